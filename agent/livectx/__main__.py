@@ -1,0 +1,3 @@
+from livectx.cli import main
+
+main()

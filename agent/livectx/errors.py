@@ -1,0 +1,29 @@
+"""Failures that the user can act on. Each message is one sentence with the next step."""
+
+
+class LivectxError(Exception):
+    """Something could not be done."""
+
+    exit_status = 1
+
+
+class ConfigError(LivectxError):
+    """The configuration or an argument is wrong."""
+
+    exit_status = 2
+
+
+class NotRunningError(LivectxError):
+    """The daemon is needed and is not running."""
+
+    exit_status = 3
+
+    def __init__(self) -> None:
+        super().__init__("The daemon is not running; start it with `livectx start`.")
+
+
+class NewerFormatError(LivectxError):
+    """Stored data comes from a later release, and must be left alone."""
+
+    def __init__(self, path: object, found: int, known: int) -> None:
+        super().__init__(f"{path} has format {found}, and this livectx reads up to {known}; upgrade livectx.")

@@ -1,0 +1,120 @@
+"""The livectx home folder: where each thing in it lives."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from livectx.atomic import write_atomically
+from livectx.errors import LivectxError, NewerFormatError
+
+_LONGEST_SOCKET_PATH = 100
+_OFF_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folder named by `LIVECTX_HOME`. `hook.py` cannot import this, and repeats the names it needs."""
+
+    path: Path
+
+    @classmethod
+    def default(cls) -> Self:
+        return cls(Path.home() / ".livectx")
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        named = os.environ.get("LIVECTX_HOME")
+        return cls(Path(os.path.abspath(os.path.expanduser(named)))) if named else cls.default()
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def rules(self) -> Path:
+        return self.path / "rules"
+
+    @property
+    def socket(self) -> Path:
+        return self.path / "livectx.sock"
+
+    @property
+    def launcher(self) -> Path:
+        return self.path / "bin" / "hook"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data"
+
+    @property
+    def lock(self) -> Path:
+        return self.data / "daemon.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.data / "logs" / "livectx.log"
+
+    @property
+    def state(self) -> Path:
+        return self.data / "state.db"
+
+    @property
+    def snapshot(self) -> Path:
+        """The rules last read from Qdrant."""
+        return self.data / "qdrant-rules.json"
+
+    @property
+    def off(self) -> Path:
+        """The folders that `livectx off` excluded."""
+        return self.data / "off.json"
+
+    @property
+    def outage(self) -> Path:
+        """Exists once the hook has told the user that the daemon is down."""
+        return self.data / "outage"
+
+    @property
+    def printed(self) -> Path:
+        """Where the hook confirms a delivery when the daemon cannot hear it."""
+        return self.data / "printed"
+
+    def create(self) -> None:
+        for folder in (self.path, self.data):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def socket_address(self) -> Iterator[str]:
+        """The socket's address. One that is too long is made relative, by entering the folder meanwhile."""
+        if len(os.fsencode(self.socket)) <= _LONGEST_SOCKET_PATH:
+            yield str(self.socket)
+        else:
+            with chdir(self.path):
+                yield self.socket.name
+
+    def folders_off(self) -> frozenset[str]:
+        try:
+            return frozenset(read_versioned(self.off, _OFF_FORMAT)["folders"])
+        except FileNotFoundError:
+            return frozenset()
+        except (ValueError, KeyError, TypeError) as error:
+            raise LivectxError(f"{self.off} is damaged; delete it and run `livectx off` again.") from error
+
+    def set_folders_off(self, folders: frozenset[str]) -> None:
+        self.create()
+        write_versioned(self.off, _OFF_FORMAT, {"folders": sorted(folders)})
+
+
+def read_versioned(path: Path, known: int) -> dict[str, Any]:
+    """A JSON file of livectx's own, unless its format is newer than `known`."""
+    content: dict[str, Any] = json.loads(path.read_bytes())
+    if content["format"] > known:
+        raise NewerFormatError(path, content["format"], known)
+    return content
+
+
+def write_versioned(path: Path, version: int, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": version, **content}).encode(), mode=0o600)

@@ -1,0 +1,119 @@
+"""Front matter as people write it, which is often not valid YAML."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import yaml
+
+from livectx.rules.globs import glob_fault, match_everything, split_globs
+from livectx.text.markdown import split_lines
+from livectx.text.measure import one_line
+
+Authority = Literal["absolute", "default"]
+DEFAULT_PRIORITY = 50
+
+_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?\s*:(.*)""")
+_GLOB_KEYS = ("paths", "globs", "applyto")
+_KEYS = {"name", "description", "authority", "priority", "clients", "alwaysapply", *_GLOB_KEYS}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class FrontMatter:
+    name: str = ""
+    description: str = ""
+    authority: Authority = "default"
+    priority: int = DEFAULT_PRIORITY
+    clients: tuple[str, ...] = ()
+    globs: tuple[str, ...] = ()
+    on_request: bool = False
+    """Cursor's `alwaysApply: false` without globs: the assistant opens the file when it needs it."""
+    faults: tuple[str, ...] = ()
+
+
+def read_front_matter(text: str) -> tuple[FrontMatter, str]:
+    """A rule file's settings and its text. A wrong value is a fault, and its default is used."""
+    lines = split_lines(text.lstrip())
+    opened = lines[0] == "---"
+    if opened:
+        del lines[0]
+    end = next((number for number, line in enumerate(lines) if line in ("---", "...")), None)
+    fields = read_fields(lines[:end])
+    known = any(key.lower() in _KEYS for key in fields)
+    if end is None:
+        unclosed = ("its front matter has no closing `---`, so it is read as text",)
+        return FrontMatter(faults=unclosed if opened and known else ()), text
+    # Without an opening line, only a run of `key: value` lines can be told from a heading.
+    only_fields = all(_KEY.match(line) or line.startswith((" ", "\t", "- ")) for line in lines[:end] if line)
+    if not ((opened and (known or only_fields)) or (known and only_fields)):
+        return FrontMatter(), text
+    return _interpret({key.lower(): value for key, value in fields.items()}), "\n".join(lines[end + 1 :])
+
+
+def read_fields(lines: list[str]) -> dict[str, list[str]]:
+    """Each key's values. Keys are read one by one, so that one which is not YAML spoils no other."""
+    indent = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
+    chunks: dict[str, list[str]] = {}
+    current: list[str] = []
+    for line in lines:
+        if found := _KEY.match(line, indent):
+            current = chunks[found[1]] = [found[2].strip()]
+        else:
+            current.append(line)
+    return {key: _values(chunk) for key, chunk in chunks.items() if key.lower() in _KEYS}
+
+
+def usable_globs(values: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The globs in a field's values, and the faults of those left out. No globs means everywhere."""
+    found = {pattern: glob_fault(pattern) for value in values for pattern in split_globs(value)}
+    faults = [f"the glob `{one_line(pattern, 60)}` {fault}" for pattern, fault in found.items() if fault]
+    globs = tuple(pattern for pattern, fault in found.items() if not fault)
+    return (() if match_everything(globs) else globs), faults
+
+
+def _values(chunk: list[str]) -> list[str]:
+    # YAML would take these openings for a tag or an anchor, and lose the glob.
+    if not any(line.lstrip("- ").startswith(("!", "&")) for line in chunk):
+        try:
+            value = yaml.load("key: " + "\n".join(chunk), yaml.BaseLoader)["key"]
+        except (yaml.YAMLError, RecursionError):
+            value = None
+        values = value if isinstance(value, list) else [value]
+        if all(isinstance(entry, str) for entry in values):
+            return [entry for entry in values if entry not in ("", "~", "null")]
+    entries = [clean for line in chunk if (clean := f" {line}".partition(" #")[0].strip())]
+    if entries and entries[0].startswith("[") and entries[-1].endswith("]"):
+        return [" ".join(entries)[1:-1]]
+    return [entry.removeprefix("- ").strip() for entry in entries]
+
+
+def _interpret(fields: dict[str, list[str]]) -> FrontMatter:
+    def text(key: str) -> str:
+        return " ".join(fields.get(key, [])).strip()
+
+    def wrong(key: str, expected: str) -> None:
+        faults.append(f"`{key}` is `{one_line(text(key.lower()), 40)}`, and must be {expected}")
+
+    globs, faults = usable_globs([value for key in _GLOB_KEYS for value in fields.get(key, [])])
+    authority = text("authority").lower()
+    if authority not in ("", "absolute", "default"):
+        wrong("authority", "`absolute` or `default`")
+    priority = DEFAULT_PRIORITY
+    if re.fullmatch(r"100|\d?\d", text("priority")):
+        priority = int(text("priority"))
+    elif text("priority"):
+        wrong("priority", "a whole number from 0 to 100")
+    always = _BOOLEANS.get(text("alwaysapply").lower())
+    if always is None and text("alwaysapply"):
+        wrong("alwaysApply", "`true` or `false`")
+    return FrontMatter(
+        name=text("name"),
+        description=text("description"),
+        authority="absolute" if authority == "absolute" else "default",
+        priority=priority,
+        clients=tuple(name.lower() for value in fields.get("clients", []) for name in split_globs(value)),
+        globs=() if always else globs,
+        on_request=always is False and not any(fields.get(key) for key in _GLOB_KEYS),
+        faults=tuple(faults),
+    )

@@ -1,0 +1,58 @@
+"""Items: what providers supply, and what views and ledgers are made of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from livectx.text.blocks import Block
+from livectx.text.measure import digest
+
+Terms = tuple[str, bool]
+PLAIN: Terms = ("", False)
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A named run of blocks. In a ledger it may hold only some of them, or some that are out of date."""
+
+    key: str
+    blocks: tuple[Block, ...]
+    priority: int = 50
+    announced: bool = True
+    """Whether the session is told when text is removed."""
+    absolute: bool = False
+    budgeted: bool = True
+    """Whether it may be held back when the session's budget is spent."""
+    scope: str = ""
+    """Where it applies, in words; empty for everywhere."""
+    topic: str = "rules"
+    native: bool = False
+    unknown: bool = False
+    """In a ledger: the session holds some version of this, and nobody knows which."""
+
+    @cached_property
+    def hash(self) -> str:
+        settings = (self.priority, self.announced, self.budgeted, self.topic, self.native, self.unknown)
+        return digest(self.key, repr((self.terms, settings)), *(block.id for block in self.blocks))
+
+    @property
+    def terms(self) -> Terms:
+        """The same text under other terms is another instruction."""
+        return self.scope, self.absolute
+
+    def with_blocks(self, blocks: Iterable[Block]) -> Self:
+        return replace(self, blocks=tuple(blocks))
+
+    def beside(self, earlier: "Item | None") -> Self:
+        """What a session holds that has this item, and still has the text of an earlier version."""
+        if earlier is None or earlier.hash == self.hash:
+            return self
+        bodies = {block.body for block in self.blocks if block.kind != "heading"}
+        ids = {block.id for block in self.blocks}
+        extra = [block for block in earlier.blocks if block.body not in bodies and block.id not in ids]
+        return self.with_blocks((*self.blocks, *extra)) if extra else self
+
+
+Items = Mapping[str, Item]
+"""A view or a ledger, by key."""

@@ -1,0 +1,129 @@
+"""Rules, and the rule set of a project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority
+from livectx.rules.globs import Scope
+from livectx.rules.items import Item
+from livectx.text.blocks import Block
+from livectx.text.measure import digest, estimate_tokens
+
+MOST_RULE_BYTES = 1024 * 1024
+MOST_RULES = 10_000
+DEEPEST_IMPORT = 5
+STORE_PREFIX = "qdrant:"
+
+
+class Problem(NamedTuple):
+    """Something wrong with one source, which leaves the others working."""
+
+    source: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.message}"
+
+
+class Launch(NamedTuple):
+    """How a client was started, which decides the files that it loads."""
+
+    client: str
+    folder: str
+    settings: str
+    """The client's own folder, such as `~/.claude`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    origin: str
+    """A path, relative to the project if it is inside it, or `qdrant:NAME`. Unique in a view."""
+    name: str
+    text: str
+    blocks: tuple[Block, ...]
+    """What a session is given of the text."""
+    path: str | None = None
+    description: str = ""
+    authority: Authority = "default"
+    priority: int = DEFAULT_PRIORITY
+    scope: Scope | None = None
+    scope_words: str = ""
+    clients: tuple[str, ...] = ()
+    """The clients that it is for; empty for all."""
+    native: bool = False
+    imported: bool = False
+    self_loaded: bool = False
+    """Whether the client can be counted on to load this very text by itself."""
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        return self.scope.globs if self.scope else ()
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
+
+    @cached_property
+    def hash(self) -> str:
+        settings = (self.name, self.description, self.authority, self.priority, self.scope_words, self.clients)
+        return digest(self.origin, repr(settings), self.text)
+
+    @cached_property
+    def item(self) -> Item:
+        absolute = self.authority == "absolute"
+        return Item(
+            self.origin,
+            self.blocks,
+            self.priority,
+            absolute=absolute,
+            budgeted=not (absolute or self.native),
+            scope=self.scope_words,
+            native=self.native,
+        )
+
+    def is_for(self, client: str) -> bool:
+        return not self.clients or client in self.clients
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet:
+    """All the rules of a project at one moment."""
+
+    native: Mapping[Launch, tuple[Rule, ...]] = field(default_factory=dict)
+    managed: tuple[Rule, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """Each rule once: absolute ones first, then by priority, then in the order of loading."""
+        found: dict[str, Rule] = {}
+        for rules in (self.managed, *self.native.values()):
+            for rule in rules:
+                found.setdefault(rule.origin, rule)
+        return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
+
+    @cached_property
+    def hashes(self) -> Mapping[str, str]:
+        return {rule.origin: rule.hash for rule in self.rules}
+
+    @cached_property
+    def version(self) -> str:
+        return digest(*sorted(self.hashes.values()))[:12]
+
+    @property
+    def tokens(self) -> int:
+        return sum(rule.tokens for rule in self.rules)
+
+
+def changed_origins(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """The rules that were added, edited or removed between two `RuleSet.hashes`."""
+    return sorted(origin for origin in {*before, *after} if before.get(origin) != after.get(origin))
+
+
+def describe_scope(folder: str, globs: tuple[str, ...]) -> str:
+    """A scope in words. `folder` is as the user would write it, and empty for the project itself."""
+    if not globs:
+        return f"{folder}/"
+    return ", ".join(globs) + (f" in {folder}/" if folder else "")

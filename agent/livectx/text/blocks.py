@@ -1,0 +1,186 @@
+"""Markdown as blocks, the unit of change.
+
+A block's `body` is a hash of what it says, blind to wrapping, bullets and numbering. Its `path` is
+the hashes of what it stands under: its headings, then its leads. A lead is the parent of a list
+item, the header of a table row, or a paragraph that ends in a colon just above a list, table or fence.
+"""
+
+import re
+import textwrap
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from livectx.text.markdown import Node, parse, split_lines
+from livectx.text.measure import clip, digest, one_line
+
+# With its label and leads, a part of this many bytes still fits in one answer.
+PART_BYTES = 6500
+_LEAD_BYTES = 400
+_HEADING_BYTES = 100
+
+_MARKER = re.compile(r"^\s*(?:[-+*]|\d{1,9}[.)])(?:\s+|$)")
+_NUMBER = re.compile(r"^\d{1,3}[.)]\s+")
+_QUOTE = re.compile(r"^[ \t>]+", re.MULTILINE)
+_CELL_EDGE = re.compile(r" ?\| ?")
+# Chinese and Japanese are wrapped between any two characters, where there was no space.
+_WRAPPED_CJK = re.compile("(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef])")
+_LISTS = ("bullet_list", "ordered_list")
+_CODE = ("fence", "code_block")
+
+Kind = Literal["heading", "item", "row", "code", "text"]
+
+
+class Block(NamedTuple):
+    id: str
+    kind: Kind
+    text: str
+    body: str
+    path: tuple[str, ...]
+    headings: tuple[str, ...]
+    """The titles above the block. A heading counts itself, here and in `path`."""
+    leads: tuple[str, ...]
+    numbered: bool = False
+    part: int = 1
+    parts: int = 1
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """The path of the blocks that stand under this one."""
+        return self.path if self.kind == "heading" else (*self.path, self.body)
+
+    @property
+    def words(self) -> list[str]:
+        return (_MARKER.sub("", self.text) if self.kind == "item" else self.text).split()
+
+
+class _Parent(NamedTuple):
+    body: str
+    text: str
+
+
+_Leads = tuple[_Parent, ...]
+
+
+def split_blocks(markdown: str) -> tuple[Block, ...]:
+    """The blocks of a text, in order. HTML comments between blocks and thematic breaks are left out."""
+    splitter = _Splitter(split_lines(markdown))
+    root = parse(splitter.lines)
+    splitter.visit(root.children, ())
+    splitter.take_gap(root.end, ())
+    return tuple(splitter.blocks.values())
+
+
+class _Splitter:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.blocks: dict[str, Block] = {}
+        self._taken = 0
+        self._headings: list[tuple[str, _Parent]] = []
+        self._steps: Counter[str] = Counter()
+
+    def visit(self, nodes: list[Node], leads: _Leads) -> None:
+        introduction: _Leads = ()
+        for node in nodes:
+            self.take_gap(node.start, leads)
+            if node.type in _LISTS:
+                for item in node.children:
+                    self._item(item, leads + introduction, numbered=node.type == "ordered_list")
+            elif node.type == "table":
+                self._table(node, leads + introduction)
+            elif node.type in _CODE:
+                text = self._take(node.end)
+                self._add("code", text, textwrap.dedent(text), leads + introduction)
+            else:
+                introduction = self._leaf(node, leads)
+                continue
+            introduction = ()
+
+    def take_gap(self, end: int, leads: _Leads) -> None:
+        """Keep lines that the parser has no element for: link definitions, and nesting past its limit."""
+        if text := self._take(end):
+            self._add("text", text, _flow(text), leads)
+
+    def _leaf(self, node: Node, leads: _Leads) -> _Leads:
+        text = self._take(node.end)
+        if node.type == "heading" and not leads:
+            self._heading(node, text)
+            return ()
+        if node.type == "html_block" and not leads:
+            text = _without_comments(text)
+        if node.type == "hr" or not text:
+            return ()
+        block = self._add("text", text, _flow(_QUOTE.sub("", text) if node.type == "blockquote" else text), leads)
+        return (block,) if text.rstrip("*_").endswith((":", "\uff1a")) else ()
+
+    def _heading(self, node: Node, text: str) -> None:
+        title = _NUMBER.sub("", node.content)
+        self._headings = [above for above in self._headings if above[0] < node.tag]
+        self._headings.append((node.tag, _Parent(digest(_flow(title)), one_line(node.content, _HEADING_BYTES))))
+        self._add("heading", text, "", (), numbered=title != node.content)
+
+    def _item(self, node: Node, leads: _Leads, *, numbered: bool) -> None:
+        self.take_gap(node.start, leads)
+        opens_with_prose = bool(node.children) and node.children[0].type == "paragraph"
+        text = self._take(node.children[0].end if opens_with_prose else node.end)
+        content = _MARKER.sub("", text)
+        if not content:
+            return
+        item = self._add("item", text, _flow(content) if opens_with_prose else content, leads, numbered=numbered)
+        if opens_with_prose:
+            self.visit(node.children[1:], (*leads, item))
+            self.take_gap(node.end, (*leads, item))
+
+    def _table(self, node: Node, leads: _Leads) -> None:
+        titles = _cells(self.lines[node.start])
+        header = self._add("row", self._take(node.start + 2), titles, leads)
+        for end in range(node.start + 3, node.end + 1):
+            if row := self._take(end):
+                self._add("row", row, _cells(row), (*leads, header))
+
+    def _take(self, end: int) -> str:
+        start, self._taken = self._taken, max(self._taken, end)
+        return "\n".join(self.lines[start:end]).strip("\n")
+
+    def _add(self, kind: Kind, text: str, meaning: str, leads: _Leads, *, numbered: bool = False) -> _Parent:
+        headings = [heading for _, heading in self._headings]
+        path = tuple(parent.body for parent in (*headings, *leads))
+        body = digest(meaning, "step" if numbered and kind == "item" else "")
+        if numbered:
+            # A procedure may repeat a step, and each time counts.
+            step = digest(*path, body)
+            self._steps[step] += 1
+            if self._steps[step] > 1:
+                body = digest(body, str(self._steps[step]))
+        parts = _parts(text)
+        titles, lead_texts = tuple(h.text for h in headings), tuple(lead.text for lead in leads)
+        for number, part in enumerate(parts, 1):
+            own = body if number == 1 else digest(body, "part", str(number))
+            block = Block(digest(*path, own), kind, part, own, path, titles, lead_texts, numbered, number, len(parts))
+            self.blocks.setdefault(block.id, block)
+        return _Parent(body, clip(text, _LEAD_BYTES))
+
+
+def _flow(text: str) -> str:
+    return _WRAPPED_CJK.sub("", " ".join(text.split()))
+
+
+def _cells(row: str) -> str:
+    return _CELL_EDGE.sub("|", _flow(row)).strip("|")
+
+
+def _without_comments(html: str) -> str:
+    start = 0
+    while (opening := re.compile(r"\s*<!--").match(html, start)) and (end := html.find("-->", opening.end())) >= 0:
+        start = end + 3
+    return html[start:].strip() if start else html
+
+
+def _parts(text: str) -> list[str]:
+    """The text in pieces of at most PART_BYTES, cut at a line end, or else at a space."""
+    data, parts, start = text.encode(), [], 0
+    while len(data) - start > PART_BYTES:
+        window = data[start : start + PART_BYTES].decode(errors="ignore")
+        cut = next((at for gap in "\n " if (at := window.rfind(gap) + 1) > len(window) // 2), len(window))
+        parts.append(window[:cut])
+        start += len(window[:cut].encode())
+    return [*parts, data[start:].decode()] if parts else [text]

@@ -1,0 +1,43 @@
+"""`@path` imports, as Claude Code recognises them."""
+
+import re
+from collections.abc import Collection
+
+from livectx.text.markdown import parse, split_lines
+
+_IMPORT = re.compile(r"(?:^|(?<=[\s*\[|]))@((?:\\ |[^\s*\]|])+)")
+_NOT_PROSE = re.compile(r"(?<!`)(`{1,3})(?!`).{1,2000}?(?<!`)\1(?!`)|<!--.{0,2000}?-->", re.DOTALL)
+_BULLET = re.compile(r"^\s*(?:[-+*]|\d+[.)])\s")
+
+
+def find_imports(text: str) -> tuple[str, ...]:
+    """The words that would be imports if they named a file. Code and HTML hold none."""
+    if "@" not in text:
+        return ()
+    prose = (_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk())
+    targets = (_target(word) for content in prose for word in _IMPORT.findall(content))
+    return tuple(dict.fromkeys(filter(None, targets)))
+
+
+def without_import_lines(text: str, imports: Collection[str]) -> str:
+    """The text without the lines that do nothing but import."""
+    if not imports:
+        return text
+    lines = split_lines(text)
+    paragraphs = (node for node in parse(lines).walk() if node.type == "paragraph")
+    dropped = {
+        number
+        for node in paragraphs
+        for number in range(node.start, node.end)
+        if _only_imports(lines[number], imports)
+    }
+    return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
+
+
+def _only_imports(line: str, imports: Collection[str]) -> bool:
+    rest, found = _IMPORT.subn(lambda match: "" if _target(match[1]) in imports else match[0], line)
+    return found > 0 and not _BULLET.sub("", rest).strip()
+
+
+def _target(word: str) -> str:
+    return word.partition("#")[0].rstrip(".,;:!?)").replace("\\ ", " ")

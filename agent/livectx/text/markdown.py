@@ -1,0 +1,69 @@
+"""The block structure of a Markdown text, as ranges of its lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+
+# Inline parsing would triple the time, and nothing here needs it.
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
+_CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")
+
+
+@dataclass(slots=True)
+class Node:
+    """A Markdown element on the lines from `start` up to, but without, `end`."""
+
+    type: str
+    start: int
+    end: int
+    tag: str = ""
+    markup: str = ""
+    content: str = ""
+    children: list["Node"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines without trailing spaces. `splitlines` would also split where Markdown does not."""
+    return [line.rstrip() for line in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+
+
+def parse(lines: list[str]) -> Node:
+    stack = [Node("root", 0, len(lines))]
+    for token in _PARSER.parse("\n".join(lines)):
+        if token.nesting < 0:
+            stack.pop()
+        elif token.type == "inline":
+            stack[-1].content = token.content
+        else:
+            start, end = token.map or (stack[-1].start, stack[-1].end)
+            node = Node(token.type.removesuffix("_open"), start, end, token.tag, token.markup)
+            stack[-1].children.append(node)
+            if token.nesting > 0:
+                stack.append(node)
+    return stack[0]
+
+
+def has_conflict(text: str) -> bool:
+    """Whether git left a merge conflict in the text. Markers inside one code fence are an example."""
+    if "<<<<<<<" not in text:
+        return False
+    lines = split_lines(text)
+    fence_at = {
+        number: node.start
+        for node in parse(lines).walk()
+        if node.type == "fence"
+        for number in range(node.start, node.end)
+    }
+    marks = [number for number, line in enumerate(lines) if _CONFLICT_MARKER.match(line)]
+    for found in re.finditer("<=+>", "".join(lines[number][0] for number in marks)):
+        first, last = marks[found.start()], marks[found.end() - 1]
+        if first not in fence_at or fence_at[first] != fence_at.get(last):
+            return True
+    return False
