@@ -72,12 +72,23 @@ def glob_fault(pattern: str) -> str | None:
     return None
 
 
+def matches_path(path: str, patterns: list[str]) -> bool:
+    """Whether an absolute path matches one of the globs, which are absolute or begin with `**`."""
+    return any(_whole_matcher(pattern)(path.lstrip("/")) for pattern in patterns)
+
+
 def matches_folder(path: str, patterns: Iterable[str]) -> bool:
     """Whether an absolute path, or a folder above it, matches one of the globs."""
     anchored = (pattern if pattern.startswith("/") else f"**/{pattern}" for pattern in patterns)
-    folders = [pattern.strip("/").removesuffix("/**") for pattern in anchored]
-    wanted = [*folders, *(f"{folder}/**" for folder in folders)]
-    return bool(wanted) and glob.globmatch(path.lstrip("/"), wanted, flags=_FLAGS, limit=0)
+    folders = [pattern.rstrip("/").removesuffix("/**") for pattern in anchored]
+    return matches_path(path, [*folders, *(f"{folder}/**" for folder in folders)])
+
+
+@lru_cache(maxsize=1024)
+def _whole_matcher(pattern: str) -> Callable[[str], bool]:
+    if glob_fault(pattern) or not pattern.startswith(("/", "**")):
+        return lambda path: False
+    return glob.compile(pattern.lstrip("/"), flags=_FLAGS).match
 
 
 @lru_cache(maxsize=16384)

@@ -1,0 +1,174 @@
+"""What livectx needs to know about a client. A new client is a subclass and a line in the registry."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from livectx.rules.answer import ANSWER_BYTES
+from livectx.rules.front_matter import FrontMatter
+from livectx.rules.model import Launch
+
+Json = dict[str, Any]
+Environment = Mapping[str, str]
+
+
+class Moment(Enum):
+    START = auto()
+    """A conversation begins, or is cleared."""
+    RESUME = auto()
+    PROMPT = auto()
+    STEP = auto()
+    """A tool step has finished."""
+    COMPACTED = auto()
+    NOTICE = auto()
+    """Something worth knowing, at which the client takes no text."""
+    END = auto()
+
+
+class Reset(Enum):
+    """What a session's ledger becomes."""
+
+    DISK = auto()
+    """The native files as they are now, and nothing else."""
+    DISK_ADDED = auto()
+    """What it was, plus the native files as they are now."""
+    BASELINE = auto()
+    PARENT_BASELINE = auto()
+    PARENT_LEDGER = auto()
+    EMPTY = auto()
+
+
+@dataclass(frozen=True)
+class HookEvent:
+    """A client's payload, in neutral terms."""
+
+    moment: Moment
+    name: str
+    """The client's own name for the event."""
+    session: str
+    cwd: str
+    folder: str
+    """Where the client was started, as well as can be told."""
+    agent: str = ""
+    agent_type: str = ""
+    transcript: str = ""
+    reset: Reset | None = None
+    rereads: bool = False
+    """Whether the client reads its native files again at the next prompt."""
+    opened: tuple[str, ...] = ()
+    """Paths for which the client loads its scoped native files by itself."""
+    named: tuple[str, ...] = ()
+    """Paths that were only mentioned."""
+    perhaps_opened: tuple[str, ...] = ()
+    """Paths for which the client may load them. If it does, a notice follows before the next step."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a transcript tells of a conversation that livectx did not see."""
+
+    loaded_at: float | None = None
+    """The earliest moment at which the client may have loaded the native files that it now holds."""
+    compacted_at: float | None = None
+    files: tuple[str, ...] | None = None
+    """The native files that it loaded then."""
+
+
+@dataclass(frozen=True)
+class NativeFile:
+    path: str
+    owner: str | None
+    """The folder whose file it is, or None for the user's own. It decides how far links may reach."""
+    nested_in: str | None = None
+    """The folder that a session must touch for the file to load, unless it always loads."""
+    glob_base: str | None = None
+    """The folder that its globs count from, if it may have any."""
+    importers: tuple[str, ...] = ()
+
+
+class Files(Protocol):
+    """The disk, as a client's module sees it. Whatever is looked at is watched from then on."""
+
+    def exists(self, path: str) -> bool: ...
+
+    def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
+        """The files under a folder whose names are wanted, in a fixed order."""
+
+    def settings(self, path: str) -> Json:
+        """A JSON settings file; empty if there is none."""
+
+    def main_work_tree(self, root: str) -> str | None:
+        """The repository's first work tree, if `root` is one that was added to it."""
+
+
+class Client(ABC):
+    name: ClassVar[str]
+    markers: ClassVar[tuple[str, ...]]
+    """The names by which a folder may hold native files."""
+    cap: ClassVar[int] = ANSWER_BYTES
+    persists: ClassVar[bool] = True
+    """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
+
+    @abstractmethod
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        """None for an event of no interest, or one that is not this client's."""
+
+    @abstractmethod
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json: ...
+
+    @abstractmethod
+    def settings_folder(self, environment: Environment) -> str: ...
+
+    @abstractmethod
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        """The files that the client may load, in its order. `nested` is the folders that hold a marker."""
+
+    def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
+        """Which paths the client's own settings keep it from loading."""
+        return lambda path: False
+
+    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
+        """A native file's settings, and the text that reaches the model."""
+        return FrontMatter(), text
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return ()
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        """Whether the client can be counted on to load the file unasked. If not, livectx sends it."""
+        return True
+
+    def subagent_reset(self, agent_type: str) -> Reset:
+        return Reset.DISK
+
+    def recall(self, transcript: str) -> Past:
+        return Past()
+
+    @abstractmethod
+    def hook_file(self, environment: Environment) -> Path:
+        """The settings file that holds the client's hooks."""
+
+    @abstractmethod
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        """The entry to add for each event."""
+
+
+def user_home(environment: Environment) -> str:
+    return environment.get("HOME") or os.path.expanduser("~")
+
+
+def text_at(payload: Mapping[str, Any], key: str) -> str:
+    value = payload.get(key)
+    return value.encode(errors="replace").decode().replace("\0", "") if isinstance(value, str) else ""
+
+
+def folders_down_to(folder: str, top: str = "/") -> list[str]:
+    """`top`, each folder between, and `folder`."""
+    chain = [folder]
+    while chain[-1] not in (top, "/"):
+        chain.append(os.path.dirname(chain[-1]))
+    return chain[::-1]

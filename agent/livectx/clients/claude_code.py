@@ -1,0 +1,252 @@
+"""Claude Code. `docs/clients.md` says how each behaviour relied on here was seen."""
+
+import json
+import mmap
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from livectx.clients.base import (
+    Client,
+    Environment,
+    Files,
+    HookEvent,
+    Json,
+    Moment,
+    NativeFile,
+    Past,
+    Reset,
+    folders_down_to,
+    text_at,
+    user_home,
+)
+from livectx.clients.mentions import absolute, mentioned_paths
+from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
+from livectx.rules.globs import is_within, matches_path
+from livectx.rules.model import Launch
+from livectx.text.imports import find_imports
+from livectx.text.markdown import split_lines
+
+_MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+_DEEPEST_LOADED_IMPORT = 4
+_NOT_TEXT = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz)$", re.IGNORECASE)
+_LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
+
+_MOMENTS = {
+    "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.STEP,
+    "PostToolUse": Moment.STEP,
+    "PostToolUseFailure": Moment.STEP,
+    "PostToolBatch": Moment.STEP,
+    "SessionStart": Moment.START,
+    "SubagentStart": Moment.START,
+    "InstructionsLoaded": Moment.NOTICE,
+    "PreCompact": Moment.NOTICE,
+    "SessionEnd": Moment.END,
+    "SubagentStop": Moment.END,
+}
+_SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.PARENT_LEDGER}
+_FILE_TOOLS = ("Read", "Write", "Edit", "MultiEdit", "NotebookEdit")
+_SHELL_READ = re.compile(r"\s*(cat|head|tail|sed|grep|rg|nl)\s")
+_AT_MENTION = re.compile(r"(?<!\S)@\S+")
+_SUBSCRIPTIONS = {
+    "SessionStart": None,
+    "UserPromptSubmit": None,
+    "PostToolBatch": None,
+    "SubagentStart": None,
+    "SubagentStop": None,
+    "PreCompact": "manual",
+    # Without a matcher, each start would run the hook once for every rule file.
+    "InstructionsLoaded": "nested_traversal|path_glob_match",
+    "SessionEnd": None,
+}
+
+
+class ClaudeCode(Client):
+    name = "claude-code"
+    markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        name, session, cwd = (text_at(payload, key) for key in ("hook_event_name", "session_id", "cwd"))
+        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
+            return None
+        started_in = environment.get("CLAUDE_PROJECT_DIR", "")
+        event = HookEvent(
+            _MOMENTS[name],
+            name,
+            session,
+            cwd,
+            folder=started_in if os.path.isabs(started_in) else cwd,
+            agent=text_at(payload, "agent_id"),
+            agent_type=text_at(payload, "agent_type"),
+            transcript=text_at(payload, "transcript_path"),
+        )
+        if name == "SessionStart":
+            return _started(event, text_at(payload, "source"))
+        if name == "SubagentStart":
+            return replace(event, reset=self.subagent_reset(event.agent_type))
+        if name == "PreCompact":
+            return replace(event, rereads=True) if payload.get("trigger") == "manual" else None
+        if name == "InstructionsLoaded":
+            trigger = absolute(text_at(payload, "trigger_file_path"), cwd)
+            return replace(event, opened=(trigger,)) if trigger else None
+        if name == "UserPromptSubmit":
+            return _prompted(event, text_at(payload, "prompt"))
+        return _stepped(event, payload.get("tool_calls", [payload])) if event.moment is Moment.STEP else event
+
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
+        output: Json = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+        return output | ({"systemMessage": receipt} if receipt else {})
+
+    def settings_folder(self, environment: Environment) -> str:
+        folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
+        return os.path.abspath(folder)
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        yield NativeFile(f"{launch.settings}/CLAUDE.md", None)
+        for path in files.walk(f"{launch.settings}/rules", _is_rule_name, None):
+            yield NativeFile(path, None, glob_base=launch.folder)
+        above = folders_down_to(launch.folder)
+        main = files.main_work_tree(root)
+        # A worktree kept inside its repository has its own copy of all that is checked in.
+        checked_out_twice = [f for f in above if main and is_within(f, main) and not is_within(f, root)]
+        fallback = not any(self._has_memory(folder, launch, files) for folder in above)
+        for folder in above:
+            if folder in checked_out_twice:
+                yield NativeFile(os.path.join(folder, "CLAUDE.local.md"), folder)
+            else:
+                yield from _folder_files(folder, None, files, fallback=fallback)
+        for folder in nested:
+            if folder != launch.folder and is_within(folder, launch.folder):
+                own_fallback = fallback and not self._has_memory(folder, launch, files)
+                yield from _folder_files(folder, folder, files, fallback=own_fallback)
+
+    def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
+        local = [f"{folder}/.claude/settings{kind}.json" for folder in {root, launch.folder} for kind in ("", ".local")]
+        lists = (files.settings(path).get("claudeMdExcludes") for path in (f"{launch.settings}/settings.json", *local))
+        globs = [glob for found in lists if isinstance(found, list) for glob in found if isinstance(glob, str)]
+        return lambda path: matches_path(path, globs)
+
+    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
+        lines = split_lines(text) if text.startswith("---") else [""]
+        if lines[0] != "---" or "---" not in lines[1:]:
+            return FrontMatter(), text
+        end = lines.index("---", 1)
+        paths = read_fields(lines[1:end]).get("paths", [])
+        globs, faults = usable_globs(paths if paths and file.glob_base and _parses(lines[1:end]) else [])
+        ours = read_front_matter("\n".join(lines[: end + 1]))[0]
+        settings = FrontMatter(ours.name, ours.description, ours.authority, ours.priority, (), globs)
+        return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return tuple(target for target in find_imports(text) if not _NOT_TEXT.search(target))
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        if len(file.importers) > _DEEPEST_LOADED_IMPORT:
+            return False
+        if file.owner is None:
+            return True
+        if file.importers:
+            # One from outside the launch folder needs the user's approval, which livectx cannot see.
+            return is_within(real_path, launch.folder)
+        return not file.glob_base or is_within(real_path, file.owner) or is_within(real_path, launch.folder)
+
+    def subagent_reset(self, agent_type: str) -> Reset:
+        return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
+
+    def recall(self, transcript: str) -> Past:
+        if not os.path.isfile(transcript):
+            return Past()
+        with suppress(OSError, ValueError), open(transcript, "rb") as file:
+            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+                return _read_past(data)
+        return Past()
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(self.settings_folder(environment), "settings.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        hooks = {"hooks": [{"type": "command", "command": command, "timeout": 5}]}
+        return {event: ({"matcher": only} if only else {}) | hooks for event, only in _SUBSCRIPTIONS.items()}
+
+    @staticmethod
+    def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
+        paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
+        return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
+
+
+def _folder_files(folder: str, nested_in: str | None, files: Files, *, fallback: bool) -> Iterator[NativeFile]:
+    for name in _FALLBACK_FILES if fallback else _MEMORY_FILES:
+        yield NativeFile(os.path.join(folder, name), folder, nested_in)
+    for path in files.walk(os.path.join(folder, ".claude/rules"), _is_rule_name, folder):
+        yield NativeFile(path, folder, nested_in, glob_base=folder)
+
+
+def _is_rule_name(name: str) -> bool:
+    return name.endswith(".md")
+
+
+def _parses(lines: list[str]) -> bool:
+    """Whether Claude Code can read the front matter. It forgives an unquoted value, and nothing else."""
+    quoted = (_LOOSE_VALUE.sub(lambda found: f"{found[1]}: {json.dumps(found[2])}", line) for line in lines)
+    for attempt in (lines, quoted):
+        with suppress(yaml.YAMLError, RecursionError):
+            yaml.load("\n".join(attempt), yaml.BaseLoader)
+            return True
+    return False
+
+
+def _started(event: HookEvent, source: str) -> HookEvent:
+    if source == "compact":
+        return replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE if event.agent else Reset.DISK)
+    if source == "resume":
+        return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=True)
+    return replace(event, reset=Reset.DISK, rereads=True)
+
+
+def _prompted(event: HookEvent, prompt: str) -> HookEvent:
+    attached = mentioned_paths(" ".join(_AT_MENTION.findall(prompt)), event.cwd)
+    opened = tuple(path for path in attached if os.path.isfile(path))
+    return replace(event, opened=opened, named=mentioned_paths(prompt, event.cwd))
+
+
+def _stepped(event: HookEvent, calls: Any) -> HookEvent:
+    opened, named, perhaps = list[str](), list[str](), list[str]()
+    for call in calls if isinstance(calls, list) else ():
+        given = call.get("tool_input") if isinstance(call, dict) else None
+        if not isinstance(given, dict):
+            continue
+        paths = (absolute(text_at(given, key), event.cwd) for key in ("file_path", "notebook_path", "path"))
+        (opened if call.get("tool_name") in _FILE_TOOLS else named).extend(filter(None, paths))
+        command = text_at(given, "command")
+        (perhaps if _SHELL_READ.match(command) else named).extend(mentioned_paths(command, event.cwd))
+    return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps))
+
+
+def _read_past(data: mmap.mmap) -> Past:
+    def entry_at(offset: int) -> Json:
+        if offset < 0:
+            return {}
+        end = data.find(b"\n", offset)
+        entry = json.loads(data[data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else len(data)])
+        return entry if isinstance(entry, dict) else {}
+
+    def time_at(offset: int) -> float | None:
+        stamp = text_at(entry_at(offset), "timestamp")
+        return datetime.fromisoformat(stamp).timestamp() if stamp else None
+
+    # Quotes inside a message are escaped, so only the client's own entries match.
+    boundary = data.rfind(b'"compact_boundary"')
+    compacted_at = time_at(boundary)
+    attachment = entry_at(data.find(b'"type":"instructions"', max(0, boundary))).get("attachment")
+    listed = attachment.get("files") if isinstance(attachment, dict) else None
+    files = tuple(text_at(f, "path") for f in listed if isinstance(f, dict)) if isinstance(listed, list) else None
+    return Past(compacted_at or time_at(data.find(b'"timestamp"', 0)), compacted_at, files)

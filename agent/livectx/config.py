@@ -1,0 +1,187 @@
+"""`config.yaml`: its keys, their defaults, and messages for mistakes."""
+
+import difflib
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Any, get_args
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+
+from livectx.errors import ConfigError
+from livectx.home import Home
+from livectx.rules.globs import is_within, matches_folder
+
+
+def _in_home(path: str, info: ValidationInfo) -> str:
+    return os.path.realpath(os.path.join(info.context or "", os.path.expanduser(path)))
+
+
+def _topic_part(text: str) -> str:
+    if set(text) & set("#+\0"):
+        raise ValueError("it is part of an MQTT topic, so it cannot contain `#` or `+`")
+    return text
+
+
+def _node(name: str) -> str:
+    if "/" in name:
+        raise ValueError("it is one level of an MQTT topic, so it cannot contain `/`")
+    return _topic_part(name)
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            # The URL may hold a password, so the message leaves it out.
+            raise ValueError(f"it must look like {' or '.join(f'{scheme}://HOST:PORT' for scheme in schemes)}")
+        return url
+
+    return AfterValidator(check)
+
+
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Folder = Annotated[Text, AfterValidator(_in_home)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Interval = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+
+class ProjectConfig(_Section):
+    path: Folder
+    output: Text | None = None
+    mirrors: tuple[Text, ...] = ()
+    id: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+
+class FollowConfig(_Section):
+    url: Text
+    ref: Text = "main"
+    path: Text = "rules"
+
+
+class RefreshConfig(_Section):
+    debounce_seconds: Seconds = 2
+    change_aggregation_window_seconds: Seconds = 3
+    min_refresh_interval_seconds: Seconds = 5
+    max_refresh_rate_per_minute: Annotated[int, Field(ge=1)] = 10
+    periodic_interval_seconds: Interval | None = None
+
+
+class BudgetConfig(_Section):
+    tokens_per_session: Annotated[int, Field(ge=0)] = 20_000
+
+
+class QdrantConfig(_Section):
+    url: Annotated[str, _url("http", "https")] | None = None
+    api_key_file: Folder | None = None
+    path: Folder = "data/qdrant"
+    collections: Annotated[tuple[Text, ...], Field(min_length=1)] = ("rules", "memory")
+    poll_interval_seconds: Interval = 300
+
+
+class MqttConfig(_Section):
+    url: Annotated[str, _url("mqtt", "mqtts")] | None = None
+    topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
+
+
+class CallbackConfig(_Section):
+    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    timeout_seconds: Interval = 30
+
+
+class Config(_Section):
+    node: Annotated[Text, AfterValidator(_node)] = Field(default_factory=socket.gethostname)
+    projects: tuple[ProjectConfig, ...] = ()
+    exclude: tuple[Annotated[Text, AfterValidator(os.path.expanduser)], ...] = ()
+    follow: tuple[FollowConfig, ...] = ()
+    receipts: bool = True
+    skip_subagents: tuple[Text, ...] = ()
+    allow_outside: tuple[Folder, ...] = ()
+    refresh: RefreshConfig = RefreshConfig()
+    budget: BudgetConfig = BudgetConfig()
+    # Built from an empty mapping, so that its default path is placed in the home folder.
+    qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
+    mqtt: MqttConfig = MqttConfig()
+    callbacks: tuple[CallbackConfig, ...] = ()
+
+    def excludes(self, folder: str, off: frozenset[str] = frozenset()) -> bool:
+        """Whether livectx keeps out of a folder, by `exclude` or because it is among those turned `off`."""
+        return any(is_within(folder, other) for other in off) or matches_folder(folder, self.exclude)
+
+    def project(self, root: str) -> ProjectConfig | None:
+        return next((project for project in self.projects if project.path == root), None)
+
+
+def load_config(home: Home) -> Config:
+    try:
+        given = yaml.safe_load(home.config.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        given = None
+    except OSError as error:
+        raise ConfigError(f"{home.config} cannot be read ({error.strerror}); mend it and try again.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{home.config} is not UTF-8; save it as UTF-8.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # The parser's own message quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        place = f" on line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or "it cannot be parsed"
+        raise ConfigError(f"{home.config} is not valid YAML{place} ({cause}); mend it and try again.") from None
+    return parse_config({} if given is None else given, home.path, str(home.config))
+
+
+def parse_config(given: object, base: Path, source: str) -> Config:
+    """Relative paths count from `base`; `source` is named in messages."""
+    try:
+        return Config.model_validate(given, context=str(base))
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        raise ConfigError(f"{source}: {_explain(first['loc'], first['type'], first['msg'])}") from None
+
+
+def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if kind == "extra_forbidden":
+        names = list(_section_at(location[:-1]).model_fields)
+        nearest = difflib.get_close_matches(str(location[-1]).lower(), names, n=1, cutoff=0)[0]
+        return f"`{key}` is not a known key; the nearest is `{nearest}`."
+    if kind == "missing":
+        return f"`{key}` is missing; add it."
+    plain = {"model_type": "it must be `key: value` lines", "tuple_type": "it must be a list, such as [a, b]"}
+    reason = plain.get(kind, message.removeprefix("Value error, ").replace("Input should", "it must"))
+    return f"{f'`{key}`' if key else 'the file'} is wrong: {reason}."
+
+
+def _section_at(location: tuple[int | str, ...]) -> type[BaseModel]:
+    section: Any = Config
+    for part in location:
+        section = get_args(section)[0] if isinstance(part, int) else section.model_fields[part].annotation
+    return section  # type: ignore[no-any-return]
+
+
+def without_secrets(url: str) -> str:
+    """A URL that is safe to log: no user, password or query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

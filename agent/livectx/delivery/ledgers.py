@@ -1,0 +1,133 @@
+"""How each event changes what a session is known to hold. Pure."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from livectx.clients.base import HookEvent, Moment, Reset
+from livectx.rules.answer import Answer
+from livectx.rules.items import Item, Items
+from livectx.rules.model import Rule
+from livectx.rules.trail import Trail
+from livectx.store.session import Session
+from livectx.text.measure import estimate_tokens
+
+_RECENT_BLOCKS = 30
+
+
+def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: Session | None, now: float) -> Session:
+    """The session after the client has done what the event reports."""
+    if event.reset:
+        session = _reset(session, event, _at_start(native), parent or session, now)
+    elif event.rereads:
+        session = replace(session, reread="add")
+    elif session.reread and event.moment in (Moment.PROMPT, Moment.STEP):
+        if event.moment is Moment.PROMPT:
+            session = _reread(session, _at_start(native), add=session.reread == "add")
+        session = replace(session, reread="")
+    paths = (*event.opened, *event.named)
+    touched, reached = session.touched.extended((*paths, *event.perhaps_opened)), session.reached.extended(paths)
+    if touched is not session.touched or reached is not session.reached:
+        session = replace(session, touched=touched, reached=reached)
+    return _opened(session, event.opened, native) if event.opened else session
+
+
+def unknown(session: Session, native: Sequence[Rule], changed: Callable[[Rule], bool], gone: Collection[str]) -> Session:
+    """A session that livectx has not followed. It holds the unchanged files, and some version of the others."""
+    ledger = {
+        rule.origin: _some_version(rule.origin) if changed(rule) else rule.item
+        for rule in native
+        if rule.scope is None and rule.self_loaded
+    }
+    ledger |= {key: _some_version(key) for key in gone}
+    return replace(_emptied(session), ledger=ledger, baseline=ledger)
+
+
+def haunt(session: Session, before: Session, view: Items, known: Collection[str]) -> Session:
+    """After a compaction, count old text as held again, since the summary may have kept it.
+
+    The next delta then withdraws it once more. `known` is the keys that exist, in the view or not.
+    """
+    ledger, repeated = dict(session.ledger), set[str]()
+    for key in (*before.withdrawn, *before.ledger):
+        versions = [item for item in (before.ledger.get(key), before.withdrawn.get(key)) if item and item.announced]
+        if not versions or (key in known and key not in view):
+            continue
+        ghost = versions[0].beside(versions[-1])
+        if current := view.get(key):
+            ghost = current.with_blocks(current.beside(ghost).blocks[len(current.blocks) :])
+        if ghost.blocks:
+            ledger[key] = ledger[key].beside(ghost) if key in ledger else ghost
+            repeated.update(block.id for block in ghost.blocks)
+    return replace(session, ledger=ledger, repeated=frozenset(repeated))
+
+
+def delivered(session: Session, answer: Answer) -> Session:
+    withdrawn = dict(session.withdrawn)
+    for item in answer.withdrawn:
+        if fresh := [block for block in item.blocks if block.id not in session.repeated]:
+            withdrawn[item.key] = item.with_blocks(fresh).beside(withdrawn.pop(item.key, None))
+    tokens = estimate_tokens(answer.text)
+    return replace(
+        session,
+        ledger=answer.ledger,
+        offer=None,
+        withdrawn=_most_recent(withdrawn),
+        tokens_used=session.tokens_used + tokens,
+        lifetime_tokens=session.lifetime_tokens + tokens,
+        named=session.named.union(answer.named),
+    )
+
+
+def _reset(session: Session, event: HookEvent, disk: Items, parent: Session, now: float) -> Session:
+    if event.reset is Reset.DISK_ADDED:
+        return replace(_reread(session, disk, add=True), reread="add" if event.rereads else "")
+    if event.reset is Reset.PARENT_LEDGER:
+        return replace(parent, key=session.key, agent_type=session.agent_type, offer=None, lifetime_tokens=0)
+    baselines = {Reset.DISK: disk, Reset.BASELINE: session.baseline, Reset.PARENT_BASELINE: parent.baseline}
+    baseline = baselines.get(event.reset or Reset.EMPTY, {})
+    session = replace(_emptied(session), ledger=baseline, baseline=baseline)
+    if event.moment is Moment.COMPACTED:
+        return replace(session, compacted_at=now)
+    return replace(session, touched=Trail(), reread="replace" if event.rereads else "")
+
+
+def _emptied(session: Session) -> Session:
+    nothing = frozenset[str]()
+    return replace(session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, tokens_used=0, named=nothing)
+
+
+def _reread(session: Session, disk: Items, *, add: bool) -> Session:
+    if add:
+        ledger = {**session.ledger, **{key: item.beside(session.ledger.get(key)) for key, item in disk.items()}}
+    else:
+        ledger = {**{key: item for key, item in session.ledger.items() if key not in session.baseline}, **disk}
+    return replace(session, ledger=ledger, baseline=disk)
+
+
+def _opened(session: Session, paths: Sequence[str], native: Sequence[Rule]) -> Session:
+    here = Trail(paths)
+    loading = {
+        rule.origin: rule.item.beside(session.ledger.get(rule.origin))
+        for rule in native
+        if rule.scope and rule.self_loaded and rule.origin not in session.loaded and here.meets(rule.scope)
+    }
+    if not loading:
+        return session
+    return replace(session, ledger={**session.ledger, **loading}, loaded=session.loaded.union(loading))
+
+
+def _at_start(native: Sequence[Rule]) -> Items:
+    return {rule.origin: rule.item for rule in native if rule.scope is None and rule.self_loaded}
+
+
+def _some_version(key: str) -> Item:
+    return Item(key, (), native=True, unknown=True)
+
+
+def _most_recent(withdrawn: Items) -> Items:
+    kept, room = list[Item](), _RECENT_BLOCKS
+    for item in reversed(list(withdrawn.values())):
+        if room > 0:
+            kept.append(item.with_blocks(item.blocks[:room]) if len(item.blocks) > room else item)
+            room -= len(item.blocks)
+    return {item.key: item for item in reversed(kept)}

@@ -1,0 +1,163 @@
+"""A project and its rule set."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from livectx.clients import CLIENTS, MARKERS
+from livectx.clients.base import folders_down_to
+from livectx.rules.model import MOST_RULES, Launch, Problem, Rule, RuleSet
+from livectx.sources import git, tree
+from livectx.sources.disk import Disk
+from livectx.sources.files import Bounds, Memo, Scan
+from livectx.sources.qdrant.layouts import StoredRule, project_ids
+from livectx.sources.qdrant.store import RuleStore
+from livectx.store.database import Database
+from livectx.store.projects import ProjectRecord
+
+LONGEST_WAIT_SECONDS = 0.25
+
+
+class Interest(NamedTuple):
+    """What a watcher should look at for a project."""
+
+    folders: frozenset[str] = frozenset()
+    names: frozenset[str] = frozenset()
+    listed: frozenset[str] = frozenset()
+
+    def covers(self, path: str) -> bool:
+        # By name, since a folder that is reached through a link may report under either path.
+        folder, name = os.path.split(path)
+        return name in self.names or folder in self.listed
+
+
+class Project:
+    """Thread-safe. Reading blocks, so it belongs on a worker thread."""
+
+    def __init__(
+        self, root: str, bounds: Bounds, store: RuleStore, database: Database, *, own_id: str | None = None
+    ) -> None:
+        self.root = root
+        self.store = store
+        self.record = ProjectRecord(database, root)
+        self.rule_set = RuleSet()
+        """The rule set as last read."""
+        self.interest = Interest()
+        self.unsettled = False
+        """Whether a save was still in progress when the last read gave up waiting."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called, on the reader's thread, when a read finds something new."""
+        self.bounds, self.own_id = bounds, own_id
+        self.excludes: Callable[[str], bool] = lambda folder: False
+        self._lock = threading.Lock()
+        self._disk, self._memo = Disk(self.record.last_good), Memo()
+        self._usual = [Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()]
+        self._launches = frozenset(Launch(*launch) for launch in self.record.get("launches") or ())
+        self._nested = frozenset[str](self.record.get("nested") or ())
+        self._inputs: object = None
+        self._checked_at = float("-inf")
+
+    def read(self, launch: Launch | None = None, folders: Iterable[str] = ()) -> RuleSet:
+        """The rule set as the files are now, for a session with that launch which has been in those folders."""
+        asked = time.monotonic()
+        marked = {folder for folder in folders if folder not in self._nested and tree.holds_marker(folder)}
+        with self._lock:
+            if launch and launch not in self._usual and launch not in self._launches:
+                self._set_launches(self._launches | {launch})
+            self._set_nested(self._nested | marked if marked else self._nested)
+            inputs = (self.bounds, self.own_id, self.excludes, self._launches, self._nested, self.store.snapshot)
+            # A check that began after this call did has seen every save that this one must see.
+            if inputs != self._inputs or (self._checked_at < asked and not self._unchanged()):
+                self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
+                self._inputs = inputs
+            return self.rule_set
+
+    def survey(self) -> tree.Survey:
+        """Walk the project for nested files, which the next read includes."""
+        found = tree.survey(self.root, self.excludes)
+        with self._lock:
+            self._set_nested(frozenset(filter(tree.holds_marker, self._nested)) | found.marked)
+        return found
+
+    def keep_launches(self, launches: Collection[Launch]) -> None:
+        with self._lock:
+            self._set_launches(self._launches.intersection(launches))
+
+    def _set_launches(self, launches: frozenset[Launch]) -> None:
+        if launches != self._launches:
+            self._launches = launches
+            self.record.set("launches", sorted(launches))
+
+    def _set_nested(self, nested: frozenset[str]) -> None:
+        if nested is not self._nested and nested != self._nested:
+            self._nested = nested
+            self.record.set("nested", sorted(nested))
+
+    def _unchanged(self) -> bool:
+        self._checked_at = time.monotonic()
+        return self._disk.unchanged()
+
+    def _rescan(self, deadline: float) -> None:
+        while True:
+            self._checked_at = time.monotonic()
+            self._disk.begin()
+            rule_set = self._scan()
+            remaining = deadline - time.monotonic()
+            self._disk.end(patient=remaining > 0)
+            self._memo.turn(forget=self._disk.wait <= 0)
+            if self._disk.wait <= 0 or remaining <= 0:
+                break
+            # In steps, so that a file which comes back is not waited for any longer.
+            time.sleep(min(self._disk.wait, remaining, 0.03))
+        self.record.keep_last_good(self._disk.last_good)
+        self.rule_set, self.unsettled = rule_set, self._disk.wait > 0
+        self.interest = self._interest()
+        self.on_change()
+
+    def _scan(self) -> RuleSet:
+        scan = Scan(self.root, self.bounds, self._disk, self._memo)
+        nested = sorted(folder for folder in self._nested if not self.excludes(folder))
+        native = {launch: scan.native(launch, nested) for launch in (*self._usual, *sorted(self._launches))}
+        managed = scan.managed()
+        stored = self._stored_rules()
+        room = max(0, MOST_RULES - scan.count)
+        problems = scan.problems
+        if len(stored) > room:
+            problems.append(Problem("qdrant", f"{len(stored) - room:,} are past the limit of {MOST_RULES:,} rules"))
+        rules: dict[str, Rule] = {}
+        for entry in stored[:room]:
+            rule = self._memo(StoredRule.to_rule, entry, self.root)
+            # One name under two of the project's ids.
+            if rule.origin in rules:
+                rule = self._memo(StoredRule.to_rule, entry._replace(name=f"{entry.name} ({entry.project})"), self.root)
+            rules[rule.origin] = rule
+        return RuleSet(native, (*managed, *rules.values()), tuple(problems))
+
+    def _stored_rules(self) -> list[StoredRule]:
+        rules = self.store.snapshot.rules
+        ids: tuple[str, ...] = ()
+        if any(rule.project for rule in rules):
+            config = os.path.join(git.repository(self.root) or f"{self.root}/.git", "config")
+            ids = project_ids(self.root, self._memo(_remote, config, self._disk.probe(config)), self.own_id)
+        own = (rule for rule in rules if rule.project is None or rule.project in ids)
+        return sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
+
+    def _interest(self) -> Interest:
+        paths = (*self._disk.probes, *self._disk.targets)
+        folders = {path.rpartition("/")[0] or "/" for path in paths} | self._disk.listed
+        names = {path.rpartition("/")[2] for path in paths}
+        names.update(os.path.basename(above) for folder in folders for above in folders_down_to(folder))
+        return Interest(frozenset(folders), frozenset(names) | MARKERS, frozenset(self._disk.listed))
+
+
+def ids_of(root: str, own_id: str | None) -> tuple[str, ...]:
+    """The ids by which stored rules may name a project."""
+    repository = git.repository(root)
+    return project_ids(root, git.remote_url(os.path.join(repository, "config")) if repository else None, own_id)
+
+
+def _remote(config_file: str, signature: object) -> str | None:
+    """The signature is only there to make a changed file a new call."""
+    return git.remote_url(config_file)

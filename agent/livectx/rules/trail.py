@@ -1,0 +1,34 @@
+"""The paths that a session has been to."""
+
+from collections.abc import Iterable
+
+from livectx.rules.globs import Scope
+
+_MOST_PATHS = 2000
+
+
+class Trail:
+    """Immutable, but it remembers its answers, so that each path is tried against each scope once."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self.paths = tuple(paths)
+        self._tried: dict[Scope, int] = {}
+        self._witnesses: dict[Scope, str] = {}
+
+    def meets(self, scope: Scope) -> bool:
+        if scope not in self._witnesses and (tried := self._tried.get(scope, 0)) < len(self.paths):
+            if witness := next(filter(scope.matches, self.paths[tried:]), None):
+                self._witnesses[scope] = witness
+            self._tried[scope] = len(self.paths)
+        return scope in self._witnesses
+
+    def extended(self, paths: Iterable[str]) -> "Trail":
+        new = [path for path in dict.fromkeys(paths) if path not in self.paths]
+        if not new:
+            return self
+        if len(self.paths) > _MOST_PATHS + len(self._witnesses):
+            # Old paths are forgotten, except those that keep a rule in the view.
+            return Trail(dict.fromkeys((*self._witnesses.values(), *self.paths[-_MOST_PATHS // 2 :], *new)))
+        longer = Trail((*self.paths, *new))
+        longer._tried, longer._witnesses = dict(self._tried), dict(self._witnesses)
+        return longer

@@ -1,0 +1,1 @@
+"""Where rules come from: files, git and Qdrant, and the watcher that notices changes."""

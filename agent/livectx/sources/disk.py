@@ -1,0 +1,277 @@
+"""Reading files so that the result is fresh, whole, and cheap to check again.
+
+A *pass* reads whatever a project's rules need, and notes the signature of every path it looked at,
+present or not. While those signatures hold, another pass would find the same.
+"""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from livectx.rules.globs import is_within
+from livectx.rules.model import MOST_RULE_BYTES
+from livectx.text.markdown import has_conflict
+
+STILL_SECONDS = 0.03
+COMEBACK_SECONDS = 0.15
+# Some file systems keep whole seconds, and FAT only even ones.
+_COARSE_TICK_SECONDS = 2.0
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_MOST_FOLDERS = 10_000
+
+Fence = tuple[str, ...] | None
+"""The folders that a file must really lie in, or None for anywhere."""
+
+
+class Signature(NamedTuple):
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    mode: int
+
+
+@dataclass(frozen=True)
+class Content:
+    text: str
+    real_path: str
+    current: bool = True
+    """False for a last good text that stands in for a file which cannot be used now."""
+
+
+@dataclass
+class _Sighting:
+    signature: Signature | int
+    first_seen: float
+    content: Content | None = None
+    fault: str | None = None
+    trusted: bool = False
+
+
+def look(path: str) -> Signature | int:
+    """A path's signature, or the number of the error that hides it."""
+    try:
+        found = os.stat(path)
+    except OSError as error:
+        return error.errno or errno.EIO
+    return Signature(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode)
+
+
+class Disk:
+    """One project's view of the file system. Not thread-safe."""
+
+    def __init__(self, last_good: Mapping[str, str] | None = None) -> None:
+        self.last_good = dict(last_good or {})
+        self.probes: dict[str, Signature | int] = {}
+        self.listed: set[str] = set()
+        """The folders whose whole content matters."""
+        self.targets: set[str] = set()
+        """Where links lead."""
+        self.faults: dict[str, str] = {}
+        self.wait = 0.0
+        """How long the pass must wait for a save in progress; zero if there is none."""
+        self._sightings: dict[str, _Sighting] = {}
+        self._missing_since: dict[str, float] = {}
+        self._used: set[str] = set()
+        self._settled = self._trusted = False
+
+    def unchanged(self) -> bool:
+        if not self._trusted:
+            return False
+        # Every hook runs this for every rule, so it spares the calls that `look` would cost.
+        for path, known in self.probes.items():
+            try:
+                found = os.stat(path)
+            except OSError as error:
+                if error.errno != known:
+                    return False
+            else:
+                if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
+                    return False
+        return True
+
+    def begin(self) -> None:
+        self.probes, self.listed, self.targets, self.faults, self._used = {}, set(), set(), {}, set()
+        self.wait, self._trusted = 0.0, False
+        self._settled = True
+
+    def end(self, *, patient: bool) -> None:
+        """Close a pass. Unless `patient` is off, a file that has just gone makes it wait."""
+        now = time.monotonic()
+        gone = self.last_good.keys() - self._used
+        self._missing_since = {
+            path: self._missing_since.get(path) or now - self._folder_age(path)
+            for path in gone
+            if not os.path.exists(path)
+        }
+        if patient and self._missing_since:
+            self.wait = max(self.wait, max(self._missing_since.values()) + COMEBACK_SECONDS - now)
+        if patient and self.wait > 0:
+            return
+        for path in gone:
+            del self.last_good[path]
+        self._sightings = {path: seen for path, seen in self._sightings.items() if path in self.probes}
+        self._missing_since, self._trusted = {}, self._settled
+
+    def probe(self, path: str) -> Signature | int:
+        if path not in self.probes:
+            self.probes[path] = look(path)
+        return self.probes[path]
+
+    def exists(self, path: str) -> bool:
+        """Whether there is something other than a folder at the path, readable or not."""
+        found = self.probe(path)
+        if isinstance(found, int):
+            return found == errno.ELOOP or (found not in _ABSENT and path in self.last_good)
+        return not stat.S_ISDIR(found.mode)
+
+    def read(self, path: str, fence: Fence) -> Content | None:
+        """The file's text; its last good text if it cannot be used; None if it is absent or never was good."""
+        signature = self.probe(path)
+        if not self.exists(path):
+            self._note_dead_link(path, signature)
+            return None
+        seen = self._sight(path, signature)
+        if not seen.trusted:
+            self._load(path, seen)
+        content, fault = seen.content, seen.fault
+        if content and content.real_path != path:
+            self.targets.add(content.real_path)
+        if content and not _inside(content.real_path, fence):
+            content, fault = None, _OUTSIDE
+        if content:
+            self.last_good[path] = content.text
+        elif path in self.last_good:
+            content = Content(self.last_good[path], path, current=False)
+        if fault:
+            self.faults[path] = fault + ("; its last good text stays in force" if content else "")
+        self._used.add(path)
+        return content
+
+    def walk(self, folder: str, wanted: Callable[[str], bool], fence: Fence) -> Iterator[str]:
+        visited: set[str] = set()
+        stack = [(folder, "")]
+        while stack:
+            current, parent = stack.pop()
+            signature = self.probe(current)
+            if isinstance(signature, int) and signature in _ABSENT:
+                continue
+            real = os.path.realpath(current)
+            if real in visited and not is_within(parent, real):
+                continue
+            entries, fault = self._list(current, real, signature, visited, fence)
+            if fault:
+                self.faults[current] = fault
+                yield from sorted(path for path in self.last_good if is_within(path, current))
+            # A name that begins with `.#` is an editor's lock.
+            yield from (path for name, path, is_folder in entries if not is_folder and wanted(name) and name[:2] != ".#")
+            stack += [(path, real) for name, path, is_folder in reversed(entries) if is_folder and name != ".git"]
+
+    def _list(
+        self, folder: str, real: str, signature: Signature | int, visited: set[str], fence: Fence
+    ) -> tuple[list[tuple[str, str, bool]], str | None]:
+        if real in visited or signature == errno.ELOOP:
+            return [], _LOOP
+        if not _inside(real, fence):
+            return [], _OUTSIDE
+        if len(visited) >= _MOST_FOLDERS:
+            return [], f"is past the limit of {_MOST_FOLDERS:,} folders of rules"
+        visited.add(real)
+        self.listed.update((folder, real))
+        self._settled &= self._age(self._sight(folder, signature)) >= _tick(signature)
+        try:
+            with os.scandir(folder) as entries:
+                return sorted((entry.name, entry.path, _is_folder(entry)) for entry in entries), None
+        except (FileNotFoundError, NotADirectoryError):
+            return [], None
+        except OSError as error:
+            return [], f"cannot be read ({error.strerror})"
+
+    def _sight(self, path: str, signature: Signature | int) -> _Sighting:
+        seen = self._sightings.get(path)
+        if seen is None or seen.signature != signature:
+            seen = self._sightings[path] = _Sighting(signature, time.monotonic())
+        return seen
+
+    def _age(self, seen: _Sighting) -> float:
+        """How long it has been still. Watching it counts too, since its clock may be ahead of ours."""
+        watched = time.monotonic() - seen.first_seen
+        if isinstance(seen.signature, int):
+            return watched
+        return max(watched, time.time() - seen.signature.ctime_ns / 1e9)
+
+    @staticmethod
+    def _folder_age(path: str) -> float:
+        """A file went missing no later than its folder last changed."""
+        signature = look(os.path.dirname(path))
+        if isinstance(signature, int) or os.path.islink(path) or _tick(signature) > STILL_SECONDS:
+            return 0.0
+        return max(0.0, time.time() - signature.ctime_ns / 1e9)
+
+    def _load(self, path: str, seen: _Sighting) -> None:
+        signature = seen.signature
+        if isinstance(signature, int):
+            seen.fault = _LOOP if signature == errno.ELOOP else f"cannot be read ({os.strerror(signature)})"
+            return
+        age = self._age(seen)
+        emptied = signature.size == 0 and self.last_good.get(path)
+        remaining = (COMEBACK_SECONDS if emptied else STILL_SECONDS) - age
+        if remaining <= 0:
+            seen.content, seen.fault, lasting = _read(path, signature)
+            if look(path) == signature:
+                seen.trusted = lasting and age >= _tick(signature)
+                self._settled &= seen.trusted
+                return
+        seen.content = seen.fault = None
+        self.wait = max(self.wait, remaining, 0.001)
+        self._settled = False
+
+    def _note_dead_link(self, path: str, signature: Signature | int) -> None:
+        if signature == errno.ENOENT and os.path.islink(path):
+            self.faults[path] = "is a link to a file that does not exist"
+            self.targets.add(os.path.realpath(path))
+
+
+_LOOP = "is a symlink loop"
+_OUTSIDE = "leads outside the project; add its real folder to `allow_outside` if that is meant"
+
+
+def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, bool]:
+    """A file's content or its fault, and whether that holds for as long as the signature does."""
+    too_large = f"is larger than the limit of 1 MB ({MOST_RULE_BYTES:,} bytes) for a rule"
+    if not stat.S_ISREG(signature.mode):
+        return None, "is not a regular file", True
+    if signature.size > MOST_RULE_BYTES:
+        return None, too_large, True
+    try:
+        # Without O_NONBLOCK, a FIFO that took the file's place just now would hang the daemon.
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8-sig") as file:
+            text = file.read(MOST_RULE_BYTES)
+    except UnicodeDecodeError:
+        return None, "is not UTF-8 text; if it is not binary, save it as UTF-8", True
+    except OSError as error:
+        return None, f"cannot be read ({error.strerror})", error.errno == errno.EACCES
+    if "\0" in text:
+        return None, "is binary, or not UTF-8", True
+    if has_conflict(text):
+        return None, "has merge conflict markers", True
+    return Content(text, os.path.realpath(path)), None, True
+
+
+def _tick(signature: Signature | int) -> float:
+    """How old a signature must be before no further write can leave it the same."""
+    if isinstance(signature, int):
+        return 0.0
+    return STILL_SECONDS if signature.ctime_ns % 1_000_000_000 else _COARSE_TICK_SECONDS
+
+
+def _inside(real_path: str, fence: Fence) -> bool:
+    return fence is None or any(is_within(real_path, folder) for folder in fence)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()

@@ -1,0 +1,236 @@
+"""Rules from files: each client's native ones, and the managed folders."""
+
+import json
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from livectx.clients import CLIENTS
+from livectx.clients.base import Client, Json, NativeFile
+from livectx.rules.document import is_generated
+from livectx.rules.front_matter import FrontMatter, read_front_matter
+from livectx.rules.globs import Scope, is_within
+from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rule, describe_scope
+from livectx.sources import git
+from livectx.sources.disk import Content, Disk, Fence
+from livectx.text.blocks import split_blocks
+from livectx.text.imports import without_import_lines
+
+MANAGED_FOLDER = ".livectx/rules"
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What the user's configuration says about a project's files."""
+
+    own_rules: str
+    """The folder of managed rules for every project."""
+    allow_outside: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+
+class Memo:
+    """Keeps each result for as long as every pass asks for it, so that only an edited file is parsed again."""
+
+    def __init__(self) -> None:
+        self._old: dict[Hashable, Any] = {}
+        self._new: dict[Hashable, Any] = {}
+
+    def __call__(self, function: Callable[..., _T], *arguments: Hashable) -> _T:
+        key = (function, arguments)
+        if key not in self._new:
+            self._new[key] = self._old[key] if key in self._old else function(*arguments)
+        result: _T = self._new[key]
+        return result
+
+    def turn(self, *, forget: bool) -> None:
+        self._old, self._new = self._new if forget else self._old | self._new, {}
+
+
+class Scan:
+    """One pass over a project's files."""
+
+    def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo) -> None:
+        self._root, self._bounds, self._disk, self._memo = root, bounds, disk, memo
+        self._user_home = os.path.expanduser("~")
+        self._fences: dict[str | None, Fence] = {None: None}
+        self._faults: list[tuple[str, str]] = []
+        self._counted: set[str] = set()
+        self._full = False
+
+    @property
+    def problems(self) -> list[Problem]:
+        faults = (*self._disk.faults.items(), *self._faults)
+        return list(dict.fromkeys(Problem(self._shown(path) or ".", fault) for path, fault in faults))
+
+    @property
+    def count(self) -> int:
+        return len(self._counted)
+
+    def managed(self) -> list[Rule]:
+        folders = {os.path.join(self._root, MANAGED_FOLDER): self._root, self._bounds.own_rules: None}
+        rules: dict[str, Rule] = {}
+        for folder, owner in folders.items():
+            for path in self.walk(folder, _is_managed_name, owner):
+                if (content := self._read(path, owner)) and content.real_path not in rules:
+                    settings, text = self._memo(read_front_matter, content.text)
+                    self._faults += [(path, fault) for fault in settings.faults]
+                    origin = self._shown(path)
+                    rules[content.real_path] = self._memo(_managed_rule, path, origin, self._root, settings, text)
+        return list(rules.values())
+
+    def native(self, launch: Launch, nested: Iterable[str]) -> tuple[Rule, ...]:
+        client = CLIENTS[launch.client]
+        skips = client.skips(launch, self._root, self)
+        rules: dict[str, Rule] = {}
+        for first in client.native_files(launch, self._root, nested, self):
+            stack = [(first, tuple[str, ...]())]
+            while stack:
+                file, chain = stack.pop()
+                if skips(file.path) or not (content := self._read(file.path, file.owner)):
+                    continue
+                if content.real_path in chain:
+                    self._faults.append((file.importers[-1], f"has an import cycle with {self._shown(file.path)}"))
+                    continue
+                earlier = rules.get(content.real_path)
+                # A file that is reached twice loads once, and as widely as either way asks.
+                if earlier and not (earlier.scope and file.importers and not file.nested_in):
+                    continue
+                rules[content.real_path], imports = self._native_rule(client, launch, file, content)
+                stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
+        return tuple(rules.values())
+
+    def exists(self, path: str) -> bool:
+        return self._disk.exists(path)
+
+    def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
+        return self._disk.walk(folder, wanted, self._fence(owner))
+
+    def settings(self, path: str) -> Json:
+        content = self._disk.read(path, None)
+        return self._memo(_json_object, content.text) if content else {}
+
+    def main_work_tree(self, root: str) -> str | None:
+        return self._memo(git.main_work_tree, root)
+
+    def _native_rule(
+        self, client: Client, launch: Launch, file: NativeFile, content: Content
+    ) -> tuple[Rule, list[NativeFile]]:
+        settings, text = self._memo(client.read, content.text, file)
+        self._faults += [(file.path, fault) for fault in settings.faults]
+        # Beside the file itself, or else beside the link to it.
+        bases = [os.path.dirname(path) for path in dict.fromkeys((content.real_path, file.path))]
+        found = {word: path for word in self._memo(client.imports, text) if (path := self._imported(word, bases))}
+        imports = [
+            replace(file, path=path, glob_base=None, importers=(*file.importers, file.path)) for path in found.values()
+        ]
+        if imports and len(file.importers) >= DEEPEST_IMPORT:
+            self._faults.append((file.path, f"has imports past the limit of {DEEPEST_IMPORT} deep"))
+            imports = []
+        folder = file.glob_base if settings.globs else file.nested_in
+        scope = Scope(folder, settings.globs, any_depth=True) if folder else None
+        words = describe_scope(self._shown(folder), settings.globs) if folder else ""
+        self_loaded = content.current and client.loads(file, content.real_path, launch)
+        details = (client.name, scope, words, bool(file.importers), self_loaded)
+        return self._memo(_native_rule, file.path, self._shown(file.path), settings, text, tuple(found), *details), imports
+
+    def _imported(self, word: str, bases: list[str]) -> str | None:
+        target = self._user_home + word[1:] if word.startswith("~/") else word
+        paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
+        return next((path for path in paths if self._disk.exists(path)), None)
+
+    def _read(self, path: str, owner: str | None) -> Content | None:
+        if path in self._bounds.outputs:
+            return None
+        if path not in self._counted and len(self._counted) >= MOST_RULES:
+            if not self._full and self._disk.exists(path):
+                self._full = True
+                self._faults.append((path, f"this and later files are past the limit of {MOST_RULES:,} rules"))
+            return None
+        content = self._disk.read(path, self._fence(owner))
+        if content is None or content.real_path in self._bounds.outputs or is_generated(content.text):
+            return None
+        self._counted.add(path)
+        return content
+
+    def _fence(self, owner: str | None) -> Fence:
+        """A repository may come from anyone, so its files stay inside it. Other files are the user's own."""
+        if owner is not None and owner not in self._fences:
+            tree = self._root if is_within(owner, self._root) else git.work_tree(owner)
+            self._fences[owner] = (tree, *self._bounds.allow_outside) if tree else None
+        return self._fences[owner]
+
+    def _shown(self, path: str) -> str:
+        return shown_path(path, self._root)
+
+
+def shown_path(path: str, root: str) -> str:
+    """A path as the user would write it. It is the same in every worktree, and always valid UTF-8."""
+    if is_within(path, root):
+        path = path[len(root) :].lstrip("/")
+    elif is_within(path, user_home := os.path.expanduser("~")):
+        path = "~" + path[len(user_home.rstrip("/")) :]
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _is_managed_name(name: str) -> bool:
+    return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _json_object(text: str) -> Json:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        # The client ignores such a file too, and tells the user itself.
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def _rule(path: str, origin: str, settings: FrontMatter, text: str, given: str) -> Rule:
+    return Rule(
+        origin,
+        settings.name or os.path.splitext(os.path.basename(origin))[0],
+        text,
+        split_blocks(given),
+        path,
+        settings.description,
+        settings.authority,
+        settings.priority,
+    )
+
+
+def _managed_rule(path: str, origin: str, root: str, settings: FrontMatter, text: str) -> Rule:
+    rule = _rule(path, origin, settings, text, text)
+    if settings.on_request:
+        about = f": {' '.join(settings.description.split())}" if settings.description else ""
+        pointer = f'The rule "{rule.name}" is in {origin}, to be read when it is relevant{about}'
+        rule = replace(rule, blocks=split_blocks(pointer))
+    if settings.globs:
+        rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
+    return replace(rule, clients=settings.clients)
+
+
+def _native_rule(
+    path: str,
+    origin: str,
+    settings: FrontMatter,
+    text: str,
+    imports: tuple[str, ...],
+    client: str,
+    scope: Scope | None,
+    scope_words: str,
+    imported: bool,
+    self_loaded: bool,
+) -> Rule:
+    return replace(
+        _rule(path, origin, settings, text, without_import_lines(text, imports)),
+        clients=(client,),
+        scope=scope,
+        scope_words=scope_words,
+        native=True,
+        imported=imported,
+        self_loaded=self_loaded,
+    )

@@ -1,0 +1,1 @@
+"""Rules kept in Qdrant, embedded or on a server."""

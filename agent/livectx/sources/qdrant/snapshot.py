@@ -1,0 +1,81 @@
+"""The last good reading of the rule store, which is kept in a file for restarts and outages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from livectx.home import read_versioned, write_versioned
+from livectx.rules.model import STORE_PREFIX, Problem
+from livectx.sources.qdrant.access import Reading
+from livectx.sources.qdrant.layouts import MalformedPointError, StoredRule, read_payload
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    location: str
+    signature: str = ""
+    points: Mapping[str, Mapping[str, StoredRule]] = field(default_factory=dict)
+    """By collection, then by point id."""
+    problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def rules(self) -> tuple[StoredRule, ...]:
+        """Each rule once. Different rules that share a name are numbered, so that none hides another."""
+        variants: dict[tuple[str | None, str], dict[StoredRule, None]] = {}
+        for rule in (rule for points in self.points.values() for rule in points.values()):
+            variants.setdefault((rule.project, rule.name), {})[rule] = None
+        return tuple(
+            rule._replace(name=f"{rule.name} ({number})") if number > 1 else rule
+            for same_name in variants.values()
+            for number, rule in enumerate(same_name, 1)
+        )
+
+    def lacks_some_of(self, earlier: Self) -> bool:
+        return not {(r.project, r.name) for r in earlier.rules} <= {(r.project, r.name) for r in self.rules}
+
+    def updated(self, reading: Reading, collections: tuple[str, ...]) -> "Snapshot":
+        """The snapshot after a reading. Whatever has turned unreadable keeps its last good rules."""
+        points, problems = dict[str, Mapping[str, StoredRule]](), list[Problem]()
+        for name in collections:
+            before = self.points.get(name, {})
+            if name not in reading.collections and before:
+                points[name] = before
+                advice = "create it again, even empty, or take it out of `qdrant.collections`"
+                problems.append(Problem(STORE_PREFIX + name, f"the collection is gone, and its rules stay; {advice}"))
+                continue
+            found = points[name] = {}
+            for point, payload in reading.collections.get(name, ()):
+                try:
+                    rule = read_payload(str(point), payload)
+                except MalformedPointError as error:
+                    rule = before.get(str(point))
+                    label = payload.get("label") or payload.get("name")
+                    called = f" {label[:80]!a}" if isinstance(label, str) else ""
+                    problems.append(Problem(f"{STORE_PREFIX}{name}/{point}", f"the point{called} {error}"))
+                if rule:
+                    found[str(point)] = rule
+        return Snapshot(self.location, reading.signature, points, tuple(problems))
+
+    def save(self, path: Path) -> None:
+        points = {name: {point: rule._asdict() for point, rule in own.items()} for name, own in self.points.items()}
+        content = {"location": self.location, "signature": self.signature, "problems": self.problems}
+        write_versioned(path, _FORMAT, content | {"points": points})
+
+    @classmethod
+    def load(cls, path: Path | None, location: str) -> "Snapshot":
+        """What was saved for this location. It is only a copy, so a damaged file counts as none."""
+        try:
+            content = read_versioned(path, _FORMAT) if path else {}
+            if content.get("location") == location:
+                points = {
+                    name: {point: StoredRule(**rule | {"globs": tuple(rule["globs"])}) for point, rule in own.items()}
+                    for name, own in content["points"].items()
+                }
+                return cls(location, content["signature"], points, tuple(Problem(*p) for p in content["problems"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        return cls(location)

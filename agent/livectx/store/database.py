@@ -1,0 +1,105 @@
+"""The SQLite file, its format and its migrations."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from loguru import logger
+
+from livectx.errors import LivectxError, NewerFormatError
+from livectx.rules.model import Problem
+
+# Step N brings a file from format N to N + 1. A released step is never edited.
+_MIGRATIONS = (
+    """
+    CREATE TABLE items (hash TEXT PRIMARY KEY, content TEXT NOT NULL);
+    CREATE TABLE sessions (
+        key TEXT PRIMARY KEY, project TEXT NOT NULL, last_seen REAL NOT NULL,
+        state TEXT NOT NULL, items TEXT NOT NULL
+    );
+    CREATE TABLE deliveries (session TEXT NOT NULL, time REAL NOT NULL, version TEXT NOT NULL, text TEXT NOT NULL);
+    CREATE INDEX deliveries_by_session ON deliveries (session);
+    CREATE TABLE projects (root TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (root, name));
+    CREATE TABLE last_good (root TEXT NOT NULL, path BLOB NOT NULL, text TEXT NOT NULL, PRIMARY KEY (root, path));
+    CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+    """,
+)
+
+
+class Database:
+    """One connection for all threads. Without a path it lives in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._lock = threading.RLock()
+        self._damage: Problem | None = None
+        self._write_failure: Problem | None = None
+        self._path = path
+        try:
+            self._connection = _open(path)
+        except sqlite3.OperationalError as error:
+            raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
+        except sqlite3.DatabaseError:
+            assert path
+            aside = path.with_name(f"{path.name}.damaged-{int(time.time())}")
+            for suffix in ("", "-wal", "-shm"):
+                if (part := Path(f"{path}{suffix}")).exists():
+                    part.rename(f"{aside}{suffix}")
+            self._damage = Problem(str(path), f"was damaged and is now {aside.name}; sessions get their rules again")
+            logger.warning("{}", self._damage)
+            self._connection = _open(path)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for problem in (self._damage, self._write_failure) if problem]
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._connection.execute(statement, values).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction. If it fails, as on a full disk, that becomes a problem and sessions are still served."""
+        with self._lock:
+            try:
+                with self._connection:
+                    yield self._connection
+            except sqlite3.DatabaseError as error:
+                failure = Problem(str(self._path), f"cannot be written ({error}); a restart may repeat some changes")
+                if failure != self._write_failure:
+                    logger.error("{}", failure)
+                self._write_failure = failure
+            else:
+                self._write_failure = None
+
+    def counter(self, name: str) -> int:
+        return next((int(value) for (value,) in self.query("SELECT value FROM counters WHERE name = ?", name)), 0)
+
+    def set_counter(self, name: str, value: int) -> None:
+        with self.writing() as connection:
+            connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+
+def _open(path: Path | None) -> sqlite3.Connection:
+    connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
+    try:
+        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        if found > len(_MIGRATIONS):
+            raise NewerFormatError(path, found, len(_MIGRATIONS))
+        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError
+        # A commit then survives the process's death without waiting for the disk.
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        for number, step in enumerate(_MIGRATIONS[found:], found + 1):
+            connection.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+    except BaseException:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,61 @@
+"""What livectx knows about a session."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from livectx.rules.answer import Answer
+from livectx.rules.items import Items
+from livectx.rules.model import Launch
+from livectx.rules.trail import Trail
+
+
+class SessionKey(NamedTuple):
+    client: str
+    id: str
+    agent: str = ""
+
+    @property
+    def parent(self) -> "SessionKey":
+        return SessionKey(self.client, self.id)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An answer that a hook was given, and has not yet confirmed printing."""
+
+    id: str
+    version: str
+    answer: Answer
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    key: SessionKey
+    project: str
+    launch: Launch
+    agent_type: str = ""
+    last_seen: float = 0.0
+    ended: bool = False
+
+    ledger: Items = field(default_factory=dict)
+    baseline: Items = field(default_factory=dict)
+    offer: Offer | None = None
+    reread: Literal["", "replace", "add"] = ""
+    """What the client does with its native files at the next prompt, if it reads them again."""
+    compacted_at: float = 0.0
+
+    touched: Trail = field(default_factory=Trail)
+    reached: Trail = field(default_factory=Trail)
+    """The paths touched since the client last dropped its scoped native files."""
+    loaded: frozenset[str] = frozenset()
+    """The scoped native files that the client has loaded since then, and will not load again."""
+
+    withdrawn: Items = field(default_factory=dict)
+    """Recent withdrawals, to be repeated after a compaction."""
+    repeated: frozenset[str] = frozenset()
+    """The ids of the blocks whose withdrawal the last compaction repeated."""
+
+    tokens_used: int = 0
+    lifetime_tokens: int = 0
+    named: frozenset[str] = frozenset()
+    """The keys that it was told are held back."""

@@ -1,0 +1,124 @@
+"""Sessions and their deliveries in the database. Items are stored once, by hash, for all sessions."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from livectx.rules.answer import Answer
+from livectx.rules.items import Item, Items
+from livectx.rules.model import Launch
+from livectx.rules.trail import Trail
+from livectx.store.database import Database
+from livectx.store.session import Offer, Session, SessionKey
+from livectx.text.blocks import Block
+
+_DELIVERIES_KEPT = 500
+_PLAIN_FIELDS = ("agent_type", "ended", "reread", "compacted_at", "tokens_used", "lifetime_tokens")
+_SET_FIELDS = ("loaded", "repeated", "named")
+_TRAIL_FIELDS = ("touched", "reached")
+_ITEM_FIELDS = ("ledger", "baseline", "withdrawn")
+
+
+class Delivery(NamedTuple):
+    session: SessionKey
+    time: float
+    version: str
+    text: str
+
+
+class SessionStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # The items known to be in the database, which also lets sessions share one copy in memory.
+        self._stored: WeakValueDictionary[str, Item] = WeakValueDictionary()
+
+    def load(self, key: SessionKey) -> Session | None:
+        rows = self._database.query("SELECT project, last_seen, state FROM sessions WHERE key = ?", json.dumps(key))
+        if not rows:
+            return None
+        project, last_seen, state = rows[0][0], rows[0][1], json.loads(rows[0][2])
+        values = {name: state[name] for name in _PLAIN_FIELDS}
+        values |= {name: frozenset(state[name]) for name in _SET_FIELDS}
+        values |= {name: Trail(state[name]) for name in _TRAIL_FIELDS}
+        values |= {name: self._items(state[name]) for name in _ITEM_FIELDS}
+        if offer := state["offer"]:
+            ledger, withdrawn = self._items(offer["ledger"]), tuple(self._items(offer["withdrawn"]).values())
+            answer = Answer(offer["text"], "", ledger, withdrawn, tuple(offer["named"]), tuple(offer["changed"]))
+            values["offer"] = Offer(offer["id"], offer["version"], answer)
+        return Session(key, project, Launch(*state["launch"]), last_seen=last_seen, **values)
+
+    def save(self, session: Session, delivery: Delivery | None = None) -> None:
+        items: dict[str, Item] = {}
+
+        def hashes(some: Iterable[Item]) -> list[str]:
+            own = {item.hash: item for item in some}
+            items.update(own)
+            return list(own)
+
+        state: dict[str, Any] = {name: getattr(session, name) for name in (*_PLAIN_FIELDS, "launch")}
+        state |= {name: sorted(getattr(session, name)) for name in _SET_FIELDS}
+        state |= {name: getattr(session, name).paths for name in _TRAIL_FIELDS}
+        state |= {name: hashes(getattr(session, name).values()) for name in _ITEM_FIELDS}
+        state["offer"] = (offer := session.offer) and {
+            "id": offer.id,
+            "version": offer.version,
+            "text": offer.answer.text,
+            "ledger": hashes(offer.answer.ledger.values()),
+            "withdrawn": hashes(offer.answer.withdrawn),
+            "named": offer.answer.named,
+            "changed": offer.answer.changed,
+        }
+        key = json.dumps(session.key)
+        row = (key, session.project, session.last_seen, json.dumps(state), json.dumps(list(items)))
+        with self._database.writing() as connection:
+            new = {name: item for name, item in items.items() if name not in self._stored}
+            connection.executemany("INSERT OR IGNORE INTO items VALUES (?, ?)", map(_item_row, new.values()))
+            connection.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)
+            if delivery:
+                connection.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?)", (key, *delivery[1:]))
+            connection.commit()
+            self._stored.update(new)
+
+    def keys(self, *, seen_since: float = 0.0, with_ended: bool = True) -> list[SessionKey]:
+        """Most recently seen first."""
+        statement = """SELECT key FROM sessions WHERE last_seen >= ? AND (? OR NOT json_extract(state, '$.ended'))
+            ORDER BY last_seen DESC"""
+        rows = self._database.query(statement, seen_since, with_ended)
+        return [SessionKey(*json.loads(key)) for (key,) in rows]
+
+    def deliveries(self, key: SessionKey) -> list[Delivery]:
+        statement = "SELECT time, version, text FROM deliveries WHERE session = ? ORDER BY rowid"
+        return [Delivery(key, *row) for row in self._database.query(statement, json.dumps(key))]
+
+    def prune(self, *, seen_before: float) -> None:
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM sessions WHERE last_seen < ?", (seen_before,))
+            connection.execute(
+                """DELETE FROM deliveries WHERE session NOT IN (SELECT key FROM sessions) OR rowid IN (
+                    SELECT id FROM (
+                        SELECT rowid AS id, row_number() OVER (PARTITION BY session ORDER BY rowid DESC) AS age
+                        FROM deliveries
+                    ) WHERE age > ?)""",
+                (_DELIVERIES_KEPT,),
+            )
+            connection.execute("DELETE FROM items WHERE hash NOT IN (SELECT value FROM sessions, json_each(items))")
+            self._stored.clear()
+
+    def _items(self, hashes: list[str]) -> Items:
+        found = {name: item for name in hashes if (item := self._stored.get(name))}
+        statement = "SELECT hash, content FROM items WHERE hash IN (SELECT value FROM json_each(?))"
+        for name, content in self._database.query(statement, json.dumps([h for h in hashes if h not in found])):
+            found[name] = self._stored[name] = _item_from(json.loads(content))
+        return {found[name].key: found[name] for name in hashes}
+
+
+def _item_row(item: Item) -> tuple[str, str]:
+    return item.hash, json.dumps({field.name: getattr(item, field.name) for field in fields(item)})
+
+
+def _item_from(content: dict[str, Any]) -> Item:
+    rows = content.pop("blocks")
+    blocks = (Block._make(tuple(cell) if isinstance(cell, list) else cell for cell in row) for row in rows)
+    return Item(blocks=tuple(blocks), **content)
