@@ -2,21 +2,39 @@
 
 import difflib
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from livectx.errors import ConfigError
 from livectx.home import Home
-from livectx.rules.globs import is_within, matches_folder
+from livectx.rules.globs import glob_fault, is_within, matches_folder
 
 
 def _in_home(path: str, info: ValidationInfo) -> str:
     return os.path.realpath(os.path.join(info.context or "", os.path.expanduser(path)))
+
+
+def _folder_glob(pattern: str) -> str:
+    """Folders are compared by their real paths, so links before the first wildcard are resolved."""
+    pattern = os.path.expanduser(pattern)
+    if fault := glob_fault(pattern):
+        raise ValueError(f"it {fault}")
+    fixed = re.match(r"(/[^/*?\[{]+)*(?=/|$)", pattern)
+    return os.path.realpath(fixed[0]) + pattern[fixed.end() :] if fixed and fixed[0] else pattern
 
 
 def _topic_part(text: str) -> str:
@@ -114,7 +132,7 @@ class CallbackConfig(_Section):
 class Config(_Section):
     node: Annotated[Text, AfterValidator(_node)] = Field(default_factory=socket.gethostname)
     projects: tuple[ProjectConfig, ...] = ()
-    exclude: tuple[Annotated[Text, AfterValidator(os.path.expanduser)], ...] = ()
+    exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
     follow: tuple[FollowConfig, ...] = ()
     receipts: bool = True
     skip_subagents: tuple[Text, ...] = ()
@@ -126,12 +144,10 @@ class Config(_Section):
     mqtt: MqttConfig = MqttConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
 
-    def excludes(self, folder: str, off: frozenset[str] = frozenset()) -> bool:
-        """Whether livectx keeps out of a folder, by `exclude` or because it is among those turned `off`."""
-        return any(is_within(folder, other) for other in off) or matches_folder(folder, self.exclude)
 
-    def project(self, root: str) -> ProjectConfig | None:
-        return next((project for project in self.projects if project.path == root), None)
+def is_excluded(folder: str, exclude: tuple[str, ...], off: frozenset[str]) -> bool:
+    """Whether livectx keeps out of a folder, by a glob in `exclude` or because it was turned `off`."""
+    return any(is_within(folder, other) for other in off) or matches_folder(folder, exclude)
 
 
 def load_config(home: Home) -> Config:

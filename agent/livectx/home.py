@@ -73,6 +73,11 @@ class Home:
         return self.data / "off.json"
 
     @property
+    def installed(self) -> Path:
+        """What `livectx uninstall` needs to leave each settings file as it was."""
+        return self.data / "installed.json"
+
+    @property
     def outage(self) -> Path:
         """Exists once the hook has told the user that the daemon is down."""
         return self.data / "outage"

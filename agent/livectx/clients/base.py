@@ -109,6 +109,10 @@ class Client(ABC):
     name: ClassVar[str]
     markers: ClassVar[tuple[str, ...]]
     """The names by which a folder may hold native files."""
+    program: ClassVar[str]
+    """The command by which it is found on `PATH`."""
+    allows_comments: ClassVar[bool] = False
+    """Whether it reads a settings file that has comments or trailing commas."""
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""

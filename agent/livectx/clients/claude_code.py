@@ -72,6 +72,7 @@ _SUBSCRIPTIONS = {
 
 class ClaudeCode(Client):
     name = "claude-code"
+    program = "claude"
     markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:

@@ -74,7 +74,13 @@ class Courier:
         printed: Path,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._host, self._store, self._providers, self._printed, self._clock = host, store, providers, printed, clock
+        self._host, self._store, self._providers, self._printed, self._clock = (
+            host,
+            store,
+            providers,
+            printed,
+            clock,
+        )
         self._slots: dict[SessionKey, _Slot] = {}
         self._offers: dict[str, _Slot] = {}
 
@@ -103,11 +109,14 @@ class Courier:
                 self._keep(slot, replace(session, last_seen=slot.seen_at))
             return reply
 
-    def confirm(self, offer: str, *, printed: bool = True) -> None:
+    def confirm(self, offer: str, *, printed: bool = True) -> bool:
+        """Close an offer, and return whether it was still open."""
         if slot := self._offers.get(offer):
             with slot.turn:
                 if slot.session and slot.session.offer and slot.session.offer.id == offer:
                     self._close_offer(slot, printed=printed)
+                    return True
+        return False
 
     def session(self, key: SessionKey) -> Session | None:
         with self._turn(key) as slot:
@@ -229,7 +238,13 @@ class Courier:
         return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
 
     def _offer(
-        self, slot: _Slot, session: Session, client: Client, event: HookEvent, rule_set: RuleSet, deadline: float
+        self,
+        slot: _Slot,
+        session: Session,
+        client: Client,
+        event: HookEvent,
+        rule_set: RuleSet,
+        deadline: float,
     ) -> tuple[Session, Reply | None]:
         answer = self._compose(slot, session, rule_set)
         if answer is None or self._clock() > deadline:

@@ -19,19 +19,24 @@ def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: 
     if event.reset:
         session = _reset(session, event, _at_start(native), parent or session, now)
     elif event.rereads:
-        session = replace(session, reread="add")
+        session = replace(session, reread="if-compacted")
     elif session.reread and event.moment in (Moment.PROMPT, Moment.STEP):
-        if event.moment is Moment.PROMPT:
+        if event.moment is Moment.PROMPT and session.reread != "if-compacted":
             session = _reread(session, _at_start(native), add=session.reread == "add")
         session = replace(session, reread="")
     paths = (*event.opened, *event.named)
-    touched, reached = session.touched.extended((*paths, *event.perhaps_opened)), session.reached.extended(paths)
+    touched, reached = (
+        session.touched.extended((*paths, *event.perhaps_opened)),
+        session.reached.extended(paths),
+    )
     if touched is not session.touched or reached is not session.reached:
         session = replace(session, touched=touched, reached=reached)
     return _opened(session, event.opened, native) if event.opened else session
 
 
-def unknown(session: Session, native: Sequence[Rule], changed: Callable[[Rule], bool], gone: Collection[str]) -> Session:
+def unknown(
+    session: Session, native: Sequence[Rule], changed: Callable[[Rule], bool], gone: Collection[str]
+) -> Session:
     """A session that livectx has not followed. It holds the unchanged files, and some version of the others."""
     ledger = {
         rule.origin: _some_version(rule.origin) if changed(rule) else rule.item
@@ -87,7 +92,7 @@ def _reset(session: Session, event: HookEvent, disk: Items, parent: Session, now
     baseline = baselines.get(event.reset or Reset.EMPTY, {})
     session = replace(_emptied(session), ledger=baseline, baseline=baseline)
     if event.moment is Moment.COMPACTED:
-        return replace(session, compacted_at=now)
+        return replace(session, compacted_at=now, reread="add" if session.reread == "if-compacted" else "")
     return replace(session, touched=Trail(), reread="replace" if event.rereads else "")
 
 
@@ -98,9 +103,15 @@ def _emptied(session: Session) -> Session:
 
 def _reread(session: Session, disk: Items, *, add: bool) -> Session:
     if add:
-        ledger = {**session.ledger, **{key: item.beside(session.ledger.get(key)) for key, item in disk.items()}}
+        ledger = {
+            **session.ledger,
+            **{key: item.beside(session.ledger.get(key)) for key, item in disk.items()},
+        }
     else:
-        ledger = {**{key: item for key, item in session.ledger.items() if key not in session.baseline}, **disk}
+        ledger = {
+            **{key: item for key, item in session.ledger.items() if key not in session.baseline},
+            **disk,
+        }
     return replace(session, ledger=ledger, baseline=disk)
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from livectx.clients import CLIENTS, MARKERS
 from livectx.clients.base import folders_down_to
+from livectx.project.settings import ProjectSettings
 from livectx.rules.model import MOST_RULES, Launch, Problem, Rule, RuleSet
 from livectx.sources import git, tree
 from livectx.sources.disk import Disk
-from livectx.sources.files import Bounds, Memo, Scan
+from livectx.sources.files import Memo, Scan
 from livectx.sources.qdrant.layouts import StoredRule, project_ids
 from livectx.sources.qdrant.store import RuleStore
 from livectx.store.database import Database
@@ -36,9 +37,7 @@ class Interest(NamedTuple):
 class Project:
     """Thread-safe. Reading blocks, so it belongs on a worker thread."""
 
-    def __init__(
-        self, root: str, bounds: Bounds, store: RuleStore, database: Database, *, own_id: str | None = None
-    ) -> None:
+    def __init__(self, root: str, settings: ProjectSettings, store: RuleStore, database: Database) -> None:
         self.root = root
         self.store = store
         self.record = ProjectRecord(database, root)
@@ -49,8 +48,7 @@ class Project:
         """Whether a save was still in progress when the last read gave up waiting."""
         self.on_change: Callable[[], None] = lambda: None
         """Called, on the reader's thread, when a read finds something new."""
-        self.bounds, self.own_id = bounds, own_id
-        self.excludes: Callable[[str], bool] = lambda folder: False
+        self.settings = settings
         self._lock = threading.Lock()
         self._disk, self._memo = Disk(self.record.last_good), Memo()
         self._usual = [Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()]
@@ -67,7 +65,7 @@ class Project:
             if launch and launch not in self._usual and launch not in self._launches:
                 self._set_launches(self._launches | {launch})
             self._set_nested(self._nested | marked if marked else self._nested)
-            inputs = (self.bounds, self.own_id, self.excludes, self._launches, self._nested, self.store.snapshot)
+            inputs = (self.settings, self._launches, self._nested, self.store.snapshot)
             # A check that began after this call did has seen every save that this one must see.
             if inputs != self._inputs or (self._checked_at < asked and not self._unchanged()):
                 self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
@@ -76,7 +74,7 @@ class Project:
 
     def survey(self) -> tree.Survey:
         """Walk the project for nested files, which the next read includes."""
-        found = tree.survey(self.root, self.excludes)
+        found = tree.survey(self.root, self.settings.excludes)
         with self._lock:
             self._set_nested(frozenset(filter(tree.holds_marker, self._nested)) | found.marked)
         return found
@@ -117,8 +115,8 @@ class Project:
         self.on_change()
 
     def _scan(self) -> RuleSet:
-        scan = Scan(self.root, self.bounds, self._disk, self._memo)
-        nested = sorted(folder for folder in self._nested if not self.excludes(folder))
+        scan = Scan(self.root, self.settings.bounds, self._disk, self._memo)
+        nested = sorted(folder for folder in self._nested if not self.settings.excludes(folder))
         native = {launch: scan.native(launch, nested) for launch in (*self._usual, *sorted(self._launches))}
         managed = scan.managed()
         stored = self._stored_rules()
@@ -140,7 +138,7 @@ class Project:
         ids: tuple[str, ...] = ()
         if any(rule.project for rule in rules):
             config = os.path.join(git.repository(self.root) or f"{self.root}/.git", "config")
-            ids = project_ids(self.root, self._memo(_remote, config, self._disk.probe(config)), self.own_id)
+            ids = project_ids(self.root, self._memo(_remote, config, self._disk.probe(config)), self.settings.id)
         own = (rule for rule in rules if rule.project is None or rule.project in ids)
         return sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
 

@@ -49,9 +49,7 @@ class Change:
 
 def delta(view: Items, ledger: Items) -> list[Change]:
     changes = [
-        Change(key, old, new)
-        for key, new in view.items()
-        if (old := ledger.get(key)) is None or old.hash != new.hash
+        Change(key, old, new) for key, new in view.items() if (old := ledger.get(key)) is None or old.hash != new.hash
     ]
     changes += [Change(key, old, None) for key, old in ledger.items() if key not in view]
     if changes:

@@ -67,7 +67,14 @@ class Rule:
 
     @cached_property
     def hash(self) -> str:
-        settings = (self.name, self.description, self.authority, self.priority, self.scope_words, self.clients)
+        settings = (
+            self.name,
+            self.description,
+            self.authority,
+            self.priority,
+            self.scope_words,
+            self.clients,
+        )
         return digest(self.origin, repr(settings), self.text)
 
     @cached_property

@@ -100,7 +100,11 @@ def _reworded_at(before: Path, after: Path) -> int | None:
     at = next((at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), None)
     if at is None:
         return None
-    rests = ((before[at + 1 :], after[at + 1 :]), (before[at:], after[at + 1 :]), (before[at + 1 :], after[at:]))
+    rests = (
+        (before[at + 1 :], after[at + 1 :]),
+        (before[at:], after[at + 1 :]),
+        (before[at + 1 :], after[at:]),
+    )
     return at if any(one == other for one, other in rests) else None
 
 
@@ -117,7 +121,7 @@ def reordered_steps(old: Item, new: Item) -> list[list[Block]]:
 
 
 def _procedures(item: Item) -> dict[tuple[str, Path], list[Block]]:
-    procedures = defaultdict(list)
+    procedures: dict[tuple[str, Path], list[Block]] = defaultdict(list)
     for block in item.blocks:
         if block.numbered:
             procedures[block.kind, block.place[:-1]].append(block)

@@ -90,7 +90,13 @@ class Disk:
                 if error.errno != known:
                     return False
             else:
-                if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
+                if (
+                    found.st_ino,
+                    found.st_size,
+                    found.st_mtime_ns,
+                    found.st_ctime_ns,
+                    found.st_mode,
+                ) != known:
                     return False
         return True
 
@@ -168,7 +174,9 @@ class Disk:
                 self.faults[current] = fault
                 yield from sorted(path for path in self.last_good if is_within(path, current))
             # A name that begins with `.#` is an editor's lock.
-            yield from (path for name, path, is_folder in entries if not is_folder and wanted(name) and name[:2] != ".#")
+            yield from (
+                path for name, path, is_folder in entries if not is_folder and wanted(name) and name[:2] != ".#"
+            )
             stack += [(path, real) for name, path, is_folder in reversed(entries) if is_folder and name != ".git"]
 
     def _list(

@@ -135,7 +135,9 @@ class Scan:
         words = describe_scope(self._shown(folder), settings.globs) if folder else ""
         self_loaded = content.current and client.loads(file, content.real_path, launch)
         details = (client.name, scope, words, bool(file.importers), self_loaded)
-        return self._memo(_native_rule, file.path, self._shown(file.path), settings, text, tuple(found), *details), imports
+        return self._memo(
+            _native_rule, file.path, self._shown(file.path), settings, text, tuple(found), *details
+        ), imports
 
     def _imported(self, word: str, bases: list[str]) -> str | None:
         target = self._user_home + word[1:] if word.startswith("~/") else word

@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Collection, Iterable
 
 import watchfiles
-from loguru import logger
 
 from livectx.clients.base import folders_down_to
 from livectx.rules.model import Problem
@@ -93,10 +92,7 @@ class Watcher:
     async def _poll(self, error: Exception) -> None:
         ran_out = getattr(error, "errno", None) in (errno.ENOSPC, errno.EMFILE) or "limit" in str(error)
         cause = "the system's file watches have run out (raise fs.inotify.max_user_watches)" if ran_out else error
-        problem = Problem("watcher", f"{cause}, so livectx polls every {_POLL_SECONDS:g} s instead")
-        if problem != self.problem:
-            logger.warning("{}", problem)
-        self.problem = problem
+        self.problem = Problem("watcher", f"{cause}, so livectx polls every {_POLL_SECONDS:g} s instead")
         for _ in range(_POLLS_BEFORE_RETRY):
             if self._wishes:
                 self._tell(None)

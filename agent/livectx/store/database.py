@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from loguru import logger
-
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.rules.model import Problem
 
@@ -49,7 +47,6 @@ class Database:
                 if (part := Path(f"{path}{suffix}")).exists():
                     part.rename(f"{aside}{suffix}")
             self._damage = Problem(str(path), f"was damaged and is now {aside.name}; sessions get their rules again")
-            logger.warning("{}", self._damage)
             self._connection = _open(path)
 
     @property
@@ -69,8 +66,6 @@ class Database:
                     yield self._connection
             except sqlite3.DatabaseError as error:
                 failure = Problem(str(self._path), f"cannot be written ({error}); a restart may repeat some changes")
-                if failure != self._write_failure:
-                    logger.error("{}", failure)
                 self._write_failure = failure
             else:
                 self._write_failure = None

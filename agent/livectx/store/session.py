@@ -40,8 +40,8 @@ class Session:
     ledger: Items = field(default_factory=dict)
     baseline: Items = field(default_factory=dict)
     offer: Offer | None = None
-    reread: Literal["", "replace", "add"] = ""
-    """What the client does with its native files at the next prompt, if it reads them again."""
+    reread: Literal["", "replace", "add", "if-compacted"] = ""
+    """Whether the client reads its native files again at the next prompt, and what becomes of the old text."""
     compacted_at: float = 0.0
 
     touched: Trail = field(default_factory=Trail)

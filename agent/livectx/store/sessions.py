@@ -88,6 +88,14 @@ class SessionStore:
         rows = self._database.query(statement, seen_since, with_ended)
         return [SessionKey(*json.loads(key)) for (key,) in rows]
 
+    def launches(self, *, seen_since: float) -> dict[str, set[Launch]]:
+        """How the recent sessions of each project were started."""
+        found: dict[str, set[Launch]] = {}
+        statement = "SELECT project, json_extract(state, '$.launch') FROM sessions WHERE last_seen >= ?"
+        for project, launch in self._database.query(statement, seen_since):
+            found.setdefault(project, set()).add(Launch(*json.loads(launch)))
+        return found
+
     def deliveries(self, key: SessionKey) -> list[Delivery]:
         statement = "SELECT time, version, text FROM deliveries WHERE session = ? ORDER BY rowid"
         return [Delivery(key, *row) for row in self._database.query(statement, json.dumps(key))]

@@ -26,10 +26,7 @@ def without_import_lines(text: str, imports: Collection[str]) -> str:
     lines = split_lines(text)
     paragraphs = (node for node in parse(lines).walk() if node.type == "paragraph")
     dropped = {
-        number
-        for node in paragraphs
-        for number in range(node.start, node.end)
-        if _only_imports(lines[number], imports)
+        number for node in paragraphs for number in range(node.start, node.end) if _only_imports(lines[number], imports)
     }
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from livectx.config import QdrantConfig
+from livectx.errors import LivectxError
 from livectx.sources.qdrant import access
 from livectx.sources.qdrant.access import PointId, Reading
 from livectx.sources.qdrant.layouts import MalformedPointError, StoredRule, read_payload, write_payload
@@ -41,17 +42,22 @@ def put_rule(settings: QdrantConfig, snapshot_file: Path, rule: StoredRule) -> b
     return bool(earlier)
 
 
-def remove_rule(settings: QdrantConfig, snapshot_file: Path, name: str, *choices: tuple[str | None, ...]) -> bool:
-    """Remove the rule from the first choice of project ids (None is global) that has one of that name."""
+def remove_rule(settings: QdrantConfig, snapshot_file: Path, name: str, owners: tuple[str, ...] | None) -> None:
+    """Remove the rule of the project with those ids. Without any: the global one, or else the only one."""
+    missing = LivectxError(f"There is no rule named {name!r} to remove; `livectx rules list` shows the names.")
     if not settings.url and not access.signature(settings):
-        return False
+        raise missing
     with _editing(settings, snapshot_file) as (client, reading):
         found = list(_named(reading, name))
-        matches = ([entry for entry in found if entry[2].project in projects] for projects in choices)
-        chosen = next(filter(None, matches), [])
+        chosen = [entry for entry in found if entry[2].project in (owners or (None,))]
+        if not chosen and owners is None:
+            if len({rule.project for _, _, rule in found}) > 1:
+                raise LivectxError(f"Several projects have a rule named {name!r}; choose one with --project.")
+            chosen = found
+        if not chosen:
+            raise missing
         for collection, point, _ in chosen:
             access.delete(client, collection, point)
-    return bool(chosen)
 
 
 @contextmanager

@@ -135,7 +135,12 @@ def _layout_b(payload: Payload) -> tuple[object, object, str | None, float]:
     exact = _number(fields.get("livectx_priority"), -1)
     priority = exact if exact >= 0 and _coarse(exact) == coarse else coarse * 10 if coarse <= 10 else coarse
     everywhere = scope == GLOBAL or project in (None, "", GLOBAL)
-    return fields.get("label") or fields.get("title"), fields["content"], None if everywhere else str(project), priority
+    return (
+        fields.get("label") or fields.get("title"),
+        fields["content"],
+        None if everywhere else str(project),
+        priority,
+    )
 
 
 def _inline_fields(content: object) -> Payload:

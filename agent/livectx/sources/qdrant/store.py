@@ -51,7 +51,8 @@ class RuleStore:
         self.listeners: list[Callable[[], None]] = []
         self._file: Path | None = None
         self._lock = asyncio.Lock()
-        self._alarm = asyncio.Event()
+        self._alarm, self._polled = asyncio.Event(), asyncio.Event()
+        self._polls: set[asyncio.Task[None]] = set()
         self._active_until = self._polled_at = float("-inf")
 
     @classmethod
@@ -60,6 +61,10 @@ class RuleStore:
         store._file = snapshot_file
         store.snapshot = Snapshot.load(snapshot_file, access.location(settings))
         return store
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [*filter(None, [self.failure]), *self.snapshot.problems]
 
     def configure(self, settings: QdrantConfig) -> None:
         if settings != self.settings:
@@ -86,6 +91,18 @@ class RuleStore:
             else:
                 await self.poll()
 
+    async def first_poll(self, patience: float) -> None:
+        """Wait until a poll has ended, well or badly, but no longer than `patience` seconds."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._polled.wait(), patience)
+
+    async def catch_up(self, patience: float) -> None:
+        """Poll now, but wait no longer than `patience` seconds for it. A slow poll goes on by itself."""
+        task = asyncio.create_task(self.poll())
+        self._polls.add(task)
+        task.add_done_callback(self._polls.discard)
+        await asyncio.wait([task], timeout=patience)
+
     async def poll(self) -> None:
         """Read the store now. If that fails, the last good rules stay, and `failure` says why."""
         asked = time.monotonic()
@@ -105,8 +122,9 @@ class RuleStore:
             else:
                 self.failure = None
                 await self._keep(snapshot)
-            if self.failure != before[1]:
-                logger.warning("{}", self.failure or "Qdrant can be read again")
+            self._polled.set()
+            if before[1] and not self.failure:
+                logger.info("Qdrant can be read again")
             if self.snapshot is not before[0] or self.failure != before[1]:
                 for listener in self.listeners:
                     listener()

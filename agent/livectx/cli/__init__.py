@@ -1,0 +1,35 @@
+"""The `livectx` command. Each command imports what it needs when it runs, so that all of them start quickly."""
+
+import os
+import sys
+
+import click
+
+from livectx.cli import installing, lifecycle, reporting, steering, stored_rules
+from livectx.errors import LivectxError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="livectx", message="livectx %(version)s")
+def livectx() -> None:
+    """Edit a rule once, and every running coding assistant knows it by its next step.
+
+    Example: livectx install
+    """
+
+
+for module in (installing, lifecycle, reporting, steering, stored_rules):
+    for command in module.COMMANDS:
+        livectx.add_command(command)
+
+
+def main() -> None:
+    try:
+        livectx(prog_name="livectx")
+    except LivectxError as error:
+        click.echo(str(error), err=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        what = os.fsdecode(error.filename) if error.filename else "A file"
+        click.echo(f"{what} cannot be used ({error.strerror or error}); mend that and try again.", err=True)
+        sys.exit(1)

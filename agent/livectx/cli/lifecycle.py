@@ -1,0 +1,121 @@
+"""`run`, `start` and `stop`."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import click
+
+from livectx import lock
+from livectx.cli import connection
+from livectx.cli.options import FOLDER
+from livectx.errors import LivectxError, NotRunningError
+from livectx.home import Home
+
+_START_SECONDS = 60
+_STOP_SECONDS = 10
+
+
+@click.command()
+@click.argument("projects", nargs=-1, type=FOLDER, metavar="[PROJECT]...")
+@click.option("--output", metavar="FILE", help="Write each PROJECT's rules to this file, relative to the project.")
+@click.option("--mqtt", metavar="URL", help="Publish refreshes to this broker.")
+@click.option("--quiet", is_flag=True, help="Log only to the log file.")
+def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: bool) -> None:
+    """Run the daemon in the foreground.
+
+    Each PROJECT is watched as well as those in config.yaml.
+
+    Example: livectx run . --output .claude/context.md
+    """
+    if output and len(projects) > 1 and os.path.isabs(output):
+        raise click.UsageError("Several projects cannot share one --output; give a relative path.")
+    home = Home.from_environment()
+    lock.hold(home)
+    # Until the daemon handles these, they must not end it.
+    for number in (signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)
+    from livectx.daemon.server import serve
+    from livectx.daemon.settings import Overrides
+
+    serve(home, Overrides(projects or ((os.getcwd(),) if output else ()), output, mqtt), quiet=quiet)
+
+
+@click.command()
+def start() -> None:
+    """Start the daemon in the background.
+
+    Example: livectx start
+    """
+    home = Home.from_environment()
+    running = lock.holder(home) is not None
+    click.echo(f"livectx is {'already ' if running else ''}running (pid {start_daemon(home)}).")
+
+
+@click.command()
+def stop() -> None:
+    """Stop the daemon.
+
+    Example: livectx stop
+    """
+    if not stop_daemon(Home.from_environment()):
+        raise NotRunningError
+    click.echo("livectx has stopped.")
+
+
+def start_daemon(home: Home) -> int:
+    """Return the daemon's process id once it answers."""
+    import subprocess
+
+    from livectx.config import load_config
+
+    load_config(home)
+    home.create()
+    errors = home.data / "start-errors.log"
+    child = None
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(NotRunningError):
+            return int(connection.get(home, "/v1/status")["pid"])
+        if lock.holder(home) is None and child is None:
+            with errors.open("wb") as log:
+                child = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "livectx", "run", "--quiet"],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd="/",
+                    env={**os.environ, "LIVECTX_HOME": str(home.path)},
+                    start_new_session=True,
+                )
+        elif child and child.poll() is not None and lock.holder(home) is None:
+            last_line = errors.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise LivectxError(last_line or "The daemon ended at once; run `livectx run` to see why.")
+        time.sleep(0.05)
+    raise LivectxError(f"The daemon did not answer in {_START_SECONDS} s; {home.log} may say why.")
+
+
+def stop_daemon(home: Home) -> bool:
+    """Return whether one was running."""
+    if (pid := lock.holder(home)) is None:
+        return False
+    # What it has stored is safe even if it has to be killed.
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+        if _within(_STOP_SECONDS, lambda: lock.holder(home) != pid):
+            return True
+    raise LivectxError(f"The daemon (pid {pid}) does not end; check for a file system that hangs.")
+
+
+def _within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+COMMANDS = (run, start, stop)

@@ -1,0 +1,40 @@
+"""Options and output that several commands share."""
+
+import json
+import os
+import re
+from typing import Any
+
+import click
+
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def plain(text: str) -> str:
+    """Text from a rule or a file name, with nothing in it that a terminal would act on."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def short_path(path: str) -> str:
+    user_home = os.path.expanduser("~")
+    return plain("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def check_client(name: str) -> str:
+    from livectx.clients import CLIENTS
+
+    if name not in CLIENTS:
+        raise click.UsageError(f"{name!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
+    return name

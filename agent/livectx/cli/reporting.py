@@ -1,0 +1,198 @@
+"""`status`, `show`, `sent` and `events`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from livectx.cli import connection
+from livectx.cli.options import FOLDER, check_client, counted, json_option, plain, print_json, short_path
+from livectx.errors import LivectxError, NotRunningError
+from livectx.home import Home
+
+Json = dict[str, Any]
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show projects, sessions, sources and problems.
+
+    Example: livectx status --json
+    """
+    try:
+        report = connection.get(Home.from_environment(), "/v1/status")
+    except NotRunningError:
+        if as_json:
+            print_json({"running": False})
+        raise
+    if as_json:
+        print_json(report)
+        return
+    click.echo(f"livectx is running on {report['node']} (pid {report['pid']}).")
+    projects = [
+        (
+            short_path(p["path"]),
+            counted(p["rules"], "rule"),
+            counted(p["tokens"], "token"),
+            f"version {p['version']}",
+        )
+        for p in report["projects"]
+    ]
+    _section("Projects", projects or [("None yet. A project joins when a session starts in it.",)])
+    _section("Sessions", [_session_row(session) for session in report["sessions"]] or [("None.",)])
+    qdrant, mqtt, stats = report["qdrant"], report["mqtt"], report["stats"]
+    refreshes = f"last at {stats['last_refresh_at']}" if stats["last_refresh_at"] else ""
+    pending = f"pending: {_some(stats['pending_changes'])}" if stats["pending_changes"] else ""
+    rows = [
+        (
+            "Qdrant",
+            qdrant["state"],
+            f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}",
+        ),
+        ("MQTT", mqtt["state"], mqtt["url"] or ""),
+        ("Refreshes", str(stats["total_refreshes"]), "; ".join(filter(None, (refreshes, pending)))),
+    ]
+    _section("Sources and events", rows)
+    own = [
+        f"{short_path(p['path'])}: {q}"
+        for p in report["projects"]
+        for q in p["problems"]
+        if q not in report["problems"]
+    ]
+    _section("Problems", [(click.style(plain(problem), fg="yellow"),) for problem in (*report["problems"], *own)])
+
+
+@click.command()
+@click.option("--project", type=FOLDER, default=".", metavar="DIR", help="The project; by default the current one.")
+@click.option("--client", metavar="NAME", help="Only the rules that this client gets.")
+@json_option
+def show(project: str, client: str | None, as_json: bool) -> None:
+    """Print every rule with its origin, globs and token count.
+
+    It works without the daemon too.
+
+    Example: livectx show --client claude-code
+    """
+    home, client = Home.from_environment(), client and check_client(client)
+    try:
+        report = connection.get(home, "/v1/rules", project=project, client=client)
+    except (NotRunningError, connection.NotFoundError):
+        report = _read_rules(home, project, client)
+    if as_json:
+        print_json(report)
+        return
+    click.echo(f"{short_path(report['project'])}: {counted(len(report['rules']), 'rule')}, version {report['version']}")
+    for rule in report["rules"]:
+        terms = [
+            rule["kind"],
+            rule["authority"],
+            f"priority {rule['priority']}",
+            counted(rule["tokens"], "token"),
+        ]
+        terms += [f"for {rule['scope']}"] * bool(rule["scope"])
+        click.echo(f"\n{click.style(plain(rule['origin']), bold=True)} ({plain(', '.join(terms))})")
+        click.echo(plain(rule["text"].strip("\n")))
+    _section("Problems", [(click.style(plain(problem), fg="yellow"),) for problem in report["problems"]])
+
+
+@click.command()
+@click.argument("session", required=False)
+@json_option
+def sent(session: str | None, as_json: bool) -> None:
+    """Print the exact text that a session was given, and when.
+
+    SESSION is an id from `livectx status`, or the start of one. By default it is the latest session
+    that was given anything.
+
+    Example: livectx sent 907eba03
+    """
+    deliveries = connection.get(Home.from_environment(), "/v1/sent", session=session)
+    if as_json:
+        print_json(deliveries)
+        return
+    for delivery in deliveries:
+        agent = f", subagent {delivery['agent']}" if delivery["agent"] else ""
+        title = f"{delivery['time']} to {delivery['client']} {delivery['session']}{agent}"
+        click.echo(f"{click.style(plain(title), bold=True)}\n{plain(delivery['text'])}\n")
+    if not deliveries:
+        click.echo("Nothing has been sent.")
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
+def events(as_json: bool) -> None:
+    """Follow refreshes, deliveries and problems as they happen.
+
+    Example: livectx events --json
+    """
+    try:
+        for event in connection.follow_events(Home.from_environment()):
+            click.echo(json.dumps(event) if as_json else f"{event['time']} {describe_event(event)}")
+    except KeyboardInterrupt:
+        return
+    raise NotRunningError
+
+
+def describe_event(event: Json) -> str:
+    if event["type"] == "refresh":
+        outcome = event["error"] or f"{_some(event['changes_detected']) or 'no change'}, version {event['version']}"
+    elif event["type"] == "delivery":
+        outcome = f"{_some(event['changes'])} to {event['client']} {event['session'][:8]}"
+    else:
+        outcome = f"{event['source']}: {event['message']}"
+    return plain(
+        " ".join(filter(None, (event["type"], event["project"] and short_path(event["project"]) + ":", outcome)))
+    )
+
+
+def _read_rules(home: Home, folder: str, client: str | None) -> Json:
+    import asyncio
+
+    from livectx.config import load_config
+    from livectx.project.project import Project
+    from livectx.project.report import report_rules
+    from livectx.project.settings import ProjectSettings
+    from livectx.sources.git import project_root
+    from livectx.sources.qdrant.store import RuleStore
+    from livectx.store.database import Database
+
+    config, root = load_config(home), project_root(folder)
+    settings = ProjectSettings.of(root, home, config, home.folders_off())
+    if settings.excludes(root):
+        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
+    store = RuleStore.from_settings(config.qdrant, home.snapshot)
+    asyncio.run(store.poll())
+    return report_rules(Project(root, settings, store, Database()), client)
+
+
+def _session_row(session: Json) -> tuple[str, ...]:
+    name = session["id"][:8] + (f"/{session['agent'][:8]}" if session["agent"] else "")
+    state = click.style("current", fg="green")
+    if not session["current"]:
+        state = click.style(f"behind: {_some(session['behind'])}", fg="yellow")
+    if session["held_back"]:
+        state += f" ({len(session['held_back'])} held back by the budget)"
+    return (
+        session["client"],
+        plain(name),
+        short_path(session["project"]),
+        counted(session["tokens_used"], "token"),
+        state,
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return plain(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
+    if rows:
+        click.secho(f"\n{title}", bold=True)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+COMMANDS = (status, show, sent, events)

@@ -1,0 +1,1 @@
+"""The daemon: wires the parts together, and serves them on the socket."""

@@ -1,0 +1,222 @@
+"""The daemon's parts, and what passes between them."""
+
+import asyncio
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+
+from loguru import logger
+
+from livectx.config import Config, MqttConfig
+from livectx.daemon.projects import Projects
+from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
+from livectx.delivery.courier import Courier
+from livectx.delivery.providers import provide_rules
+from livectx.errors import LivectxError
+from livectx.events.commands import Commands
+from livectx.events.mqtt import Broker
+from livectx.events.stream import Event, EventStream
+from livectx.home import Home
+from livectx.project.project import Project
+from livectx.project.settings import configured_projects
+from livectx.refresh.records import RefreshResult
+from livectx.rules.model import Problem
+from livectx.sources.qdrant.store import RuleStore
+from livectx.sources.watcher import Watcher
+from livectx.store.database import Database
+from livectx.store.projects import forget_projects_except
+from livectx.store.session import Offer, Session
+from livectx.store.sessions import SessionStore
+from livectx.tasks import cancel, doze, keep_running
+from livectx.text.measure import estimate_tokens
+
+SILENCE_SECONDS = 24 * 3600
+# Claude Code keeps a conversation for resuming this long.
+_SESSION_LIFE_SECONDS = 30 * 24 * 3600
+_TIDY_SECONDS = 3600
+_FIRST_POLL_SECONDS = 6
+_REQUEST_PAUSE_SECONDS = 0.5
+
+
+class Daemon:
+    def __init__(self, home: Home, overrides: Overrides) -> None:
+        self.home, self.config = home, read_settings(home, overrides)
+        self.counts: Counter[str] = Counter()
+        self.ready = asyncio.Event()
+        """Set once the configured projects are loaded and the rule store has had time to answer."""
+        self._overrides = overrides
+        self._loop = asyncio.get_running_loop()
+        self.store = RuleStore.from_settings(self.config.qdrant, home.snapshot)
+        self.store.listeners.append(self.report_problems)
+        self.database, self.watcher = Database(home.state), Watcher()
+        self.stream, self.sessions = EventStream(self.database), SessionStore(self.database)
+        parts = (self.store, self.database, self.watcher)
+        self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
+        self.courier = Courier(self, self.sessions, [provide_rules], home.printed)
+        self._refresh_asked, self._force_asked = asyncio.Event(), False
+        self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
+        self._commands = Commands(home.path, self.report_problems)
+        self._config_problem: Problem | None = None
+        self._reported: set[tuple[str | None, Problem]] = set()
+        self._last_published: dict[str, tuple[RefreshResult, Event]] = {}
+        self._reloading = asyncio.Lock()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def start(self) -> None:
+        work = {
+            "start": self._load,
+            "rule store": self.store.keep_polling,
+            "configuration": lambda: reload_on_edits(self.home, self.watcher, self.reload),
+            "refresh requests": self._serve_refresh_requests,
+            "tidying": self._tidy,
+        }
+        self._tasks = [keep_running(name, task) for name, task in work.items()]
+
+    async def stop(self) -> None:
+        await cancel(self._tasks)
+        for root in self.projects.served:
+            await self.projects.let_go(root)
+        await self.broker.configure(MqttConfig(), "")
+        await self._commands.configure(())
+        await self.watcher.close()
+
+    async def reload(self) -> None:
+        """Read the configuration again. If it is wrong, the old one stays."""
+        async with self._reloading:
+            config = self.config
+            try:
+                off = self.home.folders_off()
+            except LivectxError as error:
+                off, self._config_problem = self.projects.off, Problem("configuration", str(error))
+            else:
+                self._config_problem = None
+            try:
+                config = read_settings(self.home, self._overrides)
+            except LivectxError as error:
+                self._config_problem = Problem("configuration", f"{error} The earlier settings stay in force.")
+            if config != self.config:
+                logger.info("The configuration was reloaded")
+            await self._apply(config, off)
+
+    async def refresh(self, roots: list[str], *, force: bool) -> list[Event]:
+        """Refresh by hand. Each outcome is an event, whether or not it was published."""
+
+        async def one(root: str) -> Event:
+            result = await (await self.projects.ready(root)).manager.refresh_now(force)
+            published, event = self._last_published.get(root, (None, {}))
+            return event if published is result else self._refresh_event(root, result)
+
+        return list(await asyncio.gather(*map(one, roots)))
+
+    def ask_for_refresh(self, *, force: bool = False) -> None:
+        """Any number of requests before the next refresh make one."""
+        self._force_asked |= force
+        self._refresh_asked.set()
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Those that belong to no single project."""
+        own = (self._config_problem, self.watcher.problem, self.broker.problem)
+        parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
+        return [*filter(None, own), *parts, *_unsupported(self.config)]
+
+    def report_problems(self) -> None:
+        """Log and announce each problem once, when it appears."""
+        found: list[tuple[str | None, Problem]] = [(None, problem) for problem in self.problems]
+        found += [(root, problem) for root, served in self.projects.served.items() for problem in served.problems]
+        for root, problem in found:
+            if (root, problem) not in self._reported:
+                logger.warning("{}{}", f"{root}: " if root else "", problem)
+                self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
+        self._reported = set(found)
+
+    def excludes(self, folder: str) -> bool:
+        return self.projects.excludes(folder)
+
+    def project(self, root: str) -> Project:
+        return self.projects.join(root).project
+
+    def delivered(self, session: Session, offer: Offer) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._announce_delivery, session, offer)
+
+    def _announce_delivery(self, session: Session, offer: Offer) -> None:
+        tokens = estimate_tokens(offer.answer.text)
+        self.counts.update(deliveries=1, delivered_tokens=tokens)
+        details = {
+            "client": session.key.client,
+            "session": session.key.id,
+            "agent": session.key.agent or None,
+            "version": offer.version,
+            "changes": offer.answer.changed,
+            "tokens": tokens,
+        }
+        logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, session.key.id[:8])
+        self.stream.send(self.stream.make("delivery", self.config.node, session.project, details))
+
+    async def _refreshed(self, root: str, result: RefreshResult) -> None:
+        event = self._refresh_event(root, result)
+        self._last_published[root] = result, event
+        self.counts["refreshes" if result.success else "failed_refreshes"] += 1
+        if result.success:
+            changes = ", ".join(result.changes_detected[:10]) or "no change"
+            logger.info("Refreshed {} ({}): {}; version {}", root, result.mode.value, changes, result.version)
+        self.stream.send(event)
+        self.broker.publish_refresh(event)
+        self._commands.send(event)
+        self.report_problems()
+
+    def _refresh_event(self, root: str, result: RefreshResult) -> Event:
+        return self.stream.make("refresh", self.config.node, root, asdict(result))
+
+    async def _apply(self, config: Config, off: frozenset[str]) -> None:
+        self.config = config
+        self.store.configure(config.qdrant)
+        await self.broker.configure(config.mqtt, config.node)
+        await self._commands.configure(config.callbacks)
+        await self.projects.configure(config, off)
+        self.report_problems()
+
+    async def _load(self) -> None:
+        try:
+            async with self._reloading:
+                await self._apply(self.config, self.projects.off)
+            sessions = await asyncio.to_thread(self.courier.sessions, seen_since=time.time() - SILENCE_SECONDS)
+            roots = {session.project for session in sessions if os.path.isdir(session.project)}
+            await asyncio.gather(self.store.first_poll(_FIRST_POLL_SECONDS), *map(self.projects.ready, roots))
+        finally:
+            self.ready.set()
+
+    async def _serve_refresh_requests(self) -> None:
+        await self.ready.wait()
+        while True:
+            await doze(self._refresh_asked, None)
+            force, self._force_asked = self._force_asked, False
+            await asyncio.gather(*(served.manager.refresh_now(force) for served in self.projects.served.values()))
+            await asyncio.sleep(_REQUEST_PAUSE_SECONDS)
+
+    async def _tidy(self) -> None:
+        await self.ready.wait()
+        while True:
+            await asyncio.to_thread(self.sessions.prune, seen_before=time.time() - _SESSION_LIFE_SECONDS)
+            await asyncio.to_thread(forget_projects_except, self.database, list(self.projects.served))
+            await asyncio.sleep(_TIDY_SECONDS)
+            await self.let_go_of_silent(time.time() - SILENCE_SECONDS)
+
+    async def let_go_of_silent(self, since: float) -> None:
+        await asyncio.to_thread(self.courier.let_go, seen_before=since)
+        active = await asyncio.to_thread(self.sessions.launches, seen_since=since)
+        configured = configured_projects(self.config)
+        for root, served in self.projects.served.items():
+            if root in active or root in configured or served.joined_at >= since:
+                await asyncio.to_thread(served.project.keep_launches, active.get(root, ()))
+            else:
+                await self.projects.let_go(root)
+                self._last_published.pop(root, None)
+
+
+def _unsupported(config: Config) -> list[Problem]:
+    used = {"follow": config.follow, "mirrors": any(project.mirrors for project in config.projects)}
+    return [Problem("configuration", f"`{key}` has no effect in this version") for key, value in used.items() if value]

@@ -1,0 +1,67 @@
+"""The routes that `livectx-hook` calls. They are plain Starlette ones, since every prompt waits for them."""
+
+import asyncio
+import json
+import os
+import time
+from concurrent.futures import Executor
+from functools import partial
+
+from loguru import logger
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from livectx.clients import CLIENTS
+from livectx.daemon.core import Daemon
+from livectx.delivery.courier import Reply
+from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
+
+# The hook must have an answer, if only an empty one, before it gives the daemon up for frozen.
+_MARGIN_SECONDS = 0.15
+
+
+def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
+    loop = asyncio.get_running_loop()
+
+    async def hook(request: Request) -> Response:
+        daemon.counts["hooks"] += 1
+        daemon.store.note_activity()
+        try:
+            deadline = float(request.headers.get("livectx-deadline", time.time() + DEADLINE_SECONDS)) - _MARGIN_SECONDS
+            variables = os.fsdecode(bytes.fromhex(request.headers.get("livectx-environment", "")))
+            if int(request.headers.get("content-length", 0)) > MOST_PAYLOAD_BYTES:
+                return Response("The payload is past the limit of 32 MB.", 413)
+            body = await request.body()
+        except (ValueError, ClientDisconnect):
+            return Response(status_code=400)
+        work = loop.run_in_executor(workers, _answer, daemon, request.path_params["client"], body, variables, deadline)
+        # If time runs out, the work goes on: the event still counts, and the next hook gets the answer.
+        await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.time()))
+        if not work.done() or (reply := work.result()) is None:
+            return Response(status_code=204)
+        content = json.dumps(reply.output, ensure_ascii=False).encode(errors="replace")
+        return Response(content, headers={"livectx-offer": reply.offer}, media_type="application/json")
+
+    async def offer(request: Request) -> Response:
+        confirm = partial(daemon.courier.confirm, request.path_params["offer"], printed=request.method == "PUT")
+        # Not on `workers`, which may all be waiting for this very confirmation.
+        return Response(status_code=204 if await asyncio.to_thread(confirm) else 404)
+
+    return [
+        Route("/v1/hooks/{client}", hook, methods=["POST"]),
+        Route("/v1/offers/{offer}", offer, methods=["PUT", "DELETE"]),
+    ]
+
+
+def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: float) -> Reply | None:
+    try:
+        payload = json.loads(body.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
+    with logger.catch(message="A hook could not be answered"):
+        client = CLIENTS.get(name)
+        if client and isinstance(payload, dict) and (event := client.event(payload, environment)):
+            return daemon.courier.answer(client, event, environment, deadline)
+    return None

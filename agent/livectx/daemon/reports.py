@@ -1,0 +1,159 @@
+"""What the daemon tells about itself."""
+
+import asyncio
+import os
+import time
+from typing import Any
+
+from livectx.config import without_secrets
+from livectx.daemon.core import SILENCE_SECONDS, Daemon
+from livectx.errors import LivectxError
+from livectx.sources.qdrant.access import location
+from livectx.store.session import SessionKey
+from livectx.text.measure import estimate_tokens, timestamp
+
+Json = dict[str, Any]
+
+
+async def status(daemon: Daemon) -> Json:
+    await daemon.ready.wait()
+    sessions = await asyncio.to_thread(_sessions, daemon)
+    served = list(daemon.projects.served.values())
+    for one in served:
+        await one.started.wait()
+        await one.manager.catch_up()
+    # These keep some of a project's rules from being current, so each project names them too.
+    shared = [*daemon.store.problems, *filter(None, [daemon.watcher.problem])]
+    projects = [
+        {
+            "path": one.project.root,
+            "version": one.project.rule_set.version,
+            "rules": len(one.project.rule_set.rules),
+            "tokens": one.project.rule_set.tokens,
+            "output": one.project.settings.output,
+            "problems": [str(problem) for problem in (*one.problems, *shared)],
+        }
+        for one in served
+    ]
+    config, broker = daemon.config, daemon.broker
+    return {
+        "running": True,
+        "pid": os.getpid(),
+        "node": config.node,
+        "home": str(daemon.home.path),
+        "projects": projects,
+        "sessions": sessions,
+        "qdrant": {
+            "state": "unreachable" if daemon.store.failure else "ok",
+            "location": location(config.qdrant),
+            "rules": len(daemon.store.snapshot.rules),
+        },
+        "mqtt": {
+            "state": broker.state,
+            "url": config.mqtt.url and without_secrets(config.mqtt.url),
+            "queued": broker.queued,
+            "dropped": broker.dropped,
+        },
+        "problems": [str(problem) for problem in daemon.problems],
+        "stats": _stats(daemon, [one.manager.get_refresh_stats() for one in served]),
+    }
+
+
+def sent(daemon: Daemon, session: str | None) -> list[Json]:
+    """The deliveries to a session and its subagents; by default the latest session that had any."""
+    keys = daemon.sessions.keys()
+    if session is None:
+        session = next((key.id for key in keys if daemon.sessions.deliveries(key)), None)
+        chosen = [key for key in keys if key.id == session]
+    else:
+        chosen = _named(keys, session)
+    return [
+        {
+            "client": delivery.session.client,
+            "session": delivery.session.id,
+            "agent": delivery.session.agent or None,
+            "time": timestamp(delivery.time),
+            "version": delivery.version,
+            "tokens": estimate_tokens(delivery.text),
+            "text": delivery.text,
+        }
+        for delivery in sorted((d for key in chosen for d in daemon.sessions.deliveries(key)), key=lambda d: d.time)
+    ]
+
+
+def metrics(daemon: Daemon, report: Json) -> tuple[bytes, str]:
+    """The figures in the Prometheus text format, and its media type."""
+    from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+    from prometheus_client.registry import Collector
+
+    counters = {
+        "refreshes": "Refreshes published.",
+        "failed_refreshes": "Refreshes that failed.",
+        "hooks": "Hooks received.",
+        "deliveries": "Answers that a hook printed.",
+        "delivered_tokens": "Estimated tokens in those answers.",
+    }
+    problems = {
+        *report["problems"],
+        *(problem for project in report["projects"] for problem in project["problems"]),
+    }
+    gauges = {
+        "projects": ("Projects being served.", len(report["projects"])),
+        "sessions": ("Open sessions.", len(report["sessions"])),
+        "sessions_behind": ("Those that lack a change.", sum(not s["current"] for s in report["sessions"])),
+        "problems": ("Problems in status.", len(problems)),
+    }
+
+    class Figures(Collector):
+        def collect(self) -> list[Metric]:
+            return [
+                *(CounterMetricFamily(f"livectx_{n}", about, daemon.counts[n]) for n, about in counters.items()),
+                *(GaugeMetricFamily(f"livectx_{n}", about, value) for n, (about, value) in gauges.items()),
+            ]
+
+    registry = CollectorRegistry()
+    registry.register(Figures())
+    return generate_latest(registry), CONTENT_TYPE_LATEST
+
+
+def _named(keys: list[SessionKey], name: str) -> list[SessionKey]:
+    exact = [key for key in keys if name in (key.id, key.agent)]
+    chosen = exact or [key for key in keys if key.id.startswith(name)]
+    if not chosen:
+        raise LivectxError(f"No session's id begins with {name!r}; `livectx status` lists them.")
+    if len({key.id for key in chosen}) > 1:
+        raise LivectxError(f"Several sessions' ids begin with {name!r}; give more of it.")
+    return chosen
+
+
+def _sessions(daemon: Daemon) -> list[Json]:
+    found = []
+    for session in daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
+        if not os.path.isdir(session.project):
+            continue
+        behind = daemon.courier.pending(session.key)
+        found.append(
+            {
+                "client": session.key.client,
+                "id": session.key.id,
+                "agent": session.key.agent or None,
+                "project": session.project,
+                "current": not behind,
+                "behind": behind,
+                "tokens_used": session.tokens_used,
+                "lifetime_tokens": session.lifetime_tokens,
+                "held_back": sorted(session.named - session.ledger.keys()),
+                "last_seen": timestamp(session.last_seen),
+            }
+        )
+    return found
+
+
+def _stats(daemon: Daemon, each: list[Json]) -> Json:
+    return {
+        "total_refreshes": daemon.counts["refreshes"],
+        "last_refresh_at": max(filter(None, (stats["last_refresh_at"] for stats in each)), default=None),
+        "refreshes_last_minute": sum(stats["refreshes_last_minute"] for stats in each),
+        "pending_changes": sorted({change for stats in each for change in stats["pending_changes"]}),
+    }

@@ -1,0 +1,103 @@
+"""The HTTP API on the socket."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
+from concurrent.futures import Executor
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, ConfigDict
+
+from livectx.daemon import reports
+from livectx.daemon.core import Daemon
+from livectx.daemon.hook_routes import hook_routes
+from livectx.errors import LivectxError
+from livectx.project.report import report_rules
+from livectx.sources import git
+
+_STORE_WAIT_SECONDS = 20
+
+
+class RefreshRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    force: bool = False
+    project: str | None = None
+
+
+def build_app(daemon: Daemon, workers: Executor) -> FastAPI:
+    app = FastAPI(title="livectx", version=version("livectx"), docs_url=None, redoc_url=None)
+    app.router.routes[:0] = hook_routes(daemon, workers)
+
+    @app.exception_handler(LivectxError)
+    async def refuse(request: Request, error: LivectxError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 400)
+
+    @app.get("/v1/status")
+    async def status() -> dict[str, Any]:
+        """Projects, sessions, sources, problems and statistics."""
+        return await reports.status(daemon)
+
+    @app.post("/v1/refresh")
+    async def refresh(request: RefreshRequest | None = None) -> list[dict[str, Any]]:
+        """A manual refresh of one project, or of all. Answers with a refresh event for each."""
+        request = request or RefreshRequest()
+        await daemon.ready.wait()
+        roots = [_root(daemon, request.project)] if request.project else list(daemon.projects.served)
+        return await daemon.refresh(roots, force=request.force)
+
+    @app.get("/v1/events")
+    async def events() -> StreamingResponse:
+        """Server-sent events: `refresh`, `delivery` and `problem`."""
+        return StreamingResponse(_follow(daemon), media_type="text/event-stream")
+
+    @app.get("/v1/rules")
+    async def rules(project: str, client: str | None = None) -> dict[str, Any]:
+        """The rules of a project that is being served."""
+        await daemon.ready.wait()
+        if (served := daemon.projects.served.get(_root(daemon, project))) is None:
+            raise HTTPException(404, "That project is not being served.")
+        return await asyncio.to_thread(report_rules, served.project, client)
+
+    @app.post("/v1/rules/changed", status_code=204)
+    async def rules_changed() -> None:
+        """Say that a rule was written to Qdrant. Returns once the daemon has read it."""
+        daemon.broker.publish_rules_changed()
+        await daemon.store.catch_up(_STORE_WAIT_SECONDS)
+
+    @app.get("/v1/sent")
+    async def sent(session: str | None = None) -> list[dict[str, Any]]:
+        """The exact text that a session was given. The start of its id is enough."""
+        return await asyncio.to_thread(reports.sent, daemon, session)
+
+    @app.post("/v1/reload", status_code=204)
+    async def reload() -> None:
+        """Read the configuration and the excluded folders again."""
+        await daemon.reload()
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        """Figures in the Prometheus text format."""
+        content, media_type = await asyncio.to_thread(reports.metrics, daemon, await reports.status(daemon))
+        return Response(content, media_type=media_type)
+
+    return app
+
+
+def _root(daemon: Daemon, folder: str) -> str:
+    if not os.path.isabs(folder) or not os.path.isdir(folder):
+        raise LivectxError(f"{folder} is not the absolute path of a folder; name a project's folder.")
+    if daemon.excludes(root := git.project_root(folder)):
+        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
+    return root
+
+
+async def _follow(daemon: Daemon) -> AsyncIterator[str]:
+    with daemon.stream.following() as queue:
+        yield ": connected\n\n"
+        while event := await queue.get():
+            yield f"id: {event['id']}\ndata: {json.dumps(event)}\n\n"

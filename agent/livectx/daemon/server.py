@@ -1,0 +1,104 @@
+"""The daemon's process: its log, its socket and its signals."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import uvicorn
+from loguru import logger
+
+from livectx.daemon.core import Daemon
+from livectx.daemon.routes import build_app
+from livectx.daemon.settings import Overrides
+from livectx.home import Home
+from livectx.tasks import keep_running
+
+# Hooks wait for saves and for each other, so there are far more workers than cores.
+_HOOK_WORKERS = 64
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, daemon: Daemon) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+        self._daemon = daemon
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which would be most of an idle daemon's work."""
+        await self.stopping.wait()
+        self._daemon.stream.close()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The daemon handles them itself."""
+        yield
+
+
+def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
+    """Run until told to stop. The caller holds the home's lock."""
+    logger.remove()
+    # `diagnose` would write the values of variables, secrets among them, into tracebacks.
+    if not quiet:
+        logger.add(sys.stderr, level="INFO", diagnose=False, format="<dim>{time:HH:mm:ss}</dim> <level>{message}</>")
+    line = "{time:YYYY-MM-DD HH:mm:ss} {level} {message}"
+    logger.add(home.log, level="INFO", diagnose=False, format=line, rotation="2 MB", retention=3, errors="replace")
+    logger.enable("livectx")
+    asyncio.run(_serve(home, overrides))
+
+
+async def _serve(home: Home, overrides: Overrides) -> None:
+    daemon = Daemon(home, overrides)
+    with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers, _listening(home) as listener:
+        options = uvicorn.Config(
+            build_app(daemon, workers),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = _Server(options, daemon)
+        reloads: list[asyncio.Task[None]] = []
+        handlers = {
+            signal.SIGTERM: server.stopping.set,
+            signal.SIGINT: server.stopping.set,
+            signal.SIGUSR1: lambda: daemon.ask_for_refresh(force=True),
+            signal.SIGHUP: lambda: reloads.append(keep_running("reload", daemon.reload)),
+        }
+        for number, handler in handlers.items():
+            asyncio.get_running_loop().add_signal_handler(number, handler)
+        # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
+        gc.freeze()
+        daemon.start()
+        home.outage.unlink(missing_ok=True)
+        logger.info("livectx is running on {}", home.path)
+        try:
+            await server.serve([listener])
+        finally:
+            await daemon.stop()
+    logger.info("livectx has stopped")
+
+
+@contextmanager
+def _listening(home: Home) -> Iterator[socket.socket]:
+    home.socket.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        # The socket is 0600 from its first moment, whatever the folder allows.
+        mask = os.umask(0o177)
+        try:
+            with home.socket_address() as address:
+                listener.bind(address)
+        finally:
+            os.umask(mask)
+        listener.listen(socket.SOMAXCONN)
+        try:
+            yield listener
+        finally:
+            home.socket.unlink(missing_ok=True)

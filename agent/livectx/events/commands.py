@@ -1,0 +1,79 @@
+"""The commands under `callbacks` in the configuration."""
+
+import asyncio
+import json
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from livectx.config import CallbackConfig
+from livectx.events.stream import Event
+from livectx.rules.model import Problem
+from livectx.tasks import cancel, keep_running
+
+_BACKLOG = 100
+
+
+class Commands:
+    """Each command gets the events one at a time and in order, so a slow one delays only itself."""
+
+    def __init__(self, folder: Path, on_problems: Callable[[], None]) -> None:
+        self._folder, self._on_problems = folder, on_problems
+        self._workers: dict[CallbackConfig, tuple[asyncio.Queue[Event], asyncio.Task[None]]] = {}
+        self._problems: dict[CallbackConfig, Problem] = {}
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for callback, problem in self._problems.items() if callback in self._workers]
+
+    async def configure(self, callbacks: tuple[CallbackConfig, ...]) -> None:
+        for callback in set(callbacks) - self._workers.keys():
+            self._start(callback)
+        await cancel([self._workers.pop(callback)[1] for callback in self._workers.keys() - set(callbacks)])
+
+    def send(self, event: Event) -> None:
+        for queue, _ in self._workers.values():
+            if queue.full():
+                queue.get_nowait()
+            queue.put_nowait(event)
+
+    def _start(self, callback: CallbackConfig) -> None:
+        queue: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
+
+        async def work() -> None:
+            while True:
+                fault = await self._run(callback, await queue.get())
+                self._problems.pop(callback, None)
+                if fault:
+                    # Its arguments may hold a token.
+                    self._problems[callback] = Problem(f"callback {callback.command[0]}", fault)
+                self._on_problems()
+
+        self._workers[callback] = queue, keep_running("callback", work)
+
+    async def _run(self, callback: CallbackConfig, event: Event) -> str | None:
+        nowhere = asyncio.subprocess.DEVNULL
+        try:
+            process = await asyncio.create_subprocess_exec(
+                os.path.expanduser(callback.command[0]),
+                *callback.command[1:],
+                stdin=asyncio.subprocess.PIPE,
+                stdout=nowhere,
+                stderr=nowhere,
+                cwd=self._folder,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            return f"cannot be started ({getattr(error, 'strerror', error)})"
+        try:
+            await asyncio.wait_for(process.communicate(json.dumps(event).encode() + b"\n"), callback.timeout_seconds)
+        except TimeoutError:
+            return f"was stopped at its time limit of {callback.timeout_seconds:g} s"
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.wait()
+        return f"exited with status {process.returncode}" if process.returncode else None

@@ -1,0 +1,164 @@
+"""MQTT, through aiomqtt, which is imported only when a broker is configured."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import unquote, urlsplit
+
+from loguru import logger
+
+from livectx.config import MqttConfig, without_secrets
+from livectx.events.stream import Event
+from livectx.rules.model import Problem
+from livectx.tasks import cancel, keep_running
+
+if TYPE_CHECKING:
+    import aiomqtt
+
+QUEUE_LENGTH = 1000
+_TIMEOUT_SECONDS = 4
+_LONGEST_PAUSE_SECONDS = 4
+_FAREWELL_SECONDS = 1
+_RULES_CHANGED = "rules/changed"
+_REFRESH_COMMAND = "command/refresh"
+
+
+class Broker:
+    """Keeps a connection, and queues what cannot be sent yet. When the queue is full, the oldest goes."""
+
+    def __init__(
+        self,
+        on_rules_changed: Callable[[], None],
+        on_refresh: Callable[[], None],
+        on_state: Callable[[], None],
+    ) -> None:
+        self.state: Literal["off", "connected", "reconnecting"] = "off"
+        self.problem: Problem | None = None
+        self.dropped = 0
+        self._handlers = {_RULES_CHANGED: on_rules_changed, _REFRESH_COMMAND: on_refresh}
+        self._on_state = on_state
+        self._settings, self._node = MqttConfig(), ""
+        self._queue: deque[tuple[str, str]] = deque(maxlen=QUEUE_LENGTH)
+        self._alarm = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def queued(self) -> int:
+        return len(self._queue)
+
+    async def configure(self, settings: MqttConfig, node: str) -> None:
+        if (settings, node) == (self._settings, self._node):
+            return
+        await cancel(filter(None, [self._task]))
+        self._settings, self._node, self._task, self.problem = settings, node, None, None
+        self.state = "reconnecting" if settings.url else "off"
+        if settings.url:
+            self._task = keep_running("mqtt", self._run)
+        else:
+            self._queue.clear()
+
+    def publish_refresh(self, event: Event) -> None:
+        self._enqueue(f"{self._node}/refresh", json.dumps(event))
+
+    def publish_rules_changed(self) -> None:
+        self._enqueue(_RULES_CHANGED, json.dumps({"node": self._node}))
+
+    def _enqueue(self, topic: str, payload: str) -> None:
+        if self.state != "off":
+            self.dropped += len(self._queue) == QUEUE_LENGTH
+            self._queue.append((topic, payload))
+            self._alarm.set()
+
+    async def _run(self) -> None:
+        import aiomqtt
+
+        prefix, pause = self._settings.topic_prefix, 0.25
+        status = f"{prefix}/{self._node}/status"
+        while True:
+            try:
+                async with _client(self._settings, aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
+                    await client.subscribe([(f"{prefix}/{topic}", 1) for topic in self._handlers])
+                    await client.publish(status, "online", qos=1, retain=True)
+                    self._set_state(None)
+                    pause = 0.25
+                    await self._serve(client, status)
+            except* aiomqtt.MqttError as errors:
+                self._set_state(errors.exceptions[0])
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+    async def _serve(self, client: "aiomqtt.Client", status: str) -> None:
+        import aiomqtt
+
+        async def send() -> None:
+            while True:
+                await self._flush(client)
+                await self._alarm.wait()
+                self._alarm.clear()
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(send())
+                async for message in client.messages:
+                    handler = self._handlers.get(message.topic.value.removeprefix(f"{self._settings.topic_prefix}/"))
+                    # A retained request is an old one, replayed at each connection.
+                    if handler and not message.retain:
+                        handler()
+        except asyncio.CancelledError:
+            # The broker sends the will only when a connection breaks.
+            with suppress(aiomqtt.MqttError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    await self._flush(client)
+                    await client.publish(status, "offline", qos=1, retain=True)
+            raise
+
+    async def _flush(self, client: "aiomqtt.Client") -> None:
+        while self._queue:
+            topic, payload = message = self._queue[0]
+            await client.publish(f"{self._settings.topic_prefix}/{topic}", payload, qos=1)
+            if self._queue and self._queue[0] is message:
+                self._queue.popleft()
+
+    def _set_state(self, error: Exception | None) -> None:
+        address = without_secrets(self._settings.url or "")
+        if error is None:
+            self.state, self.problem = "connected", None
+            logger.info("Connected to {}", address)
+        else:
+            self.state = "reconnecting"
+            self.problem = self.problem or Problem("mqtt", f"{address} cannot be reached ({error}); events are queued")
+        self._on_state()
+
+
+async def announce_rules_changed(settings: MqttConfig, node: str) -> bool:
+    """Tell the other nodes without a daemon, and return whether the broker took the message."""
+    import aiomqtt
+
+    try:
+        async with _client(settings, None) as client:
+            await client.publish(f"{settings.topic_prefix}/{_RULES_CHANGED}", json.dumps({"node": node}), qos=1)
+    except aiomqtt.MqttError:
+        return False
+    return True
+
+
+def _client(settings: MqttConfig, will: "aiomqtt.Will | None") -> "aiomqtt.Client":
+    import ssl
+
+    import aiomqtt
+
+    url = urlsplit(settings.url or "")
+    secure = url.scheme == "mqtts"
+    return aiomqtt.Client(
+        url.hostname or "",
+        url.port or (8883 if secure else 1883),
+        username=url.username and unquote(url.username),
+        password=url.password and unquote(url.password),
+        will=will,
+        timeout=_TIMEOUT_SECONDS,
+        keepalive=30,
+        tls_context=ssl.create_default_context() if secure else None,
+    )

@@ -1,0 +1,1 @@
+"""Push: noticing changes, throttling them, and publishing each new rule set once."""

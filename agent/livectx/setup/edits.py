@@ -1,0 +1,46 @@
+"""Changes to files, worked out in full before any is made."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from livectx.atomic import write_atomically
+from livectx.errors import LivectxError
+
+
+class Edit(NamedTuple):
+    path: Path
+    before: str | None
+    after: str | None
+    """None for no file."""
+    executable: bool = False
+
+    @property
+    def changes(self) -> bool:
+        return self.before != self.after
+
+    def diff(self) -> str:
+        sides = ((text or "").splitlines() for text in (self.before, self.after))
+        return "\n".join(difflib.unified_diff(next(sides), next(sides), str(self.path), str(self.path), lineterm=""))
+
+    def apply(self) -> None:
+        # A settings file is often a link into someone's dotfiles, and stays one.
+        real = Path(os.path.realpath(self.path))
+        if self.after is None:
+            real.unlink(missing_ok=True)
+        elif self.changes:
+            write_atomically(real, self.after.encode())
+        if self.after is not None and self.executable:
+            real.chmod(0o700)
+
+
+def read_if_present(path: Path) -> str | None:
+    if path.exists() and not path.is_file():
+        raise LivectxError(f"{path} is not a regular file, so nothing was changed; move it away and try again.")
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        return None
+    except UnicodeDecodeError:
+        raise LivectxError(f"{path} is not UTF-8, so nothing was changed; save it as UTF-8 and try again.") from None

@@ -1,0 +1,94 @@
+"""livectx's entries in the text of a client's settings. Pure."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from livectx.clients.base import Client
+from livectx.setup import json_text
+
+HOOKS = "hooks"
+
+
+class SettingsError(ValueError):
+    """The message completes "the file ..."."""
+
+
+def hook_command(client: Client) -> str:
+    """The same on every machine and in every release: people keep it in dotfiles, and Codex ties trust to it."""
+    return f'"${{LIVECTX_HOME:-$HOME/.livectx}}/bin/hook" {client.name} 2>/dev/null || true'
+
+
+def add_entries(text: str, client: Client) -> str:
+    """Each goes last, so that the entries already there keep their positions."""
+    settings = read_settings(text, client)
+    text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
+    if HOOKS not in settings:
+        text = json_text.append(text, [], {}, HOOKS)
+    hooks = settings.get(HOOKS, {})
+    present = {address[1] for address in _own_addresses(hooks, client)}
+    for event, entry in client.hook_entries(hook_command(client)).items():
+        if event not in hooks:
+            text = json_text.append(text, [HOOKS], [entry], event)
+        elif event not in present:
+            text = json_text.append(text, [HOOKS, event], entry)
+    return text
+
+
+def remove_entries(text: str, client: Client, keep: Collection[str]) -> str:
+    """Also removes what that leaves empty, except for the names in `keep`."""
+    while address := next(_own_addresses(read_settings(text, client).get(HOOKS, {}), client), None):
+        text = json_text.remove(text, address)
+        while address := address[:-1]:
+            emptied = not _at(read_settings(text, client), address)
+            if emptied and len(address) == 4:  # A group with no hooks left goes whole.
+                address = address[:-1]
+            elif not emptied or address[-1] in keep:
+                break
+            text = json_text.remove(text, address)
+    return text
+
+
+def installed_events(text: str, client: Client) -> set[str]:
+    return {str(address[1]) for address in _own_addresses(read_settings(text, client).get(HOOKS, {}), client)}
+
+
+def empty_names(text: str, client: Client) -> list[str]:
+    """The containers that the user has left empty, and that `remove_entries` must therefore keep."""
+    hooks = read_settings(text, client).get(HOOKS)
+    return [HOOKS] if hooks == {} else [event for event, groups in (hooks or {}).items() if groups == []]
+
+
+def read_settings(text: str, client: Client) -> dict[str, Any]:
+    try:
+        settings = json_text.parse(text, comments=client.allows_comments) if text.strip("\ufeff \t\r\n") else {}
+    except json.JSONDecodeError as error:
+        raise SettingsError(f"is not valid JSON (line {error.lineno}: {error.msg})") from None
+    except RecursionError:
+        raise SettingsError("is nested too deeply") from None
+    if not isinstance(settings, dict) or not isinstance(hooks := settings.get(HOOKS, {}), dict):
+        raise SettingsError(f"must be a JSON object, and so must its `{HOOKS}`")
+    for event in client.hook_entries(""):
+        if not isinstance(hooks.get(event, []), list):
+            raise SettingsError(f"must have a list at `{HOOKS}.{event}`")
+    return settings
+
+
+def _own_addresses(hooks: dict[str, Any], client: Client) -> Iterator[list[str | int]]:
+    def entries(listed: object) -> list[tuple[int, dict[str, Any]]]:
+        return [(n, e) for n, e in enumerate(listed) if isinstance(e, dict)] if isinstance(listed, list) else []
+
+    command = hook_command(client)
+    for event, groups in hooks.items():
+        for number, group in entries(groups):
+            if command in group.values():
+                yield [HOOKS, event, number]
+            for inner, hook in entries(group.get(HOOKS)):
+                if hook.get("command") == command:
+                    yield [HOOKS, event, number, HOOKS, inner]
+
+
+def _at(value: Any, address: json_text.Address) -> Any:
+    for name in address:
+        value = value[name]
+    return value

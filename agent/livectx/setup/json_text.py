@@ -1,0 +1,106 @@
+"""Editing a JSON file's text in place, so that its layout and comments survive. Pure.
+
+`remove` undoes `append` byte for byte.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+Address = Sequence[str | int]
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
+_SPACE = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+class _Entry(NamedTuple):
+    name: str | int
+    start: int
+    value: int
+    end: int
+
+
+def parse(text: str, *, comments: bool) -> Any:
+    """The value. With `comments`, they and trailing commas are allowed. Raises json.JSONDecodeError."""
+    return json.loads(_blanked(text) if comments else text.removeprefix("\ufeff"))
+
+
+def append(text: str, address: Address, value: object, key: str | None = None) -> str:
+    """Add a last entry to the list, or with `key` the object, at the address."""
+    plain = _blanked(text)
+    opening = _find(plain, address)
+    entries = _entries(plain, opening)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    unit = next(iter(re.findall(r"\n([ \t]+)\S", plain)), "  ")
+    outer = _indent_at(plain, opening)
+    on_own_lines = bool(entries) and "\n" in plain[opening : entries[0].start]
+    indent = newline + (_indent_at(plain, entries[0].start) if on_own_lines else outer + unit)
+    entry = (f"{json.dumps(key)}: " if key is not None else "") + json.dumps(value, indent=unit).replace("\n", indent)
+    if entries:
+        return f"{text[: entries[-1].end]},{indent}{entry}{text[entries[-1].end :]}"
+    return f"{text[: opening + 1]}{indent}{entry}{newline}{outer}{text[opening + 1 :]}"
+
+
+def remove(text: str, address: Address) -> str:
+    plain = _blanked(text)
+    opening = _find(plain, address[:-1])
+    entries = _entries(plain, opening)
+    at = max(number for number, entry in enumerate(entries) if entry.name == address[-1])
+    start, end = entries[at].start, entries[at].end
+    before, after = text[:start].rstrip(), text[end:]
+    # A line comment above it needs its line end.
+    if "//" in before.rpartition("\n")[2] and not plain[:start].rstrip().endswith(before[-1]):
+        before = text[:start]
+    if at > 0:
+        comma = plain.index(",", entries[at - 1].end)
+        return before[:comma] + before[comma + 1 :] + after
+    following = _blanked(text, commas=False)[end:]
+    if following.lstrip().startswith(","):
+        comma = following.index(",")
+        return before + after[:comma] + after[comma + 1 :]
+    return before + re.sub(rf"\A\r?\n{_indent_at(plain, opening)}", "", after)
+
+
+def _blanked(text: str, *, commas: bool = True) -> str:
+    """Strict JSON of the same length, with spaces for comments and trailing commas."""
+
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
+
+    plain = _COMMENT.sub(blank, text)
+    return _TRAILING_COMMA.sub(blank, plain) if commas else plain
+
+
+def _skip(plain: str, at: int) -> int:
+    found = _SPACE.match(plain, at)
+    return found.end() if found else at
+
+
+def _find(plain: str, address: Address) -> int:
+    at = _skip(plain, 0)
+    for name in address:
+        # Of two equal keys, the last one counts.
+        at = [entry.value for entry in _entries(plain, at) if entry.name == name][-1]
+    return at
+
+
+def _entries(plain: str, opening: int) -> list[_Entry]:
+    entries: list[_Entry] = []
+    at = _skip(plain, opening + 1)
+    while plain[at] not in "]}":
+        name, after_name = _DECODER.raw_decode(plain, at) if plain[opening] == "{" else (len(entries), at)
+        value = _skip(plain, after_name)
+        entries.append(_Entry(name, at, value, _DECODER.raw_decode(plain, value)[1]))
+        at = _skip(plain, entries[-1].end)
+    return entries
+
+
+def _indent_at(plain: str, at: int) -> str:
+    if (start := plain.rfind("\n", 0, at) + 1) == 0:
+        return ""
+    line = plain[start:at]
+    return line[: len(line) - len(line.lstrip())]

@@ -1,0 +1,34 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.broker import Mosquitto
+from support.sandbox import Sandbox
+
+settings.register_profile(
+    "quick", max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=10_000, derandomize=False)
+settings.load_profile(os.environ.get("LIVECTX_TEST_PROFILE", "quick"))
+
+
+@pytest.fixture
+def box(monkeypatch):
+    # Not `tmp_path`: a socket's path must be short.
+    with tempfile.TemporaryDirectory(prefix="lc") as root:
+        sandbox = Sandbox(root)
+        monkeypatch.setenv("HOME", str(sandbox.user))
+        for name in ("LIVECTX_HOME", "CLAUDE_CONFIG_DIR", "QDRANT_API_KEY"):
+            monkeypatch.delenv(name, raising=False)
+        sandbox.configure()
+        yield sandbox
+        sandbox.close()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    server = Mosquitto(tmp_path)
+    yield server.start()
+    server.close()

@@ -1,0 +1,35 @@
+"""Programs and data that a test needs. A missing one skips the test, except in CI, where it fails it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from driver import can_isolate, find_clients
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} is not installed")
+
+
+def shared(name):
+    """Outside data, which is read in place because it has licences of its own."""
+    folder = os.environ.get("LIVECTX_TEST_DATA")
+    if not folder or not Path(folder, name).exists():
+        lacking(f"LIVECTX_TEST_DATA does not name a folder that holds {name}")
+    return Path(folder, name)
+
+
+def client(name):
+    prefix = os.environ.get("LIVECTX_TEST_CLIENTS")
+    binary = find_clients(prefix).get(name) if prefix else None
+    if binary is None:
+        lacking(f"LIVECTX_TEST_CLIENTS does not name an npm prefix that holds {name}")
+    if not can_isolate():
+        lacking("no network namespace can be made, and a real client never runs without one")
+    return binary
