@@ -166,10 +166,11 @@ class ClaudeCode(Client):
     def recall(self, transcript: str) -> Past:
         if not os.path.isfile(transcript):
             return Past()
-        with suppress(OSError, ValueError), open(transcript, "rb") as file:
-            with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        try:
+            with open(transcript, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
                 return _read_past(data)
-        return Past()
+        except (OSError, ValueError):
+            return Past()
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "settings.json")

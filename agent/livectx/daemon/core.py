@@ -41,7 +41,7 @@ _REQUEST_PAUSE_SECONDS = 0.5
 
 
 class Daemon:
-    def __init__(self, home: Home, overrides: Overrides) -> None:
+    def __init__(self, home: Home, overrides: Overrides, database: Database) -> None:
         self.home, self.config = home, read_settings(home, overrides)
         self.counts: Counter[str] = Counter()
         self.ready = asyncio.Event()
@@ -50,7 +50,7 @@ class Daemon:
         self._loop = asyncio.get_running_loop()
         self.store = RuleStore.from_settings(self.config.qdrant, home.snapshot)
         self.store.listeners.append(self.report_problems)
-        self.database, self.watcher = Database(home.state), Watcher()
+        self.database, self.watcher = database, Watcher()
         self.stream, self.sessions = EventStream(self.database), SessionStore(self.database)
         parts = (self.store, self.database, self.watcher)
         self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)

@@ -8,7 +8,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import uvicorn
 from loguru import logger
@@ -17,6 +17,7 @@ from livectx.daemon.core import Daemon
 from livectx.daemon.routes import build_app
 from livectx.daemon.settings import Overrides
 from livectx.home import Home
+from livectx.store.database import Database
 from livectx.tasks import keep_running
 
 # Hooks wait for saves and for each other, so there are far more workers than cores.
@@ -49,11 +50,13 @@ def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
     line = "{time:YYYY-MM-DD HH:mm:ss} {level} {message}"
     logger.add(home.log, level="INFO", diagnose=False, format=line, rotation="2 MB", retention=3, errors="replace")
     logger.enable("livectx")
-    asyncio.run(_serve(home, overrides))
+    # Closed last, when no worker thread can still be using it.
+    with closing(Database(home.state)) as database:
+        asyncio.run(_serve(home, overrides, database))
 
 
-async def _serve(home: Home, overrides: Overrides) -> None:
-    daemon = Daemon(home, overrides)
+async def _serve(home: Home, overrides: Overrides, database: Database) -> None:
+    daemon = Daemon(home, overrides, database)
     with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers, _listening(home) as listener:
         options = uvicorn.Config(
             build_app(daemon, workers),

@@ -42,7 +42,10 @@ def append(text: str, address: Address, value: object, key: str | None = None) -
     entry = (f"{json.dumps(key)}: " if key is not None else "") + json.dumps(value, indent=unit).replace("\n", indent)
     if entries:
         return f"{text[: entries[-1].end]},{indent}{entry}{text[entries[-1].end :]}"
-    return f"{text[: opening + 1]}{indent}{entry}{newline}{outer}{text[opening + 1 :]}"
+    # What follows the entry tells `remove` which line end, if any, was added with it.
+    rest = text[opening + 1 :]
+    closing = newline + outer if rest[0] in "]}" else newline * rest.startswith(newline)
+    return f"{text[: opening + 1]}{indent}{entry}{closing}{rest}"
 
 
 def remove(text: str, address: Address) -> str:
@@ -62,7 +65,7 @@ def remove(text: str, address: Address) -> str:
     if following.lstrip().startswith(","):
         comma = following.index(",")
         return before + after[:comma] + after[comma + 1 :]
-    return before + re.sub(rf"\A\r?\n{_indent_at(plain, opening)}", "", after)
+    return before + re.sub(r"\A\r?\n(?:[ \t]*(?=[\]}])|(?=\r?\n))", "", after)
 
 
 def _blanked(text: str, *, commas: bool = True) -> str:

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# No cache, so that nothing is written outside the checkout.
+PIP := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
+
+.PHONY: run test lint bench docs clean
+
+run: .venv/run.stamp
+	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
+
+test: .venv/dev.stamp
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.stamp
+	$(BIN)/python benchmarks/run.py
+
+docs: .venv/dev.stamp
+	$(BIN)/python tests/support/reference.py > docs/commands.md
+
+clean:
+	rm -rf .venv .clients
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("livectx needs Python 3.11 or later; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/run.stamp: pyproject.toml | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/dev.stamp: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	touch $@ .venv/run.stamp

@@ -1,0 +1,28 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("refresh:\n  debounce: 2", "`refresh.debounce` is not a known key; the nearest is `debounce_seconds`"),
+        ("projects:\n  - {path: a, ouput: b}", "`projects[0].ouput` is not a known key; the nearest is `output`"),
+        ("MQTT: {}", "the nearest is `mqtt`"),
+        ("refresh: {debounce_seconds: -1}", "`refresh.debounce_seconds` is wrong: it must be greater than or equal"),
+        ("exclude: ~/private", "`exclude` is wrong: it must be a list"),
+        ("mqtt: {url: 'http://me:hunter2@host'}", "`mqtt.url` is wrong: it must look like mqtt://"),
+        ("mqtt:\n  url: [mqtt://me:hunter2@host", "is not valid YAML on line 2"),
+        ("node: a/#", "`node` is wrong"),
+        ("- a", "the file is wrong"),
+        ("node: caf\xe9".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_and_key(box, text, message):
+    path = box.write(box.home / "config.yaml", text)
+    said = box.run("start", status=2).stderr
+    assert (str(path) in said, message in said, "hunter2" in said, said.count("\n")) == (True, True, False, 1), said
+
+
+def test_a_file_as_people_save_it(box):
+    box.write(box.home / "config.yaml", "\ufeffnode: 42\r\nprojects:\r\n  - ~/../shop\r\nrefresh:\r\nexclude:")
+    status = box.start().status()
+    assert (status["node"], status["projects"][0]["path"]) == ("42", str(box.project))

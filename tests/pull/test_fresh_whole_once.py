@@ -1,0 +1,140 @@
+"""Fresh, whole and once, through the hook program and the daemon."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.sandbox import BIN
+from support.texts import FILLER, news, withdrawals
+from support.waiting import until
+
+
+@pytest.fixture
+def session(box):
+    box.configure(refresh={"debounce_seconds": 3600})
+    box.write("CLAUDE.md", "Version 000." + FILLER)
+    return box.start().session()
+
+
+def offer_without_confirming(box, session):
+    """What a hook does that dies before it prints."""
+    with box.http() as client:
+        response = client.post("/v1/hooks/claude-code", json=session.payload("UserPromptSubmit"))
+    assert response.status_code == 200
+    return response.headers["livectx-offer"]
+
+
+def test_each_save_is_in_the_next_answer_even_with_the_same_size_and_time(box, session):
+    path = box.project / "CLAUDE.md"
+    stamp = path.stat()
+    for number in range(1, 15):
+        box.write(path, f"Version {number:03}." + FILLER)
+        os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+        assert f"Version {number:03}." in news(session.prompt())
+        assert session.receipt == "livectx: CLAUDE.md +1 -1"
+        assert session.tool() == ""
+
+
+def test_a_file_from_the_future_is_read(box, session):
+    os.utime(box.write("CLAUDE.md", "Version 001." + FILLER), (2**32, 2**32))
+    assert "Version 001." in session.prompt()
+
+
+@pytest.mark.parametrize("begin", [os.unlink, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 90)])
+def test_a_save_in_progress_is_waited_for(box, session, begin):
+    path, payload = box.project / "CLAUDE.md", session.payload("UserPromptSubmit")
+    with box.http() as client:
+        # Straight to the socket, since starting a process could outlast the save.
+        client.get("/v1/status")
+        begin(path)
+        finish = threading.Timer(0.005, path.write_text, ["Version 001." + FILLER])
+        finish.start()
+        reply = client.post("/v1/hooks/claude-code", json=payload).json()
+    assert withdrawals(reply["hookSpecificOutput"]["additionalContext"]) == ['Now withdrawn: "Version 000."']
+
+
+def test_a_file_that_stays_empty_or_away_is_withdrawn(box, session):
+    path = box.write("CLAUDE.md", "")
+    assert "withdrawn: all of CLAUDE.md" in session.prompt()
+    path.write_text("Back.")
+    assert "Back." in session.prompt()
+    path.unlink()
+    assert "withdrawn: all of CLAUDE.md" in session.prompt()
+
+
+def test_parallel_hooks_deliver_once(box, session):
+    for number in range(1, 4):
+        box.write("CLAUDE.md", f"Version {number:03}." + FILLER)
+        with ThreadPoolExecutor(6) as pool:
+            texts = list(pool.map(lambda _: session.tool(), range(6)))
+        assert sum(f"Version {number:03}." in text for text in texts) == 1
+
+
+def test_an_answer_that_was_never_printed_is_offered_again(box, session):
+    box.write("CLAUDE.md", "Version 001." + FILLER)
+    offer_without_confirming(box, session)
+    assert "Version 001." in until(session.prompt)
+    assert session.prompt() == ""
+
+
+def test_an_answer_that_nobody_read_is_offered_again(box, session):
+    box.write("CLAUDE.md", "Version 001." + FILLER)
+    reader, writer = os.pipe()
+    os.close(reader)
+    payload = json.dumps(session.payload("UserPromptSubmit")).encode()
+    subprocess.run([BIN / "livectx-hook", "claude-code"], input=payload, stdout=writer, env=box.env, check=True)
+    os.close(writer)
+    assert "Version 001." in session.prompt()
+
+
+def test_a_killed_daemon_loses_and_repeats_nothing(box, session):
+    box.write("CLAUDE.md", "Version 001." + FILLER)
+    assert "Version 001." in session.prompt()
+    box.kill()
+    box.write(".claude/rules/new.md", "Written meanwhile.")
+    box.start()
+    assert session.prompt() == "livectx: rules updated.\n[.claude/rules/new.md]\nWritten meanwhile."
+    assert len(box.json("sent", session.id[:8])) == 2
+
+
+def test_a_daemon_killed_between_printing_and_confirming_repeats_nothing(box, session):
+    box.write("CLAUDE.md", "Version 001." + FILLER)
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    filled = os.write(writer, bytes(2**20))
+    os.set_blocking(writer, True)
+    # The pipe is full, so the hook stalls with the answer in its hands.
+    hook = subprocess.Popen([BIN / "livectx-hook", "claude-code"], stdin=subprocess.PIPE, stdout=writer, env=box.env)
+    os.close(writer)
+    hook.stdin.write(json.dumps(session.payload("UserPromptSubmit")).encode())
+    hook.stdin.close()
+    until(lambda: "pipe_write" in open(f"/proc/{hook.pid}/wchan").read())  # noqa: SIM115
+    box.daemon.send_signal(signal.SIGKILL)
+    with open(reader, "rb") as pipe:
+        printed = pipe.read()[filled:]
+    hook.wait()
+    box.daemon.wait()
+    box.start()
+    assert (b"Version 001." in printed) + ("Version 001." in session.prompt()) == 1
+
+
+def test_a_damaged_database_is_set_aside_and_ledgers_become_unknown(box, session):
+    box.stop()
+    box.write(box.home / "data/state.db", b"not a database" * 100)
+    box.start()
+    assert "was damaged" in box.problems()
+    assert "The earlier text of CLAUDE.md is withdrawn" in session.prompt()
+
+
+def test_a_hook_that_gave_up_on_a_frozen_daemon_costs_no_change(box, session):
+    box.write("CLAUDE.md", "Version 001." + FILLER)
+    box.daemon.send_signal(signal.SIGSTOP)
+    assert session.prompt() == ""
+    assert "not answering" in session.receipt
+    box.daemon.send_signal(signal.SIGCONT)
+    assert "Version 001." in session.prompt()

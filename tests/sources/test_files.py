@@ -1,0 +1,140 @@
+"""Which files are rules, and what becomes of bad ones."""
+
+import json
+import os
+
+import pytest
+
+BAD = {
+    "binary": (lambda path: path.write_bytes(b"\0\1\2"), "binary"),
+    "latin-1": (lambda path: path.write_bytes("café".encode("latin-1")), "not UTF-8"),
+    "utf-16": (lambda path: path.write_bytes("rule".encode("utf-16")), "not UTF-8"),
+    "large": (lambda path: path.write_text("x" * (2**20 + 1)), "1 MB"),
+    "fifo": (os.mkfifo, "not a regular file"),
+    "loop": (lambda path: path.symlink_to(path.name), "symlink loop"),
+    "outside": (lambda path: path.symlink_to(path.parents[3] / "secret.md"), "outside the project"),
+    "conflict": (lambda path: path.write_text("<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n"), "merge conflict"),
+}
+
+
+def shown(box, *arguments):
+    report = box.json("show", *arguments)
+    return {rule["origin"]: rule for rule in report["rules"]}, "\n".join(report["problems"])
+
+
+@pytest.mark.parametrize("folder", [".claude/rules", ".livectx/rules"])
+def test_a_bad_file_is_named_and_keeps_its_last_good_text_across_a_restart(box, folder):
+    box.write(box.root / "secret.md", "Top secret.")
+    paths = {name: box.write(f"{folder}/{name}.md", f"Good {name}.") for name in BAD}
+    session = box.start().session()
+    for name, (spoil, _) in BAD.items():
+        paths[name].unlink()
+        spoil(paths[name])
+        spoil(paths[name].with_name(f"new-{name}.md"))
+    box.write(f"{folder}/fine.md", "Fine.")
+    assert session.prompt() == f"livectx: rules updated.\n[{folder}/fine.md]\nFine."
+    for _ in range(2):
+        problems = box.problems().splitlines()
+        for name, (_, cause) in BAD.items():
+            for file in (f"/{name}.md", f"/new-{name}.md"):
+                assert any(file in problem and cause in problem for problem in problems), (file, problems)
+        assert {rule["text"] for rule in shown(box)[0].values()} == {"Fine.", *(f"Good {name}." for name in BAD)}
+        box.kill()
+        box.start()
+        assert session.prompt() == ""
+    paths["binary"].write_text("Mended.")
+    assert "Mended." in session.prompt()
+    assert "/binary.md" not in box.problems()
+
+
+def test_conflict_markers_in_an_example_are_text(box):
+    box.write("CLAUDE.md", "Resolve these:\n\n```\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n```\n")
+    assert shown(box)[1] == ""
+
+
+def test_imports_stop_at_a_cycle_at_five_deep_and_at_the_projects_edge(box):
+    box.write(box.root / "outside/secret.md", "Top secret.")
+    box.write("CLAUDE.md", "@1.md\n@a.md\n@../outside/secret.md\n\nAsk @alice about @types/node.")
+    for number in range(1, 8):
+        box.write(f"{number}.md", f"@{number + 1}.md")
+    box.write("a.md", "@b.md")
+    box.write("b.md", "@a.md")
+    rules, problems = shown(box)
+    assert set(rules) == {"CLAUDE.md", "a.md", "b.md", "1.md", "2.md", "3.md", "4.md", "5.md"}
+    assert "5.md: has imports past the limit of 5 deep" in problems
+    assert "b.md: has an import cycle with a.md" in problems
+    assert "secret.md: leads outside the project" in problems
+    box.configure(allow_outside=[str(box.root / "outside")])
+    assert str(box.root / "outside/secret.md") in shown(box)[0]
+
+
+def test_a_linked_folder_stays_inside_the_project_and_out_of_loops(box):
+    box.write(box.root / "outside/secret.md", "Top secret.")
+    box.write(".claude/rules/a.md", "A.")
+    (box.project / ".claude/rules/again").symlink_to(".")
+    (box.project / ".claude/rules/out").symlink_to(box.root / "outside")
+    (box.project / ".livectx").mkdir()
+    (box.project / ".livectx/rules").symlink_to(box.root / "outside")
+    rules, problems = shown(box)
+    assert set(rules) == {".claude/rules/a.md"}
+    assert ".claude/rules/again: is a symlink loop" in problems
+    assert ".claude/rules/out: leads outside" in problems
+    assert ".livectx/rules: leads outside" in problems
+
+
+def test_the_users_own_files_may_link_anywhere_and_managed_rules_import_nothing(box):
+    box.write(box.root / "dotfiles/a.md", "@b.md")
+    box.write(box.root / "dotfiles/b.md", "B.")
+    (box.home / "rules").symlink_to(box.root / "dotfiles")
+    box.write(".livectx/rules/c.md", "@../../d.md")
+    box.write("d.md", "D.")
+    rules, problems = shown(box)
+    assert (set(rules), problems) == ({"~/.livectx/rules/a.md", "~/.livectx/rules/b.md", ".livectx/rules/c.md"}, "")
+
+
+def test_agents_md_counts_only_without_a_claude_md_and_once_when_linked(box):
+    box.write(box.user / ".claude/CLAUDE.md", "Mine.")
+    box.write("AGENTS.md", "Shared.")
+    assert set(shown(box, "--client", "claude-code")[0]) == {"~/.claude/CLAUDE.md", "AGENTS.md"}
+    (box.project / "CLAUDE.md").symlink_to("AGENTS.md")
+    assert set(shown(box, "--client", "claude-code")[0]) == {"~/.claude/CLAUDE.md", "CLAUDE.md"}
+
+
+def test_a_file_as_people_save_it_is_the_same_rule(box):
+    clean = "---\nglobs: '*.py'\npriority: 70\nauthority: absolute\n---\n# A\n\nText.\n"
+    messy = "\ufeff" + clean.replace("priority", "Priority").replace("absolute", "Absolute").replace("\n", "\r\n")[:-2]
+    box.write(".livectx/rules/a.md", clean)
+    box.write(".livectx/rules/B.MD", messy)
+    a, b = ([r["globs"], r["priority"], r["authority"], r["text"].strip()] for r in shown(box)[0].values())
+    assert a == b == [["*.py"], 70, "absolute", "# A\n\nText."]
+
+
+def test_odd_file_names_stay_text(box):
+    for name in (b"caf\xe9.md", b"two\nlines.md"):
+        box.write(f".livectx/rules/{os.fsdecode(name)}", f"Rule {len(name)}.")
+    text = box.start().session().opening
+    assert "[.livectx/rules/caf\\xe9.md]\nRule 7." in text
+    assert "[.livectx/rules/two lines.md]\nRule 12." in text
+    assert len(shown(box)[0]) == 2
+
+
+def test_the_limit_on_rules_is_named(box):
+    for number in range(10_002):
+        box.write(f".livectx/rules/{number:05}.md", "")
+    rules, problems = shown(box)
+    assert len(rules) == 10_000
+    assert problems == ".livectx/rules/10000.md: this and later files are past the limit of 10,000 rules"
+
+
+def test_the_clients_own_settings_count(box):
+    box.write(box.user / ".claude/CLAUDE.md", "Usual.")
+    other = box.write(box.root / "other/CLAUDE.md", "Other.")
+    box.write(box.root / "other/settings.json", json.dumps({"claudeMdExcludes": ["**/CLAUDE.local.md"]}))
+    box.start()
+    usual, special = box.session(), box.session(env={"CLAUDE_CONFIG_DIR": str(other.parent)})
+    other.write_text("Changed.")
+    box.write("CLAUDE.local.md", "Local.")
+    assert [("Changed." in text, "Local." in text) for text in (usual.prompt(), special.prompt())] == [
+        (False, True),
+        (True, False),
+    ]
