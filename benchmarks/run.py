@@ -19,7 +19,7 @@ import psutil
 
 sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
 
-from support.sandbox import Sandbox, ScriptedSession
+from support.sandbox import Sandbox, ScriptedSession  # noqa: E402
 
 RULES = 200
 IDLE_SECONDS = 30

@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -34,7 +35,7 @@ def test_the_default_times(edits, expected):
 def test_the_limits_hold_and_no_edit_is_dropped(edits, config):
     starts = refreshes(edits, config)
     assert starts[-1] >= edits[-1]
-    assert all(b - a >= config.min_refresh_interval_seconds for a, b in zip(starts, starts[1:], strict=False))
+    assert all(b - a >= config.min_refresh_interval_seconds for a, b in pairwise(starts))
     assert all(sum(t <= other < t + 60 for other in starts) <= config.max_refresh_rate_per_minute for t in starts)
     assert starts[0] <= edits[0] + config.debounce_seconds + config.change_aggregation_window_seconds
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driver import ClaudeSession, contains, count, tool_call
+from driver import ClaudeSession, ClaudeTerminalSession, contains, count, tool_call
 from support import needs
 from support.waiting import until
 
@@ -28,7 +28,7 @@ def claude(box):
     binary = needs.client("claude-code")
     box.git("init")
     box.write("CLAUDE.md", RULES)
-    return lambda: ClaudeSession(binary, box.project, box.user)
+    return lambda kind=ClaudeSession: kind(binary, box.project, box.user)
 
 
 @pytest.fixture
@@ -138,6 +138,21 @@ def test_resume_and_clear(box, live):
         box.write("CLAUDE.md", RULES.replace("with tabs", "with two spaces"))
         request = next_request(session)
         assert [count(request, text) for text in ("two spaces", "Ask before", "four spaces")] == [1, 1, 0]
+
+
+def test_in_the_terminal_ui_a_rule_added_just_before_a_prompt_is_never_missed(box, live):
+    with live(ClaudeTerminalSession) as session:
+        for number, step in enumerate((lambda: None, session.resume, session.compact, session.clear)):
+            with box.events("delivery") as deliveries:
+                box.write(".livectx/rules/team.md", f"Team rule {number}.")
+                if number:
+                    step()
+                    until(lambda deliveries=deliveries: deliveries)
+            until(lambda: box.status()["sessions"])
+            box.write(f".claude/rules/{number}.md", f"Late rule {number}.")
+            # The client may not have finished reading when the file appears, and then both bring it.
+            assert count(next_request(session), f"Late rule {number}.") in (1, 2)
+        session.process.wait_for(r"livectx:\s*\.livectx/rules/team\.md\s*\+1", 0)
 
 
 def test_automatic_compaction_in_mid_turn_restores_managed_rules(box, live):

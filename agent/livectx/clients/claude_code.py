@@ -91,7 +91,9 @@ class ClaudeCode(Client):
             transcript=text_at(payload, "transcript_path"),
         )
         if name == "SessionStart":
-            return _started(event, text_at(payload, "source"))
+            # Print mode reads its files at the first prompt, and the terminal UI at once.
+            late = environment.get("CLAUDE_CODE_ENTRYPOINT", "sdk").startswith("sdk")
+            return _started(event, text_at(payload, "source"), late=late)
         if name == "SubagentStart":
             return replace(event, reset=self.subagent_reset(event.agent_type))
         if name == "PreCompact":
@@ -206,12 +208,12 @@ def _parses(lines: list[str]) -> bool:
     return False
 
 
-def _started(event: HookEvent, source: str) -> HookEvent:
+def _started(event: HookEvent, source: str, *, late: bool) -> HookEvent:
     if source == "compact":
         return replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE if event.agent else Reset.DISK)
     if source == "resume":
-        return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=True)
-    return replace(event, reset=Reset.DISK, rereads=True)
+        return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=late)
+    return replace(event, reset=Reset.DISK, rereads=late)
 
 
 def _prompted(event: HookEvent, prompt: str) -> HookEvent:

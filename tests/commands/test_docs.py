@@ -1,0 +1,52 @@
+"""The docs say what the program does."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from livectx.config import parse_config
+from support import reference
+from support.texts import FILLER
+
+ROOT = Path(__file__).parent.parent.parent
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_command_reference_is_current_and_every_command_has_an_example():
+    assert (ROOT / "docs/commands.md").read_text() == reference.page(), "run `make docs`"
+    assert all(f"Example: {path}" in text for path, text in reference.helps())
+
+
+def test_the_delta_in_the_readme_is_real(box):
+    box.write("CLAUDE.md", "## Testing\n\n- Run `pytest` before each commit." + FILLER)
+    session = box.start().session()
+    box.write("CLAUDE.md", "## Testing\n\n- Run `make test` before each commit." + FILLER)
+    assert session.prompt() + "\n" == examples("README.md", "text")[0]
+    assert session.receipt in (ROOT / "README.md").read_text()
+
+
+def test_the_example_configuration_is_valid_and_names_every_key():
+    given = yaml.safe_load(examples("docs/configuration.md", "yaml")[0])
+    config = parse_config(given, ROOT, "example").model_dump()
+    assert given.keys() == config.keys()
+    assert all(given[key].keys() == value.keys() for key, value in config.items() if isinstance(value, dict))
+
+
+def test_the_python_example_runs(box):
+    box.write("CLAUDE.md", "A rule.")
+    code = examples("docs/python-api.md", "python")[0]
+    done = subprocess.run([sys.executable, "-c", code], cwd=box.project, env=box.env, capture_output=True, text=True)
+    assert (done.stdout.split()[:1], done.stderr) == (["manual"], "")
+    assert "A rule." in (box.project / ".claude/context.md").read_text()
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
