@@ -65,6 +65,41 @@ def test_on_resume_the_client_adds_new_text_and_the_old_is_withdrawn(box, sessio
     assert text == 'livectx: rules updated.\n[CLAUDE.md]\nNow withdrawn: "Use tabs."'
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("# Do\n- a\n- x\n# Never\n- b", "# Do\n- a\n# Never\n- b\n- x"), ("1. a\n2. b", "1. b\n2. a")],
+)
+def test_text_that_only_changed_its_place_is_withdrawn_on_resume(box, before, after):
+    box.write("CLAUDE.md", before + FILLER)
+    session = box.start().session()
+    box.write("CLAUDE.md", after + FILLER)
+    assert len(withdrawals(session.send("SessionStart.resume") + session.prompt())) == 1
+
+
+@pytest.mark.parametrize("bad", [b"caf\xe9", b"<<<<<<< a\nnpm\n=======\npnpm\n>>>>>>> b"])
+def test_a_file_that_was_bad_when_the_client_loaded_it_is_replaced_once_mended(box, bad):
+    box.write("CLAUDE.md", bad)
+    session = box.start().session()
+    assert session.opening == ""
+    box.write("CLAUDE.md", "pnpm")
+    assert "The earlier text of CLAUDE.md is withdrawn" in session.prompt()
+
+
+def test_a_scoped_file_may_have_been_loaded_before_the_session_was_seen(box, session):
+    box.write("src/CLAUDE.md", "Nested.")
+    late = ScriptedSession(box)
+    late.prompt()
+    assert "Nested." in late.touch("src/a.py")
+
+
+def test_a_deleted_import_is_only_withdrawn(box):
+    box.write("CLAUDE.md", "@a.md\n\nText.")
+    imported = box.write("a.md", "A.")
+    session = box.start().session()
+    imported.unlink()
+    assert session.prompt() == "livectx: rules updated.\nNow withdrawn: all of a.md."
+
+
 def test_a_subagent_starts_from_its_parents_baseline_and_has_its_own_ledger(box, session):
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     session.prompt()

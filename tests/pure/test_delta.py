@@ -72,6 +72,38 @@ def test_a_block_that_moves_under_another_heading_is_a_change():
     assert "[CLAUDE.md > Never]\n- rebase" in text
 
 
+@pytest.mark.parametrize(
+    ("layout", "lead"),
+    [
+        ("**Always**\n\nNote.\n\n- {}\n\n**Never**\n\nMind.\n\n- {}", "**Never**"),
+        ("<allowed>\n\n- {}\n\n</allowed>\n\n<forbidden>\n\n- {}\n\n</forbidden>", "<forbidden>"),
+        ("For production\n```\n{}\n```\nFor staging\n```\n{}\n```", "For staging"),
+        ("In production:\n\n{}\n\nIn staging:\n\n{}", "In staging:"),
+    ],
+)
+def test_a_block_that_moves_under_another_lead_is_a_change(layout, lead):
+    text = edit(layout.format("alpha", "beta"), layout.format("beta", "alpha"))
+    assert "alpha" in news(text).partition(lead)[2]
+    assert len(withdrawals(text)) == 2
+
+
+def test_text_that_gains_a_heading_in_another_file_is_a_change():
+    section = "## Commands\n\n- deploy"
+    assert "# Forbidden\n## Commands\n- deploy" in told(
+        section, {"CLAUDE.md": section, "b.md": f"# Forbidden\n{section}"}
+    )
+
+
+def test_a_withdrawal_can_be_told_from_its_replacement_without_spaces_to_go_by():
+    assert "古" in withdrawals(edit("語" * 300 + "古い", "語" * 300 + "新しい"))[0]
+    assert "the earlier form of" in edit("```\na\n  b\n```", "```\na\nb\n```")
+
+
+def test_a_file_that_takes_over_held_text_is_not_held_back():
+    (answer,) = answers(items({"b.md": "Kept.\n\nNew."}, budgeted=True), items({"a.md": "Kept."}), budget=0)
+    assert answer.text == "livectx: rules updated.\n[b.md]\nNew."
+
+
 def test_a_renamed_title_does_not_send_the_file_again():
     text = edit("# Shop", "# Store")
     assert "Unrelated" not in text

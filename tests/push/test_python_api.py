@@ -120,6 +120,14 @@ async def test_a_failed_refresh_reaches_callbacks_and_is_tried_again(box, begin)
     assert "Second." in output(box)
 
 
+async def test_an_output_that_cannot_be_written_at_the_start_is_reported_and_tried_again(box, begin):
+    obstacle = box.write("out", "A file.")
+    manager = await begin()
+    assert not (await eventually(lambda: manager.results))[0].success
+    obstacle.unlink()
+    await eventually((box.project / "out/context.md").exists)
+
+
 async def test_a_hand_edit_of_the_output_is_set_aside(box, begin):
     manager = await begin()
     edited = output(box) + "My own words."

@@ -229,6 +229,19 @@ def test_a_compaction_while_the_daemon_is_down_loses_nothing(box, live):
         assert count(next_request(session), "Ask before") == 1
 
 
+def test_a_nested_file_that_was_loaded_while_the_daemon_was_down(box, live):
+    nested, app = box.write("src/CLAUDE.md", "First nested."), box.write("src/app.py", "x = 1")
+    with live() as session:
+        next_request(session)
+        box.kill()
+        session.send("Go.", tool_call("Read", {"file_path": str(app)}))
+        for text in ("Second nested.", "Third nested."):
+            next_request(session)
+            nested.write_text(text)
+        box.start()
+        assert count(next_request(session), "Third nested.") == 1
+
+
 def test_a_full_answer_reaches_the_model_uncut(box, live):
     lines = [f"Règle numéro {number:04}: 日本語のコメントは使わない。" for number in range(400)]
     with live() as session:

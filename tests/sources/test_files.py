@@ -138,3 +138,15 @@ def test_the_clients_own_settings_count(box):
         (False, True),
         (True, False),
     ]
+
+
+def test_a_mistyped_client_and_broken_settings_are_named(box):
+    settings = box.write(".claude/settings.json", '{"claudeMdExcludes": ["**/CLAUDE.md"], "env": {"KEY": "hunter2"}}')
+    box.write("CLAUDE.md", "Excluded.")
+    box.write(".livectx/rules/a.md", "---\nclients: claude\n---\nA.")
+    session = box.start().session()
+    settings.write_text('{"claudeMdExcludes": ')
+    assert session.prompt() == ""
+    assert "settings.json: is not a JSON object" in box.problems()
+    assert "`clients` has `claude`" in box.problems()
+    assert b"hunter2" not in b"".join(path.read_bytes() for path in (box.home / "data").glob("state.db*"))

@@ -25,7 +25,16 @@ for module in (installing, lifecycle, reporting, steering, stored_rules):
 
 def main() -> None:
     try:
-        livectx(prog_name="livectx")
+        sys.exit(livectx(prog_name="livectx", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "livectx"
+        click.echo(f"{' '.join(error.format_message().split()).rstrip('.')}; see `{command} --help`.", err=True)
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(1)
     except LivectxError as error:
         click.echo(str(error), err=True)
         sys.exit(error.exit_status)

@@ -76,6 +76,8 @@ class Past:
     compacted_at: float | None = None
     files: tuple[str, ...] | None = None
     """The native files that it loaded then."""
+    opened: Mapping[str, float | None] | None = None
+    """The scoped native files that it has loaded since, and when."""
 
 
 @dataclass(frozen=True)

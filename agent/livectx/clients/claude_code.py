@@ -253,4 +253,8 @@ def _read_past(data: mmap.mmap) -> Past:
     attachment = entry_at(data.find(b'"type":"instructions"', max(0, boundary))).get("attachment")
     listed = attachment.get("files") if isinstance(attachment, dict) else None
     files = tuple(text_at(f, "path") for f in listed if isinstance(f, dict)) if isinstance(listed, list) else None
-    return Past(compacted_at or time_at(data.find(b'"timestamp"', 0)), compacted_at, files)
+    opened, at = {}, max(0, boundary)
+    while (at := data.find(b'"type":"nested_memory"', at + 1)) >= 0:
+        if isinstance(nested := entry_at(at).get("attachment"), dict):
+            opened[text_at(nested, "path")] = time_at(data.rfind(b"\n", 0, at) + 1)
+    return Past(compacted_at or time_at(data.find(b'"timestamp"', 0)), compacted_at, files, opened)

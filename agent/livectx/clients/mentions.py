@@ -22,7 +22,9 @@ def absolute(path: str, cwd: str) -> str:
     """The path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
     if not path or len(path) > _LONGEST_PATH:
         return ""
-    folder, name = os.path.split(os.path.normpath(os.path.join(cwd, path)))
+    folder, name = os.path.split(
+        os.path.normpath(os.path.join(cwd, os.path.expanduser(path) if path[:2] == "~/" else path))
+    )
     return os.path.join(os.path.realpath(folder), name)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from livectx.clients.base import Past, folders_down_to
 from livectx.delivery import ledgers
 from livectx.rules.globs import is_within
+from livectx.rules.items import some_version
 from livectx.rules.model import Rule
 from livectx.sources import git
 from livectx.sources.files import shown_path
@@ -43,8 +44,10 @@ def folders_above(paths: Sequence[str], top: str) -> set[str]:
     return {folder for parent in parents for folder in folders_down_to(parent, top)}
 
 
-def missed_compaction(session: Session, past: Past) -> bool:
-    return past.compacted_at is not None and past.compacted_at > session.compacted_at + _SAME_COMPACTION_SECONDS
+def caught_up(session: Session, past: Past, native: Sequence[Rule], first_seen: bool) -> Session:
+    if first_seen or (past.compacted_at or 0) > session.compacted_at + _SAME_COMPACTION_SECONDS:
+        session = from_past(session, past, native)
+    return _with_unseen_loads(session, past, native)
 
 
 def from_past(session: Session, past: Past, native: Sequence[Rule]) -> Session:
@@ -61,6 +64,17 @@ def from_past(session: Session, past: Past, native: Sequence[Rule]) -> Session:
     # The transcript also lists files that are not rules, such as the client's own memory.
     gone = [key for key in gone if not os.path.isabs(key) and "/projects/" not in key]
     return replace(ledgers.unknown(session, native, changed, gone), compacted_at=past.compacted_at or 0.0)
+
+
+def _with_unseen_loads(session: Session, past: Past, native: Sequence[Rule]) -> Session:
+    if past.opened is None:
+        return session
+    items = {
+        rule.origin: some_version(rule.origin) if _edited_since(rule, past.opened[rule.path]) else rule.as_loaded
+        for rule in native
+        if rule.scope and rule.path and rule.path in past.opened and rule.origin not in session.loaded
+    }
+    return ledgers.loaded_unseen(session, items)
 
 
 def _edited_since(rule: Rule, moment: float | None) -> bool:

@@ -61,8 +61,8 @@ class _Slot:
     seen_at: float = 0.0
     cwd: str = ""
     folders: tuple[object, set[str]] = (None, set())
-    quiet: object = None
-    """The inputs for which there was last nothing to say."""
+    composed: tuple[object, Answer] | None = None
+    """The last answer and what it was made from. It spares most hooks the work, and a slow one a second try."""
 
 
 class Courier:
@@ -97,7 +97,11 @@ class Courier:
             if session is None:
                 slot.followed = False
                 return None
-            rule_set = self._read(slot, session, (*event.opened, *event.named))
+            unseen = not (slot.followed or event.agent or event.reset is Reset.DISK)
+            past = client.recall(event.transcript) if unseen else None
+            rule_set = self._read(slot, session, (*event.opened, *event.named, *((past and past.opened) or ())))
+            if past:
+                session = catching_up.caught_up(session, past, rule_set.native[session.launch], slot.session is None)
             session = self._observe(slot, session, event, rule_set, parent)
             reply = None
             if event.moment not in (Moment.NOTICE, Moment.END):
@@ -134,7 +138,7 @@ class Courier:
             if (session := slot.session) is None:
                 return ()
             answer = self._compose(slot, session, self._read(slot, session, ()))
-            return answer.changed if answer else ()
+            return answer.behind if answer else ()
 
     def let_go(self, *, seen_before: float) -> None:
         """Free the memory of sessions that have been silent. They are loaded again if they speak."""
@@ -226,10 +230,6 @@ class Courier:
             if event.moment is not Moment.START:
                 start = replace(event, moment=Moment.START, reset=client.subagent_reset(event.agent_type))
                 session = ledgers.observe(session, start, native, parent, self._clock())
-        elif not (slot.followed or event.agent or event.reset is Reset.DISK):
-            past = client.recall(event.transcript)
-            if first_seen or catching_up.missed_compaction(session, past):
-                session = catching_up.from_past(session, past, native)
         slot.followed = True
         before, session = session, ledgers.observe(session, event, native, parent, self._clock())
         if event.moment is Moment.COMPACTED:
@@ -262,14 +262,14 @@ class Courier:
         """None if there is nothing to send and nothing to note."""
         view, budget = self._view(session, rule_set), self._host.config.budget.tokens_per_session
         inputs = (view, session.ledger, session.tokens_used, budget, session.named)
-        if inputs == slot.quiet:
-            return None
-        cap = CLIENTS[session.key.client].cap
-        answer = compose(view, session.ledger, used=session.tokens_used, budget=budget, named=session.named, cap=cap)
-        if answer.text or answer.ledger is not session.ledger:
-            return answer
-        slot.quiet = inputs
-        return None
+        if slot.composed is None or slot.composed[0] != inputs:
+            cap, used = CLIENTS[session.key.client].cap, session.tokens_used
+            slot.composed = (
+                inputs,
+                compose(view, session.ledger, used=used, budget=budget, named=session.named, cap=cap),
+            )
+        answer = slot.composed[1]
+        return answer if answer.text or answer.ledger is not session.ledger else None
 
     def _view(self, session: Session, rule_set: RuleSet) -> Items:
         return {item.key: item for provide in self._providers for item in provide(session, rule_set)}

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from livectx.clients.base import HookEvent, Moment, Reset
 from livectx.rules.answer import Answer
-from livectx.rules.items import Item, Items
+from livectx.rules.items import Item, Items, some_version
 from livectx.rules.model import Rule
+from livectx.rules.moves import beside, left_behind
 from livectx.rules.trail import Trail
 from livectx.store.session import Session
 from livectx.text.measure import estimate_tokens
@@ -39,12 +40,17 @@ def unknown(
 ) -> Session:
     """A session that livectx has not followed. It holds the unchanged files, and some version of the others."""
     ledger = {
-        rule.origin: _some_version(rule.origin) if changed(rule) else rule.item
+        rule.origin: some_version(rule.origin) if changed(rule) else rule.as_loaded
         for rule in native
         if rule.scope is None and rule.self_loaded
     }
-    ledger |= {key: _some_version(key) for key in gone}
-    return replace(_emptied(session), ledger=ledger, baseline=ledger)
+    ledger |= {key: some_version(key) for key in gone}
+    return replace(_emptied(session), ledger=ledger, baseline=ledger, missed_loads=True)
+
+
+def loaded_unseen(session: Session, items: Items) -> Session:
+    """The client has loaded these scoped files, and it is known to have loaded no others unseen."""
+    return replace(session, ledger={**session.ledger, **items}, loaded=session.loaded.union(items), missed_loads=False)
 
 
 def haunt(session: Session, before: Session, view: Items, known: Collection[str]) -> Session:
@@ -57,11 +63,11 @@ def haunt(session: Session, before: Session, view: Items, known: Collection[str]
         versions = [item for item in (before.ledger.get(key), before.withdrawn.get(key)) if item and item.announced]
         if not versions or (key in known and key not in view):
             continue
-        ghost = versions[0].beside(versions[-1])
+        ghost = _joined(versions)
         if current := view.get(key):
-            ghost = current.with_blocks(current.beside(ghost).blocks[len(current.blocks) :])
+            ghost = current.with_blocks(left_behind(current, ghost))
         if ghost.blocks:
-            ledger[key] = ledger[key].beside(ghost) if key in ledger else ghost
+            ledger[key] = _joined([ledger.get(key), ghost])
             repeated.update(block.id for block in ghost.blocks)
     return replace(session, ledger=ledger, repeated=frozenset(repeated))
 
@@ -70,12 +76,13 @@ def delivered(session: Session, answer: Answer) -> Session:
     withdrawn = dict(session.withdrawn)
     for item in answer.withdrawn:
         if fresh := [block for block in item.blocks if block.id not in session.repeated]:
-            withdrawn[item.key] = item.with_blocks(fresh).beside(withdrawn.pop(item.key, None))
+            withdrawn[item.key] = _joined([item.with_blocks(fresh), withdrawn.pop(item.key, None)])
     tokens = estimate_tokens(answer.text)
     return replace(
         session,
         ledger=answer.ledger,
         offer=None,
+        repeated=session.repeated.difference(block.id for item in answer.withdrawn for block in item.blocks),
         withdrawn=_most_recent(withdrawn),
         tokens_used=session.tokens_used + tokens,
         lifetime_tokens=session.lifetime_tokens + tokens,
@@ -90,7 +97,7 @@ def _reset(session: Session, event: HookEvent, disk: Items, parent: Session, now
         return replace(parent, key=session.key, agent_type=session.agent_type, offer=None, lifetime_tokens=0)
     baselines = {Reset.DISK: disk, Reset.BASELINE: session.baseline, Reset.PARENT_BASELINE: parent.baseline}
     baseline = baselines.get(event.reset or Reset.EMPTY, {})
-    session = replace(_emptied(session), ledger=baseline, baseline=baseline)
+    session = replace(_emptied(session), ledger=baseline, baseline=baseline, missed_loads=False)
     if event.moment is Moment.COMPACTED:
         return replace(session, compacted_at=now, reread="add" if session.reread == "if-compacted" else "")
     return replace(session, touched=Trail(), reread="replace" if event.rereads else "")
@@ -105,7 +112,7 @@ def _reread(session: Session, disk: Items, *, add: bool) -> Session:
     if add:
         ledger = {
             **session.ledger,
-            **{key: item.beside(session.ledger.get(key)) for key, item in disk.items()},
+            **{key: beside(item, session.ledger.get(key)) for key, item in disk.items()},
         }
     else:
         ledger = {
@@ -116,9 +123,9 @@ def _reread(session: Session, disk: Items, *, add: bool) -> Session:
 
 
 def _opened(session: Session, paths: Sequence[str], native: Sequence[Rule]) -> Session:
-    here = Trail(paths)
+    here, doubted = Trail(paths), session.missed_loads
     loading = {
-        rule.origin: rule.item.beside(session.ledger.get(rule.origin))
+        rule.origin: beside(rule.as_loaded, some_version(rule.origin) if doubted else session.ledger.get(rule.origin))
         for rule in native
         if rule.scope and rule.self_loaded and rule.origin not in session.loaded and here.meets(rule.scope)
     }
@@ -128,11 +135,13 @@ def _opened(session: Session, paths: Sequence[str], native: Sequence[Rule]) -> S
 
 
 def _at_start(native: Sequence[Rule]) -> Items:
-    return {rule.origin: rule.item for rule in native if rule.scope is None and rule.self_loaded}
+    return {rule.origin: rule.as_loaded for rule in native if rule.scope is None and rule.self_loaded}
 
 
-def _some_version(key: str) -> Item:
-    return Item(key, (), native=True, unknown=True)
+def _joined(versions: Sequence[Item | None]) -> Item:
+    """The first version, with the blocks of all."""
+    items = list(filter(None, versions))
+    return items[0].with_blocks({block.id: block for item in items for block in item.blocks}.values())
 
 
 def _most_recent(withdrawn: Items) -> Items:

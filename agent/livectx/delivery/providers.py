@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from livectx.rules.items import Item
-from livectx.rules.model import RuleSet
+from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
 
 
@@ -18,7 +18,7 @@ class Provider(Protocol):
 
 def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
     native = rule_set.native.get(session.launch, ())
-    items = [rule.item for rule in native if rule.scope is None or session.reached.meets(rule.scope)]
+    items = [rule.item for rule in native if _has_native(session, rule)]
     # A managed rule that the client reaches by a link or an import of its own is native for that client.
     own = {rule.origin for rule in native}
     return items + [
@@ -28,3 +28,9 @@ def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
         and rule.origin not in own
         and (rule.scope is None or session.touched.meets(rule.scope))
     ]
+
+
+def _has_native(session: Session, rule: Rule) -> bool:
+    if rule.state == "unreadable":
+        return (held := session.ledger.get(rule.origin)) is not None and held.unknown
+    return rule.scope is None or rule.origin in session.loaded or session.reached.meets(rule.scope)

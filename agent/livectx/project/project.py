@@ -109,7 +109,7 @@ class Project:
                 break
             # In steps, so that a file which comes back is not waited for any longer.
             time.sleep(min(self._disk.wait, remaining, 0.03))
-        self.record.keep_last_good(self._disk.last_good)
+        self.record.keep_last_good(self._disk.to_store)
         self.rule_set, self.unsettled = rule_set, self._disk.wait > 0
         self.interest = self._interest()
         self.on_change()

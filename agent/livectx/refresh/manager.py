@@ -66,6 +66,7 @@ class LiveRefreshManager:
         self._seen_version = ""
         self._period_began, self._retry_at, self._failures = 0.0, -math.inf, 0
         self._output_problems: dict[str, Problem] = {}
+        self._news: dict[str, object] = {}
         self._on_read: Callable[[], None] = lambda: None
 
     def add_refresh_callback(self, callback: Callback) -> None:
@@ -150,7 +151,8 @@ class LiveRefreshManager:
     async def _schedule(self) -> None:
         while self._running:
             now = time.monotonic()
-            automatic = max(self._throttle.due_at(), self._retry_at)
+            due = self._throttle.due_at()
+            automatic = max(self._retry_at, self._throttle.allowed_at()) if self._failures else due
             periodic = max(self._period_began + self._period, self._throttle.allowed_at())
             if periodic <= now:
                 self._period_began = now
@@ -188,12 +190,9 @@ class LiveRefreshManager:
 
         if not force and (wait := self._throttle.allowed_at() - time.monotonic()) > 0:
             return result(f"throttled for another {math.ceil(wait)} s", throttled=True, retry_after_seconds=wait)
-        error, metadata = await self._write(project, rule_set)
-        if error:
-            self._retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
-            self._failures += 1
+        if error := await self._write(project, rule_set):
             return result(error)
-        self._retry_at, self._failures = -math.inf, 0
+        metadata, self._news = self._news, {}
         if changes or force:
             self._count_refresh()
         self._publish(project, rule_set.hashes)
@@ -219,21 +218,24 @@ class LiveRefreshManager:
             now,
         ]
 
-    async def _write(self, project: Project, rule_set: RuleSet) -> tuple[str | None, dict[str, object]]:
-        """Write the output, if there is one. Returns what went wrong, and what else there is to report."""
+    async def _write(self, project: Project, rule_set: RuleSet) -> str | None:
+        """Write the output, if there is one. If that fails, arrange another try, and return why."""
         self._output_problems.pop("failure", None)
-        if (output := project.settings.output) is None:
-            return None, {}
-        name = shown_path(output, project.root)
-        try:
-            aside = await asyncio.to_thread(write_output, output, project.root, rule_set)
-        except LivectxError as error:
-            self._output_problems["failure"] = Problem(name, f"cannot be written: {error}")
-            return str(self._output_problems["failure"]), {}
-        if aside is None:
-            return None, {}
-        self._output_problems[str(aside)] = Problem(name, f"was edited by hand; that text is now in {aside.name}")
-        return None, {"edited_output_copied_to": str(aside)}
+        if output := project.settings.output:
+            name = shown_path(output, project.root)
+            try:
+                aside = await asyncio.to_thread(write_output, output, project.root, rule_set)
+            except LivectxError as error:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
+                self._failures += 1
+                self._alarm.set()
+                self._output_problems["failure"] = Problem(name, f"cannot be written: {error}")
+                return str(self._output_problems["failure"])
+            if aside:
+                self._news["edited_output_copied_to"] = str(aside)
+                self._output_problems[str(aside)] = Problem(name, f"was edited by hand; that is now in {aside.name}")
+        self._failures = 0
+        return None
 
 
 def _own_project(root: str | Path | None, output: str | Path | None, store: RuleStore | None) -> Project | None:

@@ -5,12 +5,11 @@ import time
 from pathlib import Path
 
 from livectx.atomic import write_atomically
+from livectx.clients import MARKERS
 from livectx.errors import LivectxError
-from livectx.rules.document import is_untouched, render_document
+from livectx.rules.document import is_generated, is_untouched, render_document
 from livectx.rules.globs import is_within
 from livectx.rules.model import RuleSet
-
-_NEVER_OUTPUTS = ("CLAUDE.md", "CLAUDE.local.md")
 
 
 def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
@@ -18,8 +17,6 @@ def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
     path = Path(os.path.realpath(output))
     if is_within(output, root) and not is_within(str(path), root):
         raise LivectxError("a link leads it out of the project; remove the link or name another output")
-    if path.name in _NEVER_OUTPUTS:
-        raise LivectxError("that file is a source of rules; name another output")
     if not os.path.isdir(root):
         raise LivectxError("the project's folder does not exist")
     if os.path.lexists(path) and not path.is_file():
@@ -30,6 +27,8 @@ def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
             present = path.read_text(encoding="utf-8-sig", errors="replace")
             if present == document:
                 return None
+            if path.name in MARKERS and not is_generated(present):
+                raise LivectxError("that file is a source of rules; name another output")
             if present and not is_untouched(present):
                 aside = _free_name(path)
                 write_atomically(aside, path.read_bytes())

@@ -27,6 +27,8 @@ class Answer:
     """The keys that the text names as held back."""
     changed: tuple[str, ...] = ()
     """The keys that the text has news of."""
+    behind: tuple[str, ...] = ()
+    """Those, and the ones for which more follows."""
 
 
 def compose(
@@ -61,6 +63,7 @@ def compose(
         withdrawn=tuple(filter(None, (change.withdrawn_by(sent) for change in changes))),
         named=tuple(item.key for item in unnamed) if naming else (),
         changed=tuple(dict.fromkeys(piece.item.key for piece in queue[:count])),
+        behind=tuple(change.key for change in changes if change.pieces),
     )
 
 

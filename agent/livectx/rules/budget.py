@@ -9,9 +9,15 @@ _LABEL_TOKENS = 2
 def over_budget(view: Items, ledger: Items, *, used: int, budget: int) -> list[Item]:
     """The items to hold back, highest priority first. Nothing that the session already holds is among them."""
     due = [item for key, item in view.items() if key not in ledger or ledger[key].hash != item.hash]
-    optional = sorted((item for item in due if item.budgeted and item.key not in ledger), key=lambda i: -i.priority)
-    if not optional:
+    new = [item for item in due if item.budgeted and item.key not in ledger]
+    if not new:
         return []
+    moving = set[str]()
+    for key, item in ledger.items():
+        if key not in view or view[key].hash != item.hash:
+            moving |= _bodies(item) - (_bodies(view[key]) if key in view else set())
+    # An item that takes over text from one that the session holds is an edit.
+    optional = sorted((item for item in new if moving.isdisjoint(_bodies(item))), key=lambda item: -item.priority)
     held = {block.body for item in ledger.values() for block in item.blocks}
 
     def cost(item: Item) -> int:
@@ -20,7 +26,7 @@ def over_budget(view: Items, ledger: Items, *, used: int, budget: int) -> list[I
             return 0
         return estimate_tokens("\n\n".join((item.key, item.scope, *texts))) + _LABEL_TOKENS
 
-    left = budget - used - sum(cost(item) for item in due if not item.budgeted or item.key in ledger)
+    left = budget - used - sum(map(cost, set(due).difference(optional)))
     waiting = []
     for item in optional:
         tokens = cost(item)
@@ -30,3 +36,7 @@ def over_budget(view: Items, ledger: Items, *, used: int, budget: int) -> list[I
         if tokens > budget or (tokens and left < 0):
             waiting.append(item)
     return waiting
+
+
+def _bodies(item: Item) -> set[str]:
+    return {block.body for block in item.blocks if block.kind != "heading"}

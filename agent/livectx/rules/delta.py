@@ -4,8 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from livectx.rules import pieces as words
-from livectx.rules.items import PLAIN, Item, Items
-from livectx.rules.moves import Copies, Path, Renames, find_renames, reordered_steps
+from livectx.rules.items import PLAIN, Item, Items, Terms
+from livectx.rules.moves import Copies, Path, Renames, find_renames, reordered_steps, shared_bodies
 from livectx.rules.pieces import Piece, Quoter, render
 from livectx.text.blocks import Block
 
@@ -53,19 +53,18 @@ def delta(view: Items, ledger: Items) -> list[Change]:
     ]
     changes += [Change(key, old, None) for key, old in ledger.items() if key not in view]
     if changes:
-        differ = _Differ(view, ledger, changes)
+        differ = _Differ(view, ledger)
         for change in changes:
             differ.fill(change)
     return changes
 
 
 class _Differ:
-    def __init__(self, view: Items, ledger: Items, changes: list[Change]) -> None:
-        touched = (item for change in changes for item in (change.old, change.new) if item)
-        bodies = frozenset(block.body for item in touched for block in item.blocks)
-        self._held = Copies(ledger.values(), bodies)
-        self._wanted = Copies(view.values(), bodies)
-        self._sending = Copies()
+    def __init__(self, view: Items, ledger: Items) -> None:
+        shared = shared_bodies(view, ledger)
+        self._held = Copies(shared, ledger.values())
+        self._wanted = Copies(shared, view.values())
+        self._sending = Copies(shared)
         self._sent_as: dict[tuple[str, str], Piece] = {}
 
     def fill(self, change: Change) -> None:
@@ -117,16 +116,16 @@ class _Differ:
 
     def _add(self, change: Change, new: Item, blocks: list[Block]) -> None:
         positions = {block.id: at for at, block in enumerate(new.blocks)}
-        moved_in, fresh = set[Path](), []
+        moved_in, fresh, covering = set[Path](), [], _covering(new)
         for block in (block for block in blocks if block.kind != "heading"):
-            if self._is_held(new, block):
+            if self._is_held(new, block, covering):
                 moved_in.update(_sections(block))
-            elif shared := self._shared(self._sending, new, block):
+            elif shared := self._sending.source_of(new, block, covering):
                 change.arrives_with[block.id] = self._sent_as[shared[0], shared[1].id]
                 moved_in.update(_sections(block))
             else:
                 fresh.append(block)
-        moved_in -= {section for block in fresh for section in _sections(block)}
+        moved_in -= {section for block in fresh for section in _sections(block)} if moved_in else set()
         fresh += [block for block in blocks if block.kind == "heading" and block.path not in moved_in]
         for block in sorted(fresh, key=lambda block: positions[block.id]):
             change.arrives_with[block.id] = Piece(new, positions[block.id], block)
@@ -158,12 +157,11 @@ class _Differ:
             heading = block.kind == "heading"
             if block.part > 1 or (block.path in covered and not successor if heading else self._lives_on(old, block)):
                 continue
-            elsewhere = None if heading else self._wanted.find(block, None, outside=old.key)
             line = words.block_withdrawn(
                 quoter.quote(block),
                 under=block.leads[-1] if block.leads and block.body in bodies else "",
                 successor=successor,
-                kept_in=elsewhere[0] if elsewhere else "",
+                kept_in=self._wanted.anywhere(old, block),
             )
             above = block.headings[:-1] if heading else block.headings
             piece = Piece(new, section_ends.get(above, len(new.blocks)) + 0.5, None, line, above)
@@ -178,24 +176,22 @@ class _Differ:
             if len(render(whole.pieces)) < length:
                 self._replace(change, old, new)
 
-    def _is_held(self, item: Item, block: Block) -> bool:
-        if self._held.find(block, item.terms, outside=item.key):
-            return True
+    def _is_held(self, item: Item, block: Block, covering: list[Terms]) -> bool:
+        if not self._held.source_of(item, block, covering):
+            return False
         # A copy with a wider scope stands in for this one only while it stays.
-        return all(self._shared(copies, item, block) for copies in (self._held, self._wanted))
+        return bool(self._held.source_of(item, block, [item.terms]) or self._wanted.source_of(item, block, covering))
 
     def _lives_on(self, item: Item, block: Block) -> bool:
-        return self._shared(self._wanted, item, block) is not None
+        return self._wanted.heir_of(item, block, _covering(item)) is not None
 
     def _kept_in(self, old: Item) -> list[str]:
-        copies = (self._wanted.find(b, None, outside=old.key) for b in old.blocks if b.kind != "heading")
-        return list(dict.fromkeys(copy[0] for copy in copies if copy))
+        return list(dict.fromkeys(filter(None, (self._wanted.anywhere(old, block) for block in old.blocks))))
 
-    @staticmethod
-    def _shared(copies: Copies, item: Item, block: Block) -> tuple[str, Block] | None:
-        """A copy in another item whose terms say at least as much."""
-        covering = (item.terms, ("", True), *(() if item.absolute else (PLAIN,)))
-        return next(filter(None, (copies.find(block, terms, outside=item.key) for terms in covering)), None)
+
+def _covering(item: Item) -> list[Terms]:
+    """The terms that say at least as much as the item's."""
+    return [item.terms, ("", True), *(() if item.absolute else (PLAIN,))]
 
 
 def _sections(block: Block) -> list[Path]:

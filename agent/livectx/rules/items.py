@@ -44,14 +44,9 @@ class Item:
     def with_blocks(self, blocks: Iterable[Block]) -> Self:
         return replace(self, blocks=tuple(blocks))
 
-    def beside(self, earlier: "Item | None") -> Self:
-        """What a session holds that has this item, and still has the text of an earlier version."""
-        if earlier is None or earlier.hash == self.hash:
-            return self
-        bodies = {block.body for block in self.blocks if block.kind != "heading"}
-        ids = {block.id for block in self.blocks}
-        extra = [block for block in earlier.blocks if block.body not in bodies and block.id not in ids]
-        return self.with_blocks((*self.blocks, *extra)) if extra else self
+
+def some_version(key: str) -> Item:
+    return Item(key, (), native=True, unknown=True)
 
 
 Items = Mapping[str, Item]

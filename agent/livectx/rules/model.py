@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority
 from livectx.rules.globs import Scope
-from livectx.rules.items import Item
+from livectx.rules.items import Item, some_version
 from livectx.text.blocks import Block
 from livectx.text.measure import digest, estimate_tokens
 
@@ -56,6 +56,8 @@ class Rule:
     imported: bool = False
     self_loaded: bool = False
     """Whether the client can be counted on to load this very text by itself."""
+    state: Literal["current", "last good", "unreadable"] = "current"
+    """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -75,10 +77,12 @@ class Rule:
             self.scope_words,
             self.clients,
         )
-        return digest(self.origin, repr(settings), self.text)
+        return digest(self.origin, repr(settings), self.text.strip())
 
     @cached_property
     def item(self) -> Item:
+        if self.state == "unreadable":
+            return some_version(self.origin)
         absolute = self.authority == "absolute"
         return Item(
             self.origin,
@@ -89,6 +93,11 @@ class Rule:
             scope=self.scope_words,
             native=self.native,
         )
+
+    @property
+    def as_loaded(self) -> Item:
+        """What a session holds once its client has loaded the file."""
+        return self.item if self.state == "current" else some_version(self.origin)
 
     def is_for(self, client: str) -> bool:
         return not self.clients or client in self.clients
@@ -108,7 +117,8 @@ class RuleSet:
         found: dict[str, Rule] = {}
         for rules in (self.managed, *self.native.values()):
             for rule in rules:
-                found.setdefault(rule.origin, rule)
+                if rule.state != "unreadable":
+                    found.setdefault(rule.origin, rule)
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
 
     @cached_property

@@ -1,10 +1,10 @@
 """Telling text that only moved from text that changed."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from livectx.rules.items import Item, Terms
+from livectx.rules.items import Item, Items, Terms
 from livectx.text.blocks import Block
 
 Path = tuple[str, ...]
@@ -16,37 +16,83 @@ _SHORT_SECTION = 400
 class Copies:
     """Finds a block in other items.
 
-    A section that gets a file of its own loses its outer headings, so two copies are the same when
-    one's headings are the end of the other's.
+    A section that gets a file of its own loses its outer headings, and still says the same. One that
+    gains headings may not.
     """
 
-    def __init__(self, items: Iterable[Item] = (), bodies: frozenset[str] = frozenset()) -> None:
+    def __init__(self, shared: Container[str], items: Iterable[Item] = ()) -> None:
+        """Only blocks whose bodies are in `shared` can have copies."""
+        self._shared = shared
         self._owners: defaultdict[tuple[object, ...], dict[str, Block]] = defaultdict(dict)
         for item in items:
             for block in item.blocks:
-                if block.body in bodies and block.kind != "heading":
+                if block.body in shared:
                     self.add(item, block)
 
     def add(self, item: Item, block: Block) -> None:
+        if block.body not in self._shared:
+            return
         entries = [("whole", block.path), *(("end", end) for end in _ends(block))]
-        for terms in (item.terms, None):
-            for entry in entries:
-                owners = self._owners[terms, block.body, *entry]
-                # Two are enough to find one that is not the asker.
-                if len(owners) < 2:
-                    owners.setdefault(item.key, block)
+        for key in (block.body, *((item.terms, block.body, *entry) for entry in entries)):
+            owners = self._owners[(key,)]
+            # Two are enough to find one that is not the asker.
+            if len(owners) < 2:
+                owners.setdefault(item.key, block)
 
-    def find(self, block: Block, terms: Terms | None, *, outside: str) -> tuple[str, Block] | None:
-        """The key of another item with these terms (None for any) that has the block, and its copy."""
-        for entry in (("end", block.path), *(("whole", end) for end in _ends(block))):
-            for key, copy in self._owners.get((terms, block.body, *entry), {}).items():
-                if key != outside:
-                    return key, copy
-        return None
+    def source_of(self, item: Item, block: Block, terms: Iterable[Terms]) -> tuple[str, Block] | None:
+        """Another item's key and its copy, under the block's headings and perhaps more."""
+        return self._first(item, block, ((one, block.body, "end", block.path) for one in terms))
+
+    def heir_of(self, item: Item, block: Block, terms: Iterable[Terms]) -> tuple[str, Block] | None:
+        """The same, under the block's headings or the innermost of them."""
+        return self._first(item, block, ((one, block.body, "whole", end) for one in terms for end in _ends(block)))
+
+    def anywhere(self, item: Item, block: Block) -> str:
+        """The key of another item that has the same words in any place, or nothing."""
+        found = self._first(item, block, [block.body])
+        return found[0] if found else ""
+
+    def _first(self, item: Item, block: Block, keys: Iterable[object]) -> tuple[str, Block] | None:
+        if block.body not in self._shared:
+            return None
+        owners = (owner for key in keys for owner in self._owners.get((key,), {}).items())
+        return next((owner for owner in owners if owner[0] != item.key), None)
+
+
+def shared_bodies(view: Items, ledger: Items) -> set[str]:
+    """The bodies that stand under more than one key."""
+    seen, shared = set[str](), set[str]()
+    for key in {*view, *ledger}:
+        versions = {view.get(key), ledger.get(key)}
+        bodies = {block.body for item in versions if item for block in item.blocks if block.kind != "heading"}
+        shared |= seen & bodies
+        seen |= bodies
+    return shared
 
 
 def _ends(block: Block) -> Iterator[Path]:
     return (block.path[start:] for start in range(len(block.headings) + 1))
+
+
+def left_behind(current: Item, earlier: Item) -> list[Block]:
+    """The blocks of an earlier version that no longer hold."""
+    old_ids, new_ids = ({block.id for block in item.blocks} for item in (earlier, current))
+    gone = [block for block in earlier.blocks if block.id not in new_ids]
+    stayed = find_renames(earlier, current, gone, [b for b in current.blocks if b.id not in old_ids]).stayed
+    return [block for block in gone if block.id not in stayed]
+
+
+def beside(current: Item, earlier: Item | None) -> Item:
+    """What a session holds that has an item, and still has the text of an earlier version."""
+    if earlier is None or earlier.hash == current.hash:
+        return current
+    if earlier.unknown:
+        return earlier
+    if reordered_steps(earlier, current):
+        # Only the old order tells the next delta that there is one to withdraw.
+        return current.with_blocks({block.id: block for block in (*earlier.blocks, *current.blocks)}.values())
+    extra = left_behind(current, earlier)
+    return current.with_blocks((*current.blocks, *extra)) if extra else current
 
 
 @dataclass
@@ -62,6 +108,8 @@ class Renames:
 
 
 def find_renames(old: Item, new: Item, gone: list[Block], added: list[Block]) -> Renames:
+    if not (gone and added):
+        return Renames()
     old_places, new_places = ({block.place for block in item.blocks} for item in (old, new))
     section_sizes: Counter[Path] = Counter()
     for block in added:
@@ -84,7 +132,7 @@ def find_renames(old: Item, new: Item, gone: list[Block], added: list[Block]) ->
         renames.stayed.add(before.id)
         parent = (*block.headings, *block.leads)[at]
         renames.successors[was] = parent
-        introduces = at < len(block.headings) or parent.rstrip("*_").endswith(":")
+        introduces = at < len(block.headings) or parent.endswith((":", "*", ">"))
         direct = now == block.path and block.kind != "heading"
         if not (direct and introduces and section_sizes[now] <= _SHORT_SECTION):
             renames.known.add(block.id)

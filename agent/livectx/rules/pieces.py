@@ -81,7 +81,7 @@ def order_withdrawn() -> str:
 
 
 def block_withdrawn(quote: str, *, under: str = "", successor: str = "", kept_in: str = "") -> str:
-    line = f'Now withdrawn: "{quote}"'
+    line = f"Now withdrawn: {quote}"
     if under:
         line += f' (under "{one_line(under, 80)}")'
     if successor:
@@ -101,15 +101,21 @@ class Quoter:
         words = block.words
         at = bisect_left(self._remaining, words)
         neighbours = self._remaining[max(0, at - 1) : at + 2]
-        shared = max((_shared_opening(words, other) for other in neighbours if other != words), default=0)
+        others = [other for other in neighbours if other != words]
+        shared, nearest = max(((_shared_opening(words, other), other) for other in others), default=(0, []))
         end = min(len(words), max(_OPENING_WORDS, shared + 3))
-        shown = words[:end]
+        shown = [clip(word, 200) for word in words[:end]]
+        # Chinese and Japanese have no spaces, so the difference may lie deep inside one word.
+        if shared < min(end, len(nearest)) and (same := _shared_opening(words[shared], nearest[shared])) > 40:
+            shown[shared] = f"{words[shared][:20]}…{words[shared][same - 10 : same + 20]}"
         if end > _LONGEST_QUOTE:
-            shown = [*words[:_OPENING_WORDS], "…", *words[end - _OPENING_WORDS : end]]
-        return clip(" ".join(clip(word, 200) for word in shown), 1000) + ("…" if end < len(words) else "")
+            shown = [*shown[:_OPENING_WORDS], "…", *shown[-_OPENING_WORDS:]]
+        quote = clip(" ".join(shown), 2000) + ("…" if end < len(words) else "")
+        relaid = block.kind == "code" and words in neighbours
+        return f'the earlier form of "{quote}"' if relaid else f'"{quote}"'
 
 
-def _shared_opening(one: list[str], other: list[str]) -> int:
+def _shared_opening(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 

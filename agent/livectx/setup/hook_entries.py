@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from livectx.clients.base import Client
-from livectx.setup import json_text
+from livectx.text import json_text
 
 HOOKS = "hooks"
 

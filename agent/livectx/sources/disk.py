@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from livectx.rules.globs import is_within
 from livectx.rules.model import MOST_RULE_BYTES
+from livectx.text.json_text import parse_settings
 from livectx.text.markdown import has_conflict
 
 STILL_SECONDS = 0.03
@@ -72,12 +73,20 @@ class Disk:
         self.targets: set[str] = set()
         """Where links lead."""
         self.faults: dict[str, str] = {}
+        self.garbled: set[str] = set()
+        """The files that are there, with content that cannot be used."""
         self.wait = 0.0
         """How long the pass must wait for a save in progress; zero if there is none."""
         self._sightings: dict[str, _Sighting] = {}
         self._missing_since: dict[str, float] = {}
         self._used: set[str] = set()
+        self._settings: set[str] = set()
         self._settled = self._trusted = False
+
+    @property
+    def to_store(self) -> dict[str, str]:
+        """The last good texts, without settings files, which may hold keys."""
+        return {path: text for path, text in self.last_good.items() if path not in self._settings}
 
     def unchanged(self) -> bool:
         if not self._trusted:
@@ -102,7 +111,7 @@ class Disk:
 
     def begin(self) -> None:
         self.probes, self.listed, self.targets, self.faults, self._used = {}, set(), set(), {}, set()
-        self.wait, self._trusted = 0.0, False
+        self.garbled, self.wait, self._trusted = set(), 0.0, False
         self._settled = True
 
     def end(self, *, patient: bool) -> None:
@@ -135,7 +144,7 @@ class Disk:
             return found == errno.ELOOP or (found not in _ABSENT and path in self.last_good)
         return not stat.S_ISDIR(found.mode)
 
-    def read(self, path: str, fence: Fence) -> Content | None:
+    def read(self, path: str, fence: Fence, *, is_settings: bool = False) -> Content | None:
         """The file's text; its last good text if it cannot be used; None if it is absent or never was good."""
         signature = self.probe(path)
         if not self.exists(path):
@@ -144,6 +153,10 @@ class Disk:
         seen = self._sight(path, signature)
         if not seen.trusted:
             self._load(path, seen)
+            if is_settings and seen.content and parse_settings(seen.content.text) is None:
+                seen.content, seen.fault = None, "is not a JSON object"
+        if is_settings:
+            self._settings.add(path)
         content, fault = seen.content, seen.fault
         if content and content.real_path != path:
             self.targets.add(content.real_path)
@@ -153,6 +166,8 @@ class Disk:
             self.last_good[path] = content.text
         elif path in self.last_good:
             content = Content(self.last_good[path], path, current=False)
+        if fault and fault not in (_OUTSIDE, _LOOP):
+            self.garbled.add(path)
         if fault:
             self.faults[path] = fault + ("; its last good text stays in force" if content else "")
         self._used.add(path)

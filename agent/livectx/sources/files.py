@@ -1,12 +1,11 @@
 """Rules from files: each client's native ones, and the managed folders."""
 
-import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from livectx.clients import CLIENTS
+from livectx.clients import CLIENTS, MARKERS, NAMES
 from livectx.clients.base import Client, Json, NativeFile
 from livectx.rules.document import is_generated
 from livectx.rules.front_matter import FrontMatter, read_front_matter
@@ -16,6 +15,7 @@ from livectx.sources import git
 from livectx.sources.disk import Content, Disk, Fence
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import without_import_lines
+from livectx.text.json_text import parse_settings
 
 MANAGED_FOLDER = ".livectx/rules"
 
@@ -56,6 +56,8 @@ class Scan:
     def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo) -> None:
         self._root, self._bounds, self._disk, self._memo = root, bounds, disk, memo
         self._user_home = os.path.expanduser("~")
+        # An output that is named like a client's own file is never written over one, so its first line decides.
+        self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in MARKERS]
         self._fences: dict[str | None, Fence] = {None: None}
         self._faults: list[tuple[str, str]] = []
         self._counted: set[str] = set()
@@ -78,6 +80,7 @@ class Scan:
                 if (content := self._read(path, owner)) and content.real_path not in rules:
                     settings, text = self._memo(read_front_matter, content.text)
                     self._faults += [(path, fault) for fault in settings.faults]
+                    self._faults += [(path, _unknown_client(name)) for name in settings.clients if name not in NAMES]
                     origin = self._shown(path)
                     rules[content.real_path] = self._memo(_managed_rule, path, origin, self._root, settings, text)
         return list(rules.values())
@@ -90,7 +93,11 @@ class Scan:
             stack = [(first, tuple[str, ...]())]
             while stack:
                 file, chain = stack.pop()
-                if skips(file.path) or not (content := self._read(file.path, file.owner)):
+                if skips(file.path):
+                    continue
+                if not (content := self._read(file.path, file.owner)):
+                    if file.path in self._disk.garbled and not file.nested_in:
+                        rules[file.path] = self._memo(_unreadable_rule, self._shown(file.path))
                     continue
                 if content.real_path in chain:
                     self._faults.append((file.importers[-1], f"has an import cycle with {self._shown(file.path)}"))
@@ -110,7 +117,7 @@ class Scan:
         return self._disk.walk(folder, wanted, self._fence(owner))
 
     def settings(self, path: str) -> Json:
-        content = self._disk.read(path, None)
+        content = self._disk.read(path, None, is_settings=True)
         return self._memo(_json_object, content.text) if content else {}
 
     def main_work_tree(self, root: str) -> str | None:
@@ -123,7 +130,10 @@ class Scan:
         self._faults += [(file.path, fault) for fault in settings.faults]
         # Beside the file itself, or else beside the link to it.
         bases = [os.path.dirname(path) for path in dict.fromkeys((content.real_path, file.path))]
-        found = {word: path for word in self._memo(client.imports, text) if (path := self._imported(word, bases))}
+        candidates = self._memo(client.imports, text)
+        found = {word: path for word in candidates if (path := self._imported(word, bases))}
+        # A line that only imports a Markdown file is no rule, even while that file is away.
+        silent = tuple(word for word in candidates if word in found or word.endswith(".md"))
         imports = [
             replace(file, path=path, glob_base=None, importers=(*file.importers, file.path)) for path in found.values()
         ]
@@ -133,11 +143,9 @@ class Scan:
         folder = file.glob_base if settings.globs else file.nested_in
         scope = Scope(folder, settings.globs, any_depth=True) if folder else None
         words = describe_scope(self._shown(folder), settings.globs) if folder else ""
-        self_loaded = content.current and client.loads(file, content.real_path, launch)
-        details = (client.name, scope, words, bool(file.importers), self_loaded)
-        return self._memo(
-            _native_rule, file.path, self._shown(file.path), settings, text, tuple(found), *details
-        ), imports
+        self_loaded = client.loads(file, content.real_path, launch)
+        details = (client.name, scope, words, bool(file.importers), self_loaded, content.current)
+        return self._memo(_native_rule, file.path, self._shown(file.path), settings, text, silent, *details), imports
 
     def _imported(self, word: str, bases: list[str]) -> str | None:
         target = self._user_home + word[1:] if word.startswith("~/") else word
@@ -145,7 +153,7 @@ class Scan:
         return next((path for path in paths if self._disk.exists(path)), None)
 
     def _read(self, path: str, owner: str | None) -> Content | None:
-        if path in self._bounds.outputs:
+        if path in self._outputs:
             return None
         if path not in self._counted and len(self._counted) >= MOST_RULES:
             if not self._full and self._disk.exists(path):
@@ -153,7 +161,7 @@ class Scan:
                 self._faults.append((path, f"this and later files are past the limit of {MOST_RULES:,} rules"))
             return None
         content = self._disk.read(path, self._fence(owner))
-        if content is None or content.real_path in self._bounds.outputs or is_generated(content.text):
+        if content is None or content.real_path in self._outputs or is_generated(content.text):
             return None
         self._counted.add(path)
         return content
@@ -182,13 +190,12 @@ def _is_managed_name(name: str) -> bool:
     return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
 
 
+def _unknown_client(name: str) -> str:
+    return f"`clients` has `{name[:40]}`, which is none of {', '.join(NAMES)}"
+
+
 def _json_object(text: str) -> Json:
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        # The client ignores such a file too, and tells the user itself.
-        return {}
-    return found if isinstance(found, dict) else {}
+    return parse_settings(text) or {}
 
 
 def _rule(path: str, origin: str, settings: FrontMatter, text: str, given: str) -> Rule:
@@ -226,6 +233,7 @@ def _native_rule(
     scope_words: str,
     imported: bool,
     self_loaded: bool,
+    current: bool,
 ) -> Rule:
     return replace(
         _rule(path, origin, settings, text, without_import_lines(text, imports)),
@@ -235,4 +243,9 @@ def _native_rule(
         native=True,
         imported=imported,
         self_loaded=self_loaded,
+        state="current" if current else "last good",
     )
+
+
+def _unreadable_rule(origin: str) -> Rule:
+    return Rule(origin, origin, "", (), native=True, self_loaded=True, state="unreadable")

@@ -14,7 +14,8 @@ from livectx.rules.model import Problem
 # Step N brings a file from format N to N + 1. A released step is never edited.
 _MIGRATIONS = (
     """
-    CREATE TABLE items (hash TEXT PRIMARY KEY, content TEXT NOT NULL);
+    CREATE TABLE runs (hash TEXT PRIMARY KEY, blocks TEXT NOT NULL);
+    CREATE TABLE items (hash TEXT PRIMARY KEY, settings TEXT NOT NULL, runs TEXT NOT NULL);
     CREATE TABLE sessions (
         key TEXT PRIMARY KEY, project TEXT NOT NULL, last_seen REAL NOT NULL,
         state TEXT NOT NULL, items TEXT NOT NULL

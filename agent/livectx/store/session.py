@@ -49,6 +49,8 @@ class Session:
     """The paths touched since the client last dropped its scoped native files."""
     loaded: frozenset[str] = frozenset()
     """The scoped native files that the client has loaded since then, and will not load again."""
+    missed_loads: bool = False
+    """Whether it may have loaded others unseen."""
 
     withdrawn: Items = field(default_factory=dict)
     """Recent withdrawals, to be repeated after a compaction."""

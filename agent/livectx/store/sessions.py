@@ -1,21 +1,19 @@
-"""Sessions and their deliveries in the database. Items are stored once, by hash, for all sessions."""
+"""Sessions and their deliveries in the database."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
 
 from livectx.rules.answer import Answer
 from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch
 from livectx.rules.trail import Trail
 from livectx.store.database import Database
+from livectx.store.items import ItemStore, prune_items, put_items
 from livectx.store.session import Offer, Session, SessionKey
-from livectx.text.blocks import Block
 
 _DELIVERIES_KEPT = 500
-_PLAIN_FIELDS = ("agent_type", "ended", "reread", "compacted_at", "tokens_used", "lifetime_tokens")
+_PLAIN_FIELDS = ("agent_type", "ended", "reread", "compacted_at", "missed_loads", "tokens_used", "lifetime_tokens")
 _SET_FIELDS = ("loaded", "repeated", "named")
 _TRAIL_FIELDS = ("touched", "reached")
 _ITEM_FIELDS = ("ledger", "baseline", "withdrawn")
@@ -31,8 +29,7 @@ class Delivery(NamedTuple):
 class SessionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
-        # The items known to be in the database, which also lets sessions share one copy in memory.
-        self._stored: WeakValueDictionary[str, Item] = WeakValueDictionary()
+        self._item_store = ItemStore(database)
 
     def load(self, key: SessionKey) -> Session | None:
         rows = self._database.query("SELECT project, last_seen, state FROM sessions WHERE key = ?", json.dumps(key))
@@ -73,13 +70,10 @@ class SessionStore:
         key = json.dumps(session.key)
         row = (key, session.project, session.last_seen, json.dumps(state), json.dumps(list(items)))
         with self._database.writing() as connection:
-            new = {name: item for name, item in items.items() if name not in self._stored}
-            connection.executemany("INSERT OR IGNORE INTO items VALUES (?, ?)", map(_item_row, new.values()))
+            put_items(connection, items.values())
             connection.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)
             if delivery:
                 connection.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?)", (key, *delivery[1:]))
-            connection.commit()
-            self._stored.update(new)
 
     def keys(self, *, seen_since: float = 0.0, with_ended: bool = True) -> list[SessionKey]:
         """Most recently seen first."""
@@ -111,22 +105,7 @@ class SessionStore:
                     ) WHERE age > ?)""",
                 (_DELIVERIES_KEPT,),
             )
-            connection.execute("DELETE FROM items WHERE hash NOT IN (SELECT value FROM sessions, json_each(items))")
-            self._stored.clear()
+            prune_items(connection)
 
     def _items(self, hashes: list[str]) -> Items:
-        found = {name: item for name in hashes if (item := self._stored.get(name))}
-        statement = "SELECT hash, content FROM items WHERE hash IN (SELECT value FROM json_each(?))"
-        for name, content in self._database.query(statement, json.dumps([h for h in hashes if h not in found])):
-            found[name] = self._stored[name] = _item_from(json.loads(content))
-        return {found[name].key: found[name] for name in hashes}
-
-
-def _item_row(item: Item) -> tuple[str, str]:
-    return item.hash, json.dumps({field.name: getattr(item, field.name) for field in fields(item)})
-
-
-def _item_from(content: dict[str, Any]) -> Item:
-    rows = content.pop("blocks")
-    blocks = (Block._make(tuple(cell) if isinstance(cell, list) else cell for cell in row) for row in rows)
-    return Item(blocks=tuple(blocks), **content)
+        return {item.key: item for item in self._item_store.get(hashes)}

@@ -1,13 +1,14 @@
 """Markdown as blocks, the unit of change.
 
 A block's `body` is a hash of what it says, blind to wrapping, bullets and numbering. Its `path` is
-the hashes of what it stands under: its headings, then its leads. A lead is the parent of a list
-item, the header of a table row, or a paragraph that ends in a colon just above a list, table or fence.
+the hashes of what it stands under: its headings, then its leads. A lead is the parent of a list item,
+the header of a table row, a line that introduces the block, or a bold line or tag used as a heading.
 """
 
 import re
 import textwrap
 from collections import Counter
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from livectx.text.markdown import Node, parse, split_lines
@@ -24,6 +25,7 @@ _QUOTE = re.compile(r"^[ \t>]+", re.MULTILINE)
 _CELL_EDGE = re.compile(r" ?\| ?")
 # Chinese and Japanese are wrapped between any two characters, where there was no space.
 _WRAPPED_CJK = re.compile("(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef])")
+_LABEL = re.compile(r"\s*(?:(\*\*|__)[^*_\n]{0,60}[^*_.!\n]\1:?|</?[A-Za-z][\w-]*(?: [^<>\n]*)?>)")
 _LISTS = ("bullet_list", "ordered_list")
 _CODE = ("fence", "code_block")
 
@@ -78,39 +80,46 @@ class _Splitter:
         self._headings: list[tuple[str, _Parent]] = []
         self._steps: Counter[str] = Counter()
 
-    def visit(self, nodes: list[Node], leads: _Leads) -> None:
+    def visit(self, nodes: list[Node], outer: _Leads) -> None:
+        section: _Leads = ()
         introduction: _Leads = ()
-        for node in nodes:
-            self.take_gap(node.start, leads)
+        for node, following in zip_longest(nodes, nodes[1:]):
+            self.take_gap(node.start, outer + section)
+            leads, introduction = outer + section + introduction, ()
             if node.type in _LISTS:
                 for item in node.children:
-                    self._item(item, leads + introduction, numbered=node.type == "ordered_list")
+                    self._item(item, leads, numbered=node.type == "ordered_list")
             elif node.type == "table":
-                self._table(node, leads + introduction)
+                self._table(node, leads)
             elif node.type in _CODE:
                 text = self._take(node.end)
-                self._add("code", text, textwrap.dedent(text), leads + introduction)
+                self._add("code", text, textwrap.dedent(text), leads)
+            elif node.type == "heading" and not outer:
+                self._heading(node, self._take(node.end))
+                section = ()
+            elif not (text := self._prose(node, nested=bool(outer))):
+                section = () if node.type == "hr" else section
+            elif _LABEL.fullmatch(text):
+                label = self._add("text", text, _flow(text), outer)
+                section = () if text.startswith("</") else (label,)
             else:
-                introduction = self._leaf(node, leads)
-                continue
-            introduction = ()
+                meaning = _flow(_QUOTE.sub("", text) if node.type == "blockquote" else text)
+                captions = following and following.type in _CODE and len(meaning) < 80 and text[-1].isalnum()
+                if captions or text.rstrip("*_").endswith((":", "\uff1a")):
+                    introduction = (self._add("text", text, meaning, outer + section),)
+                else:
+                    self._add("text", text, meaning, leads)
 
     def take_gap(self, end: int, leads: _Leads) -> None:
         """Keep lines that the parser has no element for: link definitions, and nesting past its limit."""
         if text := self._take(end):
             self._add("text", text, _flow(text), leads)
 
-    def _leaf(self, node: Node, leads: _Leads) -> _Leads:
+    def _prose(self, node: Node, *, nested: bool) -> str:
         text = self._take(node.end)
-        if node.type == "heading" and not leads:
-            self._heading(node, text)
-            return ()
-        if node.type == "html_block" and not leads:
-            text = _without_comments(text)
-        if node.type == "hr" or not text:
-            return ()
-        block = self._add("text", text, _flow(_QUOTE.sub("", text) if node.type == "blockquote" else text), leads)
-        return (block,) if text.rstrip("*_").endswith((":", "\uff1a")) else ()
+        if node.type == "html_block" and not nested:
+            return _without_comments(text)
+        return "" if node.type == "hr" else text
 
     def _heading(self, node: Node, text: str) -> None:
         title = _NUMBER.sub("", node.content)

@@ -29,6 +29,15 @@ def parse(text: str, *, comments: bool) -> Any:
     return json.loads(_blanked(text) if comments else text.removeprefix("\ufeff"))
 
 
+def parse_settings(text: str) -> dict[str, Any] | None:
+    """A settings file's object, or None if it holds none."""
+    try:
+        found = parse(text.strip() or "{}", comments=True)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
 def append(text: str, address: Address, value: object, key: str | None = None) -> str:
     """Add a last entry to the list, or with `key` the object, at the address."""
     plain = _blanked(text)

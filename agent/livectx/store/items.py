@@ -1,0 +1,70 @@
+"""Items in the database, stored once for all who hold them.
+
+Blocks are stored in runs whose ends depend only on their content. So an edited or partly delivered
+item shares nearly all its runs with the other versions, and costs little to store.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from livectx.rules.items import Item
+from livectx.store.database import Database
+from livectx.text.blocks import Block
+from livectx.text.measure import digest
+
+T = TypeVar("T")
+
+_AMONG = "hash IN (SELECT value FROM json_each(?))"
+
+
+class ItemStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._in_memory: WeakValueDictionary[str, Item] = WeakValueDictionary()
+
+    def get(self, hashes: list[str]) -> list[Item]:
+        found = {name: item for name in hashes if (item := self._in_memory.get(name))}
+        wanted = json.dumps([name for name in hashes if name not in found])
+        for name, settings, names in self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted):
+            runs = dict(self._database.query(f"SELECT * FROM runs WHERE {_AMONG}", names))
+            blocks = tuple(_block(row) for run in json.loads(names) for row in json.loads(runs[run]))
+            found[name] = self._in_memory[name] = Item(blocks=blocks, **json.loads(settings))
+        return [found[name] for name in hashes]
+
+
+def put_items(connection: sqlite3.Connection, items: Iterable[Item]) -> None:
+    for item in missing(connection, "items", {item.hash: item for item in items}).values():
+        runs = [(digest(*(block.id + block.text for block in run)), run) for run in _runs(item.blocks)]
+        new = missing(connection, "runs", dict(runs))
+        connection.executemany("INSERT INTO runs VALUES (?, ?)", ((name, json.dumps(new[name])) for name in new))
+        settings = {field.name: getattr(item, field.name) for field in fields(item) if field.name != "blocks"}
+        row = (item.hash, json.dumps(settings), json.dumps([name for name, _ in runs]))
+        connection.execute("INSERT INTO items VALUES (?, ?, ?)", row)
+
+
+def missing(connection: sqlite3.Connection, table: str, by_hash: dict[str, T]) -> dict[str, T]:
+    """Those that the table lacks."""
+    statement = f"SELECT value FROM json_each(?) WHERE value NOT IN (SELECT hash FROM {table})"
+    return {name: by_hash[name] for (name,) in connection.execute(statement, (json.dumps(list(by_hash)),))}
+
+
+def prune_items(connection: sqlite3.Connection) -> None:
+    connection.execute("DELETE FROM items WHERE hash NOT IN (SELECT value FROM sessions, json_each(items))")
+    connection.execute("DELETE FROM runs WHERE hash NOT IN (SELECT value FROM items, json_each(items.runs))")
+
+
+def _runs(blocks: tuple[Block, ...]) -> Iterator[tuple[Block, ...]]:
+    start = 0
+    for end, block in enumerate(blocks, 1):
+        # An id is a hash, so this holds for one block in 64.
+        if block.id < "04" or end == len(blocks):
+            yield blocks[start:end]
+            start = end
+
+
+def _block(row: list[object]) -> Block:
+    return Block._make(tuple(cell) if isinstance(cell, list) else cell for cell in row)
