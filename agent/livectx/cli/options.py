@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -10,6 +11,9 @@ import click
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+project_option = click.option(
+    "--project", type=FOLDER, default=".", metavar="DIR", help="The project; by default the current one."
+)
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -30,6 +34,17 @@ def short_path(path: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str]) -> str:
+    return plain(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    """In columns. Only the last may be coloured."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def check_client(name: str) -> str:

@@ -7,7 +7,17 @@ from typing import Any
 import click
 
 from livectx.cli import connection
-from livectx.cli.options import FOLDER, check_client, counted, json_option, plain, print_json, short_path
+from livectx.cli.options import (
+    check_client,
+    counted,
+    json_option,
+    plain,
+    print_json,
+    print_rows,
+    project_option,
+    short_path,
+    some,
+)
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 
@@ -31,26 +41,14 @@ def status(as_json: bool) -> None:
         print_json(report)
         return
     click.echo(f"livectx is running on {report['node']} (pid {report['pid']}).")
-    projects = [
-        (
-            short_path(p["path"]),
-            counted(p["rules"], "rule"),
-            counted(p["tokens"], "token"),
-            f"version {p['version']}",
-        )
-        for p in report["projects"]
-    ]
+    projects = _project_rows(report)
     _section("Projects", projects or [("None yet. A project joins when a session starts in it.",)])
     _section("Sessions", [_session_row(session) for session in report["sessions"]] or [("None.",)])
     qdrant, mqtt, stats = report["qdrant"], report["mqtt"], report["stats"]
     refreshes = f"last at {stats['last_refresh_at']}" if stats["last_refresh_at"] else ""
-    pending = f"pending: {_some(stats['pending_changes'])}" if stats["pending_changes"] else ""
+    pending = f"pending: {some(stats['pending_changes'])}" if stats["pending_changes"] else ""
     rows = [
-        (
-            "Qdrant",
-            qdrant["state"],
-            f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}",
-        ),
+        ("Qdrant", qdrant["state"], f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"),
         ("MQTT", mqtt["state"], mqtt["url"] or ""),
         ("Refreshes", str(stats["total_refreshes"]), "; ".join(filter(None, (refreshes, pending)))),
     ]
@@ -65,7 +63,7 @@ def status(as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--project", type=FOLDER, default=".", metavar="DIR", help="The project; by default the current one.")
+@project_option
 @click.option("--client", metavar="NAME", help="Only the rules that this client gets.")
 @json_option
 def show(project: str, client: str | None, as_json: bool) -> None:
@@ -85,12 +83,7 @@ def show(project: str, client: str | None, as_json: bool) -> None:
         return
     click.echo(f"{short_path(report['project'])}: {counted(len(report['rules']), 'rule')}, version {report['version']}")
     for rule in report["rules"]:
-        terms = [
-            rule["kind"],
-            rule["authority"],
-            f"priority {rule['priority']}",
-            counted(rule["tokens"], "token"),
-        ]
+        terms = [rule["kind"], rule["authority"], f"priority {rule['priority']}", counted(rule["tokens"], "token")]
         terms += [f"for {rule['scope']}"] * bool(rule["scope"])
         click.echo(f"\n{click.style(plain(rule['origin']), bold=True)} ({plain(', '.join(terms))})")
         click.echo(plain(rule["text"].strip("\n")))
@@ -137,9 +130,9 @@ def events(as_json: bool) -> None:
 
 def describe_event(event: Json) -> str:
     if event["type"] == "refresh":
-        outcome = event["error"] or f"{_some(event['changes_detected']) or 'no change'}, version {event['version']}"
+        outcome = event["error"] or f"{some(event['changes_detected']) or 'no change'}, version {event['version']}"
     elif event["type"] == "delivery":
-        outcome = f"{_some(event['changes'])} to {event['client']} {event['session'][:8]}"
+        outcome = f"{some(event['changes'])} to {event['client']} {event['session'][:8]}"
     else:
         outcome = f"{event['source']}: {event['message']}"
     return plain(
@@ -167,11 +160,31 @@ def _read_rules(home: Home, folder: str, client: str | None) -> Json:
     return report_rules(Project(root, settings, store, Database()), client)
 
 
+def _project_rows(report: Json) -> list[tuple[str, ...]]:
+    """A repository's other worktrees stand under its first."""
+    groups = {path: group for group in report["worktrees"] for path in group["paths"]}
+
+    def first(path: str) -> str:
+        return str(groups[path]["paths"][0]) if path in groups else path
+
+    rows = []
+    for project in sorted(report["projects"], key=lambda p: (first(p["path"]), first(p["path"]) != p["path"])):
+        path = project["path"]
+        notes = [] if project["state"] == "live" else [project["state"].replace("-", " ")]
+        if differing := groups.get(path, {}).get("differing", {}).get(path):
+            notes.append(f"differs in {some(differing)}")
+        name = ("" if first(path) == path else "  worktree ") + short_path(path)
+        sizes = (counted(project["rules"], "rule"), counted(project["tokens"], "token"))
+        note = click.style("; ".join(notes), fg="yellow") if notes else ""
+        rows.append((name, *sizes, f"version {project['version']}", note))
+    return list(rows)
+
+
 def _session_row(session: Json) -> tuple[str, ...]:
     name = session["id"][:8] + (f"/{session['agent'][:8]}" if session["agent"] else "")
     state = click.style("current", fg="green")
     if not session["current"]:
-        state = click.style(f"behind: {_some(session['behind'])}", fg="yellow")
+        state = click.style(f"behind: {some(session['behind'])}", fg="yellow")
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"
     return (
@@ -183,16 +196,10 @@ def _session_row(session: Json) -> tuple[str, ...]:
     )
 
 
-def _some(names: Sequence[str]) -> str:
-    return plain(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
-
-
 def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
     if rows:
         click.secho(f"\n{title}", bold=True)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print_rows(rows, "  ")
 
 
 COMMANDS = (status, show, sent, events)

@@ -96,11 +96,7 @@ def list_(as_json: bool) -> None:
         print_json([rule._asdict() for rule in stored])
         return
     for rule in stored:
-        terms = [
-            f"project {rule.project}" if rule.project else "global",
-            rule.authority,
-            f"priority {rule.priority}",
-        ]
+        terms = [f"project {rule.project}" if rule.project else "global", rule.authority, f"priority {rule.priority}"]
         click.echo(f"{click.style(plain(rule.name), bold=True)} ({plain(', '.join((*terms, *rule.globs)))})")
         click.echo("  " + plain(rule.text.strip()).replace("\n", "\n  "))
     if not stored:
@@ -120,12 +116,7 @@ def export(folder: Path) -> None:
 
     stored = _stored()
     for rule in stored:
-        fields = {
-            "name": rule.name,
-            "authority": rule.authority,
-            "priority": rule.priority,
-            "globs": list(rule.globs),
-        }
+        fields = {"name": rule.name, "authority": rule.authority, "priority": rule.priority, "globs": list(rule.globs)}
         front = yaml.safe_dump({k: v for k, v in fields.items() if v != []}, sort_keys=False, allow_unicode=True)
         content = f"---\n{front}---\n{rule.text.rstrip()}\n".encode()
         stem, number = folder / (_file_name(rule.project) if rule.project else "") / _file_name(rule.name), 1
@@ -163,8 +154,7 @@ def _announce(home: Home, config: "Config") -> None:
 
         if config.mqtt.url and not asyncio.run(announce_rules_changed(config.mqtt, config.node)):
             click.echo(
-                "The MQTT broker cannot be reached, so other machines learn of this at their next poll.",
-                err=True,
+                "The MQTT broker cannot be reached, so other machines learn of this at their next poll.", err=True
             )
 
 

@@ -26,7 +26,7 @@ from livectx.rules.model import Problem
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
-from livectx.store.projects import forget_projects_except
+from livectx.store.projects import prune_projects
 from livectx.store.session import Offer, Session
 from livectx.store.sessions import SessionStore
 from livectx.tasks import cancel, doze, keep_running
@@ -35,6 +35,7 @@ from livectx.text.measure import estimate_tokens
 SILENCE_SECONDS = 24 * 3600
 # Claude Code keeps a conversation for resuming this long.
 _SESSION_LIFE_SECONDS = 30 * 24 * 3600
+_HISTORY_LIFE_SECONDS = 180 * 24 * 3600
 _TIDY_SECONDS = 3600
 _FIRST_POLL_SECONDS = 6
 _REQUEST_PAUSE_SECONDS = 0.5
@@ -200,8 +201,9 @@ class Daemon:
     async def _tidy(self) -> None:
         await self.ready.wait()
         while True:
-            await asyncio.to_thread(self.sessions.prune, seen_before=time.time() - _SESSION_LIFE_SECONDS)
-            await asyncio.to_thread(forget_projects_except, self.database, list(self.projects.served))
+            now, in_use = time.time(), list(self.projects.served)
+            await asyncio.to_thread(prune_projects, self.database, in_use, changed_before=now - _HISTORY_LIFE_SECONDS)
+            await asyncio.to_thread(self.sessions.prune, seen_before=now - _SESSION_LIFE_SECONDS)
             await asyncio.sleep(_TIDY_SECONDS)
             await self.let_go_of_silent(time.time() - SILENCE_SECONDS)
 

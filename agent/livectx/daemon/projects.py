@@ -18,6 +18,7 @@ from livectx.refresh.manager import HostedManager
 from livectx.refresh.records import RefreshResult
 from livectx.refresh.throttle import RefreshThrottleConfig
 from livectx.rules.model import Problem
+from livectx.rules.pieces import hold_notice
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
@@ -33,7 +34,11 @@ class Served:
     @property
     def problems(self) -> list[Problem]:
         missing = [] if os.path.isdir(self.project.root) else [Problem(self.project.root, "does not exist")]
-        return [*missing, *self.project.rule_set.problems, *self.manager.problems]
+        rules = self.project.rule_set
+        held = (
+            [Problem(rules.state, hold_notice(rules.state, rules.version, rules.held_back))] if rules.held_back else []
+        )
+        return [*missing, *held, *rules.problems, *self.manager.problems]
 
 
 class Projects:

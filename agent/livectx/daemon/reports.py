@@ -8,6 +8,9 @@ from typing import Any
 from livectx.config import without_secrets
 from livectx.daemon.core import SILENCE_SECONDS, Daemon
 from livectx.errors import LivectxError
+from livectx.project.project import Project
+from livectx.rules.model import changed_origins
+from livectx.sources.git import repository
 from livectx.sources.qdrant.access import location
 from livectx.store.session import SessionKey
 from livectx.text.measure import estimate_tokens, timestamp
@@ -28,6 +31,9 @@ async def status(daemon: Daemon) -> Json:
         {
             "path": one.project.root,
             "version": one.project.rule_set.version,
+            "state": one.project.rule_set.state,
+            "held_back": one.project.rule_set.held_back,
+            "repository": repository(one.project.root),
             "rules": len(one.project.rule_set.rules),
             "tokens": one.project.rule_set.tokens,
             "output": one.project.settings.output,
@@ -42,6 +48,7 @@ async def status(daemon: Daemon) -> Json:
         "node": config.node,
         "home": str(daemon.home.path),
         "projects": projects,
+        "worktrees": _worktrees([one.project for one in served]),
         "sessions": sessions,
         "qdrant": {
             "state": "unreachable" if daemon.store.failure else "ok",
@@ -94,10 +101,7 @@ def metrics(daemon: Daemon, report: Json) -> tuple[bytes, str]:
         "deliveries": "Answers that a hook printed.",
         "delivered_tokens": "Estimated tokens in those answers.",
     }
-    problems = {
-        *report["problems"],
-        *(problem for project in report["projects"] for problem in project["problems"]),
-    }
+    problems = {*report["problems"], *(problem for project in report["projects"] for problem in project["problems"])}
     gauges = {
         "projects": ("Projects being served.", len(report["projects"])),
         "sessions": ("Open sessions.", len(report["sessions"])),
@@ -148,6 +152,28 @@ def _sessions(daemon: Daemon) -> list[Json]:
             }
         )
     return found
+
+
+def _worktrees(projects: list[Project]) -> list[Json]:
+    """Each repository with several worktrees, and how their rules differ from those of its first."""
+    groups: dict[str, list[Project]] = {}
+    for project in projects:
+        if shared := repository(project.root):
+            groups.setdefault(shared, []).append(project)
+    found = []
+    for shared, group in groups.items():
+        first, *others = sorted(group, key=lambda project: (project.root != os.path.dirname(shared), project.root))
+        own = [_own_hashes(project) for project in (first, *others)]
+        differences = {one.root: changed_origins(own[0], hashes) for one, hashes in zip(others, own[1:], strict=True)}
+        if others:
+            differing = {root: origins for root, origins in differences.items() if origins}
+            found.append({"repository": shared, "paths": [first.root, *differences], "differing": differing})
+    return found
+
+
+def _own_hashes(project: Project) -> dict[str, str]:
+    """Files above a worktree depend on where it lies, and not on its branch."""
+    return {origin: value for origin, value in project.rule_set.hashes.items() if origin[0] not in "/~"}
 
 
 def _stats(daemon: Daemon, each: list[Json]) -> Json:

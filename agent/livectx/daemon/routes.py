@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor
 from importlib.metadata import version
 from typing import Any
@@ -16,6 +16,7 @@ from livectx.daemon import reports
 from livectx.daemon.core import Daemon
 from livectx.daemon.hook_routes import hook_routes
 from livectx.errors import LivectxError
+from livectx.project.project import Project
 from livectx.project.report import report_rules
 from livectx.sources import git
 
@@ -27,6 +28,16 @@ class RefreshRequest(BaseModel):
 
     force: bool = False
     project: str | None = None
+
+
+class ProjectRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    project: str
+
+
+class RollbackRequest(ProjectRequest):
+    version: str
 
 
 def build_app(daemon: Daemon, workers: Executor) -> FastAPI:
@@ -85,7 +96,50 @@ def build_app(daemon: Daemon, workers: Executor) -> FastAPI:
         content, media_type = await asyncio.to_thread(reports.metrics, daemon, await reports.status(daemon))
         return Response(content, media_type=media_type)
 
+    _add_history_routes(app, daemon)
     return app
+
+
+def _add_history_routes(app: FastAPI, daemon: Daemon) -> None:
+    async def read(folder: str) -> Project:
+        await daemon.ready.wait()
+        served = await daemon.projects.ready(_root(daemon, folder))
+        await served.manager.catch_up()
+        return served.project
+
+    async def steer(folder: str, action: Callable[[Project], None]) -> dict[str, str]:
+        project = await read(folder)
+        await asyncio.to_thread(action, project)
+        # Forced, so that outputs have followed by the time the user is told.
+        await daemon.refresh([project.root], force=True)
+        return {"project": project.root, "state": project.rule_set.state, "version": project.rule_set.version}
+
+    @app.get("/v1/history")
+    async def history(project: str) -> list[dict[str, Any]]:
+        """A project's versions, newest first."""
+        found = await read(project)
+        return await asyncio.to_thread(found.history.report, found.rule_set.version)
+
+    @app.get("/v1/diff")
+    async def diff(project: str, older: str | None = None, newer: str | None = None) -> dict[str, Any]:
+        """How two versions differ; by default the last two."""
+        found = await read(project)
+        return {"project": found.root} | await asyncio.to_thread(found.history.compare, older, newer)
+
+    @app.post("/v1/rollback")
+    async def rollback(request: RollbackRequest) -> dict[str, str]:
+        """Put an earlier version in force, without touching any source."""
+        return await steer(request.project, lambda project: project.hold(request.version))
+
+    @app.post("/v1/pause")
+    async def pause(request: ProjectRequest) -> dict[str, str]:
+        """Keep the version in force, whatever is edited."""
+        return await steer(request.project, lambda project: project.hold(None))
+
+    @app.post("/v1/resume")
+    async def resume(request: ProjectRequest) -> dict[str, str]:
+        """End a pause or a rollback."""
+        return await steer(request.project, Project.resume)
 
 
 def _root(daemon: Daemon, folder: str) -> str:

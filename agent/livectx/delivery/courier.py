@@ -74,13 +74,7 @@ class Courier:
         printed: Path,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._host, self._store, self._providers, self._printed, self._clock = (
-            host,
-            store,
-            providers,
-            printed,
-            clock,
-        )
+        self._host, self._store, self._providers, self._printed, self._clock = (host, store, providers, printed, clock)
         self._slots: dict[SessionKey, _Slot] = {}
         self._offers: dict[str, _Slot] = {}
 
@@ -238,13 +232,7 @@ class Courier:
         return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
 
     def _offer(
-        self,
-        slot: _Slot,
-        session: Session,
-        client: Client,
-        event: HookEvent,
-        rule_set: RuleSet,
-        deadline: float,
+        self, slot: _Slot, session: Session, client: Client, event: HookEvent, rule_set: RuleSet, deadline: float
     ) -> tuple[Session, Reply | None]:
         answer = self._compose(slot, session, rule_set)
         if answer is None or self._clock() > deadline:

@@ -26,10 +26,7 @@ def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: 
             session = _reread(session, _at_start(native), add=session.reread == "add")
         session = replace(session, reread="")
     paths = (*event.opened, *event.named)
-    touched, reached = (
-        session.touched.extended((*paths, *event.perhaps_opened)),
-        session.reached.extended(paths),
-    )
+    touched, reached = (session.touched.extended((*paths, *event.perhaps_opened)), session.reached.extended(paths))
     if touched is not session.touched or reached is not session.reached:
         session = replace(session, touched=touched, reached=reached)
     return _opened(session, event.opened, native) if event.opened else session
@@ -110,15 +107,9 @@ def _emptied(session: Session) -> Session:
 
 def _reread(session: Session, disk: Items, *, add: bool) -> Session:
     if add:
-        ledger = {
-            **session.ledger,
-            **{key: beside(item, session.ledger.get(key)) for key, item in disk.items()},
-        }
+        ledger = {**session.ledger, **{key: beside(item, session.ledger.get(key)) for key, item in disk.items()}}
     else:
-        ledger = {
-            **{key: item for key, item in session.ledger.items() if key not in session.baseline},
-            **disk,
-        }
+        ledger = {**{key: item for key, item in session.ledger.items() if key not in session.baseline}, **disk}
     return replace(session, ledger=ledger, baseline=disk)
 
 

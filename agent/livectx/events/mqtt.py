@@ -30,10 +30,7 @@ class Broker:
     """Keeps a connection, and queues what cannot be sent yet. When the queue is full, the oldest goes."""
 
     def __init__(
-        self,
-        on_rules_changed: Callable[[], None],
-        on_refresh: Callable[[], None],
-        on_state: Callable[[], None],
+        self, on_rules_changed: Callable[[], None], on_refresh: Callable[[], None], on_state: Callable[[], None]
     ) -> None:
         self.state: Literal["off", "connected", "reconnecting"] = "off"
         self.problem: Problem | None = None

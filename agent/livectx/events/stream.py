@@ -25,13 +25,7 @@ class EventStream:
     def make(self, kind: str, node: str, project: str | None, details: Event) -> Event:
         self._last_id += 1
         self._database.set_counter("event", self._last_id)
-        stamp = {
-            "type": kind,
-            "id": self._last_id,
-            "time": timestamp(time.time()),
-            "node": node,
-            "project": project,
-        }
+        stamp = {"type": kind, "id": self._last_id, "time": timestamp(time.time()), "node": node, "project": project}
         return stamp | details
 
     def send(self, event: Event | None) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from livectx.clients import CLIENTS, MARKERS
 from livectx.clients.base import folders_down_to
+from livectx.project.history import History
 from livectx.project.settings import ProjectSettings
 from livectx.rules.model import MOST_RULES, Launch, Problem, Rule, RuleSet
 from livectx.sources import git, tree
@@ -42,7 +43,8 @@ class Project:
         self.store = store
         self.record = ProjectRecord(database, root)
         self.rule_set = RuleSet()
-        """The rule set as last read."""
+        """The rule set in force, as last read."""
+        self.history = History(database, root, self.record)
         self.interest = Interest()
         self.unsettled = False
         """Whether a save was still in progress when the last read gave up waiting."""
@@ -55,6 +57,7 @@ class Project:
         self._launches = frozenset(Launch(*launch) for launch in self.record.get("launches") or ())
         self._nested = frozenset[str](self.record.get("nested") or ())
         self._inputs: object = None
+        self._surveyed = self._completing = False
         self._checked_at = float("-inf")
 
     def read(self, launch: Launch | None = None, folders: Iterable[str] = ()) -> RuleSet:
@@ -76,8 +79,26 @@ class Project:
         """Walk the project for nested files, which the next read includes."""
         found = tree.survey(self.root, self.settings.excludes)
         with self._lock:
+            before = self._nested
             self._set_nested(frozenset(filter(tree.holds_marker, self._nested)) | found.marked)
+            self._completing |= not self._surveyed and self._nested is not before
+            self._surveyed = True
         return found
+
+    def hold(self, version: str | None) -> None:
+        """Roll back to a version, or without one pause at the version in force."""
+        self.read()
+        with self._lock:
+            if version is not None:
+                self.history.hold("rolled-back", self.history.find(version), self.rule_set.disk)
+            elif self.rule_set.hold is None:
+                self.history.hold("paused", self.rule_set, self.rule_set)
+            self.rule_set = self.history.served(self.rule_set.disk)
+
+    def resume(self) -> None:
+        with self._lock:
+            self.history.resume()
+            self.rule_set = self.rule_set.disk
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
         with self._lock:
@@ -110,7 +131,8 @@ class Project:
             # In steps, so that a file which comes back is not waited for any longer.
             time.sleep(min(self._disk.wait, remaining, 0.03))
         self.record.keep_last_good(self._disk.to_store)
-        self.rule_set, self.unsettled = rule_set, self._disk.wait > 0
+        self.history.record(rule_set, completes=self._completing)
+        self.rule_set, self.unsettled, self._completing = self.history.served(rule_set), self._disk.wait > 0, False
         self.interest = self._interest()
         self.on_change()
 

@@ -213,10 +213,7 @@ class LiveRefreshManager:
         self._throttle.refreshed(time.monotonic())
         self.state.refresh_count += 1
         self.state.last_refresh_at = now
-        self.state.refresh_history = [
-            *(t for t in self.state.refresh_history if t > now - timedelta(hours=1)),
-            now,
-        ]
+        self.state.refresh_history = [*(t for t in self.state.refresh_history if t > now - timedelta(hours=1)), now]
 
     async def _write(self, project: Project, rule_set: RuleSet) -> str | None:
         """Write the output, if there is one. If that fails, arrange another try, and return why."""
@@ -252,9 +249,7 @@ def _own_project(root: str | Path | None, output: str | Path | None, store: Rule
 
 
 async def start_live_refresh(
-    project_root: str | Path | None = None,
-    output_path: str | Path | None = None,
-    enable_periodic: bool = False,
+    project_root: str | Path | None = None, output_path: str | Path | None = None, enable_periodic: bool = False
 ) -> LiveRefreshManager:
     """Build a manager with the default throttle, and start it. Raises LivectxError if it cannot start."""
     manager = LiveRefreshManager(enable_periodic_refresh=enable_periodic)

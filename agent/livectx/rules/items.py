@@ -28,12 +28,13 @@ class Item:
     """Where it applies, in words; empty for everywhere."""
     topic: str = "rules"
     native: bool = False
+    live: bool = False
     unknown: bool = False
     """In a ledger: the session holds some version of this, and nobody knows which."""
 
     @cached_property
     def hash(self) -> str:
-        settings = (self.priority, self.announced, self.budgeted, self.topic, self.native, self.unknown)
+        settings = (self.priority, self.announced, self.budgeted, self.topic, self.native, self.live, self.unknown)
         return digest(self.key, repr((self.terms, settings)), *(block.id for block in self.blocks))
 
     @property

@@ -45,6 +45,7 @@ class Rule:
     blocks: tuple[Block, ...]
     """What a session is given of the text."""
     path: str | None = None
+    real_path: str | None = None
     description: str = ""
     authority: Authority = "default"
     priority: int = DEFAULT_PRIORITY
@@ -53,7 +54,13 @@ class Rule:
     clients: tuple[str, ...] = ()
     """The clients that it is for; empty for all."""
     native: bool = False
+    personal: bool = False
+    """Whether it is the user's own, for every project."""
     imported: bool = False
+    live: bool = False
+    """Whether the client reads it again by itself whenever it changes."""
+    mirror: bool = False
+    """Whether it is a client's own copy of the managed rule of the same origin."""
     self_loaded: bool = False
     """Whether the client can be counted on to load this very text by itself."""
     state: Literal["current", "last good", "unreadable"] = "current"
@@ -69,15 +76,14 @@ class Rule:
 
     @cached_property
     def hash(self) -> str:
-        settings = (
-            self.name,
-            self.description,
-            self.authority,
-            self.priority,
-            self.scope_words,
-            self.clients,
-        )
+        settings = (self.name, self.description, self.authority, self.priority, self.scope_words, self.clients)
         return digest(self.origin, repr(settings), self.text.strip())
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of everything about it, where `hash` covers only what a user would call a change."""
+        flags = (self.personal, self.imported, self.mirror, self.self_loaded, self.state)
+        return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)))
 
     @cached_property
     def item(self) -> Item:
@@ -92,6 +98,7 @@ class Rule:
             budgeted=not (absolute or self.native),
             scope=self.scope_words,
             native=self.native,
+            live=self.live,
         )
 
     @property
@@ -103,6 +110,15 @@ class Rule:
         return not self.clients or client in self.clients
 
 
+class Hold(NamedTuple):
+    """A pause or a rollback."""
+
+    state: Literal["paused", "rolled-back"]
+    version: str
+    disk_hashes: Mapping[str, str]
+    """What was on disk when it began."""
+
+
 @dataclass(frozen=True, eq=False)
 class RuleSet:
     """All the rules of a project at one moment."""
@@ -110,15 +126,37 @@ class RuleSet:
     native: Mapping[Launch, tuple[Rule, ...]] = field(default_factory=dict)
     managed: tuple[Rule, ...] = ()
     problems: tuple[Problem, ...] = ()
+    hold: Hold | None = None
+    _disk: "RuleSet | None" = None
+    _held: "RuleSet | None" = None
+
+    @property
+    def disk(self) -> "RuleSet":
+        """What clients load by themselves. It is another rule set only during a hold."""
+        return self._disk or self
+
+    @property
+    def state(self) -> str:
+        return self.hold.state if self.hold else "live"
+
+    @cached_property
+    def held_back(self) -> list[str]:
+        """The rules that have been edited since the hold began."""
+        if self.hold is None:
+            return []
+        edited = changed_origins(self.hold.disk_hashes, self.disk.hashes)
+        return [origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin)]
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         """Each rule once: absolute ones first, then by priority, then in the order of loading."""
+        if self._held:
+            return self._held.rules
         found: dict[str, Rule] = {}
         for rules in (self.managed, *self.native.values()):
             for rule in rules:
-                if rule.state != "unreadable":
-                    found.setdefault(rule.origin, rule)
+                if rule.state != "unreadable" and not rule.mirror:
+                    found.setdefault(rule.real_path or rule.origin, rule)
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
 
     @cached_property

@@ -148,11 +148,7 @@ def _reworded_at(before: Path, after: Path) -> int | None:
     at = next((at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), None)
     if at is None:
         return None
-    rests = (
-        (before[at + 1 :], after[at + 1 :]),
-        (before[at:], after[at + 1 :]),
-        (before[at + 1 :], after[at:]),
-    )
+    rests = ((before[at + 1 :], after[at + 1 :]), (before[at:], after[at + 1 :]), (before[at + 1 :], after[at:]))
     return at if any(one == other for one, other in rests) else None
 
 

@@ -68,6 +68,11 @@ def receipt(pieces: Sequence[Piece], held_back: int) -> str:
     return f"livectx: {'; '.join(notes)}"
 
 
+def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
+    where = f"{'paused at' if state == 'paused' else 'rolled back to'} {version}"
+    return f"rules are {where}, so changes to {_names(held_back, 160)} are held back until `livectx resume`"
+
+
 def file_withdrawn(item: Item, kept_in: Sequence[str]) -> str:
     return f"Now withdrawn: all of {one_line(item.key, 300)}{_except(kept_in)}."
 

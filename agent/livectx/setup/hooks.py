@@ -13,13 +13,7 @@ from livectx.clients.base import Client
 from livectx.errors import LivectxError
 from livectx.home import Home, read_versioned
 from livectx.setup.edits import Edit, read_if_present
-from livectx.setup.hook_entries import (
-    SettingsError,
-    add_entries,
-    empty_names,
-    installed_events,
-    remove_entries,
-)
+from livectx.setup.hook_entries import SettingsError, add_entries, empty_names, installed_events, remove_entries
 
 _FORMAT = 1
 

@@ -99,13 +99,7 @@ class Disk:
                 if error.errno != known:
                     return False
             else:
-                if (
-                    found.st_ino,
-                    found.st_size,
-                    found.st_mtime_ns,
-                    found.st_ctime_ns,
-                    found.st_mode,
-                ) != known:
+                if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
                     return False
         return True
 

@@ -205,6 +205,7 @@ def _rule(path: str, origin: str, settings: FrontMatter, text: str, given: str) 
         text,
         split_blocks(given),
         path,
+        None,
         settings.description,
         settings.authority,
         settings.priority,

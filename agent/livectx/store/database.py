@@ -24,6 +24,12 @@ _MIGRATIONS = (
     CREATE INDEX deliveries_by_session ON deliveries (session);
     CREATE TABLE projects (root TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (root, name));
     CREATE TABLE last_good (root TEXT NOT NULL, path BLOB NOT NULL, text TEXT NOT NULL, PRIMARY KEY (root, path));
+    CREATE TABLE rules (hash TEXT PRIMARY KEY, item TEXT NOT NULL, content TEXT NOT NULL);
+    CREATE TABLE versions (
+        id INTEGER PRIMARY KEY, root TEXT NOT NULL, version TEXT NOT NULL, time REAL NOT NULL,
+        entry TEXT NOT NULL, layout TEXT NOT NULL
+    );
+    CREATE INDEX versions_by_root ON versions (root, id);
     CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
     """,
 )

@@ -53,7 +53,8 @@ def missing(connection: sqlite3.Connection, table: str, by_hash: dict[str, T]) -
 
 
 def prune_items(connection: sqlite3.Connection) -> None:
-    connection.execute("DELETE FROM items WHERE hash NOT IN (SELECT value FROM sessions, json_each(items))")
+    used = "SELECT value FROM sessions, json_each(items) UNION SELECT item FROM rules"
+    connection.execute(f"DELETE FROM items WHERE hash NOT IN ({used})")
     connection.execute("DELETE FROM runs WHERE hash NOT IN (SELECT value FROM items, json_each(items.runs))")
 
 

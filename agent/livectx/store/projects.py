@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from livectx.store.database import Database
+from livectx.store.versions import prune_rules
 
 
 class ProjectRecord:
@@ -33,9 +34,12 @@ class ProjectRecord:
                 self.last_good = dict(texts)
 
 
-def forget_projects_except(database: Database, roots: list[str]) -> None:
-    """Drop the projects that are neither listed nor the home of a stored session."""
-    unused = "root NOT IN (SELECT project FROM sessions UNION SELECT value FROM json_each(?))"
+def prune_projects(database: Database, in_use: list[str], *, changed_before: float) -> None:
+    """Forget the projects that are not in use, have no session and no hold, and have not changed for long."""
+    kept = """SELECT project FROM sessions UNION SELECT value FROM json_each(?)
+        UNION SELECT root FROM versions WHERE time >= ?
+        UNION SELECT root FROM projects WHERE name = 'hold' AND value != 'null'"""
     with database.writing() as connection:
-        for table in ("projects", "last_good"):
-            connection.execute(f"DELETE FROM {table} WHERE {unused}", (json.dumps(roots),))
+        for table in ("last_good", "versions", "projects"):
+            connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", (json.dumps(in_use), changed_before))
+        prune_rules(connection)

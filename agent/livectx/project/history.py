@@ -1,0 +1,70 @@
+"""A project's versions, and the pause or rollback that holds one of them in force."""
+
+import time
+from typing import Any, Literal
+
+from livectx.errors import LivectxError
+from livectx.rules import versions
+from livectx.rules.model import Hold, RuleSet, changed_origins
+from livectx.store.database import Database
+from livectx.store.projects import ProjectRecord
+from livectx.store.versions import Entry, VersionStore
+from livectx.text.measure import timestamp
+
+
+class History:
+    """Its project's lock guards `record`, `hold` and `resume`."""
+
+    def __init__(self, database: Database, root: str, record: ProjectRecord) -> None:
+        self._store, self._record = VersionStore(database, root), record
+        self._latest: RuleSet | None = None
+        self._held: tuple[Hold, RuleSet] | None = None
+        if (stored := record.get("hold")) and (rule_set := self._store.load(stored["version"])):
+            self._held = Hold(**stored), rule_set
+
+    def record(self, disk: RuleSet, *, completes: bool = False) -> None:
+        """Note what is on disk. If it only `completes` the very first version, it takes that one's place."""
+        if self._latest is None and (entries := self._store.entries()):
+            self._latest = self._store.load(entries[0].version)
+        before, self._latest = self._latest, disk
+        if before and before.version == disk.version:
+            return
+        replacing = bool(
+            completes and before and before.hashes.items() <= disk.hashes.items() and len(self._store.entries()) == 1
+        )
+        if before is None or replacing:
+            changes, cost = sorted(disk.hashes), disk.tokens
+        else:
+            changes, cost = changed_origins(before.hashes, disk.hashes), versions.cost(before, disk)
+        entry = Entry(disk.version, time.time(), len(disk.rules), disk.tokens, changes, cost)
+        self._store.add(entry, disk, keep=self._held[0].version if self._held else None, replacing=replacing)
+
+    def served(self, disk: RuleSet) -> RuleSet:
+        return versions.holding(self._held[1], disk, self._held[0]) if self._held else disk
+
+    def hold(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, disk: RuleSet) -> None:
+        self._held = Hold(state, rule_set.version, dict(disk.hashes)), rule_set
+        self._record.set("hold", self._held[0]._asdict())
+
+    def resume(self) -> None:
+        self._held = None
+        self._record.set("hold", None)
+
+    def find(self, start: str) -> RuleSet:
+        """The version that begins with those digits."""
+        found = {entry.version for entry in self._store.entries() if start and entry.version.startswith(start.lower())}
+        if len(found) > 1:
+            raise LivectxError(f"Several versions begin with {start!r}; give more digits.")
+        if not found or (rule_set := self._store.load(found.pop())) is None:
+            raise LivectxError(f"This project has no version {start!r}; `livectx history` lists them.")
+        return rule_set
+
+    def report(self, in_force: str) -> list[dict[str, Any]]:
+        entries = self._store.entries()
+        marked = next((entry for entry in entries if entry.version == in_force), None)
+        return [entry._asdict() | {"time": timestamp(entry.time), "in_force": entry is marked} for entry in entries]
+
+    def compare(self, older: str | None, newer: str | None) -> dict[str, Any]:
+        """By default the newer is the latest, and the older the one before the latest."""
+        recent = [entry.version for entry in self._store.entries()[:2]] or [""]
+        return versions.compare(self.find(older or recent[-1]), self.find(newer or recent[0]))
