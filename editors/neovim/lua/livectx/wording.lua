@@ -1,0 +1,99 @@
+-- What the user is told, given what the daemon said. No I/O.
+local M = {}
+
+---@class livectx.Status
+---@field served boolean
+---@field state string
+---@field sessions table[]
+---@field problems string[]
+
+local STATES = { paused = "paused", ["rolled-back"] = "rolled back" }
+local NAMES_SHOWN = 3
+
+---@param text string
+---@return string
+function M.one_line(text)
+  return (text:gsub("%c", " "))
+end
+
+---One project's part of the daemon's status.
+---@param report table
+---@param project string
+---@return livectx.Status
+function M.status(report, project)
+  local own = vim.iter(report.projects or {}):find(function(one)
+    return one.path == project
+  end)
+  return {
+    served = own ~= nil,
+    state = own and own.state or "live",
+    problems = own and own.problems or {},
+    sessions = vim.tbl_filter(function(session)
+      return session.project == project
+    end, report.sessions or {}),
+  }
+end
+
+---It holds no text from the daemon, because a status line would run any `%{...}` in it.
+---@param status? livectx.Status nil while the daemon is down
+---@return string
+function M.indicator(status)
+  if not status then
+    return "livectx: down"
+  end
+  local all, problems = #status.sessions, #status.problems
+  local behind = #vim.tbl_filter(function(session)
+    return not session.current
+  end, status.sessions)
+  local parts =
+    { all == 0 and "no sessions" or behind == 0 and all .. " current" or behind .. " of " .. all .. " behind" }
+  parts[#parts + 1] = STATES[status.state]
+  if problems > 0 then
+    parts[#parts + 1] = problems .. (problems == 1 and " problem" or " problems")
+  end
+  return "livectx: " .. table.concat(parts, ", ")
+end
+
+---@param status livectx.Status
+---@return string[]
+function M.details(status)
+  local lines = { M.indicator(status) }
+  for _, session in ipairs(status.sessions) do
+    local name = session.id:sub(1, 8) .. (session.agent and "/" .. session.agent:sub(1, 8) or "")
+    table.insert(lines, ("%s %s: %s"):format(session.client, name, session.current and "current" or "behind"))
+  end
+  return vim.tbl_map(M.one_line, vim.list_extend(lines, status.problems))
+end
+
+---@param event table a refresh event
+---@return string
+function M.announcement(event)
+  if not event.success then
+    local throttled = event.metadata and event.metadata.throttled
+    return (throttled and "" or "refresh failed: ") .. tostring(event.error)
+  end
+  local names = event.changes_detected or {}
+  if #names == 0 then
+    return "nothing changed"
+  end
+  local more = #names > NAMES_SHOWN and (" and %d more"):format(#names - NAMES_SHOWN) or ""
+  return "refreshed " .. table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN)) .. more
+end
+
+---A refresh that the user asked for arrives twice, as the answer and on the stream. A failed one is
+---tried again and again, and only the first failure is news.
+---@param event table
+---@param last? table the event that was last announced
+---@param asked boolean whether the event answers the user's command
+---@return boolean
+function M.is_news(event, last, asked)
+  if not last then
+    return true
+  end
+  if event.id == last.id and event.time == last.time then
+    return false
+  end
+  return asked or event.success or event.error ~= last.error
+end
+
+return M
