@@ -10,10 +10,8 @@ import shutil
 import signal
 import subprocess
 
-from playwright.sync_api import sync_playwright
-
 from driver import can_isolate
-from editors.programs import EDITORS, browser, installed
+from editors.programs import EDITORS, browser, installed, library
 from netns import IsolatedProcess
 from support.needs import lacking, program
 from support.waiting import until
@@ -69,7 +67,7 @@ class CodeServer:
     def open(self, folder=None, env=None, poll_seconds=3600, **settings):
         self.box.write(self.data / "User/settings.json", json.dumps(QUIET))
         self.configure(pollSeconds=poll_seconds, **settings)
-        playwright = self.cleanup.enter_context(sync_playwright())
+        playwright = self.cleanup.enter_context(library("playwright.sync_api").sync_playwright())
         launcher = self._launcher_beside(self._serve(env or {}))
         chromium = playwright.chromium.launch(executable_path=launcher, env=self.box.env)
         self.cleanup.callback(chromium.close)

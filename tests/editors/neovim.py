@@ -3,15 +3,14 @@
 import subprocess
 from contextlib import suppress
 
-import pynvim
-
-from editors.programs import EDITORS, installed
+from editors.programs import EDITORS, installed, library
 from support.waiting import until
 
 
 class Neovim:
     def __init__(self, box, cleanup):
         self.box, self.cleanup, self.program = box, cleanup, installed("nvim")
+        self.pynvim = library("pynvim")
 
     def open(self, folder=None, env=None, **options):
         # Where the manual says to put it.
@@ -30,7 +29,7 @@ class Neovim:
 
         def attach():
             with suppress(OSError):
-                return pynvim.attach("socket", path=str(address))
+                return self.pynvim.attach("socket", path=str(address))
 
         until(address.exists)
         self.nvim = until(attach)

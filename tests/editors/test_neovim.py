@@ -1,5 +1,6 @@
+import shutil
+
 import pytest
-from pynvim import NvimError
 
 from editors.expecting import becomes, has_said, shows
 from support.waiting import until
@@ -79,6 +80,10 @@ def test_the_project_follows_the_working_folder(shop, neovim):
     # Merely looking at a folder that is no work tree does not make it a project.
     assert [project["path"] for project in shop.status()["projects"]] == [str(shop.project)]
 
+    shutil.rmtree(plain)
+    neovim.refresh(force=True)
+    assert "is not the absolute path of a folder" in until(neovim.messages)[0]
+
 
 def test_setup_again_replaces_the_connection(shop, neovim):
     shop.start()
@@ -99,5 +104,5 @@ def test_setup_again_replaces_the_connection(shop, neovim):
 
 @pytest.mark.parametrize("options", [{"poll_seconds": 0}, {"poll_seconds": "often"}, {"home": ""}, {"home": 1}])
 def test_a_bad_option_is_refused_by_name(neovim, options):
-    with pytest.raises(NvimError, match=f"livectx: {next(iter(options))} must be"):
+    with pytest.raises(neovim.pynvim.NvimError, match=f"livectx: {next(iter(options))} must be"):
         neovim.open(**options)

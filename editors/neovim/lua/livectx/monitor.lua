@@ -10,8 +10,8 @@ local COALESCE_MS = 200
 ---@return string project
 ---@return boolean is_work_tree
 function M.project()
-  local folder = vim.fn.getcwd()
-  local real = vim.uv.fs_realpath(folder) or folder
+  -- A deleted folder has no name, and to the daemon an empty one would mean every project.
+  local real = vim.uv.fs_realpath(vim.fn.getcwd()) or "."
   local above = real
   while not vim.uv.fs_stat(above .. "/.git") do
     if vim.fs.dirname(above) == above then
