@@ -29,6 +29,13 @@ def _folder_glob(pattern: str) -> str:
     return os.path.realpath(fixed[0]) + pattern[fixed.end() :] if fixed and fixed[0] else pattern
 
 
+def _mirror(name: str) -> str:
+    kind = "agents" if name.lower() in ("codex", "opencode", "agents.md", "agents-md") else name.lower()
+    if kind not in ("cursor", "copilot", "agents"):
+        raise ValueError("it must be `cursor`, `copilot`, or `agents` for a block in AGENTS.md")
+    return kind
+
+
 def _topic_part(text: str) -> str:
     if set(text) & set("#+\0"):
         raise ValueError("it is part of an MQTT topic, so it cannot contain `#` or `+`")
@@ -76,7 +83,7 @@ class _Section(BaseModel):
 class ProjectConfig(_Section):
     path: Folder
     output: Text | None = None
-    mirrors: tuple[Text, ...] = ()
+    mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
     id: Text | None = None
 
     @model_validator(mode="before")

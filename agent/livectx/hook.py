@@ -13,12 +13,15 @@ import time
 
 DEADLINE_SECONDS = 1.5
 MOST_PAYLOAD_BYTES = 32 * 1024 * 1024
-FORWARDED_VARIABLES = (b"HOME", b"CLAUDE_CONFIG_DIR", b"CLAUDE_PROJECT_DIR", b"CLAUDE_CODE_ENTRYPOINT")
+FORWARDED_VARIABLES = (
+    b"HOME XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CLAUDE_PROJECT_DIR CLAUDE_CODE_ENTRYPOINT "
+    b"CODEX_HOME GEMINI_CLI_HOME COPILOT_HOME"
+).split()
 
 _CONFIRM_SECONDS = 0.3
 _LONGEST_SOCKET_PATH = 100
 # The events at which a client shows a message to the user.
-_VISIBLE_EVENTS = (b'"UserPromptSubmit"', b'"SessionStart"', b'"PostToolBatch"', b'"PostToolUse"')
+_VISIBLE_EVENTS = b'"UserPromptSubmit" "SessionStart" "PostToolBatch" "PostToolUse" "BeforeAgent" "AfterTool" "tools":['
 _DOWN = b"livectx: the daemon is not running, so rule changes are not being delivered. Run `livectx start`."
 _SILENT = b"livectx: the daemon is not answering, so rule changes are not being delivered. Run `livectx status`."
 _TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 32 MB."
@@ -56,7 +59,8 @@ def _run(client: bytes, deadline: float) -> None:
         head, reply = _ask(home, b"POST /v1/hooks/" + client, headers, payload)
     except OSError as error:
         _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
-        if any(event in payload for event in _VISIBLE_EVENTS) and _mark(home, b"/data", b"outage"):
+        visible = b'"cursor_version"' not in payload and any(word in payload for word in _VISIBLE_EVENTS.split())
+        if visible and _mark(home, b"/data", b"outage"):
             _tell_user(_SILENT if isinstance(error, TimeoutError) else _DOWN)
         return None
     if reply and head[9:12] == b"200":

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol
 
 from livectx.rules.answer import ANSWER_BYTES
 from livectx.rules.front_matter import FrontMatter
+from livectx.rules.globs import is_within
 from livectx.rules.model import Launch
 
 Json = dict[str, Any]
@@ -39,6 +40,8 @@ class Reset(Enum):
     BASELINE = auto()
     PARENT_BASELINE = auto()
     PARENT_LEDGER = auto()
+    PREDECESSOR = auto()
+    """The user's files as they are now, and the rest as the conversation that was cleared had them."""
     EMPTY = auto()
 
 
@@ -57,6 +60,11 @@ class HookEvent:
     agent_type: str = ""
     transcript: str = ""
     reset: Reset | None = None
+    takes_text: bool = True
+    uncertain: bool = False
+    """Whether the text may go to some other session than this one."""
+    last: bool = False
+    """Whether no more will be heard of the session."""
     rereads: bool = False
     """Whether the client reads its native files again at the next prompt."""
     opened: tuple[str, ...] = ()
@@ -89,6 +97,7 @@ class NativeFile:
     """The folder that a session must touch for the file to load, unless it always loads."""
     glob_base: str | None = None
     """The folder that its globs count from, if it may have any."""
+    live: bool = False
     importers: tuple[str, ...] = ()
 
 
@@ -96,6 +105,9 @@ class Files(Protocol):
     """The disk, as a client's module sees it. Whatever is looked at is watched from then on."""
 
     def exists(self, path: str) -> bool: ...
+
+    def first_of(self, folder: str, names: Iterable[str]) -> list[str]:
+        """The path of the first of these names that the folder has, or nothing."""
 
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
         """The files under a folder whose names are wanted, in a fixed order."""
@@ -118,6 +130,15 @@ class Client(ABC):
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
+    reloads_scoped: ClassVar[bool] = True
+    """Whether, after a compaction, it loads a scoped file again at the next touch."""
+    globs_at_any_depth: ClassVar[bool] = False
+    native_cap: ClassVar[int | None] = None
+    """The bytes after which it cuts a project's files off."""
+    preamble: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """The keys that its hook file must have."""
+    advice: ClassVar[str] = ""
+    """What is left for the user to do after installing."""
 
     @abstractmethod
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -154,13 +175,33 @@ class Client(ABC):
     def recall(self, transcript: str) -> Past:
         return Past()
 
-    @abstractmethod
-    def hook_file(self, environment: Environment) -> Path:
-        """The settings file that holds the client's hooks."""
+    def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
+        """Whether the transcript shows a compaction after the offset (None for its end), and the next offset."""
+        return False, offset
+
+    def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
+        """Whether the transcript shows that the project's files were not these texts when the client read them."""
+        return False
 
     @abstractmethod
+    def hook_file(self, environment: Environment) -> Path:
+        """The settings file that holds the client's hooks, or its plugin."""
+
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         """The entry to add for each event."""
+        return {}
+
+    def plugin(self, command: str) -> str:
+        """The whole of the hook file, for a client that takes no entries."""
+        return ""
+
+    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+        """Whether it skips the entries at those positions until the user has followed the `advice`."""
+        return False
+
+
+def folders_below(top: str, folders: Iterable[str]) -> list[str]:
+    return [folder for folder in folders if folder != top and is_within(folder, top)]
 
 
 def user_home(environment: Environment) -> str:

@@ -1,13 +1,11 @@
 """Claude Code. `docs/clients.md` says how each behaviour relied on here was seen."""
 
 import json
-import mmap
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +21,14 @@ from livectx.clients.base import (
     NativeFile,
     Past,
     Reset,
+    folders_below,
     folders_down_to,
     text_at,
     user_home,
 )
-from livectx.clients.mentions import absolute, mentioned_paths
+from livectx.clients.mentions import absolute, file_paths, mentioned_paths
+from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.transcripts import Transcript, consult
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.rules.globs import is_within, matches_path
 from livectx.rules.model import Launch
@@ -73,23 +74,17 @@ _SUBSCRIPTIONS = {
 class ClaudeCode(Client):
     name = "claude-code"
     program = "claude"
+    globs_at_any_depth = True
     markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        name, session, cwd = (text_at(payload, key) for key in ("hook_event_name", "session_id", "cwd"))
-        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
-            return None
-        started_in = environment.get("CLAUDE_PROJECT_DIR", "")
-        event = HookEvent(
-            _MOMENTS[name],
-            name,
-            session,
-            cwd,
-            folder=started_in if os.path.isabs(started_in) else cwd,
-            agent=text_at(payload, "agent_id"),
-            agent_type=text_at(payload, "agent_type"),
-            transcript=text_at(payload, "transcript_path"),
+        # Cursor and Copilot may run Claude Code's hooks too, and have their own.
+        foreign = "cursor_version" in payload or (
+            "timestamp" in payload and "CLAUDE_CODE_ENTRYPOINT" not in environment
         )
+        if foreign or (event := common_event(payload, _MOMENTS, environment.get("CLAUDE_PROJECT_DIR", ""))) is None:
+            return None
+        name, cwd = event.name, event.cwd
         if name == "SessionStart":
             # Print mode reads its files at the first prompt, and the terminal UI at once.
             late = environment.get("CLAUDE_CODE_ENTRYPOINT", "sdk").startswith("sdk")
@@ -106,8 +101,7 @@ class ClaudeCode(Client):
         return _stepped(event, payload.get("tool_calls", [payload])) if event.moment is Moment.STEP else event
 
     def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        output: Json = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-        return output | ({"systemMessage": receipt} if receipt else {})
+        return common_reply(event, text, receipt)
 
     def settings_folder(self, environment: Environment) -> str:
         folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
@@ -127,10 +121,9 @@ class ClaudeCode(Client):
                 yield NativeFile(os.path.join(folder, "CLAUDE.local.md"), folder)
             else:
                 yield from _folder_files(folder, None, files, fallback=fallback)
-        for folder in nested:
-            if folder != launch.folder and is_within(folder, launch.folder):
-                own_fallback = fallback and not self._has_memory(folder, launch, files)
-                yield from _folder_files(folder, folder, files, fallback=own_fallback)
+        for folder in folders_below(launch.folder, nested):
+            own_fallback = fallback and not self._has_memory(folder, launch, files)
+            yield from _folder_files(folder, folder, files, fallback=own_fallback)
 
     def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
         local = [f"{folder}/.claude/settings{kind}.json" for folder in {root, launch.folder} for kind in ("", ".local")]
@@ -166,20 +159,13 @@ class ClaudeCode(Client):
         return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
 
     def recall(self, transcript: str) -> Past:
-        if not os.path.isfile(transcript):
-            return Past()
-        try:
-            with open(transcript, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-                return _read_past(data)
-        except (OSError, ValueError):
-            return Past()
+        return consult(transcript, _read_past, Past())
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        hooks = {"hooks": [{"type": "command", "command": command, "timeout": 5}]}
-        return {event: ({"matcher": only} if only else {}) | hooks for event, only in _SUBSCRIPTIONS.items()}
+        return common_entries(_SUBSCRIPTIONS, command, 5)
 
     @staticmethod
     def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
@@ -228,33 +214,19 @@ def _stepped(event: HookEvent, calls: Any) -> HookEvent:
         given = call.get("tool_input") if isinstance(call, dict) else None
         if not isinstance(given, dict):
             continue
-        paths = (absolute(text_at(given, key), event.cwd) for key in ("file_path", "notebook_path", "path"))
-        (opened if call.get("tool_name") in _FILE_TOOLS else named).extend(filter(None, paths))
+        (opened if call.get("tool_name") in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
         command = text_at(given, "command")
         (perhaps if _SHELL_READ.match(command) else named).extend(mentioned_paths(command, event.cwd))
     return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps))
 
 
-def _read_past(data: mmap.mmap) -> Past:
-    def entry_at(offset: int) -> Json:
-        if offset < 0:
-            return {}
-        end = data.find(b"\n", offset)
-        entry = json.loads(data[data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else len(data)])
-        return entry if isinstance(entry, dict) else {}
-
-    def time_at(offset: int) -> float | None:
-        stamp = text_at(entry_at(offset), "timestamp")
-        return datetime.fromisoformat(stamp).timestamp() if stamp else None
-
-    # Quotes inside a message are escaped, so only the client's own entries match.
+def _read_past(transcript: Transcript) -> Past:
+    data = transcript.data
     boundary = data.rfind(b'"compact_boundary"')
-    compacted_at = time_at(boundary)
-    attachment = entry_at(data.find(b'"type":"instructions"', max(0, boundary))).get("attachment")
-    listed = attachment.get("files") if isinstance(attachment, dict) else None
-    files = tuple(text_at(f, "path") for f in listed if isinstance(f, dict)) if isinstance(listed, list) else None
+    compacted_at = transcript.time_at(boundary)
+    instructions = transcript.entry_at(data.find(b'"type":"instructions"', max(0, boundary)))
+    files = tuple(str(file["path"]) for file in instructions["attachment"]["files"]) if instructions else None
     opened, at = {}, max(0, boundary)
     while (at := data.find(b'"type":"nested_memory"', at + 1)) >= 0:
-        if isinstance(nested := entry_at(at).get("attachment"), dict):
-            opened[text_at(nested, "path")] = time_at(data.rfind(b"\n", 0, at) + 1)
-    return Past(compacted_at or time_at(data.find(b'"timestamp"', 0)), compacted_at, files, opened)
+        opened[str(transcript.entry_at(at)["attachment"]["path"])] = transcript.time_at(at)
+    return Past(compacted_at or transcript.time_at(data.find(b'"timestamp"', 0)), compacted_at, files, opened)

@@ -4,6 +4,10 @@ import os
 import re
 from itertools import islice
 
+from livectx.clients.base import text_at
+
+_PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
+_PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
 _WORD = re.compile(r"""[^\s"'`<>|;&=,:*?(){}]+""")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
 _MOST_CHARACTERS = 100_000
@@ -16,6 +20,21 @@ def mentioned_paths(text: str, cwd: str) -> tuple[str, ...]:
     words = (word.strip("[]").lstrip("@").rstrip(".!") for word in _WORD.findall(text[:_MOST_CHARACTERS]))
     paths = (word for word in dict.fromkeys(words) if _looks_like_path(word, cwd))
     return tuple(filter(None, (absolute(path, cwd) for path in islice(paths, _MOST_PATHS))))
+
+
+def file_paths(given: object, cwd: str) -> tuple[str, ...]:
+    """The paths that a tool's input has under the usual keys."""
+    if not isinstance(given, dict):
+        return ()
+    return tuple(filter(None, (absolute(text_at(given, key), cwd) for key in _PATH_KEYS)))
+
+
+def tool_paths(given: object, cwd: str) -> tuple[str, ...]:
+    """Those, and the ones in its command. Of a patch, only the files that it changes count."""
+    command = text_at(given, "command") if isinstance(given, dict) else ""
+    if patched := _PATCHED.findall(command):
+        return tuple(filter(None, (absolute(path.strip(), cwd) for path in patched[:_MOST_PATHS])))
+    return (*file_paths(given, cwd), *mentioned_paths(command, cwd))
 
 
 def absolute(path: str, cwd: str) -> str:

@@ -220,5 +220,4 @@ class Daemon:
 
 
 def _unsupported(config: Config) -> list[Problem]:
-    used = {"follow": config.follow, "mirrors": any(project.mirrors for project in config.projects)}
-    return [Problem("configuration", f"`{key}` has no effect in this version") for key, value in used.items() if value]
+    return [Problem("configuration", "`follow` has no effect in this version")] if config.follow else []

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -17,17 +18,21 @@ from livectx.clients import CLIENTS
 from livectx.clients.base import Client, Environment, HookEvent, Json, Moment, Reset
 from livectx.config import Config
 from livectx.delivery import catching_up, ledgers
+from livectx.delivery.following import Circumstances, follow
 from livectx.delivery.providers import Provider
 from livectx.project.project import Project
 from livectx.rules.answer import Answer, compose
 from livectx.rules.items import Items
 from livectx.rules.model import Launch, RuleSet
+from livectx.rules.pieces import hold_notice
 from livectx.sources import git
 from livectx.store.session import Offer, Session, SessionKey
 from livectx.store.sessions import Delivery, SessionStore
 
 LEASE_SECONDS = 1.0
 _LAST_SEEN_PRECISION_SECONDS = 60
+# Clearing ends one conversation and starts the next at once.
+_CLEAR_SECONDS = 10
 
 
 class Host(Protocol):
@@ -77,11 +82,14 @@ class Courier:
         self._host, self._store, self._providers, self._printed, self._clock = (host, store, providers, printed, clock)
         self._slots: dict[SessionKey, _Slot] = {}
         self._offers: dict[str, _Slot] = {}
+        self._last_ended: tuple[float, Session | None] = (0.0, None)
 
     def answer(self, client: Client, event: HookEvent, environment: Environment, deadline: float) -> Reply | None:
         """Take note of an event, and offer the session its delta. `deadline` is when the hook stops listening."""
+        # A client that keeps no text must be able to tell "nothing" from a daemon that is away.
+        nothing = None if client.persists else Reply("", client.reply(event, "", None))
         if event.agent_type in self._host.config.skip_subagents:
-            return None
+            return nothing
         key = SessionKey(client.name, event.session, event.agent)
         parent = self.session(key.parent) if event.agent else None
         with self._turn(key) as slot:
@@ -90,16 +98,11 @@ class Courier:
             session = self._locate(slot, key, event, parent, environment)
             if session is None:
                 slot.followed = False
-                return None
-            unseen = not (slot.followed or event.agent or event.reset is Reset.DISK)
-            past = client.recall(event.transcript) if unseen else None
-            rule_set = self._read(slot, session, (*event.opened, *event.named, *((past and past.opened) or ())))
-            if past:
-                session = catching_up.caught_up(session, past, rule_set.native[session.launch], slot.session is None)
-            session = self._observe(slot, session, event, rule_set, parent)
+                return nothing
+            session, rule_set = self._follow(slot, session, event, parent)
             reply = None
-            if event.moment not in (Moment.NOTICE, Moment.END):
-                session, reply = self._offer(slot, session, client, event, rule_set, deadline)
+            if event.takes_text and event.moment not in (Moment.NOTICE, Moment.END):
+                session, reply = self._offer(slot, session, event, rule_set, deadline)
             if event.perhaps_opened:
                 session = replace(session, reached=session.reached.extended(event.perhaps_opened))
             slot.seen_at = self._clock()
@@ -131,8 +134,10 @@ class Courier:
         with self._turn(key) as slot:
             if (session := slot.session) is None:
                 return ()
-            answer = self._compose(slot, session, self._read(slot, session, ()))
-            return answer.behind if answer else ()
+            rule_set = self._read(slot, session, ())
+            if not CLIENTS[key.client].persists:
+                session = replace(session, ledger=session.shown)
+            return self._compose(slot, session, rule_set).behind
 
     def let_go(self, *, seen_before: float) -> None:
         """Free the memory of sessions that have been silent. They are loaded again if they speak."""
@@ -173,7 +178,11 @@ class Courier:
             return
         if printed:
             delivery = Delivery(session.key, self._clock(), offer.version, offer.answer.text)
-            self._keep(slot, session := ledgers.delivered(session, offer.answer), delivery)
+            if CLIENTS[session.key.client].persists:
+                session = ledgers.delivered(session, offer.answer, uncertain=offer.uncertain)
+            else:
+                session = ledgers.shown(session, offer.answer)
+            self._keep(slot, session, delivery)
             self._host.delivered(session, offer)
             (self._printed / offer.id).unlink(missing_ok=True)
         else:
@@ -212,52 +221,60 @@ class Courier:
         folders = slot.folders[1] | catching_up.folders_above(paths, top) if paths else slot.folders[1]
         return self._host.project(session.project).read(session.launch, folders)
 
-    def _observe(
-        self, slot: _Slot, session: Session, event: HookEvent, rule_set: RuleSet, parent: Session | None
-    ) -> Session:
-        native, client = rule_set.native[session.launch], CLIENTS[session.key.client]
-        first_seen = slot.session is None
-        if event.agent and not first_seen and event.moment is Moment.START:
-            event = replace(event, reset=None)  # A subagent that is taken up again keeps what it had.
-        if event.agent and first_seen:
-            parent = parent or catching_up.from_past(session, client.recall(event.transcript), native)
-            if event.moment is not Moment.START:
-                start = replace(event, moment=Moment.START, reset=client.subagent_reset(event.agent_type))
-                session = ledgers.observe(session, start, native, parent, self._clock())
+    def _follow(
+        self, slot: _Slot, session: Session, event: HookEvent, parent: Session | None
+    ) -> tuple[Session, RuleSet]:
+        client, now = CLIENTS[session.key.client], self._clock()
+        unseen = not (slot.followed or event.agent or event.reset in (Reset.DISK, Reset.PREDECESSOR))
+        past = client.recall(event.transcript) if unseen else None
+        rule_set = self._read(slot, session, (*event.opened, *event.named, *((past and past.opened) or ())))
+        if event.reset is Reset.PREDECESSOR:
+            ended_at, ended = self._last_ended
+            parent = ended if ended and ended.launch == session.launch and now - ended_at < _CLEAR_SECONDS else None
+        view_of = partial(self._view, rule_set=rule_set)
+        session = follow(
+            session, event, Circumstances(client, rule_set, view_of, now, slot.session is None, past, parent)
+        )
         slot.followed = True
-        before, session = session, ledgers.observe(session, event, native, parent, self._clock())
-        if event.moment is Moment.COMPACTED:
-            session = ledgers.haunt(session, before, self._view(session, rule_set), rule_set.hashes)
-        ended = event.moment is Moment.END
-        return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
+        if event.moment is Moment.END and not event.agent:
+            self._last_ended = now, session
+        return session, rule_set
 
     def _offer(
-        self, slot: _Slot, session: Session, client: Client, event: HookEvent, rule_set: RuleSet, deadline: float
+        self, slot: _Slot, session: Session, event: HookEvent, rule_set: RuleSet, deadline: float
     ) -> tuple[Session, Reply | None]:
-        answer = self._compose(slot, session, rule_set)
-        if answer is None or self._clock() > deadline:
+        client, answer = CLIENTS[session.key.client], self._compose(slot, session, rule_set)
+        if self._clock() > deadline:
             return session, None
-        if not answer.text:
-            return replace(session, ledger=answer.ledger), None
-        if not client.persists:
-            return session, Reply("", client.reply(event, answer.text, None))
-        offer = Offer(os.urandom(8).hex(), rule_set.version, answer)
-        self._offers[offer.id], slot.lease_ends = slot, time.monotonic() + LEASE_SECONDS
-        receipt = answer.receipt if self._host.config.receipts else None
-        return replace(session, offer=offer), Reply(offer.id, client.reply(event, answer.text, receipt))
+        news = bool(answer.text) if client.persists else _hashes(answer.ledger) != _hashes(session.shown)
+        notes = [answer.receipt] if news and answer.text and self._host.config.receipts else []
+        if rule_set.held_back and session.told_of_hold != rule_set.disk.version:
+            session = replace(session, told_of_hold=rule_set.disk.version)
+            notes.append("livectx: " * (not notes) + hold_notice(rule_set.state, rule_set.version, rule_set.held_back))
+        offer = ""
+        if news and answer.text:
+            offer = os.urandom(8).hex()
+            self._offers[offer], slot.lease_ends = slot, time.monotonic() + LEASE_SECONDS
+            session = replace(session, offer=Offer(offer, rule_set.version, answer, event.uncertain))
+        elif news:
+            session = ledgers.shown(session, answer)
+        elif client.persists and answer.ledger is not session.ledger:
+            session = replace(session, ledger=answer.ledger)
+        output = client.reply(event, answer.text, "; ".join(notes) or None)
+        return session, Reply(offer, output) if output else None
 
-    def _compose(self, slot: _Slot, session: Session, rule_set: RuleSet) -> Answer | None:
-        """None if there is nothing to send and nothing to note."""
-        view, budget = self._view(session, rule_set), self._host.config.budget.tokens_per_session
-        inputs = (view, session.ledger, session.tokens_used, budget, session.named)
+    def _compose(self, slot: _Slot, session: Session, rule_set: RuleSet) -> Answer:
+        client, view = CLIENTS[session.key.client], self._view(session, rule_set)
+        used, budget = session.tokens_used * client.persists, self._host.config.budget.tokens_per_session
+        inputs = (view, session.ledger, used, budget, session.named)
         if slot.composed is None or slot.composed[0] != inputs:
-            cap, used = CLIENTS[session.key.client].cap, session.tokens_used
-            slot.composed = (
-                inputs,
-                compose(view, session.ledger, used=used, budget=budget, named=session.named, cap=cap),
-            )
-        answer = slot.composed[1]
-        return answer if answer.text or answer.ledger is not session.ledger else None
+            answer = compose(view, session.ledger, used=used, budget=budget, named=session.named, cap=client.cap)
+            slot.composed = inputs, answer
+        return slot.composed[1]
 
     def _view(self, session: Session, rule_set: RuleSet) -> Items:
         return {item.key: item for provide in self._providers for item in provide(session, rule_set)}
+
+
+def _hashes(items: Items) -> set[str]:
+    return {item.hash for item in items.values()}

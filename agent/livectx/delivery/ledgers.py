@@ -18,7 +18,7 @@ _RECENT_BLOCKS = 30
 def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: Session | None, now: float) -> Session:
     """The session after the client has done what the event reports."""
     if event.reset:
-        session = _reset(session, event, _at_start(native), parent or session, now)
+        session = _reset(session, event, native, parent or session, now)
     elif event.rereads:
         session = replace(session, reread="if-compacted")
     elif session.reread and event.moment in (Moment.PROMPT, Moment.STEP):
@@ -69,7 +69,45 @@ def haunt(session: Session, before: Session, view: Items, known: Collection[str]
     return replace(session, ledger=ledger, repeated=frozenset(repeated))
 
 
-def delivered(session: Session, answer: Answer) -> Session:
+def with_live(session: Session, native: Sequence[Rule]) -> Session:
+    """The session once its client has read again the files that it keeps fresh by itself."""
+    now = {rule.origin: rule.item for rule in native if rule.live and rule.state != "unreadable"}
+    gone = {key for key, item in session.baseline.items() if item.live and key not in now}
+    changed = {
+        key: item for key, item in now.items() if (held := session.baseline.get(key)) is None or held.hash != item.hash
+    }
+    if not gone and not changed:
+        return session
+
+    def updated(items: Items) -> Items:
+        return {key: item for key, item in items.items() if key not in gone} | changed
+
+    return replace(session, ledger=updated(session.ledger), baseline=updated(session.baseline))
+
+
+def restated(session: Session) -> Session:
+    """The session once its client has given its baseline again, in place of all native text."""
+    return replace(session, ledger={**{k: i for k, i in session.ledger.items() if not i.native}, **session.baseline})
+
+
+def surely_held(session: Session) -> Session:
+    """The session without the deliveries that may have gone to another."""
+    ledger = {key: item for key, item in session.ledger.items() if key not in session.unsure}
+    earlier = {key: item for key, item in session.unsure.items() if item.blocks or item.unknown}
+    return replace(session, ledger=ledger | earlier, unsure={})
+
+
+def shown(session: Session, answer: Answer) -> Session:
+    """After an answer to a client that keeps no text, so that the ledger stays as it is."""
+    tokens = estimate_tokens(answer.text)
+    lifetime = session.lifetime_tokens + tokens
+    return replace(session, offer=None, shown=answer.ledger, tokens_used=tokens, lifetime_tokens=lifetime)
+
+
+def delivered(session: Session, answer: Answer, *, uncertain: bool) -> Session:
+    if uncertain:
+        earlier = {key: session.ledger.get(key) or Item(key, ()) for key in answer.changed}
+        session = replace(session, unsure={**earlier, **session.unsure})
     withdrawn = dict(session.withdrawn)
     for item in answer.withdrawn:
         if fresh := [block for block in item.blocks if block.id not in session.repeated]:
@@ -87,12 +125,15 @@ def delivered(session: Session, answer: Answer) -> Session:
     )
 
 
-def _reset(session: Session, event: HookEvent, disk: Items, parent: Session, now: float) -> Session:
+def _reset(session: Session, event: HookEvent, native: Sequence[Rule], parent: Session, now: float) -> Session:
+    disk = _at_start(native)
     if event.reset is Reset.DISK_ADDED:
         return replace(_reread(session, disk, add=True), reread="add" if event.rereads else "")
     if event.reset is Reset.PARENT_LEDGER:
         return replace(parent, key=session.key, agent_type=session.agent_type, offer=None, lifetime_tokens=0)
     baselines = {Reset.DISK: disk, Reset.BASELINE: session.baseline, Reset.PARENT_BASELINE: parent.baseline}
+    if event.reset is Reset.PREDECESSOR:
+        baselines[event.reset] = {**parent.baseline, **_at_start([rule for rule in native if rule.personal])}
     baseline = baselines.get(event.reset or Reset.EMPTY, {})
     session = replace(_emptied(session), ledger=baseline, baseline=baseline, missed_loads=False)
     if event.moment is Moment.COMPACTED:
@@ -102,7 +143,9 @@ def _reset(session: Session, event: HookEvent, disk: Items, parent: Session, now
 
 def _emptied(session: Session) -> Session:
     nothing = frozenset[str]()
-    return replace(session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, tokens_used=0, named=nothing)
+    return replace(
+        session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, unsure={}, tokens_used=0, named=nothing
+    )
 
 
 def _reread(session: Session, disk: Items, *, add: bool) -> Session:

@@ -1,11 +1,13 @@
 """Providers supply a session's view. A new kind of context is a new provider, and changes nothing else here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from livectx.rules.items import Item
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
+
+_UNTOUCHED = "the session has not touched a path in its scope"
 
 
 class Provider(Protocol):
@@ -17,20 +19,30 @@ class Provider(Protocol):
 
 
 def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
-    native = rule_set.native.get(session.launch, ())
-    items = [rule.item for rule in native if _has_native(session, rule)]
+    return [rule.item for rule, absence in rules_for(session, rule_set) if absence is None]
+
+
+def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str | None]]:
+    """Each rule that the session could have, and why it is not in its view, if it is not."""
+    native = [rule for rule in rule_set.native.get(session.launch, ()) if not rule.mirror]
+    for rule in native:
+        if rule.state == "unreadable":
+            yield rule, None if rule.origin in session.ledger and session.ledger[rule.origin].unknown else "unreadable"
+        else:
+            joined = rule.scope is None or rule.origin in session.loaded or session.reached.meets(rule.scope)
+            yield rule, None if joined else _UNTOUCHED
+    mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.mirror}
     # A managed rule that the client reaches by a link or an import of its own is native for that client.
-    own = {rule.origin for rule in native}
-    return items + [
-        rule.item
-        for rule in rule_set.managed
-        if rule.is_for(session.key.client)
-        and rule.origin not in own
-        and (rule.scope is None or session.touched.meets(rule.scope))
-    ]
-
-
-def _has_native(session: Session, rule: Rule) -> bool:
-    if rule.state == "unreadable":
-        return (held := session.ledger.get(rule.origin)) is not None and held.unknown
-    return rule.scope is None or rule.origin in session.loaded or session.reached.meets(rule.scope)
+    own = {rule.real_path or rule.origin for rule in native}
+    for rule in rule_set.managed:
+        if rule.real_path in own:
+            continue
+        if not rule.is_for(session.key.client):
+            yield rule, "its `clients` leave this one out"
+        elif rule.scope is None:
+            yield rule, None
+        elif mirror := mirrors.get(rule.origin):
+            # The client decides when that loads, and sending it sooner would make it arrive twice.
+            yield rule, None if mirror.scope is None or rule.origin in session.ledger else _UNTOUCHED
+        else:
+            yield rule, None if session.touched.meets(rule.scope) else _UNTOUCHED

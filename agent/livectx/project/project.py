@@ -153,7 +153,9 @@ class Project:
             if rule.origin in rules:
                 rule = self._memo(StoredRule.to_rule, entry._replace(name=f"{entry.name} ({entry.project})"), self.root)
             rules[rule.origin] = rule
-        return RuleSet(native, (*managed, *rules.values()), tuple(problems))
+        rules = {rule.origin: rule for rule in managed} | rules
+        native = {launch: (*own, *scan.mirrors(launch, rules)) for launch, own in native.items()}
+        return RuleSet(native, tuple(rules.values()), tuple(problems))
 
     def _stored_rules(self) -> list[StoredRule]:
         rules = self.store.snapshot.rules

@@ -17,6 +17,7 @@ class ProjectSettings:
     id: str | None = None
     exclude: tuple[str, ...] = ()
     off: frozenset[str] = frozenset()
+    mirrors: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, root: str, home: Home, config: Config, off: frozenset[str]) -> Self:
@@ -24,12 +25,12 @@ class ProjectSettings:
         if entry and entry.output:
             output = os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
         bounds = Bounds(os.path.realpath(home.path) + "/rules", config.allow_outside, (output,) if output else ())
-        return cls(bounds, output, entry.id if entry else None, config.exclude, off)
+        return cls(bounds, output, entry.id if entry else None, config.exclude, off, entry.mirrors if entry else ())
 
     def with_output(self, output: str | None) -> Self:
-        """Write another output. The configured one is still no source."""
+        """Write another output, and no mirrors. The configured output is still no source."""
         outputs = (*self.bounds.outputs, *filter(None, [output]))
-        return replace(self, output=output, bounds=replace(self.bounds, outputs=outputs))
+        return replace(self, output=output, mirrors=(), bounds=replace(self.bounds, outputs=outputs))
 
     def excludes(self, folder: str) -> bool:
         return is_excluded(folder, self.exclude, self.off)

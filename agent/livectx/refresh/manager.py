@@ -17,6 +17,7 @@ from livectx.home import Home
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
 from livectx.refresh.callbacks import Callback, Callbacks
+from livectx.refresh.mirrors import sync_mirrors
 from livectx.refresh.output import write_output
 from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState
 from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
@@ -66,6 +67,7 @@ class LiveRefreshManager:
         self._seen_version = ""
         self._period_began, self._retry_at, self._failures = 0.0, -math.inf, 0
         self._output_problems: dict[str, Problem] = {}
+        self._mirror_problems: list[Problem] = []
         self._news: dict[str, object] = {}
         self._on_read: Callable[[], None] = lambda: None
 
@@ -218,6 +220,10 @@ class LiveRefreshManager:
     async def _write(self, project: Project, rule_set: RuleSet) -> str | None:
         """Write the output, if there is one. If that fails, arrange another try, and return why."""
         self._output_problems.pop("failure", None)
+        wanted, former = sorted(project.settings.mirrors), project.record.get("mirrors") or []
+        self._mirror_problems = await asyncio.to_thread(sync_mirrors, project.root, rule_set.managed, wanted, former)
+        if wanted != former:
+            project.record.set("mirrors", wanted)
         if output := project.settings.output:
             name = shown_path(output, project.root)
             try:
@@ -283,4 +289,4 @@ class HostedManager(LiveRefreshManager):
     def problems(self) -> list[Problem]:
         # A hand edit stays a problem until its copy has been dealt with.
         outputs = [p for key, p in self._output_problems.items() if key == "failure" or os.path.exists(key)]
-        return outputs + (self._running[1].problems if self._running else [])
+        return outputs + self._mirror_problems + (self._running[1].problems if self._running else [])

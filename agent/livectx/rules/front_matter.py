@@ -1,7 +1,7 @@
 """Front matter as people write it, which is often not valid YAML."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import yaml
@@ -15,7 +15,8 @@ DEFAULT_PRIORITY = 50
 
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?\s*:(.*)""")
 _GLOB_KEYS = ("paths", "globs", "applyto")
-_KEYS = {"name", "description", "authority", "priority", "clients", "alwaysapply", *_GLOB_KEYS}
+_TRANSLATED_KEYS = {"description", "clients", "alwaysapply", *_GLOB_KEYS}
+_KEYS = {"name", "authority", "priority", *_TRANSLATED_KEYS}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -29,6 +30,8 @@ class FrontMatter:
     globs: tuple[str, ...] = ()
     on_request: bool = False
     """Cursor's `alwaysApply: false` without globs: the assistant opens the file when it needs it."""
+    others: tuple[str, ...] = ()
+    """The lines of all keys but the description and those that say where the rule applies."""
     faults: tuple[str, ...] = ()
 
 
@@ -48,11 +51,18 @@ def read_front_matter(text: str) -> tuple[FrontMatter, str]:
     only_fields = all(_KEY.match(line) or line.startswith((" ", "\t", "- ")) for line in lines[:end] if line)
     if not ((opened and (known or only_fields)) or (known and only_fields)):
         return FrontMatter(), text
-    return _interpret({key.lower(): value for key, value in fields.items()}), "\n".join(lines[end + 1 :])
+    settings = _interpret({key.lower(): value for key, value in fields.items()})
+    kept = {key: chunk for key, chunk in _chunks(lines[:end]).items() if key.lower() not in _TRANSLATED_KEYS}
+    others = tuple(line for key, chunk in kept.items() for line in (f"{key}: {chunk[0]}".rstrip(), *chunk[1:]))
+    return replace(settings, others=others), "\n".join(lines[end + 1 :])
 
 
 def read_fields(lines: list[str]) -> dict[str, list[str]]:
     """Each key's values. Keys are read one by one, so that one which is not YAML spoils no other."""
+    return {key: _values(chunk) for key, chunk in _chunks(lines).items() if key.lower() in _KEYS}
+
+
+def _chunks(lines: list[str]) -> dict[str, list[str]]:
     indent = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
     chunks: dict[str, list[str]] = {}
     current: list[str] = []
@@ -61,7 +71,7 @@ def read_fields(lines: list[str]) -> dict[str, list[str]]:
             current = chunks[found[1]] = [found[2].strip()]
         else:
             current.append(line)
-    return {key: _values(chunk) for key, chunk in chunks.items() if key.lower() in _KEYS}
+    return chunks
 
 
 def usable_globs(values: list[str]) -> tuple[tuple[str, ...], list[str]]:

@@ -56,6 +56,10 @@ class Rule:
     native: bool = False
     personal: bool = False
     """Whether it is the user's own, for every project."""
+    on_request: bool = False
+    """Whether a session is only told where to find it."""
+    other_front_matter: tuple[str, ...] = ()
+    """The lines that a mirror takes over as they are."""
     imported: bool = False
     live: bool = False
     """Whether the client reads it again by itself whenever it changes."""
@@ -77,7 +81,7 @@ class Rule:
     @cached_property
     def hash(self) -> str:
         settings = (self.name, self.description, self.authority, self.priority, self.scope_words, self.clients)
-        return digest(self.origin, repr(settings), self.text.strip())
+        return digest(self.origin, repr((settings, self.on_request, self.other_front_matter)), self.text.strip())
 
     @cached_property
     def identity(self) -> str:

@@ -22,15 +22,14 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
     changes = []
     for origin in changed_origins(before.hashes, after.hashes):
         was, now = old.get(origin), new.get(origin)
-        names = (f"a/{origin}" if was else "/dev/null", f"b/{origin}" if now else "/dev/null")
+        source, target = f"a/{origin}" if was else "/dev/null", f"b/{origin}" if now else "/dev/null"
+        lines = difflib.unified_diff(_lines(was), _lines(now), source, target, lineterm="")
         changes.append(
             {
                 "origin": origin,
                 "change": "edited" if was and now else "added" if now else "removed",
                 "tokens": (now.tokens if now else 0) - (was.tokens if was else 0),
-                "diff": "".join(
-                    f"{line}\n" for line in difflib.unified_diff(*map(_lines, (was, now)), *names, lineterm="")
-                ),
+                "diff": "".join(f"{line}\n" for line in lines),
             }
         )
     return {

@@ -1,20 +1,21 @@
 """Rules from files: each client's native ones, and the managed folders."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, TypeVar
 
-from livectx.clients import CLIENTS, MARKERS, NAMES
+from livectx.clients import CLIENTS, MARKERS
 from livectx.clients.base import Client, Json, NativeFile
 from livectx.rules.document import is_generated
-from livectx.rules.front_matter import FrontMatter, read_front_matter
+from livectx.rules.front_matter import read_front_matter
 from livectx.rules.globs import Scope, is_within
+from livectx.rules.mirrors import Copy, split_mirrors
 from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rule, describe_scope
 from livectx.sources import git
+from livectx.sources.building import Loading, Place, managed_rule, mirror_rule, native_rule, unreadable_rule
 from livectx.sources.disk import Content, Disk, Fence
-from livectx.text.blocks import split_blocks
-from livectx.text.imports import without_import_lines
 from livectx.text.json_text import parse_settings
 
 MANAGED_FOLDER = ".livectx/rules"
@@ -60,6 +61,7 @@ class Scan:
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in MARKERS]
         self._fences: dict[str | None, Fence] = {None: None}
         self._faults: list[tuple[str, str]] = []
+        self._copies: dict[Launch, dict[str, tuple[Copy, str, Loading]]] = {}
         self._counted: set[str] = set()
         self._full = False
 
@@ -80,9 +82,9 @@ class Scan:
                 if (content := self._read(path, owner)) and content.real_path not in rules:
                     settings, text = self._memo(read_front_matter, content.text)
                     self._faults += [(path, fault) for fault in settings.faults]
-                    self._faults += [(path, _unknown_client(name)) for name in settings.clients if name not in NAMES]
-                    origin = self._shown(path)
-                    rules[content.real_path] = self._memo(_managed_rule, path, origin, self._root, settings, text)
+                    self._faults += [(path, _unknown_client(name)) for name in settings.clients if name not in CLIENTS]
+                    place = Place(self._shown(path), path, content.real_path, owner is None)
+                    rules[content.real_path] = self._memo(managed_rule, place, self._root, settings, text)
         return list(rules.values())
 
     def native(self, launch: Launch, nested: Iterable[str]) -> tuple[Rule, ...]:
@@ -97,7 +99,7 @@ class Scan:
                     continue
                 if not (content := self._read(file.path, file.owner)):
                     if file.path in self._disk.garbled and not file.nested_in:
-                        rules[file.path] = self._memo(_unreadable_rule, self._shown(file.path))
+                        rules[file.path] = self._memo(unreadable_rule, self._shown(file.path))
                     continue
                 if content.real_path in chain:
                     self._faults.append((file.importers[-1], f"has an import cycle with {self._shown(file.path)}"))
@@ -106,9 +108,18 @@ class Scan:
                 # A file that is reached twice loads once, and as widely as either way asks.
                 if earlier and not (earlier.scope and file.importers and not file.nested_in):
                     continue
-                rules[content.real_path], imports = self._native_rule(client, launch, file, content)
+                rule, imports = self._native_rule(client, launch, file, content)
+                rules |= {content.real_path: rule} if rule else {}
                 stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
         return tuple(rules.values())
+
+    def mirrors(self, launch: Launch, managed: Mapping[str, Rule]) -> list[Rule]:
+        """The managed rules that the client has among the native files just read."""
+        found = self._copies.get(launch, {}).items()
+        return [self._memo(mirror_rule, managed[source], *details) for source, details in found if source in managed]
+
+    def first_of(self, folder: str, names: Iterable[str]) -> list[str]:
+        return list(islice(filter(self._disk.exists, (os.path.join(folder, name) for name in names)), 1))
 
     def exists(self, path: str) -> bool:
         return self._disk.exists(path)
@@ -125,8 +136,10 @@ class Scan:
 
     def _native_rule(
         self, client: Client, launch: Launch, file: NativeFile, content: Content
-    ) -> tuple[Rule, list[NativeFile]]:
-        settings, text = self._memo(client.read, content.text, file)
+    ) -> tuple[Rule | None, list[NativeFile]]:
+        copies, own_text = self._memo(split_mirrors, content.text)
+        settings, text = self._memo(client.read, own_text or content.text, file)
+        text = text if own_text else ""
         self._faults += [(file.path, fault) for fault in settings.faults]
         # Beside the file itself, or else beside the link to it.
         bases = [os.path.dirname(path) for path in dict.fromkeys((content.real_path, file.path))]
@@ -141,11 +154,16 @@ class Scan:
             self._faults.append((file.path, f"has imports past the limit of {DEEPEST_IMPORT} deep"))
             imports = []
         folder = file.glob_base if settings.globs else file.nested_in
-        scope = Scope(folder, settings.globs, any_depth=True) if folder else None
+        scope = Scope(folder, settings.globs, client.globs_at_any_depth) if folder else None
         words = describe_scope(self._shown(folder), settings.globs) if folder else ""
         self_loaded = client.loads(file, content.real_path, launch)
-        details = (client.name, scope, words, bool(file.importers), self_loaded, content.current)
-        return self._memo(_native_rule, file.path, self._shown(file.path), settings, text, silent, *details), imports
+        loading = Loading(client.name, scope, words, bool(file.importers), self_loaded, file.live, content.current)
+        if copies:
+            self._copies.setdefault(launch, {}).update({copy.source: (copy, file.path, loading) for copy in copies})
+            if not text.strip():
+                return None, []
+        place = Place(self._shown(file.path), file.path, content.real_path, file.owner is None)
+        return self._memo(native_rule, place, loading, settings, text, silent), imports
 
     def _imported(self, word: str, bases: list[str]) -> str | None:
         target = self._user_home + word[1:] if word.startswith("~/") else word
@@ -191,62 +209,8 @@ def _is_managed_name(name: str) -> bool:
 
 
 def _unknown_client(name: str) -> str:
-    return f"`clients` has `{name[:40]}`, which is none of {', '.join(NAMES)}"
+    return f"`clients` has `{name[:40]}`, which is none of {', '.join(CLIENTS)}"
 
 
 def _json_object(text: str) -> Json:
     return parse_settings(text) or {}
-
-
-def _rule(path: str, origin: str, settings: FrontMatter, text: str, given: str) -> Rule:
-    return Rule(
-        origin,
-        settings.name or os.path.splitext(os.path.basename(origin))[0],
-        text,
-        split_blocks(given),
-        path,
-        None,
-        settings.description,
-        settings.authority,
-        settings.priority,
-    )
-
-
-def _managed_rule(path: str, origin: str, root: str, settings: FrontMatter, text: str) -> Rule:
-    rule = _rule(path, origin, settings, text, text)
-    if settings.on_request:
-        about = f": {' '.join(settings.description.split())}" if settings.description else ""
-        pointer = f'The rule "{rule.name}" is in {origin}, to be read when it is relevant{about}'
-        rule = replace(rule, blocks=split_blocks(pointer))
-    if settings.globs:
-        rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
-    return replace(rule, clients=settings.clients)
-
-
-def _native_rule(
-    path: str,
-    origin: str,
-    settings: FrontMatter,
-    text: str,
-    imports: tuple[str, ...],
-    client: str,
-    scope: Scope | None,
-    scope_words: str,
-    imported: bool,
-    self_loaded: bool,
-    current: bool,
-) -> Rule:
-    return replace(
-        _rule(path, origin, settings, text, without_import_lines(text, imports)),
-        clients=(client,),
-        scope=scope,
-        scope_words=scope_words,
-        native=True,
-        imported=imported,
-        self_loaded=self_loaded,
-        state="current" if current else "last good",
-    )
-
-
-def _unreadable_rule(origin: str) -> Rule:
-    return Rule(origin, origin, "", (), native=True, self_loaded=True, state="unreadable")

@@ -26,6 +26,7 @@ class Offer:
     id: str
     version: str
     answer: Answer
+    uncertain: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,13 @@ class Session:
     reread: Literal["", "replace", "add", "if-compacted"] = ""
     """Whether the client reads its native files again at the next prompt, and what becomes of the old text."""
     compacted_at: float = 0.0
+    transcript_offset: int | None = 0
+    unsure: Items = field(default_factory=dict)
+    """What it surely holds of each item whose news may have gone to another session instead."""
+    shown: Items = field(default_factory=dict)
+    """For a client that keeps no text: what its last request had."""
+    told_of_hold: str = ""
+    """The version on disk when the user was last told that edits are held back."""
 
     touched: Trail = field(default_factory=Trail)
     reached: Trail = field(default_factory=Trail)

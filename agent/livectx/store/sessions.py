@@ -13,10 +13,20 @@ from livectx.store.items import ItemStore, prune_items, put_items
 from livectx.store.session import Offer, Session, SessionKey
 
 _DELIVERIES_KEPT = 500
-_PLAIN_FIELDS = ("agent_type", "ended", "reread", "compacted_at", "missed_loads", "tokens_used", "lifetime_tokens")
+_PLAIN_FIELDS = (
+    "agent_type",
+    "ended",
+    "reread",
+    "compacted_at",
+    "missed_loads",
+    "transcript_offset",
+    "told_of_hold",
+    "tokens_used",
+    "lifetime_tokens",
+)
 _SET_FIELDS = ("loaded", "repeated", "named")
 _TRAIL_FIELDS = ("touched", "reached")
-_ITEM_FIELDS = ("ledger", "baseline", "withdrawn")
+_ITEM_FIELDS = ("ledger", "baseline", "withdrawn", "unsure", "shown")
 
 
 class Delivery(NamedTuple):
@@ -43,7 +53,7 @@ class SessionStore:
         if offer := state["offer"]:
             ledger, withdrawn = self._items(offer["ledger"]), tuple(self._items(offer["withdrawn"]).values())
             answer = Answer(offer["text"], "", ledger, withdrawn, tuple(offer["named"]), tuple(offer["changed"]))
-            values["offer"] = Offer(offer["id"], offer["version"], answer)
+            values["offer"] = Offer(offer["id"], offer["version"], answer, offer["uncertain"])
         return Session(key, project, Launch(*state["launch"]), last_seen=last_seen, **values)
 
     def save(self, session: Session, delivery: Delivery | None = None) -> None:
@@ -61,6 +71,7 @@ class SessionStore:
         state["offer"] = (offer := session.offer) and {
             "id": offer.id,
             "version": offer.version,
+            "uncertain": offer.uncertain,
             "text": offer.answer.text,
             "ledger": hashes(offer.answer.ledger.values()),
             "withdrawn": hashes(offer.answer.withdrawn),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from livectx.rules.globs import Scope
 from livectx.rules.model import Launch, Rule, RuleSet
 from livectx.store.database import Database
-from livectx.store.items import ItemStore, missing, put_items
+from livectx.store.items import ItemStore, missing, prune_items, put_items
 
 VERSIONS_KEPT = 200
 
@@ -47,11 +47,14 @@ class VersionStore:
             connection.executemany("INSERT INTO rules VALUES (?, ?, ?)", map(_rule_row, new))
             if replacing:
                 connection.execute(f"DELETE FROM versions WHERE id IN ({newest})", {"root": self._root, "count": 1})
-            connection.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            number = connection.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
             connection.execute(
                 f"DELETE FROM versions WHERE root = :root AND version IS NOT :keep AND id NOT IN ({newest})",
                 {"root": self._root, "keep": keep, "count": VERSIONS_KEPT},
             )
+            if number % VERSIONS_KEPT == 0:
+                prune_rules(connection)
+                prune_items(connection)
 
     def load(self, version: str) -> RuleSet | None:
         statement = "SELECT layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC LIMIT 1"
@@ -78,4 +81,5 @@ def _rule_row(rule: Rule) -> tuple[str, str, str]:
 def _rule(content: dict[str, Any], blocks: Any) -> Rule:
     if scope := content["scope"]:
         content["scope"] = Scope(scope[0], tuple(scope[1]), scope[2])
-    return Rule(**content | {"clients": tuple(content["clients"]), "blocks": blocks})
+    content |= {name: tuple(content[name]) for name in ("clients", "other_front_matter")}
+    return Rule(blocks=blocks, **content)

@@ -1,4 +1,4 @@
-"""`@path` imports, as Claude Code recognises them."""
+"""`@path` imports."""
 
 import re
 from collections.abc import Collection
@@ -12,11 +12,17 @@ _BULLET = re.compile(r"^\s*(?:[-+*]|\d+[.)])\s")
 
 def find_imports(text: str) -> tuple[str, ...]:
     """The words that would be imports if they named a file. Code and HTML hold none."""
-    if "@" not in text:
-        return ()
-    prose = (_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk())
-    targets = (_target(word) for content in prose for word in _IMPORT.findall(content))
+    targets = (_target(word) for content in _prose(text) for word in _IMPORT.findall(content))
     return tuple(dict.fromkeys(filter(None, targets)))
+
+
+def find_bare_imports(text: str) -> tuple[str, ...]:
+    """The same for Gemini CLI, which takes all that stands between the `@` and the next space."""
+    return tuple(dict.fromkeys(word for content in _prose(text) for word in re.findall(r"(?<!\S)@(\S+)", content)))
+
+
+def _prose(text: str) -> list[str]:
+    return [_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk()] if "@" in text else []
 
 
 def without_import_lines(text: str, imports: Collection[str]) -> str:

@@ -40,6 +40,7 @@ class StoredRule(NamedTuple):
             self.name,
             self.text,
             split_blocks(self.text),
+            personal=self.project is None,
             authority=self.authority,
             priority=self.priority,
             scope=Scope(root, self.globs) if self.globs else None,

@@ -1,0 +1,108 @@
+"""Codex CLI."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.clients.base import (
+    Client,
+    Environment,
+    Files,
+    HookEvent,
+    Json,
+    Moment,
+    NativeFile,
+    Past,
+    Reset,
+    folders_down_to,
+    text_at,
+    user_home,
+)
+from livectx.clients.mentions import mentioned_paths, tool_paths
+from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.transcripts import Transcript, consult, seconds
+from livectx.rules.mirrors import split_mirrors
+from livectx.rules.model import Launch
+from livectx.text.measure import size
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md")
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PostToolUse": Moment.STEP,
+    "SubagentStart": Moment.START,
+    "SubagentStop": Moment.END,
+    "SessionEnd": Moment.END,
+}
+_STARTS = {"compact": (Moment.COMPACTED, Reset.BASELINE), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
+_CAP = 32 * 1024
+
+
+class Codex(Client):
+    name = "codex"
+    program = "codex"
+    markers = _NAMES
+    native_cap = _CAP
+    advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        event = common_event(payload, _MOMENTS | {"PreToolUse": Moment.STEP})
+        if event and event.moment is Moment.START:
+            moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
+            return replace(event, moment=moment, reset=reset)
+        if event is None:
+            return None
+        named = mentioned_paths(text_at(payload, "prompt"), event.cwd)
+        return replace(event, named=(*named, *tool_paths(payload.get("tool_input"), event.cwd)))
+
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
+        return common_reply(event, text, receipt)
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        for path in files.first_of(launch.settings, _NAMES):
+            yield NativeFile(path, None, live=True)
+        for folder in folders_down_to(launch.folder, root):
+            for path in files.first_of(folder, _NAMES):
+                yield NativeFile(path, folder)
+
+    def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
+        # It reads its files when the thread opens, and runs SessionStart only with the first prompt.
+        loaded = consult(transcript, _last_instructions, "").rpartition("--- project-doc ---")[2]
+        if not loaded or size(loaded) > _CAP - 100:
+            return False
+        return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, _read_past, Past())
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(self.settings_folder(environment), "hooks.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        # Codex ties its trust to these values and to the entry's position, so they must never change.
+        return common_entries(dict.fromkeys(_MOMENTS), command, 5)
+
+    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+        try:
+            config = tomllib.loads(Path(self.settings_folder(environment), "config.toml").read_text("utf-8-sig"))
+            trusted = config["hooks"]["state"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return True
+        endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
+        return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
+
+
+def _last_instructions(transcript: Transcript) -> str:
+    entry = transcript.entry_at(transcript.data.rfind(b'"agents_md":{'))
+    return text_at(entry["payload"]["state"]["agents_md"], "text")
+
+
+def _read_past(transcript: Transcript) -> Past:
+    # A compaction does not make it read its files again.
+    opened_at = seconds(text_at(transcript.entry_at(0)["payload"], "timestamp"))
+    return Past(opened_at, transcript.time_at(transcript.data.rfind(b'"type":"compacted"')))

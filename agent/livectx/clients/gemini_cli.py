@@ -1,0 +1,115 @@
+"""Gemini CLI."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.clients.base import (
+    Client,
+    Environment,
+    Files,
+    HookEvent,
+    Json,
+    Moment,
+    NativeFile,
+    Past,
+    Reset,
+    folders_below,
+    folders_down_to,
+    text_at,
+    user_home,
+)
+from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.transcripts import Transcript, consult, seconds
+from livectx.rules.model import Launch
+from livectx.text.imports import find_bare_imports
+
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "BeforeAgent": Moment.PROMPT,
+    "AfterTool": Moment.STEP,
+    "PreCompress": Moment.COMPACTED,
+    "SessionEnd": Moment.END,
+}
+_STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
+_FILE_TOOLS = ("read_file", "write_file", "replace", "list_directory")
+
+
+class GeminiCli(Client):
+    name = "gemini-cli"
+    program = "gemini"
+    markers = ("GEMINI.md",)
+    allows_comments = True
+    reloads_scoped = False
+    advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        event = common_event(payload, _MOMENTS)
+        if event is None:
+            return None
+        if event.moment is Moment.START:
+            moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
+            # Text given at the start is often lost, so it waits for the first prompt.
+            return replace(event, moment=moment, reset=reset, takes_text=False)
+        if event.moment is Moment.COMPACTED:
+            # With any other trigger this comes before every request, and means nothing.
+            return (
+                replace(event, reset=Reset.BASELINE, takes_text=False) if payload.get("trigger") == "manual" else None
+            )
+        if event.moment is Moment.PROMPT:
+            return replace(event, named=mentioned_paths(text_at(payload, "prompt"), event.cwd))
+        given = payload.get("tool_input")
+        opened = file_paths(given, event.cwd) if payload.get("tool_name") in _FILE_TOOLS else ()
+        # A subagent's tool events look just like its parent's.
+        return replace(event, opened=opened, named=tool_paths(given, event.cwd), uncertain=True)
+
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
+        return common_reply(event, text, receipt)
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        names = _file_names(launch, files)
+        for name in names:
+            yield NativeFile(os.path.join(launch.settings, name), None)
+        for folder in folders_down_to(launch.folder, root):
+            yield from (NativeFile(os.path.join(folder, name), folder) for name in names)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in names)
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_bare_imports(text)
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
+
+    def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
+        def read(found: Transcript) -> tuple[bool, int | None]:
+            end = found.data.rfind(b"\n") + 1
+            start = end if offset is None else offset if offset <= end else 0
+            return found.data.find(b'"removeIds"', start, end) >= 0, end
+
+        return consult(transcript, read, (False, offset or 0))
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(self.settings_folder(environment), "settings.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        # Its timeout is in milliseconds.
+        return common_entries(dict.fromkeys(_MOMENTS) | {"PreCompress": "manual"}, command, 5000)
+
+
+def _file_names(launch: Launch, files: Files) -> list[str]:
+    """`context.fileName`, from the project's settings or else the user's."""
+    for folder in (f"{launch.folder}/.gemini", launch.settings):
+        context = files.settings(f"{folder}/settings.json").get("context")
+        given = context.get("fileName") if isinstance(context, dict) else None
+        listed = given if isinstance(given, list) else [given]
+        # A project's settings must not lead livectx to any file in the user's own folder.
+        names = [name for name in listed if isinstance(name, str) and name.endswith(".md") and name.isprintable()]
+        if names := [name for name in names if "/" not in name]:
+            return names
+    return ["GEMINI.md"]

@@ -1,0 +1,85 @@
+"""OpenCode. It has no hooks, so a plugin runs the hook program before each model request."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from importlib.resources import files as package_files
+from pathlib import Path
+
+from livectx.clients.base import (
+    Client,
+    Environment,
+    Files,
+    HookEvent,
+    Json,
+    Moment,
+    NativeFile,
+    Reset,
+    folders_below,
+    folders_down_to,
+    text_at,
+    user_home,
+)
+from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.rules.model import Launch
+
+_NAMES = ("AGENTS.md", "CLAUDE.md")
+_MOMENTS = {
+    "start": (Moment.START, Reset.DISK),
+    "compacted": (Moment.COMPACTED, Reset.DISK),
+    "request": (Moment.STEP, None),
+    "end": (Moment.END, None),
+}
+
+
+class OpenCode(Client):
+    name = "opencode"
+    program = "opencode"
+    markers = _NAMES
+    cap = 100_000
+    persists = False
+    advice = "restart any running OpenCode"
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
+        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
+            return None
+        listed = payload.get("tools")
+        calls = [call for call in listed if isinstance(call, dict)] if isinstance(listed, list) else []
+        read = (path for call in calls if call.get("name") == "read" for path in file_paths(call.get("input"), cwd))
+        named = (path for call in calls for path in tool_paths(call.get("input"), cwd))
+        return HookEvent(
+            _MOMENTS[name][0],
+            name,
+            session,
+            cwd,
+            folder=cwd,
+            agent_type=text_at(payload, "agent_type"),
+            reset=_MOMENTS[name][1],
+            opened=tuple(read),
+            named=(*mentioned_paths(text_at(payload, "prompt"), cwd), *named),
+        )
+
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
+        return {"context": text} | ({"systemMessage": receipt} if receipt else {})
+
+    def settings_folder(self, environment: Environment) -> str:
+        base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
+        return os.path.abspath(os.path.join(base, "opencode"))
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
+        yield NativeFile(own[0], None, live=True)
+        above = folders_down_to(launch.folder, root)
+        name = next((name for name in _NAMES if any(files.first_of(folder, [name]) for folder in above)), _NAMES[0])
+        for folder in above:
+            yield NativeFile(os.path.join(folder, name), folder, live=True)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(self.settings_folder(environment), "plugins", "livectx.js")
+
+    def plugin(self, command: str) -> str:
+        template = package_files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
+        return template.replace('"@COMMAND@"', json.dumps(command))

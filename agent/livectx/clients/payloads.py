@@ -1,0 +1,32 @@
+"""The payload and reply shapes that Claude Code began, and that Codex and Gemini CLI share."""
+
+import os
+from collections.abc import Mapping
+
+from livectx.clients.base import HookEvent, Json, Moment, text_at
+
+
+def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str = "") -> HookEvent | None:
+    name, session, cwd = (text_at(payload, key) for key in ("hook_event_name", "session_id", "cwd"))
+    if name not in moments or not session or not os.path.isabs(cwd):
+        return None
+    return HookEvent(
+        moments[name],
+        name,
+        session,
+        cwd,
+        folder=started_in if os.path.isabs(started_in) else cwd,
+        agent=text_at(payload, "agent_id"),
+        agent_type=text_at(payload, "agent_type"),
+        transcript=text_at(payload, "transcript_path"),
+    )
+
+
+def common_reply(event: HookEvent, text: str, receipt: str | None) -> Json:
+    context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+    return (context if text else {}) | ({"systemMessage": receipt} if receipt else {})
+
+
+def common_entries(matchers: Mapping[str, str | None], command: str, timeout: int) -> dict[str, Json]:
+    hooks = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+    return {event: ({"matcher": only} if only else {}) | hooks for event, only in matchers.items()}

@@ -1,0 +1,45 @@
+"""Looking things up in a client's transcript, a file of JSON lines that may be very large."""
+
+import json
+import mmap
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypeVar
+
+from livectx.clients.base import Json, text_at
+
+T = TypeVar("T")
+
+
+class Transcript:
+    """Quotes inside a message are escaped, so a search for a quoted word finds only the client's own entries."""
+
+    def __init__(self, data: mmap.mmap) -> None:
+        self.data = data
+
+    def entry_at(self, offset: int) -> Json:
+        """The entry whose line has that offset; an empty one for -1."""
+        if offset < 0:
+            return {}
+        end = self.data.find(b"\n", offset)
+        entry = json.loads(self.data[self.data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else len(self.data)])
+        return entry if isinstance(entry, dict) else {}
+
+    def time_at(self, offset: int) -> float | None:
+        return seconds(text_at(self.entry_at(offset), "timestamp"))
+
+
+def consult(path: str, question: Callable[[Transcript], T], default: T) -> T:
+    """The default stands for a transcript that is missing, empty or not as expected."""
+    if not os.path.isfile(path):
+        return default
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return question(Transcript(data))
+    except (OSError, ValueError, KeyError, TypeError):
+        return default
+
+
+def seconds(stamp: str) -> float | None:
+    return datetime.fromisoformat(stamp).timestamp() if stamp else None

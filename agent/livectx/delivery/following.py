@@ -1,0 +1,88 @@
+"""Following a session through one event: everything that the client has done to its context."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from livectx.clients.base import Client, HookEvent, Moment, Past, Reset
+from livectx.delivery import catching_up, ledgers
+from livectx.rules.items import Items
+from livectx.rules.model import Rule, RuleSet
+from livectx.store.session import Session
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    client: Client
+    rule_set: RuleSet
+    view_of: Callable[[Session], Items]
+    now: float
+    first_seen: bool
+    past: Past | None
+    """What the transcript says, if events may have been missed."""
+    parent: Session | None
+    """A subagent's parent, or the conversation that was cleared to make this one."""
+
+
+def follow(session: Session, event: HookEvent, around: Circumstances) -> Session:
+    client, parent = around.client, around.parent
+    native = _as_loaded(around.rule_set.disk.native[session.launch], event, client)
+    if around.past:
+        session = catching_up.caught_up(session, around.past, native, around.first_seen)
+    if parent is None and (event.reset is Reset.PREDECESSOR or (event.agent and around.first_seen)):
+        parent = catching_up.from_past(session, client.recall(event.transcript if event.agent else ""), native)
+    if event.agent and around.first_seen and event.moment is not Moment.START:
+        start = replace(event, moment=Moment.START, reset=client.subagent_reset(event.agent_type))
+        session = ledgers.observe(session, start, native, parent, around.now)
+    elif event.agent and not around.first_seen and event.moment is Moment.START:
+        event = replace(event, reset=None)  # A subagent that is taken up again keeps what it had.
+
+    # A resume rewrites the transcript in a way that looks like a compaction.
+    compacted, offset = client.read_on(event.transcript, session.transcript_offset)
+    offset = None if event.moment is Moment.RESUME else offset
+    if compacted and not event.reset:
+        unseen = replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE, opened=(), named=())
+        session = _observe(session, unseen, native, parent, around)
+    if offset != session.transcript_offset:
+        session = replace(session, transcript_offset=offset)
+
+    if event.moment is Moment.PROMPT and session.unsure:
+        session = _haunted(ledgers.surely_held(session), session, around, again=False)
+    session = _observe(session, event, native, parent, around)
+    before, session = session, ledgers.with_live(session, native)
+    if session is not before and client.persists:
+        # Codex states all its native files anew when one changes, the stale ones too.
+        session = _haunted(ledgers.restated(session), before, around, again=False)
+    ended = event.moment is Moment.END or event.last
+    return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
+
+
+def _observe(
+    before: Session, event: HookEvent, native: Sequence[Rule], parent: Session | None, around: Circumstances
+) -> Session:
+    session = ledgers.observe(before, event, native, parent, around.now)
+    if event.moment is not Moment.COMPACTED:
+        return session
+    if not around.client.reloads_scoped:
+        session = replace(session, reached=before.reached, loaded=before.loaded)
+    return _haunted(session, before, around, again=True) if around.client.persists else session
+
+
+def _haunted(session: Session, before: Session, around: Circumstances, *, again: bool) -> Session:
+    """With `again`, recent withdrawals are repeated too."""
+    rule_set = around.rule_set
+    known = {rule.origin for rule in (*rule_set.native[session.launch], *rule_set.managed)}
+    live = {key for key, item in before.ledger.items() if item.live}
+    ledger = {key: item for key, item in before.ledger.items() if key not in live}
+    before = replace(before, ledger=ledger, withdrawn=before.withdrawn if again else {})
+    haunted = ledgers.haunt(session, before, around.view_of(session), known)
+    return haunted if again else replace(haunted, repeated=session.repeated)
+
+
+def _as_loaded(native: Sequence[Rule], event: HookEvent, client: Client) -> Sequence[Rule]:
+    """The native rules, marked if the client is known to have just loaded some other text for them."""
+    if event.reset not in (Reset.DISK, Reset.DISK_ADDED):
+        return native
+    texts = [rule.text for rule in native if not (rule.personal or rule.mirror)]
+    if not client.loaded_otherwise(event.transcript, texts):
+        return native
+    return [rule if rule.personal or rule.state != "current" else replace(rule, state="last good") for rule in native]

@@ -1,0 +1,161 @@
+"""Mirrors: managed rules as a client's own files, and reading them back.
+
+A mark names each copy's source and holds a hash of what livectx wrote. So any machine can tell a
+mirror from a rule, and an untouched one from one that was edited, with nothing stored elsewhere.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import bracex
+
+from livectx.rules.model import STORE_PREFIX, Rule
+from livectx.text.measure import digest, one_line
+
+AGENTS_FILE = "AGENTS.md"
+FOLDERS = {"cursor": (".cursor/rules", ".mdc"), "copilot": (".github/instructions", ".instructions.md")}
+
+_MARK = re.compile(r"^<!-- livectx mirror; edit the source instead: (\{.*\}) -->\n", re.MULTILINE)
+_BLOCK = re.compile(r"(?:\A|\r?\n)<!-- livectx:begin (\w+) -->\r?\n(.*?)<!-- livectx:end -->(?:\r?\n|\Z)", re.DOTALL)
+
+
+class Copy(NamedTuple):
+    """A managed rule, as a mirror has it."""
+
+    source: str
+    absolute: bool
+    scope_words: str
+    text: str
+    untouched: bool
+
+
+def mirrored(rules: Iterable[Rule], client: str | None) -> list[Rule]:
+    """Mirrors get committed, so they hold only the project's own rules. None is for any client."""
+    own = (rule for rule in rules if not rule.personal and rule.text.strip())
+    return sorted((r for r in own if not r.clients or client in r.clients), key=lambda rule: rule.origin)
+
+
+def mirror_files(rules: Iterable[Rule], client: str) -> dict[str, str]:
+    """The text for each path, relative to the project."""
+    folder, suffix = FOLDERS[client]
+    files, taken = {}, set[str]()
+    for rule in mirrored(rules, client):
+        stem = _stem(rule)
+        if stem.lower() in taken:
+            stem += "-" + digest(rule.origin)[:6]
+        taken.add(stem.lower())
+        front = "".join(f"{line}\n" for line in ("---", *_front_lines(rule, client), "---"))
+        text = _defused(rule.text)
+        files[f"{folder}/{stem}{suffix}"] = front + _mark(rule, digest(front + text)) + text
+    return files
+
+
+def mirror_block(rules: Iterable[Rule]) -> str:
+    """The marked block for `AGENTS.md`, which has no scopes, so that they are said in words."""
+    sections = []
+    for rule in mirrored(rules, None):
+        terms = ["absolute"] * (rule.authority == "absolute") + [f"only for {rule.scope_words}"] * bool(rule.scope)
+        title = one_line(f"Rule `{rule.name}`" + (f" ({', '.join(terms)})" if terms else ""), 2000)
+        text = rule.blocks[0].text if rule.on_request else rule.text
+        sections.append(f"{_mark(rule, '')}{title}:\n\n{_defused(text)}\n")
+    body = "".join(sections)
+    return f"<!-- livectx:begin {digest(body)} -->\n{body}<!-- livectx:end -->\n" if body else ""
+
+
+def with_block(text: str, block: str) -> str | None:
+    """The text with this block in place of the old one. None if that would lose a hand edit."""
+    found = _BLOCK.search(text)
+    if text.count("<!-- livectx:begin") != bool(found) or (found and not _is_untouched_block(found)):
+        return None
+    before, after = (text[: found.start()], text[found.end() :]) if found else (text, "")
+    if block and before:
+        block = "\n" + block
+    elif before and after and not before.endswith("\n"):
+        block = "\n"
+    return before + (block.replace("\n", "\r\n") if "\r\n" in text else block) + after
+
+
+def read_mirror_file(text: str) -> Copy | None:
+    """The copy in a file, if the file is a mirror."""
+    if (found := _MARK.search(text)) is None or "<!-- livectx:begin" in text[: found.start()]:
+        return None
+    mark, body = _fields(found), text[found.end() :]
+    if not mark.get("hash") or "```" in text[: found.start()]:
+        return None
+    return _copy(mark, body, digest(text[: found.start()] + body) == mark["hash"])
+
+
+def split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
+    """The copies in a native file, and the text that is the user's own."""
+    if "<!-- livectx" not in text:
+        return (), text
+    if copy := read_mirror_file(text):
+        return (copy,), ""
+    if (block := _BLOCK.search(text)) is None:
+        return (), text
+    marks, untouched = list(_MARK.finditer(block[2])), _is_untouched_block(block)
+    ends = [*(mark.start() for mark in marks[1:]), None]
+    bodies = (block[2][mark.end() : end].partition("\n")[2] for mark, end in zip(marks, ends, strict=False))
+    copies = tuple(_copy(_fields(mark), body, untouched) for mark, body in zip(marks, bodies, strict=True))
+    rest = text[block.end() :]
+    return copies, text[: block.start()] + (f"\n{rest}" if rest else "")
+
+
+def _is_untouched_block(block: re.Match[str]) -> bool:
+    return digest(block[2].replace("\r\n", "\n")) == block[1]
+
+
+def _mark(rule: Rule, content_hash: str) -> str:
+    fields = {"source": rule.origin, "absolute": rule.authority == "absolute", "for": rule.scope_words}
+    data = json.dumps({key: value for key, value in (fields | {"hash": content_hash}).items() if value})
+    return "<!-- livectx mirror; edit the source instead: {} -->\n".format(data.replace(">", "\\u003e"))
+
+
+def _fields(mark: re.Match[str]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(mark[1]))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _copy(mark: dict[str, Any], text: str, untouched: bool) -> Copy:
+    return Copy(str(mark.get("source")), bool(mark.get("absolute")), str(mark.get("for", "")), text, untouched)
+
+
+def _defused(text: str) -> str:
+    """A rule's own words must not pass for a mark."""
+    return text.strip("\n").replace("<!-- livectx", "<!--  livectx") + "\n"
+
+
+def _stem(rule: Rule) -> str:
+    if rule.origin.startswith(STORE_PREFIX):
+        return re.sub(r"[^\w-]+", "-", rule.name).strip("-")[:60] or "rule"
+    name = rule.origin.removeprefix(".livectx/rules/")
+    return re.sub(r"(\.instructions)?\.(md|mdc|markdown)$", "", name, flags=re.IGNORECASE).lstrip(".")
+
+
+def _front_lines(rule: Rule, client: str) -> list[str]:
+    globs = ",".join(_translated(rule.globs))
+    description = one_line(rule.description, 2000)
+    # Cursor reads its values as plain text, so they are quoted only where YAML would misread them.
+    plain = re.fullmatch(r"\w[^:#]*", description)
+    lines = [f"description: {description if plain else json.dumps(description, ensure_ascii=False)}"] * bool(
+        description
+    )
+    if client == "cursor":
+        lines += [f"globs: {globs}"] * bool(globs)
+        lines.append(f"alwaysApply: {'false' if globs or rule.on_request else 'true'}")
+    elif not rule.on_request:
+        lines.append(f"applyTo: {json.dumps(globs or '**', ensure_ascii=False)}")
+    return [*lines, *rule.other_front_matter]
+
+
+def _translated(globs: Iterable[str]) -> list[str]:
+    """Both clients count globs from the project and split them at commas, and neither has `!`."""
+    found = []
+    for pattern in (one for glob in globs if not glob.startswith("!") for one in bracex.expand(glob)):
+        inner = one_line(pattern, 1000).removeprefix("./").lstrip("/") + "**" * pattern.endswith("/")
+        found.append(inner if "/" in pattern.rstrip("/") else f"**/{inner}")
+    return found

@@ -1,0 +1,98 @@
+"""Making rules from the text of files. Pure, so that each result can be remembered by its arguments."""
+
+import os
+from dataclasses import replace
+from typing import NamedTuple
+
+from livectx.rules.front_matter import FrontMatter
+from livectx.rules.globs import Scope
+from livectx.rules.mirrors import Copy
+from livectx.rules.model import Rule, describe_scope
+from livectx.text.blocks import split_blocks
+from livectx.text.imports import without_import_lines
+
+
+class Place(NamedTuple):
+    origin: str
+    path: str
+    real_path: str
+    personal: bool
+
+
+class Loading(NamedTuple):
+    """How a client comes by a native file."""
+
+    client: str
+    scope: Scope | None
+    scope_words: str
+    imported: bool
+    self_loaded: bool
+    live: bool
+    current: bool
+
+
+def managed_rule(place: Place, root: str, settings: FrontMatter, text: str) -> Rule:
+    rule = _rule(place, settings, text, text)
+    if settings.globs:
+        rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
+    return replace(rule, clients=settings.clients, other_front_matter=settings.others)
+
+
+def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...]) -> Rule:
+    return replace(
+        _rule(place, settings, text, without_import_lines(text, imports)),
+        clients=(loading.client,),
+        scope=loading.scope,
+        scope_words=loading.scope_words,
+        native=True,
+        imported=loading.imported,
+        self_loaded=loading.self_loaded,
+        live=loading.live,
+        state="current" if loading.current else "last good",
+    )
+
+
+def unreadable_rule(origin: str) -> Rule:
+    return Rule(origin, origin, "", (), native=True, self_loaded=True, state="unreadable")
+
+
+def mirror_rule(source: Rule, copy: Copy, path: str, loading: Loading) -> Rule:
+    """What a client holds of a managed rule by loading its mirror, which may be behind it."""
+    blocks = source.blocks
+    if not source.on_request and copy.text.strip() != source.text.strip():
+        blocks = split_blocks(copy.text)
+    if not copy.untouched:
+        # What a person added is theirs, and not for livectx to withdraw.
+        own = {block.id for block in source.blocks}
+        blocks = tuple(block for block in blocks if block.id in own)
+    return replace(
+        source,
+        blocks=blocks,
+        path=path,
+        authority="absolute" if copy.absolute else "default",
+        scope=loading.scope,
+        scope_words=copy.scope_words,
+        mirror=True,
+        self_loaded=loading.self_loaded,
+        live=loading.live,
+    )
+
+
+def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> Rule:
+    name = settings.name or os.path.splitext(os.path.basename(place.origin))[0]
+    if settings.on_request:
+        about = f": {' '.join(settings.description.split())}" if settings.description else ""
+        given = f'The rule "{name}" is in {place.origin}, to be read when it is relevant{about}'
+    return Rule(
+        place.origin,
+        name,
+        text,
+        split_blocks(given),
+        path=place.path,
+        real_path=place.real_path,
+        description=settings.description,
+        authority=settings.authority,
+        priority=settings.priority,
+        personal=place.personal,
+        on_request=settings.on_request,
+    )
