@@ -59,6 +59,11 @@ class Home:
         return self.data / "logs" / "livectx.log"
 
     @property
+    def start_errors(self) -> Path:
+        """What a daemon in the background printed before its log was open."""
+        return self.data / "start-errors.log"
+
+    @property
     def state(self) -> Path:
         return self.data / "state.db"
 

@@ -2,37 +2,50 @@
 
 import os
 import shutil
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from livectx import lock
-from livectx.cli.lifecycle import start_daemon
-from livectx.cli.options import check_client, short_path
+from livectx.cli.lifecycle import start_daemon, stop_daemon
+from livectx.cli.options import check_client, complete_client, short_path
 from livectx.errors import LivectxError
 from livectx.home import Home
 
 if TYPE_CHECKING:
-    from livectx.clients.base import Client
+    from livectx.setup.service import Service
+
+_clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", shell_complete=complete_client)
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[CLIENT]...")
+@_clients_argument
 @click.option("--no-service", is_flag=True, help="Add only the hooks, and leave starting the daemon to you.")
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
-    """Add the hooks to each CLIENT, by default to every one found, and start the daemon.
+    """Add the hooks to each CLIENT, by default to every one found, and start the daemon at each login.
 
-    Example: livectx install claude-code --no-service
+    The clients are claude-code, codex, gemini-cli, opencode, cursor and copilot.
+
+    Example: livectx install --dry-run
     """
     from livectx.clients import CLIENTS
+    from livectx.config import load_config
+    from livectx.setup.doctor import is_present
     from livectx.setup.hooks import plan_install
+    from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[check_client(name)] for name in names] or list(filter(_is_present, CLIENTS.values()))
+    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)] or list(
+        filter(is_present, CLIENTS.values())
+    )
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
-    edits = plan_install(home, clients)
+    edits, service = plan_install(home, clients), login_service(home)
+    if not no_service:
+        load_config(home)
+        edits.append(service.edit(present=True))
     if dry_run:
         click.echo("\n".join(e.diff() for e in edits if e.changes and e.path != home.installed) or "Nothing to change.")
         return
@@ -40,38 +53,82 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     for edit in edits:
         edit.apply()
     changed = {edit.path for edit in edits if edit.changes}
+    left = []
     for client in clients:
         path = client.hook_file(os.environ)
         click.echo(f"{client.name}: hooks {'added to' if path in changed else 'already in'} {short_path(str(path))}")
+        left += [f"{client.name}: {client.advice}."] * bool(client.advice and path in changed)
     if home != Home.default():
-        click.echo(f"The clients need LIVECTX_HOME={home.path} in their environment, since that is not the default.")
+        left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")
     if not no_service:
-        click.echo(f"livectx is running (pid {start_daemon(home)}).")
+        left += _start_service(home, service, rewritten=service.path in changed)
     elif lock.holder(home) is None:
-        click.echo("Start the daemon with `livectx start`.")
+        left.append("Start the daemon with `livectx start`.")
+    if left:
+        click.echo("\nLeft for you:\n" + "\n".join(f"  {step}" for step in left))
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[CLIENT]...")
-def uninstall(names: tuple[str, ...]) -> None:
-    """Remove livectx's own entries from each CLIENT, by default from all.
+@_clients_argument
+@click.option("--purge", is_flag=True, help="Also delete the livectx home: your rules, settings and history.")
+def uninstall(names: tuple[str, ...], purge: bool) -> None:
+    """Remove livectx's own entries from each CLIENT.
 
-    Example: livectx uninstall claude-code
+    Without a CLIENT that is from all, and the daemon and its login service go too.
+
+    Example: livectx uninstall codex
     """
     from livectx.clients import CLIENTS
+    from livectx.setup.edits import Edit
     from livectx.setup.hooks import plan_uninstall
+    from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[check_client(name)] for name in names] or list(CLIENTS.values())
+    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)] or list(CLIENTS.values())
     edits = [edit for edit in plan_uninstall(home, clients) if edit.changes]
     for edit in edits:
         edit.apply()
     removed = [f"Hooks removed from {short_path(str(edit.path))}" for edit in edits if edit.path != home.installed]
     click.echo("\n".join(removed) or "There were no hooks to remove.")
+    if names and not purge:
+        return
+    if (service := login_service(home)).is_installed():
+        if service.has_manager():
+            service.disable()
+        Edit(service.path, "", None).apply()
+        click.echo(f"Removed {short_path(str(service.path))}")
+    stop_daemon(home)
+    home.launcher.unlink(missing_ok=True)
+    if purge:
+        _purge(home)
+    elif home.path.exists():
+        click.echo(f"Your rules and data are still in {short_path(str(home.path))}; --purge deletes them.")
 
 
-def _is_present(client: "Client") -> bool:
-    return bool(shutil.which(client.program)) or os.path.isdir(client.settings_folder(os.environ))
+def _start_service(home: Home, service: "Service", *, rewritten: bool) -> list[str]:
+    """Returns what is left for the user."""
+    if not service.has_manager():
+        click.echo(f"There is no service manager here, so livectx was started by itself (pid {start_daemon(home)}).")
+        return ["Run `livectx start` after each login."]
+    service.enable()
+    if rewritten:
+        # One that was started by hand would keep the service from running.
+        stop_daemon(home)
+    click.echo(f"livectx is running (pid {start_daemon(home)}), and starts at each login.")
+    return []
+
+
+def _purge(home: Home) -> None:
+    """Only what livectx keeps there, since the home may be a folder that holds more."""
+    for path in (home.data, home.rules, home.config, home.socket):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    for folder in (home.launcher.parent, home.path):
+        with suppress(OSError):
+            folder.rmdir()
+    click.echo(f"Deleted livectx's files in {short_path(str(home.path))}")
 
 
 COMMANDS = (install, uninstall)

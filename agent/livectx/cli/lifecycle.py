@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -46,7 +45,7 @@ def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: 
 
 @click.command()
 def start() -> None:
-    """Start the daemon in the background.
+    """Start the daemon in the background, through the login service if there is one.
 
     Example: livectx start
     """
@@ -71,19 +70,21 @@ def start_daemon(home: Home) -> int:
     import subprocess
 
     from livectx.config import load_config
+    from livectx.setup.service import daemon_command, login_service
 
     load_config(home)
     home.create()
-    errors = home.data / "start-errors.log"
-    child = None
+    errors, child = home.start_errors, None
+    if managed := (service := login_service(home)).is_in_charge() and lock.holder(home) is None:
+        service.start()
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
         with suppress(NotRunningError):
             return int(connection.get(home, "/v1/status")["pid"])
-        if lock.holder(home) is None and child is None:
+        if lock.holder(home) is None and child is None and not managed:
             with errors.open("wb") as log:
                 child = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "livectx", "run", "--quiet"],
+                    daemon_command(),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -100,8 +101,13 @@ def start_daemon(home: Home) -> int:
 
 def stop_daemon(home: Home) -> bool:
     """Return whether one was running."""
-    if (pid := lock.holder(home)) is None:
-        return False
+    from livectx.setup.service import login_service
+
+    pid = lock.holder(home)
+    if (service := login_service(home)).is_in_charge():
+        service.stop()
+    if pid is None or lock.holder(home) != pid:
+        return pid is not None
     # What it has stored is safe even if it has to be killed.
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):

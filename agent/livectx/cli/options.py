@@ -47,6 +47,12 @@ def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
         click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from livectx.clients import CLIENTS
+
+    return [name for name in CLIENTS if name.startswith(start)]
+
+
 def check_client(name: str) -> str:
     from livectx.clients import CLIENTS
 

@@ -9,6 +9,7 @@ import click
 from livectx.cli import connection
 from livectx.cli.options import (
     check_client,
+    complete_client,
     counted,
     json_option,
     plain,
@@ -64,9 +65,10 @@ def status(as_json: bool) -> None:
 
 @click.command()
 @project_option
-@click.option("--client", metavar="NAME", help="Only the rules that this client gets.")
+@click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
+@click.option("--session", metavar="ID", help="Say why this session has, or lacks, each rule.")
 @json_option
-def show(project: str, client: str | None, as_json: bool) -> None:
+def show(project: str, client: str | None, session: str | None, as_json: bool) -> None:
     """Print every rule with its origin, globs and token count.
 
     It works without the daemon too.
@@ -75,8 +77,11 @@ def show(project: str, client: str | None, as_json: bool) -> None:
     """
     home, client = Home.from_environment(), client and check_client(client)
     try:
-        report = connection.get(home, "/v1/rules", project=project, client=client)
+        route = "/v1/session-rules" if session else "/v1/rules"
+        report = connection.get(home, route, project=project, client=client, session=session)
     except (NotRunningError, connection.NotFoundError):
+        if session:
+            raise
         report = _read_rules(home, project, client)
     if as_json:
         print_json(report)
@@ -85,7 +90,11 @@ def show(project: str, client: str | None, as_json: bool) -> None:
     for rule in report["rules"]:
         terms = [rule["kind"], rule["authority"], f"priority {rule['priority']}", counted(rule["tokens"], "token")]
         terms += [f"for {rule['scope']}"] * bool(rule["scope"])
+        terms += [f"to {' and '.join(rule['clients'])}"] * bool(rule["clients"])
         click.echo(f"\n{click.style(plain(rule['origin']), bold=True)} ({plain(', '.join(terms))})")
+        if session:
+            verdict = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")
+            click.echo(f"The session {verdict}: {plain(rule['reason'])}.")
         click.echo(plain(rule["text"].strip("\n")))
     _section("Problems", [(click.style(plain(problem), fg="yellow"),) for problem in report["problems"]])
 

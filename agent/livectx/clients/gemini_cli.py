@@ -87,7 +87,7 @@ class GeminiCli(Client):
         return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
 
     def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
-        def read(found: Transcript) -> tuple[bool, int | None]:
+        def read(found: Transcript) -> tuple[bool, int]:
             end = found.data.rfind(b"\n") + 1
             start = end if offset is None else offset if offset <= end else 0
             return found.data.find(b'"removeIds"', start, end) >= 0, end

@@ -9,6 +9,7 @@ from dataclasses import asdict
 
 from loguru import logger
 
+from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
 from livectx.daemon.projects import Projects
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
@@ -36,6 +37,7 @@ SILENCE_SECONDS = 24 * 3600
 # Claude Code keeps a conversation for resuming this long.
 _SESSION_LIFE_SECONDS = 30 * 24 * 3600
 _HISTORY_LIFE_SECONDS = 180 * 24 * 3600
+_HOOK_PRECISION_SECONDS = 60
 _TIDY_SECONDS = 3600
 _FIRST_POLL_SECONDS = 6
 _REQUEST_PAUSE_SECONDS = 0.5
@@ -53,6 +55,7 @@ class Daemon:
         self.store.listeners.append(self.report_problems)
         self.database, self.watcher = database, Watcher()
         self.stream, self.sessions = EventStream(self.database), SessionStore(self.database)
+        self.hooks_last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         parts = (self.store, self.database, self.watcher)
         self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
         self.courier = Courier(self, self.sessions, [provide_rules], home.printed)
@@ -132,6 +135,12 @@ class Daemon:
                 logger.warning("{}{}", f"{root}: " if root else "", problem)
                 self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
         self._reported = set(found)
+
+    def note_hook(self, client: str) -> None:
+        now = int(time.time())
+        if abs(now - self.hooks_last_fired[client]) >= _HOOK_PRECISION_SECONDS:
+            self.hooks_last_fired[client] = now
+            self.database.set_counter(f"hook {client}", now)
 
     def excludes(self, folder: str) -> bool:
         return self.projects.excludes(folder)

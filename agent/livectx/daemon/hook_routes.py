@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from livectx.clients import CLIENTS
+from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
 from livectx.delivery.courier import Reply
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
@@ -62,6 +63,11 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
     environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
     with logger.catch(message="A hook could not be answered"):
         client = CLIENTS.get(name)
-        if client and isinstance(payload, dict) and (event := client.event(payload, environment)):
+        if client is None or not isinstance(payload, dict):
+            return None
+        if token := text_at(payload, "livectx_probe"):
+            return Reply("", {"livectx_probe": token})
+        if event := client.event(payload, environment):
+            daemon.note_hook(name)
             return daemon.courier.answer(client, event, environment, deadline)
     return None

@@ -7,8 +7,10 @@ from typing import Any
 
 from livectx.config import without_secrets
 from livectx.daemon.core import SILENCE_SECONDS, Daemon
+from livectx.delivery.explaining import explain
 from livectx.errors import LivectxError
 from livectx.project.project import Project
+from livectx.project.report import describe_rule, report_rules
 from livectx.rules.model import changed_origins
 from livectx.sources.git import repository
 from livectx.sources.qdrant.access import location
@@ -61,6 +63,7 @@ async def status(daemon: Daemon) -> Json:
             "queued": broker.queued,
             "dropped": broker.dropped,
         },
+        "hooks_last_fired": {name: timestamp(at) for name, at in daemon.hooks_last_fired.items() if at},
         "problems": [str(problem) for problem in daemon.problems],
         "stats": _stats(daemon, [one.manager.get_refresh_stats() for one in served]),
     }
@@ -86,6 +89,19 @@ def sent(daemon: Daemon, session: str | None) -> list[Json]:
         }
         for delivery in sorted((d for key in chosen for d in daemon.sessions.deliveries(key)), key=lambda d: d.time)
     ]
+
+
+def session_rules(daemon: Daemon, name: str) -> Json:
+    """The rules of a session's project, each with why the session has or lacks it."""
+    key = min(_named(daemon.sessions.keys(), name), key=lambda key: (key.agent != name, key.agent))
+    behind, session = daemon.courier.pending(key), daemon.courier.session(key)
+    if session is None or daemon.excludes(session.project):
+        raise LivectxError("That session's project is excluded; let it back in with `livectx on`.")
+    project = daemon.project(session.project)
+    reasons = explain(session, project.rule_set, behind, daemon.config.budget.tokens_per_session)
+    report = report_rules(project, None)
+    rules = [describe_rule(rule, project.rule_set) | {"held": held, "reason": why} for rule, held, why in reasons]
+    return report | {"session": key.id, "client": key.client, "rules": rules}
 
 
 def metrics(daemon: Daemon, report: Json) -> tuple[bytes, str]:

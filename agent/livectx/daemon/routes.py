@@ -74,6 +74,11 @@ def build_app(daemon: Daemon, workers: Executor) -> FastAPI:
             raise HTTPException(404, "That project is not being served.")
         return await asyncio.to_thread(report_rules, served.project, client)
 
+    @app.get("/v1/session-rules")
+    async def session_rules(session: str) -> dict[str, Any]:
+        """The same for a session, with why it has or lacks each rule."""
+        return await asyncio.to_thread(reports.session_rules, daemon, session)
+
     @app.post("/v1/rules/changed", status_code=204)
     async def rules_changed() -> None:
         """Say that a rule was written to Qdrant. Returns once the daemon has read it."""

@@ -16,12 +16,15 @@ from loguru import logger
 from livectx.daemon.core import Daemon
 from livectx.daemon.routes import build_app
 from livectx.daemon.settings import Overrides
+from livectx.daemon.upgrade import Installation
 from livectx.home import Home
 from livectx.store.database import Database
 from livectx.tasks import keep_running
 
 # Hooks wait for saves and for each other, so there are far more workers than cores.
 _HOOK_WORKERS = 64
+# One release passes this to the next, so its name must not change.
+_INHERITED_SOCKET = "_LIVECTX_SOCKET"
 
 
 class _Server(uvicorn.Server):
@@ -50,14 +53,22 @@ def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
     line = "{time:YYYY-MM-DD HH:mm:ss} {level} {message}"
     logger.add(home.log, level="INFO", diagnose=False, format=line, rotation="2 MB", retention=3, errors="replace")
     logger.enable("livectx")
-    # Closed last, when no worker thread can still be using it.
-    with closing(Database(home.state)) as database:
-        asyncio.run(_serve(home, overrides, database))
+    with _listening(home) as listener:
+        with closing(Database(home.state)) as database:
+            upgraded = asyncio.run(_serve(home, overrides, database, listener.dup()))
+        if upgraded:
+            logger.info("livectx has been upgraded, and starts again")
+            # The socket stays open, so a hook that comes meanwhile waits for the new version.
+            listener.set_inheritable(True)
+            environment = {**os.environ, _INHERITED_SOCKET: str(listener.fileno())}
+            os.execve(sys.executable, [sys.executable, "-P", "-m", "livectx", *sys.argv[1:]], environment)
+    logger.info("livectx has stopped")
 
 
-async def _serve(home: Home, overrides: Overrides, database: Database) -> None:
+async def _serve(home: Home, overrides: Overrides, database: Database, listener: socket.socket) -> bool:
+    """Returns whether it ended for an upgrade."""
     daemon = Daemon(home, overrides, database)
-    with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers, _listening(home) as listener:
+    with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers:
         options = uvicorn.Config(
             build_app(daemon, workers),
             lifespan="off",
@@ -82,26 +93,35 @@ async def _serve(home: Home, overrides: Overrides, database: Database) -> None:
         daemon.start()
         home.outage.unlink(missing_ok=True)
         logger.info("livectx is running on {}", home.path)
+        upgrade = keep_running("upgrade", Installation().replaced)
+        upgrade.add_done_callback(lambda _: server.stopping.set())
         try:
             await server.serve([listener])
+            return upgrade.done()
         finally:
             await daemon.stop()
-    logger.info("livectx has stopped")
 
 
 @contextmanager
 def _listening(home: Home) -> Iterator[socket.socket]:
-    home.socket.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        # The socket is 0600 from its first moment, whatever the folder allows.
-        mask = os.umask(0o177)
-        try:
-            with home.socket_address() as address:
-                listener.bind(address)
-        finally:
-            os.umask(mask)
-        listener.listen(socket.SOMAXCONN)
+    inherited = os.environ.pop(_INHERITED_SOCKET, None)
+    with socket.socket(fileno=int(inherited)) if inherited else _bound(home) as listener:
+        listener.set_inheritable(False)
         try:
             yield listener
         finally:
             home.socket.unlink(missing_ok=True)
+
+
+def _bound(home: Home) -> socket.socket:
+    home.socket.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    # The socket is 0600 from its first moment, whatever the folder allows.
+    mask = os.umask(0o177)
+    try:
+        with home.socket_address() as address:
+            listener.bind(address)
+    finally:
+        os.umask(mask)
+    listener.listen(socket.SOMAXCONN)
+    return listener

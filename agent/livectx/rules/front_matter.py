@@ -16,7 +16,7 @@ DEFAULT_PRIORITY = 50
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?\s*:(.*)""")
 _GLOB_KEYS = ("paths", "globs", "applyto")
 _TRANSLATED_KEYS = {"description", "clients", "alwaysapply", *_GLOB_KEYS}
-_KEYS = {"name", "authority", "priority", *_TRANSLATED_KEYS}
+KEYS = {"name", "authority", "priority", *_TRANSLATED_KEYS}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -43,7 +43,7 @@ def read_front_matter(text: str) -> tuple[FrontMatter, str]:
         del lines[0]
     end = next((number for number, line in enumerate(lines) if line in ("---", "...")), None)
     fields = read_fields(lines[:end])
-    known = any(key.lower() in _KEYS for key in fields)
+    known = any(key.lower() in KEYS for key in fields)
     if end is None:
         unclosed = ("its front matter has no closing `---`, so it is read as text",)
         return FrontMatter(faults=unclosed if opened and known else ()), text
@@ -59,7 +59,12 @@ def read_front_matter(text: str) -> tuple[FrontMatter, str]:
 
 def read_fields(lines: list[str]) -> dict[str, list[str]]:
     """Each key's values. Keys are read one by one, so that one which is not YAML spoils no other."""
-    return {key: _values(chunk) for key, chunk in _chunks(lines).items() if key.lower() in _KEYS}
+    return {key: _values(chunk) for key, chunk in _chunks(lines).items() if key.lower() in KEYS}
+
+
+def key_lines(lines: list[str]) -> dict[str, int]:
+    """The number of the line, from 1, on which each key stands."""
+    return {found[1]: number for number, line in enumerate(lines, 1) if (found := _KEY.match(line))}
 
 
 def _chunks(lines: list[str]) -> dict[str, list[str]]:

@@ -164,6 +164,15 @@ class RuleSet:
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
 
     @cached_property
+    def readers(self) -> Mapping[str | None, tuple[str, ...]]:
+        """The clients that load each native file, by its real path."""
+        found: dict[str | None, dict[str, None]] = {}
+        for launch, rules in self.native.items():
+            for rule in rules:
+                found.setdefault(rule.real_path, {})[launch.client] = None
+        return {path: tuple(clients) for path, clients in found.items()}
+
+    @cached_property
     def hashes(self) -> Mapping[str, str]:
         return {rule.origin: rule.hash for rule in self.rules}
 

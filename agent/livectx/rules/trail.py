@@ -22,6 +22,10 @@ class Trail:
             self._tried[scope] = len(self.paths)
         return scope in self._witnesses
 
+    def witness(self, scope: Scope) -> str | None:
+        """The first path that is in the scope."""
+        return self._witnesses[scope] if self.meets(scope) else None
+
     def extended(self, paths: Iterable[str]) -> "Trail":
         new = [path for path in dict.fromkeys(paths) if path not in self.paths]
         if not new:

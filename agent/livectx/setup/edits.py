@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ class Edit(NamedTuple):
     after: str | None
     """None for no file."""
     executable: bool = False
+    made_folder: str | None = None
+    """The outermost folder that was made for the file, and goes with it if nothing else is in it."""
 
     @property
     def changes(self) -> bool:
@@ -29,6 +32,10 @@ class Edit(NamedTuple):
         real = Path(os.path.realpath(self.path))
         if self.after is None:
             real.unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in self.path.parents:
+                    if self.made_folder and folder.is_relative_to(self.made_folder):
+                        folder.rmdir()
         elif self.changes:
             write_atomically(real, self.after.encode())
         if self.after is not None and self.executable:

@@ -23,6 +23,8 @@ def add_entries(text: str, client: Client) -> str:
     """Each goes last, so that the entries already there keep their positions."""
     settings = read_settings(text, client)
     text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
+    for key, value in client.preamble:
+        text = text if key in settings else json_text.append(text, [], value, key)
     if HOOKS not in settings:
         text = json_text.append(text, [], {}, HOOKS)
     hooks = settings.get(HOOKS, {})
@@ -35,8 +37,8 @@ def add_entries(text: str, client: Client) -> str:
     return text
 
 
-def remove_entries(text: str, client: Client, keep: Collection[str]) -> str:
-    """Also removes what that leaves empty, except for the names in `keep`."""
+def remove_entries(text: str, client: Client, keep: Collection[str], added: Collection[str] = ()) -> str:
+    """Also removes what that leaves empty, except for the names in `keep`, and then the keys that were `added`."""
     while address := next(_own_addresses(read_settings(text, client).get(HOOKS, {}), client), None):
         text = json_text.remove(text, address)
         while address := address[:-1]:
@@ -46,11 +48,16 @@ def remove_entries(text: str, client: Client, keep: Collection[str]) -> str:
             elif not emptied or address[-1] in keep:
                 break
             text = json_text.remove(text, address)
+    settings = read_settings(text, client)
+    for key in added if not settings.get(HOOKS) else ():
+        text = json_text.remove(text, [key]) if key in settings else text
     return text
 
 
-def installed_events(text: str, client: Client) -> set[str]:
-    return {str(address[1]) for address in _own_addresses(read_settings(text, client).get(HOOKS, {}), client)}
+def positions(text: str, client: Client) -> dict[str, tuple[int, int]]:
+    """For each event that has an entry, the numbers of its group and of its place in that."""
+    found = _own_addresses(read_settings(text, client).get(HOOKS, {}), client)
+    return {str(at[1]): (int(at[2]), int(at[-1]) if len(at) > 3 else 0) for at in found}
 
 
 def empty_names(text: str, client: Client) -> list[str]:

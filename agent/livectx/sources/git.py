@@ -1,6 +1,7 @@
 """What git says about a folder: its work tree, its repository and its remote."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,6 +18,12 @@ def work_tree(folder: str) -> str | None:
 def project_root(folder: str | Path) -> str:
     real = os.path.realpath(folder)
     return work_tree(real) or real
+
+
+def rules_root(path: str) -> str:
+    """The project that a rule file or folder belongs to, also where there is no git to say."""
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    return work_tree(folder) or re.sub(r"/\.(claude|livectx|cursor|github)(/.*)?$", "", folder) or "/"
 
 
 def repository(root: str) -> str | None:

@@ -32,6 +32,15 @@ def holds_marker(folder: str) -> bool:
     return any(os.access(f"{folder}/{marker}", os.F_OK) for marker in MARKERS)
 
 
+def all_files(root: str) -> list[str]:
+    """Every file under a folder, except those of git and of installed packages."""
+    found: list[str] = []
+    for folder, inner, names in os.walk(root):
+        inner[:] = [name for name in inner if name not in (".git", "node_modules", ".venv")]
+        found += (os.path.join(folder, name) for name in names)
+    return found
+
+
 def survey(root: str, excludes: Callable[[str], bool]) -> Survey:
     """Walk a project, nearest folders first. A file in a skipped folder is found when a session goes there."""
     folders, marked, queue = set[str](), set[str](), deque([root])

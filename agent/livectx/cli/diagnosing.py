@@ -1,0 +1,96 @@
+"""`check`, `doctor` and `completion`."""
+
+import os
+import sys
+from functools import cache
+
+import click
+
+from livectx.cli import connection
+from livectx.cli.options import counted, json_option, plain, print_json
+from livectx.errors import LivectxError
+from livectx.home import Home
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
+@json_option
+def check(paths: tuple[str, ...], as_json: bool) -> None:
+    """Report problems in rule files, and exit 1 if there are any. It needs no daemon.
+
+    Each PATH is a file or a folder; by default it is the current project.
+
+    Example: livectx check CLAUDE.md .claude/rules
+    """
+    from livectx.config import load_config
+    from livectx.project.checking import Checker, Finding
+    from livectx.project.project import Project
+    from livectx.project.settings import ProjectSettings
+    from livectx.sources.git import project_root, rules_root
+    from livectx.sources.qdrant.store import RuleStore
+    from livectx.store.database import Database
+
+    home = Home.from_environment()
+    config = load_config(home)
+
+    @cache
+    def checker(root: str) -> Checker:
+        settings = ProjectSettings.of(root, home, config.model_copy(update={"exclude": ()}), frozenset())
+        return Checker(Project(root, settings, RuleStore(), Database()))
+
+    found = set[Finding]()
+    for given in paths or (project_root("."),):
+        # The last name stays as it is, since a rule file may be a link.
+        folder, name = os.path.split(os.path.abspath(given))
+        path = os.path.realpath(given) if os.path.isdir(given) else os.path.join(os.path.realpath(folder), name)
+        found.update(checker(rules_root(path)).check(path))
+    findings = [finding._replace(path=os.path.relpath(finding.path)) for finding in sorted(found)]
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        lines = (plain(f"{f.path}:{f.line}: {f.message} [{f.kind}]") for f in findings)
+        click.echo("\n".join((*lines, f"{counted(len(findings), 'problem')} found.")))
+    sys.exit(bool(findings))
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the whole set-up, with a real round trip through each hook, and say how to mend each fault.
+
+    It exits 1 on a fault, but not on a warning.
+
+    Example: livectx doctor
+    """
+    from livectx.setup.doctor import examine
+
+    home = Home.from_environment()
+    try:
+        status = connection.get(home, "/v1/status")
+    except LivectxError as error:
+        status = error
+    findings = examine(home, status)
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        for level, subject, message in findings:
+            click.echo(f"{click.style(level.ljust(7), fg=_COLOURS[level])}  {plain(subject)}: {plain(message)}")
+    sys.exit(any(finding.level == "fault" for finding in findings))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete livectx's commands.
+
+    Example: livectx completion bash > ~/.local/share/bash-completion/completions/livectx
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "livectx", "_LIVECTX_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (check, doctor, completion)

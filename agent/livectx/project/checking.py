@@ -1,0 +1,177 @@
+"""`livectx check`: what is wrong in a project's rule files."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from livectx.clients import CLIENTS
+from livectx.project.project import Project
+from livectx.rules import linting
+from livectx.rules.front_matter import read_front_matter
+from livectx.rules.globs import is_within
+from livectx.rules.linting import Remark, line_of
+from livectx.rules.mirrors import read_mirror_file
+from livectx.rules.model import Rule, RuleSet
+from livectx.sources import tree
+from livectx.sources.disk import STILL_SECONDS, Disk
+from livectx.sources.files import shown_path
+from livectx.text.blocks import Block
+
+_SHORTEST_DUPLICATE_WORDS = 5
+_NO_SOURCE = re.compile(r"\.(md|mdc|cursorrules)$|/LICEN[CS]E[^/]*$", re.IGNORECASE)
+_RULE_SUFFIXES = {".cursor/rules": ".mdc", ".github/instructions": ".instructions.md"}
+
+
+class Finding(NamedTuple):
+    path: str
+    line: int
+    kind: str
+    message: str
+
+
+class Checker:
+    def __init__(self, project: Project) -> None:
+        self._root = project.root
+        project.survey()
+        self._rule_set: RuleSet = project.read()
+
+    def check(self, path: str) -> list[Finding]:
+        """A file, whether or not it is a rule of the project, or the rule files in a folder."""
+        known = [finding for finding in self._project_findings if is_within(finding.path, path)]
+        if os.path.isdir(path):
+            # The user's own rules belong to no project.
+            personal = os.path.basename(path) == "rules" and not self._has_rules_in(path)
+            paths = [one for one in tree.all_files(path) if one.endswith((".md", ".mdc"))] if personal else []
+        else:
+            paths = [] if known else [path]
+        return sorted({*known, *(finding for one in paths for finding in self._text_findings(one))})
+
+    @cached_property
+    def _project_findings(self) -> list[Finding]:
+        """Only the project's own files, since the user's would not be there in CI."""
+        own = {rule.path: rule for rule in self._rule_set.rules if rule.path and is_within(rule.path, self._root)}
+        findings = [finding for path in own for finding in self._text_findings(path)]
+        seen = {finding.message for finding in findings}
+        for source, message in self._rule_set.problems:
+            if source[0] not in "/~" and message not in seen:
+                findings.append(Finding(os.path.join(self._root, source), 1, "unreadable", message))
+        across = (*self._duplicates(), *self._caps(), *self._misnamed())
+        return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
+
+    def _has_rules_in(self, folder: str) -> bool:
+        return any(rule.path and not rule.personal and is_within(rule.path, folder) for rule in self._rule_set.rules)
+
+    @cached_property
+    def _readers(self) -> dict[str | None, list[Rule]]:
+        found: dict[str | None, list[Rule]] = {}
+        for rules in (self._rule_set.managed, *self._rule_set.native.values()):
+            for rule in rules:
+                found.setdefault(rule.path, []).append(rule)
+        return found
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return tree.all_files(self._root)
+
+    def _text_findings(self, path: str) -> Iterator[Finding]:
+        text, fault = _read(path)
+        if fault:
+            yield Finding(path, 1, "unreadable", fault)
+        if not text or read_mirror_file(text):
+            return
+        rules = self._readers.get(path, [])
+        flavour = "plain" if rules and all(rule.imported for rule in rules) else linting.flavour_of(path)
+        scoped = any(rule.globs for rule in rules) if rules else bool(read_front_matter(text)[0].globs)
+        remarks = [*linting.front_matter_remarks(text, flavour, scoped=scoped), *linting.credential_remarks(text)]
+        for rule in rules:
+            remarks += [*self._idle_globs(rule, text), *_dead_imports(rule, text)]
+        yield from (Finding(path, *remark) for remark in remarks)
+
+    def _idle_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
+        scope = rule.scope
+        # In a repository of nothing but rules, every glob is waiting for some other project.
+        if not (scope and scope.globs) or rule.personal or all(map(_NO_SOURCE.search, self._files)):
+            return
+        idle = [glob for glob in scope.globs if not any(map(scope._replace(globs=(glob,)).matches, self._files))]
+        if any(map(scope.matches, self._files)):
+            # Rules often list more kinds of file than a project has, but a missing folder is a mistake.
+            named = ((glob, re.match(r"[^*?\[{!]+/", glob)) for glob in idle)
+            idle = [glob for glob, folder in named if folder and not os.path.isdir(f"{scope.folder}/{folder[0]}")]
+        if idle:
+            message = f"no file in the project matches {', '.join(f'`{glob}`' for glob in idle)}"
+            yield Remark(line_of(text, idle[0]), "glob", message)
+
+    def _duplicates(self) -> Iterator[Finding]:
+        """Text that one client would get from two files."""
+        for launch, native in self._rule_set.native.items():
+            first: dict[tuple[object, ...], Rule] = {}
+            managed = (rule for rule in self._rule_set.managed if rule.is_for(launch.client))
+            for rule in (*(rule for rule in native if not rule.mirror), *managed):
+                if not (rule.path and is_within(rule.path, self._root) and _reads_alone(launch.client, rule)):
+                    continue
+                for key, block in _statements(rule):
+                    other = first.setdefault((rule.scope_words, *key), rule)
+                    if other.real_path != rule.real_path:
+                        line = line_of(_read(rule.path)[0], block.text.partition("\n")[0])
+                        yield Finding(rule.path, line, "duplicate", f"duplicates a rule in {other.origin}")
+                        break
+
+    def _caps(self) -> Iterator[Finding]:
+        for launch, native in self._rule_set.native.items():
+            cap, used = CLIENTS[launch.client].native_cap, 0
+            for path in dict.fromkeys(rule.path for rule in native if cap and rule.path and not rule.personal):
+                data = _read(path)[0].encode()
+                if cap and used <= cap < used + len(data):
+                    message = f"is past {launch.client}'s size cap of {cap // 1024} KiB, and is cut off here"
+                    yield Finding(path, data.count(b"\n", 0, cap - used) + 1, "size", message)
+                used += len(data)
+
+    def _misnamed(self) -> Iterator[Finding]:
+        for folder, suffix in _RULE_SUFFIXES.items():
+            for path in tree.all_files(os.path.join(self._root, folder)):
+                if path.endswith(".md") and not path.endswith(suffix) and read_front_matter(_read(path)[0])[0].globs:
+                    name = shown_path(os.path.dirname(path), self._root)
+                    yield Finding(path, 1, "front-matter", f"is ignored, since rules in {name} must end in {suffix}")
+
+
+def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:
+    """The whole rule, and each block that is a rule by itself, with a key to compare it by."""
+    blocks = [block for block in rule.blocks if block.kind != "heading"]
+    if blocks:
+        yield tuple(block.body for block in blocks), blocks[0]
+    # Rules for the same paths tend to open with the same words about those paths.
+    for block in blocks if not rule.globs else ():
+        standalone = block.kind in ("text", "item") and not block.leads and not block.text.endswith(":")
+        if standalone and len(block.words) >= _SHORTEST_DUPLICATE_WORDS:
+            yield (block.body,), block
+
+
+def _reads_alone(client: str, rule: Rule) -> bool:
+    """Cursor and Copilot also read other assistants' files, which are rightly copies of each other."""
+    return client not in ("cursor", "copilot") or linting.flavour_of(rule.path or "") != "plain"
+
+
+def _dead_imports(rule: Rule, text: str) -> Iterator[Remark]:
+    if not rule.native or rule.path is None:
+        return
+    bases = {os.path.dirname(path) for path in (rule.path, rule.real_path) if path}
+    for word in CLIENTS[rule.clients[0]].imports(rule.text):
+        exists = any(os.path.exists(os.path.join(base, word)) for base in bases)
+        # What is in the user's own folder differs from one machine to the next.
+        if linting.looks_like_file(word) and not exists and not word.startswith("~"):
+            yield Remark(line_of(text, "@" + word.replace(" ", "\\ ")), "import", f"`@{word}` imports no file")
+
+
+def _read(path: str) -> tuple[str, str | None]:
+    """A file's text, or else its fault."""
+    disk = Disk()
+    for _ in range(10):
+        disk.begin()
+        content = disk.read(path, None)
+        if not disk.wait:
+            break
+        time.sleep(STILL_SECONDS)
+    return content.text if content else "", disk.faults.get(path)

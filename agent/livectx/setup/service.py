@@ -1,0 +1,162 @@
+"""The login service: a systemd user unit, or a launchd agent."""
+
+import os
+import plistlib
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from importlib.resources import files
+from pathlib import Path
+
+from livectx.errors import LivectxError
+from livectx.home import Home
+from livectx.setup.edits import Edit, read_if_present
+
+
+def daemon_command() -> list[str]:
+    # `-P` keeps a `livectx` folder in the working directory from being taken for the package.
+    return [sys.executable, "-P", "-m", "livectx", "run", "--quiet"]
+
+
+class Service(ABC):
+    """There is one for each user, and it serves the home that it was installed with."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+
+    @property
+    @abstractmethod
+    def path(self) -> Path: ...
+
+    @abstractmethod
+    def text(self) -> str: ...
+
+    @abstractmethod
+    def is_installed(self) -> bool:
+        """Whether its file is there, for this home."""
+
+    @abstractmethod
+    def has_manager(self) -> bool: ...
+
+    @abstractmethod
+    def enable(self) -> None:
+        """Make it start at each login."""
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def disable(self) -> None: ...
+
+    def is_in_charge(self) -> bool:
+        return self.is_installed() and self.has_manager()
+
+    def edit(self, *, present: bool) -> Edit:
+        return Edit(self.path, read_if_present(self.path), self.text() if present else None)
+
+
+class SystemdUnit(Service):
+    _NAME = "livectx.service"
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", self._NAME)
+
+    def text(self) -> str:
+        command = " ".join(
+            _quoted(word).replace("$", "$$") if n else _quoted(word) for n, word in enumerate(daemon_command())
+        )
+        return _template(self._NAME).replace("@COMMAND@", command).replace("@ENVIRONMENT@", self._environment())
+
+    def is_installed(self) -> bool:
+        return f"Environment={self._environment()}\n" in (read_if_present(self.path) or "")
+
+    def has_manager(self) -> bool:
+        return _run("systemctl", "--user", "show-environment", check=False)
+
+    def enable(self) -> None:
+        _run("systemctl", "--user", "daemon-reload")
+        _run("systemctl", "--user", "enable", self._NAME)
+
+    def start(self) -> None:
+        _run("systemctl", "--user", "start", self._NAME)
+
+    def stop(self) -> None:
+        _run("systemctl", "--user", "stop", self._NAME)
+
+    def disable(self) -> None:
+        _run("systemctl", "--user", "disable", "--now", self._NAME)
+
+    def _environment(self) -> str:
+        return _quoted(f"LIVECTX_HOME={self.home.path}")
+
+
+class LaunchdAgent(Service):
+    _LABEL = "livectx"
+
+    @property
+    def path(self) -> Path:
+        return Path.home() / "Library/LaunchAgents" / f"{self._LABEL}.plist"
+
+    def text(self) -> str:
+        filled = {
+            "ProgramArguments": daemon_command(),
+            "EnvironmentVariables": {"LIVECTX_HOME": str(self.home.path)},
+            "StandardErrorPath": str(self.home.start_errors),
+        }
+        return plistlib.dumps(plistlib.loads(_template("livectx.plist").encode()) | filled).decode()
+
+    def is_installed(self) -> bool:
+        home = plistlib.dumps(str(self.home.path)).decode().splitlines()[-2]
+        return home in (read_if_present(self.path) or "")
+
+    def has_manager(self) -> bool:
+        return _run("launchctl", "print", f"gui/{os.getuid()}", check=False)
+
+    def enable(self) -> None:
+        _run("launchctl", "enable", self._target)
+
+    def start(self) -> None:
+        # Loading fails if it is loaded already, and then it only needs starting.
+        if not _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.path), check=False):
+            _run("launchctl", "kickstart", self._target)
+
+    def stop(self) -> None:
+        _run("launchctl", "bootout", self._target, check=False)
+
+    def disable(self) -> None:
+        self.stop()
+
+    @property
+    def _target(self) -> str:
+        return f"gui/{os.getuid()}/{self._LABEL}"
+
+
+def login_service(home: Home) -> Service:
+    return LaunchdAgent(home) if sys.platform == "darwin" else SystemdUnit(home)
+
+
+def _template(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _quoted(word: str) -> str:
+    """As systemd reads a word."""
+    if word.replace("/", "").replace("-", "").replace(".", "").isalnum():
+        return word
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%")
+    return f'"{escaped}"'
+
+
+def _run(*command: str, check: bool = True) -> bool:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30)
+        fault = (done.stderr.strip() or f"status {done.returncode}") if done.returncode else None
+    except (OSError, subprocess.TimeoutExpired) as error:
+        fault = str(error)
+    if fault and check:
+        raise LivectxError(f"`{' '.join(command)}` failed ({' '.join(fault.split())}); try `install --no-service`.")
+    return fault is None
