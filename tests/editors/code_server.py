@@ -5,6 +5,7 @@ The two share a network namespace that holds nothing but loopback, so neither ca
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -26,13 +27,12 @@ QUIET = {
     "telemetry.telemetryLevel": "off",
     "extensions.autoCheckUpdates": False,
 }
-# A toast goes away by itself, or when the same text is shown again, so each is noted as it appears.
-NOTE_TOASTS = """
-window.toasts = new Map();
-new MutationObserver(() => {
-  for (const toast of document.querySelectorAll('.notification-toast-container')) {
-    const text = toast.querySelector('.notification-list-item-message')?.textContent;
-    if (text) window.toasts.set(toast, text);
+# Toasts fade, merge, and are dropped when they come fast, but a screen reader is told of every notification.
+NOTE_ALERTS = """
+window.alerts = [];
+new MutationObserver((changes) => {
+  for (const {target, addedNodes} of changes) {
+    if (target.classList?.contains('monaco-alert')) addedNodes.forEach((node) => window.alerts.push(node.textContent));
   }
 }).observe(document, {childList: true, subtree: true});
 """
@@ -72,7 +72,7 @@ class CodeServer:
         chromium = playwright.chromium.launch(executable_path=launcher, env=self.box.env)
         self.cleanup.callback(chromium.close)
         self.page = chromium.new_page()
-        self.page.add_init_script(NOTE_TOASTS)
+        self.page.add_init_script(NOTE_ALERTS)
         folder = folder or self.box.project
         self.page.goto(f"http://{ADDRESS}/?{'folder' if folder.is_dir() else 'workspace'}={folder}")
         self.item = self.page.locator('[id="livectx.livectx.status"]')
@@ -87,7 +87,8 @@ class CodeServer:
         return self.item.inner_text().strip()
 
     def messages(self):
-        return [text for text in self.page.evaluate("[...window.toasts.values()]") if "livectx" in text]
+        alerts = (re.fullmatch("(?:Info|Warning|Error): (.*livectx.*)", one) for one in self.page.evaluate("alerts"))
+        return [found[1] for found in alerts if found]
 
     def refresh(self, force=False):
         self.pick(">", "livectx: Force Refresh" if force else "livectx: Refresh Now")

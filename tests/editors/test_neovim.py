@@ -52,7 +52,8 @@ def test_names_and_rules_are_plain_text(shop, neovim):
     neovim.lua("vim.o.modeline = true")
     neovim.show_diff()
     until(lambda: "tabstop=3" in neovim.text())
-    neovim.nvim.command("doautocmd BufEnter")
+    # Modelines are read again whenever a plugin's `doautocmd` finds something to run.
+    neovim.lua("vim.cmd('autocmd User Other let g:ran = 1'); vim.cmd('doautocmd User Other')")
     assert neovim.lua("return { vim.bo.tabstop, vim.bo.filetype, vim.bo.modifiable }") == [8, "diff", False]
 
 

@@ -79,7 +79,9 @@ def test_each_folder_has_its_project_and_names_are_plain_text(shop, vscode):
 
     shop.write(other / ".livectx/rules/[a](command:livectx.showDiff).md", "Be brief.\n")
     has_said(vscode, "refreshed .livectx/rules/[a] (command:livectx.showDiff).md (other)")
-    assert vscode.page.locator(".notification-list-item-message a").count() == 0
+    toast = vscode.page.locator(".notification-list-item-message", has_text="refreshed")
+    toast.wait_for()
+    assert toast.locator("a").count() == 0
     vscode.page.get_by_role("button", name="Show Diff").click()
     until(lambda: "+Be brief." in vscode.text())
     shows(vscode, "no sessions")

@@ -32,12 +32,13 @@ local buffers = {}
 ---@param filetype string
 function M.split(name, lines, filetype)
   if not (buffers[name] and vim.api.nvim_buf_is_loaded(buffers[name])) then
+    -- A scratch buffer has modelines off, so no rule can set an option.
     buffers[name] = vim.api.nvim_create_buf(false, true)
     vim.api.nvim_buf_set_name(buffers[name], "livectx://" .. name)
   end
   local buffer = buffers[name]
   local options = vim.bo[buffer]
-  options.bufhidden, options.modeline, options.modifiable = "wipe", false, true
+  options.bufhidden, options.modifiable = "wipe", true
   vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
   options.modifiable = false
   local window = vim.fn.bufwinid(buffer)
