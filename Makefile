@@ -24,7 +24,7 @@ docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md
 
 clean:
-	rm -rf .venv .clients
+	rm -rf .venv .clients editors/vscode/node_modules editors/vscode/out
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("livectx needs Python 3.11 or later; name one with PYTHON=")'

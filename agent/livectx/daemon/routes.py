@@ -58,7 +58,7 @@ def build_app(daemon: Daemon, workers: Executor) -> FastAPI:
         """A manual refresh of one project, or of all. Answers with a refresh event for each."""
         request = request or RefreshRequest()
         await daemon.ready.wait()
-        roots = [_root(daemon, request.project)] if request.project else list(daemon.projects.served)
+        roots = [_root(daemon, request.project)] if request.project is not None else list(daemon.projects.served)
         return await daemon.refresh(roots, force=request.force)
 
     @app.get("/v1/events")

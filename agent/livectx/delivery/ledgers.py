@@ -149,10 +149,10 @@ def _emptied(session: Session) -> Session:
 
 
 def _reread(session: Session, disk: Items, *, add: bool) -> Session:
-    if add:
-        ledger = {**session.ledger, **{key: beside(item, session.ledger.get(key)) for key, item in disk.items()}}
-    else:
-        ledger = {**{key: item for key, item in session.ledger.items() if key not in session.baseline}, **disk}
+    """With `add`, the old text stays. What livectx has said of a file that is still the same stands too."""
+    same = {key for key, item in disk.items() if key in session.baseline and session.baseline[key].hash == item.hash}
+    ledger = {key: item for key, item in session.ledger.items() if add or key in same or key not in session.baseline}
+    ledger |= {key: beside(item, ledger.get(key)) for key, item in disk.items() if key not in same}
     return replace(session, ledger=ledger, baseline=disk)
 
 

@@ -87,7 +87,10 @@ class Checker:
         scoped = any(rule.globs for rule in rules) if rules else bool(read_front_matter(text)[0].globs)
         remarks = [*linting.front_matter_remarks(text, flavour, scoped=scoped), *linting.credential_remarks(text)]
         for rule in rules:
-            remarks += [*self._idle_globs(rule, text), *_dead_imports(rule, text)]
+            remarks += self._idle_globs(rule, text)
+            remarks += _dead_imports(path, text, rule.clients[0]) if rule.native else ()
+        if not rules and flavour in ("plain", "claude"):
+            remarks += _dead_imports(path, text, "claude-code")
         yield from (Finding(path, *remark) for remark in remarks)
 
     def _idle_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
@@ -154,11 +157,9 @@ def _reads_alone(client: str, rule: Rule) -> bool:
     return client not in ("cursor", "copilot") or linting.flavour_of(rule.path or "") != "plain"
 
 
-def _dead_imports(rule: Rule, text: str) -> Iterator[Remark]:
-    if not rule.native or rule.path is None:
-        return
-    bases = {os.path.dirname(path) for path in (rule.path, rule.real_path) if path}
-    for word in CLIENTS[rule.clients[0]].imports(rule.text):
+def _dead_imports(path: str, text: str, client: str) -> Iterator[Remark]:
+    bases = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
+    for word in CLIENTS[client].imports(text):
         exists = any(os.path.exists(os.path.join(base, word)) for base in bases)
         # What is in the user's own folder differs from one machine to the next.
         if linting.looks_like_file(word) and not exists and not word.startswith("~"):

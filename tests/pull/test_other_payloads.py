@@ -1,0 +1,125 @@
+"""Codex and Gemini CLI by their recorded payloads, and Cursor and Copilot by their published formats."""
+
+import json
+
+import pytest
+
+from support.sandbox import PAYLOADS
+from support.texts import FILLER, withdrawals
+
+
+@pytest.fixture(autouse=True)
+def daemon(box):
+    box.write(".livectx/rules/team.md", "Ask first.")
+    box.start()
+
+
+def recorded(box, client, sample, session="s", **fields):
+    payload = json.loads((PAYLOADS / client / f"{sample}.json").read_text())
+    payload |= {"session_id": session, "cwd": str(box.project), "transcript_path": str(box.root / "t.jsonl")} | fields
+    reply = box.hook(payload, client)
+    # Codex drops a reply that has any other key.
+    assert reply.keys() <= {"hookSpecificOutput", "systemMessage"}
+    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+@pytest.mark.parametrize(
+    ("client", "answering"),
+    [
+        ("codex", ("SessionStart", "UserPrompt", "PostTool", "SubagentStart")),
+        ("gemini-cli", ("BeforeAgent", "AfterTool")),
+    ],
+)
+def test_every_recorded_payload_is_understood(box, client, answering):
+    for sample in sorted(path.stem for path in (PAYLOADS / client).iterdir()):
+        assert ("Ask first." in recorded(box, client, sample, session=sample)) == sample.startswith(answering), sample
+
+
+def test_codex_has_its_own_files_and_keeps_stale_ones_through_a_compaction(box):
+    box.write("AGENTS.md", "Overridden.")
+    override = box.write("AGENTS.override.md", "Use tabs." + FILLER)
+    recorded(box, "codex", "SessionStart")
+    for name in ("AGENTS.md", "CLAUDE.md", "src/AGENTS.md"):
+        box.write(name, "Not for Codex.")
+    assert recorded(box, "codex", "PostToolUse", tool_input={"command": "cat src/a.py"}) == ""
+    override.write_text("Use spaces." + FILLER)
+    for sample in ("UserPromptSubmit", "SessionStart.compact"):
+        assert 'Use spaces.\nNow withdrawn: "Use tabs."' in recorded(box, "codex", sample)
+    assert "Use spaces." not in recorded(box, "codex", "SubagentStart")
+
+
+def test_gemini_shows_a_compaction_only_in_its_transcript(box):
+    transcript = box.write(box.root / "t.jsonl", '{"id": "1", "content": "a \\"removeIds\\" quotation"}\n')
+    recorded(box, "gemini-cli", "SessionStart")
+    assert "Ask first." in recorded(box, "gemini-cli", "BeforeAgent")
+    recorded(box, "gemini-cli", "PreCompress")
+    assert recorded(box, "gemini-cli", "BeforeAgent") == ""
+    for event, repeated in (("SessionEnd", True), ("SessionStart.resume", False)):
+        recorded(box, "gemini-cli", event)
+        with transcript.open("a") as file:
+            file.write('{"$patch": {"removeIds": ["1"]}}\n')
+        assert ("Ask first." in recorded(box, "gemini-cli", "BeforeAgent")) is repeated
+        assert recorded(box, "gemini-cli", "BeforeAgent") == ""
+
+
+def test_what_gemini_got_at_a_tool_step_is_repeated_once_or_withdrawn(box):
+    recorded(box, "gemini-cli", "SessionStart")
+    recorded(box, "gemini-cli", "BeforeAgent")
+    kept, brief = box.write(".livectx/rules/kept.md", "Kept."), box.write(".livectx/rules/brief.md", "Brief.")
+    assert "Brief." in recorded(box, "gemini-cli", "AfterTool")
+    assert recorded(box, "gemini-cli", "AfterTool") == ""
+    brief.unlink()
+    text = recorded(box, "gemini-cli", "BeforeAgent")
+    assert (kept.read_text() in text, "Ask first." in text) == (True, False)
+    assert withdrawals(text) == ["Now withdrawn: all of .livectx/rules/brief.md."]
+    assert recorded(box, "gemini-cli", "BeforeAgent") == ""
+
+
+def test_gemini_takes_its_file_names_from_its_settings(box):
+    box.write(box.user / ".gemini/settings.json", '// mine\n{"context": {"fileName": ["AGENTS.md", "../x.md"]}}')
+    for name in ("AGENTS.md", "GEMINI.md", "../x.md"):
+        box.write(name, "Text.")
+    origins = [rule["origin"] for rule in box.json("show", "--client", "gemini-cli")["rules"]]
+    assert origins == ["AGENTS.md", ".livectx/rules/team.md"]
+
+
+def test_cursor(box):
+    rule = box.write(".cursor/rules/style.mdc", "---\nglobs: *.py\nalwaysApply: false\n---\nUse tabs.")
+    common = {"conversation_id": "c", "cursor_version": "2.4", "workspace_roots": [str(box.project)]}
+
+    def send(event, client="cursor", **fields):
+        return box.hook(
+            common | {"hook_event_name": event, "session_id": "c", "cwd": str(box.project)} | fields, client
+        )
+
+    assert send("SessionStart", "claude-code") == {}
+    assert send("sessionStart") == {
+        "additional_context": "livectx: rules updated.\n[.livectx/rules/team.md]\nAsk first."
+    }
+    assert send("postToolUse", tool_name="Read", tool_input={"file_path": "a.py"}) == {}
+    rule.write_text(rule.read_text().replace("tabs", "spaces"))
+    assert send("beforeSubmitPrompt", prompt="Go.") == send("PostToolUse", "claude-code") == {}
+    assert "Use spaces." in send("postToolUse")["additional_context"]
+    assert send("preCompact") == {}
+    assert "Ask first." in send("postToolUse")["additional_context"]
+    assert [session["client"] for session in box.status()["sessions"]] == ["cursor"]
+
+
+def test_copilot(box):
+    own = box.write(".github/copilot-instructions.md", "Use tabs.")
+    box.write(".livectx/rules/python.md", "---\napplyTo: '**/*.py'\n---\nAnnotate.")
+
+    def send(**fields):
+        reply = box.hook({"sessionId": "c", "timestamp": 1, "cwd": str(box.project)} | fields, "copilot")
+        assert reply.keys() <= {"additionalContext"}
+        return reply.get("additionalContext", "")
+
+    as_claude = {"hook_event_name": "SessionStart", "session_id": "c", "timestamp": "2026-01-01T00:00:00Z"}
+    assert box.hook(as_claude | {"cwd": str(box.project), "source": "new"}) == {}
+    assert send(source="new").endswith("Ask first.")
+    own.write_text("Use spaces.")
+    assert send(prompt="Go.") == ""
+    assert "Use spaces." in send(agentName="explore")
+    text = send(toolName="view", toolArgs='{"path": "src/a.py"}')
+    assert ("Use spaces." in text, "Annotate." in text, "Ask first." in text) == (True, True, False)
+    assert [session["agent"] for session in box.status()["sessions"]] == [None]
