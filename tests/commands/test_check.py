@@ -41,6 +41,7 @@ def found(box, *paths):
         ("AGENTS.md", f"A.\n\nUse {KEY}.", 3, "credential", "GitHub token"),
         ("GEMINI.md", "postgres://app:s3cretpass@db/shop", 1, "credential", "password"),
         ("AGENTS.md", ("x" * 1023 + "\n") * 40, 33, "size", "codex"),
+        ("src/AGENTS.md", ("x" * 1023 + "\n") * 40, 33, "size", "codex"),
         ("CLAUDE.md", b"\0", 1, "unreadable", "binary"),
     ],
 )

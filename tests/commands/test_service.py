@@ -103,6 +103,16 @@ def test_the_service_manager_is_in_charge_once_installed(box):
     assert not (box.user / ".config/systemd/user/livectx.service").exists()
 
 
+def test_an_edited_service_file_is_kept_and_purging_leaves_no_hooks(box):
+    box.run("install", "codex", "cursor")
+    (unit,) = (path for path in files(box) if path.name in ("livectx.service", "livectx.plist"))
+    unit.write_text(edited := unit.read_text() + "\n")
+    box.run("install", "codex")
+    assert [path.read_text() for path in unit.parent.glob("*.before-*")] == [edited]
+    box.run("uninstall", "codex", "--purge")
+    assert not (box.user / ".cursor").exists()
+
+
 def test_systemd_accepts_the_unit_with_awkward_paths(box, monkeypatch):
     python = box.root / "100% my $tools/python"
     python.parent.mkdir()

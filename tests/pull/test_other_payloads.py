@@ -75,6 +75,28 @@ def test_what_gemini_got_at_a_tool_step_is_repeated_once_or_withdrawn(box):
     assert recorded(box, "gemini-cli", "BeforeAgent") == ""
 
 
+def test_an_edit_that_gemini_got_at_a_tool_step_is_undone(box):
+    rules = box.write("GEMINI.md", "One." + FILLER)
+    recorded(box, "gemini-cli", "SessionStart")
+    recorded(box, "gemini-cli", "BeforeAgent")
+    for before, after, event in (("One.", "Two.", "AfterTool"), ("Two.", "One.", "BeforeAgent")):
+        rules.write_text(after + FILLER)
+        assert recorded(box, "gemini-cli", event).endswith(f'{after}\nNow withdrawn: "{before}"')
+    rules.write_text("Three." + FILLER)
+    assert recorded(box, "gemini-cli", "AfterTool") == recorded(box, "gemini-cli", "BeforeAgent") != ""
+
+
+def test_a_pause_changes_nothing_for_files_that_are_only_found_during_it(box):
+    box.git("init")
+    box.write("sub/AGENTS.md", "Sub.")
+    box.write("vendor/CLAUDE.md", "Vendored.")
+    box.write("CLAUDE.md", "Top.")
+    box.run("pause")
+    assert withdrawals(recorded(box, "codex", "SessionStart", cwd=str(box.project / "sub"))) == []
+    session = box.session()
+    assert (session.touch("vendor/a.py"), session.receipt) == ("", None)
+
+
 def test_gemini_takes_its_file_names_from_its_settings(box):
     box.write(box.user / ".gemini/settings.json", '// mine\n{"context": {"fileName": ["AGENTS.md", "../x.md"]}}')
     for name in ("AGENTS.md", "GEMINI.md", "../x.md"):

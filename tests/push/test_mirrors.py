@@ -1,5 +1,7 @@
 """Managed rules as a client's own files."""
 
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,6 +117,52 @@ def test_no_session_gets_a_rule_from_both_a_mirror_and_the_hook(box, source):
     refresh(box)
     for told in (claude.prompt(), cursor("postToolUse")):
         assert (told.count("Be very brief."), told.count("withdrawn"), "AGENTS" in told) == (1, 1, False)
+
+
+def test_a_mirror_whose_source_is_gone_still_counts_as_held(box, source):
+    first = box.start().json("history")[0]["version"]
+    box.reload(projects=[{"path": str(box.project), "mirrors": ["agents"]}], refresh={"debounce_seconds": 3600})
+    source.unlink()
+    assert "withdrawn: all of .livectx/rules/python.md" in box.session().opening
+    box.run("rollback", first)
+    assert "python.md" not in box.session().opening
+
+
+def test_an_edited_mirror_is_reported_and_a_deleted_one_comes_back_without_a_refresh(box, source):
+    source.write_text("---\ndescription: Use ``` for code\n---\nAnnotate.")
+    box.start()
+    box.write("AGENTS.md", "\ufeff" + text(box, "AGENTS.md"))
+    with box.events("problem") as problems:
+        box.write(CURSOR, text(box, CURSOR) + "By hand.")
+        assert until(lambda: problems)[0]["source"] == CURSOR
+    (box.project / CURSOR).unlink()
+    until((box.project / CURSOR).exists)
+    assert box.problems() == ""
+
+
+def test_a_teammates_mirror_of_a_stored_rule_is_kept(box, source):
+    box.run("rules", "add", "Use cents.", "--name", "money", "--project", ".")
+    box.start().stop()
+    shutil.rmtree(box.home / "data")
+    box.start()
+    assert all("Use cents." in text(box, name) for name in ("AGENTS.md", ".cursor/rules/money.mdc"))
+    assert "this machine has never had" in box.problems()
+    assert "withdrawn" not in box.session().opening
+
+
+def test_opencode_still_gets_claude_md_when_the_mirror_displaces_it(box, source):
+    box.write("CLAUDE.md", "Use tabs.")
+    reply = box.start().hook({"event": "start", "session_id": "s", "cwd": str(box.project)}, "opencode")
+    assert ("Use tabs." in reply["context"], "Annotate." in reply["context"]) == (True, False)
+
+
+def test_opencode_is_sent_what_a_refresh_wrote_after_it_read_the_mirror(box, source):
+    box.start()
+    payload = {"event": "request", "session_id": "s", "cwd": str(box.project), "system": text(box, "AGENTS.md")}
+    source.write_text(PYTHON.replace("Annotate.", "Changed."))
+    refresh(box)
+    assert "Changed." in box.hook(payload, "opencode")["context"]
+    assert "Changed." not in box.hook(payload | {"system": text(box, "AGENTS.md")}, "opencode")["context"]
 
 
 PIECES = st.lists(st.sampled_from(["a", "\n", "\n", " ", "```", "<!-- livectx:end -->", "-->", "{}"])).map("".join)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,7 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     from livectx.clients import CLIENTS
     from livectx.config import load_config
     from livectx.setup.doctor import is_present
+    from livectx.setup.edits import Edit
     from livectx.setup.hooks import plan_install
     from livectx.setup.service import login_service
 
@@ -45,7 +47,11 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     edits, service = plan_install(home, clients), login_service(home)
     if not no_service:
         load_config(home)
-        edits.append(service.edit(present=True))
+        edits.append(unit := service.edit(present=True))
+        if unit.before and unit.changes:
+            copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
+            edits.insert(0, Edit(copy, None, unit.before))
+            click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
     if dry_run:
         click.echo("\n".join(e.diff() for e in edits if e.changes and e.path != home.installed) or "Nothing to change.")
         return
@@ -70,7 +76,7 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
 
 @click.command()
 @_clients_argument
-@click.option("--purge", is_flag=True, help="Also delete the livectx home: your rules, settings and history.")
+@click.option("--purge", is_flag=True, help="Remove everything, and delete your rules, settings and history too.")
 def uninstall(names: tuple[str, ...], purge: bool) -> None:
     """Remove livectx's own entries from each CLIENT.
 
@@ -84,7 +90,9 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)] or list(CLIENTS.values())
+    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)]
+    # Without the home, no client's hook would have anything to run.
+    clients = clients if clients and not purge else list(CLIENTS.values())
     edits = [edit for edit in plan_uninstall(home, clients) if edit.changes]
     for edit in edits:
         edit.apply()

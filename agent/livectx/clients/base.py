@@ -60,6 +60,8 @@ class HookEvent:
     agent_type: str = ""
     transcript: str = ""
     reset: Reset | None = None
+    loaded: str | None = None
+    """The instructions that the client has put into this request by itself, if it says."""
     takes_text: bool = True
     uncertain: bool = False
     """Whether the text may go to some other session than this one."""
@@ -98,6 +100,8 @@ class NativeFile:
     glob_base: str | None = None
     """The folder that its globs count from, if it may have any."""
     live: bool = False
+    displaced: bool = False
+    """Whether the client would load it but for a mirror, so that livectx must send it."""
     importers: tuple[str, ...] = ()
 
 
@@ -108,6 +112,8 @@ class Files(Protocol):
 
     def first_of(self, folder: str, names: Iterable[str]) -> list[str]:
         """The path of the first of these names that the folder has, or nothing."""
+
+    def holds_only_mirrors(self, path: str, owner: str) -> bool: ...
 
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
         """The files under a folder whose names are wanted, in a fixed order."""
@@ -167,7 +173,7 @@ class Client(ABC):
 
     def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
         """Whether the client can be counted on to load the file unasked. If not, livectx sends it."""
-        return True
+        return not file.displaced
 
     def subagent_reset(self, agent_type: str) -> Reset:
         return Reset.DISK

@@ -71,7 +71,8 @@ export const Livectx = async ({ client, directory }) => {
       const { news } = own
       own.news = { event: "request", tools: [] }
       const agent_type = own.subagent ? own.agent : undefined
-      const reply = await ask({ ...news, agent_type, session_id: sessionID, cwd: directory })
+      const system = output.system.filter((part) => part.includes("livectx:begin")).join("\n") || "none"
+      const reply = await ask({ ...news, system, agent_type, session_id: sessionID, cwd: directory })
       // OpenCode keeps nothing between requests, so while the daemon is away the last answer stands.
       if (reply.context === undefined) own.news = news
       else own.context = reply.context

@@ -56,6 +56,7 @@ class OpenCode(Client):
             folder=cwd,
             agent_type=text_at(payload, "agent_type"),
             reset=_MOMENTS[name][1],
+            loaded=text_at(payload, "system") or None,
             opened=tuple(read),
             named=(*mentioned_paths(text_at(payload, "prompt"), cwd), *named),
         )
@@ -74,6 +75,8 @@ class OpenCode(Client):
         name = next((name for name in _NAMES if any(files.first_of(folder, [name]) for folder in above)), _NAMES[0])
         for folder in above:
             yield NativeFile(os.path.join(folder, name), folder, live=True)
+        if name == _NAMES[0] and files.holds_only_mirrors(os.path.join(root, name), root):
+            yield from (NativeFile(os.path.join(folder, _NAMES[1]), folder, displaced=True) for folder in above)
         for folder in folders_below(launch.folder, nested):
             yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
 

@@ -38,7 +38,7 @@ def _how_it_came(session: Session, rule: Rule) -> str:
     loaded = session.baseline.get(rule.origin)
     if loaded is None and rule.origin not in session.loaded:
         how = "livectx sent it"
-    elif loaded is None or loaded.hash == rule.item.hash:
+    elif loaded is None or [block.id for block in loaded.blocks] == [block.id for block in rule.blocks]:
         how = f"{session.key.client} loaded {'it' if rule.native else 'its mirror'}"
     else:
         how = f"{session.key.client} loaded an earlier text, and livectx sent the change"

@@ -8,6 +8,7 @@ from livectx.delivery import catching_up, ledgers
 from livectx.rules.items import Items
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
+from livectx.text.markdown import split_lines
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,12 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
         session = replace(session, transcript_offset=offset)
 
     if event.moment is Moment.PROMPT and session.unsure:
-        session = _haunted(ledgers.surely_held(session), session, around, again=False)
+        session = _haunted(ledgers.surely_held(session), replace(session, withdrawn=session.unsure), around)
     session = _observe(session, event, native, parent, around)
     before, session = session, ledgers.with_live(session, native)
     if session is not before and client.persists:
         # Codex states all its native files anew when one changes, the stale ones too.
-        session = _haunted(ledgers.restated(session), before, around, again=False)
+        session = _haunted(ledgers.restated(session), replace(before, withdrawn={}), around)
     ended = event.moment is Moment.END or event.last
     return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
 
@@ -64,22 +65,31 @@ def _observe(
         return session
     if not around.client.reloads_scoped:
         session = replace(session, reached=before.reached, loaded=before.loaded)
-    return _haunted(session, before, around, again=True) if around.client.persists else session
+    return _haunted(session, before, around, compacted=True) if around.client.persists else session
 
 
-def _haunted(session: Session, before: Session, around: Circumstances, *, again: bool) -> Session:
-    """With `again`, recent withdrawals are repeated too."""
+def _haunted(session: Session, before: Session, around: Circumstances, *, compacted: bool = False) -> Session:
+    """The session, counted as also holding whatever outdated text it held or was told of `before`."""
     rule_set = around.rule_set
     known = {rule.origin for rule in (*rule_set.native[session.launch], *rule_set.managed)}
     live = {key for key, item in before.ledger.items() if item.live}
     ledger = {key: item for key, item in before.ledger.items() if key not in live}
-    before = replace(before, ledger=ledger, withdrawn=before.withdrawn if again else {})
+    before = replace(before, ledger=ledger)
     haunted = ledgers.haunt(session, before, around.view_of(session), known)
-    return haunted if again else replace(haunted, repeated=session.repeated)
+    return haunted if compacted else replace(haunted, repeated=session.repeated)
 
 
 def _as_loaded(native: Sequence[Rule], event: HookEvent, client: Client) -> Sequence[Rule]:
     """The native rules, marked if the client is known to have just loaded some other text for them."""
+    if event.loaded is not None and any(rule.mirror for rule in native):
+        # A refresh may have rewritten a mirror in the moment since the client read it.
+        loaded = "\n".join(split_lines(event.loaded))
+        return [
+            replace(rule, blocks=tuple(b for b in rule.blocks if b.text in loaded))
+            if rule.mirror and rule.live and not all(block.text in loaded for block in rule.blocks)
+            else rule
+            for rule in native
+        ]
     if event.reset not in (Reset.DISK, Reset.DISK_ADDED):
         return native
     texts = [rule.text for rule in native if not (rule.personal or rule.mirror)]

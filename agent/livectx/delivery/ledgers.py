@@ -57,7 +57,11 @@ def haunt(session: Session, before: Session, view: Items, known: Collection[str]
     """
     ledger, repeated = dict(session.ledger), set[str]()
     for key in (*before.withdrawn, *before.ledger):
-        versions = [item for item in (before.ledger.get(key), before.withdrawn.get(key)) if item and item.announced]
+        versions = [
+            item
+            for item in (before.ledger.get(key), before.withdrawn.get(key))
+            if item and item.announced and item.blocks
+        ]
         if not versions or (key in known and key not in view):
             continue
         ghost = _joined(versions)
@@ -91,10 +95,14 @@ def restated(session: Session) -> Session:
 
 
 def surely_held(session: Session) -> Session:
-    """The session without the deliveries that may have gone to another."""
+    """The session with only what it holds whether or not the uncertain deliveries reached it."""
     ledger = {key: item for key, item in session.ledger.items() if key not in session.unsure}
-    earlier = {key: item for key, item in session.unsure.items() if item.blocks or item.unknown}
-    return replace(session, ledger=ledger | earlier, unsure={})
+    for key, earlier in session.unsure.items():
+        since = {block.id for block in session.ledger[key].blocks} if key in session.ledger else set()
+        both = earlier.with_blocks(block for block in earlier.blocks if block.id in since)
+        if both.blocks or both.unknown:
+            ledger[key] = both
+    return replace(session, ledger=ledger, unsure={})
 
 
 def shown(session: Session, answer: Answer) -> Session:

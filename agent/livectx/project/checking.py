@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS
@@ -14,13 +15,14 @@ from livectx.rules.front_matter import read_front_matter
 from livectx.rules.globs import is_within
 from livectx.rules.linting import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
-from livectx.rules.model import Rule, RuleSet
+from livectx.rules.model import Launch, Rule, RuleSet
 from livectx.sources import tree
 from livectx.sources.disk import STILL_SECONDS, Disk
-from livectx.sources.files import shown_path
+from livectx.sources.files import Memo, Scan, shown_path
 from livectx.text.blocks import Block
 
 _SHORTEST_DUPLICATE_WORDS = 5
+_MOST_OF_A_KIND = 100
 _NO_SOURCE = re.compile(r"\.(md|mdc|cursorrules)$|/LICEN[CS]E[^/]*$", re.IGNORECASE)
 _RULE_SUFFIXES = {".cursor/rules": ".mdc", ".github/instructions": ".instructions.md"}
 
@@ -35,7 +37,8 @@ class Finding(NamedTuple):
 class Checker:
     def __init__(self, project: Project) -> None:
         self._root = project.root
-        project.survey()
+        self._marked = project.survey().marked
+        self._scan = Scan(project.root, project.settings.bounds, Disk(), Memo())
         self._rule_set: RuleSet = project.read()
 
     def check(self, path: str) -> list[Finding]:
@@ -88,9 +91,9 @@ class Checker:
         remarks = [*linting.front_matter_remarks(text, flavour, scoped=scoped), *linting.credential_remarks(text)]
         for rule in rules:
             remarks += self._idle_globs(rule, text)
-            remarks += _dead_imports(path, text, rule.clients[0]) if rule.native else ()
+            remarks += islice(_dead_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
         if not rules and flavour in ("plain", "claude"):
-            remarks += _dead_imports(path, text, "claude-code")
+            remarks += islice(_dead_imports(path, text, "claude-code"), _MOST_OF_A_KIND)
         yield from (Finding(path, *remark) for remark in remarks)
 
     def _idle_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
@@ -98,7 +101,8 @@ class Checker:
         # In a repository of nothing but rules, every glob is waiting for some other project.
         if not (scope and scope.globs) or rule.personal or all(map(_NO_SOURCE.search, self._files)):
             return
-        idle = [glob for glob in scope.globs if not any(map(scope._replace(globs=(glob,)).matches, self._files))]
+        idle = [glob for glob in scope.globs if glob[0] != "!"] or list(scope.globs)
+        idle = [glob for glob in idle if not any(map(scope._replace(globs=(glob,)).matches, self._files))]
         if any(map(scope.matches, self._files)):
             # Rules often list more kinds of file than a project has, but a missing folder is a mistake.
             named = ((glob, re.match(r"[^*?\[{!]+/", glob)) for glob in idle)
@@ -123,9 +127,10 @@ class Checker:
                         break
 
     def _caps(self) -> Iterator[Finding]:
-        for launch, native in self._rule_set.native.items():
-            cap, used = CLIENTS[launch.client].native_cap, 0
-            for path in dict.fromkeys(rule.path for rule in native if cap and rule.path and not rule.personal):
+        capped = [client for client in CLIENTS.values() if client.native_cap]
+        for client, folder in product(capped, self._marked):
+            launch, cap, used = Launch(client.name, folder, ""), client.native_cap, 0
+            for path in (file.path for file in client.native_files(launch, self._root, (), self._scan) if file.owner):
                 data = _read(path)[0].encode()
                 if cap and used <= cap < used + len(data):
                     message = f"is past {launch.client}'s size cap of {cap // 1024} KiB, and is cut off here"

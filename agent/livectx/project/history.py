@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from livectx.errors import LivectxError
 from livectx.rules import versions
-from livectx.rules.model import Hold, RuleSet, changed_origins
+from livectx.rules.model import Hold, Rule, RuleSet, changed_origins
+from livectx.sources.disk import look
 from livectx.store.database import Database
 from livectx.store.projects import ProjectRecord
 from livectx.store.versions import Entry, VersionStore
@@ -40,7 +41,16 @@ class History:
         self._store.add(entry, disk, keep=self._held[0].version if self._held else None, replacing=replacing)
 
     def served(self, disk: RuleSet) -> RuleSet:
-        return versions.holding(self._held[1], disk, self._held[0]) if self._held else disk
+        if self._held is None:
+            return disk
+        hold, held = self._held
+        read_at = next((entry.time for entry in self._store.entries() if entry.version == hold.version), 0)
+
+        def predates(rule: Rule) -> bool:
+            found = look(rule.path or "")
+            return not isinstance(found, int) and found.ctime_ns / 1e9 < read_at
+
+        return versions.holding(held, disk, hold, predates)
 
     def hold(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, disk: RuleSet) -> None:
         self._held = Hold(state, rule_set.version, dict(disk.hashes)), rule_set

@@ -10,7 +10,7 @@ from livectx.clients import CLIENTS, MARKERS
 from livectx.clients.base import folders_down_to
 from livectx.project.history import History
 from livectx.project.settings import ProjectSettings
-from livectx.rules.model import MOST_RULES, Launch, Problem, Rule, RuleSet
+from livectx.rules.model import MOST_RULES, STORE_PREFIX, Launch, Problem, Rule, RuleSet
 from livectx.sources import git, tree
 from livectx.sources.disk import Disk
 from livectx.sources.files import Memo, Scan
@@ -56,6 +56,7 @@ class Project:
         self._usual = [Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()]
         self._launches = frozenset(Launch(*launch) for launch in self.record.get("launches") or ())
         self._nested = frozenset[str](self.record.get("nested") or ())
+        self._ever_stored = frozenset[str](self.record.get("ever stored") or ())
         self._inputs: object = None
         self._surveyed = self._completing = False
         self._checked_at = float("-inf")
@@ -99,6 +100,10 @@ class Project:
         with self._lock:
             self.history.resume()
             self.rule_set = self.rule_set.disk
+
+    def is_foreign(self, origin: str) -> bool:
+        """Whether a mirror's source is in some other machine's rule store."""
+        return origin.startswith(STORE_PREFIX) and origin not in self._ever_stored
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
         with self._lock:
@@ -153,8 +158,11 @@ class Project:
             if rule.origin in rules:
                 rule = self._memo(StoredRule.to_rule, entry._replace(name=f"{entry.name} ({entry.project})"), self.root)
             rules[rule.origin] = rule
+        if unseen := {origin for origin, rule in rules.items() if not rule.personal} - self._ever_stored:
+            self._ever_stored |= unseen
+            self.record.set("ever stored", sorted(self._ever_stored))
         rules = {rule.origin: rule for rule in managed} | rules
-        native = {launch: (*own, *scan.mirrors(launch, rules)) for launch, own in native.items()}
+        native = {launch: (*own, *scan.mirrors(launch, rules, self.is_foreign)) for launch, own in native.items()}
         return RuleSet(native, tuple(rules.values()), tuple(problems))
 
     def _stored_rules(self) -> list[StoredRule]:

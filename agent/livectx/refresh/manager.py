@@ -67,6 +67,7 @@ class LiveRefreshManager:
         self._seen_version = ""
         self._period_began, self._retry_at, self._failures = 0.0, -math.inf, 0
         self._output_problems: dict[str, Problem] = {}
+        self._mirrored: RuleSet | None = None
         self._mirror_problems: list[Problem] = []
         self._news: dict[str, object] = {}
         self._on_read: Callable[[], None] = lambda: None
@@ -147,7 +148,7 @@ class LiveRefreshManager:
                 self._throttle.edited(time.monotonic())
             else:
                 self._throttle.settled()
-            self._alarm.set()
+        self._alarm.set()
         self._on_read()
 
     async def _schedule(self) -> None:
@@ -161,6 +162,9 @@ class LiveRefreshManager:
                 await self.refresh_now(mode=RefreshMode.PERIODIC)
             elif automatic <= now:
                 await self._refresh(RefreshMode.AUTOMATIC, force=False)
+            elif self._mirrors_in_doubt():
+                async with self._lock:
+                    await self._mend_mirrors()
             else:
                 await doze(self._alarm, min(automatic, periodic, now + 3600) - now)
 
@@ -217,13 +221,26 @@ class LiveRefreshManager:
         self.state.last_refresh_at = now
         self.state.refresh_history = [*(t for t in self.state.refresh_history if t > now - timedelta(hours=1)), now]
 
+    async def _mirror(self, project: Project, rule_set: RuleSet) -> None:
+        self._mirrored = rule_set
+        self._mirror_problems = await asyncio.to_thread(sync_mirrors, project, rule_set.managed)
+
+    async def _mend_mirrors(self) -> None:
+        """A mirror that is edited or deleted changes no rule, and so brings no refresh."""
+        if self._running and self._mirrors_in_doubt():
+            await self._mirror(self._running[0], self._running[0].rule_set)
+            self._on_read()
+
+    def _mirrors_in_doubt(self) -> bool:
+        project = self._running[0] if self._running else None
+        if project is None or not project.settings.mirrors or project.rule_set is self._mirrored:
+            return False
+        return project.rule_set.hashes == self._published
+
     async def _write(self, project: Project, rule_set: RuleSet) -> str | None:
         """Write the output, if there is one. If that fails, arrange another try, and return why."""
         self._output_problems.pop("failure", None)
-        wanted, former = sorted(project.settings.mirrors), project.record.get("mirrors") or []
-        self._mirror_problems = await asyncio.to_thread(sync_mirrors, project.root, rule_set.managed, wanted, former)
-        if wanted != former:
-            project.record.set("mirrors", wanted)
+        await self._mirror(project, rule_set)
         if output := project.settings.output:
             name = shown_path(output, project.root)
             try:
@@ -282,8 +299,7 @@ class HostedManager(LiveRefreshManager):
             if self._running:
                 project, tracker = self._running
                 rule_set = await tracker.read(survey=rewrite)
-                if rewrite:
-                    await self._write(project, rule_set)
+                await (self._write(project, rule_set) if rewrite else self._mend_mirrors())
 
     @property
     def problems(self) -> list[Problem]:

@@ -33,7 +33,7 @@ class Copy(NamedTuple):
 
 def mirrored(rules: Iterable[Rule], client: str | None) -> list[Rule]:
     """Mirrors get committed, so they hold only the project's own rules. None is for any client."""
-    own = (rule for rule in rules if not rule.personal and rule.text.strip())
+    own = (r for r in rules if not r.personal and r.text.strip() and (not r.globs or _translated(r.globs)))
     return sorted((r for r in own if not r.clients or client in r.clients), key=lambda rule: rule.origin)
 
 
@@ -82,7 +82,7 @@ def read_mirror_file(text: str) -> Copy | None:
     if (found := _MARK.search(text)) is None or "<!-- livectx:begin" in text[: found.start()]:
         return None
     mark, body = _fields(found), text[found.end() :]
-    if not mark.get("hash") or "```" in text[: found.start()]:
+    if not mark.get("hash") or "\n```" in "\n" + text[: found.start()]:
         return None
     return _copy(mark, body, digest(text[: found.start()] + body) == mark["hash"])
 

@@ -1,13 +1,16 @@
 """Comparing rule sets, and serving an earlier one in place of what is on disk."""
 
 import difflib
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from livectx.rules.delta import delta
-from livectx.rules.model import Hold, Launch, Rule, RuleSet, changed_origins
+from livectx.rules.model import Hold, Rule, RuleSet, changed_origins
 from livectx.rules.pieces import render
 from livectx.text.measure import estimate_tokens
+
+_MOST_DIFF_WORK = 10_000_000
 
 
 def cost(before: RuleSet, after: RuleSet) -> int:
@@ -23,7 +26,7 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
     for origin in changed_origins(before.hashes, after.hashes):
         was, now = old.get(origin), new.get(origin)
         source, target = f"a/{origin}" if was else "/dev/null", f"b/{origin}" if now else "/dev/null"
-        lines = difflib.unified_diff(_lines(was), _lines(now), source, target, lineterm="")
+        lines = _diff(_lines(was), _lines(now), source, target)
         changes.append(
             {
                 "origin": origin,
@@ -42,26 +45,38 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
     }
 
 
-def holding(held: RuleSet, disk: RuleSet, hold: Hold) -> RuleSet:
-    """The held rules, for every launch that there is now."""
-    native = {launch: held.native.get(launch) or _for_new_launch(held, disk, launch) for launch in disk.native}
+def holding(held: RuleSet, disk: RuleSet, hold: Hold, predates: Callable[[Rule], bool]) -> RuleSet:
+    """The held rules, for every launch that there is now.
+
+    A file that `predates` the held version and is not in it had only not been found yet, so it stays.
+    """
+    earlier = {rule.origin: rule for own in held.native.values() for rule in own if not rule.mirror}
+    now = {rule.origin for own in disk.native.values() for rule in own}
+    native, spared = {}, set[str]()
+    for launch, own in disk.native.items():
+        unseen = [r for r in own if r.origin not in earlier and not (r.mirror or r.imported) and predates(r)]
+        spared.update(rule.origin for rule in unseen)
+        if launch in held.native:
+            native[launch] = (*held.native[launch], *unseen)
+            continue
+        # A new launch: its files as they are scoped now, with their held texts, and those that have gone since.
+        same_client = [rule for other, rules in held.native.items() if other.client == launch.client for rule in rules]
+        texts = earlier | {rule.origin: rule for rule in same_client if not rule.mirror}
+        kept = (replace(r, text=was.text, blocks=was.blocks) for r in own if (was := texts.get(r.origin)))
+        gone = {rule.origin: rule for rule in same_client if rule.origin not in now and not rule.mirror}
+        native[launch] = (*kept, *gone.values(), *unseen)
+    known = {origin: value for origin, value in disk.hashes.items() if origin in spared}
+    hold = hold._replace(disk_hashes={**hold.disk_hashes, **known})
     return RuleSet(native, held.managed, disk.problems, hold, disk, held)
 
 
-def _for_new_launch(held: RuleSet, disk: RuleSet, launch: Launch) -> tuple[Rule, ...]:
-    """Its files as they are scoped now, with their held texts, and those that have gone since."""
-    if launch in held.native:
-        return ()
-    same_client = [rule for other, own in held.native.items() if other.client == launch.client for rule in own]
-    earlier = {rule.origin: rule for rule in same_client if not rule.mirror}
-    now = {rule.origin for own in disk.native.values() for rule in own}
-    kept = [
-        replace(rule, text=was.text, blocks=was.blocks) if (was := earlier.get(rule.origin)) else rule
-        for rule in disk.native[launch]
-        # The version knew nothing of another settings folder, so it cannot mean to remove its files.
-        if rule.origin in earlier or (rule.personal and all(launch.settings != one.settings for one in held.native))
-    ]
-    return (*kept, *(rule for origin, rule in earlier.items() if origin not in now))
+def _diff(was: list[str], now: list[str], source: str, target: str) -> Iterable[str]:
+    old, new = set(was), set(now)
+    gone, added = [f"-{line}" for line in was if line not in new], [f"+{line}" for line in now if line not in old]
+    if (len(gone) + len(added) + 1) * max(len(was), len(now)) < _MOST_DIFF_WORK:
+        return difflib.unified_diff(was, now, source, target, lineterm="")
+    # Lining the two up would take minutes.
+    return [f"--- {source}", f"+++ {target}", "@@ too many changes to show in place @@", *gone, *added]
 
 
 def _lines(rule: Rule | None) -> list[str]:

@@ -56,8 +56,9 @@ def unreadable_rule(origin: str) -> Rule:
     return Rule(origin, origin, "", (), native=True, self_loaded=True, state="unreadable")
 
 
-def mirror_rule(source: Rule, copy: Copy, path: str, loading: Loading) -> Rule:
+def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) -> Rule:
     """What a client holds of a managed rule by loading its mirror, which may be behind it."""
+    source = source or Rule(copy.source, copy.source, "", ())
     blocks = source.blocks
     if not source.on_request and copy.text.strip() != source.text.strip():
         blocks = split_blocks(copy.text)
@@ -73,7 +74,8 @@ def mirror_rule(source: Rule, copy: Copy, path: str, loading: Loading) -> Rule:
         scope=loading.scope,
         scope_words=copy.scope_words,
         mirror=True,
-        self_loaded=loading.self_loaded,
+        # Copilot's documentation does not say that it loads a file without `applyTo`.
+        self_loaded=loading.self_loaded and not (source.on_request and loading.client == "copilot"),
         live=loading.live,
     )
 

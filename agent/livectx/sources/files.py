@@ -113,13 +113,18 @@ class Scan:
                 stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
         return tuple(rules.values())
 
-    def mirrors(self, launch: Launch, managed: Mapping[str, Rule]) -> list[Rule]:
-        """The managed rules that the client has among the native files just read."""
+    def mirrors(self, launch: Launch, managed: Mapping[str, Rule], is_foreign: Callable[[str], bool]) -> list[Rule]:
+        """The managed rules, present or removed, that the client has among the native files just read."""
         found = self._copies.get(launch, {}).items()
-        return [self._memo(mirror_rule, managed[source], *details) for source, details in found if source in managed]
+        return [self._memo(mirror_rule, managed.get(key), *details) for key, details in found if not is_foreign(key)]
 
     def first_of(self, folder: str, names: Iterable[str]) -> list[str]:
         return list(islice(filter(self._disk.exists, (os.path.join(folder, name) for name in names)), 1))
+
+    def holds_only_mirrors(self, path: str, owner: str) -> bool:
+        content = self._read(path, owner)
+        copies, rest = self._memo(split_mirrors, content.text if content else "")
+        return bool(copies) and not rest.strip()
 
     def exists(self, path: str) -> bool:
         return self._disk.exists(path)
