@@ -1,4 +1,7 @@
-"""`make bench`: each figure beside its baseline from the same run. Exits 1 if a target is missed."""
+"""`make bench`: each figure beside its baseline from the same run. Exits 1 if a target is missed.
+
+`python benchmarks/run.py memory` runs one part.
+"""
 
 import json
 import os
@@ -13,25 +16,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
 
+import remembering  # noqa: E402
+from figure import Figure  # noqa: E402
 from support.sandbox import Sandbox, ScriptedSession  # noqa: E402
+from support.tools import Tools  # noqa: E402
 
 RULES = 200
 IDLE_SECONDS = 30
 MB = 1_000_000
-
-
-class Figure(NamedTuple):
-    what: str
-    measured: str
-    baseline: str
-    target: str
-    met: bool
 
 
 @contextmanager
@@ -133,15 +130,25 @@ def real_edits(box: Sandbox) -> Iterator[Figure]:
     yield Figure(f"delta of {len(shares)} real edits", measured, baseline, "12%, none", share <= 0.12 and not missing)
 
 
+def rules() -> Iterator[Figure]:
+    with installed(RULES) as box:
+        # A hook also looks at the memory, so there is some.
+        tools = Tools(box)
+        tools.log(tools.thread(), "Store money as integer cents.", "decision")
+        for measure in (quiet_hook, idle, real_edits, save_then_hook):
+            yield from measure(box)
+
+
+PARTS = {"rules": rules, "memory": remembering.figures}
+
+
 def main() -> None:
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| what | measured | baseline | target, at most |\n|---|---|---|---|")
     missed = False
-    with installed(RULES) as box:
-        for measure in (quiet_hook, idle, real_edits, save_then_hook):
-            for figure in measure(box):
-                print(f"| {' | '.join(figure[:4])}{'' if figure.met else ' (missed)'} |", flush=True)
-                missed |= not figure.met
+    for figure in (figure for part in sys.argv[1:] or PARTS for figure in PARTS[part]()):
+        print(f"| {' | '.join(figure[:4])}{'' if figure.met else ' (missed)'} |", flush=True)
+        missed |= not figure.met
     sys.exit(missed)
 
 

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from support.broker import Mosquitto
 from support.sandbox import Sandbox
+from support.tools import Tools
 
 settings.register_profile(
     "quick", max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -32,3 +33,8 @@ def broker(tmp_path):
     server = Mosquitto(tmp_path)
     yield server.start()
     server.close()
+
+
+@pytest.fixture
+def tools(box):
+    return Tools(box)

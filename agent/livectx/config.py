@@ -123,6 +123,11 @@ class MqttConfig(_Section):
     topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
 
 
+class MemoryConfig(_Section):
+    semantic: bool | None = None
+    """By default, whether the extra is installed."""
+
+
 class CallbackConfig(_Section):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     timeout_seconds: Interval = 30
@@ -141,6 +146,7 @@ class Config(_Section):
     # Built from an empty mapping, so that its default path is placed in the home folder.
     qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
     mqtt: MqttConfig = MqttConfig()
+    memory: MemoryConfig = MemoryConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
 
 

@@ -47,6 +47,11 @@ class Home:
         return self.path / "bin" / "hook"
 
     @property
+    def program(self) -> Path:
+        """The launcher of the MCP server."""
+        return self.path / "bin" / "livectx"
+
+    @property
     def data(self) -> Path:
         return self.path / "data"
 
@@ -66,6 +71,10 @@ class Home:
     @property
     def state(self) -> Path:
         return self.data / "state.db"
+
+    @property
+    def memory(self) -> Path:
+        return self.data / "memory.db"
 
     @property
     def snapshot(self) -> Path:

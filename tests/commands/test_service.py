@@ -47,11 +47,13 @@ def files(box):
 def test_every_client_is_installed_and_uninstalled_without_a_trace(box):
     box.write(box.user / ".gemini/settings.json", '// Mine.\n{\n  "theme": "dark", /* too */\n  "hooks": {},\n}\n')
     box.write(box.user / ".cursor/hooks.json", '{"hooks": {"postToolUse": [{"command": "./audit.sh"}]}, "version": 1}')
+    box.write(box.user / ".codex/config.toml", '# Mine.\r\nmodel = "x"\r\n[mcp_servers.theirs]\r\ncommand = "y"')
+    box.write(box.user / ".claude.json", '{"mcpServers": {}, "theme": "dark"}')
     before = files(box)
     diff = box.run("install", *ALL, "--dry-run").stdout
     assert (files(box), box.home.joinpath("bin").exists()) == (before, False)
     assert all(f'bin/hook\\" {name} ' in diff for name in ALL)
-    assert "+ExecStart=" in diff
+    assert ("+ExecStart=" in diff, diff.count('/bin/livectx"')) == (True, 6)
     assert "run /hooks" in box.run("install", *ALL, "--no-service").stdout
     installed = files(box)
     box.run("install", *ALL, "--no-service")

@@ -43,7 +43,10 @@ class Sandbox:
         return path
 
     def configure(self, **settings):
-        self.write(self.home / "config.yaml", yaml.safe_dump({"node": "desk", "refresh": NO_THROTTLE} | settings))
+        self.write(
+            self.home / "config.yaml",
+            yaml.safe_dump({"node": "desk", "refresh": NO_THROTTLE, "memory": {"semantic": False}} | settings),
+        )
 
     def git(self, *arguments, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
@@ -66,9 +69,9 @@ class Sandbox:
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
-    def spawn(self, *arguments, wrapper=(), **options):
+    def spawn(self, *arguments, wrapper=(), cwd=None, **options):
         command = [*wrapper, BIN / "livectx", *map(str, arguments)]
-        self._processes.append(subprocess.Popen(command, cwd=self.project, env=self.env, **options))
+        self._processes.append(subprocess.Popen(command, cwd=cwd or self.project, env=self.env, **options))
         return self._processes[-1]
 
     def start(self, *arguments, wrapper=()):
@@ -140,7 +143,8 @@ class Sandbox:
     def close(self):
         for process in self._processes:
             process.kill()
-            process.communicate()
+            with suppress(BrokenPipeError):
+                process.communicate()
         if (self.home / "livectx.sock").exists():
             self.run("stop", status=None, cwd=self.root)
         log = self.home / "data/logs/livectx.log"

@@ -6,7 +6,7 @@ from functools import cache
 
 import click
 
-from livectx.cli import connection
+from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json
 from livectx.errors import LivectxError
 from livectx.home import Home

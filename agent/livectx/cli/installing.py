@@ -22,10 +22,10 @@ _clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", she
 
 @click.command()
 @_clients_argument
-@click.option("--no-service", is_flag=True, help="Add only the hooks, and leave starting the daemon to you.")
+@click.option("--no-service", is_flag=True, help="Leave starting the daemon to you.")
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
-    """Add the hooks to each CLIENT, by default to every one found, and start the daemon at each login.
+    """Add the hooks and the MCP server to each CLIENT, by default to all found, and start the daemon at login.
 
     The clients are claude-code, codex, gemini-cli, opencode, cursor and copilot.
 
@@ -76,7 +76,9 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
 
 @click.command()
 @_clients_argument
-@click.option("--purge", is_flag=True, help="Remove everything, and delete your rules, settings and history too.")
+@click.option(
+    "--purge", is_flag=True, help="Remove everything, and delete your rules, settings, history and memory too."
+)
 def uninstall(names: tuple[str, ...], purge: bool) -> None:
     """Remove livectx's own entries from each CLIENT.
 
@@ -96,7 +98,7 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
     edits = [edit for edit in plan_uninstall(home, clients) if edit.changes]
     for edit in edits:
         edit.apply()
-    removed = [f"Hooks removed from {short_path(str(edit.path))}" for edit in edits if edit.path != home.installed]
+    removed = [f"Removed livectx from {short_path(str(edit.path))}" for edit in edits if edit.path != home.installed]
     click.echo("\n".join(removed) or "There were no hooks to remove.")
     if names and not purge:
         return
@@ -106,7 +108,8 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
         Edit(service.path, "", None).apply()
         click.echo(f"Removed {short_path(str(service.path))}")
     stop_daemon(home)
-    home.launcher.unlink(missing_ok=True)
+    for script in (home.launcher, home.program):
+        script.unlink(missing_ok=True)
     if purge:
         _purge(home)
     elif home.path.exists():

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import click
 
-from livectx import lock
-from livectx.cli import connection
+from livectx import connection, lock
 from livectx.cli.options import FOLDER
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from livectx.cli import connection
+from livectx import connection
 from livectx.cli.options import (
     check_client,
     complete_client,
@@ -19,7 +19,7 @@ from livectx.cli.options import (
     short_path,
     some,
 )
-from livectx.errors import LivectxError, NotRunningError
+from livectx.errors import NotRunningError
 from livectx.home import Home
 
 Json = dict[str, Any]
@@ -76,13 +76,12 @@ def show(project: str, client: str | None, session: str | None, as_json: bool) -
     Example: livectx show --client claude-code
     """
     home, client = Home.from_environment(), client and check_client(client)
-    try:
-        route = "/v1/session-rules" if session else "/v1/rules"
-        report = connection.get(home, route, project=project, client=client, session=session)
-    except (NotRunningError, connection.NotFoundError):
-        if session:
-            raise
-        report = _read_rules(home, project, client)
+    if session:
+        report = connection.get(home, "/v1/session-rules", session=session)
+    else:
+        from livectx.project.report import current_rules
+
+        report = current_rules(home, project, client)
     if as_json:
         print_json(report)
         return
@@ -147,26 +146,6 @@ def describe_event(event: Json) -> str:
     return plain(
         " ".join(filter(None, (event["type"], event["project"] and short_path(event["project"]) + ":", outcome)))
     )
-
-
-def _read_rules(home: Home, folder: str, client: str | None) -> Json:
-    import asyncio
-
-    from livectx.config import load_config
-    from livectx.project.project import Project
-    from livectx.project.report import report_rules
-    from livectx.project.settings import ProjectSettings
-    from livectx.sources.git import project_root
-    from livectx.sources.qdrant.store import RuleStore
-    from livectx.store.database import Database
-
-    config, root = load_config(home), project_root(folder)
-    settings = ProjectSettings.of(root, home, config, home.folders_off())
-    if settings.excludes(root):
-        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
-    store = RuleStore.from_settings(config.qdrant, home.snapshot)
-    asyncio.run(store.poll())
-    return report_rules(Project(root, settings, store, Database()), client)
 
 
 def _project_rows(report: Json) -> list[tuple[str, ...]]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from livectx.cli import connection
+from livectx import connection
 from livectx.cli.options import FOLDER, json_option, print_json, short_path
 from livectx.cli.reporting import describe_event
 from livectx.errors import LivectxError, NotRunningError

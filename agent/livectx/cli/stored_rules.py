@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from livectx.cli import connection
+from livectx import connection
 from livectx.cli.options import FOLDER, counted, json_option, plain, print_json
 from livectx.errors import ConfigError, LivectxError, NotRunningError
 from livectx.home import Home

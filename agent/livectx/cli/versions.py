@@ -2,7 +2,7 @@
 
 import click
 
-from livectx.cli import connection
+from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows, project_option, short_path, some
 from livectx.home import Home
 

@@ -105,6 +105,16 @@ class NativeFile:
     importers: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class McpPlace:
+    """Where a client registers an MCP server, and what livectx's entry there is."""
+
+    path: Path
+    entry: Json
+    section: str = "mcpServers"
+    comments: bool = False
+
+
 class Files(Protocol):
     """The disk, as a client's module sees it. Whatever is looked at is watched from then on."""
 
@@ -192,6 +202,9 @@ class Client(ABC):
     @abstractmethod
     def hook_file(self, environment: Environment) -> Path:
         """The settings file that holds the client's hooks, or its plugin."""
+
+    @abstractmethod
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         """The entry to add for each event."""

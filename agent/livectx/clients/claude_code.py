@@ -17,6 +17,7 @@ from livectx.clients.base import (
     Files,
     HookEvent,
     Json,
+    McpPlace,
     Moment,
     NativeFile,
     Past,
@@ -160,6 +161,10 @@ class ClaudeCode(Client):
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, _read_past, Past())
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
+        return McpPlace(path, {"type": "stdio", "command": program, "args": ["mcp"]})
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "settings.json")

@@ -12,6 +12,7 @@ from livectx.clients.base import (
     Files,
     HookEvent,
     Json,
+    McpPlace,
     Moment,
     NativeFile,
     Past,
@@ -79,6 +80,11 @@ class Codex(Client):
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, _read_past, Past())
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(
+            Path(self.settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
+        )
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "hooks.json")

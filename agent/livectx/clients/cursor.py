@@ -10,6 +10,7 @@ from livectx.clients.base import (
     Files,
     HookEvent,
     Json,
+    McpPlace,
     Moment,
     NativeFile,
     Reset,
@@ -72,6 +73,9 @@ class Cursor(Client):
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         return read_front_matter(text) if file.glob_base else super().read(text, file)
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(Path(self.settings_folder(environment), "mcp.json"), {"command": program, "args": ["mcp"]})
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "hooks.json")

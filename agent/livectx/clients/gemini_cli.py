@@ -11,6 +11,7 @@ from livectx.clients.base import (
     Files,
     HookEvent,
     Json,
+    McpPlace,
     Moment,
     NativeFile,
     Past,
@@ -93,6 +94,9 @@ class GeminiCli(Client):
             return found.data.find(b'"removeIds"', start, end) >= 0, end
 
         return consult(transcript, read, (False, offset or 0))
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "settings.json")

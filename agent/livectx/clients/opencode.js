@@ -60,9 +60,10 @@ export const Livectx = async ({ client, directory }) => {
       own.agent = input.agent
       own.news.prompt = output.parts.map((part) => part.text ?? part.filename ?? "").join("\n")
     }),
-    "tool.execute.after": harmless(({ sessionID, tool, args: { filePath, path, command, patchText } }) => {
+    "tool.execute.after": harmless(({ sessionID, tool, args }) => {
+      const { filePath, path, command, patchText } = args
       const { news } = session(sessionID)
-      const call = { name: tool, input: { filePath, path, command: command ?? patchText } }
+      const call = { name: tool, input: tool.startsWith("livectx_") ? args : { filePath, path, command: command ?? patchText } }
       news.tools = [...news.tools, call].slice(-MOST_TOOL_CALLS)
     }),
     "experimental.chat.system.transform": harmless(async ({ sessionID }, output) => {

@@ -12,6 +12,7 @@ from livectx.clients.base import (
     Files,
     HookEvent,
     Json,
+    McpPlace,
     Moment,
     NativeFile,
     Reset,
@@ -79,6 +80,11 @@ class OpenCode(Client):
             yield from (NativeFile(os.path.join(folder, _NAMES[1]), folder, displaced=True) for folder in above)
         for folder in folders_below(launch.folder, nested):
             yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        paths = [Path(self.settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
+        path = next((path for path in paths if path.exists()), paths[0])
+        return McpPlace(path, {"type": "local", "command": [program, "mcp"]}, "mcp", comments=True)
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(self.settings_folder(environment), "plugins", "livectx.js")

@@ -12,6 +12,7 @@ from loguru import logger
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
 from livectx.daemon.projects import Projects
+from livectx.daemon.remembering import Remembering
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
 from livectx.delivery.courier import Courier
 from livectx.delivery.providers import provide_rules
@@ -58,7 +59,8 @@ class Daemon:
         self.hooks_last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         parts = (self.store, self.database, self.watcher)
         self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
-        self.courier = Courier(self, self.sessions, [provide_rules], home.printed)
+        self.remembering = Remembering(self)
+        self.courier = Courier(self, self.sessions, [provide_rules, self.remembering.provider], home.printed)
         self._refresh_asked, self._force_asked = asyncio.Event(), False
         self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
         self._commands = Commands(home.path, self.report_problems)
@@ -85,6 +87,7 @@ class Daemon:
         await self.broker.configure(MqttConfig(), "")
         await self._commands.configure(())
         await self.watcher.close()
+        await self.remembering.close()
 
     async def reload(self) -> None:
         """Read the configuration again. If it is wrong, the old one stays."""
@@ -122,7 +125,7 @@ class Daemon:
     @property
     def problems(self) -> list[Problem]:
         """Those that belong to no single project."""
-        own = (self._config_problem, self.watcher.problem, self.broker.problem)
+        own = (self._config_problem, self.watcher.problem, self.broker.problem, self.remembering.provider.problem)
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
         return [*filter(None, own), *parts, *_unsupported(self.config)]
 

@@ -17,6 +17,7 @@ from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
 from livectx.delivery.courier import Reply
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
+from livectx.store.session import SessionKey
 
 # The hook must have an answer, if only an empty one, before it gives the daemon up for frozen.
 _MARGIN_SECONDS = 0.15
@@ -69,5 +70,9 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
             return Reply("", {"livectx_probe": token})
         if event := client.event(payload, environment):
             daemon.note_hook(name)
-            return daemon.courier.answer(client, event, environment, deadline)
+            key = SessionKey(name, event.session, event.agent)
+            daemon.remembering.before(key, payload, event)
+            reply = daemon.courier.answer(client, event, environment, deadline)
+            daemon.remembering.after(key, event)
+            return reply
     return None

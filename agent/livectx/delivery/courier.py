@@ -206,7 +206,7 @@ class Courier:
             folder = os.path.realpath(event.folder)
             launch = Launch(key.client, folder, CLIENTS[key.client].settings_folder(environment))
             place = (parent.project, parent.launch) if parent else (git.project_root(folder), launch)
-            session = Session(key, *place, agent_type=event.agent_type)
+            session = Session(key, *place, agent_type=event.agent_type, began_at=self._clock())
         if event.cwd != slot.cwd:
             session = catching_up.follow_worktree(session, os.path.realpath(event.cwd))
         if self._host.excludes(session.launch.folder):

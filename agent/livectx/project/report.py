@@ -1,9 +1,32 @@
 """A rule set as `livectx show` presents it."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
+from livectx import connection
+from livectx.config import load_config
+from livectx.errors import LivectxError, NotRunningError
+from livectx.home import Home
 from livectx.project.project import Project
+from livectx.project.settings import ProjectSettings
 from livectx.rules.model import Rule, RuleSet
+from livectx.sources.git import project_root
+from livectx.sources.qdrant.store import RuleStore
+from livectx.store.database import Database
+
+
+def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]:
+    """From the daemon, which knows of holds and last good texts, or else from the sources."""
+    with suppress(NotRunningError, connection.NotFoundError):
+        return dict(connection.get(home, "/v1/rules", project=folder, client=client))
+    config, root = load_config(home), project_root(folder)
+    settings = ProjectSettings.of(root, home, config, home.folders_off())
+    if settings.excludes(root):
+        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
+    store = RuleStore.from_settings(config.qdrant, home.snapshot)
+    asyncio.run(store.poll())
+    return report_rules(Project(root, settings, store, Database()), client)
 
 
 def report_rules(project: Project, client: str | None) -> dict[str, Any]:

@@ -1,10 +1,11 @@
-"""The edits that install or remove the hooks."""
+"""The edits that install or remove the hooks and the MCP entry."""
 
 import json
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from livectx import hook
 from livectx.clients.base import Client
 from livectx.errors import LivectxError
 from livectx.home import Home, read_versioned
-from livectx.setup import hook_entries
+from livectx.setup import hook_entries, mcp_entries
 from livectx.setup.edits import Edit, read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 
@@ -25,34 +26,61 @@ def launcher_text() -> str:
     return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", os.path.abspath(hook.__file__)])} "$@"\n'
 
 
+def program_text(home: Home) -> str:
+    """Some clients give an MCP server almost no environment, so this names the home itself."""
+    command = shlex.join([sys.executable, "-P", "-m", "livectx"])
+    return f'#!/bin/sh\nLIVECTX_HOME={shlex.quote(str(home.path))} exec {command} "$@"\n'
+
+
 def plan_install(home: Home, clients: Sequence[Client]) -> list[Edit]:
-    notes, edits = _read_notes(home), []
+    notes, edits = _read_notes(home), dict[Path, Edit]()
     for client in clients:
-        path = client.hook_file(os.environ)
-        before = read_if_present(path)
-        try:
+        path, place = client.hook_file(os.environ), client.mcp_place(os.environ, str(home.program))
+        with _editing(edits, path) as edit:
             if not is_installed(client):
-                notes[str(path)] = _note(path, before, client)
-            edits.append(Edit(path, before, _with_hooks(before, client)))
-        except SettingsError as error:
-            raise _refusal(path, error) from None
-    launcher = Edit(home.launcher, read_if_present(home.launcher), launcher_text(), executable=True)
-    return [launcher, _notes_edit(home, notes), *edits]
+                notes[str(path)] = _note(path, edit.before) | _hooks_note(edit.before, client)
+            edits[path] = edit._replace(after=_with_hooks(edit.after, client))
+        with _editing(edits, place.path) as edit:
+            present = mcp_entries.servers(edit.before or "", place)
+            if mcp_entries.NAME not in (present or {}):
+                known = notes.get(str(path), {}) if place.path == path else _note(place.path, edit.before)
+                notes[str(place.path)] = known | {"keep_section": present is not None}
+            start = "{}\n" if edit.after is None and place.path.suffix != ".toml" else edit.after or ""
+            edits[place.path] = edit._replace(after=mcp_entries.add_server(start, place))
+    scripts = {home.launcher: launcher_text(), home.program: program_text(home)}
+    launchers = (Edit(path, read_if_present(path), text, executable=True) for path, text in scripts.items())
+    return [*launchers, _notes_edit(home, notes), *edits.values()]
 
 
 def plan_uninstall(home: Home, clients: Sequence[Client]) -> list[Edit]:
-    notes, edits = _read_notes(home), []
+    """A file that has nothing of livectx's is not even parsed, so that a broken one is not in the way."""
+    notes, edits = _read_notes(home), dict[Path, Edit]()
     for client in clients:
-        path = client.hook_file(os.environ)
-        note, before = notes.pop(str(path), {}), read_if_present(path)
-        # Another client's broken settings must not stand in the way, if livectx was never in them.
-        if before is None or f'/bin/hook\\" {client.name} ' not in before.replace("\\/", "/"):
-            continue
-        try:
-            edits.append(Edit(path, before, _without_hooks(before, client, note), made_folder=note.get("folder")))
-        except SettingsError as error:
-            raise _refusal(path, error) from None
-    return [*edits, _notes_edit(home, notes)]
+        path, place = client.hook_file(os.environ), client.mcp_place(os.environ, str(home.program))
+        with _editing(edits, place.path) as edit:
+            if edit.after and '/bin/livectx"' in edit.after:
+                keep = notes.get(str(place.path), {}).get("keep_section", False)
+                edits[place.path] = edit._replace(after=mcp_entries.remove_server(edit.after, place, keep_section=keep))
+        with _editing(edits, path) as edit:
+            if edit.after and f'/bin/hook\\" {client.name} ' in edit.after.replace("\\/", "/"):
+                edits[path] = edit._replace(after=_without_hooks(edit.after, client, notes.get(str(path), {})))
+        for own in dict.fromkeys((place.path, path)):
+            note = notes.pop(str(own), {})
+            if own in edits:
+                emptied = "was" in note and (edits[own].after or "").strip() in ("", "{}")
+                after = note["was"] if emptied else edits[own].after
+                edits[own] = edits[own]._replace(after=after, made_folder=note.get("folder"))
+    return [*edits.values(), _notes_edit(home, notes)]
+
+
+@contextmanager
+def _editing(edits: dict[Path, Edit], path: Path) -> Iterator[Edit]:
+    """The edit to a file so far. Hooks and the MCP entry may share one."""
+    text = read_if_present(path)
+    try:
+        yield edits.get(path) or Edit(path, text, text)
+    except SettingsError as error:
+        raise LivectxError(f"{path} {error}, so nothing was changed; mend or move it, and try again.") from None
 
 
 def is_installed(client: Client) -> bool:
@@ -77,26 +105,25 @@ def _with_hooks(text: str | None, client: Client) -> str:
 def _without_hooks(text: str, client: Client, note: dict[str, Any]) -> str | None:
     if client.plugin(""):
         return None if text.startswith(_OUR_PLUGIN) else text
-    after = hook_entries.remove_entries(text, client, note.get("keep", ()), note.get("added", ()))
-    return note["was"] if "was" in note and after.strip() == "{}" else after
+    return hook_entries.remove_entries(text, client, note.get("keep", ()), note.get("added", ()))
 
 
-def _note(path: Path, text: str | None, client: Client) -> dict[str, Any]:
-    """What uninstalling must know to leave things as they are now."""
+def _note(path: Path, text: str | None) -> dict[str, Any]:
+    """What uninstalling must know to leave a file as it is now."""
     note: dict[str, Any] = {}
     if missing := [folder for folder in path.parents if not folder.exists()]:
         note["folder"] = str(missing[-1])
     if text is None or not text.strip("\ufeff \t\r\n"):
         note["was"] = text
-    if not client.plugin(""):
-        settings = hook_entries.read_settings(text or "", client)
-        note["keep"] = hook_entries.empty_names(text or "", client)
-        note["added"] = [key for key, _ in client.preamble if key not in settings]
     return note
 
 
-def _refusal(path: Path, error: SettingsError) -> LivectxError:
-    return LivectxError(f"{path} {error}, so nothing was changed; mend or move it, and try again.")
+def _hooks_note(text: str | None, client: Client) -> dict[str, Any]:
+    if client.plugin(""):
+        return {}
+    settings = hook_entries.read_settings(text or "", client)
+    added = [key for key, _ in client.preamble if key not in settings]
+    return {"keep": hook_entries.empty_names(text or "", client), "added": added}
 
 
 def _read_notes(home: Home) -> dict[str, Any]:

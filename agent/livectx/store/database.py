@@ -30,6 +30,7 @@ _MIGRATIONS = (
         entry TEXT NOT NULL, layout TEXT NOT NULL
     );
     CREATE INDEX versions_by_root ON versions (root, id);
+    CREATE TABLE authors (session TEXT NOT NULL, fingerprint TEXT NOT NULL, PRIMARY KEY (session, fingerprint));
     CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
     """,
 )

@@ -35,6 +35,7 @@ class Session:
     project: str
     launch: Launch
     agent_type: str = ""
+    began_at: float = 0.0
     last_seen: float = 0.0
     ended: bool = False
 

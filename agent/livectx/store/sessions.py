@@ -15,6 +15,7 @@ from livectx.store.session import Offer, Session, SessionKey
 _DELIVERIES_KEPT = 500
 _PLAIN_FIELDS = (
     "agent_type",
+    "began_at",
     "ended",
     "reread",
     "compacted_at",
@@ -116,6 +117,7 @@ class SessionStore:
                     ) WHERE age > ?)""",
                 (_DELIVERIES_KEPT,),
             )
+            connection.execute("DELETE FROM authors WHERE session NOT IN (SELECT key FROM sessions)")
             prune_items(connection)
 
     def _items(self, hashes: list[str]) -> Items:

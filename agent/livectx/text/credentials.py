@@ -13,7 +13,9 @@ _PATTERNS = {
     "an API key": r"\b(?:sk-[\w-]{24,}|[sr]k_live_\w{16,})",
     "a signed token": r"\beyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{16,}",
     "a password in a URL": r"://[^\s:/@]{1,100}:(?P<secret>[^\s/@]{6,200})@",
-    "a secret": r"(?i:password|passwd|secret|token|api[_-]?key)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?P<secret>[\w+/=-]{16,})",
+    "a bearer token": r"\bBearer (?P<secret>[\w.+/=-]{20,})",
+    "a password": r"(?i:password|passwd)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?P<secret>[^\s\"'`()\[\],;]{7,200})",
+    "a secret": r"(?i:secret|token|api[_-]?key|access[_-]key)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?P<secret>[\w+/=-]{16,})",
 }
 _PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|[<>${}]|your|placeholder|changeme|redacted")
 

@@ -1,0 +1,195 @@
+"""`mcp`, `recall` and `memory`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from livectx.cli.options import counted, json_option, plain, print_json, print_rows
+from livectx.home import Home
+
+if TYPE_CHECKING:
+    from livectx.memory.workspace import Workspace
+
+_BATCHES_BEFORE_A_SEARCH = 8
+
+
+@click.command()
+def mcp() -> None:
+    """Serve the memory's tools over MCP, on standard input and output. `livectx install` registers this.
+
+    Example: livectx mcp
+    """
+    from livectx.mcp.server import server
+
+    server.run()
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True, metavar="QUERY")
+@click.option("--project", metavar="NAME", help="Only this project, or * for all; by default no other repository.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only notes with this tag.")
+@click.option("--since", metavar="DATE", help="Only from this day on.")
+@click.option("--until", metavar="DATE", help="Only up to and including this day.")
+@click.option("--limit", type=click.IntRange(1, 1000), default=10, metavar="N", help="At most this many of each kind.")
+@json_option
+def recall(query: tuple[str, ...], tags: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
+    """Search the memory with a plain question.
+
+    Example: livectx recall "why did we drop the cache?"
+    """
+    from livectx.memory.search import Filters, search
+    from livectx.text.measure import one_line
+
+    own = _workspace()
+    if own.embeddings and own.memory.path.exists():
+        all(own.embeddings.embed_some() for _ in range(_BATCHES_BEFORE_A_SEARCH))
+        own.embeddings.start()
+    found = search(own.memory, own.embeddings, own.here, " ".join(query), Filters(tags=tags, **filters), limit)
+    if as_json:
+        print_json(found)
+        return
+    notes = [(f"{t['thought_type']} {t['id']}", t["created_at"], t["content"]) for t in found["thoughts"]["results"]]
+    notes += [(f"context {e['key']}", e["updated_at"], e["value"]) for e in found["context"]["results"]]
+    for title, time, text in notes:
+        click.echo(
+            f"{click.style(plain(title), bold=True)}  {plain(str(time)[:10])}\n  {plain(one_line(str(text), 600))}"
+        )
+    if not notes:
+        click.echo("Nothing was found.")
+
+
+@click.group()
+def memory() -> None:
+    """Look after the shared memory. These need no daemon.
+
+    Example: livectx memory check
+    """
+
+
+@memory.command()
+@click.argument("target", metavar="FILE")
+@click.option("--files", is_flag=True, help="Write sessions.json, decisions.json and context.json into a folder.")
+def export(target: str, files: bool) -> None:
+    """Write a whole dump, local rows included. A folder as FILE implies --files.
+
+    Example: livectx memory export memory.json
+    """
+    from livectx.memory.transfer import moving
+
+    as_files = files or target.endswith("/") or Path(target).is_dir()
+    click.echo(f"Wrote {', '.join(map(str, moving.export(_workspace().memory, Path(target), as_files=as_files)))}.")
+
+
+@memory.command("import")
+@click.argument("source")
+@click.option("--map", "pairs", multiple=True, metavar="THEIRS=OURS", help="A table, or TABLE.COLUMN=COLUMN.")
+@click.option("--dry-run", is_flag=True, help="Check and count everything, and keep nothing.")
+@json_option
+def import_(source: str, pairs: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+    """Merge in a dump, a SQLite file, a postgresql:// URL, or the JSON files or their folder.
+
+    It is all or nothing, and a second run adds nothing.
+
+    Example: livectx memory import old.db --map notes=timeline_thoughts --map notes.body=content
+    """
+    from livectx.memory.transfer import moving
+
+    if wrong := next((pair for pair in pairs if "=" not in pair), None):
+        raise click.UsageError(f"--map {wrong} has no `=`")
+    own, mapping = _workspace(), dict(pair.split("=", 1) for pair in pairs)
+    with ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(total: int) -> None:
+            if not bars:
+                bar = click.progressbar(
+                    length=total, label="Importing", file=sys.stderr, update_min_steps=total // 200 + 1
+                )
+                bars.append(stack.enter_context(bar))
+            bars[0].update(1)
+
+        tally = moving.import_source(own.memory, source, mapping, own.here, advance, commit=not dry_run)
+    if as_json:
+        print_json({"dry_run": dry_run, "read": tally.read, "added": tally.added, "notes": tally.notes})
+        return
+    added = "would be added" if dry_run else "added"
+    print_rows([(name, f"{count:,} read", f"{tally.added[name]:,} {added}") for name, count in tally.read.items()])
+    click.echo("\n".join((*map(plain, tally.notes[:20]), f"{counted(tally.added.total(), 'row')} {added}.")))
+
+
+@memory.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Verify structure, references, indexes and checksums, and exit 1 on a fault.
+
+    Example: livectx memory check
+    """
+    from livectx.memory import inspecting
+
+    faults, warnings = inspecting.check(_workspace().memory)
+    if as_json:
+        print_json({"ok": not faults, "faults": faults, "warnings": warnings})
+    else:
+        click.echo("\n".join((*faults, *warnings, f"{counted(len(faults), 'fault')} found.")))
+    sys.exit(bool(faults))
+
+
+@memory.command()
+@click.argument("name", metavar="ID_OR_KEY")
+def forget(name: str) -> None:
+    """Remove a thought or a context entry. A session that has been given it keeps it until it is compacted.
+
+    Example: livectx memory forget project:shop:database
+    """
+    from livectx.memory import timeline
+
+    click.echo(f"Forgot {plain(timeline.forget(_workspace().memory, name))}.")
+
+
+@memory.command()
+@json_option
+def conflicts(as_json: bool) -> None:
+    """List the entries and decisions that were changed differently in two places.
+
+    Example: livectx memory conflicts --json
+    """
+    from livectx.memory.conflicts import open_conflicts
+    from livectx.text.measure import one_line
+
+    with _workspace().memory.reading() as connection:
+        found = open_conflicts(connection)
+    if as_json:
+        print_json(found)
+        return
+    for conflict in found:
+        click.secho(plain(str(conflict["key"])), bold=True)
+        print_rows(
+            [(str(v["number"]), v["time"], plain(one_line(str(v["value"]), 200))) for v in conflict["values"]], "  "
+        )
+    click.echo("Keep one with `livectx memory resolve KEY_OR_ID --keep N`." if found else "There are no conflicts.")
+
+
+@memory.command()
+@click.argument("name", metavar="KEY_OR_ID")
+@click.option("--keep", type=int, required=True, metavar="N", help="The value's number in `memory conflicts`.")
+def resolve(name: str, keep: int) -> None:
+    """End a conflict by keeping one of its values.
+
+    Example: livectx memory resolve project:shop:database --keep 2
+    """
+    from livectx.memory import conflicts
+
+    conflicts.resolve(_workspace().memory, name, keep)
+    click.echo(f"Kept value {keep}.")
+
+
+def _workspace() -> "Workspace":
+    from livectx.memory.workspace import Workspace
+
+    return Workspace(Home.from_environment(), ".")
+
+
+COMMANDS = (mcp, recall, memory)

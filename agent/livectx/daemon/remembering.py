@@ -1,0 +1,96 @@
+"""What the daemon does for the memory: it tells who wrote each note, and when sessions start and end."""
+
+import asyncio
+import json
+import os
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from loguru import logger
+
+from livectx.clients.base import HookEvent, Json, Moment
+from livectx.errors import LivectxError
+from livectx.memory import notes
+from livectx.memory.database import Memory
+from livectx.memory.index import parsed
+from livectx.memory.projects import ProjectRef, derived_id, project_at
+from livectx.memory.provider import NoteProvider
+from livectx.memory.rows import now
+from livectx.sources import git
+from livectx.sources.disk import look
+from livectx.store.session import Session, SessionKey
+
+if TYPE_CHECKING:
+    from livectx.daemon.core import Daemon
+
+_WRITING_TOOLS = ("memory_log_thought", "memory_set_context")
+
+
+class Remembering:
+    def __init__(self, daemon: "Daemon") -> None:
+        self._daemon, self._memory = daemon, Memory(daemon.home.memory)
+        self.provider = NoteProvider(self._memory, lambda root: self._project(root).id, self._written_by)
+        self._projects: dict[str, tuple[str, object, ProjectRef]] = {}
+        # A write may have to wait for an import, and no hook waits with it.
+        self._writer = ThreadPoolExecutor(1, "memory")
+
+    def before(self, key: SessionKey, payload: Json, event: HookEvent) -> None:
+        """Note a session's own writes before it is answered, so that they are not echoed to it."""
+        written = [(json.dumps(key), fingerprint) for fingerprint in _fingerprints(payload)]
+        if written and not self._daemon.excludes(os.path.realpath(event.cwd)):
+            with self._daemon.database.writing() as connection:
+                connection.executemany("INSERT OR IGNORE INTO authors VALUES (?, ?)", written)
+
+    def after(self, key: SessionKey, event: HookEvent) -> None:
+        if event.moment in (Moment.START, Moment.RESUME, Moment.END) and not key.agent:
+            self._writer.submit(self._record, key, event.moment, now())
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._writer.shutdown)
+
+    def _record(self, key: SessionKey, moment: Moment, time: str) -> None:
+        session = self._daemon.courier.session(key)
+        if session is None or self._daemon.excludes(session.launch.folder):
+            return
+        project = self._project(session.project)
+        row = {
+            "id": derived_id("session", self._daemon.config.node, key.client, key.id),
+            "session_id": key.id,
+            "hostname": self._daemon.config.node,
+            "project": project.name,
+            "metadata": json.dumps({"client": key.client, "project_id": project.id}),
+        }
+        try:
+            with self._memory.writing() as writer:
+                writer.put("infra_sessions", row | {"started_at": time}, replacing=False)
+                writer.put("infra_sessions", row | {"ended_at": time if moment is Moment.END else None})
+        except (LivectxError, OSError) as error:
+            logger.warning("A session could not be recorded in the memory: {}", error)
+
+    def _written_by(self, session: Session) -> Collection[str]:
+        rows = self._daemon.database.query("SELECT fingerprint FROM authors WHERE session = ?", json.dumps(session.key))
+        return {fingerprint for (fingerprint,) in rows}
+
+    def _project(self, root: str) -> ProjectRef:
+        """Worked out again only when the remote or the configured id may have changed."""
+        served = self._daemon.projects.served.get(root)
+        own_id = served.project.settings.id if served else None
+        config, known, project = self._projects.get(root, ("", None, None))
+        if project is None or (look(config), own_id) != known:
+            config = os.path.join(git.repository(root) or f"{root}/.git", "config")
+            self._projects[root] = config, (look(config), own_id), (project := project_at(root, own_id))
+        return project
+
+
+def _fingerprints(payload: Json) -> Iterator[str]:
+    """Each client names an MCP tool in its own way, but all end with the tool's own name."""
+    listed = payload.get("tool_calls") or payload.get("tools")
+    for call in listed if isinstance(listed, list) else [payload]:
+        if not isinstance(call, dict):
+            continue
+        name = str(call.get("tool_name") or call.get("toolName") or call.get("name"))
+        if name.endswith(_WRITING_TOOLS):
+            given = parsed(call.get("tool_input") or call.get("toolArgs") or call.get("input"))
+            if isinstance(given, dict):
+                yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))

@@ -1,0 +1,1 @@
+"""The MCP server, a process of its own for each client."""

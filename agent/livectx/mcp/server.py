@@ -1,0 +1,239 @@
+"""The tools and prompts. Each docstring here is read by a model."""
+
+import functools
+import os
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated, Any, Literal, ParamSpec
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from livectx import connection
+from livectx.errors import LivectxError
+from livectx.home import Home
+from livectx.memory import inspecting
+from livectx.memory import sql as untrusted
+from livectx.memory.schema import Class
+from livectx.memory.search import Filters, search
+from livectx.memory.timeline import Timeline
+from livectx.memory.workspace import Workspace
+from livectx.project.report import current_rules
+
+Json = dict[str, Any]
+Id = Annotated[int, Field(ge=0, lt=2**53)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+Status = Literal["active", "paused", "completed", "abandoned"]
+ThoughtType = Literal["idea", "decision", "discovery", "blocker", "progress", "tangent_start", "handoff"]
+Category = Literal["project", "pr", "machine", "waiting", "fact", "reminder"]
+P = ParamSpec("P")
+
+_INSTRUCTIONS = (
+    "A memory shared by all the user's coding assistants. Search it before you work something out again, "
+    "log decisions as they are made, and hand off before you stop. It is not a place for secrets."
+)
+
+
+def _tool(server: MCPServer, *, reads: bool) -> Callable[[Callable[P, Json]], None]:
+    def register(function: Callable[P, Json]) -> None:
+        @functools.wraps(function)
+        def explained(*arguments: P.args, **named: P.kwargs) -> Json:
+            # A model is shown the message of a ToolError, and of nothing else.
+            try:
+                _workspace().here  # noqa: B018
+                result = function(*arguments, **named)
+            except LivectxError as error:
+                raise ToolError(str(error)) from None
+            except OSError as error:
+                raise ToolError(f"A file could not be used ({error}); tell the user.") from None
+            if not reads and (embeddings := _workspace().embeddings):
+                embeddings.wake()
+            return result
+
+        server.tool(annotations=ToolAnnotations(read_only_hint=reads, open_world_hint=False))(explained)
+
+    return register
+
+
+@functools.cache
+def _workspace() -> Workspace:
+    """Made at the first call, so that a wrong configuration is told to the model and the server still starts."""
+    workspace = Workspace(Home.from_environment(), os.getcwd())
+    if workspace.embeddings:
+        workspace.embeddings.start()
+    return workspace
+
+
+def _timeline(context: Context | None = None) -> Timeline:
+    parameters = context and context.session.client_params
+    author = parameters.client_info.name.removesuffix("-mcp-client") if parameters else None
+    return Timeline(_workspace().memory, _workspace().here, author)
+
+
+server = MCPServer("livectx", instructions=_INSTRUCTIONS, version=version("livectx"), log_level="ERROR")
+reading, writing = _tool(server, reads=True), _tool(server, reads=False)
+
+
+@writing
+def memory_start_thread(
+    name: str, description: str | None = None, project: str | None = None, parent_thought_id: Id | None = None
+) -> Json:
+    """Start a thread of work, in this project unless another is named. With a parent thought, it is a tangent."""
+    return _timeline().start_thread(name, description, project, parent_thought_id)
+
+
+@writing
+def memory_log_thought(
+    context: Context, thread_id: Id, content: str, thought_type: ThoughtType = "progress", metadata: Json | None = None
+) -> Json:
+    """Add a thought to a thread. Other sessions in the project are told of a decision. `metadata` may hold `tags`."""
+    return _timeline(context).log_thought(thread_id, content, thought_type, metadata)
+
+
+@writing
+def memory_handoff(
+    context: Context,
+    thread_id: Id,
+    done: list[str] | None = None,
+    next_steps: list[str] | None = None,
+    pending: list[str] | None = None,
+    blockers: list[str] | None = None,
+    update_status: Status | None = None,
+) -> Json:
+    """Record where a thread stands. The next session in this project, in any assistant, starts with it."""
+    parts = {"done": done, "next_steps": next_steps, "pending": pending, "blockers": blockers}
+    return _timeline(context).handoff(thread_id, {name: own or [] for name, own in parts.items()}, update_status)
+
+
+@reading
+def memory_whereami() -> Json:
+    """This project's open threads with their latest thoughts, its pinned and recent context, and any conflicts."""
+    return _timeline().whereami()
+
+
+@reading
+def memory_list_threads(status: Status | None = None, project_id: Id | None = None) -> Json:
+    """List threads. Those of other repositories are listed only by their `project_id`."""
+    return _timeline().list_threads(status, project_id)
+
+
+@writing
+def memory_set_context(
+    context: Context,
+    key: str,
+    value: Json,
+    category: Category | None = None,
+    label: str | None = None,
+    pinned: bool | None = None,
+    source: str | None = None,
+) -> Json:
+    """Store a JSON object under a key. Keys are global, so give a prefix, such as `project:shop:database`.
+
+    Every session in this project is told of a pinned entry.
+    """
+    return _timeline(context).set_context(key, value, category=category, label=label, pinned=pinned, source=source)
+
+
+@reading
+def memory_get_context(
+    key: str | None = None,
+    category: Category | None = None,
+    pinned_only: bool = False,
+    since_days: Annotated[float, Field(ge=0)] = 7,
+    limit: Limit = 50,
+) -> Json:
+    """One entry by its key, or else the pinned and recent ones."""
+    return _timeline().get_context(key, category, pinned_only, since_days, limit)
+
+
+@reading
+def memory_search(
+    query: str,
+    thread_id: Id | None = None,
+    project: str | None = None,
+    tags: list[str] | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: Limit = 20,
+) -> Json:
+    """Find thoughts and context by a plain question, best first. `since` and `until` are ISO dates.
+
+    Other repositories are left out unless `project` names one, or is `*` for all.
+    """
+    own = _workspace()
+    return search(
+        own.memory, own.embeddings, own.here, query, Filters(thread_id, project, tags or (), since, until), limit
+    )
+
+
+@reading
+def memory_network_lookup(query: str) -> Json:
+    """Find devices by a part of their host name, IP address or MAC address."""
+    return inspecting.network_lookup(_workspace().memory, query)
+
+
+@reading
+def memory_query(sql: str, params: list[Any] | None = None, limit: int = 100) -> Json:
+    """Run one SQLite statement that only reads. Put values in `params`, for the `?` in it."""
+    return untrusted.query(_workspace().memory, sql, params or (), limit)
+
+
+@writing
+def memory_write(sql: str, params: list[Any] | None = None, classification: Class | None = None) -> Json:
+    """Run one INSERT, UPDATE, DELETE, CREATE TABLE (with a primary key) or CREATE INDEX.
+
+    `classification` may narrow the rows' class; a `local` row never leaves this machine.
+    """
+    return untrusted.write(_workspace().memory, sql, params or (), classification)
+
+
+@reading
+def memory_schema(table: str | None = None, domain: str | None = None) -> Json:
+    """The tables, or those of a domain (a name's prefix, such as `network`), or one table's columns."""
+    return inspecting.describe(_workspace().memory, table, domain)
+
+
+@reading
+def memory_stats() -> Json:
+    """Row counts, size, checksum, and the state of replication and embeddings."""
+    own = _workspace()
+    found = inspecting.statistics(own.memory)
+    pending = found["embeddings"]["pending"] if own.embeddings else 0
+    return {"node": own.config.node} | found | {"embeddings": {"state": own.embeddings_state, "pending": pending}}
+
+
+@reading
+def rules_current() -> Json:
+    """This project's rules as they are now, for an assistant that livectx has no hooks in."""
+    return current_rules(_workspace().home, _workspace().root, None)
+
+
+@writing
+def refresh_now() -> Json:
+    """Write this project's output and mirrors, and publish a refresh event. It changes no rule."""
+    return dict(connection.post(_workspace().home, "/v1/refresh", {"project": _workspace().root})[0])
+
+
+@server.prompt()
+def recall(question: str = "") -> str:
+    """Search the shared memory."""
+    about = f"this question: {question}" if question else "what we are working on"
+    return f"Use memory_search to find what is remembered about {about}\nSay what you found, and when it was recorded."
+
+
+@server.prompt()
+def handoff() -> str:
+    """Record where the work stands, for the next session."""
+    return (
+        "Find this work's thread with memory_whereami, or start one. Log each decision that is not there yet with "
+        "memory_log_thought. Then call memory_handoff with what is done, next, pending and blocked."
+    )
+
+
+@server.prompt(name="check-memory")
+def check_memory() -> str:
+    """See what the shared memory holds for this project."""
+    return "Call memory_whereami and memory_stats. Sum up the open threads, the pinned context and any conflicts."

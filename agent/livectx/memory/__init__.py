@@ -1,0 +1,1 @@
+"""Shared memory: `data/memory.db`, which every process opens directly."""

@@ -1,0 +1,122 @@
+"""Describing and checking the memory."""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import reduce
+
+from livectx.errors import LivectxError
+from livectx.memory import schema
+from livectx.memory.database import Memory
+from livectx.memory.index import searchable
+from livectx.memory.rows import stored_versions
+from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
+from livectx.memory.versions import Row, Version, encode, ranked
+
+_CHECKSUM = "SELECT value FROM _lx_meta WHERE name = 'checksum'"
+
+
+def describe(memory: Memory, name: str | None, domain: str | None) -> Row:
+    with memory.reading() as connection:
+        tables = _visible(connection)
+        if name is None:
+            chosen = [table for table in tables.values() if domain in (None, _domain(table))]
+            return {"tables": [_summary(connection, table) | {"columns": table.names} for table in chosen]}
+        if (table := tables.get(name.lower())) is None:
+            raise LivectxError(f"There is no table {name!r}; leave `table` out to list them.")
+        columns = [column._asdict() | {"primary_key": column.name in table.key} for column in table.columns]
+        return _summary(connection, table) | {"columns": columns}
+
+
+def statistics(memory: Memory) -> Row:
+    memory.catch_up()
+    with memory.reading() as connection:
+
+        def number(statement: str) -> int:
+            return next((int(value or 0) for (value,) in connection.execute(statement)), 0)
+
+        return {
+            "row_counts": {name: _count(connection, name) for name in _visible(connection)},
+            "size_bytes": number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
+            "checksum": f"{number(_CHECKSUM):016x}",
+            "replication": {"state": "off", "outbox": number("SELECT count(*) FROM _lx_versions WHERE queued")},
+            "embeddings": {"pending": number("SELECT count(*) FROM _lx_notes WHERE NOT embedded")},
+        }
+
+
+def network_lookup(memory: Memory, text: str) -> Row:
+    wanted = text.strip().casefold()
+    bare = wanted.replace(":", "").replace("-", "")
+    devices = [
+        row
+        for row in memory.query("SELECT * FROM network_clients ORDER BY hostname")
+        if any(wanted in str(row[name] or "").casefold() for name in ("hostname", "ip_address", "mac_address"))
+        or (len(bare) > 3 and bare in str(row["mac_address"] or "").lower().replace(":", "").replace("-", ""))
+    ]
+    return {"devices": devices[:1000], "count": len(devices)}
+
+
+def check(memory: Memory) -> tuple[list[str], list[str]]:
+    """The faults, and the references that lead nowhere. Nothing is changed."""
+    with memory.reading() as connection:
+        faults = [f"structure: {line}" for (line,) in connection.execute("PRAGMA integrity_check(20)") if line != "ok"]
+        present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        tables = schema.all_tables(connection) if schema.DEFINITIONS in present else schema.BUILT_IN
+        triggers = (f"_lx_{event}_{name}" for name in tables for event in ("insert", "update", "delete"))
+        faults += [
+            f"structure: {name} is missing" for name in (*tables, *schema.BOOKKEEPING, *triggers) if name not in present
+        ]
+        if faults:
+            return faults, []
+        versions = stored_versions(connection, "1")
+        (stored,) = connection.execute(_CHECKSUM).fetchone() or (0,)
+        if reduce(int.__xor__, (version.hash for version in versions), 0) != stored:
+            faults.append("checksum: it is not that of the stored versions")
+        faults += [*_row_faults(connection, tables, versions), *_index_faults(connection)]
+        return faults, list(_dangling(connection))
+
+
+def _row_faults(connection: sqlite3.Connection, tables: dict[str, Table], versions: list[Version]) -> Iterator[str]:
+    shown = {version[:2]: version.content for version in reversed(ranked(versions))}
+    local = {tuple(row) for row in connection.execute("SELECT tbl, key FROM _lx_local")}
+    for table in tables.values():
+        rows = map(dict, connection.execute(f"SELECT * FROM {quoted(table.name)}"))
+        actual = {(table.name, encode([row[name] for name in table.key])): encode(row) for row in rows}
+        keys = {*actual, *(key for key in shown if key[0] == table.name)} - local
+        if differing := sum(actual.get(key) != shown.get(key) for key in keys):
+            yield f"checksum: {differing} rows of {table.name} were changed outside livectx"
+
+
+def _index_faults(connection: sqlite3.Connection) -> Iterator[str]:
+    for table, column in ((THOUGHTS, "id"), (CONTEXT, "key")):
+        statement = "SELECT n.key, t.words FROM _lx_notes n LEFT JOIN _lx_text t ON t.rowid = n.seq WHERE n.tbl = ?"
+        index = dict(connection.execute(statement, (table,)).fetchall())
+        wanted = {row[column]: searchable(table, dict(row)) for row in connection.execute(f"SELECT * FROM {table}")}
+        if differing := sum(index.get(key) != wanted.get(key) for key in {*index, *wanted}):
+            yield f"index: {differing} rows of {table} are not as the search index has them"
+
+
+def _dangling(connection: sqlite3.Connection) -> Iterator[str]:
+    for table, references in schema.REFERENCES.items():
+        for column, target in references.items():
+            statement = (
+                f"SELECT count(*) FROM {table} WHERE {column} NOT NULL AND {column} NOT IN (SELECT id FROM {target})"
+            )
+            if count := connection.execute(statement).fetchone()[0]:
+                yield f"references: {count} rows of {table} have a {column} that is not in {target}"
+
+
+def _visible(connection: sqlite3.Connection) -> dict[str, Table]:
+    return {name: table for name, table in schema.all_tables(connection).items() if not name.startswith(PRIVATE)}
+
+
+def _summary(connection: sqlite3.Connection, table: Table) -> Row:
+    count = _count(connection, table.name)
+    return {"name": table.name, "domain": _domain(table), "classification": table.klass, "rows": count}
+
+
+def _domain(table: Table) -> str:
+    return table.name.partition("_")[0]
+
+
+def _count(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"SELECT count(*) FROM {quoted(name)}").fetchone()[0])

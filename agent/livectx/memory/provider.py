@@ -1,0 +1,114 @@
+"""The notes that a session gets unasked."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from livectx.errors import LivectxError
+from livectx.memory import notes
+from livectx.memory.database import Memory
+from livectx.memory.rows import stamp
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
+from livectx.memory.timeline import UNEXPIRED
+from livectx.memory.versions import Row
+from livectx.rules.items import Item
+from livectx.rules.model import Problem, RuleSet
+from livectx.store.session import Session
+
+_EARLIER_DECISIONS = 5
+_NEW_DECISIONS = 30
+_PINNED = 10
+_THREADS = 5
+_SHORT_QUOTE_BYTES = 600
+_MOST_REMEMBERED = 500
+
+
+def _no_credential(table: str, key: str) -> str:
+    row = f"tbl = '{table}' AND key = json_array({key})"
+    return f"NOT EXISTS (SELECT 1 FROM _lx_local WHERE {row} AND credential NOT NULL)"
+
+
+class _Found(NamedTuple):
+    opening: Item | None
+    notes: list[tuple[Item, str | None]]
+    """Each with its fingerprint, if it is newer than the session's context."""
+
+
+class NoteProvider:
+    """With nothing new in the memory, a hook costs it one pragma."""
+
+    def __init__(
+        self, memory: Memory, project_id: Callable[[str], int], written_by: Callable[[Session], Collection[str]]
+    ) -> None:
+        self.problem: Problem | None = None
+        self._memory, self._project_id, self._written_by = memory, project_id, written_by
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._state = (0, 0)
+        self._found: dict[tuple[int, float], _Found] = {}
+
+    def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+        try:
+            found = self._look(self._project_id(session.project), max(session.began_at, session.compacted_at))
+        except (LivectxError, sqlite3.Error, OSError) as error:
+            # Rules must arrive whatever state the memory is in.
+            self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
+            return [item for item in session.ledger.values() if item.topic == "memory"]
+        self.problem = None
+        own = self._written_by(session) if found.notes else ()
+        # It is said once, and does not follow later changes.
+        opening = session.ledger.get(notes.OPENING) or found.opening
+        items = [item for item, fingerprint in found.notes if fingerprint not in own]
+        return [opening, *items] if opening and not session.key.agent else items
+
+    def _look(self, project: int, since: float) -> _Found:
+        try:
+            inode = self._memory.path.stat().st_ino
+        except FileNotFoundError:
+            return _Found(None, [])
+        with self._lock:
+            if self._connection is None or self._state[0] != inode:
+                self._connection = self._memory.connect()
+            state = (inode, self._connection.execute("PRAGMA data_version").fetchone()[0])
+            if state != self._state or len(self._found) > _MOST_REMEMBERED:
+                self._state, self._found = state, {}
+            if (project, since) not in self._found:
+                self._found[project, since] = _read(
+                    self._connection, project, stamp(datetime.fromtimestamp(since, UTC))
+                )
+            return self._found[project, since]
+
+
+def _read(connection: sqlite3.Connection, project: int, since: str) -> _Found:
+    def rows(statement: str, *values: object) -> list[Row]:
+        return [dict(row) for row in connection.execute(statement, (project, *values))]
+
+    def thoughts(kind: str, comparison: str, limit: int) -> list[Row]:
+        statement = f"""SELECT h.* FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
+            WHERE n.project_id = ? AND n.kind = ? AND n.time {comparison} ? AND {_no_credential(THOUGHTS, "h.id")}
+            ORDER BY n.time DESC, n.seq DESC LIMIT ?"""
+        return rows(statement, kind, since, limit)[::-1]
+
+    threads = rows(
+        f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
+        WHERE project_id = ? AND status IN ('active', 'paused') AND t.created_at <= ?
+            AND {_no_credential(THREADS, "t.id")}
+        ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}""",
+        since,
+    )
+    pinned = rows(
+        f"""SELECT c.*, n.time > ?2 AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
+        WHERE n.project_id = ?1 AND n.kind = 'pinned' AND {UNEXPIRED} AND {_no_credential(CONTEXT, "c.key")}
+        ORDER BY n.time DESC LIMIT {_PINNED}""",
+        since,
+    )
+    earlier, new = thoughts("decision", "<=", _EARLIER_DECISIONS), thoughts("decision", ">", _NEW_DECISIONS)
+    found: list[tuple[Item, str | None]] = [(notes.decision_item(row, _SHORT_QUOTE_BYTES), None) for row in earlier]
+    found += [(notes.decision_item(row, notes.QUOTE_BYTES), notes.fingerprint(row["content"])) for row in new]
+    for row in pinned:
+        found.append(
+            (notes.pinned_item(row), notes.fingerprint(None, row["key"], row["value"]) if row["is_new"] else None)
+        )
+    return _Found(notes.opening_item(next(iter(thoughts("handoff", "<=", 1)), None), threads), found)

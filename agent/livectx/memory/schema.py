@@ -1,0 +1,167 @@
+"""The tables. Those whose names begin with `_lx_` are bookkeeping, which a model's SQL never sees."""
+
+import json
+import sqlite3
+from typing import Literal, NamedTuple
+
+FORMAT = 1
+PRIVATE = "_lx_"
+DEFINITIONS = "_lx_tables"
+THOUGHTS, CONTEXT, THREADS = "timeline_thoughts", "timeline_context", "timeline_threads"
+
+Class = Literal["public", "internal", "local"]
+CLASSES: tuple[Class, ...] = ("public", "internal", "local")
+"""From the widest to the narrowest."""
+
+NOW = "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')"
+# `INTEGER PRIMARY KEY` would count up from 1 on every machine. 53 bits is what JSON can carry.
+RANDOM_ID = "random() & 9007199254740991"
+
+
+class Column(NamedTuple):
+    name: str
+    type: str = "TEXT"
+    default: str | None = None
+    required: bool = False
+
+
+class Table(NamedTuple):
+    name: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    klass: Class
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def where_key(self) -> str:
+        return " AND ".join(f"{quoted(name)} = ?" for name in self.key)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def narrowest(*classes: Class | None) -> Class:
+    return max(filter(None, classes), key=CLASSES.index)
+
+
+def _table(name: str, columns: str, key: str = "id", klass: Class = "public", **defaults: str) -> Table:
+    """In `columns`, `#` marks an integer and `!` one that is required."""
+    defaults |= {"id": RANDOM_ID, "created_at": NOW, "updated_at": NOW}
+    words = ((word.strip("#!"), word) for word in f"{columns} created_at updated_at".split())
+    made = (Column(bare, "INT" if "#" in word else "TEXT", defaults.get(bare), "!" in word) for bare, word in words)
+    return Table(name, tuple(made), (key,), klass)
+
+
+BUILT_IN = {
+    table.name: table
+    for table in (
+        _table("timeline_projects", "id# name! repo_id description language location status tags", status="'active'"),
+        _table(THREADS, "id# name! description parent_thought_id# project_id# status", status="'active'"),
+        _table(
+            THOUGHTS,
+            "id# thread_id# parent_thought_id# content! thought_type status metadata author",
+            thought_type="'progress'",
+            status="'active'",
+        ),
+        _table("timeline_thread_position", "thread_id# current_thought_id#", key="thread_id"),
+        _table(
+            CONTEXT,
+            "key value project_id# thread_id# category label source pinned# expires_at author",
+            key="key",
+            klass="internal",
+            category="'fact'",
+            pinned="0",
+        ),
+        _table(
+            "network_clients",
+            "id# hostname ip_address mac_address device_type connection_type network vlan_id# status last_seen",
+        ),
+        _table("network_networks", "id# network_id name subnet vlan_id# dhcp_enabled# purpose"),
+        _table("infra_builds", "id# project version commit_hash status started_at completed_at metadata"),
+        _table("infra_configs", "id# name hostname config_data version"),
+        _table("infra_events", "id# event_type source data"),
+        _table("infra_sessions", "id# session_id hostname project started_at ended_at metadata"),
+        _table("task_agent_tasks", "id# task_id title description status priority# assigned_node metadata"),
+    )
+}
+# A user's table is itself a row, so that it has versions and travels like any other.
+_DEFINITIONS = Table(DEFINITIONS, (Column("name"), Column("definition")), ("name",), "public")
+
+REFERENCES = {
+    THREADS: {"project_id": "timeline_projects", "parent_thought_id": THOUGHTS},
+    THOUGHTS: {"thread_id": THREADS, "parent_thought_id": THOUGHTS},
+    "timeline_thread_position": {"thread_id": THREADS, "current_thought_id": THOUGHTS},
+    CONTEXT: {"project_id": "timeline_projects", "thread_id": THREADS},
+}
+
+BOOKKEEPING = {
+    "_lx_meta": "TABLE _lx_meta (name TEXT PRIMARY KEY, value)",
+    "_lx_dirty": "TABLE _lx_dirty (tbl TEXT NOT NULL, key TEXT NOT NULL)",
+    "_lx_local": "TABLE _lx_local (tbl TEXT, key TEXT, credential INT, PRIMARY KEY (tbl, key)) WITHOUT ROWID",
+    "_lx_versions": """TABLE _lx_versions (
+        tbl TEXT NOT NULL, key TEXT NOT NULL, content TEXT, class TEXT NOT NULL, vector TEXT NOT NULL,
+        time TEXT NOT NULL, replica TEXT NOT NULL, queued INT NOT NULL, rival INT NOT NULL)""",
+    "_lx_versions_by_row": "INDEX _lx_versions_by_row ON _lx_versions (tbl, key)",
+    "_lx_outbox": "INDEX _lx_outbox ON _lx_versions (queued) WHERE queued",
+    "_lx_rivals": "INDEX _lx_rivals ON _lx_versions (tbl, key) WHERE rival",
+    "_lx_notes": """TABLE _lx_notes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, tbl TEXT NOT NULL, key NOT NULL, kind TEXT,
+        thread_id INT, project_id INT, time TEXT, embedded INT NOT NULL DEFAULT 0)""",
+    "_lx_notes_by_row": "INDEX _lx_notes_by_row ON _lx_notes (tbl, key)",
+    "_lx_notes_by_project": "INDEX _lx_notes_by_project ON _lx_notes (project_id, kind, time)",
+    "_lx_notes_by_thread": "INDEX _lx_notes_by_thread ON _lx_notes (thread_id)",
+    "_lx_notes_by_time": "INDEX _lx_notes_by_time ON _lx_notes (time)",
+    "_lx_notes_to_embed": "INDEX _lx_notes_to_embed ON _lx_notes (seq) WHERE NOT embedded",
+    "_lx_text": "VIRTUAL TABLE _lx_text USING fts5(words, tokenize = 'porter unicode61 remove_diacritics 2')",
+    "_lx_tags": "TABLE _lx_tags (tag TEXT, seq INT, PRIMARY KEY (tag, seq)) WITHOUT ROWID",
+    "_lx_tags_by_note": "INDEX _lx_tags_by_note ON _lx_tags (seq)",
+    "_lx_vectors": "TABLE _lx_vectors (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INT NOT NULL, vector BLOB)",
+    "_lx_vectors_by_note": "INDEX _lx_vectors_by_note ON _lx_vectors (seq)",
+    "_lx_threads_by_project": f"INDEX _lx_threads_by_project ON {THREADS} (project_id, status)",
+    "_lx_tangents": f"INDEX _lx_tangents ON {THREADS} (parent_thought_id)",
+    "_lx_thoughts_by_thread": f"INDEX _lx_thoughts_by_thread ON {THOUGHTS} (thread_id)",
+    "_lx_context_by_project": f"INDEX _lx_context_by_project ON {CONTEXT} (project_id, updated_at)",
+}
+
+
+def create_all(connection: sqlite3.Connection) -> None:
+    for table in (*BUILT_IN.values(), _DEFINITIONS):
+        create_table(connection, table)
+    for statement in BOOKKEEPING.values():
+        connection.execute(f"CREATE {statement}")
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def create_table(connection: sqlite3.Connection, table: Table) -> None:
+    """With triggers that note each changed key, whatever SQL, or whatever program, changes it."""
+    columns = [
+        f"{quoted(column.name)} {column.type}"
+        + (" NOT NULL" if column.required or column.name in table.key else "")
+        + (f" DEFAULT ({column.default})" if column.default else "")
+        for column in table.columns
+    ]
+    key = ", ".join(map(quoted, table.key))
+    connection.execute(f"CREATE TABLE {quoted(table.name)} ({', '.join(columns)}, PRIMARY KEY ({key}))")
+    for event, sides in (("insert", ["NEW"]), ("update", ["OLD", "NEW"]), ("delete", ["OLD"])):
+        keys = (", ".join(f"{side}.{quoted(name)}" for name in table.key) for side in sides)
+        body = "".join(f"INSERT INTO _lx_dirty VALUES ('{table.name}', json_array({key})); " for key in keys)
+        name = quoted(f"_lx_{event}_{table.name}")
+        connection.execute(f"CREATE TRIGGER {name} AFTER {event} ON {quoted(table.name)} BEGIN {body}END")
+
+
+def all_tables(connection: sqlite3.Connection) -> dict[str, Table]:
+    rows = connection.execute(f"SELECT name, definition FROM {DEFINITIONS} ORDER BY name")
+    return {DEFINITIONS: _DEFINITIONS} | BUILT_IN | {name: table_from(name, text) for name, text in rows}
+
+
+def definition_of(table: Table) -> str:
+    return json.dumps({"columns": table.columns, "key": table.key, "class": table.klass})
+
+
+def table_from(name: str, definition: str) -> Table:
+    given = json.loads(definition)
+    return Table(name, tuple(Column(*column) for column in given["columns"]), tuple(given["key"]), given["class"])

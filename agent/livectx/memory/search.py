@@ -1,0 +1,169 @@
+"""Finding notes by a plain question: BM25, fused with embeddings where there are any."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+
+from livectx.errors import LivectxError
+from livectx.memory import words
+from livectx.memory.database import Memory
+from livectx.memory.embeddings import Embeddings
+from livectx.memory.index import parsed
+from livectx.memory.projects import EVERY_PROJECT, ProjectRef, nearby, project_named
+from livectx.memory.rows import stamp
+from livectx.memory.schema import CONTEXT, THOUGHTS
+from livectx.memory.timeline import UNEXPIRED, as_entry
+from livectx.memory.versions import Row
+
+# Ranking costs by the match, and the commonest words bring most matches and say least.
+_MOST_RANKED = 8000
+_MOST_SCANNED = 100_000
+_FEW = 2000
+_CANDIDATES = 200
+_ENOUGH = 20
+_WORDS_WEIGHT = 0.7
+_LEAST_LIKENESS = 0.25
+
+
+@dataclass(frozen=True)
+class Filters:
+    thread: int | None = None
+    project: str | None = None
+    tags: Sequence[str] = ()
+    since: str | None = None
+    until: str | None = None
+
+
+def search(
+    memory: Memory, embeddings: Embeddings | None, here: ProjectRef, question: str, filters: Filters, limit: int
+) -> Row:
+    memory.catch_up()
+    likeness = embeddings.likeness(question) if embeddings else None
+    found = {}
+    with memory.reading() as connection:
+        counts = {term: _count(connection, term) for term in words.terms(question)}
+        terms = sorted((term for term in counts if counts[term]), key=counts.__getitem__)
+        for name, table in (("thoughts", THOUGHTS), ("context", CONTEXT)):
+            where, values = _conditions(connection, table, here, filters)
+            few = _few(connection, where, values)
+            scores = _by_words(connection, terms, counts, (where, values), few, max(limit, _CANDIDATES))
+            if likeness:
+                near = likeness.among(
+                    few if few is not None else _allowed(connection, likeness.nearest(), where, values)
+                )
+                scores = fused(scores, near | likeness.among(scores))
+            best = sorted(scores, key=lambda seq: (-scores[seq], -seq))[:limit]
+            results = [row | {"score": round(scores[seq], 4)} for seq in best if (row := _note(connection, table, seq))]
+            found[name] = {"results": results, "count": len(results)}
+    return found
+
+
+def fused(by_words: Mapping[int, float], by_meaning: Mapping[int, float]) -> dict[int, float]:
+    """Each scaled to 0..1, then weighted. Fusing by rank would do worse than the words alone."""
+    top = max(by_words.values(), default=0) or 1
+    low, high = min(by_meaning.values(), default=0), max(by_meaning.values(), default=0)
+    alike = (seq for seq, cosine in by_meaning.items() if cosine >= _LEAST_LIKENESS)
+    return {
+        seq: _WORDS_WEIGHT * by_words.get(seq, 0) / top
+        + (1 - _WORDS_WEIGHT) * ((by_meaning.get(seq, low) - low) / (high - low) if high > low else 1)
+        for seq in (*by_words, *alike)
+    }
+
+
+def _count(connection: sqlite3.Connection, term: str) -> int:
+    """How many notes have the term. Past a point that is estimated from how far back the newest ones reach."""
+    statement = (
+        "SELECT count(*), min(rowid), max(rowid) FROM (SELECT rowid FROM _lx_text(?) ORDER BY rowid DESC LIMIT ?)"
+    )
+    count, first, last = connection.execute(statement, (term, _FEW)).fetchone()
+    return int(count if count < _FEW else count * last / (last - first + 1))
+
+
+def _conditions(
+    connection: sqlite3.Connection, table: str, here: ProjectRef, filters: Filters
+) -> tuple[str, list[object]]:
+    # The `+` leaves SQLite to choose among the indexes that narrow things down.
+    conditions: list[tuple[str, object]] = [("+n.tbl = ?" if table == THOUGHTS else "n.tbl = ?", table)]
+    if filters.thread is not None:
+        conditions.append(("n.thread_id = ?", filters.thread))
+    if filters.project and filters.project != EVERY_PROJECT:
+        conditions.append(("n.project_id = ?", project_named(connection, filters.project, here).id))
+    elif not filters.project and filters.thread is None:
+        conditions.append((nearby("n.project_id"), here.id))
+    conditions += [
+        ("n.seq IN (SELECT seq FROM _lx_tags WHERE tag = ?)", tag.strip().casefold()) for tag in filters.tags
+    ]
+    if filters.since:
+        conditions.append(("n.time >= ?", _bound(filters.since, "since", end=False)))
+    if filters.until:
+        conditions.append(("n.time <= ?", _bound(filters.until, "until", end=True)))
+    return " AND ".join(condition for condition, _ in conditions), [value for _, value in conditions]
+
+
+def _bound(text: str, name: str, *, end: bool) -> str:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        if end and len(text.strip()) <= len("2000-01-01"):
+            moment += timedelta(days=1, milliseconds=-1)
+        return stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        raise LivectxError(f"`{name}` is not an ISO date; write it like 2026-03-31.") from None
+
+
+def _few(connection: sqlite3.Connection, where: str, values: list[object]) -> list[int] | None:
+    """The notes that the filters let through, unless there are many."""
+    statement = f"SELECT json_group_array(seq), count(*) FROM (SELECT seq FROM _lx_notes n WHERE {where} LIMIT ?)"
+    listed, count = connection.execute(statement, (*values, _FEW + 1)).fetchone()
+    return json.loads(listed) if count <= _FEW else None
+
+
+def _by_words(
+    connection: sqlite3.Connection,
+    terms: list[str],
+    counts: Mapping[str, int],
+    conditions: tuple[str, list[object]],
+    few: list[int] | None,
+    limit: int,
+) -> dict[int, float]:
+    """`terms` has the rarest first. Among few notes, passing over a match is cheap, so more terms are used."""
+    if not terms or few == []:
+        return {}
+    room = _MOST_RANKED if few is None else _MOST_SCANNED
+    chosen = [
+        term for term, total in zip(terms, accumulate(map(counts.__getitem__, terms)), strict=True) if total <= room
+    ]
+    if few is None:
+        source, values = f"CROSS JOIN _lx_notes n ON n.seq = t.rowid WHERE {conditions[0]}", conditions[1]
+    else:
+        source = "WHERE t.rowid BETWEEN ? AND ? AND +t.rowid IN (SELECT value FROM json_each(?))"
+        values = [min(few), max(few), json.dumps(few)]
+    # Where even the rarest word is common, the newest notes that have it are ranked.
+    statement = f"""SELECT seq, score FROM (
+            SELECT t.rowid AS seq, -bm25(_lx_text) AS score FROM _lx_text(?) t {source}
+            ORDER BY t.rowid DESC LIMIT {_MOST_RANKED}
+        ) ORDER BY score DESC LIMIT ?"""
+    rest = terms[len(chosen) :]
+    attempts = [" OR ".join(chosen), *rest[:1]] if chosen else [" AND ".join(terms[:3]), terms[0]]
+    scores: dict[int, float] = {}
+    for attempt in dict.fromkeys(attempts):
+        if len(scores) < _ENOUGH:
+            floor = min(scores.values(), default=None)
+            more = dict(connection.execute(statement, (attempt, *values, limit)).fetchall())
+            scores = {seq: score if floor is None else min(score, floor * 0.99) for seq, score in more.items()} | scores
+    return scores
+
+
+def _allowed(connection: sqlite3.Connection, seqs: list[int], where: str, values: list[object]) -> list[int]:
+    statement = f"SELECT n.seq FROM json_each(?) j CROSS JOIN _lx_notes n ON n.seq = j.value WHERE {where}"
+    return [seq for (seq,) in connection.execute(statement, (json.dumps(seqs), *values))]
+
+
+def _note(connection: sqlite3.Connection, table: str, seq: int) -> Row | None:
+    column, alive = ("id", "1") if table == THOUGHTS else ("key", UNEXPIRED)
+    statement = f"SELECT * FROM {table} WHERE {column} = (SELECT key FROM _lx_notes WHERE seq = ?) AND {alive}"
+    for row in map(dict, connection.execute(statement, (seq,))):
+        return row | {"metadata": parsed(row["metadata"])} if table == THOUGHTS else as_entry(row)
+    return None

@@ -1,0 +1,1 @@
+"""Getting memory in and out."""

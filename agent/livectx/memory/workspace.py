@@ -1,0 +1,41 @@
+"""The memory as a tool or a command sees it: from one folder, with the user's settings."""
+
+from functools import cached_property
+
+from livectx.config import load_config
+from livectx.errors import LivectxError
+from livectx.home import Home
+from livectx.memory import embeddings
+from livectx.memory.database import Memory
+from livectx.memory.projects import ProjectRef, project_at
+from livectx.project.settings import ProjectSettings
+from livectx.sources.git import project_root
+
+
+class Workspace:
+    def __init__(self, home: Home, folder: str) -> None:
+        self.home, self.root = home, project_root(folder)
+        self.memory = Memory(home.memory)
+        self.config = load_config(home)
+        semantic = self.config.memory.semantic is not False and embeddings.is_available()
+        self.embeddings = embeddings.Embeddings(self.memory, home.data / "models") if semantic else None
+
+    @property
+    def here(self) -> ProjectRef:
+        """Raises if the project is excluded, which may happen at any time."""
+        if self._settings().excludes(self.root):
+            raise LivectxError(f"livectx is off in {self.root}; the user can let it back in with `livectx on`.")
+        return self._project
+
+    @property
+    def embeddings_state(self) -> str:
+        if self.embeddings:
+            return self.embeddings.state
+        return "unavailable: install livectx[semantic]" if self.config.memory.semantic else "off"
+
+    @cached_property
+    def _project(self) -> ProjectRef:
+        return project_at(self.root, self._settings().id)
+
+    def _settings(self) -> ProjectSettings:
+        return ProjectSettings.of(self.root, self.home, self.config, self.home.folders_off())

@@ -1,0 +1,72 @@
+"""The MCP server's entry in the text of a client's settings. Pure."""
+
+import json
+import tomllib
+from typing import Any
+
+from livectx.clients.base import McpPlace
+from livectx.setup.hook_entries import SettingsError
+from livectx.text import json_text
+
+NAME = "livectx"
+
+
+def servers(text: str, place: McpPlace) -> dict[str, Any] | None:
+    """The client's servers, or None if it has no such section."""
+    try:
+        if place.path.suffix == ".toml":
+            settings = tomllib.loads(text.removeprefix("\ufeff"))
+        else:
+            settings = json_text.parse(text, comments=place.comments) if text.strip("\ufeff \t\r\n") else {}
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"cannot be parsed ({error})") from None
+    if not isinstance(settings, dict) or not isinstance(found := settings.get(place.section), dict | None):
+        raise SettingsError(f"must be an object, and so must its `{place.section}`")
+    return found
+
+
+def is_ours(entry: object) -> bool:
+    return '/bin/livectx"' in json.dumps(entry, default=str)
+
+
+def add_server(text: str, place: McpPlace) -> str:
+    """An entry of that name is left as it is, unless it is ours and names another home."""
+    present = servers(text, place)
+    if present and NAME in present:
+        if not is_ours(present[NAME]) or present[NAME].get("command") == place.entry["command"]:
+            return text
+        text = remove_server(text, place, keep_section=True)
+    if place.path.suffix == ".toml":
+        added = text + _toml_table(text, place)
+        servers(added, place)
+        return added
+    text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
+    if present is None:
+        return json_text.append(text, [], {NAME: place.entry}, place.section)
+    return json_text.append(text, [place.section], place.entry, NAME)
+
+
+def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
+    present = servers(text, place)
+    if not present or not is_ours(present.get(NAME)):
+        return text
+    if place.path.suffix != ".toml":
+        return json_text.remove(text, [place.section, NAME] if keep_section or len(present) > 1 else [place.section])
+    before, found, after = text.partition(_toml_table(text, place))
+    if found and after.lstrip()[:1] in ("", "["):
+        return before + "\n" * bool(after and before and not before.endswith("\n")) + after
+    import tomlkit
+
+    document: Any = tomlkit.parse(text)
+    del document[place.section][NAME]
+    return tomlkit.dumps(document)
+
+
+def _toml_table(text: str, place: McpPlace) -> str:
+    lines = [
+        "",
+        f"[{place.section}.{NAME}]",
+        *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in place.entry.items()),
+        "",
+    ]
+    return ("\r\n" if "\r\n" in text else "\n").join(lines)

@@ -1,0 +1,226 @@
+"""Getting in and out, and the versions that make a merge converge."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from glob import glob
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from livectx.memory import inspecting, sql
+from livectx.memory.database import Memory
+from livectx.memory.transfer import dump
+from support import needs
+from support.broker import free_port
+from support.tools import Tools
+
+TABLES = ("timeline_projects", "timeline_threads", "timeline_thoughts", "timeline_thread_position", "timeline_context")
+OLD = """
+    CREATE TABLE topics (id INTEGER PRIMARY KEY, name TEXT, colour TEXT);
+    CREATE TABLE {notes} (id INTEGER PRIMARY KEY, thread_id INT, parent_thought_id INT, body TEXT, mood TEXT);
+    CREATE TABLE recipes (id INTEGER PRIMARY KEY, dish TEXT);
+    CREATE TABLE unrelated (a INT);
+    INSERT INTO topics VALUES (1, 'Tax', 'red');
+    INSERT INTO {notes} VALUES (1, 1, 2, 'The child.', NULL), (2, 1, NULL, 'The parent.', 'calm');
+    INSERT INTO recipes VALUES (1, 'Soup');
+"""
+
+
+def fill(tools):
+    thread = tools.thread()
+    tools.log(thread, "Prices are in €.", metadata={"tags": ["money"]})
+    tools.log(thread, "Use cents.", "decision")
+    tools.log(thread, "The token is ghp_" + "a1B2" * 9)
+    tools.handoff(thread_id=thread, done=["Cart"])
+    tools.set_context(key="db", value={"port": 1}, pinned=True)
+
+
+def contents(tools, tables=TABLES):
+    return {name: tools.rows(f"SELECT * FROM {name} ORDER BY 1") for name in tables}
+
+
+def elsewhere(box):
+    box.env["LIVECTX_HOME"] = str(box.root / "second")
+    box.write(box.root / "second/config.yaml", "memory: {semantic: false}")
+    return Tools(box)
+
+
+@pytest.mark.parametrize("form", ["dump.json", "files/", "database"])
+def test_a_round_trip_loses_nothing_and_a_second_import_adds_nothing(box, tools, form):
+    fill(tools)
+    tools.write(sql="CREATE TABLE mine (a TEXT, b INT, c BLOB, PRIMARY KEY (a, b))", classification="public")
+    tools.write(sql="INSERT INTO mine VALUES ('é', 1, x'00'), ('gone', 2, 1.5)")
+    tools.write(sql="DELETE FROM mine WHERE b = 2")
+    source = box.home / "data/memory.db" if form == "database" else form
+    if form != "database":
+        box.run("memory", "export", form)
+    second = elsewhere(box)
+    assert box.json("memory", "import", source, "--dry-run")["added"]["timeline_thoughts"] == 4
+    assert second.stats()["row_counts"]["timeline_thoughts"] == 0
+    assert "Importing" in box.run("memory", "import", source).stderr
+    tables = TABLES if form == "files/" else (*TABLES, "mine")
+    assert contents(second, tables) == contents(tools, tables)
+    assert form == "files/" or second.stats()["checksum"] == tools.stats()["checksum"]
+    assert second.found("prices", tags=["money"]) == ["Prices are in €."]
+    assert (
+        second.write(sql="UPDATE timeline_thoughts SET content = 'x' WHERE content LIKE '%ghp_%'")["classification"]
+        == "local"
+    )
+    assert not any(box.json("memory", "import", source)["added"].values())
+    box.run("memory", "check")
+
+
+def test_json_files_as_people_write_them(box, tools):
+    sessions = [{"id": 1, "name": "Tax", "thoughts": [{"content": "One.", "mood": "calm"}, {"content": "Two."}]}]
+    box.write("in/Sessions.JSON", "\ufeff" + json.dumps(sessions, indent=1).replace("\n", "\r\n"))
+    box.write(
+        "in/decisions.json", json.dumps({"decisions": [{"content": "Linked.", "thread_id": 1}, {"content": "Loose."}]})
+    )
+    box.write("in/context.json", json.dumps([{"key": "db", "value": {"port": 1}, "pinned": True}]))
+    box.run("memory", "import", "in")
+    joined = """SELECT h.content, t.name, p.content AS parent, h.metadata FROM timeline_thoughts h
+        JOIN timeline_threads t ON t.id = h.thread_id
+        LEFT JOIN timeline_thoughts p ON p.id = h.parent_thought_id ORDER BY 1"""
+    assert [tuple(row.values()) for row in tools.rows(joined)] == [
+        ("Linked.", "Tax", None, None),
+        ("Loose.", "Imported decisions", None, None),
+        ("One.", "Tax", None, '{"mood":"calm"}'),
+        ("Two.", "Tax", "One.", None),
+    ]
+    assert tools.whereami()["pinned_context"][0]["value"] == {"port": 1}
+    assert not any(box.json("memory", "import", "in")["added"].values())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[{"key": "a", "value": 1}, {"value": 2}]', "$.context[1]: 'key' is a required"),
+        ('[{"key": "a", "value": 1}, {"key": "b", "value": "' + "x" * 300_000 + '"}]', "256 KB"),
+        ('{"format": 2, "context": []}', "upgrade livectx"),
+        ('{"kind": "livectx memory", "format": 1, "versions": [1]}', "damaged dump"),
+        ('[{"key": ', "not valid JSON"),
+        (b"\xff\xfe", "UTF-8"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_file_is_named_and_nothing_is_imported(box, content, message):
+    assert message in box.run("memory", "import", box.write("context.json", content), status=1).stderr
+    assert Memory(box.home / "data/memory.db").query("SELECT * FROM timeline_context") == []
+
+
+@pytest.fixture
+def postgres():
+    folders = glob("/usr/lib/postgresql/*/bin") or [Path(needs.program("initdb")).parent]
+    as_user = ["runuser", "-u", "postgres", "--"] if os.getuid() == 0 else []
+    with tempfile.TemporaryDirectory() as folder:
+        if as_user:
+            shutil.chown(folder, "postgres")
+
+        def run(program, *arguments):
+            command = [*as_user, Path(folders[0], program), "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        run("initdb", "-A", "trust", "-U", "test", "--no-sync")
+        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
+        yield f"postgresql://test:hunter2@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_another_database_with_a_mapping_keeps_its_references(box, tools, request, kind):
+    if kind == "sqlite":
+        source, notes = box.root / "old #1?.db", "timeline_thoughts"
+        with closing(sqlite3.connect(source)) as database:
+            database.executescript(OLD.format(notes=notes))
+    else:
+        source, notes = request.getfixturevalue("postgres"), "timeline.thoughts"
+        with psycopg.connect(source) as database:
+            database.execute("CREATE SCHEMA timeline;" + OLD.format(notes=notes))
+            database.execute(f"ALTER TABLE {notes} ADD created_at timestamptz DEFAULT '2020-01-01 12:00+02'")
+            database.execute(f'ALTER TABLE {notes} ADD metadata jsonb DEFAULT \'{{"tags": ["old"]}}\'')
+        assert "hunter2" not in box.run("memory", "import", source + "-missing", status=1).stderr
+    assert "has no `content`" in box.run("memory", "import", source, status=1).stderr
+    mapping = ["--map", "topics=timeline_threads", "--map", f"{notes}.body=content", "--map", "recipes=food_recipes"]
+    report = box.json("memory", "import", source, *mapping)
+    assert report["read"] == report["added"] == {"timeline_threads": 1, "timeline_thoughts": 2, "food_recipes": 1}
+    assert all(word in " ".join(report["notes"]) for word in ("colour", "unrelated"))
+    joined = """SELECT h.content, p.content AS parent, t.name, p.metadata ->> 'mood' FROM timeline_thoughts h
+        JOIN timeline_thoughts p ON p.id = h.parent_thought_id JOIN timeline_threads t ON t.id = h.thread_id"""
+    assert [tuple(row.values()) for row in tools.rows(joined)] == [("The child.", "The parent.", "Tax", "calm")]
+    assert kind == "sqlite" or len(tools.found("child", tags=["old"], until="2020-01-01T10:00:00")) == 1
+    assert not any(box.json("memory", "import", source, *mapping)["added"].values())
+    assert box.json("memory", "check") == {"ok": True, "faults": [], "warnings": []}
+
+
+def test_a_copy_takes_a_new_id_so_that_two_edits_conflict_until_resolved(box, tools):
+    tools.set_context(key="db", value={"port": 1})
+    (box.root / "second/data").mkdir(parents=True)
+    with closing(sqlite3.connect(box.home / "data/memory.db")) as database:
+        database.execute("VACUUM INTO ?", (str(box.root / "second/data/memory.db"),))
+    second = elsewhere(box)
+    tools.set_context(key="db", value={"port": 2})
+    second.set_context(key="db", value={"port": 3})
+    box.run("memory", "import", box.home / "data/memory.db")
+    (conflict,) = box.json("memory", "conflicts")
+    assert [value["value"] for value in conflict["values"]] == [{"port": 3}, {"port": 2}]
+    assert second.whereami()["conflicts"][0]["key"] == "db"
+    box.run("memory", "resolve", "db", "--keep", "3", status=1)
+    box.run("memory", "resolve", "db", "--keep", "2")
+    box.run("memory", "import", box.home / "data/memory.db")
+    assert (box.json("memory", "conflicts"), second.get_context(key="db")["value"]) == ([], {"port": 2})
+
+
+STEP = st.tuples(st.sampled_from(["set", "set", "delete", "send", "resend"]), st.integers(0, 2), st.integers(0, 2))
+
+
+@settings(max_examples=40)
+@given(st.lists(STEP, max_size=25))
+def test_replicas_converge_whatever_is_late_or_repeated(steps):
+    def take(memory, content):
+        with memory.writing() as writer:
+            dump.merge_dump(writer, content, Path("dump"), lambda total: None)
+
+    with tempfile.TemporaryDirectory() as folder:
+        replicas, sent = [Memory(Path(folder, f"{number}.db")) for number in range(3)], []
+        for number, (action, one, other) in enumerate(steps):
+            if action == "set":
+                sql.write(
+                    replicas[one], "REPLACE INTO timeline_context (key, value) VALUES (?, ?)", [other, number], None
+                )
+            elif action == "delete":
+                sql.write(replicas[one], "DELETE FROM timeline_context WHERE key = ?", [str(other)], None)
+            else:
+                sent.append(dump.make_dump(replicas[one]))
+                take(replicas[other], sent[0 if action == "resend" else -1])
+        for content in [dump.make_dump(replica) for replica in replicas]:
+            for replica in replicas:
+                take(replica, content)
+        states = [
+            (r.query("SELECT * FROM timeline_context ORDER BY key"), inspecting.statistics(r)["checksum"])
+            for r in replicas
+        ]
+        assert states[0] == states[1] == states[2]
+        assert inspecting.check(replicas[0]) == ([], [])
+        for replica in replicas:
+            replica.close()
+
+
+def test_a_row_that_turns_local_is_deleted_elsewhere_and_never_overwritten(box, tools):
+    tools.set_context(key="db", value={"port": 1})
+    second = elsewhere(box)
+    box.run("memory", "import", box.home / "data/memory.db")
+    second.write(sql="UPDATE timeline_context SET label = 'mine'", classification="local")
+    versions = dump.make_dump(Memory(box.root / "second/data/memory.db"))["versions"]
+    assert [version.content for version in versions if version.table == "timeline_context"] == [None]
+    tools.set_context(key="db", value={"port": 2})
+    box.run("memory", "import", box.home / "data/memory.db")
+    assert second.get_context(key="db")["value"] == {"port": 1}
