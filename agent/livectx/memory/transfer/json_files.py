@@ -89,7 +89,7 @@ def merge_files(writer: Writer, given: Mapping[str, Row], here: ProjectRef, adva
             yield row
 
     listed = {name: given.get(name, {}).get(name, []) for name in NAMES}
-    threads = [{"id": encode(session)} | prepared(session, owned=True) for session in listed["sessions"]]
+    threads: list[Row] = [{"id": encode(session)} | prepared(session, owned=True) for session in listed["sessions"]]
     thoughts = [thought for thread in threads for thought in thoughts_of(thread)]
     last = {thought["thread_id"]: thought["id"] for thought in thoughts}
     positions = [
