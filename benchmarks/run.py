@@ -133,6 +133,7 @@ def real_edits(box: Sandbox) -> Iterator[Figure]:
 def rules() -> Iterator[Figure]:
     with installed(RULES) as box:
         # A hook also looks at the memory, so there is some.
+        box.write(box.home / "config.yaml", "memory: {semantic: false}")
         tools = Tools(box)
         tools.log(tools.thread(), "Store money as integer cents.", "decision")
         for measure in (quiet_hook, idle, real_edits, save_then_hook):

@@ -73,6 +73,8 @@ class Disk:
         self.targets: set[str] = set()
         """Where links lead."""
         self.faults: dict[str, str] = {}
+        self.imported: set[tuple[str, str]] = set()
+        """Each file and `@word` that has ever named another file."""
         self.garbled: set[str] = set()
         """The files that are there, with content that cannot be used."""
         self.wait = 0.0

@@ -150,8 +150,9 @@ class Scan:
         bases = [os.path.dirname(path) for path in dict.fromkeys((content.real_path, file.path))]
         candidates = self._memo(client.imports, text)
         found = {word: path for word in candidates if (path := self._imported(word, bases))}
-        # A line that only imports a Markdown file is no rule, even while that file is away.
-        silent = tuple(word for word in candidates if word in found or word.endswith(".md"))
+        # A line that only imported a file does not turn into a rule when that file is deleted.
+        self._disk.imported.update((file.path, word) for word in found)
+        silent = tuple(word for word in candidates if (file.path, word) in self._disk.imported)
         imports = [
             replace(file, path=path, glob_base=None, importers=(*file.importers, file.path)) for path in found.values()
         ]
