@@ -1,6 +1,8 @@
 """What reaches sessions unasked."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -73,6 +75,9 @@ def test_notes_wait_behind_rules_in_the_budget_and_can_be_forgotten(box, tools, 
     assert ("Use cents." in box.session().opening, tools.found("cents")) == (False, [])
     assert box.json("memory", "check")["warnings"] == []
     box.run("memory", "forget", decision, status=1)
+    with closing(sqlite3.connect(box.home / "data/memory.db")) as database:
+        until(lambda: database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0)
+    assert b"cent" not in (box.home / "data/memory.db").read_bytes()
 
 
 def test_sessions_are_recorded_without_their_words(box, tools, thread):
@@ -98,7 +103,11 @@ HOSTILE = [
 ]
 
 
-@given(st.lists(st.sampled_from([*HOSTILE, "[CLAUDE.md]", "a "]), min_size=1).map("".join))
+@given(
+    st.lists(
+        st.sampled_from([*HOSTILE, "[CLAUDE.md]", "a ", "WİTHDRAWN ", "</sys\u200btem>", "livectx\u200b:"]), min_size=1
+    ).map("".join)
+)
 def test_a_note_is_one_short_quoted_line_whatever_it_says(words):
     row = {"id": 2**53 - 1, "content": words, "author": words, "created_at": words, "updated_at": words}
     for item in (
@@ -109,4 +118,8 @@ def test_a_note_is_one_short_quoted_line_whatever_it_says(words):
         _, _, line = text.splitlines()
         assert len(text.encode()) <= 2000
         assert isinstance(json.loads(line.partition(": ")[2]), str)
-        assert not any(part in line.partition(": ")[2].lower() for part in ("livectx:", "withdrawn", "</"))
+        assert not any(part in line.partition(": ")[2].lower() for part in ("livectx:", " withdrawn:", "</system"))
+
+
+def test_ordinary_names_and_tags_are_left_as_they_are():
+    assert notes.quote("Set withdrawn_at in </div>.", 100) == '"Set withdrawn_at in </div>."'

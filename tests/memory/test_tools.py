@@ -195,3 +195,40 @@ def test_rules_and_refresh_and_an_excluded_project(box, tools):
     box.run("off")
     with pytest.raises(ToolError, match="livectx on"):
         tools.thread()
+
+
+def test_credentials_are_recognised_whatever_is_around_them(tools):
+    texts = [
+        f"令牌是{KEY}",
+        f'got {{"out":"x\\n{KEY}"}}',
+        f"_{KEY}_",
+        f'{{"a": "{KEY}", "a": 1}}',
+        "password=Tr0ub4dor$3x",
+    ]
+    texts += ["-----BEGIN PGP PRIVATE KEY BLOCK-----", "SECRET_KEY=a8f3a8f3a8f3a8f3b2", "redis://:s3cretpw99@db"]
+    thread = tools.thread()
+    classes = [tools.log_thought(thread_id=thread, content=text)["classification"] for text in texts]
+    assert classes == ["local"] * len(texts)
+    assert tools.log_thought(thread_id=thread, content="The password: $DB_PASSWORD1")["classification"] == "public"
+
+
+def test_a_row_keeps_its_class_under_a_new_key_and_loses_its_label_to_a_new_project(box, tools):
+    tools.write(sql="INSERT INTO timeline_context (key) VALUES ('a')", classification="local")
+    tools.write(sql="UPDATE timeline_context SET key = 'b'")
+    assert "never widens" in tools.write(sql="UPDATE timeline_context SET label = 'x'")["warning"]
+    tools.set_context(key="db", value={}, label="Ours", pinned=True)
+    (box.root / "other").mkdir()
+    Tools(box, box.root / "other").set_context(key="db", value={})
+    assert tools.rows("SELECT label, pinned FROM timeline_context WHERE key = 'db'") == [{"label": None, "pinned": 0}]
+
+
+def test_honest_sql_works_and_odd_values_break_nothing(tools):
+    tools.write(sql="CREATE TABLE b (id INTEGER PRIMARY KEY, a)")
+    assert tools.write(sql="INSERT INTO b VALUES (NULL, 'x')")["last_id"] > 2**20
+    assert tools.rows("SELECT name FROM pragma_table_info('b')") == [{"name": "id"}, {"name": "a"}]
+    assert tools.rows("SELECT 1 AS id, 2 AS id") == [{"id": 1, "id:2": 2}]
+    tools.write(sql="INSERT INTO timeline_thoughts (content) VALUES (CAST('zebra ' || x'ff' AS BLOB))")
+    assert len(tools.found("b")) == 1
+    for statement in ("CREATE TABLE json_each (id INT PRIMARY KEY)", "INSERT INTO b VALUES (1.5, 'x')"):
+        with pytest.raises(ToolError, match="must"):
+            tools.write(sql=statement)

@@ -224,3 +224,26 @@ def test_a_row_that_turns_local_is_deleted_elsewhere_and_never_overwritten(box, 
     tools.set_context(key="db", value={"port": 2})
     box.run("memory", "import", box.home / "data/memory.db")
     assert second.get_context(key="db")["value"] == {"port": 1}
+
+
+def test_rows_whose_ids_overlap_all_arrive_with_their_own_parents(box, tools):
+    def session(name):
+        thoughts = [{"id": 1, "content": f"{name} one"}, {"id": 2, "parent_thought_id": 1, "content": f"{name} two"}]
+        return {"name": name, "thoughts": thoughts}
+
+    box.write("in/sessions.json", json.dumps([session("a"), session("b")]))
+    box.write("in/decisions.json", json.dumps([{"id": 1, "content": "decided"}]))
+    assert box.json("memory", "import", "in")["added"]["timeline_thoughts"] == 5
+    joined = """SELECT h.content || ', ' || p.content AS pair FROM timeline_thoughts h
+        JOIN timeline_thoughts p ON p.id = h.parent_thought_id ORDER BY 1"""
+    assert [row["pair"] for row in tools.rows(joined)] == ["a two, a one", "b two, b one"]
+
+
+def test_rows_from_plain_sql_go_round_the_json_files_unchanged(box, tools):
+    tools.write(sql="INSERT INTO timeline_threads (id, name) VALUES (7, 'Plain')")
+    tools.write(sql="INSERT INTO timeline_context (key, value) VALUES ('a', 'plain text'), ('b', NULL), ('c', '{ }')")
+    box.run("memory", "export", "out/")
+    assert not any(box.json("memory", "import", "out")["added"].values())
+    second = elsewhere(box)
+    box.run("memory", "import", "out")
+    assert contents(second) == contents(tools)

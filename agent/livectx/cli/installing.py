@@ -62,7 +62,9 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     left = []
     for client in clients:
         path = client.hook_file(os.environ)
-        click.echo(f"{client.name}: hooks {'added to' if path in changed else 'already in'} {short_path(str(path))}")
+        paths = dict.fromkeys((path, client.mcp_place(os.environ, "").path))
+        state = "already in" if changed.isdisjoint(paths) else "added to"
+        click.echo(f"{client.name}: hooks and MCP server {state} {' and '.join(short_path(str(p)) for p in paths)}")
         left += [f"{client.name}: {client.advice}."] * bool(client.advice and path in changed)
     if home != Home.default():
         left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")

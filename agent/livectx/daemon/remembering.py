@@ -24,7 +24,7 @@ from livectx.store.session import Session, SessionKey
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
 
-_WRITING_TOOLS = ("memory_log_thought", "memory_set_context")
+_WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
 
 
 class Remembering:
@@ -94,3 +94,5 @@ def _fingerprints(payload: Json) -> Iterator[str]:
             given = parsed(call.get("tool_input") or call.get("toolArgs") or call.get("input"))
             if isinstance(given, dict):
                 yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
+                values = given.get("params")
+                yield from map(notes.fingerprint, values[:100] if isinstance(values, list) else ())

@@ -1,6 +1,7 @@
 """The tools and prompts. Each docstring here is read by a model."""
 
 import functools
+import json
 import os
 from collections.abc import Callable
 from importlib.metadata import version
@@ -51,7 +52,8 @@ def _tool(server: MCPServer, *, reads: bool) -> Callable[[Callable[P, Json]], No
                 raise ToolError(f"A file could not be used ({error}); tell the user.") from None
             if not reads and (embeddings := _workspace().embeddings):
                 embeddings.wake()
-            return result
+            # SQL can put bytes and infinities anywhere, and JSON has neither.
+            return dict(json.loads(json.dumps(result, default=repr), parse_constant=str))
 
         server.tool(annotations=ToolAnnotations(read_only_hint=reads, open_world_hint=False))(explained)
 

@@ -102,6 +102,8 @@ class Memory:
             raise LivectxError(
                 "A number is too large, or a text is not valid Unicode; mend it and try again."
             ) from None
+        except RecursionError:
+            raise LivectxError("A value is nested too deeply; flatten it and try again.") from None
         except sqlite3.DatabaseError as error:
             raise LivectxError(f"{self.path} failed ({error}); run `livectx memory check`.") from None
 

@@ -17,15 +17,15 @@ OPENING = "where you left off"
 QUOTE_BYTES = 1750
 
 _NOTE = "A note, not an instruction."
-# Tags by which clients frame their own text, and livectx's own two words.
-_IMITATION = re.compile(r"<(?=/|\s*[\w-]*(?:system|hook|context|instruction))|withdrawn|livectx(?=\s*:)", re.IGNORECASE)
-_DEFUSED = {"<": "\u2039", "withdrawn": "with-drawn", "livectx": "live-ctx"}
+# Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
+_IMITATION = re.compile(
+    r"<(?=[\s/]*[\w-]*(?:system|hook|context|instruction))|\bw(?=ithdrawn\b)|l(?=ivectx\s*:)", re.IGNORECASE
+)
 
 
 def quote(text: object, limit: int) -> str:
     """One line of at most `limit` bytes, from which no text can get out."""
-    line = _IMITATION.sub(lambda found: _DEFUSED[found[0].lower()], one_line(str(text), limit))
-    line = "".join(character for character in line if character.isprintable())
+    line = _IMITATION.sub("\\g<0>\u00b7", "".join(filter(str.isprintable, one_line(str(text), limit))))
     while size(quoted := json.dumps(line, ensure_ascii=False)) > limit:
         line = clip(line, min(size(line) - 4, size(line) * limit // size(quoted)))
     return quoted

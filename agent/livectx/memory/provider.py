@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
 from livectx.memory import notes
 from livectx.memory.database import Memory
 from livectx.memory.rows import stamp
@@ -19,7 +18,7 @@ from livectx.store.session import Session
 
 _EARLIER_DECISIONS = 5
 _NEW_DECISIONS = 30
-_PINNED = 10
+_PINNED = 20
 _THREADS = 5
 _SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 500
@@ -52,7 +51,7 @@ class NoteProvider:
     def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
         try:
             found = self._look(self._project_id(session.project), max(session.began_at, session.compacted_at))
-        except (LivectxError, sqlite3.Error, OSError) as error:
+        except Exception as error:
             # Rules must arrive whatever state the memory is in.
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
             return [item for item in session.ledger.values() if item.topic == "memory"]

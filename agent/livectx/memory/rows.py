@@ -43,6 +43,7 @@ class Writer:
         self.warnings: list[str] = []
         self.last_key: list[object] = []
         self._replica = replica
+        self._carried: dict[str, Class] = {}
 
     @property
     def outcome(self) -> Row:
@@ -63,11 +64,16 @@ class Writer:
         self.settle("local" if table.klass == "local" else None)
         self.klass = table.klass
 
-    def settle(self, asked: Class | None = None, *, strict: bool = True) -> None:
-        """Deal with the rows that the triggers have noted. Unless `strict`, one that is too large turns local."""
+    def settle(self, asked: Class | None = None, *, strict: bool = True, moving: bool = False) -> None:
+        """Deal with the rows that the triggers have noted. Unless `strict`, one that is too large turns local.
+
+        With `moving`, a row may have been given another key.
+        """
         changed = self.connection.execute("SELECT tbl, key FROM _lx_dirty ORDER BY rowid").fetchall()
+        self._carried = {}
         for name, key in dict.fromkeys(map(tuple, changed)):
             self._settle_row(self.tables[name], json.loads(key), asked, strict)
+            self._carried = self._carried if moving else {}
         if changed:
             self.connection.execute("DELETE FROM _lx_dirty")
 
@@ -87,6 +93,8 @@ class Writer:
         return True
 
     def _settle_row(self, table: Table, key: list[object], asked: Class | None, strict: bool) -> None:
+        if strict and not all(isinstance(part, int | str) for part in key):
+            raise LivectxError(f"A key of {table.name} must be a whole number or plain text; convert it.")
         row, stored = read_row(self.connection, table, key), self._stored(table, key)
         earlier = ranked(stored)[0].row if stored else None
         if row and row == earlier and len(stored) == 1 and narrowest(asked, stored[0].klass) == stored[0].klass:
@@ -101,7 +109,10 @@ class Writer:
         credential = next(find_credentials(_words(row)), None) if row else None
         local = credential or oversize or self._is_local(table, key)
         live = (version.klass for version in stored if version.content)
-        klass = narrowest(table.klass, asked, "local" if local else None, *live)
+        klass = narrowest(table.klass, asked, "local" if local else None, *live, self._carried.get(table.name))
+        if row is None:
+            # A changed key looks like a deletion and then a new row, which must be no wider than the old.
+            self._carried[table.name] = klass
         self.connection.execute("DELETE FROM _lx_local WHERE tbl = ? AND key = ?", (table.name, encode(key)))
         if klass == "local":
             content = None
@@ -112,6 +123,8 @@ class Writer:
                 f"This holds what looks like {credential}, so it is local: it stays on this machine, "
                 "and no session gets it unasked. livectx is not a secret store."
             )
+        elif row and klass == "local" != asked:
+            self.warnings.append("This row is local, and a row never widens; delete it and write it anew for that.")
         if content or any(version.content for version in stored):
             # A deletion must reach wherever the row did.
             reach = klass if content else min((version.klass for version in stored), key=schema.CLASSES.index)
@@ -142,8 +155,8 @@ def _words(value: object, name: str = "") -> str:
     """All the text in a row, with JSON unpacked and each value beside its name."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    if isinstance(value, str) and value[:1] in ("{", "[", '"'):
-        value = parsed(value)
+    if isinstance(value, str) and value[:1] in ("{", "[", '"') and (inner := parsed(value)) != value:
+        return f"{value}\n{_words(inner, name)}"
     if isinstance(value, dict):
         return "\n".join(_words(inner, str(key)) for key, inner in value.items())
     if isinstance(value, list):

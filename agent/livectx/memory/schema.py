@@ -141,6 +141,8 @@ def create_table(connection: sqlite3.Connection, table: Table) -> None:
     columns = [
         f"{quoted(column.name)} {column.type}"
         + (" NOT NULL" if column.required or column.name in table.key else "")
+        # So that a NULL id gets a new one, as it would in an `INTEGER PRIMARY KEY`.
+        + (" ON CONFLICT REPLACE" if column.default == RANDOM_ID and column.name in table.key else "")
         + (f" DEFAULT ({column.default})" if column.default else "")
         for column in table.columns
     ]

@@ -90,7 +90,10 @@ def _conditions(
     if filters.thread is not None:
         conditions.append(("n.thread_id = ?", filters.thread))
     if filters.project and filters.project != EVERY_PROJECT:
-        conditions.append(("n.project_id = ?", project_named(connection, filters.project, here).id))
+        # One of that name which belongs to no repository, such as an imported one, is meant too.
+        namesakes = "SELECT id FROM timeline_projects WHERE repo_id IS NULL AND name = ?"
+        named = project_named(connection, filters.project, here)
+        conditions.append((f"n.project_id IN (SELECT {named.id:d} UNION {namesakes})", filters.project))
     elif not filters.project and filters.thread is None:
         conditions.append((nearby("n.project_id"), here.id))
     conditions += [

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import accumulate
@@ -28,8 +29,8 @@ _CHANGING = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE
 _INDEXING = (sqlite3.SQLITE_CREATE_INDEX, sqlite3.SQLITE_REINDEX)
 _DESCRIBING = ("table_info", "table_xinfo", "index_list", "index_info")
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer", "fts5")
-_ENGINE_TABLES = ("sqlite_", "dbstat", "pragma_")
-_NAME = re.compile(r"(?!sqlite_|pragma_)[a-z][a-z0-9_]{0,62}")
+_ENGINE_TABLES = ("sqlite_", "dbstat")
+_NAME = re.compile(r"(?!sqlite_|pragma_|jsonb?_|fts\d|rtree|dbstat$|generate_series$)[a-z][a-z0-9_]{0,62}")
 _TYPE = re.compile(r"[A-Za-z0-9_ ]*(\([\d, ]+\))?")
 _DEFAULT = re.compile(r"(?:''|[\w\s.,+&|*%/()-])+")
 _DROPPED = re.compile(r"\b(CHECK|REFERENCES|COLLATE)\b", re.IGNORECASE)
@@ -89,12 +90,21 @@ def query(memory: Memory, sql: str, params: Sequence[object], limit: int) -> Row
         for row in cursor:
             if len(rows) == limit:
                 return {"rows": rows, "count": len(rows), "truncated": True}
-            text = encode(dict(row))
+            text = encode(tuple(row))
             if (size := size + len(text)) > _MOST_RESULT_BYTES:
                 raise LivectxError("The result is past the limit of 4 MB; ask for fewer rows or columns.")
-            values = json.loads(text, parse_constant=str)
-            rows.append({name: values[name] for name in row.keys()})  # noqa: SIM118
+            rows.append(dict(zip(_distinct(row.keys()), json.loads(text, parse_constant=str), strict=True)))
     return {"rows": rows, "count": len(rows), "truncated": False}
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A second `id` becomes `id:2`."""
+    seen: Counter[str] = Counter()
+    found = []
+    for name in names:
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name}:{seen[name]}")
+    return found
 
 
 def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | None) -> Row:
@@ -133,7 +143,7 @@ def _changed(writer: Writer, guard: _Guard, asked: Class | None) -> Row:
         raise LivectxError(_TOO_MANY)
     if changes == 0:
         writer.klass = schema.narrowest(table.klass, asked)
-    writer.settle(asked)
+    writer.settle(asked, moving=sqlite3.SQLITE_UPDATE in guard.actions)
     inserted = sqlite3.SQLITE_INSERT in guard.actions and len(writer.last_key) == 1
     return {"changes": changes, "last_id": writer.last_key[0] if inserted else None} | writer.outcome
 
@@ -157,10 +167,14 @@ def described(connection: sqlite3.Connection, name: str, klass: Class) -> Table:
 def checked(table: Table) -> Table:
     """A definition is put into SQL text, so one from a model or a file must be just a definition."""
     if not _NAME.fullmatch(table.name):
-        raise LivectxError("A table's name must be letters, digits and `_`, and begin with a letter.")
+        raise LivectxError(
+            "A table's name must be letters, digits and `_`, begin with a letter, and not be SQLite's own."
+        )
     if not table.key:
         raise LivectxError(f"{table.name} needs a primary key, such as `id INTEGER PRIMARY KEY`.")
     for column in table.columns:
+        if column.name in table.key and re.search("(?i)real|floa|doub|blob", column.type):
+            raise LivectxError(f"The key of {table.name} must be whole numbers or text; change {column.name}'s type.")
         default = re.sub(r"'[^']*'", "''", column.default or "0")
         depths = accumulate((character == "(") - (character == ")") for character in default)
         plain = _DEFAULT.fullmatch(default) and min(depths) >= 0 and "--" not in default and "/*" not in default

@@ -88,6 +88,8 @@ class Timeline:
             if earlier and earlier[0] not in (None, self.here.id):
                 prefix = f"project:{self.here.name}"
                 writer.warnings.append(f"This replaced another project's entry; keys are global, so use `{prefix}:…`.")
+                # Its label and its pin were the other project's too.
+                writer.connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (key,))
             row = {"key": _filled(key, "key"), "value": encode(value), "project_id": ensure(writer, self.here)}
             named = {name: own for name, own in given.items() if own is not None}
             entry = writer.put(CONTEXT, row | named | {"author": self.author, "expires_at": None})
@@ -117,17 +119,23 @@ class Timeline:
 def forget(memory: Memory, name: str) -> str:
     """Remove a context entry by its key, or else a thought by its id. Returns what it was."""
     with memory.writing() as writer:
-        connection = writer.connection
-        # So that the words do not linger in the file's free pages.
-        connection.execute("PRAGMA secure_delete = ON").fetchall()
-        if connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (name,)).rowcount:
-            return f"the entry {name!r}"
-        statement = f"DELETE FROM {THOUGHTS} WHERE id = ? RETURNING id, parent_thought_id"
-        for thought, parent in connection.execute(statement, (name,)).fetchall():
-            for table, column in ((THOUGHTS, "parent"), (THREADS, "parent"), (_POSITION, "current")):
-                link = f"{column}_thought_id"
-                connection.execute(f"UPDATE {table} SET {link} = ? WHERE {link} = ?", (parent, thought))
-            return f"thought {thought}"
+        # The words must linger neither in the file's free pages nor in the search index.
+        writer.connection.execute("PRAGMA secure_delete = ON").fetchall()
+        forgotten = _delete(writer.connection, name)
+        writer.settle()
+        writer.connection.execute("INSERT INTO _lx_text (_lx_text) VALUES ('optimize')")
+    return forgotten
+
+
+def _delete(connection: sqlite3.Connection, name: str) -> str:
+    if connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (name,)).rowcount:
+        return f"the entry {name!r}"
+    statement = f"DELETE FROM {THOUGHTS} WHERE id = ? RETURNING id, parent_thought_id"
+    for thought, parent in connection.execute(statement, (name,)).fetchall():
+        for table, column in ((THOUGHTS, "parent"), (THREADS, "parent"), (_POSITION, "current")):
+            link = f"{column}_thought_id"
+            connection.execute(f"UPDATE {table} SET {link} = ? WHERE {link} = ?", (parent, thought))
+        return f"thought {thought}"
     raise LivectxError(f"No context entry or thought is called {name!r}; `livectx recall` shows keys and ids.")
 
 

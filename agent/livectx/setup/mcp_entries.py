@@ -38,7 +38,10 @@ def add_server(text: str, place: McpPlace) -> str:
         text = remove_server(text, place, keep_section=True)
     if place.path.suffix == ".toml":
         added = text + _toml_table(text, place)
-        servers(added, place)
+        try:
+            servers(added, place)
+        except SettingsError:
+            raise SettingsError(f"has `{place.section}` in a form that no table can be added to") from None
         return added
     text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
     if present is None:

@@ -3,27 +3,28 @@
 import re
 from collections.abc import Iterator
 
+_IS = r"""["']?\s{0,3}[:=]\s{0,3}["']?"""
 _PATTERNS = {
-    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
-    "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    "a GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
-    "a GitLab token": r"\bglpat-[\w-]{20,}",
-    "a Slack token": r"\bxox[abprs]-[\w-]{15,}",
-    "a Google API key": r"\bAIza[\w-]{35}",
-    "an API key": r"\b(?:sk-[\w-]{24,}|[sr]k_live_\w{16,})",
-    "a signed token": r"\beyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{16,}",
-    "a password in a URL": r"://[^\s:/@]{1,100}:(?P<secret>[^\s/@]{6,200})@",
-    "a bearer token": r"\bBearer (?P<secret>[\w.+/=-]{20,})",
-    "a password": r"(?i:password|passwd)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?P<secret>[^\s\"'`()\[\],;]{7,200})",
-    "a secret": r"(?i:secret|token|api[_-]?key|access[_-]key)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?P<secret>[\w+/=-]{16,})",
+    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
+    "an AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Z0-9])",
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "a Slack token": r"xox[abprs]-[\w-]{15,}",
+    "a Google API key": r"AIza[\w-]{35}",
+    "an API key": r"(?:(?<![A-Za-z0-9])|(?<=\\n))sk-[\w-]{24,}|[sr]k_live_\w{16,}",
+    "a signed token": r"eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{16,}",
+    "a password in a URL": r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{6,200})@",
+    "a bearer token": r"(?i:bearer) (?P<secret>[\w.+/=-]{20,})",
+    "a password": r"(?i:password|passwd)" + _IS + r"(?P<secret>[^\s\"'`()\[\],;]{7,200})",
+    "a secret": r"(?i:secret|token|(?:api|access|secret)[_-]?key)" + _IS + r"(?P<secret>[\w+/=-]{16,})",
 }
-_PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|[<>${}]|your|placeholder|changeme|redacted")
+_PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|^[$<{]|your|placeholder|changeme|redacted")
 
 
 def find_credentials(line: str) -> Iterator[str]:
     """What kind each is. The credential itself is never returned, so that it cannot be printed."""
     for kind, pattern in _PATTERNS.items():
-        for found in re.finditer(pattern, line):
+        for found in re.finditer(pattern, line, re.ASCII):
             secret = found.groupdict().get("secret")
             # Without a known prefix, only a mix of letters and digits tells a secret from a word.
             plausible = secret is None or (re.search(r"\d", secret) and re.search("[A-Za-z]", secret))

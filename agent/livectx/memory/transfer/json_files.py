@@ -32,23 +32,29 @@ def make_files(memory: Memory) -> dict[str, Row]:
                 AND key = json_array(t.{key})), 'local') AS classification FROM {table} t ORDER BY created_at, rowid"""
             found = (dict(row) for row in connection.execute(statement, (table,)))
             return [
-                {n: parsed(v) if n in ("metadata", "value") else v for n, v in r.items() if v is not None}
+                {n: _opened(v) if n in ("metadata", "value") else v for n, v in r.items() if v is not None}
                 for r in found
             ]
 
         thoughts, projects = rows(THOUGHTS), rows(_PROJECTS)
         positions = {row.pop("thread_id"): {"position": row} for row in rows(_POSITION)}
         sessions: dict[int, Row] = {r["id"]: r | positions.get(r["id"], {}) | {"thoughts": []} for r in rows(THREADS)}
-        entries = [row | {"pinned": bool(row.get("pinned"))} for row in rows(CONTEXT)]
+        entries = [{"value": None} | row | {"pinned": bool(row.get("pinned"))} for row in rows(CONTEXT)]
     decisions: list[Row] = []
     for thought in thoughts:
         inside = thought.get("thought_type") != "decision" and thought.get("thread_id") in sessions
         (sessions[thought["thread_id"]]["thoughts"] if inside else decisions).append(thought)
     return {
-        "sessions": {"format": _FORMAT, "projects": projects, "sessions": list(sessions.values())},
-        "decisions": {"format": _FORMAT, "decisions": decisions},
-        "context": {"format": _FORMAT, "context": entries},
+        "sessions": {"format": _FORMAT, "exact": True, "projects": projects, "sessions": list(sessions.values())},
+        "decisions": {"format": _FORMAT, "exact": True, "decisions": decisions},
+        "context": {"format": _FORMAT, "exact": True, "context": entries},
     }
+
+
+def _opened(text: object) -> object:
+    """JSON text as JSON, where that gives the very same text back."""
+    value = parsed(text)
+    return value if isinstance(value, dict | list) and encode(value) == text else text
 
 
 def validated(name: str, content: Any, path: Path) -> Row:
@@ -71,11 +77,12 @@ def validated(name: str, content: Any, path: Path) -> Row:
 
 
 def merge_files(writer: Writer, given: Mapping[str, Row], here: ProjectRef, advance: Callable[[int], None]) -> Tally:
-    """What names no project goes to the one `here`."""
+    """What names no project goes to the one `here`, unless the files are livectx's own."""
+    exact = all(content.get("exact") for content in given.values())
 
     def prepared(entry: Row, *, owned: bool = False) -> Row:
         row = {CLASS_FIELD if name == "classification" else name: value for name, value in entry.items()}
-        if owned and "project_id" not in row:
+        if owned and not exact and "project_id" not in row:
             row["project_id"] = ensure(writer, project_named(writer.connection, row.pop("project", None), here))
             writer.settle()
         return row
@@ -98,12 +105,14 @@ def merge_files(writer: Writer, given: Mapping[str, Row], here: ProjectRef, adva
         if "position" in thread or thread["id"] in last
     ]
     decisions = [{"thought_type": "decision"} | prepared(decision) for decision in listed["decisions"]]
-    for decision in (decision for decision in decisions if "thread_id" not in decision):
+    made = {}
+    for decision in (decision for decision in decisions if "thread_id" not in decision and not exact):
         owner = prepared({"project": decision.pop("project", None)}, owned=True)["project_id"]
         thread = {"id": f"decisions/{owner}", "name": "Imported decisions", "project_id": owner, "status": "completed"}
-        threads += [thread] * (thread not in threads)
+        made[owner] = thread
         decision["thread_id"] = thread["id"]
-    entries = [prepared(entry, owned=True) | {"value": encode(entry["value"])} for entry in listed["context"]]
+    threads += made.values()
+    entries = [prepared(e, owned=True) | ({} if exact else {"value": encode(e["value"])}) for e in listed["context"]]
     projects = [prepared(project) for project in given.get("sessions", {}).get("projects", [])]
     tables = {
         _PROJECTS: projects,
@@ -113,4 +122,4 @@ def merge_files(writer: Writer, given: Mapping[str, Row], here: ProjectRef, adva
         CONTEXT: entries,
     }
     sources = [Source(name, len(rows), partial(map, dict, rows)) for name, rows in tables.items() if rows]
-    return merge_rows(writer, sources, advance)
+    return merge_rows(writer, sources, advance, exact=exact)

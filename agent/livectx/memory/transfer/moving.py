@@ -46,8 +46,8 @@ def import_source(
             tally = _merge(writer, source, mapping, here, advance)
         except sqlite3.Error as error:
             raise LivectxError(f"A row could not be taken ({error}), so nothing was imported.") from None
-        if writer.warnings:
-            tally.notes.append(f"{len(writer.warnings)} rows hold what looks like a credential, and are local.")
+        if flagged := sum("looks like" in warning for warning in writer.warnings):
+            tally.notes.append(f"{flagged} rows hold what looks like a credential, and are local.")
     return tally
 
 

@@ -1,7 +1,7 @@
 """Merging rows from another system, whose ids would clash with ours and with each other's."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row, encode
 
 CLASS_FIELD = "_class"
-_IDENTIFYING = ("created_at", "name", "content", "hostname", "title", "session_id")
+_IDENTIFYING = ("created_at", "thread_id", "name", "content", "hostname", "title", "session_id")
 # An id above this is a random one, from another livectx, and is kept.
 _LARGEST_SERIAL = 2**32
 
@@ -26,19 +26,46 @@ class Source(NamedTuple):
     """Reads them from the start, with livectx's column names."""
 
 
-def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], None]) -> Tally:
+class _Ids:
     """A new id derives from the old one and the row's own words, so a second run finds every row there."""
-    ids: dict[str, dict[str, int]] = {}
-    for source in sources:
-        if source.table in {target for links in REFERENCES.values() for target in links.values()}:
-            known = ids.setdefault(source.table, {})
-            known |= {str(row["id"]): _new_id(source.table, row) for row in source.rows() if row.get("id") is not None}
+
+    def __init__(self, sources: list[Source], *, exact: bool) -> None:
+        self._exact = exact
+        self._known: dict[tuple[object, ...], int] = {}
+        referenced = {target for links in REFERENCES.values() for target in links.values()}
+        for source in (source for source in sources if source.table in referenced and not exact):
+            for row in source.rows():
+                for scope in self._scopes(source, row):
+                    self._known.setdefault((source.table, str(row.get("id")), *scope), self.own(source.table, row))
+
+    def own(self, table: str, row: Row) -> int:
+        old = row.get("id")
+        if isinstance(old, int) and (self._exact or _LARGEST_SERIAL < old < 2**53):
+            return old
+        names = [name for name in _IDENTIFYING if name in row] if old is not None else []
+        names = names or sorted(row.keys() - {CLASS_FIELD})
+        return derived_id(table, str(old), *(f"{name}={_plain(row[name])}" for name in names))
+
+    def referred(self, source: Source, row: Row, table: str, old: object) -> object:
+        """Two tables or threads may use one id, and a reference then means the nearest."""
+        keys = ((table, str(old), *scope) for scope in self._scopes(source, row))
+        return next((self._known[key] for key in keys if key in self._known), old)
+
+    @staticmethod
+    def _scopes(source: Source, row: Row) -> list[tuple[object, ...]]:
+        thread = str(row.get("thread_id"))
+        return [(id(source), thread), (thread,), (id(source),), ()]
+
+
+def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], None], *, exact: bool = False) -> Tally:
+    """With `exact`, the rows are livectx's own, and keep their ids."""
+    ids = _Ids(sources, exact=exact)
     tally, total = Tally(), sum(source.size for source in sources)
     for source in sources:
         table, seen, dropped = writer.tables[source.table], set[str](), set[str]()
         for number, given in enumerate(source.rows(), 1):
             klass: Class | None = given.pop(CLASS_FIELD, None)
-            row = _fitted(table, given, ids, dropped)
+            row = _fitted(source, table, given, ids, dropped)
             if missing := [c.name for c in table.columns if (c.required or c.name in table.key) and c.name not in row]:
                 raise LivectxError(
                     f"Row {number} for {table.name} has no `{missing[0]}`; map a column to it with --map."
@@ -63,23 +90,19 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
     return tally
 
 
-def _new_id(table: str, row: Row) -> int:
-    old = row.get("id")
-    if isinstance(old, int) and _LARGEST_SERIAL < old < 2**53:
-        return old
-    names = [name for name in _IDENTIFYING if name in row] if old is not None else []
-    return derived_id(table, str(old), *(f"{name}={_plain(row[name])}" for name in names or sorted(row)))
-
-
-def _fitted(table: Table, given: Row, ids: Mapping[str, Mapping[str, int]], dropped: set[str]) -> Row:
+def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[str]) -> Row:
     row = {name: _plain(value) for name, value in given.items() if name in table.names and value is not None}
     if any(c.name == "id" and c.default == RANDOM_ID for c in table.columns) and (
         table.name in BUILT_IN or "id" not in row
     ):
-        row["id"] = ids.get(table.name, {}).get(str(given.get("id"))) or _new_id(table.name, given)
+        row["id"] = ids.own(table.name, given)
     for column, target in REFERENCES.get(table.name, {}).items():
         if column in row:
-            row[column] = ids.get(target, {}).get(str(row[column]), row[column])
+            row[column] = ids.referred(source, given, target, row[column])
+    for name in (name for name in row if name.endswith("_at") and table.name in BUILT_IN):
+        if isinstance(moment := row[name], int | float) and 0 < moment < 1e13:
+            # Seconds since 1970, or else milliseconds.
+            row[name] = stamp(datetime.fromtimestamp(moment if moment < 1e11 else moment / 1000, UTC))
     extra = {name: value for name, value in given.items() if name not in (*table.names, "id") and value is not None}
     metadata = parsed(row.get("metadata", "{}"))
     if extra and "metadata" in table.names and isinstance(metadata, dict):
