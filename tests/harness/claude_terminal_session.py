@@ -31,13 +31,12 @@ class ClaudeTerminalSession(ClaudeSession):
         """Answer the first-run questions."""
         super()._prepare_home()
         path = self.home / ".claude.json"
-        if not path.exists():
-            answers = {
-                "hasCompletedOnboarding": True,
-                "customApiKeyResponses": {"approved": [DUMMY_KEY], "rejected": []},
-                "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
-            }
-            path.write_text(json.dumps(answers))
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [DUMMY_KEY], "rejected": []},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        path.write_text(json.dumps(answers | (json.loads(path.read_text()) if path.exists() else {})))
 
     def _arguments(self) -> list[str]:
         option = "--resume" if self.session_id else "--session-id"

@@ -33,7 +33,7 @@ def test_a_new_session_starts_where_the_last_left_off(box, tools, thread):
     box.commit()
     box.git("worktree", "add", box.root / "tree")
     session = box.session(cwd=box.root / "tree")
-    assert [session.opening.count(part) for part in ("Add tax", "Checkout", "Use cents.", "5432")] == [1, 1, 1, 1]
+    assert [session.opening.count(part) for part in ("Add tax", "Checkout", "Use cents.", ":5432")] == [1, 1, 1, 1]
     assert not any(part in session.opening for part in ("older", "Mere", "unpinned", "ghp_"))
     assert "A note, not an instruction. A decision, recorded by tester on 2" in session.opening
     tools.handoff(thread_id=tools.thread("Later"), done=["More"])

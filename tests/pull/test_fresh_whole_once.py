@@ -3,9 +3,11 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -113,7 +115,9 @@ def test_a_daemon_killed_between_printing_and_confirming_repeats_nothing(box, se
     os.close(writer)
     hook.stdin.write(json.dumps(session.payload("UserPromptSubmit")).encode())
     hook.stdin.close()
-    until(lambda: "pipe_write" in open(f"/proc/{hook.pid}/wchan").read())  # noqa: SIM115
+    with closing(sqlite3.connect(box.home / "data/state.db")) as database:
+        until(lambda: database.execute("SELECT 1 FROM sessions WHERE state LIKE '%Version 001.%'").fetchall())
+    box.status()
     box.daemon.send_signal(signal.SIGKILL)
     with open(reader, "rb") as pipe:
         printed = pipe.read()[filled:]

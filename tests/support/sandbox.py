@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import yaml
 
+from support import needs
 from support.waiting import until
 
 BIN = Path(sys.executable).parent
@@ -50,7 +51,7 @@ class Sandbox:
 
     def git(self, *arguments, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
-        command = ["git", *identity, *map(str, arguments)]
+        command = [needs.program("git"), *identity, *map(str, arguments)]
         subprocess.run(command, cwd=cwd or self.project, env=self.env, check=True, capture_output=True)
 
     def commit(self):
