@@ -84,7 +84,7 @@ def test_json_files_as_people_write_them(box, tools):
     box.write(
         "in/decisions.json", json.dumps({"decisions": [{"content": "Linked.", "thread_id": 1}, {"content": "Loose."}]})
     )
-    box.write("in/context.json", json.dumps([{"key": "db", "value": {"port": 1}, "pinned": True}]))
+    box.write("in/context.json", json.dumps([{"key": "db", "value": {"port": None}, "pinned": True, "label": None}]))
     box.run("memory", "import", "in")
     joined = """SELECT h.content, t.name, p.content AS parent, h.metadata FROM timeline_thoughts h
         JOIN timeline_threads t ON t.id = h.thread_id
@@ -95,7 +95,7 @@ def test_json_files_as_people_write_them(box, tools):
         ("One.", "Tax", None, '{"mood":"calm"}'),
         ("Two.", "Tax", "One.", None),
     ]
-    assert tools.whereami()["pinned_context"][0]["value"] == {"port": 1}
+    assert tools.whereami()["pinned_context"][0]["value"] == {"port": None}
     assert not any(box.json("memory", "import", "in")["added"].values())
 
 

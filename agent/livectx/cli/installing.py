@@ -107,7 +107,7 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
     if (service := login_service(home)).is_installed():
         if service.has_manager():
             service.disable()
-        Edit(service.path, "", None).apply()
+        Edit(service.path, "", None, made_folder=str(service.path.parent.parent)).apply()
         click.echo(f"Removed {short_path(str(service.path))}")
     stop_daemon(home)
     for script in (home.launcher, home.program):

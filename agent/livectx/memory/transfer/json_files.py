@@ -57,11 +57,21 @@ def _opened(text: object) -> object:
     return value if isinstance(value, dict | list) and encode(value) == text else text
 
 
+def _without_nulls(given: Any) -> Any:
+    """A field that is null counts as left out. What is inside a value or metadata is the user's, and stays."""
+    if isinstance(given, list):
+        return list(map(_without_nulls, given))
+    if not isinstance(given, dict):
+        return given
+    kept = {name: value for name, value in given.items() if value is not None or name == "value"}
+    return {name: value if name in ("value", "metadata") else _without_nulls(value) for name, value in kept.items()}
+
+
 def validated(name: str, content: Any, path: Path) -> Row:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
-    content = {name: content} if isinstance(content, list) else content
+    content = _without_nulls({name: content} if isinstance(content, list) else content)
     if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > _FORMAT:
         raise NewerFormatError(path, found, _FORMAT)
     rules = json.loads(files(__package__).joinpath(f"schemas/{name}.schema.json").read_bytes())
