@@ -22,6 +22,13 @@ class NotRunningError(LivectxError):
         super().__init__("The daemon is not running; start it with `livectx start`.")
 
 
+class ExcludedError(LivectxError):
+    """The project is one that livectx keeps out of."""
+
+    def __init__(self, project: str) -> None:
+        super().__init__(f"{project} is excluded; let it back in with `livectx on`.")
+
+
 class NewerFormatError(LivectxError):
     """Stored data comes from a later release, and must be left alone."""
 

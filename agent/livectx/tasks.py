@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from typing import TypeVar
 
 from loguru import logger
+
+T = TypeVar("T")
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30.0
@@ -39,6 +42,13 @@ async def cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
     for task in others:
         task.cancel()
     await asyncio.gather(*others, return_exceptions=True)
+
+
+def put_newest(queue: asyncio.Queue[T], item: T) -> None:
+    """Never waits: in a full queue, the oldest makes room."""
+    if queue.full():
+        queue.get_nowait()
+    queue.put_nowait(item)
 
 
 async def doze(alarm: asyncio.Event, seconds: float | None) -> None:

@@ -1,6 +1,5 @@
 """`rules add`, `rm`, `list` and `export`: the rules in Qdrant. They work with or without the daemon."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -113,13 +112,14 @@ def export(folder: Path) -> None:
     import yaml
 
     from livectx.atomic import write_atomically
+    from livectx.text.measure import file_stem
 
     stored = _stored()
     for rule in stored:
         fields = {"name": rule.name, "authority": rule.authority, "priority": rule.priority, "globs": list(rule.globs)}
         front = yaml.safe_dump({k: v for k, v in fields.items() if v != []}, sort_keys=False, allow_unicode=True)
         content = f"---\n{front}---\n{rule.text.rstrip()}\n".encode()
-        stem, number = folder / (_file_name(rule.project) if rule.project else "") / _file_name(rule.name), 1
+        stem, number = folder / (file_stem(rule.project) if rule.project else "") / file_stem(rule.name), 1
         while (path := Path(f"{stem}{f'-{number}' * (number > 1)}.md")).exists() and path.read_bytes() != content:
             number += 1
         write_atomically(path, content)
@@ -176,10 +176,6 @@ def _ids(config: "Config", folder: str) -> tuple[str, ...]:
     root = project_root(folder)
     entry = configured_projects(config).get(root)
     return ids_of(root, entry.id if entry else None)
-
-
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "rule"
 
 
 COMMANDS = (rules,)

@@ -78,8 +78,10 @@ class Remembering:
         own_id = served.project.settings.id if served else None
         config, known, project = self._projects.get(root, ("", None, None))
         if project is None or (look(config), own_id) != known:
-            config = os.path.join(git.repository(root) or f"{root}/.git", "config")
-            self._projects[root] = config, (look(config), own_id), (project := project_at(root, own_id))
+            config = git.config_file(root)
+            known = look(config), own_id
+            project = project_at(root, own_id)
+            self._projects[root] = config, known, project
         return project
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from livectx.config import without_secrets
 from livectx.daemon.core import SILENCE_SECONDS, Daemon
 from livectx.delivery.explaining import explain
-from livectx.errors import LivectxError
+from livectx.errors import ExcludedError, LivectxError
 from livectx.project.project import Project
 from livectx.project.report import describe_rule, report_rules
 from livectx.rules.model import changed_origins
@@ -96,7 +96,7 @@ def session_rules(daemon: Daemon, name: str) -> Json:
     key = min(_named(daemon.sessions.keys(), name), key=lambda key: (key.agent != name, key.agent))
     behind, session = daemon.courier.pending(key), daemon.courier.session(key)
     if session is None or daemon.excludes(session.project):
-        raise LivectxError("That session's project is excluded; let it back in with `livectx on`.")
+        raise ExcludedError("That session's project")
     project = daemon.project(session.project)
     reasons = explain(session, project.rule_set, behind, daemon.config.budget.tokens_per_session)
     report = report_rules(project, None)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from livectx.daemon import reports
 from livectx.daemon.core import Daemon
 from livectx.daemon.hook_routes import hook_routes
-from livectx.errors import LivectxError
+from livectx.errors import ExcludedError, LivectxError
 from livectx.project.project import Project
 from livectx.project.report import report_rules
 from livectx.sources import git
@@ -151,7 +151,7 @@ def _root(daemon: Daemon, folder: str) -> str:
     if not os.path.isabs(folder) or not os.path.isdir(folder):
         raise LivectxError(f"{folder} is not the absolute path of a folder; name a project's folder.")
     if daemon.excludes(root := git.project_root(folder)):
-        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
+        raise ExcludedError(root)
     return root
 
 

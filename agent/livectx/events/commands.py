@@ -11,7 +11,7 @@ from pathlib import Path
 from livectx.config import CallbackConfig
 from livectx.events.stream import Event
 from livectx.rules.model import Problem
-from livectx.tasks import cancel, keep_running
+from livectx.tasks import cancel, keep_running, put_newest
 
 _BACKLOG = 100
 
@@ -35,9 +35,7 @@ class Commands:
 
     def send(self, event: Event) -> None:
         for queue, _ in self._workers.values():
-            if queue.full():
-                queue.get_nowait()
-            queue.put_nowait(event)
+            put_newest(queue, event)
 
     def _start(self, callback: CallbackConfig) -> None:
         queue: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)

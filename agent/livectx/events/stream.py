@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from livectx.store.database import Database
+from livectx.tasks import put_newest
 from livectx.text.measure import timestamp
 
 Event = dict[str, Any]
@@ -30,9 +31,7 @@ class EventStream:
 
     def send(self, event: Event | None) -> None:
         for queue in self._followers:
-            if queue.full():
-                queue.get_nowait()
-            queue.put_nowait(event)
+            put_newest(queue, event)
 
     def close(self) -> None:
         self.send(None)

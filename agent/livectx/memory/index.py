@@ -4,11 +4,11 @@ import json
 import sqlite3
 from typing import Any
 
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
+from livectx.memory.schema import AS_STAMP, CONTEXT, THOUGHTS, THREADS
 from livectx.memory.versions import Row
 from livectx.memory.words import indexed
 
-_TIME = "strftime('%Y-%m-%dT%H:%M:%fZ', ?)"
+_TIME = AS_STAMP.format("?")
 
 
 def reindex(connection: sqlite3.Connection, table: str, key: object, row: Row | None) -> None:

@@ -43,7 +43,6 @@ class Writer:
         self.warnings: list[str] = []
         self.last_key: list[object] = []
         self._replica = replica
-        self._carried: dict[str, Class] = {}
 
     @property
     def outcome(self) -> Row:
@@ -70,10 +69,9 @@ class Writer:
         With `moving`, a row may have been given another key.
         """
         changed = self.connection.execute("SELECT tbl, key FROM _lx_dirty ORDER BY rowid").fetchall()
-        self._carried = {}
+        vacated: dict[str, Class] = {}
         for name, key in dict.fromkeys(map(tuple, changed)):
-            self._settle_row(self.tables[name], json.loads(key), asked, strict)
-            self._carried = self._carried if moving else {}
+            self._settle_row(self.tables[name], json.loads(key), asked, strict, vacated if moving else {})
         if changed:
             self.connection.execute("DELETE FROM _lx_dirty")
 
@@ -92,7 +90,9 @@ class Writer:
             reindex(self.connection, table.name, key[0], row)
         return True
 
-    def _settle_row(self, table: Table, key: list[object], asked: Class | None, strict: bool) -> None:
+    def _settle_row(
+        self, table: Table, key: list[object], asked: Class | None, strict: bool, vacated: dict[str, Class]
+    ) -> None:
         if strict and not all(isinstance(part, int | str) for part in key):
             raise LivectxError(f"A key of {table.name} must be a whole number or plain text; convert it.")
         row, stored = read_row(self.connection, table, key), self._stored(table, key)
@@ -109,10 +109,10 @@ class Writer:
         credential = next(find_credentials(_words(row)), None) if row else None
         local = credential or oversize or self._is_local(table, key)
         live = (version.klass for version in stored if version.content)
-        klass = narrowest(table.klass, asked, "local" if local else None, *live, self._carried.get(table.name))
+        klass = narrowest(table.klass, asked, "local" if local else None, *live, vacated.get(table.name))
         if row is None:
             # A changed key looks like a deletion and then a new row, which must be no wider than the old.
-            self._carried[table.name] = klass
+            vacated[table.name] = klass
         self.connection.execute("DELETE FROM _lx_local WHERE tbl = ? AND key = ?", (table.name, encode(key)))
         if klass == "local":
             content = None

@@ -13,7 +13,8 @@ Class = Literal["public", "internal", "local"]
 CLASSES: tuple[Class, ...] = ("public", "internal", "local")
 """From the widest to the narrowest."""
 
-NOW = "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')"
+AS_STAMP = "strftime('%Y-%m-%dT%H:%M:%fZ', {})"
+NOW = AS_STAMP.format("'now'")
 # `INTEGER PRIMARY KEY` would count up from 1 on every machine. 53 bits is what JSON can carry.
 RANDOM_ID = "random() & 9007199254740991"
 

@@ -11,11 +11,11 @@ from livectx.memory.database import Memory
 from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, ensure, nearby, project_named
 from livectx.memory.rows import Writer, stamp
-from livectx.memory.schema import CONTEXT, NOW, THOUGHTS, THREADS
+from livectx.memory.schema import AS_STAMP, CONTEXT, NOW, THOUGHTS, THREADS
 from livectx.memory.versions import Row, encode
 from livectx.text.measure import clip
 
-UNEXPIRED = f"(expires_at IS NULL OR strftime('%Y-%m-%dT%H:%M:%fZ', expires_at) > {NOW})"
+UNEXPIRED = f"(expires_at IS NULL OR {AS_STAMP.format('expires_at')} > {NOW})"
 _POSITION = "timeline_thread_position"
 _MOST_SHOWN = 20
 

@@ -169,7 +169,7 @@ class Project:
         rules = self.store.snapshot.rules
         ids: tuple[str, ...] = ()
         if any(rule.project for rule in rules):
-            config = os.path.join(git.repository(self.root) or f"{self.root}/.git", "config")
+            config = git.config_file(self.root)
             ids = project_ids(self.root, self._memo(_remote, config, self._disk.probe(config)), self.settings.id)
         own = (rule for rule in rules if rule.project is None or rule.project in ids)
         return sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
@@ -184,8 +184,7 @@ class Project:
 
 def ids_of(root: str, own_id: str | None) -> tuple[str, ...]:
     """The ids by which stored rules may name a project."""
-    repository = git.repository(root)
-    return project_ids(root, git.remote_url(os.path.join(repository, "config")) if repository else None, own_id)
+    return project_ids(root, git.remote_url(git.config_file(root)), own_id)
 
 
 def _remote(config_file: str, signature: object) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from livectx import connection
 from livectx.config import load_config
-from livectx.errors import LivectxError, NotRunningError
+from livectx.errors import ExcludedError, NotRunningError
 from livectx.home import Home
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
@@ -23,7 +23,7 @@ def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]
     config, root = load_config(home), project_root(folder)
     settings = ProjectSettings.of(root, home, config, home.folders_off())
     if settings.excludes(root):
-        raise LivectxError(f"{root} is excluded; let it back in with `livectx on`.")
+        raise ExcludedError(root)
     store = RuleStore.from_settings(config.qdrant, home.snapshot)
     asyncio.run(store.poll())
     return report_rules(Project(root, settings, store, Database()), client)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import bracex
 
 from livectx.rules.model import STORE_PREFIX, Rule
-from livectx.text.measure import digest, one_line
+from livectx.text.measure import digest, file_stem, one_line
 
 AGENTS_FILE = "AGENTS.md"
 FOLDERS = {"cursor": (".cursor/rules", ".mdc"), "copilot": (".github/instructions", ".instructions.md")}
@@ -131,7 +131,7 @@ def _defused(text: str) -> str:
 
 def _stem(rule: Rule) -> str:
     if rule.origin.startswith(STORE_PREFIX):
-        return re.sub(r"[^\w-]+", "-", rule.name).strip("-")[:60] or "rule"
+        return file_stem(rule.name)
     name = rule.origin.removeprefix(".livectx/rules/")
     return re.sub(r"(\.instructions)?\.(md|mdc|markdown)$", "", name, flags=re.IGNORECASE).lstrip(".")
 

@@ -22,7 +22,7 @@ def hook_command(client: Client) -> str:
 def add_entries(text: str, client: Client) -> str:
     """Each goes last, so that the entries already there keep their positions."""
     settings = read_settings(text, client)
-    text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
+    text = json_text.as_object(text)
     for key, value in client.preamble:
         text = text if key in settings else json_text.append(text, [], value, key)
     if HOOKS not in settings:
@@ -68,7 +68,7 @@ def empty_names(text: str, client: Client) -> list[str]:
 
 def read_settings(text: str, client: Client) -> dict[str, Any]:
     try:
-        settings = json_text.parse(text, comments=client.allows_comments) if text.strip("\ufeff \t\r\n") else {}
+        settings = json_text.parse(json_text.as_object(text), comments=client.allows_comments)
     except json.JSONDecodeError as error:
         raise SettingsError(f"is not valid JSON (line {error.lineno}: {error.msg})") from None
     except RecursionError:

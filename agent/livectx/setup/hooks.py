@@ -16,6 +16,7 @@ from livectx.home import Home, read_versioned
 from livectx.setup import hook_entries, mcp_entries
 from livectx.setup.edits import Edit, read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
+from livectx.text.json_text import is_blank
 
 _FORMAT = 1
 _OUR_PLUGIN = "// Written by livectx."
@@ -113,7 +114,7 @@ def _note(path: Path, text: str | None) -> dict[str, Any]:
     note: dict[str, Any] = {}
     if missing := [folder for folder in path.parents if not folder.exists()]:
         note["folder"] = str(missing[-1])
-    if text is None or not text.strip("\ufeff \t\r\n"):
+    if text is None or is_blank(text):
         note["was"] = text
     return note
 

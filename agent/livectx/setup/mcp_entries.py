@@ -17,7 +17,7 @@ def servers(text: str, place: McpPlace) -> dict[str, Any] | None:
         if place.path.suffix == ".toml":
             settings = tomllib.loads(text.removeprefix("\ufeff"))
         else:
-            settings = json_text.parse(text, comments=place.comments) if text.strip("\ufeff \t\r\n") else {}
+            settings = json_text.parse(json_text.as_object(text), comments=place.comments)
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"cannot be parsed ({error})") from None
     if not isinstance(settings, dict) or not isinstance(found := settings.get(place.section), dict | None):
@@ -43,7 +43,7 @@ def add_server(text: str, place: McpPlace) -> str:
         except SettingsError:
             raise SettingsError(f"has `{place.section}` in a form that no table can be added to") from None
         return added
-    text = text if text.strip("\ufeff \t\r\n") else "{}" + text.lstrip("\ufeff")
+    text = json_text.as_object(text)
     if present is None:
         return json_text.append(text, [], {NAME: place.entry}, place.section)
     return json_text.append(text, [place.section], place.entry, NAME)

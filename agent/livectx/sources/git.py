@@ -35,6 +35,11 @@ def repository(root: str) -> str | None:
     return os.path.realpath(folder) if os.path.isdir(folder) else None
 
 
+def config_file(root: str) -> str:
+    """Where the repository's remotes are, or would be after `git init`."""
+    return os.path.join(repository(root) or f"{root}/.git", "config")
+
+
 def main_work_tree(root: str) -> str | None:
     shared = repository(root)
     if shared and os.path.basename(shared) == ".git" and os.path.dirname(shared) != root:
@@ -42,12 +47,12 @@ def main_work_tree(root: str) -> str | None:
     return None
 
 
-def remote_url(config_file: str) -> str | None:
+def remote_url(config: str) -> str | None:
     """The URL of `origin`, else `upstream`. Only the one file is read, so nothing in it can run."""
-    if not os.path.isfile(config_file):
+    if not os.path.isfile(config):
         return None
     for remote in ("origin", "upstream"):
-        command = ["git", "config", "--file", config_file, "--get", f"remote.{remote}.url"]
+        command = ["git", "config", "--file", config, "--get", f"remote.{remote}.url"]
         try:
             found = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd="/", timeout=5)
         except (OSError, subprocess.TimeoutExpired):

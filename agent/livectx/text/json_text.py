@@ -29,6 +29,15 @@ def parse(text: str, *, comments: bool) -> Any:
     return json.loads(_blanked(text) if comments else text.removeprefix("\ufeff"))
 
 
+def is_blank(text: str) -> bool:
+    return not text.strip("\ufeff \t\r\n")
+
+
+def as_object(text: str) -> str:
+    """The text, with an empty object to append to if it is blank."""
+    return "{}" + text.lstrip("\ufeff") if is_blank(text) else text
+
+
 def parse_settings(text: str) -> dict[str, Any] | None:
     """A settings file's object, or None if it holds none."""
     try:

@@ -1,5 +1,6 @@
 """Hashes, sizes and token estimates."""
 
+import re
 from datetime import UTC, datetime
 
 from blake3 import blake3
@@ -27,6 +28,11 @@ def clip(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int) -> str:
     return clip(" ".join(text.split()), limit)
+
+
+def file_stem(name: str) -> str:
+    """A rule's name, made safe as the name of a file."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "rule"
 
 
 def timestamp(seconds: float) -> str:
