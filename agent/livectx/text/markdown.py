@@ -8,6 +8,12 @@ from markdown_it import MarkdownIt
 
 # Inline parsing would triple the time, and nothing here needs it.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
+# Quadratic on some texts, and of no use in finding fences: link definitions, tables, and quotes that go on without
+# their `>`. HTML blocks would hide the fence in a message such as "<file>\n```".
+_FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 20}).disable(
+    ["inline", "text_join", "reference", "html_block", "lheading"]
+)
+_FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, probing: probing, {"alt": ["blockquote"]})
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")
 
 
@@ -29,9 +35,23 @@ class Node:
             yield from child.walk()
 
 
+@dataclass(frozen=True, slots=True)
+class Fence:
+    """Fenced code on the lines from `start` up to, but without, `end`."""
+
+    start: int
+    end: int
+    info: str
+    code: str
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def split_lines(text: str) -> list[str]:
     """The lines without trailing spaces. `splitlines` would also split where Markdown does not."""
-    return [line.rstrip() for line in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+    return [line.rstrip() for line in with_line_feeds(text).split("\n")]
 
 
 def parse(lines: list[str]) -> Node:
@@ -48,6 +68,17 @@ def parse(lines: list[str]) -> Node:
             if token.nesting > 0:
                 stack.append(node)
     return stack[0]
+
+
+def find_fences(text: str) -> list[Fence]:
+    """The code fences at any depth of lists and quotes, in time linear in the text."""
+    if "```" not in text and "~~~" not in text:
+        return []
+    return [
+        Fence(token.map[0], token.map[1], token.info.strip(), token.content.removesuffix("\n"))
+        for token in _FENCE_PARSER.parse(text)
+        if token.type == "fence" and token.map
+    ]
 
 
 def has_conflict(text: str) -> bool:
