@@ -2,6 +2,7 @@
 
 import pytest
 
+from livectx.text.measure import estimate_tokens
 from support.texts import FILLER, withdrawals
 from support.waiting import until
 
@@ -30,7 +31,7 @@ def test_history_and_diff_say_what_changed_and_what_it_costs(box, session):
     latest, first = box.json("history")
     assert first["changes"] == [".livectx/rules/old.md", "CLAUDE.md", "src/CLAUDE.md"]
     assert (latest["changes"], latest["in_force"], first["in_force"]) == (["CLAUDE.md"], True, False)
-    assert latest["cost"] == pytest.approx(len(sent.partition("\n")[2]) / 4, abs=1)
+    assert latest["cost"] == pytest.approx(estimate_tokens(sent.partition("\n")[2]), abs=1)
     report = box.json("diff")
     assert (report["from"], report["to"], report["cost"]) == (first["version"], latest["version"], latest["cost"])
     assert report["tokens"] == latest["tokens"] - first["tokens"] > 0

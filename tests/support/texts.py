@@ -3,6 +3,7 @@
 from livectx.rules.answer import compose
 from livectx.rules.items import Item
 from livectx.text.blocks import split_blocks
+from livectx.text.measure import estimate_tokens
 
 # Enough text that a file is longer than any delta of it.
 FILLER = "\n\n## Other\n\n" + "\n".join(f"- Unrelated point number {n}, which nobody edits." for n in range(30)) + "\n"
@@ -21,7 +22,7 @@ def answers(view, ledger, budget=10**9):
     found, named, used = [], set(), 0
     while (answer := compose(view, ledger, used=used, budget=budget, named=named)).text:
         found.append(answer)
-        ledger, used = answer.ledger, used + len(answer.text.encode()) // 4
+        ledger, used = answer.ledger, used + estimate_tokens(answer.text)
         named.update(answer.named)
         assert len(found) < 1000
     return found

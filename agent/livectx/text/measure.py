@@ -1,9 +1,37 @@
 """Hashes, sizes and token estimates."""
 
 import re
+import string
 from datetime import UTC, datetime
 
 from blake3 import blake3
+
+# The bytes of each kind. A character beyond ASCII is told by its first byte, which gives its range of Unicode.
+_KINDS = {
+    b"a": string.ascii_lowercase.encode(),
+    b"A": string.ascii_uppercase.encode(),
+    b"0": string.digits.encode(),
+    b".": string.punctuation.encode(),
+    b"\n": bytes([*range(0x20), 0x7F]),
+    b"2": bytes(range(0xC0, 0xE0)),
+    b"3": bytes(range(0xE2, 0xEA)),  # Symbols, Chinese and Japanese.
+    b"r": bytes([0xE0, 0xE1, *range(0xEA, 0x100)]),  # Korean, the Indic scripts and emoji, which merge less.
+}
+_KIND_OF_BYTE = bytes.maketrans(b"".join(_KINDS.values()), b"".join(kind * len(of) for kind, of in _KINDS.items()))
+# In hundredths of a token. The two pairs are where a name in code starts a new token without a space.
+_COSTS = {
+    b"a": 22,
+    b"A": 60,
+    b"0": 130,
+    b".": 80,
+    b" ": 15,
+    b"\n": 120,
+    b"2": 125,
+    b"3": 220,
+    b"r": 300,
+    b".a": 80,
+    b"aA": 50,
+}
 
 
 def digest(*parts: str) -> str:
@@ -16,8 +44,12 @@ def size(text: str) -> int:
 
 
 def estimate_tokens(text: str) -> int:
-    """Four bytes a token. A real tokenizer would differ by client, and would have to be downloaded."""
-    return (size(text) + 3) // 4
+    """A count that errs high, and never falls as the text grows.
+
+    A real tokenizer would differ by client, and would have to be downloaded.
+    """
+    kinds = text.encode(errors="surrogatepass").translate(_KIND_OF_BYTE)
+    return (sum(kinds.count(kind) * cost for kind, cost in _COSTS.items()) + 99) // 100
 
 
 def clip(text: str, limit: int) -> str:
