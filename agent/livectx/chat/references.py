@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from livectx.text.markdown import with_line_feeds
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -27,18 +29,22 @@ _DOTFILE = re.compile(
 _PRODUCTS = _words(
     """alpine angular backbone chart d3 day ember express moment nest next node nuxt p5 react solid three vue"""
 )
-# What stands before the dot in `console.log` and `this.props`.
-_RECEIVERS = _words("cls console ctx math np obj os process req res resp response self this")
+_ATTRIBUTE = re.compile(r"(?:self|this|cls)\.|(?:console|logger|[Mm]ath|np)\.log$|(?:req|res|resp|request)\.json$")
+# A path with a placeholder stands for many files, as a glob does.
+_PLACEHOLDER = re.compile(r"(?<=[/\\])[<{][\w,-]{1,40}[>}]|[<{][\w,-]{1,40}[>}](?=/)")
+_DIFF_HEADER = re.compile(r"^(?:diff --git .*|--- a/|\+\+\+ b/)", re.MULTILINE)
 _URL = re.compile(r"(?:://|\bwww\.|\bgit@)[^\s<>\"'`)\]]*+")
 _HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai|co|edu|gov)/")
 # Chinese and Japanese put no space between a path and the words around it.
 _LETTER = r"0-9A-Za-z_\u00c0-\u052f"
 _PART = rf"[{_LETTER}./\\~@+$%*-]"
+# The `[id]` and `(group)` folders of web frameworks.
+_BRACKETED = r"(?<=/)[\[(]{1,2}[\w.-]{1,40}[\])]{1,2}(?=[/.])"
 _MENTION = re.compile(
     rf"""
     (?: (?<=File\ ")(?P<traced>[^"\n]{{1,1000}}+)",\ line\ (?P<line>[0-9]{{1,9}})
       | (?: (?<=["'`])(?P<quoted>[A-Za-z]:[\\/][^"'`\n:*]{{1,260}}+)(?=["'`:])
-          | (?<!{_PART})(?P<bare>(?:[A-Za-z]:(?=[\\/]))?(?:{_PART}++|(?<=/)[\[(]{{1,2}}[\w.-]{{1,40}}[\])]{{1,2}}(?=[/.]))++)
+          | (?<!{_PART})(?P<bare>(?:[A-Za-z]:(?=[\\/]))?(?:{_PART}++|{_BRACKETED})++)
         )
         (?: (?: :L? | \#L | \((?=[0-9]+(?:,[0-9]+)?\)) | ["'`]?,?\ \(?lines?\ )
             (?P<start>[0-9]{{1,9}})(?![0-9]) (?: (?:[:C][0-9]{{1,9}})? [-\u2013]L? (?P<end>[0-9]{{1,9}}) )?
@@ -76,15 +82,16 @@ def is_file(path: str) -> bool:
         return False
     if not slash:
         known = extension in _EXTENSIONS or (name.isupper() and len(extension) > 2 and extension.lower() in _EXTENSIONS)
-        return known and stem[0] not in "$-" and stem.partition(".")[0] not in _RECEIVERS and "@" not in stem
-    # A folder vouches for an unknown extension, unless it is the first half of "i.e./e.g" or "a.b/c.d".
-    plausible = re.fullmatch("[a-z][a-z0-9]{0,7}", extension) and "." not in folder.rpartition("/")[2].lstrip(".")
+        return known and stem[0] not in "$-" and not _ATTRIBUTE.match(name) and "@" not in stem
+    # A folder vouches for an unknown extension, except in "python/3.x" and "a.min/a.max".
+    plausible = re.fullmatch("[a-z][a-z0-9]{1,7}", extension) and "." not in folder.rpartition("/")[2].lstrip(".")
     return extension.lower() in _EXTENSIONS or bool(plausible)
 
 
 def extract_file_references(text: str) -> list[FileReference]:
     """The files named anywhere in the text, code included: in order, and each once for each range of lines."""
-    text = without_urls(text)
+    text = _DIFF_HEADER.sub("", with_line_feeds(text.removeprefix("\ufeff")))
+    text = _PLACEHOLDER.sub("x*x", without_urls(text))
     found: dict[FileReference, None] = {}
     for match in _MENTION.finditer(text):
         if traced := match["traced"]:

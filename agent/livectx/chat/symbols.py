@@ -16,7 +16,7 @@ _DEFINITION = re.compile(
         (?: (?:def|defp|fn|const[ ]fn|fun|function\*?|func(?:[ ]\([^()\n]{{1,100}}\))?)[ ](?:self\.)?({_NAME})
             (?=[ ]?[(<\[{{]|[?!]?[ ]*+$|[ ]do\b)
           | (?:enum[ ]class|class|struct|enum|interface|trait|protocol|record|module|defmodule|type)[ ]({_NAME})
-            (?=[ ]*+(?:[(<\[{{:=]|$)|[ ](?:extends|implements|struct|interface|func|do|int|string)\b)
+            (?=[ ]*+(?:[(<\[{{:=;]|$)|[ ](?:extends|implements|struct|interface|func|do|int|string)\b)
           | \#define[ ]({_NAME})
         )
         # A method in Java or C#.

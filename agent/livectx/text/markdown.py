@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
 # Quadratic on some texts, and of no use in finding fences: link definitions, tables, and quotes that go on without
 # their `>`. HTML blocks would hide the fence in a message such as "<file>\n```".
-_FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 20}).disable(
+_FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(
     ["inline", "text_join", "reference", "html_block", "lheading"]
 )
 _FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, probing: probing, {"alt": ["blockquote"]})
