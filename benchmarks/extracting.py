@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from figure import Figure
-from livectx.chat.extraction import extract_code_blocks, extract_file_references, extract_symbols
+from livectx.chat.extraction import extract_code_and_symbols, extract_file_references
 from livectx.text.markdown import find_fences, split_lines
 from livectx.text.measure import estimate_tokens
 from support.labelled import scores
@@ -51,8 +51,8 @@ def seconds_per_mb(unit: str, size: int) -> float:
     times = []
     for _ in range(3 if size < SIZES[-1] else 1):
         started = time.process_time()
-        for extract in (extract_code_blocks, extract_file_references, extract_symbols):
-            extract(text)
+        extract_file_references(text)
+        extract_code_and_symbols(text, estimate_tokens)
         times.append(time.process_time() - started)
     return statistics.median(times) / len(text) * 1e6
 

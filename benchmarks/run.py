@@ -21,6 +21,8 @@ import psutil
 
 sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
 
+import chatting  # noqa: E402
+import extracting  # noqa: E402
 import remembering  # noqa: E402
 from figure import Figure  # noqa: E402
 from support.sandbox import Sandbox, ScriptedSession  # noqa: E402
@@ -140,7 +142,7 @@ def rules() -> Iterator[Figure]:
             yield from measure(box)
 
 
-PARTS = {"rules": rules, "memory": remembering.figures}
+PARTS = {"rules": rules, "memory": remembering.figures, "chat": chatting.figures, "extraction": extracting.figures}
 
 
 def main() -> None:

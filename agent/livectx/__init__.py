@@ -1,6 +1,6 @@
 """Edit a rule once, and every running coding assistant knows it by its next step.
 
-The names in `__all__` are the public Python API. Every submodule is private.
+The names in `__all__` are the public Python API. Every submodule but `livectx.chat` is private.
 """
 
 # `livectx-hook` runs this file on every prompt, so it imports nothing, not even `typing`.

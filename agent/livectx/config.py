@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 from urllib.parse import urlsplit
 
 import yaml
@@ -48,20 +48,27 @@ def _node(name: str) -> str:
     return _topic_part(name)
 
 
+def _checked_url(url: str, schemes: tuple[str, ...]) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in schemes and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        # The URL may hold a password, so the message leaves it out.
+        raise ValueError(f"it must look like {' or '.join(f'{scheme}://HOST:PORT' for scheme in schemes)}")
+    return url
+
+
 def _url(*schemes: str) -> AfterValidator:
-    def check(url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            valid = parts.scheme in schemes and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            # The URL may hold a password, so the message leaves it out.
-            raise ValueError(f"it must look like {' or '.join(f'{scheme}://HOST:PORT' for scheme in schemes)}")
-        return url
+    return AfterValidator(lambda url: _checked_url(url, schemes))
 
-    return AfterValidator(check)
 
+def _redis_url(url: str) -> str:
+    return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
+
+
+_TEN_YEARS = 10 * 365 * 24 * 3600
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Folder = Annotated[Text, AfterValidator(_in_home)]
@@ -128,6 +135,22 @@ class MemoryConfig(_Section):
     """By default, whether the extra is installed."""
 
 
+class ChatConfig(_Section):
+    redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
+    required: bool = False
+    ttl_seconds: Annotated[dict[Text, Annotated[Interval, Field(le=_TEN_YEARS)]], Field(min_length=1)] = {
+        "customer": 1800,
+        "admin": 3600,
+    }
+    working_set: bool = True
+
+    @model_validator(mode="after")
+    def _required_needs_url(self) -> Self:
+        if self.required and not self.redis_url:
+            raise ValueError("`required` needs a `redis_url`")
+        return self
+
+
 class CallbackConfig(_Section):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     timeout_seconds: Interval = 30
@@ -147,6 +170,7 @@ class Config(_Section):
     qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
     mqtt: MqttConfig = MqttConfig()
     memory: MemoryConfig = MemoryConfig()
+    chat: ChatConfig = ChatConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
 
 

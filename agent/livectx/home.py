@@ -77,6 +77,10 @@ class Home:
         return self.data / "memory.db"
 
     @property
+    def chats(self) -> Path:
+        return self.data / "chats.db"
+
+    @property
     def snapshot(self) -> Path:
         """The rules last read from Qdrant."""
         return self.data / "qdrant-rules.json"

@@ -46,6 +46,12 @@ def test_the_python_example_runs(box):
     assert "A rule." in (box.project / ".claude/context.md").read_text()
 
 
+def test_the_chat_example_runs(box):
+    code = examples("docs/chat.md", "python")[0]
+    done = subprocess.run([sys.executable, "-c", code], env=box.env, capture_output=True, text=True)
+    assert (done.stdout.split()[:1], done.stderr) == (["cart.py"], "")
+
+
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):

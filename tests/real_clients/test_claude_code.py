@@ -285,3 +285,17 @@ def test_livectx_reads_the_files_that_the_client_loads(box, claude):
     loaded = {name for mark, name in marks.items() if contains(request, mark)}
     assert {name for mark, name in marks.items() if mark in always} == loaded
     assert len(loaded) == 14
+
+
+def test_after_a_compaction_the_session_gets_its_working_set_back(box, live):
+    cart = str(box.write("src/cart.py", "def total(prices):\n    return 0\n"))
+    edit = {"file_path": cart, "old_string": "return 0", "new_string": "return sum(prices)"}
+    line = "Edited `src/cart.py` (total)"
+    with live() as session:
+        requests = session.send("Mend it.", tool_call("Read", {"file_path": cart}), tool_call("Edit", edit))
+        assert not contains(requests[-1], line)
+        session.compact()
+        assert [count(next_request(session), line) for _ in range(2)] == [1, 1]
+        box.reload(chat={"working_set": False})
+        session.compact()
+        assert not contains(next_request(session), line)

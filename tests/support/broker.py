@@ -16,6 +16,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Mosquitto:
     def __init__(self, folder):
         self.port, self.folder = free_port(), folder
@@ -28,7 +33,7 @@ class Mosquitto:
         lines = [f"listener {self.port} 127.0.0.1", "persistence true", f"persistence_location {self.folder}/"]
         config.write_text("\n".join([*lines, "user root", settings, ""]))
         self._process = subprocess.Popen([needs.program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL)
-        until(self._listens)
+        until(lambda: listens(self.port))
         return self
 
     def stop(self):
@@ -64,7 +69,3 @@ class Mosquitto:
         client.loop_start()
         self._clients.append(client)
         return client
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0

@@ -1,7 +1,7 @@
 """The code, files and symbols in a message, found in time linear in its size."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from livectx.chat.references import FileReference, extract_file_references
@@ -13,6 +13,7 @@ __all__ = [
     "CodeBlock",
     "FileReference",
     "defined_symbols",
+    "extract_code_and_symbols",
     "extract_code_blocks",
     "extract_file_references",
     "extract_symbols",
@@ -31,23 +32,35 @@ class CodeBlock:
     line_count: int
     tokens: int
     file: str | None = None
+    message: int = 0
+    """In a chat, the number of its message, counted from 1."""
 
 
 def extract_code_blocks(text: str, *, count_tokens: Callable[[str], int] = estimate_tokens) -> list[CodeBlock]:
     """The fenced code, in order. A fence that is never closed runs to the end of its list item, quote or message."""
-    blocks = []
-    for prose, fence in _sections(text):
-        if fence:
-            language = match[1].lower() if (match := _LANGUAGE.match(fence.info)) else ""
-            lines = fence.code.count("\n") + 1 if fence.code else 0
-            blocks.append(CodeBlock(language, fence.code, lines, count_tokens(fence.code), _file(prose, fence)))
-    return blocks
+    return [_block(prose, fence, count_tokens) for prose, fence in _sections(text) if fence]
 
 
 def extract_symbols(text: str) -> list[str]:
     """The names that fenced code defines or that prose marks as code: in order, and each once."""
+    return _symbols(_sections(text))
+
+
+def extract_code_and_symbols(text: str, count_tokens: Callable[[str], int]) -> tuple[list[CodeBlock], list[str]]:
+    """Both, from one parse."""
+    sections = list(_sections(text))
+    return [_block(prose, fence, count_tokens) for prose, fence in sections if fence], _symbols(sections)
+
+
+def _block(prose: str, fence: Fence, count_tokens: Callable[[str], int]) -> CodeBlock:
+    language = match[1].lower() if (match := _LANGUAGE.match(fence.info)) else ""
+    lines = fence.code.count("\n") + 1 if fence.code else 0
+    return CodeBlock(language, fence.code, lines, count_tokens(fence.code), _file(prose, fence))
+
+
+def _symbols(sections: Iterable[tuple[str, Fence | None]]) -> list[str]:
     names = []
-    for prose, fence in _sections(text):
+    for prose, fence in sections:
         names += marked_symbols(prose)
         if fence:
             names += defined_symbols(fence.code)

@@ -63,6 +63,11 @@ class FileReference:
     start_line: int | None = None
     end_line: int | None = None
 
+    @property
+    def lines(self) -> str:
+        """Such as `10-20`, `10`, or nothing."""
+        return "-".join(map(str, dict.fromkeys(filter(None, (self.start_line, self.end_line)))))
+
 
 def without_urls(text: str) -> str:
     return _URL.sub(" ", text)

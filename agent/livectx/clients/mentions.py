@@ -32,9 +32,15 @@ def file_paths(given: object, cwd: str) -> tuple[str, ...]:
 def tool_paths(given: object, cwd: str) -> tuple[str, ...]:
     """Those, and the ones in its command. Of a patch, only the files that it changes count."""
     command = text_at(given, "command") if isinstance(given, dict) else ""
-    if patched := _PATCHED.findall(command):
-        return tuple(filter(None, (absolute(path.strip(), cwd) for path in patched[:_MOST_PATHS])))
-    return (*file_paths(given, cwd), *mentioned_paths(command, cwd))
+    return tuple(patched_files(given, cwd)) or (*file_paths(given, cwd), *mentioned_paths(command, cwd))
+
+
+def patched_files(given: object, cwd: str) -> dict[str, str]:
+    """Each file that a patch changes, with its part of the patch."""
+    patch = text_at(given, "command") or text_at(given, "patchText") if isinstance(given, dict) else ""
+    parts = _PATCHED.split(patch, maxsplit=_MOST_PATHS)
+    named = zip(parts[1::2], parts[2::2], strict=True)
+    return {path: part for name, part in named if (path := absolute(name.strip(), cwd))}
 
 
 def absolute(path: str, cwd: str) -> str:

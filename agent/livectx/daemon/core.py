@@ -11,11 +11,13 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
+from livectx.daemon.chatting import Chatting
 from livectx.daemon.projects import Projects
 from livectx.daemon.remembering import Remembering
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
+from livectx.daemon.working_sets import WorkingSets
 from livectx.delivery.courier import Courier
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.providers import Provider, provide_rules
 from livectx.errors import LivectxError
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
@@ -59,8 +61,9 @@ class Daemon:
         self.hooks_last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         parts = (self.store, self.database, self.watcher)
         self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
-        self.remembering = Remembering(self)
-        self.courier = Courier(self, self.sessions, [provide_rules, self.remembering.provider], home.printed)
+        self.remembering, self.working_sets, self.chatting = Remembering(self), WorkingSets(self), Chatting(home)
+        providers: list[Provider] = [provide_rules, self.working_sets.provide, self.remembering.provider]
+        self.courier = Courier(self, self.sessions, providers, home.printed)
         self._refresh_asked, self._force_asked = asyncio.Event(), False
         self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
         self._commands = Commands(home.path, self.report_problems)
@@ -70,7 +73,12 @@ class Daemon:
         self._reloading = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 
-    def start(self) -> None:
+    async def start(self) -> None:
+        if self.config.chat.required:
+            await self.chatting.configure(self.config.chat)
+            if problem := self.chatting.problem:
+                await self.chatting.close()
+                raise LivectxError(f"`chat.required` is set, and {problem.message}")
         work = {
             "start": self._load,
             "rule store": self.store.keep_polling,
@@ -88,6 +96,7 @@ class Daemon:
         await self._commands.configure(())
         await self.watcher.close()
         await self.remembering.close()
+        await self.chatting.close()
 
     async def reload(self) -> None:
         """Read the configuration again. If it is wrong, the old one stays."""
@@ -125,7 +134,8 @@ class Daemon:
     @property
     def problems(self) -> list[Problem]:
         """Those that belong to no single project."""
-        own = (self._config_problem, self.watcher.problem, self.broker.problem, self.remembering.provider.problem)
+        holders = (self.watcher, self.broker, self.remembering.provider, self.chatting)
+        own = (self._config_problem, *(holder.problem for holder in holders))
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
         return [*filter(None, own), *parts, *_unsupported(self.config)]
 
@@ -189,7 +199,7 @@ class Daemon:
         self.store.configure(config.qdrant)
         await self.broker.configure(config.mqtt, config.node)
         await self._commands.configure(config.callbacks)
-        await self.projects.configure(config, off)
+        await asyncio.gather(self.chatting.configure(config.chat), self.projects.configure(config, off))
         self.report_problems()
 
     async def _load(self) -> None:

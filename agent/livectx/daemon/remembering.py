@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from loguru import logger
 
 from livectx.clients.base import HookEvent, Json, Moment
+from livectx.clients.calls import tool_calls
 from livectx.errors import LivectxError
 from livectx.memory import notes
 from livectx.memory.database import Memory
-from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, derived_id, project_at
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
@@ -87,14 +87,8 @@ class Remembering:
 
 def _fingerprints(payload: Json) -> Iterator[str]:
     """Each client names an MCP tool in its own way, but all end with the tool's own name."""
-    listed = payload.get("tool_calls") or payload.get("tools")
-    for call in listed if isinstance(listed, list) else [payload]:
-        if not isinstance(call, dict):
-            continue
-        name = str(call.get("tool_name") or call.get("toolName") or call.get("name"))
+    for name, given in tool_calls(payload):
         if name.endswith(_WRITING_TOOLS):
-            given = parsed(call.get("tool_input") or call.get("toolArgs") or call.get("input"))
-            if isinstance(given, dict):
-                yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
-                values = given.get("params")
-                yield from map(notes.fingerprint, values[:100] if isinstance(values, list) else ())
+            yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
+            values = given.get("params")
+            yield from map(notes.fingerprint, values[:100] if isinstance(values, list) else ())

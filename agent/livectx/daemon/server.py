@@ -13,8 +13,8 @@ from contextlib import closing, contextmanager
 import uvicorn
 from loguru import logger
 
+from livectx.daemon.api import build_app
 from livectx.daemon.core import Daemon
-from livectx.daemon.routes import build_app
 from livectx.daemon.settings import Overrides
 from livectx.daemon.upgrade import Installation
 from livectx.home import Home
@@ -90,7 +90,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
             asyncio.get_running_loop().add_signal_handler(number, handler)
         # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
         gc.freeze()
-        daemon.start()
+        await daemon.start()
         home.outage.unlink(missing_ok=True)
         logger.info("livectx is running on {}", home.path)
         upgrade = keep_running("upgrade", Installation().replaced)

@@ -117,7 +117,8 @@ class SessionStore:
                     ) WHERE age > ?)""",
                 (_DELIVERIES_KEPT,),
             )
-            connection.execute("DELETE FROM authors WHERE session NOT IN (SELECT key FROM sessions)")
+            for table in ("authors", "working_sets"):
+                connection.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT key FROM sessions)")
             prune_items(connection)
 
     def _items(self, hashes: list[str]) -> Items:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 _IS = r"""["']?\s{0,3}[:=]\s{0,3}["']?"""
 _PATTERNS = {
@@ -22,12 +23,16 @@ _PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|^[$<{]|your|placeholder|changem
 
 
 def find_credentials(line: str) -> Iterator[str]:
-    """What kind each is. The credential itself is never returned, so that it cannot be printed."""
+    """What kind the first is. The credential itself is never returned, so that it cannot be printed."""
+    return islice((kind for kind, _ in credential_spans(line)), 1)
+
+
+def credential_spans(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    """The kind of each, and where its secret part lies. They come by kind, and may overlap."""
     for kind, pattern in _PATTERNS.items():
-        for found in re.finditer(pattern, line, re.ASCII):
+        for found in re.finditer(pattern, text, re.ASCII):
             secret = found.groupdict().get("secret")
             # Without a known prefix, only a mix of letters and digits tells a secret from a word.
             plausible = secret is None or (re.search(r"\d", secret) and re.search("[A-Za-z]", secret))
             if plausible and not _PLACEHOLDER.search(secret or found[0]):
-                yield kind
-                return
+                yield kind, found.span("secret" if secret else 0)

@@ -74,5 +74,8 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
             daemon.remembering.before(key, payload, event)
             reply = daemon.courier.answer(client, event, environment, deadline)
             daemon.remembering.after(key, event)
+            # The answer is already on offer, and must go out whatever happens here.
+            with logger.catch(message="A session's working set could not be followed"):
+                daemon.working_sets.note(key, payload, event)
             return reply
     return None

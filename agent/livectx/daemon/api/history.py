@@ -1,0 +1,61 @@
+"""Routes for a project's versions, and for holding one in force."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter
+
+from livectx.daemon.api.common import Body, TheDaemon, read_project
+from livectx.daemon.core import Daemon
+from livectx.project.project import Project
+
+router = APIRouter()
+
+
+class ProjectRequest(Body):
+    project: str
+
+
+class RollbackRequest(ProjectRequest):
+    version: str
+
+
+@router.get("/v1/history")
+async def history(daemon: TheDaemon, project: str) -> list[dict[str, Any]]:
+    """A project's versions, newest first."""
+    found = await read_project(daemon, project)
+    return await asyncio.to_thread(found.history.report, found.rule_set.version)
+
+
+@router.get("/v1/diff")
+async def diff(daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None) -> dict[str, Any]:
+    """How two versions differ; by default the last two."""
+    found = await read_project(daemon, project)
+    return {"project": found.root} | await asyncio.to_thread(found.history.compare, older, newer)
+
+
+@router.post("/v1/rollback")
+async def rollback(daemon: TheDaemon, request: RollbackRequest) -> dict[str, str]:
+    """Put an earlier version in force, without touching any source."""
+    return await _steer(daemon, request.project, lambda project: project.hold(request.version))
+
+
+@router.post("/v1/pause")
+async def pause(daemon: TheDaemon, request: ProjectRequest) -> dict[str, str]:
+    """Keep the version in force, whatever is edited."""
+    return await _steer(daemon, request.project, lambda project: project.hold(None))
+
+
+@router.post("/v1/resume")
+async def resume(daemon: TheDaemon, request: ProjectRequest) -> dict[str, str]:
+    """End a pause or a rollback."""
+    return await _steer(daemon, request.project, Project.resume)
+
+
+async def _steer(daemon: Daemon, folder: str, action: Callable[[Project], None]) -> dict[str, str]:
+    project = await read_project(daemon, folder)
+    await asyncio.to_thread(action, project)
+    # Forced, so that outputs have followed by the time the user is told.
+    await daemon.refresh([project.root], force=True)
+    return {"project": project.root, "state": project.rule_set.state, "version": project.rule_set.version}

@@ -1,0 +1,143 @@
+"""Following what each session works on, and handing that back after a compaction."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
+from livectx.chat.redaction import redact
+from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols
+from livectx.clients.base import HookEvent, Json, Moment, text_at
+from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.mentions import absolute, patched_files, tool_paths
+from livectx.delivery.providers import provide_rules
+from livectx.rules.globs import is_within
+from livectx.rules.items import Item
+from livectx.rules.model import RuleSet
+from livectx.store.session import Session, SessionKey
+from livectx.text.blocks import split_blocks
+from livectx.text.measure import estimate_tokens
+
+if TYPE_CHECKING:
+    from livectx.daemon.core import Daemon
+
+_KEY = "working set"
+_MOST_TOKENS = 600
+_FRAMING_TOKENS = 30
+# This runs inside the hook, so it looks at only so much.
+_MOST_CHARACTERS = 8_000
+_MOST_FILE_BYTES = 256 * 1024
+_MOST_CALLS = 20
+_EDITING = re.compile(r"(?i)(multi|notebook)?edit|write(_file)?|replace|create|apply_patch")
+_NEW_TEXT = ("new_string", "newString", "new_str", "content", "file_text", "new_source")
+_SEARCHED = re.compile(r"[A-Za-z_]\w*(?:_|[a-z][A-Z])\w*")
+_PLAIN_PATH = re.compile(r"[^`<>]+")
+
+
+class WorkingSets:
+    """They stay in `state.db` beside their sessions, so that no hook ever waits for Redis."""
+
+    def __init__(self, daemon: "Daemon") -> None:
+        self._daemon = daemon
+
+    def note(self, key: SessionKey, payload: Json, event: HookEvent) -> None:
+        calls, prompt = list(islice(tool_calls(payload), _MOST_CALLS)), text_at(payload, "prompt")[:_MOST_CHARACTERS]
+        if event.moment is Moment.START and not key.agent:
+            with self._daemon.database.writing() as connection:
+                connection.execute("DELETE FROM working_sets WHERE session = ?", (json.dumps(key),))
+        if not self._daemon.config.chat.working_set or not (calls or prompt):
+            return
+        session = self._daemon.courier.session(key)
+        if session is None or self._daemon.excludes(session.launch.folder):
+            return
+        visits = [*_named(prompt, event.cwd), *(visit for call in calls for visit in _visited(call, event.cwd))]
+        visits = [own for visit in visits if (own := _in_project(visit, session.project))]
+        searched = (text_at(call.given, "pattern") for call in calls)
+        symbols = [
+            *extract_symbols(redact(prompt)),
+            *(s for s in searched if _SEARCHED.fullmatch(s) and s == redact(s)),
+        ]
+        if visits or symbols:
+            with self._daemon.database.writing() as connection:
+                working = self._load(key).after(visits, symbols)
+                connection.execute(
+                    """INSERT INTO working_sets (session, content) VALUES (?, ?)
+                    ON CONFLICT DO UPDATE SET content = excluded.content""",
+                    (json.dumps(key), json.dumps([working.files, working.symbols])),
+                )
+
+    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+        """The working set as it was at the last compaction. What comes after, the session knows by itself."""
+        if not session.compacted_at or not self._daemon.config.chat.working_set:
+            return []
+        if held := session.ledger.get(_KEY):
+            return [held]
+        statement = "SELECT words FROM working_sets WHERE session = ? AND compacted_at = ?"
+        rows = self._daemon.database.query(statement, json.dumps(session.key), session.compacted_at)
+        words = rows[0][0] if rows else self._settle(session, rule_set)
+        # Rules come first when the budget is short, and then this, before any note.
+        return [Item(_KEY, split_blocks(words), -1, announced=False, topic=_KEY)] if words else []
+
+    def _settle(self, session: Session, rule_set: RuleSet) -> str:
+        due = (item for item in provide_rules(session, rule_set) if item.key not in session.ledger)
+        rules = sum(
+            estimate_tokens("\n\n".join((item.key, *(block.text for block in item.blocks)))) + 2 for item in due
+        )
+        left = self._daemon.config.budget.tokens_per_session - session.tokens_used - rules - _FRAMING_TOKENS
+        working = self._load(session.key)
+        files = tuple(visit for visit in working.files if os.path.isfile(os.path.join(session.project, visit.path)))
+        words = WorkingSet(files, working.symbols).words(min(left, _MOST_TOKENS))
+        with self._daemon.database.writing() as connection:
+            connection.execute(
+                """INSERT INTO working_sets (session, compacted_at, words) VALUES (?, ?, ?)
+                ON CONFLICT DO UPDATE SET compacted_at = excluded.compacted_at, words = excluded.words""",
+                (json.dumps(session.key), session.compacted_at, words),
+            )
+        return words
+
+    def _load(self, key: SessionKey) -> WorkingSet:
+        rows = self._daemon.database.query("SELECT content FROM working_sets WHERE session = ?", json.dumps(key))
+        files, symbols = json.loads(rows[0][0]) if rows else ((), ())
+        return WorkingSet(
+            tuple(Visit(path, edited, lines, tuple(own)) for path, edited, lines, own in files), tuple(symbols)
+        )
+
+
+def _named(prompt: str, cwd: str) -> Iterator[Visit]:
+    for file in extract_file_references(prompt)[:_MOST_CALLS]:
+        yield Visit(absolute(file.path, cwd), lines=file.lines)
+
+
+def _visited(call: ToolCall, cwd: str) -> Iterator[Visit]:
+    if patched := patched_files(call.given, cwd):
+        for path, patch in islice(patched.items(), _MOST_CALLS):
+            added = [line[1:] for line in patch[:_MOST_CHARACTERS].split("\n") if line.startswith("+")]
+            yield _edited(path, "\n".join(added), max(added, key=len, default=""))
+    elif _EDITING.fullmatch(call.name):
+        new = "\n".join(filter(None, (text_at(call.given, name)[:_MOST_CHARACTERS] for name in _NEW_TEXT)))
+        yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1])
+    else:
+        first, length = call.given.get("offset"), call.given.get("limit")
+        ranged = isinstance(first, int) and isinstance(length, int) and first > 0 and length > 0
+        lines = f"{first}-{first + length - 1}" if ranged else ""  # type: ignore[operator]
+        yield from (Visit(path, lines=lines) for path in tool_paths(call.given, cwd)[:_MOST_CALLS])
+
+
+def _edited(path: str, new: str, landmark: str) -> Visit:
+    symbols = defined_symbols(new)
+    with suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _MOST_FILE_BYTES:
+            symbols += enclosing_symbols(Path(path).read_text(encoding="utf-8-sig", errors="replace"), landmark)
+    return Visit(path, edited=True, symbols=tuple(symbols))
+
+
+def _in_project(visit: Visit, root: str) -> Visit | None:
+    if not (is_within(visit.path, root) and os.path.isfile(visit.path)):
+        return None
+    path = os.path.relpath(visit.path, root)
+    return visit._replace(path=path) if path.isprintable() and _PLAIN_PATH.fullmatch(path) else None
