@@ -100,6 +100,16 @@ async def test_old_code_comes_back_once_and_not_in_the_systems_voice(chats):
         assert [message["content"] for message in context.messages if message["role"] == "system"] == [system]
 
 
+async def test_one_long_message_pushes_out_neither_the_system_prompt_nor_itself(chats):
+    await chats.update_state(*ANN, {"flow": "refund"})
+    await chats.add_message(*ANN, "The log:\n" + "line\n" * 9000 + "It ended.", speaker="tool")
+    for more, prompt in ((None, "No refunds."), ("So?", "No refunds."), ("So?", "No refunds. " * 9000)):
+        if more:
+            await chats.add_message(*ANN, more)
+        text = text_of(await chats.build_enriched_context(*ANN, token_limit=2000, system_prompt=prompt))
+        assert ("No refunds." in text, '"flow"' in text, "It ended." in text) == (True, True, len(prompt) < 20)
+
+
 @pytest.mark.parametrize(
     ("said", "kept"),
     [
@@ -109,6 +119,15 @@ async def test_old_code_comes_back_once_and_not_in_the_systems_voice(chats):
         ("PASSWORD='a b'", "PASSWORD='[removed]'"),
         ("postgres://me:s3cretly@db/x", "postgres://me:[removed]@db/x"),
         ("order 12 4111-1111-1111-1111 12 29", "order 12 [removed] 12 29"),
+        ("卡号是4111111111111111谢谢", "卡号是[removed]谢谢"),
+        ('password: str = "a b"', 'password: str = "[removed]"'),
+        ("env['DB_PASSWORD'] = b'a b'", "env['DB_PASSWORD'] = b'[removed]'"),
+        ("password: |\n  swordfish\nnext", "password: |\n  [removed]\nnext"),
+        (
+            'password: `a b`, password=“a b”, password=\\"a b\\"',
+            'password: `[removed]`, password=“[removed]”, password=\\"[removed]\\"',
+        ),
+        ('{"password":123,"a":1}', '{"password":[removed],"a":1}'),
         ("4111111111111111.", "[removed]."),
         ("-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----!", "[removed]!"),
         ("4111 1111 1111 1112, 0.4111111111111111, I forgot my password.", None),

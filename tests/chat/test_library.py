@@ -49,7 +49,7 @@ async def test_bad_input_is_refused_and_stores_nothing(chats):
         await chats.get("Customer", "ann")
     with pytest.raises(TooLargeError, match="1 MB"):
         await chats.add_message(*ANN, "é" * 600_000)
-    for state in ({"a": float("nan")}, {"a": {1, 2}}, {"a": "\ud800"}, ["a"]):
+    for state in ({"a": float("nan")}, {"a": {1, 2}}, {"a": "\ud800"}, ["a"], {"a": json.loads("[" * 40 + "]" * 40)}):
         with pytest.raises(ChatError):
             await chats.update_state(*ANN, state)
     for call in (chats.get("customer", ""), chats.add_message(*ANN, "x", speaker="root"), chats.add_message(*ANN, 5)):
@@ -119,7 +119,7 @@ async def test_no_secret_is_stored(chats, raw):
     await chats.add_message(*ANN, f"password: swordfish\n```sh\nexport T={token}\n```\nCard 4111 1111 1111 1111 123")
     state = {"user": {"newPassword": "opensesame"}, "card": 5555555555554444, "max_tokens": 5, "at": 1766656800004}
     chat = await chats.update_state(*ANN, state)
-    await chats.propose_action(*ANN, "pay", {"cards": ["3782-822463-10005"], "api_key": "tiny"})
+    await chats.propose_action(*ANN, "pay", {"cards": ["3782-822463-10005"], "api_keys": ["tiny"], "dbPass": "tiny"})
     assert chat.state == state | {"user": {"newPassword": "[removed]"}, "card": "[removed]"}
     secrets = ("swordfish", token, "4111 1111", "opensesame", "5555555555554444", "822463", "tiny")
     assert [secret for secret in secrets if secret.encode() in raw()] == []
@@ -259,6 +259,26 @@ async def test_without_redis_calls_are_degraded_or_fail_and_then_recover(redis_s
         assert not (await chats.get(*ANN)).degraded
         assert not (await strict.get(*ANN)).degraded
         assert chats.problem is None
+
+
+async def test_a_full_redis_still_deletes_and_a_wrong_url_is_refused_at_once(redis_server):
+    with pytest.raises(LivectxError, match="timeout"):
+        Chats(redis_url=f"{redis_server.url}?timeout=5")
+    async with Chats(redis_url=redis_server.url) as chats:
+        await chats.get(*ANN)
+        with redis.Redis.from_url(redis_server.url) as client:
+            client.config_set("maxmemory", 1)
+        assert (await chats.add_message(*ANN, "heliotrope")).degraded
+        assert ("maxmemory" in chats.problem, "heliotrope" in chats.problem) == (True, False)
+        await chats.reset(*ANN)
+        assert await chats.active() == []
+
+
+async def test_closing_lets_a_call_end(place):
+    async with Chats(**place) as chats:
+        call = asyncio.create_task(chats.add_message(*ANN, "a.py " * 50_000))
+        await asyncio.sleep(0)
+    assert (await call).message_count == 1
 
 
 async def test_a_frozen_redis_is_waited_for_only_once(redis_server):

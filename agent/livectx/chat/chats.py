@@ -58,6 +58,7 @@ class Chats:
         self._store = _redis_store(redis_url) if redis_url else SqliteStore(file, clock)
         self._workers = ThreadPoolExecutor(_WORKERS, "chat")
         self._tasks: list[asyncio.Task[None]] = []
+        self._running: set[asyncio.Future[Any]] = set()
         self.problem: str | None = None
         """Why the store could not be used, until it can be again."""
 
@@ -83,7 +84,10 @@ class Chats:
         await self.sweep()
 
     async def close(self) -> None:
+        """Calls that have begun end first."""
         await cancel(self._tasks)
+        while self._running:
+            await asyncio.wait(self._running)
         await asyncio.to_thread(self._workers.shutdown)
         self._store.close()
 
@@ -260,7 +264,12 @@ class Chats:
         return result
 
     async def _run(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._workers, work)
+        step = asyncio.get_running_loop().run_in_executor(self._workers, work)
+        self._running.add(step)
+        try:
+            return await step
+        finally:
+            self._running.discard(step)
 
     def _lifetime(self, role: str) -> float:
         if role not in (roles := self._settings.ttl_seconds):

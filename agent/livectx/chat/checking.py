@@ -14,6 +14,7 @@ MOST_MESSAGE_BYTES = 1024 * KB
 MOST_STATE_BYTES = 5 * KB
 MOST_ARGUMENT_BYTES = 64 * KB
 _MOST_NAME_BYTES = KB
+_DEEPEST = 32
 _MESSAGE_ROLES = ("user", "assistant", "system", "tool")
 
 
@@ -65,10 +66,17 @@ def clean_object(given: Mapping[str, Any], what: str, limit: int) -> dict[str, A
         raise ChatError(f"{what} must be a JSON object.")
     try:
         text = checked_text(compact(dict(given)), what, limit)
-        cleaned: dict[str, Any] = redact_value(json.loads(text))
+        if _depth(copy := json.loads(text)) > _DEEPEST:
+            raise TooLargeError(f"{what} is nested past the limit of {_DEEPEST} deep; flatten it.")
+        cleaned: dict[str, Any] = redact_value(copy)
     except (TypeError, ValueError, RecursionError) as error:
         raise ChatError(f"{what} must be plain JSON ({error}).") from None
     return cleaned
+
+
+def _depth(value: object) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
 
 
 def compact(value: object) -> str:

@@ -14,6 +14,7 @@ from livectx.chat.records import Chat, Context, Message, TokenBudget, TokenCount
 # What chat APIs add around each message.
 _MESSAGE_TOKENS = 4
 _LEAST_LIMIT = 8
+_LEAST_PART = 100
 _CUT = " […] "
 _SUMMARY, _CODE = "A summary of the conversation so far:", "Code from earlier in the conversation:"
 
@@ -55,8 +56,12 @@ class Request:
 
 def build_context(chat: Chat, recent: Sequence[Message], request: Request, count_tokens: TokenCounter) -> Context:
     count, limit = cache(count_tokens), request.token_limit
-    latest = [last | {"content": _cut(last["content"], limit - _MESSAGE_TOKENS, count)} for last in recent[-1:]]
     chooser, room = _Chooser(chat, recent[:-1], request, count), limit
+    latest = list(recent[-1:])
+    if _cost(latest, count) > limit:
+        # It is cut anyway, so it must not push the system prompt out.
+        left = limit - chooser.fill_system(calculate_token_budget(limit).system) - _MESSAGE_TOKENS
+        latest = [latest[0] | {"content": _cut(latest[0]["content"], left, count)}]
     while True:
         messages = chooser.choose(room, _cost(latest, count)) + latest
         # A caller's counter need not add up over parts, so only the whole can be trusted.
@@ -79,7 +84,7 @@ class _Chooser:
     def choose(self, limit: int, latest: int) -> list[Message]:
         budget = calculate_token_budget(limit, has_summary=bool(self._chat.summary))
         shares: dict[Callable[[int], int], int] = {
-            self._fill_system: budget.system,
+            self.fill_system: budget.system,
             self._fill_messages: budget.messages - latest,
             self._fill_summary: budget.summary,
             self._fill_code: budget.code,
@@ -94,16 +99,31 @@ class _Chooser:
         # Users wrote the summary and the code, so those do not get the system's voice.
         parts = (("system", self._system), ("user", self._summary), ("user", self._code))
         added = [{"role": role, "content": "\n\n".join(texts)} for role, texts in parts if texts]
-        return [*added, *self._earlier[len(self._earlier) - self._kept :]]
+        return [*added, *self._part_of_next(spare), *self._earlier[len(self._earlier) - self._kept :]]
 
-    def _fill_system(self, allowance: int) -> int:
+    def _part_of_next(self, allowance: int) -> list[Message]:
+        """What fits of the newest message that was left out. Its code goes whole, or not at all."""
+        if self._kept == len(self._earlier) or allowance < _LEAST_PART:
+            return []
+        message, number = self._earlier[-self._kept - 1], self._chat.message_count - self._kept - 1
+        text = message["content"]
+        for block in self._chat.code_blocks:
+            text = text.replace(block.code, _CUT.strip()) if block.message == number and block.code else text
+        return [message | {"content": _cut(text, allowance - _MESSAGE_TOKENS, self._count)}]
+
+    def fill_system(self, allowance: int) -> int:
         chat, room = self._chat, allowance - _MESSAGE_TOKENS
-        prompt = _cut(self._request.system_prompt, room, self._count)
         pending = [{"name": action.name, "arguments": action.arguments} for action in chat.pending_actions]
         data = (("The conversation's state", chat.state), ("Waiting for confirmation", pending))
+        facts = [f"{name}, as JSON: {compact(value)}" for name, value in data if value]
+        prompt = self._request.system_prompt
+        if self._count(prompt) > room:
+            # It is cut anyway, so a small state still gets its place.
+            needed = sum(self._count(f"\n\n{text}") for text in facts)
+            prompt = _cut(prompt, room - needed if needed <= room // 4 else room, self._count)
         self._system = [prompt] if prompt else []
         room -= self._count(prompt) if prompt else 0
-        for text in (*(f"{name}, as JSON: {compact(value)}" for name, value in data if value), *self._request.rules):
+        for text in (*facts, *self._request.rules):
             if (cost := self._count(f"\n\n{text}")) <= room:
                 self._system.append(text)
                 room -= cost

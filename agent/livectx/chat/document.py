@@ -20,6 +20,7 @@ MOST_MESSAGES = 50
 # Folding several at once spares a summariser that calls a model.
 _LEFT_AFTER_FOLDING = 40
 _MOST_ACTIONS = 100
+_MOST_REFERENCES = 10_000
 _MOST_BLOCKS = 200
 _MOST_CODE_BYTES = 1024 * KB
 _PARTS: dict[str, Any] = {"actions": [], "files": [], "symbols": [], "code": [], "summary": None}
@@ -173,7 +174,7 @@ def _field(number: int) -> str:
 
 def _latest(values: Iterable[Any]) -> list[Any]:
     """Each once, where it last came."""
-    return list(dict.fromkeys(reversed(list(values))))[::-1]
+    return list(dict.fromkeys(reversed(list(values))))[:_MOST_REFERENCES][::-1]
 
 
 def _newest_code(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -12,16 +12,25 @@ from livectx.text.credentials import credential_spans
 REMOVED = "[removed]"
 
 _PASSWORD = re.compile(
-    r"""(?i)(?:pass(?:word|wd|phrase)|(?<![a-z])pwd)[\\"'`*_]{0,3}[ \t]{0,40}(?::=|=>|[:\uff1a]|=(?!=))(?:\*\*(?=\s))?
-    [ \t]{0,40}(?:"(?P<double>(?:[^"\\\n]|\\.){1,1000}+)"|'(?P<single>[^'\n]{1,1000}+)'|(?P<bare>\S+))""",
-    re.VERBOSE,
+    r"""(?:pass(?:word|wd|phrase)|(?<![a-z])pwd)[\\"'`*_\]]{0,3}[ \t]{0,40}
+    (?::[ \t]?[\w\[\]|]{1,30}(?:\ \|\ \w{1,9})?\ =(?=\ )  # A type, between the name and its value.
+      | :[ \t]?[|>][+-]?\r?\n  # YAML, with the value on the next line.
+      | := | => | [:\uff1a] | =(?!=)
+    )(?:\*\*(?=\s))?[ \t]{0,40}
+    (?:[a-z]?"(?P<double>(?:[^"\\\n]|\\.){1,1000}+)"
+      | [a-z]?(?P<mark>['`]|\\")(?P<single>[^\n]{1,300}?)(?P=mark)
+      | \u201c(?P<curly>[^\u201d\n]{1,300}+)\u201d
+      | (?P<number>\d++)(?=,"|\})
+      | (?P<bare>\S+))""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
-_DIGITS = re.compile(r"(?<!\w)(?<![0-9]\.)[0-9]{4,}+(?:[ \u00a0.-][0-9]++)*+")
+_DIGITS = re.compile(r"(?<![A-Za-z0-9])(?<![0-9]\.)[0-9]{4,}+(?:[ \u00a0.-][0-9]++)*+")
 _GROUP = re.compile(r"[0-9]+")
 _SECRET_KEY = re.compile(
-    r"pass(word|wd|phrase)|(^|_)(pwd|pass|cvv|cvc|authorization)$|(secret|token|(api|access|private|secret)_?key)$"
+    r"pass_?(word|wd|phrase)|(^|_)(pwd|pass|cvv|cvc|authorization)$|(secrets?|token|(api|access|private|secret)_?keys?)$"
 )
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 
@@ -46,13 +55,17 @@ def redact_value(value: Any) -> Any:
         return {redact(key): REMOVED if _is_secret(key, inner) else redact_value(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [redact_value(inner) for inner in value]
-    if isinstance(value, int) and _is_card(str(value)):
+    if isinstance(value, int | float) and _is_card(str(value).removesuffix(".0")):
         return REMOVED
     return redact(value) if isinstance(value, str) else value
 
 
 def _is_secret(key: str, value: object) -> bool:
-    return not isinstance(value, bool | None) and bool(_SECRET_KEY.search(re.sub(r"[\W_]+", "_", key.lower())))
+    name = _WORD_BREAK.sub("_", key).lower()
+    if name.endswith("tokens"):
+        # `max_tokens` is a count.
+        return isinstance(value, str | list | dict)
+    return not isinstance(value, bool | None) and bool(_SECRET_KEY.search(name))
 
 
 def _card_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -69,6 +82,6 @@ def _card_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def _is_card(digits: str) -> bool:
     # No card begins with 1, and a time in milliseconds does.
-    if not (13 <= len(digits) <= 19 and digits[0] in "23456"):
+    if not (13 <= len(digits) <= 19 and digits[0] in "23456" and digits.isdigit()):
         return False
     return sum(map(int, digits[::-2] + digits[-2::-2].translate(_DOUBLED))) % 10 == 0

@@ -14,7 +14,7 @@ class Chatting:
     def __init__(self, home: Home) -> None:
         self._home = home
         self.opened = asyncio.Event()
-        self._settings: ChatConfig | None = None
+        self._settings: object = None
         self._chats: Chats | None = None
         self._refusal = ""
         self._stack = AsyncExitStack()
@@ -32,11 +32,11 @@ class Chatting:
 
     async def configure(self, settings: ChatConfig) -> None:
         """Whatever fails here becomes the problem."""
-        if settings == self._settings:
+        if (given := settings.model_dump(exclude={"working_set"})) == self._settings:
             return
-        earlier, self._stack, self._settings = self._stack, AsyncExitStack(), settings
+        earlier, self._stack, self._settings = self._stack, AsyncExitStack(), given
         try:
-            self._chats = Chats(**settings.model_dump(exclude={"working_set"}), path=self._home.chats)
+            self._chats = Chats(**given, path=self._home.chats)
         except LivectxError as error:
             self._chats, self._refusal = None, str(error)
         else:

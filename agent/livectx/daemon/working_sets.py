@@ -36,6 +36,8 @@ _MOST_CALLS = 20
 _EDITING = re.compile(r"(?i)(multi|notebook)?edit|write(_file)?|replace|create|apply_patch")
 _NEW_TEXT = ("new_string", "newString", "new_str", "content", "file_text", "new_source")
 _SEARCHED = re.compile(r"[A-Za-z_]\w*(?:_|[a-z][A-Z])\w*")
+# A value, which may be a key, and no symbol.
+_ASSIGNED = re.compile(r"(?i)(?:key|token|secret)\W{0,3}[:=]\s{0,3}\S+")
 _PLAIN_PATH = re.compile(r"[^`<>]+")
 
 
@@ -59,7 +61,7 @@ class WorkingSets:
         visits = [own for visit in visits if (own := _in_project(visit, session.project))]
         searched = (text_at(call.given, "pattern") for call in calls)
         symbols = [
-            *extract_symbols(redact(prompt)),
+            *extract_symbols(redact(_ASSIGNED.sub("", prompt))),
             *(s for s in searched if _SEARCHED.fullmatch(s) and s == redact(s)),
         ]
         if visits or symbols:
@@ -119,8 +121,11 @@ def _visited(call: ToolCall, cwd: str) -> Iterator[Visit]:
             added = [line[1:] for line in patch[:_MOST_CHARACTERS].split("\n") if line.startswith("+")]
             yield _edited(path, "\n".join(added), max(added, key=len, default=""))
     elif _EDITING.fullmatch(call.name):
-        new = "\n".join(filter(None, (text_at(call.given, name)[:_MOST_CHARACTERS] for name in _NEW_TEXT)))
-        yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1])
+        edits = call.given.get("edits")
+        for edit in edits[:_MOST_CALLS] if isinstance(edits, list) else [call.given]:
+            texts = (text_at(edit, name) for name in _NEW_TEXT if isinstance(edit, dict))
+            new = next(filter(None, texts), "")[:_MOST_CHARACTERS]
+            yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1])
     else:
         first, length = call.given.get("offset"), call.given.get("limit")
         ranged = isinstance(first, int) and isinstance(length, int) and first > 0 and length > 0

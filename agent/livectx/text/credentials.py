@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-_IS = r"""["']?\s{0,3}[:=]\s{0,3}["']?"""
+_IS = r"""["']?\s{0,3}[:=]\s{0,3}["'`]?"""
 _PATTERNS = {
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
     "an AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Z0-9])",

@@ -35,7 +35,10 @@ class RedisStore:
                 socket_connect_timeout=_TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError as error:
+            # An option that redis-py does not know would otherwise show only at the first call.
+            pool = self._client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError) as error:
             raise ConfigError(f"`chat.redis_url` is wrong: {error}.") from None
         self._silent = threading.Lock()
         """Held while the server does not answer, so that no call waits to learn that again."""
@@ -110,6 +113,10 @@ def _attempt(pipe: Any, key: str, decide: Decide) -> None:
 
     pipe.watch(chat, marker)
     change = decide(read, bool(pipe.exists(marker)))
+    if change.lifetime == 0:
+        # On its own, since a server that is out of memory refuses the audit entry and all that comes with it.
+        pipe.delete(chat, marker)
+        pipe.unwatch()
     pipe.multi()
     if written := {name: value for name, value in change.fields.items() if value is not None}:
         pipe.hset(chat, mapping=written)
@@ -118,8 +125,6 @@ def _attempt(pipe: Any, key: str, decide: Decide) -> None:
     if change.lifetime:
         pipe.pexpire(chat, math.ceil(change.lifetime * 1000))
         pipe.set(marker, "", ex=math.ceil(change.lifetime + MARKER_SECONDS))
-    elif change.lifetime == 0:
-        pipe.delete(chat, marker)
     pipe.lpush(_AUDIT, change.audit)
     pipe.ltrim(_AUDIT, 0, AUDIT_ENTRIES - 1)
     pipe.execute()
