@@ -24,6 +24,7 @@ sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests
 import chatting  # noqa: E402
 import extracting  # noqa: E402
 import remembering  # noqa: E402
+import replicating  # noqa: E402
 from figure import Figure  # noqa: E402
 from support.sandbox import Sandbox, ScriptedSession  # noqa: E402
 from support.tools import Tools  # noqa: E402
@@ -142,7 +143,13 @@ def rules() -> Iterator[Figure]:
             yield from measure(box)
 
 
-PARTS = {"rules": rules, "memory": remembering.figures, "chat": chatting.figures, "extraction": extracting.figures}
+PARTS = {
+    "rules": rules,
+    "memory": remembering.figures,
+    "team": replicating.figures,
+    "chat": chatting.figures,
+    "extraction": extracting.figures,
+}
 
 
 def main() -> None:

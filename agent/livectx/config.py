@@ -5,15 +5,27 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from livectx.errors import ConfigError
 from livectx.home import Home
 from livectx.rules.globs import glob_fault, is_within, matches_folder
+
+if TYPE_CHECKING:
+    import ssl
 
 
 def _in_home(path: str, info: ValidationInfo) -> str:
@@ -64,6 +76,34 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(lambda url: _checked_url(url, schemes))
 
 
+def _repository(url: str) -> str:
+    if not re.match(r"[/~]|[\w+.-]+://|\w[^/:]*:(?!:)", url):
+        raise ValueError("it must be a git URL, or the path of a repository that exists")
+    return os.path.expanduser(url)
+
+
+def _ref(name: str) -> str:
+    if re.search(r"^[-+]|[\s:*?~^\[\\]", name):
+        raise ValueError("it must be a branch, a tag or a commit")
+    return name
+
+
+def _inner_folder(path: str) -> str:
+    if ".." in (inner := os.path.normpath(path.strip("/") or ".")).split("/"):
+        raise ValueError("it must be a folder inside the repository")
+    return inner
+
+
+def _backup_url(url: str) -> str:
+    if not re.match(r"file:///|(?!file:)[a-z][a-z0-9]*://[^/\[]", url):
+        raise ValueError("it must be a Litestream replica URL, such as s3://bucket/livectx or file:///mnt/livectx")
+    return url
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
 def _redis_url(url: str) -> str:
     return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
 
@@ -100,9 +140,14 @@ class ProjectConfig(_Section):
 
 
 class FollowConfig(_Section):
-    url: Text
-    ref: Text = "main"
-    path: Text = "rules"
+    url: Annotated[Text, AfterValidator(_repository)]
+    ref: Annotated[Text, AfterValidator(_ref)] = "HEAD"
+    path: Annotated[Text, AfterValidator(_inner_folder)] = "rules"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_url(cls, given: Any) -> Any:
+        return {"url": given} if isinstance(given, str) else given
 
 
 class RefreshConfig(_Section):
@@ -125,7 +170,26 @@ class QdrantConfig(_Section):
     poll_interval_seconds: Interval = 300
 
 
-class MqttConfig(_Section):
+class _Secured(_Section):
+    ca_file: Folder | None = None
+    """By default, the system's certificates."""
+    cert_file: Folder | None = None
+    key_file: Folder | None = None
+
+    def tls_context(self) -> "ssl.SSLContext":
+        import ssl
+
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                # With a password given, OpenSSL does not ask for one.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError as error:
+            raise OSError(f"`ca_file`, `cert_file` or `key_file` cannot be read: {error.strerror}") from None
+        return context
+
+
+class MqttConfig(_Secured):
     url: Annotated[str, _url("mqtt", "mqtts")] | None = None
     topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
 
@@ -133,6 +197,27 @@ class MqttConfig(_Section):
 class MemoryConfig(_Section):
     semantic: bool | None = None
     """By default, whether the extra is installed."""
+
+
+class TeamConfig(_Secured):
+    etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(_listed)] = ()
+    name: Text = "default"
+    projects: Annotated[tuple[Text, ...], BeforeValidator(_listed)] | None = None
+    push_notes: bool = False
+    user: Text | None = None
+    password_file: Folder | None = None
+    snapshot_entries: Annotated[int, Field(ge=10)] = 2000
+
+    @model_validator(mode="after")
+    def _user_needs_password(self) -> Self:
+        if bool(self.user) != bool(self.password_file):
+            raise ValueError("`user` and `password_file` go together")
+        return self
+
+
+class BackupConfig(_Section):
+    url: Annotated[Text, AfterValidator(_backup_url)] | None = None
+    litestream: Annotated[Text, AfterValidator(os.path.expanduser)] = "litestream"
 
 
 class ChatConfig(_Section):
@@ -170,6 +255,8 @@ class Config(_Section):
     qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
     mqtt: MqttConfig = MqttConfig()
     memory: MemoryConfig = MemoryConfig()
+    team: TeamConfig = TeamConfig()
+    backup: BackupConfig = BackupConfig()
     chat: ChatConfig = ChatConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
 

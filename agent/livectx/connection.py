@@ -23,7 +23,7 @@ def get(home: Home, route: str, **query: str | None) -> Any:
 
 
 def post(home: Home, route: str, body: object = None) -> Any:
-    with _request(home, "POST", route, json.dumps(body), 40) as response:
+    with _request(home, "POST", route, json.dumps(body), 60) as response:
         return json.loads(response.read() or "null")
 
 

@@ -77,6 +77,15 @@ class Home:
         return self.data / "memory.db"
 
     @property
+    def backup(self) -> Path:
+        """For each backup, the database of public rows."""
+        return self.data / "backup"
+
+    @property
+    def followed(self) -> Path:
+        return self.data / "followed"
+
+    @property
     def chats(self) -> Path:
         return self.data / "chats.db"
 

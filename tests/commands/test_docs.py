@@ -3,19 +3,13 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import yaml
 
 from livectx.config import parse_config
 from support import reference
+from support.pages import ROOT, examples
 from support.texts import FILLER
-
-ROOT = Path(__file__).parent.parent.parent
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def test_the_command_reference_is_current_and_every_command_has_an_example():

@@ -6,7 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -132,7 +132,11 @@ def test_a_newer_format_is_refused_and_left_alone(box, name):
 
 
 def watches(pid):
-    return sum(path.read_text().count("inotify wd:") for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    found = 0
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            found += path.read_text().count("inotify wd:")
+    return found
 
 
 def test_no_watch_is_spent_on_dependencies(box):

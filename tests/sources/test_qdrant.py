@@ -182,7 +182,7 @@ def test_an_update_by_delete_and_insert_is_one_edit(box, stand_in, remote):
     with box.events() as events:
         stand_in.interfere = lambda action, body: steps.pop(0)() if steps and action == "/points/scroll" else None
         until(lambda: events)
-    assert events[0]["tokens_used"] == 3
+    assert events[0]["tokens_used"] == box.status()["projects"][0]["tokens"] > 0
     assert box.json("show")["rules"][0]["text"] == "Use pence."
 
 

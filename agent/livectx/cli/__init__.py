@@ -5,7 +5,17 @@ import sys
 
 import click
 
-from livectx.cli import diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules, versions
+from livectx.cli import (
+    diagnosing,
+    installing,
+    lifecycle,
+    remembering,
+    reporting,
+    steering,
+    stored_rules,
+    teaming,
+    versions,
+)
 from livectx.errors import LivectxError
 
 
@@ -18,7 +28,7 @@ def livectx() -> None:
     """
 
 
-for module in (diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules, versions):
+for module in (diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules, teaming, versions):
     for command in module.COMMANDS:
         livectx.add_command(command)
 

@@ -1,13 +1,15 @@
 """`mcp`, `recall` and `memory`."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
+from livectx.errors import NotRunningError
 from livectx.home import Home
 
 if TYPE_CHECKING:
@@ -184,6 +186,34 @@ def resolve(name: str, keep: int) -> None:
 
     conflicts.resolve(_workspace().memory, name, keep)
     click.echo(f"Kept value {keep}.")
+
+
+@memory.command()
+def backup() -> None:
+    """Bring the backup at `backup.url` up to date, and return when it is. It holds only public rows.
+
+    Example: livectx memory backup
+    """
+    from livectx.memory.backup.litestream import Backup
+
+    own = _workspace()
+    (target := Backup(own.home, own.config.backup)).sync(own.memory)
+    click.echo(f"The public rows are backed up to {plain(target.shown)}.")
+
+
+@memory.command()
+def restore() -> None:
+    """Merge in the backup at `backup.url`, and write to it from now on. No row that is here is discarded.
+
+    Example: livectx memory restore
+    """
+    from livectx.memory.backup.litestream import Backup
+
+    own = _workspace()
+    added = (source := Backup(own.home, own.config.backup)).restore(own.memory)
+    with suppress(NotRunningError):
+        connection.post(own.home, "/v1/reload")
+    click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")
 
 
 def _workspace() -> "Workspace":

@@ -51,6 +51,12 @@ def status(as_json: bool) -> None:
     rows = [
         ("Qdrant", qdrant["state"], f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"),
         ("MQTT", mqtt["state"], mqtt["url"] or ""),
+        *(("Following", plain(one["name"]), (one["commit"] or "")[:7]) for one in report["follow"]),
+        *(
+            (name.capitalize(), state, "")
+            for name in ("replication", "backup")
+            if (state := report[name]["state"]) != "off"
+        ),
         ("Refreshes", str(stats["total_refreshes"]), "; ".join(filter(None, (refreshes, pending)))),
     ]
     _section("Sources and events", rows)

@@ -12,9 +12,11 @@ from loguru import logger
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
 from livectx.daemon.chatting import Chatting
+from livectx.daemon.fetcher import Fetcher
 from livectx.daemon.projects import Projects
 from livectx.daemon.remembering import Remembering
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
+from livectx.daemon.teaming import Teaming
 from livectx.daemon.working_sets import WorkingSets
 from livectx.delivery.courier import Courier
 from livectx.delivery.providers import Provider, provide_rules
@@ -23,10 +25,12 @@ from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
 from livectx.events.stream import Event, EventStream
 from livectx.home import Home
+from livectx.memory.database import Memory
 from livectx.project.project import Project
 from livectx.project.settings import configured_projects
 from livectx.refresh.records import RefreshResult
 from livectx.rules.model import Problem
+from livectx.sources.followed import followed_in
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
@@ -55,13 +59,15 @@ class Daemon:
         self._overrides = overrides
         self._loop = asyncio.get_running_loop()
         self.store = RuleStore.from_settings(self.config.qdrant, home.snapshot)
-        self.store.listeners.append(self.report_problems)
+        self.store.listeners.append(self._shared_rules_changed)
         self.database, self.watcher = database, Watcher()
         self.stream, self.sessions = EventStream(self.database), SessionStore(self.database)
         self.hooks_last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         parts = (self.store, self.database, self.watcher)
         self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
+        self.memory = Memory(home.memory)
         self.remembering, self.working_sets, self.chatting = Remembering(self), WorkingSets(self), Chatting(home)
+        self.fetcher, self.teaming = Fetcher(self._shared_rules_changed), Teaming(self, self.memory)
         providers: list[Provider] = [provide_rules, self.working_sets.provide, self.remembering.provider]
         self.courier = Courier(self, self.sessions, providers, home.printed)
         self._refresh_asked, self._force_asked = asyncio.Event(), False
@@ -82,6 +88,7 @@ class Daemon:
         work = {
             "start": self._load,
             "rule store": self.store.keep_polling,
+            "followed repositories": self.fetcher.keep_fetching,
             "configuration": lambda: reload_on_edits(self.home, self.watcher, self.reload),
             "refresh requests": self._serve_refresh_requests,
             "tidying": self._tidy,
@@ -97,6 +104,7 @@ class Daemon:
         await self.watcher.close()
         await self.remembering.close()
         await self.chatting.close()
+        await self.teaming.close()
 
     async def reload(self) -> None:
         """Read the configuration again. If it is wrong, the old one stays."""
@@ -137,7 +145,7 @@ class Daemon:
         holders = (self.watcher, self.broker, self.remembering.provider, self.chatting)
         own = (self._config_problem, *(holder.problem for holder in holders))
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
-        return [*filter(None, own), *parts, *_unsupported(self.config)]
+        return [*filter(None, own), *parts, *self.fetcher.problems, *self.teaming.problems]
 
     def report_problems(self) -> None:
         """Log and announce each problem once, when it appears."""
@@ -164,6 +172,10 @@ class Daemon:
     def delivered(self, session: Session, offer: Offer) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._announce_delivery, session, offer)
+
+    def _shared_rules_changed(self) -> None:
+        self.teaming.announce()
+        self.report_problems()
 
     def _announce_delivery(self, session: Session, offer: Offer) -> None:
         tokens = estimate_tokens(offer.answer.text)
@@ -199,6 +211,9 @@ class Daemon:
         self.store.configure(config.qdrant)
         await self.broker.configure(config.mqtt, config.node)
         await self._commands.configure(config.callbacks)
+        self.fetcher.configure(followed_in(self.home, config.follow))
+        await self.teaming.configure(config)
+        self.teaming.announce()
         await asyncio.gather(self.chatting.configure(config.chat), self.projects.configure(config, off))
         self.report_problems()
 
@@ -217,6 +232,8 @@ class Daemon:
         while True:
             await doze(self._refresh_asked, None)
             force, self._force_asked = self._force_asked, False
+            if force:
+                await self.fetcher.fetch_all()
             await asyncio.gather(*(served.manager.refresh_now(force) for served in self.projects.served.values()))
             await asyncio.sleep(_REQUEST_PAUSE_SECONDS)
 
@@ -239,7 +256,3 @@ class Daemon:
             else:
                 await self.projects.let_go(root)
                 self._last_published.pop(root, None)
-
-
-def _unsupported(config: Config) -> list[Problem]:
-    return [Problem("configuration", "`follow` has no effect in this version")] if config.follow else []

@@ -13,7 +13,6 @@ from livectx.clients.base import HookEvent, Json, Moment
 from livectx.clients.calls import tool_calls
 from livectx.errors import LivectxError
 from livectx.memory import notes
-from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef, derived_id, project_at
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
@@ -29,8 +28,10 @@ _WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
 
 class Remembering:
     def __init__(self, daemon: "Daemon") -> None:
-        self._daemon, self._memory = daemon, Memory(daemon.home.memory)
-        self.provider = NoteProvider(self._memory, lambda root: self._project(root).id, self._written_by)
+        self._daemon, self._memory = daemon, daemon.memory
+        self.provider = NoteProvider(
+            self._memory, lambda root: self._project(root).id, self._written_by, lambda: daemon.config.team.push_notes
+        )
         self._projects: dict[str, tuple[str, object, ProjectRef]] = {}
         # A write may have to wait for an import, and no hook waits with it.
         self._writer = ThreadPoolExecutor(1, "memory")

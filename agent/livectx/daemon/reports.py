@@ -63,6 +63,8 @@ async def status(daemon: Daemon) -> Json:
             "queued": broker.queued,
             "dropped": broker.dropped,
         },
+        "follow": [{"name": one.name, "commit": daemon.fetcher.commits.get(one)} for one in daemon.fetcher.followed],
+        **{name: {"state": state} for name, state in daemon.teaming.states.items()},
         "hooks_last_fired": {name: timestamp(at) for name, at in daemon.hooks_last_fired.items() if at},
         "problems": [str(problem) for problem in daemon.problems],
         "stats": _stats(daemon, [one.manager.get_refresh_stats() for one in served]),

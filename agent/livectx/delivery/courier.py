@@ -24,7 +24,7 @@ from livectx.project.project import Project
 from livectx.rules.answer import Answer, compose
 from livectx.rules.items import Items
 from livectx.rules.model import Launch, RuleSet
-from livectx.rules.pieces import hold_notice
+from livectx.rules.pieces import commit_notes, hold_notice
 from livectx.sources import git
 from livectx.store.session import Offer, Session, SessionKey
 from livectx.store.sessions import Delivery, SessionStore
@@ -247,7 +247,8 @@ class Courier:
         if self._clock() > deadline:
             return session, None
         news = bool(answer.text) if client.persists else _hashes(answer.ledger) != _hashes(session.shown)
-        notes = [answer.receipt] if news and answer.text and self._host.config.receipts else []
+        told = news and answer.text and self._host.config.receipts
+        notes = [answer.receipt, *commit_notes(answer.changed, rule_set.commits)] if told else []
         if rule_set.held_back and session.told_of_hold != rule_set.disk.version:
             session = replace(session, told_of_hold=rule_set.disk.version)
             notes.append("livectx: " * (not notes) + hold_notice(rule_set.state, rule_set.version, rule_set.held_back))

@@ -22,6 +22,7 @@ QUEUE_LENGTH = 1000
 _TIMEOUT_SECONDS = 4
 _LONGEST_PAUSE_SECONDS = 4
 _FAREWELL_SECONDS = 1
+_MOST_NODES = 1000
 _RULES_CHANGED = "rules/changed"
 _REFRESH_COMMAND = "command/refresh"
 
@@ -35,6 +36,9 @@ class Broker:
         self.state: Literal["off", "connected", "reconnecting"] = "off"
         self.problem: Problem | None = None
         self.dropped = 0
+        self.nodes: dict[str, dict[str, bytes]] = {}
+        """What each node last said under its `status` and `about` topics."""
+        self._about = ""
         self._handlers = {_RULES_CHANGED: on_rules_changed, _REFRESH_COMMAND: on_refresh}
         self._on_state = on_state
         self._settings, self._node = MqttConfig(), ""
@@ -51,7 +55,7 @@ class Broker:
             return
         await cancel(filter(None, [self._task]))
         self._settings, self._node, self._task, self.problem = settings, node, None, None
-        self.state = "reconnecting" if settings.url else "off"
+        self.state, self.nodes = "reconnecting" if settings.url else "off", {}
         if settings.url:
             self._task = keep_running("mqtt", self._run)
         else:
@@ -62,6 +66,11 @@ class Broker:
 
     def publish_rules_changed(self) -> None:
         self._enqueue(_RULES_CHANGED, json.dumps({"node": self._node}))
+
+    def publish_about(self, payload: str) -> None:
+        if payload != self._about:
+            self._about = payload
+            self._alarm.set()
 
     def _enqueue(self, topic: str, payload: str) -> None:
         if self.state != "off":
@@ -77,12 +86,14 @@ class Broker:
         while True:
             try:
                 async with _client(self._settings, aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
-                    await client.subscribe([(f"{prefix}/{topic}", 1) for topic in self._handlers])
+                    await client.subscribe(
+                        [(f"{prefix}/{topic}", 1) for topic in (*self._handlers, "+/status", "+/about")]
+                    )
                     await client.publish(status, "online", qos=1, retain=True)
                     self._set_state(None)
                     pause = 0.25
                     await self._serve(client, status)
-            except* aiomqtt.MqttError as errors:
+            except* (aiomqtt.MqttError, OSError) as errors:
                 self._set_state(errors.exceptions[0])
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
@@ -91,8 +102,11 @@ class Broker:
         import aiomqtt
 
         async def send() -> None:
+            told = ""
             while True:
                 await self._flush(client)
+                if told != (told := self._about):
+                    await client.publish(f"{self._settings.topic_prefix}/{self._node}/about", told, qos=1, retain=True)
                 await self._alarm.wait()
                 self._alarm.clear()
 
@@ -100,10 +114,7 @@ class Broker:
             async with asyncio.TaskGroup() as group:
                 group.create_task(send())
                 async for message in client.messages:
-                    handler = self._handlers.get(message.topic.value.removeprefix(f"{self._settings.topic_prefix}/"))
-                    # A retained request is an old one, replayed at each connection.
-                    if handler and not message.retain:
-                        handler()
+                    self._heard(message)
         except asyncio.CancelledError:
             # The broker sends the will only when a connection breaks.
             with suppress(aiomqtt.MqttError, TimeoutError):
@@ -111,6 +122,18 @@ class Broker:
                     await self._flush(client)
                     await client.publish(status, "offline", qos=1, retain=True)
             raise
+
+    def _heard(self, message: "aiomqtt.Message") -> None:
+        topic = message.topic.value.removeprefix(f"{self._settings.topic_prefix}/")
+        node, _, kind = topic.partition("/")
+        if topic in self._handlers:
+            # A retained request is an old one, replayed at each connection.
+            if not message.retain:
+                self._handlers[topic]()
+        elif not message.payload:
+            self.nodes.pop(node, None)
+        elif node in self.nodes or len(self.nodes) < _MOST_NODES:
+            self.nodes.setdefault(node, {})[kind] = bytes(message.payload[:1000])
 
     async def _flush(self, client: "aiomqtt.Client") -> None:
         while self._queue:
@@ -137,14 +160,12 @@ async def announce_rules_changed(settings: MqttConfig, node: str) -> bool:
     try:
         async with _client(settings, None) as client:
             await client.publish(f"{settings.topic_prefix}/{_RULES_CHANGED}", json.dumps({"node": node}), qos=1)
-    except aiomqtt.MqttError:
+    except (aiomqtt.MqttError, OSError):
         return False
     return True
 
 
 def _client(settings: MqttConfig, will: "aiomqtt.Will | None") -> "aiomqtt.Client":
-    import ssl
-
     import aiomqtt
 
     url = urlsplit(settings.url or "")
@@ -157,5 +178,5 @@ def _client(settings: MqttConfig, will: "aiomqtt.Will | None") -> "aiomqtt.Clien
         will=will,
         timeout=_TIMEOUT_SECONDS,
         keepalive=30,
-        tls_context=ssl.create_default_context() if secure else None,
+        tls_context=settings.tls_context() if secure else None,
     )

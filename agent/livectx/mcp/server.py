@@ -204,7 +204,8 @@ def memory_stats() -> Json:
     own = _workspace()
     found = inspecting.statistics(own.memory)
     pending = found["embeddings"]["pending"] if own.embeddings else 0
-    return {"node": own.config.node} | found | {"embeddings": {"state": own.embeddings_state, "pending": pending}}
+    embeddings = {"state": own.embeddings_state, "pending": pending}
+    return {"node": own.config.node} | found | {"replication": own.replication, "embeddings": embeddings}
 
 
 @reading

@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -44,11 +44,12 @@ class Memory:
             # A copy that kept its id would number different writes alike.
             place = f"{socket.gethostname()} {self.path.resolve()} {self.path.stat().st_ino}"
             replica = meta["replica"] if meta.get("place") == place else os.urandom(8).hex()
-            outside = Writer(connection, replica, meta.get("checksum", 0))
-            outside.settle(strict=False)
-            yield (writer := Writer(connection, replica, outside.checksum))
+            writer = Writer(connection, meta | {"replica": replica, "place": place})
+            writer.settle(strict=False)
+            writer.klass, writer.warnings, writer.last_key = None, [], []
+            yield writer
             writer.settle()
-            updated = {"replica": replica, "place": place, "checksum": writer.checksum}
+            updated = writer.meta | {"checksum": writer.checksum}
             connection.executemany("REPLACE INTO _lx_meta VALUES (?, ?)", updated.items() - meta.items())
             if commit:
                 connection.execute("COMMIT")
@@ -61,6 +62,13 @@ class Memory:
             with suppress(BlockingIOError), self.writing(wait=False):
                 pass
 
+    def changes(self) -> Generator[bool, None, None]:
+        """Each time it is asked, and at almost no cost: whether anything was written since the last time."""
+        seen = None
+        with self._connection() as connection:
+            while True:
+                yield seen != (seen := connection.execute("PRAGMA data_version").fetchone()[0])
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
@@ -72,15 +80,16 @@ class Memory:
         connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
         connection.text_factory = lambda data: data.decode(errors="replace")
-        if (found := _format(connection)) > schema.FORMAT:
-            raise NewerFormatError(self.path, found, schema.FORMAT)
-        if found == 0:
+        if (found := _format(connection)) > len(schema.MIGRATIONS):
+            raise NewerFormatError(self.path, found, len(schema.MIGRATIONS))
+        if found < len(schema.MIGRATIONS):
             with self._turn(wait=True):
-                if _format(connection) == 0:
-                    connection.execute("PRAGMA journal_mode = WAL")
-                    connection.execute("BEGIN IMMEDIATE")
-                    schema.create_all(connection)
-                    connection.execute("COMMIT")
+                connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                connection.execute("BEGIN IMMEDIATE")
+                for step in schema.MIGRATIONS[_format(connection) :]:
+                    step(connection)
+                connection.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+                connection.execute("COMMIT")
         # With recursive triggers, a row that REPLACE pushes out is noted too.
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA recursive_triggers = ON")
         return connection

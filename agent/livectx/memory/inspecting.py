@@ -8,6 +8,7 @@ from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.index import searchable
+from livectx.memory.receiving import fits
 from livectx.memory.rows import stored_versions
 from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
 from livectx.memory.versions import Row, Version, encode, ranked
@@ -38,7 +39,6 @@ def statistics(memory: Memory) -> Row:
             "row_counts": {name: _count(connection, name) for name in _visible(connection)},
             "size_bytes": number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
             "checksum": f"{number(_CHECKSUM):016x}",
-            "replication": {"state": "off", "outbox": number("SELECT count(*) FROM _lx_versions WHERE queued")},
             "embeddings": {"pending": number("SELECT count(*) FROM _lx_notes WHERE NOT embedded")},
         }
 
@@ -76,9 +76,12 @@ def check(memory: Memory) -> tuple[list[str], list[str]]:
 
 
 def _row_faults(connection: sqlite3.Connection, tables: dict[str, Table], versions: list[Version]) -> Iterator[str]:
-    shown = {version[:2]: version.content for version in reversed(ranked(versions))}
+    fitting = (
+        version for version in ranked(versions) if version.table in tables and fits(tables[version.table], version)
+    )
+    shown = {version[:2]: version.content for version in reversed(list(fitting))}
     local = {tuple(row) for row in connection.execute("SELECT tbl, key FROM _lx_local")}
-    for table in tables.values():
+    for table in (table for table in tables.values() if table.name != schema.DEFINITIONS):
         rows = map(dict, connection.execute(f"SELECT * FROM {quoted(table.name)}"))
         actual = {(table.name, encode([row[name] for name in table.key])): encode(row) for row in rows}
         keys = {*actual, *(key for key in shown if key[0] == table.name)} - local

@@ -24,9 +24,12 @@ _SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 500
 
 
-def _no_credential(table: str, key: str) -> str:
+def _may_arrive(table: str, key: str, push_notes: bool) -> str:
+    """Not with a credential in it, and from another node only if the user wants that."""
     row = f"tbl = '{table}' AND key = json_array({key})"
-    return f"NOT EXISTS (SELECT 1 FROM _lx_local WHERE {row} AND credential NOT NULL)"
+    plain = f"NOT EXISTS (SELECT 1 FROM _lx_local WHERE {row} AND credential NOT NULL)"
+    remote = f"EXISTS (SELECT 1 FROM _lx_versions WHERE {row} AND remote AND content NOT NULL)"
+    return plain if push_notes else f"{plain} AND NOT {remote}"
 
 
 class _Found(NamedTuple):
@@ -39,13 +42,18 @@ class NoteProvider:
     """With nothing new in the memory, a hook costs it one pragma."""
 
     def __init__(
-        self, memory: Memory, project_id: Callable[[str], int], written_by: Callable[[Session], Collection[str]]
+        self,
+        memory: Memory,
+        project_id: Callable[[str], int],
+        written_by: Callable[[Session], Collection[str]],
+        push_notes: Callable[[], bool],
     ) -> None:
         self.problem: Problem | None = None
         self._memory, self._project_id, self._written_by = memory, project_id, written_by
+        self._push_notes = push_notes
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
-        self._state = (0, 0)
+        self._state = (0, 0, False)
         self._found: dict[tuple[int, float], _Found] = {}
 
     def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
@@ -70,36 +78,38 @@ class NoteProvider:
         with self._lock:
             if self._connection is None or self._state[0] != inode:
                 self._connection = self._memory.connect()
-            state = (inode, self._connection.execute("PRAGMA data_version").fetchone()[0])
+            state = (inode, self._connection.execute("PRAGMA data_version").fetchone()[0], self._push_notes())
             if state != self._state or len(self._found) > _MOST_REMEMBERED:
                 self._state, self._found = state, {}
             if (project, since) not in self._found:
                 self._found[project, since] = _read(
-                    self._connection, project, stamp(datetime.fromtimestamp(since, UTC))
+                    self._connection, project, stamp(datetime.fromtimestamp(since, UTC)), state[2]
                 )
             return self._found[project, since]
 
 
-def _read(connection: sqlite3.Connection, project: int, since: str) -> _Found:
+def _read(connection: sqlite3.Connection, project: int, since: str, push_notes: bool) -> _Found:
     def rows(statement: str, *values: object) -> list[Row]:
         return [dict(row) for row in connection.execute(statement, (project, *values))]
 
     def thoughts(kind: str, comparison: str, limit: int) -> list[Row]:
         statement = f"""SELECT h.* FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
-            WHERE n.project_id = ? AND n.kind = ? AND n.time {comparison} ? AND {_no_credential(THOUGHTS, "h.id")}
+            WHERE n.project_id = ? AND n.kind = ? AND n.time {comparison} ?
+                AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
             ORDER BY n.time DESC, n.seq DESC LIMIT ?"""
         return rows(statement, kind, since, limit)[::-1]
 
     threads = rows(
         f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
         WHERE project_id = ? AND status IN ('active', 'paused') AND t.created_at <= ?
-            AND {_no_credential(THREADS, "t.id")}
+            AND {_may_arrive(THREADS, "t.id", push_notes)}
         ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}""",
         since,
     )
     pinned = rows(
         f"""SELECT c.*, n.time > ?2 AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
-        WHERE n.project_id = ?1 AND n.kind = 'pinned' AND {UNEXPIRED} AND {_no_credential(CONTEXT, "c.key")}
+        WHERE n.project_id = ?1 AND n.kind = 'pinned' AND {UNEXPIRED}
+            AND {_may_arrive(CONTEXT, "c.key", push_notes)}
         ORDER BY n.time DESC LIMIT {_PINNED}""",
         since,
     )

@@ -2,17 +2,33 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.index import parsed, reindex
-from livectx.memory.schema import DEFINITIONS, Class, Table, narrowest, quoted
-from livectx.memory.versions import Row, Version, decode, encode, is_conflict, merged, next_vector, ranked
+from livectx.memory.receiving import defined_by, fits
+from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, quoted
+from livectx.memory.versions import (
+    MOST_ROW_BYTES,
+    Row,
+    Version,
+    decode,
+    encode,
+    is_conflict,
+    merged,
+    next_vector,
+    ranked,
+)
 from livectx.text.credentials import find_credentials
 
-MOST_ROW_BYTES = 256 * 1024
+# A thread may come after its thoughts, or move to another project.
+_FOLLOW_THREAD = f"""UPDATE _lx_versions SET project = ?1 WHERE project IS NOT ?1 AND (
+    (tbl = '{THOUGHTS}' AND key IN (SELECT json_array(id) FROM {THOUGHTS} WHERE thread_id = ?2))
+    OR (tbl = 'timeline_thread_position' AND key = json_array(?2)))"""
+_THE_VERSION = "tbl = ? AND key = ? AND vector = ? AND time = ?"
 
 
 def now() -> str:
@@ -24,9 +40,18 @@ def stamp(moment: datetime) -> str:
 
 
 def stored_versions(connection: sqlite3.Connection, where: str, *values: object) -> list[Version]:
+    return list(each_version(connection, where, *values))
+
+
+def each_version(connection: sqlite3.Connection, where: str, *values: object) -> Iterator[Version]:
     statement = f"SELECT tbl, key, content, class, vector, time, replica FROM _lx_versions WHERE {where}"
     rows = connection.execute(statement, values)
-    return [Version(row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6]) for row in rows]
+    return (Version(row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6]) for row in rows)
+
+
+def shown(table: Table, versions: Sequence[Version]) -> Version | None:
+    """The version that the table shows."""
+    return next((version for version in ranked(versions) if fits(table, version)), None)
 
 
 def read_row(connection: sqlite3.Connection, table: Table, key: Sequence[object]) -> Row | None:
@@ -35,14 +60,16 @@ def read_row(connection: sqlite3.Connection, table: Table, key: Sequence[object]
 
 
 class Writer:
-    def __init__(self, connection: sqlite3.Connection, replica: str, checksum: int) -> None:
-        self.connection, self.checksum = connection, checksum
+    def __init__(self, connection: sqlite3.Connection, meta: Row) -> None:
+        self.connection, self.checksum = connection, meta.get("checksum", 0)
+        self.meta = meta
+        """Settings of this database, which are stored with the transaction."""
         self.tables = schema.all_tables(connection)
         self.klass: Class | None = None
         """The narrowest class of any row written."""
         self.warnings: list[str] = []
         self.last_key: list[object] = []
-        self._replica = replica
+        self._replica = meta["replica"]
 
     @property
     def outcome(self) -> Row:
@@ -75,20 +102,63 @@ class Writer:
         if changed:
             self.connection.execute("DELETE FROM _lx_dirty")
 
-    def merge(self, incoming: Version) -> bool:
-        """Take in a version from elsewhere, and return whether it was news."""
-        table, key = self.tables[incoming.table], decode(incoming.key)
-        stored = self._stored(table, key)
+    def merge(self, incoming: Version, *, logged: bool = False) -> bool:
+        """Take in a version from elsewhere, and return whether it was news. `logged` says that the team has it."""
+        stored = stored_versions(self.connection, "tbl = ? AND key = ?", *incoming[:2])
         if (after := merged(stored, incoming)) is stored:
+            if logged:
+                self.mark_logged(incoming)
             return False
-        self._store(stored, after)
-        shown = ranked(after)[0].row
-        if not self._is_local(table, key) and shown != read_row(self.connection, table, key):
-            self.connection.execute(f"DELETE FROM {quoted(table.name)} WHERE {table.where_key}", key)
-            row = shown and self.put(table.name, shown)
-            self.connection.execute("DELETE FROM _lx_dirty")
-            reindex(self.connection, table.name, key[0], row)
+        self._store(stored, after, logged=logged)
+        self._show(incoming.table, incoming.key, after)
         return True
+
+    def mark_logged(self, version: Version, *, logged: bool = True) -> None:
+        statement = f"UPDATE _lx_versions SET queued = ? WHERE {_THE_VERSION} AND queued = ?"
+        self.connection.execute(statement, (not logged, *_identity(version), logged))
+
+    def drop(self, version: Version) -> None:
+        self.connection.execute(f"DELETE FROM _lx_versions WHERE {_THE_VERSION}", _identity(version))
+        self.checksum ^= version.hash
+
+    def show(self, name: str, key: str) -> None:
+        """Make a table's row what its versions say."""
+        self._show(name, key, stored_versions(self.connection, "tbl = ? AND key = ?", name, key))
+
+    def _show(self, name: str, spelt: str, versions: Sequence[Version]) -> None:
+        # The rows of a table that is not defined yet wait among the versions.
+        if (table := self.tables.get(name)) is None or (version := shown(table, versions)) is None:
+            return
+        key, row = decode(spelt), version.row
+        if name == DEFINITIONS:
+            if row and row["name"] not in self.tables:
+                self._adopt(row)
+        elif not self._is_local(table, key) and row != (before := read_row(self.connection, table, key)):
+            if before:
+                self.connection.execute(f"DELETE FROM {quoted(name)} WHERE {table.where_key}", key)
+            row = row and self.put(name, row)
+            self.connection.execute("DELETE FROM _lx_dirty")
+            # A value that is nested too deeply to be searched must not block the log.
+            with suppress(RecursionError):
+                reindex(self.connection, name, key[0], row)
+
+    def _adopt(self, definition: Row) -> None:
+        """A table keeps the columns with which this node first knew it, since it may hold local rows."""
+        table = defined_by(definition)
+        try:
+            schema.create_table(self.connection, table)
+        except sqlite3.OperationalError as error:
+            # Such as a name that an index has here. Any other failure is the database's own.
+            if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                raise
+            return
+        self.tables[table.name] = table
+        self.put(DEFINITIONS, definition)
+        self.connection.execute("DELETE FROM _lx_dirty")
+        for (key,) in self.connection.execute(
+            "SELECT DISTINCT key FROM _lx_versions WHERE tbl = ?", table[:1]
+        ).fetchall():
+            self.show(table.name, key)
 
     def _settle_row(
         self, table: Table, key: list[object], asked: Class | None, strict: bool, vacated: dict[str, Class]
@@ -107,7 +177,8 @@ class Writer:
         if oversize and strict:
             raise LivectxError(f"A row of {table.name} is past the limit of 256 KB; split it, or store a file's path.")
         credential = next(find_credentials(_words(row)), None) if row else None
-        local = credential or oversize or self._is_local(table, key)
+        was_local = self._is_local(table, key)
+        local = credential or oversize or was_local
         live = (version.klass for version in stored if version.content)
         klass = narrowest(table.klass, asked, "local" if local else None, *live, vacated.get(table.name))
         if row is None:
@@ -125,30 +196,46 @@ class Writer:
             )
         elif row and klass == "local" != asked:
             self.warnings.append("This row is local, and a row never widens; delete it and write it anew for that.")
-        if content or any(version.content for version in stored):
+        # What others have written under a local row's key since is theirs, and is not withdrawn.
+        if content or (not was_local and any(version.content for version in stored)):
             # A deletion must reach wherever the row did.
             reach = klass if content else min((version.klass for version in stored), key=schema.CLASSES.index)
             vector = next_vector(stored, self._replica)
             self._store(stored, [Version(table.name, encode(key), content, reach, vector, now(), self._replica)])
         reindex(self.connection, table.name, key[0], row)
+        if was_local and row is None:
+            self._show(table.name, encode(key), stored)
         self.klass, self.last_key = narrowest(self.klass, klass), key
 
     def _stored(self, table: Table, key: list[object]) -> list[Version]:
         return stored_versions(self.connection, "tbl = ? AND key = ?", table.name, encode(key))
 
-    def _store(self, before: Sequence[Version], after: Sequence[Version]) -> None:
-        """The newest is queued in the outbox. The others are queued again with it, which does no harm."""
-        if before:
-            self.connection.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", before[0][:2])
-        rival = is_conflict(after)
-        rows = ((*v[:4], encode(v.vector), v.time, v.replica, rival) for v in after)
-        self.connection.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?)", rows)
-        for version in (*before, *after):
-            self.checksum ^= version.hash
+    def _store(self, before: Sequence[Version], after: Sequence[Version], *, logged: bool = False) -> None:
+        """The last of `after` is the new one. It is queued in the outbox, unless it came from the log."""
+        new, rival = after[-1], is_conflict(after)
+        # A deletion stays in the project of what it deletes.
+        earlier = "(SELECT project FROM _lx_versions WHERE tbl = ?1 AND key = ?2)"
+        project = schema.project_of(new.table, "?3") if new.content else earlier
+        self.connection.execute(
+            f"INSERT INTO _lx_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NOT ?8, ?9, {project}, ?8, 0)",
+            (*new[:4], encode(new.vector), new.time, new.replica, logged, rival),
+        )
+        self.checksum ^= new.hash
+        for version in before:
+            if version not in after:
+                self.drop(version)
+        if new.table == THREADS and (thread := new.row):
+            self.connection.execute(_FOLLOW_THREAD, (thread["project_id"] or 0, thread["id"]))
+        if len(after) > 1:
+            self.connection.execute("UPDATE _lx_versions SET rival = ? WHERE tbl = ? AND key = ?", (rival, *new[:2]))
 
     def _is_local(self, table: Table, key: list[object]) -> bool:
         statement = "SELECT 1 FROM _lx_local WHERE tbl = ? AND key = ?"
         return self.connection.execute(statement, (table.name, encode(key))).fetchone() is not None
+
+
+def _identity(version: Version) -> tuple[str, ...]:
+    return version.table, version.key, encode(version.vector), version.time
 
 
 def _words(value: object, name: str = "") -> str:

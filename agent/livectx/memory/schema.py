@@ -1,10 +1,13 @@
 """The tables. Those whose names begin with `_lx_` are bookkeeping, which a model's SQL never sees."""
 
 import json
+import re
 import sqlite3
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
-FORMAT = 1
+from livectx.errors import LivectxError
+
 PRIVATE = "_lx_"
 DEFINITIONS = "_lx_tables"
 THOUGHTS, CONTEXT, THREADS = "timeline_thoughts", "timeline_context", "timeline_threads"
@@ -17,6 +20,9 @@ AS_STAMP = "strftime('%Y-%m-%dT%H:%M:%fZ', {})"
 NOW = AS_STAMP.format("'now'")
 # `INTEGER PRIMARY KEY` would count up from 1 on every machine. 53 bits is what JSON can carry.
 RANDOM_ID = "random() & 9007199254740991"
+_NAME = re.compile(r"(?!sqlite_|pragma_|jsonb?_|fts\d|rtree|dbstat$|generate_series$)[a-z][a-z0-9_]{0,62}")
+_TYPE = re.compile(r"[A-Za-z0-9_ ]*(\([\d, ]+\))?")
+_DEFAULT = re.compile(r"(?:''|[\w\s.,+&|*%/()-])+")
 
 
 class Column(NamedTuple):
@@ -129,12 +135,43 @@ BOOKKEEPING = {
 }
 
 
-def create_all(connection: sqlite3.Connection) -> None:
+def _first_format(connection: sqlite3.Connection) -> None:
     for table in (*BUILT_IN.values(), _DEFINITIONS):
         create_table(connection, table)
     for statement in BOOKKEEPING.values():
         connection.execute(f"CREATE {statement}")
-    connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _for_teams(connection: sqlite3.Connection) -> None:
+    """Of each version: its project, whether it came from the team's log, and whether the backup has seen it."""
+    for column in ("project INT", "remote INT NOT NULL DEFAULT 0", "copied INT NOT NULL DEFAULT 0"):
+        connection.execute(f"ALTER TABLE _lx_versions ADD COLUMN {column}")
+    connection.execute("DROP INDEX _lx_outbox")
+    connection.execute("CREATE INDEX _lx_outbox ON _lx_versions (project) WHERE queued")
+    connection.execute("CREATE INDEX _lx_to_copy ON _lx_versions (copied) WHERE NOT copied")
+    for table in _PROJECTS:
+        connection.execute(f"UPDATE _lx_versions SET project = {project_of(table, 'content')} WHERE tbl = ?", (table,))
+
+
+# Step N brings a file from format N to N + 1. A released step is never edited.
+MIGRATIONS = (_first_format, _for_teams)
+
+_THREADS_PROJECT = f"coalesce((SELECT project_id FROM {THREADS} WHERE id = json_extract(ROW, '$.thread_id')), 0)"
+_METADATA = "json_extract(ROW, '$.metadata')"
+# A row whose project cannot be told gets 0, so that no list of projects lets it out.
+_PROJECTS = {
+    "timeline_projects": "coalesce(json_extract(ROW, '$.id'), 0)",
+    THREADS: "coalesce(json_extract(ROW, '$.project_id'), 0)",
+    CONTEXT: "coalesce(json_extract(ROW, '$.project_id'), 0)",
+    THOUGHTS: _THREADS_PROJECT,
+    "timeline_thread_position": _THREADS_PROJECT,
+    "infra_sessions": f"coalesce(iif(json_valid({_METADATA}), json_extract({_METADATA}, '$.project_id'), 0), 0)",
+}
+
+
+def project_of(table: str, content: str) -> str:
+    """SQL for the project of a row, given SQL for the row as JSON. It is NULL in a table that has no projects."""
+    return _PROJECTS.get(table, "NULL").replace("ROW", f"iif(json_valid({content}), {content}, NULL)")
 
 
 def create_table(connection: sqlite3.Connection, table: Table) -> None:
@@ -168,3 +205,22 @@ def definition_of(table: Table) -> str:
 def table_from(name: str, definition: str) -> Table:
     given = json.loads(definition)
     return Table(name, tuple(Column(*column) for column in given["columns"]), tuple(given["key"]), given["class"])
+
+
+def checked(table: Table) -> Table:
+    """A definition is put into SQL text, so one from a model or a file must be just a definition."""
+    if not _NAME.fullmatch(table.name):
+        raise LivectxError(
+            "A table's name must be letters, digits and `_`, begin with a letter, and not be SQLite's own."
+        )
+    if not table.key:
+        raise LivectxError(f"{table.name} needs a primary key, such as `id INTEGER PRIMARY KEY`.")
+    for column in table.columns:
+        if column.name in table.key and re.search("(?i)real|floa|doub|blob", column.type):
+            raise LivectxError(f"The key of {table.name} must be whole numbers or text; change {column.name}'s type.")
+        default = re.sub(r"'[^']*'", "''", column.default or "0")
+        depths = accumulate((character == "(") - (character == ")") for character in default)
+        plain = _DEFAULT.fullmatch(default) and min(depths) >= 0 and "--" not in default and "/*" not in default
+        if not (plain and _TYPE.fullmatch(column.type)) or re.search(r"(?i)\b(unique|primary|check|as)\b", column.type):
+            raise LivectxError(f"The type or default of {table.name}.{column.name} is too unusual; simplify it.")
+    return table

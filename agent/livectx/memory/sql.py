@@ -8,13 +8,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import accumulate
 
 from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer
-from livectx.memory.schema import CLASSES, PRIVATE, RANDOM_ID, Class, Column, Table
+from livectx.memory.schema import CLASSES, PRIVATE, RANDOM_ID, Class, Column, Table, checked
 from livectx.memory.versions import Row, decode, encode
 
 SECONDS = 5
@@ -30,9 +29,6 @@ _INDEXING = (sqlite3.SQLITE_CREATE_INDEX, sqlite3.SQLITE_REINDEX)
 _DESCRIBING = ("table_info", "table_xinfo", "index_list", "index_info")
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer", "fts5")
 _ENGINE_TABLES = ("sqlite_", "dbstat")
-_NAME = re.compile(r"(?!sqlite_|pragma_|jsonb?_|fts\d|rtree|dbstat$|generate_series$)[a-z][a-z0-9_]{0,62}")
-_TYPE = re.compile(r"[A-Za-z0-9_ ]*(\([\d, ]+\))?")
-_DEFAULT = re.compile(r"(?:''|[\w\s.,+&|*%/()-])+")
 _DROPPED = re.compile(r"\b(CHECK|REFERENCES|COLLATE)\b", re.IGNORECASE)
 _TOO_MANY = f"The statement was stopped at the limit of {MOST_ROWS_WRITTEN:,} rows; write fewer at a time."
 _MOST_PAGES_ADDED = 16 * 1024
@@ -162,25 +158,6 @@ def described(connection: sqlite3.Connection, name: str, klass: Class) -> Table:
         for row in rows
     )
     return checked(Table(name, tuple(columns), key, klass))
-
-
-def checked(table: Table) -> Table:
-    """A definition is put into SQL text, so one from a model or a file must be just a definition."""
-    if not _NAME.fullmatch(table.name):
-        raise LivectxError(
-            "A table's name must be letters, digits and `_`, begin with a letter, and not be SQLite's own."
-        )
-    if not table.key:
-        raise LivectxError(f"{table.name} needs a primary key, such as `id INTEGER PRIMARY KEY`.")
-    for column in table.columns:
-        if column.name in table.key and re.search("(?i)real|floa|doub|blob", column.type):
-            raise LivectxError(f"The key of {table.name} must be whole numbers or text; change {column.name}'s type.")
-        default = re.sub(r"'[^']*'", "''", column.default or "0")
-        depths = accumulate((character == "(") - (character == ")") for character in default)
-        plain = _DEFAULT.fullmatch(default) and min(depths) >= 0 and "--" not in default and "/*" not in default
-        if not (plain and _TYPE.fullmatch(column.type)) or re.search(r"(?i)\b(unique|primary|check|as)\b", column.type):
-            raise LivectxError(f"The type or default of {table.name}.{column.name} is too unusual; simplify it.")
-    return table
 
 
 def _refuse_unique(connection: sqlite3.Connection, tables: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from livectx.memory.schema import CONTEXT, THOUGHTS, Class
 from livectx.text.measure import digest
 
 Row = dict[str, Any]
+MOST_ROW_BYTES = 256 * 1024
 
 
 class Version(NamedTuple):
@@ -37,6 +38,9 @@ class Version(NamedTuple):
         return int(digest(*parts), 16) >> 1
 
     def covers(self, other: "Version") -> bool:
+        if self.vector == other.vector:
+            # A database that was put back to an earlier state numbers a new write like one that it has forgotten.
+            return self.time == other.time
         return all(self.vector.get(replica, 0) >= count for replica, count in other.vector.items())
 
 

@@ -1,13 +1,16 @@
 """The memory as a tool or a command sees it: from one folder, with the user's settings."""
 
+from contextlib import suppress
 from functools import cached_property
 
+from livectx import connection
 from livectx.config import load_config
-from livectx.errors import LivectxError
+from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 from livectx.memory import embeddings
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef, project_at
+from livectx.memory.versions import Row
 from livectx.project.settings import ProjectSettings
 from livectx.sources.git import project_root
 
@@ -32,6 +35,17 @@ class Workspace:
         if self.embeddings:
             return self.embeddings.state
         return "unavailable: install livectx[semantic]" if self.config.memory.semantic else "off"
+
+    @property
+    def replication(self) -> Row:
+        with suppress(NotRunningError):
+            return dict(connection.get(self.home, "/v1/team")["replication"])
+        if not (team := load_config(self.home).team).etcd:
+            return {"state": "off", "position": None, "outbox": None}
+        from livectx.memory.team.replica import Replica
+
+        standing = Replica(self.memory, team.projects).standing()
+        return {"state": "waiting for the daemon", "position": standing.position, "outbox": standing.outbox}
 
     @cached_property
     def _project(self) -> ProjectRef:

@@ -163,7 +163,7 @@ class Project:
             self.record.set("ever stored", sorted(self._ever_stored))
         rules = {rule.origin: rule for rule in managed} | rules
         native = {launch: (*own, *scan.mirrors(launch, rules, self.is_foreign)) for launch, own in native.items()}
-        return RuleSet(native, tuple(rules.values()), tuple(problems))
+        return RuleSet(native, tuple(rules.values()), tuple(problems), commits=scan.commits)
 
     def _stored_rules(self) -> list[StoredRule]:
         rules = self.store.snapshot.rules

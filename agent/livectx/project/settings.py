@@ -8,6 +8,7 @@ from livectx.config import Config, ProjectConfig, is_excluded
 from livectx.home import Home
 from livectx.sources import git
 from livectx.sources.files import Bounds
+from livectx.sources.followed import followed_in
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class ProjectSettings:
         entry, output = configured_projects(config).get(root), None
         if entry and entry.output:
             output = os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
-        bounds = Bounds(os.path.realpath(home.path) + "/rules", config.allow_outside, (output,) if output else ())
+        outputs, followed = (output,) if output else (), tuple(followed_in(home, config.follow))
+        bounds = Bounds(os.path.realpath(home.path) + "/rules", config.allow_outside, outputs, followed)
         return cls(bounds, output, entry.id if entry else None, config.exclude, off, entry.mirrors if entry else ())
 
     def with_output(self, output: str | None) -> Self:

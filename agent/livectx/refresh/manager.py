@@ -22,7 +22,7 @@ from livectx.refresh.output import write_output
 from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState
 from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
 from livectx.refresh.tracker import Tracker
-from livectx.rules.model import STORE_PREFIX, Problem, RuleSet, changed_origins
+from livectx.rules.model import FOLLOWED_PREFIX, STORE_PREFIX, Problem, RuleSet, changed_origins
 from livectx.sources.files import shown_path
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
@@ -32,6 +32,7 @@ from livectx.text.measure import digest, timestamp
 
 _RETRY_SECONDS = (1, 2, 5, 15, 60)
 _STORE_WAIT_SECONDS = 8
+_REMOTE = (STORE_PREFIX, FOLLOWED_PREFIX)
 
 
 class LiveRefreshManager:
@@ -189,7 +190,7 @@ class LiveRefreshManager:
 
         def result(error: str | None, **metadata: object) -> RefreshResult:
             elapsed = round((time.monotonic() - started) * 1000, 1)
-            triggers = sorted({"on_rule_update" if c.startswith(STORE_PREFIX) else "on_file_change" for c in changes})
+            triggers = sorted({"on_rule_update" if c.startswith(_REMOTE) else "on_file_change" for c in changes})
             updated = 0 if error else len(changes)
             details = (changes, updated, rule_set.tokens, error, metadata, triggers, rule_set.version)
             return RefreshResult(error is None, mode, elapsed, *details)
@@ -210,7 +211,7 @@ class LiveRefreshManager:
             project.record.set("published", hashes)
         self._published, self._seen_version = hashes, ""
         self._throttle.settled()
-        stored = {origin for origin in hashes if origin.startswith(STORE_PREFIX)}
+        stored = {origin for origin in hashes if origin.startswith(_REMOTE)}
         self.state.last_rules_hash = digest(*(hashes[origin] for origin in sorted(stored)))
         self.state.last_file_hash = digest(*(hashes[origin] for origin in sorted(hashes.keys() - stored)))
 

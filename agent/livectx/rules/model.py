@@ -15,6 +15,7 @@ MOST_RULE_BYTES = 1024 * 1024
 MOST_RULES = 10_000
 DEEPEST_IMPORT = 5
 STORE_PREFIX = "qdrant:"
+FOLLOWED_PREFIX = "git:"
 
 
 class Problem(NamedTuple):
@@ -39,7 +40,7 @@ class Launch(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Rule:
     origin: str
-    """A path, relative to the project if it is inside it, or `qdrant:NAME`. Unique in a view."""
+    """A path, relative to the project if it is inside it, `qdrant:NAME` or `git:NAME/PATH`. Unique in a view."""
     name: str
     text: str
     blocks: tuple[Block, ...]
@@ -133,6 +134,8 @@ class RuleSet:
     hold: Hold | None = None
     _disk: "RuleSet | None" = None
     _held: "RuleSet | None" = None
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """Of each followed repository, by its name."""
 
     @property
     def disk(self) -> "RuleSet":

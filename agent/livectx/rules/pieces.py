@@ -5,7 +5,7 @@ that introduces removed text says "withdrawn".
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -66,6 +66,12 @@ def receipt(pieces: Sequence[Piece], held_back: int) -> str:
     if held_back:
         notes.append(f"{held_back} held back by the token budget")
     return f"livectx: {'; '.join(notes)}"
+
+
+def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str]:
+    """For a receipt: the commit of each followed repository that it has news of."""
+    sources = {key.partition("/")[0] for key in changed}
+    return [f"{name} at {commit[:7]}" for name, commit in commits.items() if name in sources]
 
 
 def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:

@@ -14,8 +14,8 @@ from livectx.text.imports import without_import_lines
 
 class Place(NamedTuple):
     origin: str
-    path: str
-    real_path: str
+    path: str | None
+    real_path: str | None
     personal: bool
 
 
@@ -84,7 +84,8 @@ def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> Rule:
     name = settings.name or os.path.splitext(os.path.basename(place.origin))[0]
     if settings.on_request:
         about = f": {' '.join(settings.description.split())}" if settings.description else ""
-        given = f'The rule "{name}" is in {place.origin}, to be read when it is relevant{about}'
+        where = place.origin if place.path else "the output of `livectx show`"
+        given = f'The rule "{name}" is in {where}, to be read when it is relevant{about}'
     return Rule(
         place.origin,
         name,

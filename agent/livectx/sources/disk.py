@@ -15,7 +15,7 @@ from typing import NamedTuple
 from livectx.rules.globs import is_within
 from livectx.rules.model import MOST_RULE_BYTES
 from livectx.text.json_text import parse_settings
-from livectx.text.markdown import has_conflict
+from livectx.text.markdown import has_conflict, with_line_feeds
 
 STILL_SECONDS = 0.03
 COMEBACK_SECONDS = 0.15
@@ -255,30 +255,35 @@ class Disk:
             self.targets.add(os.path.realpath(path))
 
 
+TOO_LARGE = f"is larger than the limit of 1 MB ({MOST_RULE_BYTES:,} bytes) for a rule"
 _LOOP = "is a symlink loop"
 _OUTSIDE = "leads outside the project; add its real folder to `allow_outside` if that is meant"
 
 
 def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, bool]:
     """A file's content or its fault, and whether that holds for as long as the signature does."""
-    too_large = f"is larger than the limit of 1 MB ({MOST_RULE_BYTES:,} bytes) for a rule"
     if not stat.S_ISREG(signature.mode):
         return None, "is not a regular file", True
     if signature.size > MOST_RULE_BYTES:
-        return None, too_large, True
+        return None, TOO_LARGE, True
     try:
         # Without O_NONBLOCK, a FIFO that took the file's place just now would hang the daemon.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8-sig") as file:
-            text = file.read(MOST_RULE_BYTES)
-    except UnicodeDecodeError:
-        return None, "is not UTF-8 text; if it is not binary, save it as UTF-8", True
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            text, fault = text_fault(file.read(signature.size + 1) or b"")
     except OSError as error:
         return None, f"cannot be read ({error.strerror})", error.errno == errno.EACCES
+    return None if fault else Content(text, os.path.realpath(path)), fault, True
+
+
+def text_fault(data: bytes) -> tuple[str, str | None]:
+    """A rule file's text, and why it cannot be used, if it cannot."""
+    try:
+        text = with_line_feeds(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        return "", "is not UTF-8 text; if it is not binary, save it as UTF-8"
     if "\0" in text:
-        return None, "is binary, or not UTF-8", True
-    if has_conflict(text):
-        return None, "has merge conflict markers", True
-    return Content(text, os.path.realpath(path)), None, True
+        return "", "is binary, or not UTF-8"
+    return text, "has merge conflict markers" if has_conflict(text) else None
 
 
 def _tick(signature: Signature | int) -> float:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 from livectx.clients import CLIENTS, MARKERS
@@ -16,6 +17,7 @@ from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rul
 from livectx.sources import git
 from livectx.sources.building import Loading, Place, managed_rule, mirror_rule, native_rule, unreadable_rule
 from livectx.sources.disk import Content, Disk, Fence
+from livectx.sources.followed import Fetched, Followed
 from livectx.text.json_text import parse_settings
 
 MANAGED_FOLDER = ".livectx/rules"
@@ -31,6 +33,7 @@ class Bounds:
     """The folder of managed rules for every project."""
     allow_outside: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    followed: tuple[Followed, ...] = ()
 
 
 class Memo:
@@ -64,6 +67,7 @@ class Scan:
         self._copies: dict[Launch, dict[str, tuple[Copy, str, Loading]]] = {}
         self._counted: set[str] = set()
         self._full = False
+        self.commits: dict[str, str] = {}
 
     @property
     def problems(self) -> list[Problem]:
@@ -78,14 +82,29 @@ class Scan:
         folders = {os.path.join(self._root, MANAGED_FOLDER): self._root, self._bounds.own_rules: None}
         rules: dict[str, Rule] = {}
         for folder, owner in folders.items():
-            for path in self.walk(folder, _is_managed_name, owner):
+            for path in self.walk(folder, is_managed_name, owner):
                 if (content := self._read(path, owner)) and content.real_path not in rules:
-                    settings, text = self._memo(read_front_matter, content.text)
-                    self._faults += [(path, fault) for fault in settings.faults]
-                    self._faults += [(path, _unknown_client(name)) for name in settings.clients if name not in CLIENTS]
                     place = Place(self._shown(path), path, content.real_path, owner is None)
-                    rules[content.real_path] = self._memo(managed_rule, place, self._root, settings, text)
-        return list(rules.values())
+                    rules[content.real_path] = self._managed_rule(place, content.text)
+        return [*rules.values(), *self._followed()]
+
+    def _followed(self) -> Iterator[Rule]:
+        for followed in self._bounds.followed:
+            copy = self._memo(_copy, followed.copy, self._disk.probe(str(followed.copy)))
+            self.commits[followed.name] = copy.commit
+            self._faults += [(f"{followed.name}/{path}".rstrip("/"), fault) for path, fault in copy.faults.items()]
+            for path, text in copy.texts.items():
+                if len(self._counted) >= MOST_RULES:
+                    self._faults.append((followed.name, f"is past the limit of {MOST_RULES:,} rules"))
+                    break
+                self._counted.add(origin := f"{followed.name}/{path}")
+                yield self._managed_rule(Place(origin, None, None, personal=True), text)
+
+    def _managed_rule(self, place: Place, text: str) -> Rule:
+        settings, text = self._memo(read_front_matter, text)
+        faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
+        self._faults += [(place.path or place.origin, fault) for fault in faults]
+        return self._memo(managed_rule, place, self._root, settings, text)
 
     def native(self, launch: Launch, nested: Iterable[str]) -> tuple[Rule, ...]:
         client = CLIENTS[launch.client]
@@ -210,12 +229,17 @@ def shown_path(path: str, root: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _is_managed_name(name: str) -> bool:
+def is_managed_name(name: str) -> bool:
     return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
 
 
 def _unknown_client(name: str) -> str:
     return f"`clients` has `{name[:40]}`, which is none of {', '.join(CLIENTS)}"
+
+
+def _copy(path: Path, signature: object) -> Fetched:
+    """The signature is only there to make a changed file a new call."""
+    return Fetched.load(path)
 
 
 def _json_object(text: str) -> Json:

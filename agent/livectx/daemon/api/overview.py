@@ -21,6 +21,13 @@ async def status(daemon: TheDaemon) -> dict[str, Any]:
     return await reports.status(daemon)
 
 
+@router.get("/v1/team")
+async def team(daemon: TheDaemon) -> dict[str, Any]:
+    """The nodes, the projects that replicate, and the state of replication and backup."""
+    await daemon.ready.wait()
+    return await daemon.teaming.report()
+
+
 @router.get("/v1/events")
 async def events(daemon: TheDaemon) -> StreamingResponse:
     """Server-sent events: `refresh`, `delivery` and `problem`."""

@@ -25,7 +25,12 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
     request = request or RefreshRequest()
     await daemon.ready.wait()
     roots = [root_of(daemon, request.project)] if request.project is not None else list(daemon.projects.served)
-    return await daemon.refresh(roots, force=request.force)
+    if request.force:
+        await daemon.fetcher.fetch_all()
+    events = await daemon.refresh(roots, force=request.force)
+    if stale := list(map(str, daemon.fetcher.problems)):
+        return [event | {"metadata": event["metadata"] | {"not_fetched": stale}} for event in events]
+    return events
 
 
 @router.get("/v1/rules")

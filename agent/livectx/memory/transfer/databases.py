@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from livectx.errors import ConfigError, LivectxError
 from livectx.memory.rows import Writer
-from livectx.memory.schema import PRIVATE, Column, Table, quoted
-from livectx.memory.sql import checked
+from livectx.memory.schema import PRIVATE, Column, Table, checked, quoted
 from livectx.memory.transfer.rows import Source, merge_rows
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row

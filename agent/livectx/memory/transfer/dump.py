@@ -1,6 +1,6 @@
 """The whole memory as one JSON file: every stored version, and the local rows, which have none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory import schema
 from livectx.memory.database import Memory
+from livectx.memory.receiving import defined_by, fits, is_sound
 from livectx.memory.rows import Writer, read_row, stored_versions
-from livectx.memory.schema import DEFINITIONS, Class
-from livectx.memory.sql import checked
+from livectx.memory.schema import DEFINITIONS, Class, Table
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row, Version, decode
 
@@ -33,7 +33,7 @@ def make_dump(memory: Memory) -> Row:
         return {
             "kind": KIND,
             "format": _FORMAT,
-            "versions": stored_versions(connection, "1 ORDER BY rowid"),
+            "versions": [v for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)],
             "local": local,
         }
 
@@ -47,12 +47,15 @@ def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int]
         versions = [Version(*fields) for fields in dump.versions]
         definitions = [(v.table, v.row) for v in versions if v.table == DEFINITIONS] + dump.local
         for row in (row for name, row in definitions if name == DEFINITIONS and row):
-            _make_table(writer, row)
+            _refuse_other_columns(writer, row)
         for version in versions:
-            _refuse_mismatch(writer, version)
+            if not is_sound(version):
+                raise ValueError
             tally.count(version.table, added=writer.merge(version))
             advance(len(versions) + len(dump.local))
-        for name, row in dump.local:
+        for name, row in sorted(dump.local, key=lambda local: local[0] != DEFINITIONS):
+            if name == DEFINITIONS and row["name"] not in writer.tables:
+                writer.define(defined_by(row))
             tally.count(name, added=bool(writer.put(name, row, replacing=False)))
             writer.settle("local")
             advance(len(versions) + len(dump.local))
@@ -61,16 +64,15 @@ def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int]
     return tally
 
 
-def _make_table(writer: Writer, row: Row) -> None:
-    table = checked(schema.table_from(row["name"], row["definition"]))
-    if table.name not in writer.tables:
-        schema.create_table(writer.connection, table)
-        writer.tables[table.name] = table
-    elif (writer.tables[table.name].names, writer.tables[table.name].key) != (table.names, table.key):
+def _is_of(tables: Mapping[str, Table], version: Version) -> bool:
+    """Not if it belongs to a table that another node gave other columns."""
+    if version.table == DEFINITIONS and (row := version.row):
+        own, other = tables.get(row["name"]), schema.table_from(row["name"], row["definition"])
+        return own is not None and (own.names, own.key) == (other.names, other.key)
+    return version.table in tables and fits(tables[version.table], version)
+
+
+def _refuse_other_columns(writer: Writer, row: Row) -> None:
+    table = defined_by(row)
+    if (own := writer.tables.get(table.name)) and (own.names, own.key) != (table.names, table.key):
         raise LivectxError(f"The table {table.name} has other columns here than in the dump, so nothing was imported.")
-
-
-def _refuse_mismatch(writer: Writer, version: Version) -> None:
-    table, row = writer.tables[version.table], version.row
-    if row and ([row[name] for name in table.key] != decode(version.key) or row.keys() != set(table.names)):
-        raise ValueError

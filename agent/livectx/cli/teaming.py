@@ -1,0 +1,129 @@
+"""`follow`, `unfollow` and `team`."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import click
+
+from livectx import connection
+from livectx.cli.options import counted, json_option, plain, print_json, print_rows
+from livectx.errors import LivectxError, NotRunningError
+from livectx.home import Home
+
+
+@click.command()
+@click.argument("url")
+@click.option("--ref", metavar="REF", help="A branch, tag or commit; by default the repository's default branch.")
+@click.option("--path", metavar="DIR", help="The folder of rules in the repository; by default `rules`.")
+def follow(url: str, ref: str | None, path: str | None) -> None:
+    """Take the rules in a git repository into every project. They are fetched now, and then every minute.
+
+    Example: livectx follow git@example.com:acme/rules.git
+    """
+    import asyncio
+
+    from livectx.config import load_config, parse_config
+    from livectx.sources.fetching import fetch
+    from livectx.sources.followed import followed_in
+
+    home = Home.from_environment()
+    given = {name: value for name, value in (("url", _absolute(url)), ("ref", ref), ("path", path)) if value}
+    (entry,) = parse_config({"follow": [given]}, home.path, "follow").follow
+    listed = load_config(home).follow
+    same = [at for at, other in enumerate(listed) if (other.url, other.path) == (entry.url, entry.path)]
+    *_, followed = followed_in(home, [*(other for at, other in enumerate(listed) if at not in same), entry])
+    home.create()
+    try:
+        copy = asyncio.run(fetch(followed))
+    except LivectxError as error:
+        raise LivectxError(plain(f"It cannot be fetched ({error}); check that `git ls-remote` works for it.")) from None
+    if "" in copy.faults and not same:
+        raise LivectxError(plain(f"That repository {copy.faults['']}; name their folder with --path."))
+    if entry not in listed:
+        _change_list(home, same, [given])
+    click.echo(f"Following {followed.name}: {counted(len(copy.texts), 'rule')} at {copy.commit[:7]}.")
+    for name, fault in copy.faults.items():
+        click.echo(plain(f"{followed.name}/{name}: {fault}"), err=True)
+
+
+@click.command()
+@click.argument("url")
+def unfollow(url: str) -> None:
+    """Stop following a repository. Running sessions are told that its rules are withdrawn.
+
+    Example: livectx unfollow git@example.com:acme/rules.git
+    """
+    import shutil
+
+    from livectx.config import load_config
+    from livectx.sources.followed import followed_in
+
+    home = Home.from_environment()
+    listed = load_config(home).follow
+    gone = [one for one in followed_in(home, listed) if one.url in (url, _absolute(url)) or one.name == url]
+    if not gone:
+        raise LivectxError(f"That repository is not followed; `follow` in {home.config} lists those that are.")
+    places = {(one.url, one.path) for one in gone}
+    _change_list(home, [at for at, entry in enumerate(listed) if (entry.url, entry.path) in places], [])
+    for one in gone:
+        shutil.rmtree(one.folder, ignore_errors=True)
+    click.echo(f"No longer following {gone[0].name}.")
+
+
+@click.group()
+def team() -> None:
+    """The machines that share rules or memory with this one.
+
+    Example: livectx team status
+    """
+
+
+@team.command()
+@json_option
+def status(as_json: bool) -> None:
+    """List the nodes: whether each is online, its version of the shared rules, its log position and its outbox.
+
+    Example: livectx team status --json
+    """
+    report = connection.get(Home.from_environment(), "/v1/team")
+    if as_json:
+        print_json(report)
+        return
+    rows = [("node", "state", "rules", "position", "outbox", "checksum")]
+    for node in report["nodes"]:
+        state = {True: "online", False: "offline", None: "unknown"}[node["online"]]
+        figures = (node[name] for name in ("rule_version", "position", "outbox", "checksum"))
+        name = plain(node["node"]) + " (this one)" * node["this"]
+        rows.append((name, state, *(plain("-" if value is None else str(value)) for value in figures)))  # type: ignore[arg-type]
+    print_rows(rows)
+    replication = report["replication"]
+    if replication["state"] == "off":
+        click.echo("\nThe memory is not replicated; set `team.etcd` for that.")
+    else:
+        click.echo(f"\nReplication in team {plain(report['name'])}: {replication['state']}.")
+        shared = [
+            (str(p["id"]), plain(p["name"]), "shared" if p["shared"] else "stays here") for p in report["projects"]
+        ]
+        print_rows(shared, "  ")
+    for problem in report["problems"]:
+        click.secho(plain(problem), fg="yellow")
+
+
+def _absolute(url: str) -> str:
+    return os.path.abspath(url) if os.path.exists(url) else url
+
+
+def _change_list(home: Home, dropped: Collection[int], added: Sequence[dict[str, str]]) -> None:
+    from livectx.setup.edits import Edit, read_if_present
+    from livectx.text.yaml_text import with_list_changed
+
+    before = read_if_present(home.config)
+    if (after := with_list_changed(before or "", "follow", dropped, added)) is None:
+        raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `follow` there by hand.")
+    Edit(home.config, before, after).apply()
+    with suppress(NotRunningError):
+        connection.post(home, "/v1/reload")
+
+
+COMMANDS = (follow, unfollow, team)

@@ -1,0 +1,117 @@
+"""What the daemon does for a team: it replicates the memory, backs it up, and knows the other nodes."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from livectx.config import BackupConfig, Config
+from livectx.errors import LivectxError
+from livectx.memory.database import Memory
+from livectx.memory.team.roster import NodeReport, read_report
+from livectx.rules.model import Problem
+from livectx.tasks import cancel, keep_running
+from livectx.text.measure import digest
+
+if TYPE_CHECKING:
+    from livectx.daemon.core import Daemon
+    from livectx.memory.team.replicator import Replicator
+
+_BACKUP_PAUSES = (1, 2, 5, 15, 60)
+
+
+class Teaming:
+    def __init__(self, daemon: "Daemon", memory: Memory) -> None:
+        self._daemon, self._memory = daemon, memory
+        self._replicator: Replicator | None = None
+        self._backup_failure: str | None = None
+        self._running: dict[str, tuple[object, asyncio.Task[None]]] = {}
+        self._stored: tuple[object, str] = (None, "")
+
+    @property
+    def problems(self) -> list[Problem]:
+        backup = [Problem("backup", self._backup_failure)] if self._backup_failure else []
+        return [*(self._replicator.problems if self._replicator else ()), *backup]
+
+    @property
+    def states(self) -> dict[str, str]:
+        backup = "off" if "backup" not in self._running else "failing" if self._backup_failure else "ok"
+        return {"replication": self._replicator.state if self._replicator else "off", "backup": backup}
+
+    async def configure(self, config: Config) -> None:
+        if await self._stop_unless("replication", config.team):
+            self._replicator = None
+            if config.team.etcd:
+                from livectx.memory.team.replicator import Replicator
+
+                self._replicator = Replicator(self._memory, config.team, self._introduce, self._daemon.report_problems)
+                self._start("replication", config.team, self._replicator.run)
+        # One that is failing tries again at once, as after a restore.
+        if await self._stop_unless("backup", None if self._backup_failure else config.backup):
+            self._backup_failure = None
+            if config.backup.url:
+                self._start("backup", config.backup, lambda: self._back_up(config.backup))
+
+    async def close(self) -> None:
+        await cancel(task for _, task in self._running.values())
+
+    def announce(self) -> None:
+        """Over MQTT, for a team that has no etcd."""
+        self._daemon.broker.publish_about(self._introduce().model_dump_json(exclude_none=True))
+
+    async def report(self) -> dict[str, Any]:
+        own, others, projects = self._introduce(), list[NodeReport](), []
+        if self._replicator:
+            own, others = (await self._replicator.report())[1], self._replicator.others
+            projects = await asyncio.to_thread(self._replicator.replica.projects)
+        # A machine whose memory was restored has left a report under its earlier replica id.
+        online = {own.node, *(other.node for other in others if other.online)}
+        others = [other for other in others if other.online or other.node not in online]
+        named, broker = {own.node, *(other.node for other in others)}, self._daemon.broker
+        for node, topics in broker.nodes.items():
+            if node not in named:
+                about = read_report(topics.get("about", b"")) or NodeReport(node="")
+                state = topics.get("status") == b"online" if broker.state == "connected" else None
+                others.append(about.model_copy(update={"node": node, "online": state}))
+        nodes = [own.model_copy(update={"online": True}), *sorted(others, key=lambda other: other.node)]
+        return {
+            "name": self._daemon.config.team.name,
+            "nodes": [node.model_dump() | {"this": node is nodes[0]} for node in nodes],
+            "projects": projects,
+            "replication": {"state": self.states["replication"], "position": own.position, "outbox": own.outbox},
+            "backup": {"state": self.states["backup"]},
+            "problems": [str(problem) for problem in self.problems],
+        }
+
+    def _introduce(self) -> NodeReport:
+        """The rule version covers what nodes share: the rule store and the followed repositories."""
+        snapshot, fetcher = self._daemon.store.snapshot, self._daemon.fetcher
+        if snapshot is not self._stored[0]:
+            self._stored = snapshot, digest(*sorted(map(json.dumps, snapshot.rules)))
+        commits = sorted(fetcher.commits.get(followed, "") for followed in fetcher.followed)
+        return NodeReport(node=self._daemon.config.node[:300], rule_version=digest(self._stored[1], *commits)[:12])
+
+    async def _stop_unless(self, name: str, settings: object) -> bool:
+        if name in self._running and self._running[name][0] != settings:
+            await cancel([self._running.pop(name)[1]])
+        return name not in self._running
+
+    def _start(self, name: str, settings: object, work: Callable[[], Awaitable[None]]) -> None:
+        self._running[name] = settings, keep_running(name, work)
+
+    async def _back_up(self, settings: BackupConfig) -> None:
+        from livectx.memory.backup.litestream import Backup
+
+        failures = 0
+
+        def tell(failure: str | None) -> None:
+            self._backup_failure = failure and (self._backup_failure or failure)
+            self._daemon.report_problems()
+
+        while True:
+            try:
+                await Backup(self._daemon.home, settings).supervise(self._memory, tell)
+            except* (LivectxError, OSError) as errors:
+                tell(str(errors.exceptions[0]))
+                failures += 1
+            await asyncio.sleep(_BACKUP_PAUSES[min(failures, len(_BACKUP_PAUSES)) - 1] if failures else 1)

@@ -1,0 +1,1 @@
+"""Backing up the public rows with Litestream."""

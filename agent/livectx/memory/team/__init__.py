@@ -1,0 +1,1 @@
+"""Replicating the memory through a log in etcd."""

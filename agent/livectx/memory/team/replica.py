@@ -1,0 +1,129 @@
+"""This node's side of replication: its outbox, its position in the log, and its repair. All of it blocks."""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from livectx.memory.database import Memory
+from livectx.memory.projects import derived_id
+from livectx.memory.receiving import defined_by
+from livectx.memory.rows import Writer, each_version, stored_versions
+from livectx.memory.schema import DEFINITIONS
+from livectx.memory.team.entries import Merger, unpack
+from livectx.memory.team.etcd import Pair
+from livectx.memory.versions import Row, Version
+
+_BATCH = 500
+
+
+class Standing(NamedTuple):
+    replica: str
+    position: int
+    outbox: int
+    checksum: str
+    """Of the versions that are in the log, or on their way there."""
+
+
+class Replica:
+    def __init__(self, memory: Memory, projects: Sequence[str] | None) -> None:
+        self._memory = memory
+        ids = [number for name in projects or () for number in _project_ids(name)]
+        self._shared = "1" if projects is None else f"(project IS NULL OR project IN ({', '.join(map(str, ids))}))"
+        self._held: tuple[object, int] = (None, 0)
+
+    def join(self, log: str, revision: int) -> bool:
+        """Return whether the log is new to this memory. Then it is read from its start, and is sent everything."""
+        with self._memory.writing() as writer:
+            if new := writer.meta.get("log") != log or writer.meta.get("position", 0) > revision:
+                writer.connection.execute("UPDATE _lx_versions SET queued = 1 WHERE NOT queued")
+                writer.meta |= {"log": log, "position": 0}
+            return new
+
+    def standing(self) -> Standing:
+        with self._memory.reading() as connection:
+            meta = dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
+            (outbox,) = connection.execute(
+                f"SELECT count(*) FROM _lx_versions WHERE queued AND {self._shared}"
+            ).fetchone()
+            checksum = meta.get("checksum", 0) ^ self._held_back(connection)
+        return Standing(meta.get("replica", ""), meta.get("position", 0), outbox, f"{checksum:016x}")
+
+    def projects(self) -> list[Row]:
+        statement = f"SELECT id, name, {self._shared} AS shared FROM (SELECT id AS project, * FROM timeline_projects)"
+        return [
+            row | {"name": str(row["name"]), "shared": bool(row["shared"])} for row in self._memory.query(statement)
+        ]
+
+    def outbox(self) -> list[Version]:
+        """A part of it. The order does not matter."""
+        self._memory.catch_up()
+        with self._memory.reading() as connection:
+            return stored_versions(connection, f"queued AND {self._shared} LIMIT {_BATCH}")
+
+    def acknowledge(self, versions: Sequence[Version]) -> None:
+        with self._memory.writing() as writer:
+            for version in versions:
+                writer.mark_logged(version)
+
+    def receive(self, pairs: Sequence[Pair]) -> int:
+        """Merge entries and move the position, in one transaction. Returns how many things were refused."""
+        entries = [unpack(pair.value or b"") for pair in pairs]
+        with self._memory.writing() as writer:
+            for version in (version for entry in entries for version in entry.versions):
+                writer.merge(version, logged=True)
+            writer.meta["position"] = pairs[-1].revision
+        return sum(entry.refused for entry in entries)
+
+    def clashing_tables(self) -> list[str]:
+        """Those that nodes have defined differently."""
+        with self._memory.reading() as connection:
+            shapes: dict[str, set[object]] = {}
+            for version in stored_versions(connection, "tbl = ? AND content NOT NULL", DEFINITIONS):
+                table = defined_by(version.row or {})
+                shapes.setdefault(table.name, set()).add((frozenset(table.names), table.key))
+        return sorted(name for name, own in shapes.items() if len(own) > 1)
+
+    def is_intact(self) -> bool:
+        with self._memory.reading() as connection:
+            (kept,) = connection.execute("SELECT value FROM _lx_meta WHERE name = 'checksum'").fetchone() or (0,)
+            return bool(kept == _checksum(connection, "1"))
+
+    def repair(self, log: Merger) -> None:
+        """Make this node and the log agree. Whichever lacks a version gets it, and nothing is discarded."""
+        with self._memory.writing() as writer:
+            writer.checksum = _checksum(writer.connection, "1")
+            for own in stored_versions(writer.connection, "NOT queued"):
+                _reconcile(writer, own, log.rows.get(own[:2], ()))
+        versions = log.versions()
+        # In parts, so that other writers get their turns.
+        for at in range(0, len(versions), _BATCH):
+            with self._memory.writing() as writer:
+                for version in versions[at : at + _BATCH]:
+                    if not writer.merge(version, logged=True):
+                        writer.show(version.table, version.key)
+
+    def _held_back(self, connection: sqlite3.Connection) -> int:
+        where = f"queued AND NOT {self._shared}"
+        seen = tuple(connection.execute(f"SELECT count(*), max(time) FROM _lx_versions WHERE {where}").fetchone())
+        if seen != self._held[0]:
+            self._held = seen, _checksum(connection, where)
+        return self._held[1]
+
+
+def _reconcile(writer: Writer, own: Version, logged: Sequence[Version]) -> None:
+    twin = next((version for version in logged if version.covers(own)), None)
+    if twin is None:
+        writer.mark_logged(own, logged=False)
+    elif twin != own and twin.vector == own.vector:
+        # One write cannot have had two contents, so this copy is damaged.
+        writer.drop(own)
+
+
+def _checksum(connection: sqlite3.Connection, where: str) -> int:
+    return reduce(int.__xor__, (version.hash for version in each_version(connection, where)), 0)
+
+
+def _project_ids(name: str) -> list[int]:
+    """A project is listed by its id in the memory, or by that of its repository."""
+    return [derived_id("repository", name), *([int(name)] if name.isdecimal() and len(name) < 19 else [])]

@@ -1,0 +1,184 @@
+"""Keeping this node's memory and the team's log in step, through whichever member of etcd works."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import aclosing, closing, suppress
+from itertools import cycle
+from typing import Literal
+from urllib.parse import quote
+
+from loguru import logger
+
+from livectx.config import TeamConfig
+from livectx.errors import LivectxError, NewerFormatError
+from livectx.memory.database import Memory
+from livectx.memory.team.entries import pack, snapshot_is_due
+from livectx.memory.team.etcd import Etcd, EtcdError
+from livectx.memory.team.log import Log
+from livectx.memory.team.replica import Replica
+from livectx.memory.team.roster import NodeReport, differences, read_report
+from livectx.rules.model import Problem
+
+State = Literal["connecting", "catching up", "connected", "unreachable", "stopped"]
+
+_LOOK_SECONDS = 0.04
+_REPORT_SECONDS = 1.0
+_LEASE_SECONDS = 8
+_LONGEST_PAUSE_SECONDS = 3
+_STOPPED_SECONDS = 60
+
+
+class Replicator:
+    def __init__(
+        self, memory: Memory, settings: TeamConfig, introduce: Callable[[], NodeReport], on_state: Callable[[], None]
+    ) -> None:
+        self.state: State = "connecting"
+        self.replica = Replica(memory, settings.projects)
+        self.others: list[NodeReport] = []
+        self._memory, self._settings, self._introduce, self._on_state = memory, settings, introduce, on_state
+        self._root = f"/livectx/{quote(settings.name, safe='')}/".encode()
+        self._problems: dict[str, str] = {}
+        self._repaired: set[int] = set()
+        self._suspected: set[int] = set()
+        self._intact: bool | None = None
+        self._snapshot_size = 0
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [Problem("team", message) for message in self._problems.values()]
+
+    async def report(self) -> tuple[str, NodeReport]:
+        """This replica's id, and what it tells the others."""
+        standing = (await asyncio.to_thread(self.replica.standing))._asdict()
+        return standing.pop("replica"), self._introduce().model_copy(update=standing)
+
+    async def run(self) -> None:
+        failures = 0
+        for url in cycle(self._settings.etcd):
+            began, pause = time.monotonic(), 0.05
+            try:
+                async with aclosing(Etcd(url, self._settings)) as etcd:
+                    await self._take_part(etcd)
+            except* NewerFormatError as errors:
+                self._fail("stopped", f"{errors.exceptions[0]} Replication has stopped, and writes wait here.")
+                pause = _STOPPED_SECONDS
+            except* (LivectxError, OSError) as errors:
+                failures = 1 if time.monotonic() - began > 3 * _LEASE_SECONDS else failures + 1
+                # The loss of one member is no news.
+                if failures >= len(self._settings.etcd):
+                    self._fail("unreachable", f"{str(errors.exceptions[0]).rstrip('.')}; writes wait in the outbox")
+                    pause = min(0.1 * failures, _LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(pause)
+
+    def _fail(self, state: State, message: str) -> None:
+        if self.state != state:
+            self.state, self._problems["connection"] = state, message
+        self.others = [other.model_copy(update={"online": None}) for other in self.others]
+        self._on_state()
+
+    async def _take_part(self, etcd: Etcd) -> None:
+        await etcd.log_in()
+        await etcd.put_if_absent(self._root + b"state/id", os.urandom(8).hex().encode())
+        state, revision = await self._shared_state(etcd)
+        if await asyncio.to_thread(self.replica.join, log_id := state.get(b"id", b"").hex(), revision):
+            shared = [
+                project["name"] for project in await asyncio.to_thread(self.replica.projects) if project["shared"]
+            ]
+            logger.info("Joined the team {}, with the memory of: {}", self._settings.name, ", ".join(shared) or "-")
+        log, lease, caught_up = Log(etcd, self._root + b"log/"), await etcd.grant(_LEASE_SECONDS), asyncio.Event()
+        self.state = "catching up" if self.state == "connecting" else self.state
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._receive(log, caught_up))
+                group.create_task(self._keep_reporting(etcd, lease, log_id))
+                # Much of a new node's outbox may turn out to be in the log already.
+                await caught_up.wait()
+                group.create_task(self._send(log))
+                group.create_task(self._look_after(etcd, log, lease))
+        finally:
+            with suppress(EtcdError, TimeoutError):
+                async with asyncio.timeout(0.5):
+                    await etcd.revoke(lease)
+
+    async def _receive(self, log: Log, caught_up: asyncio.Event) -> None:
+        async with aclosing(log.follow((await asyncio.to_thread(self.replica.standing)).position)) as pages:
+            async for page in pages:
+                if not page:
+                    self.state = "connected"
+                    caught_up.set()
+                    if self._problems.pop("connection", None):
+                        logger.info("The team's log can be reached again")
+                elif await asyncio.to_thread(self.replica.receive, page):
+                    self._problems["refused"] = "its log has entries that livectx did not write, which are left out"
+                    self._on_state()
+
+    async def _send(self, log: Log) -> None:
+        with closing(self._memory.changes()) as changes:
+            for changed in changes:
+                while changed and (versions := await asyncio.to_thread(self.replica.outbox)):
+                    for batch, entry in pack(versions):
+                        await log.append(entry)
+                        await asyncio.to_thread(self.replica.acknowledge, batch)
+                await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _keep_reporting(self, etcd: Etcd, lease: str, log_id: str) -> None:
+        told = None
+        while True:
+            await etcd.renew(lease)
+            replica, own = await self.report()
+            if (replica, own) != told:
+                await etcd.put(self._root + b"state/nodes/" + replica.encode(), own.model_dump_json().encode())
+                if told is None or told[0] != replica:
+                    await etcd.put(self._root + b"state/online/" + replica.encode(), b"", lease)
+                told = replica, own
+            state, _ = await self._shared_state(etcd)
+            if state.get(b"id", b"").hex() != log_id:
+                raise EtcdError("the team's log was replaced")
+            self.others = [
+                other.model_copy(update={"online": b"online/" + key.removeprefix(b"nodes/") in state})
+                for key, value in state.items()
+                if key.startswith(b"nodes/") and key != b"nodes/" + replica.encode() and (other := read_report(value))
+            ]
+            self._snapshot_size = int(size) if (size := state.get(b"snapshot", b"")[:15]).isdigit() else 0
+            await asyncio.sleep(_REPORT_SECONDS)
+
+    async def _look_after(self, etcd: Etcd, log: Log, lease: str) -> None:
+        if self._intact is None:
+            self._intact = await asyncio.to_thread(self.replica.is_intact)
+        while True:
+            await asyncio.sleep(_REPORT_SECONDS)
+            found = set(differences((await self.report())[1], self.others)) - self._repaired
+            # A report may be a moment old, so a difference counts when it is seen twice.
+            if found & self._suspected or not self._intact:
+                logger.warning("This node's memory differs from the team's, and is being repaired")
+                await asyncio.to_thread(self.replica.repair, (await log.merge_all())[0])
+                self._repaired, self._intact = self._repaired | found, True
+            self._suspected = found
+            if self._is_due(log):
+                await self._snapshot(etcd, log, lease)
+            await self._note_clashes()
+
+    def _is_due(self, log: Log) -> bool:
+        return snapshot_is_due(log.sizes.values(), self._snapshot_size, self._settings.snapshot_entries)
+
+    async def _snapshot(self, etcd: Etcd, log: Log, lease: str) -> None:
+        """Two at once would do no harm, so the lock only spares work."""
+        lock = self._root + b"state/snapshotting"
+        if await etcd.put_if_absent(lock, b"", lease):
+            self._snapshot_size = await log.snapshot()
+            await etcd.put(self._root + b"state/snapshot", b"%d" % self._snapshot_size)
+            logger.info("Made a snapshot of the team's log: {:,} bytes", self._snapshot_size)
+            # Until then, other nodes may not have heard that it is done.
+            await asyncio.sleep(2 * _REPORT_SECONDS)
+            await etcd.delete([lock])
+
+    async def _note_clashes(self) -> None:
+        if names := ", ".join(await asyncio.to_thread(self.replica.clashing_tables)):
+            self._problems["tables"] = f"other nodes gave {names} other columns, so their rows are not shown here"
+            self._on_state()
+
+    async def _shared_state(self, etcd: Etcd) -> tuple[dict[bytes, bytes], int]:
+        pairs, revision = await etcd.under(prefix := self._root + b"state/")
+        return {pair.key.removeprefix(prefix): pair.value or b"" for pair in pairs}, revision

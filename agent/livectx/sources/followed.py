@@ -1,0 +1,67 @@
+"""Rules from a followed repository: the copy that projects read, which a fetch replaces as a whole."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from livectx.config import FollowConfig
+from livectx.errors import NewerFormatError
+from livectx.home import Home, read_versioned, write_versioned
+from livectx.rules.model import FOLLOWED_PREFIX
+from livectx.text.measure import digest
+
+_FORMAT = 1
+
+
+class Followed(NamedTuple):
+    url: str
+    ref: str
+    path: str
+    name: str
+    """What its rules' origins begin with. Never a part of the URL that could hold a password."""
+    folder: Path
+
+    @property
+    def copy(self) -> Path:
+        return self.folder / "rules.json"
+
+    @property
+    def repository(self) -> Path:
+        return self.folder / "objects.git"
+
+
+@dataclass(frozen=True)
+class Fetched:
+    commit: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
+    """By their paths in the followed folder."""
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        write_versioned(path, _FORMAT, vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """The next fetch makes a missing or damaged one anew."""
+        try:
+            content = read_versioned(path, _FORMAT)
+            return cls(content["commit"], content["texts"], content["faults"])
+        except NewerFormatError as error:
+            return cls(faults={"": str(error)})
+        except (OSError, ValueError, KeyError, TypeError):
+            return cls()
+
+
+def followed_in(home: Home, entries: Iterable[FollowConfig]) -> Iterator[Followed]:
+    names = set[str]()
+    for entry in dict.fromkeys(entries):
+        # Without the ref, so that the last good rules stay while a new ref cannot be fetched.
+        key = digest(entry.url, entry.path)
+        last = re.split(r"[/:@]", entry.url.partition("?")[0].rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+        name = FOLLOWED_PREFIX + re.sub(r"[^\w.-]", "-", last)
+        name = f"{name}-{key[:6]}" if name in names else name
+        names.add(name)
+        yield Followed(entry.url, entry.ref, entry.path, name, Path(os.path.realpath(home.followed), key))
