@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from livectx.errors import LivectxError
 from livectx.memory import schema
@@ -28,6 +29,7 @@ from livectx.text.credentials import find_credentials
 _FOLLOW_THREAD = f"""UPDATE _lx_versions SET project = ?1 WHERE project IS NOT ?1 AND (
     (tbl = '{THOUGHTS}' AND key IN (SELECT json_array(id) FROM {THOUGHTS} WHERE thread_id = ?2))
     OR (tbl = 'timeline_thread_position' AND key = json_array(?2)))"""
+_INDEX_RUN = 1000
 _THE_VERSION = "tbl = ? AND key = ? AND vector = ? AND time = ?"
 
 
@@ -51,7 +53,9 @@ def each_version(connection: sqlite3.Connection, where: str, *values: object) ->
 
 def shown(table: Table, versions: Sequence[Version]) -> Version | None:
     """The version that the table shows."""
-    return next((version for version in ranked(versions) if fits(table, version)), None)
+    return next(
+        (version for version in ranked(versions) if table.name in schema.BUILT_IN or fits(table, version)), None
+    )
 
 
 def read_row(connection: sqlite3.Connection, table: Table, key: Sequence[object]) -> Row | None:
@@ -69,6 +73,7 @@ class Writer:
         """The narrowest class of any row written."""
         self.warnings: list[str] = []
         self.last_key: list[object] = []
+        self._unindexed: list[tuple[str, object, Row | None]] = []
         self._replica = meta["replica"]
 
     @property
@@ -77,10 +82,7 @@ class Writer:
 
     def put(self, table: str, row: Row, *, replacing: bool = True) -> Row:
         """Insert a row, or update those of its columns that are given. Returns the whole row."""
-        names, key = ", ".join(map(quoted, row)), ", ".join(map(quoted, self.tables[table].key))
-        updates = ", ".join(f"{quoted(name)} = excluded.{quoted(name)}" for name in row)
-        statement = f"""INSERT INTO {quoted(table)} ({names}) VALUES ({", ".join("?" * len(row))})
-            ON CONFLICT ({key}) DO {f"UPDATE SET {updates}" if replacing else "NOTHING"} RETURNING *"""
+        statement = _upsert(table, tuple(row), self.tables[table].key, replacing)
         return dict(next(iter(self.connection.execute(statement, list(row.values())).fetchall()), {}))
 
     def define(self, table: Table) -> None:
@@ -101,6 +103,7 @@ class Writer:
             self._settle_row(self.tables[name], json.loads(key), asked, strict, vacated if moving else {})
         if changed:
             self.connection.execute("DELETE FROM _lx_dirty")
+        self._index()
 
     def merge(self, incoming: Version, *, logged: bool = False) -> bool:
         """Take in a version from elsewhere, and return whether it was news. `logged` says that the team has it."""
@@ -138,9 +141,20 @@ class Writer:
                 self.connection.execute(f"DELETE FROM {quoted(name)} WHERE {table.where_key}", key)
             row = row and self.put(name, row)
             self.connection.execute("DELETE FROM _lx_dirty")
+            self._index_later(name, key[0], row)
+
+    def _index_later(self, table: str, key: object, row: Row | None) -> None:
+        """In runs, since the text index writes out what it holds at every statement that fires a trigger."""
+        self._unindexed.append((table, key, row))
+        if len(self._unindexed) >= _INDEX_RUN:
+            self._index()
+
+    def _index(self) -> None:
+        for table, key, row in self._unindexed:
             # A value that is nested too deeply to be searched must not block the log.
             with suppress(RecursionError):
-                reindex(self.connection, name, key[0], row)
+                reindex(self.connection, table, key, row)
+        self._unindexed.clear()
 
     def _adopt(self, definition: Row) -> None:
         """A table keeps the columns with which this node first knew it, since it may hold local rows."""
@@ -202,7 +216,7 @@ class Writer:
             reach = klass if content else min((version.klass for version in stored), key=schema.CLASSES.index)
             vector = next_vector(stored, self._replica)
             self._store(stored, [Version(table.name, encode(key), content, reach, vector, now(), self._replica)])
-        reindex(self.connection, table.name, key[0], row)
+        self._index_later(table.name, key[0], row)
         if was_local and row is None:
             self._show(table.name, encode(key), stored)
         self.klass, self.last_key = narrowest(self.klass, klass), key
@@ -232,6 +246,14 @@ class Writer:
     def _is_local(self, table: Table, key: list[object]) -> bool:
         statement = "SELECT 1 FROM _lx_local WHERE tbl = ? AND key = ?"
         return self.connection.execute(statement, (table.name, encode(key))).fetchone() is not None
+
+
+@lru_cache(maxsize=100)
+def _upsert(table: str, columns: tuple[str, ...], key: tuple[str, ...], replacing: bool) -> str:
+    names = list(map(quoted, columns))
+    updates = f"UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names)}" if replacing else "NOTHING"
+    return f"""INSERT INTO {quoted(table)} ({", ".join(names)}) VALUES ({", ".join("?" * len(names))})
+        ON CONFLICT ({", ".join(map(quoted, key))}) DO {updates} RETURNING *"""
 
 
 def _identity(version: Version) -> tuple[str, ...]:

@@ -71,7 +71,7 @@ def is_conflict(stored: Sequence[Version]) -> bool:
 
 def encode(value: object) -> str:
     """JSON that is the same on every machine."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=_blob)
+    return _ENCODER.encode(value)
 
 
 def decode(text: str) -> Any:
@@ -82,3 +82,6 @@ def decode(text: str) -> Any:
 
 def _blob(value: bytes) -> dict[str, str]:
     return {"$blob": base64.b64encode(value).decode()}
+
+
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=_blob)

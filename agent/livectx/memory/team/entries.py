@@ -1,15 +1,15 @@
 """The log's entries, and when the log is due for a snapshot. Pure."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
 from livectx.errors import NewerFormatError
 from livectx.memory.receiving import is_sound
-from livectx.memory.schema import DEFINITIONS, Class
-from livectx.memory.versions import Version, encode, merged
+from livectx.memory.schema import Class
+from livectx.memory.versions import Version, encode
 
 _FORMAT = 1
 # With one more row of 256 KB, escaped, an entry stays under etcd's limit of 1.5 MB.
@@ -52,20 +52,6 @@ def unpack(data: bytes) -> Entry:
         return Entry([], 1)
     versions = list(filter(None, map(_version, listed)))
     return Entry(versions, len(listed) - len(versions))
-
-
-class Merger:
-    """The versions that a run of entries comes to."""
-
-    def __init__(self) -> None:
-        self.rows: dict[tuple[str, str], Sequence[Version]] = {}
-
-    def add(self, data: bytes) -> None:
-        for version in unpack(data).versions:
-            self.rows[version[:2]] = merged(self.rows.get(version[:2], ()), version)
-
-    def versions(self) -> list[Version]:
-        return sorted((v for own in self.rows.values() for v in own), key=lambda v: v.table != DEFINITIONS)
 
 
 def snapshot_is_due(sizes: Collection[int], last: int, entries: int) -> bool:

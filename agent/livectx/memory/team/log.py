@@ -5,8 +5,9 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import suppress
 
-from livectx.memory.team.entries import Merger, pack
+from livectx.memory.team.entries import pack
 from livectx.memory.team.etcd import Etcd, EtcdError, Pair
+from livectx.memory.team.merger import Merger
 
 _PAGE_BYTES = 1_000_000
 _PAGE_ENTRIES = 500

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from functools import reduce
+from itertools import islice
 from typing import NamedTuple
 
 from livectx.memory.database import Memory
@@ -10,8 +11,9 @@ from livectx.memory.projects import derived_id
 from livectx.memory.receiving import defined_by
 from livectx.memory.rows import Writer, each_version, stored_versions
 from livectx.memory.schema import DEFINITIONS
-from livectx.memory.team.entries import Merger, unpack
+from livectx.memory.team.entries import unpack
 from livectx.memory.team.etcd import Pair
+from livectx.memory.team.merger import Merger
 from livectx.memory.versions import Row, Version
 
 _BATCH = 500
@@ -94,12 +96,12 @@ class Replica:
         with self._memory.writing() as writer:
             writer.checksum = _checksum(writer.connection, "1")
             for own in stored_versions(writer.connection, "NOT queued"):
-                _reconcile(writer, own, log.rows.get(own[:2], ()))
+                _reconcile(writer, own, log.of(*own[:2]))
         versions = log.versions()
         # In parts, so that other writers get their turns.
-        for at in range(0, len(versions), _BATCH):
+        while part := list(islice(versions, _BATCH)):
             with self._memory.writing() as writer:
-                for version in versions[at : at + _BATCH]:
+                for version in part:
                     if not writer.merge(version, logged=True):
                         writer.show(version.table, version.key)
 

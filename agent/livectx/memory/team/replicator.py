@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
@@ -64,7 +65,7 @@ class Replicator:
             except* NewerFormatError as errors:
                 self._fail("stopped", f"{errors.exceptions[0]} Replication has stopped, and writes wait here.")
                 pause = _STOPPED_SECONDS
-            except* (LivectxError, OSError) as errors:
+            except* (LivectxError, OSError, sqlite3.OperationalError) as errors:
                 failures = 1 if time.monotonic() - began > 3 * _LEASE_SECONDS else failures + 1
                 # The loss of one member is no news.
                 if failures >= len(self._settings.etcd):
