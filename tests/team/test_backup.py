@@ -1,6 +1,8 @@
 """With the real Litestream."""
 
+import shutil
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -57,6 +59,9 @@ def test_only_public_rows_are_backed_up_and_a_restore_takes_the_backup_over(mach
     new.run("memory", "backup")
     assert all(text in restored(backup, tmp_path) for text in (b"Here before.", b"Public."))
     until(lambda: new.problems() == "")
+    tools.log(thread, "From the old home.")
+    assert "taken over" in old.run("memory", "backup", status=1).stderr
+    assert b"Here before." in restored(backup, tmp_path)
 
 
 def test_the_daemon_supervises_litestream(machines, backup, tmp_path):
@@ -68,14 +73,21 @@ def test_the_daemon_supervises_litestream(machines, backup, tmp_path):
     thread = node.tools.thread()
 
     def running():
-        return [child for child in psutil.Process(node.daemon.pid).children() if "replicate" in child.cmdline()]
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(node.daemon.pid).children()
+            return [
+                child for child in children if child.cmdline()[1:2] == ["replicate"] and "-once" not in child.cmdline()
+            ]
 
     for text in ("First.", "Second."):
         node.tools.log(thread, text)
         until(lambda text=text: text.encode() in restored(backup, tmp_path))
         until(running)[0].kill()
+    node.run("memory", "backup")
+    until(running)
+    shutil.rmtree(tmp_path / "replica")
     node.tools.log(thread, "Third.")
-    until(lambda: b"Third." in restored(backup, tmp_path))
-    (last,) = running()
+    until(lambda: all(text in restored(backup, tmp_path) for text in (b"First.", b"Third.")))
+    (last,) = until(running)
     node.kill()
     until(lambda: not last.is_running() or last.status() == psutil.STATUS_ZOMBIE)

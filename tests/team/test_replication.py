@@ -26,6 +26,9 @@ def test_nodes_with_memories_join_and_converge_and_local_rows_stay(machines, etc
         node.tools.set_context(key="db", value={"is": node.name})
         node.tools.write(sql=f"CREATE TABLE clash (id INTEGER PRIMARY KEY, {node.name} TEXT)")
         node.tools.write(sql="INSERT INTO clash DEFAULT VALUES")
+    one.tools.write(sql="CREATE TABLE keyed (id INTEGER PRIMARY KEY DEFAULT 1)")
+    two.tools.write(sql="CREATE TABLE keyed (id TEXT PRIMARY KEY)")
+    two.tools.write(sql="INSERT INTO keyed VALUES ('abc'), ('007'), ('7')")
     one.tools.write(sql="CREATE TABLE hosts (name TEXT PRIMARY KEY, data BLOB)")
     one.tools.write(sql="INSERT INTO hosts VALUES ('nas', x'00ff')")
     one.tools.write(sql="INSERT INTO hosts VALUES ('heliotrope', 1)", classification="local")
@@ -39,7 +42,7 @@ def test_nodes_with_memories_join_and_converge_and_local_rows_stay(machines, etc
     assert one.json("memory", "conflicts") == two.json("memory", "conflicts") != []
     log = b"".join(etcd.entries().values())
     assert (b"From one." in log, KEY.encode() in log, b"heliotrope" in log) == (True, False, False)
-    until(lambda: "clash other columns" in two.problems())
+    until(lambda: "clash, keyed other columns" in two.problems())
 
     etcd.close()
     one.run("memory", "forget", parent)
@@ -77,6 +80,9 @@ def test_only_listed_projects_leave_and_others_notes_arrive_unasked_only_if_want
     assert (session.prompt(), two.tools.found("cents")) == ("", ["Store money as cents."])
     two.join(etcd, push_notes=True)
     assert "Store money as cents." in session.prompt()
+    for change, klass in ((f"thread_id = {private['thread_id']}", None), ("status = 'x'", "local")):
+        one.tools.write(sql=f"UPDATE timeline_thoughts SET {change} WHERE content LIKE '%cents%'", classification=klass)
+    until(lambda: two.thoughts() == [])
     settled(one.join(etcd), two)
     assert "Heliotrope is private." in two.thoughts()
 

@@ -194,10 +194,12 @@ def backup() -> None:
 
     Example: livectx memory backup
     """
-    from livectx.memory.backup.litestream import Backup
+    import asyncio
+
+    from livectx.memory.backup.keeper import Backup
 
     own = _workspace()
-    (target := Backup(own.home, own.config.backup)).sync(own.memory)
+    asyncio.run((target := Backup(own.home, own.config.backup, own.memory)).sync())
     click.echo(f"The public rows are backed up to {plain(target.shown)}.")
 
 
@@ -207,10 +209,12 @@ def restore() -> None:
 
     Example: livectx memory restore
     """
-    from livectx.memory.backup.litestream import Backup
+    import asyncio
+
+    from livectx.memory.backup.keeper import Backup
 
     own = _workspace()
-    added = (source := Backup(own.home, own.config.backup)).restore(own.memory)
+    added = asyncio.run((source := Backup(own.home, own.config.backup, own.memory)).restore())
     with suppress(NotRunningError):
         connection.post(own.home, "/v1/reload")
     click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")

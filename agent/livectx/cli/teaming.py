@@ -35,11 +35,10 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
     *_, followed = followed_in(home, [*(other for at, other in enumerate(listed) if at not in same), entry])
     home.create()
     try:
-        copy = asyncio.run(fetch(followed))
+        copy = asyncio.run(fetch(followed, needs_rules=True))
     except LivectxError as error:
-        raise LivectxError(plain(f"It cannot be fetched ({error}); check that `git ls-remote` works for it.")) from None
-    if "" in copy.faults and not same:
-        raise LivectxError(plain(f"That repository {copy.faults['']}; name their folder with --path."))
+        advice = "check the URL, --ref, --path and your git credentials"
+        raise LivectxError(plain(f"That repository cannot be followed ({error}); {advice}.")) from None
     if entry not in listed:
         _change_list(home, same, [given])
     click.echo(f"Following {followed.name}: {counted(len(copy.texts), 'rule')} at {copy.commit[:7]}.")
@@ -111,7 +110,7 @@ def status(as_json: bool) -> None:
 
 
 def _absolute(url: str) -> str:
-    return os.path.abspath(url) if os.path.exists(url) else url
+    return os.path.abspath(url) if os.path.exists(url) else url.rstrip("/")
 
 
 def _change_list(home: Home, dropped: Collection[int], added: Sequence[dict[str, str]]) -> None:

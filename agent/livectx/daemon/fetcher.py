@@ -44,8 +44,8 @@ class Fetcher:
         try:
             self.commits[followed] = (await fetch(followed)).commit
         except LivectxError as error:
-            failure = Problem(followed.name, f"cannot be fetched ({error}); its last good rules stay in force")
-            self._failures.setdefault(followed, failure)
+            message = f"cannot be fetched ({error}); its last good rules stay in force"
+            self._failures[followed] = Problem(followed.name, message)
         else:
             if self._failures.pop(followed, None):
                 logger.info("{} can be fetched again", followed.name)

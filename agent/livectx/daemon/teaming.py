@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
     from livectx.memory.team.replicator import Replicator
 
-_BACKUP_PAUSES = (1, 2, 5, 15, 60)
+_BACKUP_PAUSES = (0.1, 1, 2, 5, 15, 60, 300)
 
 
 class Teaming:
@@ -100,18 +100,19 @@ class Teaming:
         self._running[name] = settings, keep_running(name, work)
 
     async def _back_up(self, settings: BackupConfig) -> None:
-        from livectx.memory.backup.litestream import Backup
+        from livectx.memory.backup.keeper import Backup
 
         failures = 0
 
         def tell(failure: str | None) -> None:
-            self._backup_failure = failure and (self._backup_failure or failure)
+            nonlocal failures
+            self._backup_failure, failures = failure, failures if failure else 0
             self._daemon.report_problems()
 
         while True:
             try:
-                await Backup(self._daemon.home, settings).supervise(self._memory, tell)
+                await Backup(self._daemon.home, settings, self._memory).supervise(tell)
             except* (LivectxError, OSError) as errors:
                 tell(str(errors.exceptions[0]))
                 failures += 1
-            await asyncio.sleep(_BACKUP_PAUSES[min(failures, len(_BACKUP_PAUSES)) - 1] if failures else 1)
+            await asyncio.sleep(_BACKUP_PAUSES[min(failures, len(_BACKUP_PAUSES) - 1)])

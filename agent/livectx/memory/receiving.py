@@ -1,5 +1,7 @@
 """Versions from elsewhere. They are data: they can change the memory's tables, and nothing else. Pure."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from livectx.errors import LivectxError
@@ -7,6 +9,7 @@ from livectx.memory.schema import BUILT_IN, CLASSES, DEFINITIONS, PRIVATE, Table
 from livectx.memory.versions import MOST_ROW_BYTES, Row, Version, decode, encode
 
 _INTEGERS = range(-(2**63), 2**63)
+_NUMERAL = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
 _MOST_REPLICAS = 10_000
 
 
@@ -31,8 +34,10 @@ def is_sound(version: Version) -> bool:
 def fits(table: Table, version: Version) -> bool:
     """Whether the table can show it. Two nodes may have given a table of one name different columns."""
     key, row = decode(version.key), version.row
+    if len(key) != len(table.key) or (table.name not in BUILT_IN and any(_conversions(table, key))):
+        return False
     if row is None:
-        return len(key) == len(table.key)
+        return True
     filled = all(row.get(column.name) is not None for column in table.columns if column.required)
     return row.keys() == set(table.names) and [row[name] for name in table.key] == key and filled
 
@@ -42,6 +47,16 @@ def defined_by(row: Row) -> Table:
     if table.name in BUILT_IN or table.klass not in CLASSES or not set(table.key) <= set(map(str.__str__, table.names)):
         raise ValueError(table.name)
     return table
+
+
+def _conversions(table: Table, key: list[object]) -> Iterator[bool]:
+    """A part that its column would convert could land on another row's key."""
+    kinds = {column.name: column.affinity for column in table.columns}
+    for name, part in zip(table.key, key, strict=True):
+        if isinstance(part, str):
+            yield kinds[name] == "number" and bool(_NUMERAL.fullmatch(part))
+        else:
+            yield kinds[name] == "text"
 
 
 def _is_row(version: Version, row: Any) -> bool:

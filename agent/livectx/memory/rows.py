@@ -119,6 +119,9 @@ class Writer:
     def mark_logged(self, version: Version, *, logged: bool = True) -> None:
         statement = f"UPDATE _lx_versions SET queued = ? WHERE {_THE_VERSION} AND queued = ?"
         self.connection.execute(statement, (not logged, *_identity(version), logged))
+        self.connection.execute(
+            "UPDATE _lx_versions SET known = 1 WHERE tbl = ? AND key = ? AND NOT known", version[:2]
+        )
 
     def drop(self, version: Version) -> None:
         self.connection.execute(f"DELETE FROM _lx_versions WHERE {_THE_VERSION}", _identity(version))
@@ -228,10 +231,11 @@ class Writer:
         """The last of `after` is the new one. It is queued in the outbox, unless it came from the log."""
         new, rival = after[-1], is_conflict(after)
         # A deletion stays in the project of what it deletes.
-        earlier = "(SELECT project FROM _lx_versions WHERE tbl = ?1 AND key = ?2)"
-        project = schema.project_of(new.table, "?3") if new.content else earlier
+        earlier = "(SELECT max({}) FROM _lx_versions WHERE tbl = ?1 AND key = ?2)".format
+        project = schema.project_of(new.table, "?3") if new.content else earlier("project")
+        known = earlier("known") if before and not logged else "?8"
         self.connection.execute(
-            f"INSERT INTO _lx_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NOT ?8, ?9, {project}, ?8, 0)",
+            f"INSERT INTO _lx_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NOT ?8, ?9, {project}, ?8, {known}, 0)",
             (*new[:4], encode(new.vector), new.time, new.replica, logged, rival),
         )
         self.checksum ^= new.hash

@@ -31,6 +31,12 @@ class Column(NamedTuple):
     default: str | None = None
     required: bool = False
 
+    @property
+    def affinity(self) -> str:
+        """What SQLite converts its values to."""
+        kinds = (("INT", "number"), ("CHAR|CLOB|TEXT", "text"), ("BLOB|^$", "any"))
+        return next((kind for words, kind in kinds if re.search(words, self.type.upper())), "number")
+
 
 class Table(NamedTuple):
     name: str
@@ -143,8 +149,8 @@ def _first_format(connection: sqlite3.Connection) -> None:
 
 
 def _for_teams(connection: sqlite3.Connection) -> None:
-    """Of each version: its project, whether it came from the team's log, and whether the backup has seen it."""
-    for column in ("project INT", "remote INT NOT NULL DEFAULT 0", "copied INT NOT NULL DEFAULT 0"):
+    """Of each version: its project, whether it is `remote`, its row `known` to the team, and `copied` to the backup."""
+    for column in ("project INT", *(f"{flag} INT NOT NULL DEFAULT 0" for flag in ("remote", "known", "copied"))):
         connection.execute(f"ALTER TABLE _lx_versions ADD COLUMN {column}")
     connection.execute("DROP INDEX _lx_outbox")
     connection.execute("CREATE INDEX _lx_outbox ON _lx_versions (project) WHERE queued")
@@ -177,7 +183,8 @@ def project_of(table: str, content: str) -> str:
 def create_table(connection: sqlite3.Connection, table: Table) -> None:
     """With triggers that note each changed key, whatever SQL, or whatever program, changes it."""
     columns = [
-        f"{quoted(column.name)} {column.type}"
+        # An `INTEGER` key would be the rowid, which refuses another node's text.
+        f"{quoted(column.name)} {'INT' if column.type.strip().upper() == 'INTEGER' else column.type}"
         + (" NOT NULL" if column.required or column.name in table.key else "")
         # So that a NULL id gets a new one, as it would in an `INTEGER PRIMARY KEY`.
         + (" ON CONFLICT REPLACE" if column.default == RANDOM_ID and column.name in table.key else "")
@@ -221,6 +228,8 @@ def checked(table: Table) -> Table:
         default = re.sub(r"'[^']*'", "''", column.default or "0")
         depths = accumulate((character == "(") - (character == ")") for character in default)
         plain = _DEFAULT.fullmatch(default) and min(depths) >= 0 and "--" not in default and "/*" not in default
-        if not (plain and _TYPE.fullmatch(column.type)) or re.search(r"(?i)\b(unique|primary|check|as)\b", column.type):
+        if not (plain and _TYPE.fullmatch(column.type)) or re.search(
+            r"(?i)\b(unique|primary|check|as|not|null|default|collate|references)\b", column.type
+        ):
             raise LivectxError(f"The type or default of {table.name}.{column.name} is too unusual; simplify it.")
     return table

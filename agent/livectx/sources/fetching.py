@@ -36,21 +36,21 @@ _NO_PROMPTS = {
 }
 
 
-async def fetch(followed: Followed) -> Fetched:
+async def fetch(followed: Followed, *, needs_rules: bool = False) -> Fetched:
     """Bring the copy up to date. If that fails, it stays as it was."""
     try:
         followed.folder.mkdir(parents=True, exist_ok=True)
         with (followed.folder / "lock").open("a") as lock:
             async with asyncio.timeout(FETCH_SECONDS):
                 await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)
-                return await _fetch(followed)
+                return await _fetch(followed, needs_rules)
     except TimeoutError:
         raise LivectxError(f"git did not end within {FETCH_SECONDS} s") from None
     except OSError as error:
         raise LivectxError(f"{error.filename or followed.folder} cannot be used ({error.strerror})") from None
 
 
-async def _fetch(followed: Followed) -> Fetched:
+async def _fetch(followed: Followed, needs_rules: bool) -> Fetched:
     # A git that was killed leaves its locks, and no other can be running here.
     for stale in (*followed.repository.glob("*.lock"), *followed.repository.glob("refs/**/*.lock")):
         stale.unlink()
@@ -60,12 +60,13 @@ async def _fetch(followed: Followed) -> Fetched:
     await _git(followed, "fetch", *options, "--", followed.url, f"+{followed.ref}:{_FETCHED}")
     commit = (await _git(followed, "rev-parse", f"{_FETCHED}^{{commit}}")).decode().strip()
     before = await asyncio.to_thread(Fetched.load, followed.copy)
-    if commit == before.commit:
-        return before
     if before.faults and not before.commit:
         raise LivectxError(before.faults[""])
-    copy = await _read(followed, commit, before)
-    await asyncio.to_thread(copy.save, followed.copy)
+    copy = before if commit == before.commit else await _read(followed, commit, before)
+    if needs_rules and "" in copy.faults:
+        raise LivectxError(f"it {copy.faults['']}")
+    if copy is not before:
+        await asyncio.to_thread(copy.save, followed.copy)
     return copy
 
 
@@ -124,6 +125,8 @@ async def _git(followed: Followed, *arguments: str, given: str = "") -> bytes:
         await process.wait()
         raise
     if process.returncode:
-        said = re.sub(r"(?<=://)[^/\s]*@|\?[^\s']*|(?m:^(fatal|error): )", "", errors.decode(errors="replace"))
+        said = re.sub(
+            r"(?<=://)[^/\s]*@|\?[^\s']*| after \d+ ms|(?m:^(fatal|error): )", "", errors.decode(errors="replace")
+        )
         raise LivectxError(one_line(said.strip().partition("\n\n")[0], 300).rstrip(".") or "git failed")
     return output

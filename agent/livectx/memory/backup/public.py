@@ -54,10 +54,21 @@ def merge_into(memory: Memory, path: Path) -> int:
     """Returns how many rows were news. Nothing that the memory has is discarded."""
     with _opened(path, create=False) as public, memory.writing() as writer:
         versions = filter(is_sound, each_version(public, f"1 ORDER BY tbl != '{DEFINITIONS}'"))
-        added = sum(writer.merge(version) and version.content is not None for version in versions)
-        # The backup may be taken over, and lacks the rows that were here before.
-        writer.meta["backup"] = None
-        return added
+        return sum(writer.merge(version) and version.content is not None for version in versions)
+
+
+def is_behind(memory: Memory) -> bool:
+    return bool(memory.query("SELECT 1 FROM _lx_versions WHERE NOT copied UNION ALL SELECT 1 FROM _lx_dirty LIMIT 1"))
+
+
+def owner(path: Path) -> str:
+    with _opened(path, create=False) as public:
+        return str(public.execute("SELECT id FROM _lx_copy").fetchone()[0])
+
+
+def take_over(path: Path) -> None:
+    with _opened(path, create=False) as public, public:
+        public.execute("UPDATE _lx_copy SET id = hex(randomblob(8))")
 
 
 def _is_public(versions: Sequence[Version]) -> bool:

@@ -23,15 +23,17 @@ class Standing(NamedTuple):
     replica: str
     position: int
     outbox: int
-    checksum: str
-    """Of the versions that are in the log, or on their way there."""
+    checksum: str | None
+    """Of the versions that are in the log, or on their way there. None if one that stays here has displaced some."""
 
 
 class Replica:
     def __init__(self, memory: Memory, projects: Sequence[str] | None) -> None:
         self._memory = memory
         ids = [number for name in projects or () for number in _project_ids(name)]
-        self._shared = "1" if projects is None else f"(project IS NULL OR project IN ({', '.join(map(str, ids))}))"
+        self._listed = "1" if projects is None else f"project IN ({', '.join(map(str, ids))})"
+        # What the team has must be withdrawn from it, whatever its project.
+        self._shared = f"({self._listed} OR project IS NULL OR (known AND content IS NULL))"
         self._held: tuple[object, int] = (None, 0)
 
     def join(self, log: str, revision: int) -> bool:
@@ -48,11 +50,12 @@ class Replica:
             (outbox,) = connection.execute(
                 f"SELECT count(*) FROM _lx_versions WHERE queued AND {self._shared}"
             ).fetchone()
-            checksum = meta.get("checksum", 0) ^ self._held_back(connection)
-        return Standing(meta.get("replica", ""), meta.get("position", 0), outbox, f"{checksum:016x}")
+            held = self._held_back(connection)
+        checksum = None if held is None else f"{meta.get('checksum', 0) ^ held:016x}"
+        return Standing(meta.get("replica", ""), meta.get("position", 0), outbox, checksum)
 
     def projects(self) -> list[Row]:
-        statement = f"SELECT id, name, {self._shared} AS shared FROM (SELECT id AS project, * FROM timeline_projects)"
+        statement = f"SELECT id, name, {self._listed} AS shared FROM (SELECT id AS project, * FROM timeline_projects)"
         return [
             row | {"name": str(row["name"]), "shared": bool(row["shared"])} for row in self._memory.query(statement)
         ]
@@ -83,7 +86,9 @@ class Replica:
             shapes: dict[str, set[object]] = {}
             for version in stored_versions(connection, "tbl = ? AND content NOT NULL", DEFINITIONS):
                 table = defined_by(version.row or {})
-                shapes.setdefault(table.name, set()).add((frozenset(table.names), table.key))
+                shapes.setdefault(table.name, set()).add(
+                    (frozenset((c.name, c.affinity, c.required) for c in table.columns), table.key)
+                )
         return sorted(name for name, own in shapes.items() if len(own) > 1)
 
     def is_intact(self) -> bool:
@@ -105,9 +110,13 @@ class Replica:
                     if not writer.merge(version, logged=True):
                         writer.show(version.table, version.key)
 
-    def _held_back(self, connection: sqlite3.Connection) -> int:
+    def _held_back(self, connection: sqlite3.Connection) -> int | None:
         where = f"queued AND NOT {self._shared}"
-        seen = tuple(connection.execute(f"SELECT count(*), max(time) FROM _lx_versions WHERE {where}").fetchone())
+        seen = tuple(
+            connection.execute(f"SELECT max(known), count(*), max(time) FROM _lx_versions WHERE {where}").fetchone()
+        )
+        if seen[0]:
+            return None
         if seen != self._held[0]:
             self._held = seen, _checksum(connection, where)
         return self._held[1]

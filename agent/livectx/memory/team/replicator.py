@@ -1,6 +1,7 @@
 """Keeping this node's memory and the team's log in step, through whichever member of etcd works."""
 
 import asyncio
+import math
 import os
 import sqlite3
 import time
@@ -28,6 +29,7 @@ _LOOK_SECONDS = 0.04
 _REPORT_SECONDS = 1.0
 _LEASE_SECONDS = 8
 _LONGEST_PAUSE_SECONDS = 3
+_REPAIR_SECONDS = 120
 _STOPPED_SECONDS = 60
 
 
@@ -41,7 +43,7 @@ class Replicator:
         self._memory, self._settings, self._introduce, self._on_state = memory, settings, introduce, on_state
         self._root = f"/livectx/{quote(settings.name, safe='')}/".encode()
         self._problems: dict[str, str] = {}
-        self._repaired: set[int] = set()
+        self._repaired: dict[int, float] = {}
         self._suspected: set[int] = set()
         self._intact: bool | None = None
         self._snapshot_size = 0
@@ -68,14 +70,13 @@ class Replicator:
             except* (LivectxError, OSError, sqlite3.OperationalError) as errors:
                 failures = 1 if time.monotonic() - began > 3 * _LEASE_SECONDS else failures + 1
                 # The loss of one member is no news.
-                if failures >= len(self._settings.etcd):
+                if failures % len(self._settings.etcd) == 0:
                     self._fail("unreachable", f"{str(errors.exceptions[0]).rstrip('.')}; writes wait in the outbox")
                     pause = min(0.1 * failures, _LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause)
 
     def _fail(self, state: State, message: str) -> None:
-        if self.state != state:
-            self.state, self._problems["connection"] = state, message
+        self.state, self._problems["connection"] = state, message
         self.others = [other.model_copy(update={"online": None}) for other in self.others]
         self._on_state()
 
@@ -83,10 +84,16 @@ class Replicator:
         await etcd.log_in()
         await etcd.put_if_absent(self._root + b"state/id", os.urandom(8).hex().encode())
         state, revision = await self._shared_state(etcd)
+        projects = await asyncio.to_thread(self.replica.projects)
+        names = ", ".join(
+            {project["name"] for project in projects if not project["shared"]} & set(self._settings.projects or ())
+        )
+        self._note(
+            "projects",
+            names and f"`team.projects` takes ids, not names such as {names}; `livectx team status` has them",
+        )
         if await asyncio.to_thread(self.replica.join, log_id := state.get(b"id", b"").hex(), revision):
-            shared = [
-                project["name"] for project in await asyncio.to_thread(self.replica.projects) if project["shared"]
-            ]
+            shared = [project["name"] for project in projects if project["shared"]]
             logger.info("Joined the team {}, with the memory of: {}", self._settings.name, ", ".join(shared) or "-")
         log, lease, caught_up = Log(etcd, self._root + b"log/"), await etcd.grant(_LEASE_SECONDS), asyncio.Event()
         self.state = "catching up" if self.state == "connecting" else self.state
@@ -112,8 +119,7 @@ class Replicator:
                     if self._problems.pop("connection", None):
                         logger.info("The team's log can be reached again")
                 elif await asyncio.to_thread(self.replica.receive, page):
-                    self._problems["refused"] = "its log has entries that livectx did not write, which are left out"
-                    self._on_state()
+                    self._note("refused", "its log had entries that livectx did not write, which were left out")
 
     async def _send(self, log: Log) -> None:
         with closing(self._memory.changes()) as changes:
@@ -150,16 +156,21 @@ class Replicator:
             self._intact = await asyncio.to_thread(self.replica.is_intact)
         while True:
             await asyncio.sleep(_REPORT_SECONDS)
-            found = set(differences((await self.report())[1], self.others)) - self._repaired
+            found = set(differences((await self.report())[1], self.others))
             # A report may be a moment old, so a difference counts when it is seen twice.
-            if found & self._suspected or not self._intact:
+            if (found & self._suspected) - self._repaired.keys() or not self._intact:
                 logger.warning("This node's memory differs from the team's, and is being repaired")
                 await asyncio.to_thread(self.replica.repair, (await log.merge_all())[0])
-                self._repaired, self._intact = self._repaired | found, True
-            self._suspected = found
+                self._repaired, self._intact = dict.fromkeys(found, time.monotonic()) | self._repaired, True
+            self._suspected, long_ago = found, time.monotonic() - _REPAIR_SECONDS
+            lasting = any(self._repaired.get(difference, math.inf) < long_ago for difference in found)
+            self._note(
+                "differs", lasting and "another node differs even after a repair; run `livectx memory check` on each"
+            )
             if self._is_due(log):
                 await self._snapshot(etcd, log, lease)
-            await self._note_clashes()
+            names = ", ".join(await asyncio.to_thread(self.replica.clashing_tables))
+            self._note("tables", names and f"other nodes gave {names} other columns, so some rows are not shown here")
 
     def _is_due(self, log: Log) -> bool:
         return snapshot_is_due(log.sizes.values(), self._snapshot_size, self._settings.snapshot_entries)
@@ -175,9 +186,11 @@ class Replicator:
             await asyncio.sleep(2 * _REPORT_SECONDS)
             await etcd.delete([lock])
 
-    async def _note_clashes(self) -> None:
-        if names := ", ".join(await asyncio.to_thread(self.replica.clashing_tables)):
-            self._problems["tables"] = f"other nodes gave {names} other columns, so their rows are not shown here"
+    def _note(self, kind: str, message: str | Literal[False]) -> None:
+        if not message:
+            self._problems.pop(kind, None)
+        elif self._problems.get(kind) != message:
+            self._problems[kind] = message
             self._on_state()
 
     async def _shared_state(self, etcd: Etcd) -> tuple[dict[bytes, bytes], int]:
