@@ -3,7 +3,7 @@ BIN := .venv/bin
 # No cache, so that nothing is written outside the checkout.
 PIP := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
 
-.PHONY: run test lint bench docs clean
+.PHONY: run test lint bench docs screenshot clean
 
 run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
@@ -22,6 +22,9 @@ bench: .venv/dev.stamp
 
 docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md
+
+screenshot: .venv/dev.stamp
+	PYTHONPATH=tests:tests/harness $(BIN)/python -m support.screenshot
 
 clean:
 	rm -rf .venv .clients editors/vscode/node_modules editors/vscode/out

@@ -236,6 +236,10 @@ class ChatConfig(_Section):
         return self
 
 
+class DashboardConfig(_Section):
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+
+
 class CallbackConfig(_Section):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     timeout_seconds: Interval = 30
@@ -258,6 +262,7 @@ class Config(_Section):
     team: TeamConfig = TeamConfig()
     backup: BackupConfig = BackupConfig()
     chat: ChatConfig = ChatConfig()
+    dashboard: DashboardConfig = DashboardConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
 
 

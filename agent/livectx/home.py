@@ -105,6 +105,10 @@ class Home:
         return self.data / "installed.json"
 
     @property
+    def dashboard_token(self) -> Path:
+        return self.data / "dashboard-token"
+
+    @property
     def outage(self) -> Path:
         """Exists once the hook has told the user that the daemon is down."""
         return self.data / "outage"

@@ -44,6 +44,12 @@ async def cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
     await asyncio.gather(*others, return_exceptions=True)
 
 
+def call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
+    """From any thread, also one that outlives the loop."""
+    with suppress(RuntimeError):
+        loop.call_soon_threadsafe(callback)
+
+
 def put_newest(queue: asyncio.Queue[T], item: T) -> None:
     """Never waits: in a full queue, the oldest makes room."""
     if queue.full():

@@ -12,9 +12,9 @@ import signal
 import subprocess
 
 from driver import can_isolate
-from editors.programs import EDITORS, browser, installed, library
+from editors.programs import EDITORS, installed
 from netns import IsolatedProcess
-from support.needs import lacking, program
+from support.needs import browser, lacking, library, program
 from support.waiting import until
 
 ADDRESS = "127.0.0.1:18081"

@@ -3,7 +3,8 @@
 import subprocess
 from contextlib import suppress
 
-from editors.programs import EDITORS, installed, library
+from editors.programs import EDITORS, installed
+from support.needs import library
 from support.waiting import until
 
 

@@ -1,5 +1,6 @@
 """Programs and data that a test needs. A missing one skips the test, except in CI, where it fails it."""
 
+import importlib
 import os
 import shutil
 from pathlib import Path
@@ -15,6 +16,20 @@ def lacking(reason):
 
 def program(name):
     return shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} is not installed")
+
+
+def library(name):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        lacking(f"the Python package {name} is not installed")
+
+
+def browser():
+    path = os.environ.get("LIVECTX_TEST_BROWSER")
+    if not path or not Path(path).exists():
+        lacking("LIVECTX_TEST_BROWSER does not name a Chromium")
+    return path
 
 
 def shared(name):

@@ -102,6 +102,10 @@ class Sandbox:
         with self.http() as client:
             return client.get("/v1/status").raise_for_status().json()
 
+    def dashboard(self, *arguments):
+        """Its URL, with the token."""
+        return self.run("dashboard", "--no-open", *arguments).stdout.strip()
+
     def problems(self):
         status = self.status()
         return "\n".join(status["problems"] + [p for project in status["projects"] for p in project["problems"]])

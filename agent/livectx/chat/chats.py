@@ -167,12 +167,13 @@ class Chats:
 
     async def active(self) -> list[dict[str, Any]]:
         """The `role`, `user`, `message_count` and `size_bytes` of each live chat."""
-        found = []
-        for key, text in sorted((await self._reach(self._store.heads) or {}).items()):
+
+        def describe(key: str, text: str) -> dict[str, Any]:
             (role, user), head = checking.names_in(key), read_head(text)
             size = len(text.encode()) + sum(head["sizes"].values())
-            found.append({"role": role, "user": user, "message_count": head["count"], "size_bytes": size})
-        return found
+            return {"role": role, "user": user, "message_count": head["count"], "size_bytes": size}
+
+        return await self._reach(lambda: [describe(*one) for one in sorted(self._store.heads().items())]) or []
 
     async def audit_log(self, limit: int = 100) -> list[AuditEntry]:
         """Newest first."""

@@ -6,11 +6,13 @@ import sys
 import click
 
 from livectx.cli import (
+    dashboard,
     diagnosing,
     installing,
     lifecycle,
     remembering,
     reporting,
+    status,
     steering,
     stored_rules,
     teaming,
@@ -28,7 +30,8 @@ def livectx() -> None:
     """
 
 
-for module in (diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules, teaming, versions):
+_MODULES = (status, dashboard, diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules)
+for module in (*_MODULES, teaming, versions):
     for command in module.COMMANDS:
         livectx.add_command(command)
 

@@ -41,10 +41,25 @@ def some(names: Sequence[str]) -> str:
 
 
 def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    """In columns. Only the last may be coloured."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    for line in columns(rows):
+        click.echo(indent + line)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """One line for each row. Cells may be coloured."""
+    lengths = [[len(click.unstyle(cell)) for cell in row] for row in rows]
+    widths = [max(column) for column in zip(*lengths, strict=True)]
+    return [
+        "  ".join(cell + " " * (width - length) for cell, length, width in zip(row, own, widths, strict=True)).rstrip()
+        for row, own in zip(rows, lengths, strict=True)
+    ]
+
+
+def print_problems(problems: Sequence[str]) -> None:
+    if problems:
+        click.secho("\nProblems", bold=True)
+    for problem in problems:
+        click.secho(f"  {plain(problem)}", fg="yellow")
 
 
 def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

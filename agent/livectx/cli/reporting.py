@@ -1,7 +1,6 @@
-"""`status`, `show`, `sent` and `events`."""
+"""`show`, `sent` and `events`."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -14,7 +13,7 @@ from livectx.cli.options import (
     json_option,
     plain,
     print_json,
-    print_rows,
+    print_problems,
     project_option,
     short_path,
     some,
@@ -23,50 +22,6 @@ from livectx.errors import NotRunningError
 from livectx.home import Home
 
 Json = dict[str, Any]
-
-
-@click.command()
-@json_option
-def status(as_json: bool) -> None:
-    """Show projects, sessions, sources and problems.
-
-    Example: livectx status --json
-    """
-    try:
-        report = connection.get(Home.from_environment(), "/v1/status")
-    except NotRunningError:
-        if as_json:
-            print_json({"running": False})
-        raise
-    if as_json:
-        print_json(report)
-        return
-    click.echo(f"livectx is running on {report['node']} (pid {report['pid']}).")
-    projects = _project_rows(report)
-    _section("Projects", projects or [("None yet. A project joins when a session starts in it.",)])
-    _section("Sessions", [_session_row(session) for session in report["sessions"]] or [("None.",)])
-    qdrant, mqtt, stats = report["qdrant"], report["mqtt"], report["stats"]
-    refreshes = f"last at {stats['last_refresh_at']}" if stats["last_refresh_at"] else ""
-    pending = f"pending: {some(stats['pending_changes'])}" if stats["pending_changes"] else ""
-    rows = [
-        ("Qdrant", qdrant["state"], f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"),
-        ("MQTT", mqtt["state"], mqtt["url"] or ""),
-        *(("Following", plain(one["name"]), (one["commit"] or "")[:7]) for one in report["follow"]),
-        *(
-            (name.capitalize(), state, "")
-            for name in ("replication", "backup")
-            if (state := report[name]["state"]) != "off"
-        ),
-        ("Refreshes", str(stats["total_refreshes"]), "; ".join(filter(None, (refreshes, pending)))),
-    ]
-    _section("Sources and events", rows)
-    own = [
-        f"{short_path(p['path'])}: {q}"
-        for p in report["projects"]
-        for q in p["problems"]
-        if q not in report["problems"]
-    ]
-    _section("Problems", [(click.style(plain(problem), fg="yellow"),) for problem in (*report["problems"], *own)])
 
 
 @click.command()
@@ -101,7 +56,7 @@ def show(project: str, client: str | None, session: str | None, as_json: bool) -
             verdict = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")
             click.echo(f"The session {verdict}: {plain(rule['reason'])}.")
         click.echo(plain(rule["text"].strip("\n")))
-    _section("Problems", [(click.style(plain(problem), fg="yellow"),) for problem in report["problems"]])
+    print_problems(report["problems"])
 
 
 @click.command()
@@ -154,46 +109,4 @@ def describe_event(event: Json) -> str:
     )
 
 
-def _project_rows(report: Json) -> list[tuple[str, ...]]:
-    """A repository's other worktrees stand under its first."""
-    groups = {path: group for group in report["worktrees"] for path in group["paths"]}
-
-    def first(path: str) -> str:
-        return str(groups[path]["paths"][0]) if path in groups else path
-
-    rows = []
-    for project in sorted(report["projects"], key=lambda p: (first(p["path"]), first(p["path"]) != p["path"])):
-        path = project["path"]
-        notes = [] if project["state"] == "live" else [project["state"].replace("-", " ")]
-        if differing := groups.get(path, {}).get("differing", {}).get(path):
-            notes.append(f"differs in {some(differing)}")
-        name = ("" if first(path) == path else "  worktree ") + short_path(path)
-        sizes = (counted(project["rules"], "rule"), counted(project["tokens"], "token"))
-        note = click.style("; ".join(notes), fg="yellow") if notes else ""
-        rows.append((name, *sizes, f"version {project['version']}", note))
-    return list(rows)
-
-
-def _session_row(session: Json) -> tuple[str, ...]:
-    name = session["id"][:8] + (f"/{session['agent'][:8]}" if session["agent"] else "")
-    state = click.style("current", fg="green")
-    if not session["current"]:
-        state = click.style(f"behind: {some(session['behind'])}", fg="yellow")
-    if session["held_back"]:
-        state += f" ({len(session['held_back'])} held back by the budget)"
-    return (
-        session["client"],
-        plain(name),
-        short_path(session["project"]),
-        counted(session["tokens_used"], "token"),
-        state,
-    )
-
-
-def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
-    if rows:
-        click.secho(f"\n{title}", bold=True)
-    print_rows(rows, "  ")
-
-
-COMMANDS = (status, show, sent, events)
+COMMANDS = (show, sent, events)

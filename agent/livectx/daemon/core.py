@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict
 
 from loguru import logger
@@ -12,7 +11,9 @@ from loguru import logger
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
 from livectx.daemon.chatting import Chatting
+from livectx.daemon.dashboard.listener import Dashboard
 from livectx.daemon.fetcher import Fetcher
+from livectx.daemon.hook_times import SLOW_SECONDS, HookTimes
 from livectx.daemon.projects import Projects
 from livectx.daemon.remembering import Remembering
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
@@ -37,7 +38,7 @@ from livectx.store.database import Database
 from livectx.store.projects import prune_projects
 from livectx.store.session import Offer, Session
 from livectx.store.sessions import SessionStore
-from livectx.tasks import cancel, doze, keep_running
+from livectx.tasks import call_soon, cancel, doze, keep_running
 from livectx.text.measure import estimate_tokens
 
 SILENCE_SECONDS = 24 * 3600
@@ -74,7 +75,10 @@ class Daemon:
         self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
         self._commands = Commands(home.path, self.report_problems)
         self._config_problem: Problem | None = None
-        self._reported: set[tuple[str | None, Problem]] = set()
+        self.hook_times, self.dashboard = HookTimes(), Dashboard(self)
+        self.alerts: dict[tuple[str | None, Problem], float] = {}
+        """Each problem that has been announced, with its project, and since when it stands."""
+        database.on_failure = self.report_problems_soon
         self._last_published: dict[str, tuple[RefreshResult, Event]] = {}
         self._reloading = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
@@ -97,6 +101,7 @@ class Daemon:
 
     async def stop(self) -> None:
         await cancel(self._tasks)
+        await self.dashboard.close()
         for root in self.projects.served:
             await self.projects.let_go(root)
         await self.broker.configure(MqttConfig(), "")
@@ -142,8 +147,8 @@ class Daemon:
     @property
     def problems(self) -> list[Problem]:
         """Those that belong to no single project."""
-        holders = (self.watcher, self.broker, self.remembering.provider, self.chatting)
-        own = (self._config_problem, *(holder.problem for holder in holders))
+        holders = (self.watcher, self.broker, self.remembering, self.chatting, self.dashboard)
+        own = (self._config_problem, self.hook_times.problem(time.time()), *(holder.problem for holder in holders))
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
         return [*filter(None, own), *parts, *self.fetcher.problems, *self.teaming.problems]
 
@@ -151,11 +156,23 @@ class Daemon:
         """Log and announce each problem once, when it appears."""
         found: list[tuple[str | None, Problem]] = [(None, problem) for problem in self.problems]
         found += [(root, problem) for root, served in self.projects.served.items() for problem in served.problems]
-        for root, problem in found:
-            if (root, problem) not in self._reported:
-                logger.warning("{}{}", f"{root}: " if root else "", problem)
-                self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
-        self._reported = set(found)
+        before, now = self.alerts, time.time()
+        self.alerts = {alert: before.get(alert, now) for alert in found}
+        for root, problem in (alert for alert in self.alerts if alert not in before):
+            logger.warning("{}{}", f"{root}: " if root else "", problem)
+            self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
+
+    def report_problems_soon(self) -> None:
+        """Safe on any thread."""
+        call_soon(self._loop, self.report_problems)
+
+    def note_hook_time(self, seconds: float) -> None:
+        # Before it counts, so that an alert which has lapsed is announced anew.
+        if slow := seconds > SLOW_SECONDS:
+            self.report_problems()
+        self.hook_times.add(seconds, time.time())
+        if slow:
+            self.report_problems()
 
     def note_hook(self, client: str) -> None:
         now = int(time.time())
@@ -170,8 +187,7 @@ class Daemon:
         return self.projects.join(root).project
 
     def delivered(self, session: Session, offer: Offer) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self._announce_delivery, session, offer)
+        call_soon(self._loop, lambda: self._announce_delivery(session, offer))
 
     def _shared_rules_changed(self) -> None:
         self.teaming.announce()
@@ -214,6 +230,7 @@ class Daemon:
         self.fetcher.configure(followed_in(self.home, config.follow))
         await self.teaming.configure(config)
         self.teaming.announce()
+        await self.dashboard.configure(config.dashboard.port)
         await asyncio.gather(self.chatting.configure(config.chat), self.projects.configure(config, off))
         self.report_problems()
 

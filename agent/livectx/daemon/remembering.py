@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from loguru import logger
-
 from livectx.clients.base import HookEvent, Json, Moment
 from livectx.clients.calls import tool_calls
 from livectx.errors import LivectxError
@@ -16,6 +14,7 @@ from livectx.memory import notes
 from livectx.memory.projects import ProjectRef, derived_id, project_at
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
+from livectx.rules.model import Problem
 from livectx.sources import git
 from livectx.sources.disk import look
 from livectx.store.session import Session, SessionKey
@@ -33,8 +32,13 @@ class Remembering:
             self._memory, lambda root: self._project(root).id, self._written_by, lambda: daemon.config.team.push_notes
         )
         self._projects: dict[str, tuple[str, object, ProjectRef]] = {}
+        self._write_failure: Problem | None = None
         # A write may have to wait for an import, and no hook waits with it.
         self._writer = ThreadPoolExecutor(1, "memory")
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.provider.problem or self._write_failure
 
     def before(self, key: SessionKey, payload: Json, event: HookEvent) -> None:
         """Note a session's own writes before it is answered, so that they are not echoed to it."""
@@ -67,7 +71,10 @@ class Remembering:
                 writer.put("infra_sessions", row | {"started_at": time}, replacing=False)
                 writer.put("infra_sessions", row | {"ended_at": time if moment is Moment.END else None})
         except (LivectxError, OSError) as error:
-            logger.warning("A session could not be recorded in the memory: {}", error)
+            self._write_failure = Problem("memory", f"cannot be written: {error}")
+        else:
+            self._write_failure = None
+        self._daemon.report_problems_soon()
 
     def _written_by(self, session: Session) -> Collection[str]:
         rows = self._daemon.database.query("SELECT fingerprint FROM authors WHERE session = ?", json.dumps(session.key))

@@ -9,6 +9,7 @@ from livectx.config import without_secrets
 from livectx.daemon.core import SILENCE_SECONDS, Daemon
 from livectx.delivery.explaining import explain
 from livectx.errors import ExcludedError, LivectxError
+from livectx.memory.notes import in_words
 from livectx.project.project import Project
 from livectx.project.report import describe_rule, report_rules
 from livectx.rules.model import changed_origins
@@ -49,9 +50,11 @@ async def status(daemon: Daemon) -> Json:
         "pid": os.getpid(),
         "node": config.node,
         "home": str(daemon.home.path),
+        "user_home": os.path.expanduser("~"),
         "projects": projects,
         "worktrees": _worktrees([one.project for one in served]),
         "sessions": sessions,
+        "budget": config.budget.tokens_per_session,
         "qdrant": {
             "state": "unreachable" if daemon.store.failure else "ok",
             "location": location(config.qdrant),
@@ -71,7 +74,7 @@ async def status(daemon: Daemon) -> Json:
     }
 
 
-def sent(daemon: Daemon, session: str | None) -> list[Json]:
+def sent(daemon: Daemon, session: str | None, agent: str | None, last: int | None) -> list[Json]:
     """The deliveries to a session and its subagents; by default the latest session that had any."""
     keys = daemon.sessions.keys()
     if session is None:
@@ -79,6 +82,8 @@ def sent(daemon: Daemon, session: str | None) -> list[Json]:
         chosen = [key for key in keys if key.id == session]
     else:
         chosen = _named(keys, session)
+    chosen = [key for key in chosen if agent in (None, key.agent or "-")]
+    deliveries = sorted((one for key in chosen for one in daemon.sessions.deliveries(key)), key=lambda one: one.time)
     return [
         {
             "client": delivery.session.client,
@@ -89,7 +94,7 @@ def sent(daemon: Daemon, session: str | None) -> list[Json]:
             "tokens": estimate_tokens(delivery.text),
             "text": delivery.text,
         }
-        for delivery in sorted((d for key in chosen for d in daemon.sessions.deliveries(key)), key=lambda d: d.time)
+        for delivery in deliveries[-(last or 0) :]
     ]
 
 
@@ -106,39 +111,6 @@ def session_rules(daemon: Daemon, name: str) -> Json:
     return report | {"session": key.id, "client": key.client, "rules": rules}
 
 
-def metrics(daemon: Daemon, report: Json) -> tuple[bytes, str]:
-    """The figures in the Prometheus text format, and its media type."""
-    from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-    from prometheus_client.registry import Collector
-
-    counters = {
-        "refreshes": "Refreshes published.",
-        "failed_refreshes": "Refreshes that failed.",
-        "hooks": "Hooks received.",
-        "deliveries": "Answers that a hook printed.",
-        "delivered_tokens": "Estimated tokens in those answers.",
-    }
-    problems = {*report["problems"], *(problem for project in report["projects"] for problem in project["problems"])}
-    gauges = {
-        "projects": ("Projects being served.", len(report["projects"])),
-        "sessions": ("Open sessions.", len(report["sessions"])),
-        "sessions_behind": ("Those that lack a change.", sum(not s["current"] for s in report["sessions"])),
-        "problems": ("Problems in status.", len(problems)),
-    }
-
-    class Figures(Collector):
-        def collect(self) -> list[Metric]:
-            return [
-                *(CounterMetricFamily(f"livectx_{n}", about, daemon.counts[n]) for n, about in counters.items()),
-                *(GaugeMetricFamily(f"livectx_{n}", about, value) for n, (about, value) in gauges.items()),
-            ]
-
-    registry = CollectorRegistry()
-    registry.register(Figures())
-    return generate_latest(registry), CONTENT_TYPE_LATEST
-
-
 def _named(keys: list[SessionKey], name: str) -> list[SessionKey]:
     exact = [key for key in keys if name in (key.id, key.agent)]
     chosen = exact or [key for key in keys if key.id.startswith(name)]
@@ -150,11 +122,11 @@ def _named(keys: list[SessionKey], name: str) -> list[SessionKey]:
 
 
 def _sessions(daemon: Daemon) -> list[Json]:
-    found = []
+    found, asked = [], time.monotonic()
     for session in daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
         if not os.path.isdir(session.project):
             continue
-        behind = daemon.courier.pending(session.key)
+        behind = daemon.courier.pending(session.key, asked)
         found.append(
             {
                 "client": session.key.client,
@@ -162,10 +134,13 @@ def _sessions(daemon: Daemon) -> list[Json]:
                 "agent": session.key.agent or None,
                 "project": session.project,
                 "current": not behind,
+                "version": (session.version or None) if behind else daemon.project(session.project).rule_set.version,
                 "behind": behind,
+                "lacks": in_words(behind),
                 "tokens_used": session.tokens_used,
                 "lifetime_tokens": session.lifetime_tokens,
                 "held_back": sorted(session.named - session.ledger.keys()),
+                "began_at": timestamp(session.began_at),
                 "last_seen": timestamp(session.last_seen),
             }
         )

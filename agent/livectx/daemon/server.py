@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-import uvicorn
 from loguru import logger
 
 from livectx.daemon.api import build_app
 from livectx.daemon.core import Daemon
+from livectx.daemon.http_server import HttpServer
 from livectx.daemon.settings import Overrides
 from livectx.daemon.upgrade import Installation
 from livectx.home import Home
@@ -25,23 +25,6 @@ from livectx.tasks import keep_running
 _HOOK_WORKERS = 64
 # One release passes this to the next, so its name must not change.
 _INHERITED_SOCKET = "_LIVECTX_SOCKET"
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, daemon: Daemon) -> None:
-        super().__init__(config)
-        self.stopping = asyncio.Event()
-        self._daemon = daemon
-
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which would be most of an idle daemon's work."""
-        await self.stopping.wait()
-        self._daemon.stream.close()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The daemon handles them itself."""
-        yield
 
 
 def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
@@ -69,20 +52,16 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
     """Returns whether it ended for an upgrade."""
     daemon = Daemon(home, overrides, database)
     with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers:
-        options = uvicorn.Config(
-            build_app(daemon, workers),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=2,
-        )
-        server = _Server(options, daemon)
+        server = HttpServer(build_app(daemon, workers))
+
+        def stop() -> None:
+            server.stopping.set()
+            daemon.stream.close()
+
         reloads: list[asyncio.Task[None]] = []
         handlers = {
-            signal.SIGTERM: server.stopping.set,
-            signal.SIGINT: server.stopping.set,
+            signal.SIGTERM: stop,
+            signal.SIGINT: stop,
             signal.SIGUSR1: lambda: daemon.ask_for_refresh(force=True),
             signal.SIGHUP: lambda: reloads.append(keep_running("reload", daemon.reload)),
         }
@@ -94,7 +73,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
         home.outage.unlink(missing_ok=True)
         logger.info("livectx is running on {}", home.path)
         upgrade = keep_running("upgrade", Installation().replaced)
-        upgrade.add_done_callback(lambda _: server.stopping.set())
+        upgrade.add_done_callback(lambda _: stop())
         try:
             await server.serve([listener])
             return upgrade.done()

@@ -129,12 +129,12 @@ class Courier:
         found = [s for s in map(self.session, keys) if s and not s.ended and s.last_seen >= seen_since]
         return sorted((s for s in found if not self._host.excludes(s.project)), key=lambda s: -s.last_seen)
 
-    def pending(self, key: SessionKey) -> tuple[str, ...]:
-        """The keys of the items that the session would be sent news of now."""
+    def pending(self, key: SessionKey, asked: float | None = None) -> tuple[str, ...]:
+        """The keys of the items that the session would be sent news of. `asked` is as for `Project.read`."""
         with self._turn(key) as slot:
             if (session := slot.session) is None:
                 return ()
-            rule_set = self._read(slot, session, ())
+            rule_set = self._read(slot, session, (), asked)
             if not CLIENTS[key.client].persists:
                 session = replace(session, ledger=session.shown)
             return self._compose(slot, session, rule_set).behind
@@ -182,7 +182,7 @@ class Courier:
                 session = ledgers.delivered(session, offer.answer, uncertain=offer.uncertain)
             else:
                 session = ledgers.shown(session, offer.answer)
-            self._keep(slot, session, delivery)
+            self._keep(slot, replace(session, version=offer.version) if offer.answer.is_whole else session, delivery)
             self._host.delivered(session, offer)
             (self._printed / offer.id).unlink(missing_ok=True)
         else:
@@ -214,12 +214,12 @@ class Courier:
         slot.cwd = event.cwd
         return session
 
-    def _read(self, slot: _Slot, session: Session, paths: Sequence[str]) -> RuleSet:
+    def _read(self, slot: _Slot, session: Session, paths: Sequence[str], asked: float | None = None) -> RuleSet:
         top = session.launch.folder
         if slot.folders[0] is not session.reached:
             slot.folders = session.reached, catching_up.folders_above(session.reached.paths, top)
         folders = slot.folders[1] | catching_up.folders_above(paths, top) if paths else slot.folders[1]
-        return self._host.project(session.project).read(session.launch, folders)
+        return self._host.project(session.project).read(session.launch, folders, asked)
 
     def _follow(
         self, slot: _Slot, session: Session, event: HookEvent, parent: Session | None
@@ -261,6 +261,8 @@ class Courier:
             session = ledgers.shown(session, answer)
         elif client.persists and answer.ledger is not session.ledger:
             session = replace(session, ledger=answer.ledger)
+        if not offer and session.version != rule_set.version:
+            session = replace(session, version=rule_set.version)
         output = client.reply(event, answer.text, "; ".join(notes) or None)
         return session, Reply(offer, output) if output else None
 

@@ -36,12 +36,14 @@ def open_conflicts(connection: sqlite3.Connection, project: int | None = None) -
     return found
 
 
-def resolve(memory: Memory, name: str, keep: int) -> None:
-    """Write one of the values again, which covers them all."""
+def resolve(memory: Memory, name: str, keep: int, seen: list[str] | None = None) -> None:
+    """Write one of the values again, which covers them all. `seen` is the times of those that were on offer."""
     with memory.writing() as writer:
         conflict = next((found for found in open_conflicts(writer.connection) if str(found["key"]) == name), None)
         if conflict is None:
             raise LivectxError(f"There is no conflict over {name!r}; `livectx memory conflicts` lists them.")
+        if seen not in (None, [value["time"] for value in conflict["values"]]):
+            raise LivectxError("That conflict has changed meanwhile; look at its values again.")
         if not 1 <= keep <= len(conflict["values"]):
             raise LivectxError(f"That conflict has {len(conflict['values'])} values; give --keep one of their numbers.")
         writer.put(conflict["table"], conflict["values"][keep - 1]["row"])

@@ -16,6 +16,7 @@ from livectx.text.measure import clip, digest, one_line, size
 OPENING = "where you left off"
 QUOTE_BYTES = 1750
 
+_KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
 _NOTE = "A note, not an instruction."
 # Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
 _IMITATION = re.compile(
@@ -53,6 +54,13 @@ def opening_item(handoff: Row | None, threads: Sequence[Row]) -> Item | None:
         listed = ", ".join(f"{quote(thread['name'], 80)} (id {thread['id']})" for thread in threads)
         lines.append(f"{_NOTE} Open threads, of which memory_whereami tells more: {listed}")
     return _item(OPENING, "\n\n".join(lines), priority=2) if lines else None
+
+
+def in_words(keys: Sequence[str]) -> list[str]:
+    """The keys of items, with those of notes counted, since their ids tell a person nothing."""
+    others = [key for key in keys if not _KEY.fullmatch(key)]
+    count = len(keys) - len(others)
+    return others + [f"{count} note{'s' * (count > 1)}"] * bool(count)
 
 
 def fingerprint(content: object = None, key: object = None, value: object = None) -> str:

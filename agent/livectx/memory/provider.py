@@ -21,7 +21,7 @@ _NEW_DECISIONS = 30
 _PINNED = 20
 _THREADS = 5
 _SHORT_QUOTE_BYTES = 600
-_MOST_REMEMBERED = 500
+_MOST_REMEMBERED = 5000
 
 
 def _may_arrive(table: str, key: str, push_notes: bool) -> str:

@@ -61,9 +61,12 @@ class Project:
         self._surveyed = self._completing = False
         self._checked_at = float("-inf")
 
-    def read(self, launch: Launch | None = None, folders: Iterable[str] = ()) -> RuleSet:
-        """The rule set as the files are now, for a session with that launch which has been in those folders."""
-        asked = time.monotonic()
+    def read(self, launch: Launch | None = None, folders: Iterable[str] = (), asked: float | None = None) -> RuleSet:
+        """The rule set as the files are now, for a session with that launch which has been in those folders.
+
+        With `asked`, a time on the monotonic clock, any check since then will do, so that many reads share one.
+        """
+        asked = asked or time.monotonic()
         marked = {folder for folder in folders if folder not in self._nested and tree.holds_marker(folder)}
         with self._lock:
             if launch and launch not in self._usual and launch not in self._launches:

@@ -4,14 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from functools import partial
 
 from livectx.clients import MARKERS
 from livectx.project.project import Project
 from livectx.rules.model import Problem, RuleSet
 from livectx.sources import tree
 from livectx.sources.watcher import Watcher
-from livectx.tasks import doze
+from livectx.tasks import call_soon, doze
 
 _UNSETTLED_SECONDS = 0.1
 # Walking a project may take at most this share of the time.
@@ -24,8 +24,7 @@ class Tracker:
         self._survey = tree.Survey(frozenset(), frozenset(), complete=True)
         self._survey_wanted, self._survey_allowed_at = False, 0.0
         self._alarm = asyncio.Event()
-        self._loop = asyncio.get_running_loop()
-        project.on_change = self._wake_from_thread
+        project.on_change = partial(call_soon, asyncio.get_running_loop(), self.wake)
         project.store.listeners.append(self.wake)
 
     @property
@@ -64,10 +63,6 @@ class Tracker:
                 pauses.append(self._survey_allowed_at - time.monotonic())
             await doze(self._alarm, min(pauses, default=None))
             await self.read(survey=self._survey_wanted and time.monotonic() >= self._survey_allowed_at)
-
-    def _wake_from_thread(self) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self.wake)
 
     def _heard(self, paths: Collection[str] | None) -> None:
         if paths is None or any(map(self._reshapes_tree, paths)):

@@ -30,6 +30,10 @@ class Answer:
     behind: tuple[str, ...] = ()
     """Those, and the ones for which more follows."""
 
+    @property
+    def is_whole(self) -> bool:
+        return not self.text.endswith(words.MORE_FOLLOWS)
+
 
 def compose(
     view: Items, ledger: Items, *, used: int, budget: int, named: Container[str] = (), cap: int = ANSWER_BYTES

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,9 @@ class Database:
     def __init__(self, path: Path | None = None) -> None:
         self._lock = threading.RLock()
         self._damage: Problem | None = None
-        self._write_failure: Problem | None = None
+        self.failure: Problem | None = None
+        self.on_failure: Callable[[], None] = lambda: None
+        """Called, on the writer's thread, when writes begin to fail or work again."""
         self._path = path
         try:
             self._connection = _open(path)
@@ -64,30 +66,34 @@ class Database:
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for problem in (self._damage, self._write_failure) if problem]
+        return [problem for problem in (self._damage, self.failure) if problem]
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
             return self._connection.execute(statement, values).fetchall()
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction. If it fails, as on a full disk, that becomes a problem and sessions are still served."""
+    def writing(self, *, telling: bool = True) -> Iterator[sqlite3.Connection]:
+        """A transaction. If it fails, as on a full disk, that becomes a problem and sessions are still served.
+
+        Unless it is `telling`, it is so small that its success proves nothing.
+        """
         with self._lock:
+            failure = None if telling else self.failure
             try:
                 with self._connection:
                     yield self._connection
             except sqlite3.DatabaseError as error:
                 failure = Problem(str(self._path), f"cannot be written ({error}); a restart may repeat some changes")
-                self._write_failure = failure
-            else:
-                self._write_failure = None
+            if failure != self.failure:
+                self.failure = failure
+                self.on_failure()
 
     def counter(self, name: str) -> int:
         return next((int(value) for (value,) in self.query("SELECT value FROM counters WHERE name = ?", name)), 0)
 
     def set_counter(self, name: str, value: int) -> None:
-        with self.writing() as connection:
+        with self.writing(telling=False) as connection:
             connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
 
     def close(self) -> None:

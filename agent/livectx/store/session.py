@@ -38,6 +38,8 @@ class Session:
     began_at: float = 0.0
     last_seen: float = 0.0
     ended: bool = False
+    version: str = ""
+    """The version of the rules that it last had all of."""
 
     ledger: Items = field(default_factory=dict)
     baseline: Items = field(default_factory=dict)

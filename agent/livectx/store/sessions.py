@@ -17,6 +17,7 @@ _PLAIN_FIELDS = (
     "agent_type",
     "began_at",
     "ended",
+    "version",
     "reread",
     "compacted_at",
     "missed_loads",
@@ -47,7 +48,7 @@ class SessionStore:
         if not rows:
             return None
         project, last_seen, state = rows[0][0], rows[0][1], json.loads(rows[0][2])
-        values = {name: state[name] for name in _PLAIN_FIELDS}
+        values = {name: state[name] for name in _PLAIN_FIELDS if name in state}
         values |= {name: frozenset(state[name]) for name in _SET_FIELDS}
         values |= {name: Trail(state[name]) for name in _TRAIL_FIELDS}
         values |= {name: self._items(state[name]) for name in _ITEM_FIELDS}

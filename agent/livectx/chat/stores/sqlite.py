@@ -54,11 +54,15 @@ class SqliteStore:
             connection.execute("DELETE FROM audit WHERE number <= ? - ?", (number, AUDIT_ENTRIES))
 
     def heads(self) -> Mapping[str, str]:
+        if not self._path.exists():
+            return {}
         with self._transaction() as connection:
             statement = "SELECT key, value FROM chats CROSS JOIN fields USING (key) WHERE live = 1 AND name = ?"
             return dict(connection.execute(statement, (HEAD,)))
 
     def audit(self, limit: int) -> list[str]:
+        if not self._path.exists():
+            return []
         with self._transaction() as connection:
             rows = connection.execute("SELECT entry FROM audit ORDER BY number DESC LIMIT ?", (limit,))
             return [entry for (entry,) in rows]

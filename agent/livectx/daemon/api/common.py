@@ -1,9 +1,11 @@
 """What all routes share: the daemon behind them, finding a project, and how they refuse."""
 
+import asyncio
+import json
 import os
 from typing import Annotated
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
@@ -47,6 +49,11 @@ def serve_for(app: FastAPI, daemon: Daemon) -> None:
         """FastAPI's own answer repeats the input, which may be huge, secret or not even encodable."""
         first = error.errors()[0]
         return JSONResponse({"detail": one_line(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 300)}, 422)
+
+
+async def as_json(report: object) -> Response:
+    """For a report that may be large, which FastAPI would walk on the loop that answers hooks."""
+    return Response(await asyncio.to_thread(json.dumps, report), media_type="application/json")
 
 
 def root_of(daemon: Daemon, folder: str) -> str:

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, read_project
+from livectx.daemon.api.common import Body, TheDaemon, as_json, read_project
 from livectx.daemon.core import Daemon
 from livectx.project.project import Project
 
@@ -22,17 +21,17 @@ class RollbackRequest(ProjectRequest):
 
 
 @router.get("/v1/history")
-async def history(daemon: TheDaemon, project: str) -> list[dict[str, Any]]:
+async def history(daemon: TheDaemon, project: str) -> Response:
     """A project's versions, newest first."""
     found = await read_project(daemon, project)
-    return await asyncio.to_thread(found.history.report, found.rule_set.version)
+    return await as_json(await asyncio.to_thread(found.history.report, found.rule_set.version))
 
 
 @router.get("/v1/diff")
-async def diff(daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None) -> dict[str, Any]:
+async def diff(daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None) -> Response:
     """How two versions differ; by default the last two."""
     found = await read_project(daemon, project)
-    return {"project": found.root} | await asyncio.to_thread(found.history.compare, older, newer)
+    return await as_json({"project": found.root} | await asyncio.to_thread(found.history.compare, older, newer))
 
 
 @router.post("/v1/rollback")

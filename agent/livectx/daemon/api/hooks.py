@@ -28,6 +28,7 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
 
     async def hook(request: Request) -> Response:
         daemon.counts["hooks"] += 1
+        started = time.monotonic()
         daemon.store.note_activity()
         try:
             deadline = float(request.headers.get("livectx-deadline", time.time() + DEADLINE_SECONDS)) - _MARGIN_SECONDS
@@ -40,6 +41,7 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
         work = loop.run_in_executor(workers, _answer, daemon, request.path_params["client"], body, variables, deadline)
         # If time runs out, the work goes on: the event still counts, and the next hook gets the answer.
         await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.time()))
+        daemon.note_hook_time(time.monotonic() - started)
         if not work.done() or (reply := work.result()) is None:
             return Response(status_code=204)
         content = json.dumps(reply.output, ensure_ascii=False).encode(errors="replace")

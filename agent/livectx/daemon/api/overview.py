@@ -3,22 +3,24 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from livectx.daemon import reports
-from livectx.daemon.api.common import TheDaemon
+from livectx.daemon.api.common import TheDaemon, as_json
 from livectx.daemon.core import Daemon
+
+Count = Annotated[int, Query(ge=1)]
 
 router = APIRouter()
 
 
 @router.get("/v1/status")
-async def status(daemon: TheDaemon) -> dict[str, Any]:
+async def status(daemon: TheDaemon) -> Response:
     """Projects, sessions, sources, problems and statistics."""
-    return await reports.status(daemon)
+    return await as_json(await reports.status(daemon))
 
 
 @router.get("/v1/team")
@@ -35,22 +37,22 @@ async def events(daemon: TheDaemon) -> StreamingResponse:
 
 
 @router.get("/v1/sent")
-async def sent(daemon: TheDaemon, session: str | None = None) -> list[dict[str, Any]]:
-    """The exact text that a session was given. The start of its id is enough."""
-    return await asyncio.to_thread(reports.sent, daemon, session)
+async def sent(
+    daemon: TheDaemon, session: str | None = None, agent: str | None = None, last: Count | None = None
+) -> Response:
+    """The exact text that a session was given; the start of its id is enough.
 
-
-@router.post("/v1/reload", status_code=204)
-async def reload(daemon: TheDaemon) -> None:
-    """Read the configuration and the excluded folders again."""
-    await daemon.reload()
+    `agent` keeps only that subagent's, or with `-` the session's own. `last` keeps the newest.
+    """
+    return await as_json(await asyncio.to_thread(reports.sent, daemon, session, agent, last))
 
 
 @router.get("/metrics")
 async def metrics(daemon: TheDaemon) -> Response:
     """Figures in the Prometheus text format."""
-    content, media_type = await asyncio.to_thread(reports.metrics, daemon, await reports.status(daemon))
-    return Response(content, media_type=media_type)
+    from livectx.daemon.metrics import metrics
+
+    return await metrics(daemon)
 
 
 async def _follow(daemon: Daemon) -> AsyncIterator[str]:

@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Response
 
 from livectx.daemon import reports
-from livectx.daemon.api.common import Body, TheDaemon, root_of
+from livectx.daemon.api.common import Body, TheDaemon, as_json, root_of
 from livectx.project.report import report_rules
 
 _STORE_WAIT_SECONDS = 20
@@ -34,18 +34,18 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
 
 
 @router.get("/v1/rules")
-async def rules(daemon: TheDaemon, project: str, client: str | None = None) -> dict[str, Any]:
+async def rules(daemon: TheDaemon, project: str, client: str | None = None) -> Response:
     """The rules of a project that is being served."""
     await daemon.ready.wait()
     if (served := daemon.projects.served.get(root_of(daemon, project))) is None:
         raise HTTPException(404, "That project is not being served.")
-    return await asyncio.to_thread(report_rules, served.project, client)
+    return await as_json(await asyncio.to_thread(report_rules, served.project, client))
 
 
 @router.get("/v1/session-rules")
-async def session_rules(daemon: TheDaemon, session: str) -> dict[str, Any]:
+async def session_rules(daemon: TheDaemon, session: str) -> Response:
     """The same for a session, with why it has or lacks each rule."""
-    return await asyncio.to_thread(reports.session_rules, daemon, session)
+    return await as_json(await asyncio.to_thread(reports.session_rules, daemon, session))
 
 
 @router.post("/v1/rules/changed", status_code=204)

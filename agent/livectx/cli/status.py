@@ -1,0 +1,124 @@
+"""`status`."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from livectx import connection
+from livectx.cli.options import columns, counted, json_option, plain, print_json, print_problems, short_path, some
+from livectx.errors import NotRunningError
+from livectx.home import Home
+
+Json = dict[str, Any]
+
+_MOST_SESSIONS = 20
+_COLOURS = {"ok": "green", "connected": "green", "off": None}
+
+
+@click.command()
+@click.option(
+    "--all", "every", is_flag=True, help=f"List every session, and not only {_MOST_SESSIONS} for each project."
+)
+@json_option
+def status(every: bool, as_json: bool) -> None:
+    """Show projects, sessions, sources and problems.
+
+    Example: livectx status --json
+    """
+    try:
+        report = connection.get(Home.from_environment(), "/v1/status")
+    except NotRunningError:
+        if as_json:
+            print_json({"running": False})
+        raise
+    if as_json:
+        print_json(report)
+        return
+    own = [(project["path"], problem) for project in report["projects"] for problem in project["problems"]]
+    problems = report["problems"] + [f"{short_path(path)}: {one}" for path, one in own if one not in report["problems"]]
+    lines = (
+        *_headline(report, len(problems)),
+        *_projects(report, None if every else _MOST_SESSIONS),
+        *_sources(report),
+    )
+    click.echo("\n".join(lines))
+    print_problems(problems)
+
+
+def _headline(report: Json, problems: int) -> Iterator[str]:
+    behind = sum(not session["current"] for session in report["sessions"])
+    sessions = counted(len(report["sessions"]), "session")
+    if report["sessions"]:
+        sessions += ", " + (click.style(f"{behind:,} behind", fg="yellow") if behind else "all current")
+    trouble = click.style(counted(problems, "problem"), fg="yellow") if problems else "no problems"
+    running = click.style(f"livectx is running on {plain(report['node'])}", bold=True)
+    yield f"{running} {_dim('(pid {pid})'.format_map(report))}: {sessions}; {trouble}."
+
+
+def _projects(report: Json, most: int | None) -> Iterator[str]:
+    """Each with its sessions, those that are behind first. A repository's other worktrees follow its first."""
+    groups = {path: group for group in report["worktrees"] for path in group["paths"]}
+    sessions: dict[str, list[Json]] = {}
+    for session in sorted(report["sessions"], key=lambda session: session["current"]):
+        sessions.setdefault(session["project"], []).append(session)
+
+    def first(path: str) -> str:
+        return str(groups[path]["paths"][0]) if path in groups else path
+
+    for project in sorted(report["projects"], key=lambda p: (first(p["path"]), first(p["path"]) != p["path"])):
+        path = project["path"]
+        notes = [] if project["state"] == "live" else [project["state"].replace("-", " ")]
+        if differing := groups.get(path, {}).get("differing", {}).get(path):
+            notes.append(f"differs in {some(differing)}")
+        name = click.style("worktree " * (first(path) != path) + short_path(path), bold=True)
+        sizes = f"{counted(project['rules'], 'rule')}, {counted(project['tokens'], 'token')}"
+        title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
+        yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
+        own = sessions.get(path, [])
+        yield from (f"  {line}" for line in columns([_session(one, report["budget"]) for one in own[:most]]))
+        if rest := own[most or len(own) :]:
+            yield _dim(f"  and {len(rest):,} more, which `livectx status --all` lists")
+    if not report["projects"]:
+        yield "\nNo project yet. One joins when an assistant starts in it; `livectx doctor` checks the hooks."
+
+
+def _session(session: Json, budget: int) -> tuple[str, ...]:
+    name = session["id"][:8] + (f"/{session['agent'][:8]}" if session["agent"] else "")
+    state = click.style("current", fg="green")
+    if not session["current"]:
+        state = click.style(f"behind: {some(session['lacks'])}", fg="yellow")
+        state += _dim(f" (at {session['version']})") if session["version"] else ""
+    if session["held_back"]:
+        state += f" ({len(session['held_back'])} held back by the budget)"
+    tokens = f"{session['tokens_used']:,}".rjust(len(f"{budget:,}")) + _dim(f" of {budget:,} tokens")
+    return session["client"], plain(name), tokens, _dim(_ago(session["last_seen"])), state
+
+
+def _sources(report: Json) -> Iterator[str]:
+    qdrant, mqtt, stats = report["qdrant"], report["mqtt"], report["stats"]
+    states = [
+        ("Qdrant", qdrant["state"], f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"),
+        ("MQTT", mqtt["state"], mqtt["url"] or ""),
+        *((name.title(), state, "") for name in ("replication", "backup") if (state := report[name]["state"]) != "off"),
+    ]
+    rows = [(name, click.style(state, fg=_COLOURS.get(state, "yellow")), about) for name, state, about in states]
+    rows += [("Following", plain(one["name"]), (one["commit"] or "")[:7]) for one in report["follow"]]
+    last = stats["last_refresh_at"] and f"the last {_ago(stats['last_refresh_at'])}"
+    pending = stats["pending_changes"] and f"pending: {some(stats['pending_changes'])}"
+    rows.append(("Refreshes", f"{stats['total_refreshes']:,}", "; ".join(filter(None, (last, pending)))))
+    yield click.style("\nSources and events", bold=True)
+    yield from (f"  {line}" for line in columns([(name, state, _dim(about)) for name, state, about in rows]))
+
+
+def _dim(text: str) -> str:
+    return text and click.style(text, dim=True)
+
+
+def _ago(stamp: str) -> str:
+    minutes = int((datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds() // 60)
+    return "just now" if minutes < 1 else f"{minutes} min ago" if minutes < 60 else f"{minutes // 60} h ago"
+
+
+COMMANDS = (status,)

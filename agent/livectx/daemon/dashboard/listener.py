@@ -1,0 +1,102 @@
+"""Opening and closing the dashboard's port."""
+
+import asyncio
+import os
+import socket
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from loguru import logger
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from livectx.atomic import write_atomically
+from livectx.daemon.http_server import HttpServer
+from livectx.errors import LivectxError
+from livectx.rules.model import Problem
+
+if TYPE_CHECKING:
+    from livectx.daemon.core import Daemon
+
+_MOST_CONNECTIONS = 100
+
+
+class _Open(NamedTuple):
+    port: int
+    token: str
+    server: HttpServer
+    task: asyncio.Task[None]
+
+
+class _Bounded(H11Protocol):
+    """Any user of the machine can connect, and must not use up the file descriptors that hooks need."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._since = self.loop.time()
+        if len(self.connections) > _MOST_CONNECTIONS:
+            oldest = min((one for one in self.connections if isinstance(one, _Bounded)), key=lambda one: one._since)
+            self.connections.discard(oldest)
+            oldest.transport.abort()
+
+
+class Dashboard:
+    """Each opening has its own token, so one that a stale page sends to the port's next owner is worth nothing."""
+
+    def __init__(self, daemon: "Daemon") -> None:
+        self.problem: Problem | None = None
+        self._daemon = daemon
+        self._open: _Open | None = None
+        self._configured: int | None = None
+        self._lock = asyncio.Lock()
+
+    async def configure(self, port: int | None) -> None:
+        if port == self._configured and not self.problem:
+            return
+        self._configured, self.problem = port, None
+        try:
+            await (self.open(port) if port else self.close())
+        except LivectxError as error:
+            self.problem = Problem("dashboard", str(error))
+
+    async def open(self, port: int | None) -> str:
+        """Return the URL. Without a port: the one that is open, or else the configured one, or else any."""
+        async with self._lock:
+            if self._open is None or (port and port != self._open.port):
+                listener = _bound(port or self._configured or 0)
+                await self._close()
+                self._open, self.problem = await self._serve(listener), None
+            # A browser sends no fragment to any server.
+            return f"http://127.0.0.1:{self._open.port}/#token={self._open.token}"
+
+    async def close(self) -> None:
+        async with self._lock:
+            await self._close()
+
+    async def _serve(self, listener: socket.socket) -> _Open:
+        from livectx.daemon.dashboard.routes import build_dashboard
+
+        port, token = listener.getsockname()[1], os.urandom(24).hex()
+        try:
+            await asyncio.to_thread(write_atomically, self._daemon.home.dashboard_token, token.encode(), mode=0o600)
+        except OSError as error:
+            # Only a scraper needs the file, and on a full disk the page matters most.
+            logger.warning("{} cannot be written ({})", self._daemon.home.dashboard_token, error.strerror)
+        server = HttpServer(build_dashboard(self._daemon, port, token), http=_Bounded, backlog=_MOST_CONNECTIONS)
+        return _Open(port, token, server, asyncio.create_task(server.serve([listener]), name="dashboard"))
+
+    async def _close(self) -> None:
+        if opened := self._open:
+            self._open = None
+            opened.server.stopping.set()
+            for connection in list(opened.server.server_state.connections):
+                connection.transport.abort()
+            await opened.task
+            with suppress(OSError):
+                self._daemon.home.dashboard_token.unlink()
+
+
+def _bound(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise LivectxError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); name another.") from None

@@ -1,0 +1,56 @@
+// Talking to the daemon. The token stays in this tab's storage, since a cookie would go to every local port.
+
+export class Locked extends Error {}
+export class Away extends Error {}
+
+const cache = new Map();
+
+/** Moves a token out of the address, and says whether there was one. */
+export function takeToken() {
+  const token = location.hash.match(/^#token=(\w+)/)?.[1];
+  if (token) {
+    sessionStorage.token = token;
+    history.replaceState(null, "", "#/sessions");
+  }
+  return Boolean(token);
+}
+
+export function address(path, query = {}) {
+  const given = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  return given ? `${path}?${given}` : path;
+}
+
+export async function get(path, query) {
+  return (await request(address(path, query))).json();
+}
+
+/** Like `get`, but asks again only when the query or the `stamp` has changed. */
+export async function getOnce(path, query, stamp) {
+  const key = JSON.stringify([query, stamp]);
+  if (cache.get(path)?.key !== key) cache.set(path, { key, value: await get(path, query) });
+  return cache.get(path).value;
+}
+
+export async function post(path, body) {
+  const response = await request(path, { method: "POST", body: JSON.stringify(body) });
+  return response.status === 204 ? null : response.json();
+}
+
+/** Calls back once connected, and then for each batch of events. EventSource could not send the token. */
+export async function follow(heard, signal) {
+  const reader = (await request("/v1/events", { signal })).body.getReader();
+  while (!(await reader.read()).done) heard();
+}
+
+async function request(url, options) {
+  if (!sessionStorage.token) throw new Locked();
+  const headers = { authorization: `Bearer ${sessionStorage.token}`, "content-type": "application/json" };
+  const response = await fetch(url, { ...options, headers }).catch(() => Promise.reject(new Away()));
+  if (response.status === 401) {
+    sessionStorage.removeItem("token");
+    throw new Locked();
+  }
+  if (response.status >= 500) throw new Error("The daemon failed; its log says why.");
+  if (!response.ok) throw new Error((await response.json()).detail);
+  return response;
+}

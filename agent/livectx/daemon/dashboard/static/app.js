@@ -1,0 +1,151 @@
+// Loads the view that the address names, and again whenever the daemon has news.
+
+import { Away, Locked, follow, get, takeToken } from "./api.js";
+import { h, show } from "./dom.js";
+import { badge, empty, notice, prose, state } from "./parts.js";
+import { here, link } from "./route.js";
+import { chats } from "./views/chats.js";
+import { health } from "./views/health.js";
+import { memory } from "./views/memory.js";
+import { rules } from "./views/rules.js";
+import { sessions } from "./views/sessions.js";
+
+const VIEWS = { sessions, rules, memory, chats, health };
+// Not all that changes is an event: a session that opens, a new thought.
+const POLL_MS = 3000;
+
+const main = document.getElementById("main");
+let status, statusAt, loading, again, timer, due, stream, shown, tookMs = 0;
+
+const current = () => (Object.hasOwn(VIEWS, here().view) ? here().view : "sessions");
+const titled = (name) => name[0].toUpperCase() + name.slice(1);
+
+function loadIn(ms) {
+  if (timer && due <= Date.now() + ms) return;
+  clearTimeout(timer);
+  due = Date.now() + ms;
+  timer = setTimeout(load, ms);
+}
+
+/** The longer the daemon takes to answer, the less often it is asked. */
+function heard() {
+  statusAt = 0;
+  loadIn(100 + 2 * tookMs);
+}
+
+async function load() {
+  clearTimeout(timer);
+  timer = null;
+  again = loading;
+  if (loading || (document.hidden && status)) return;
+  loading = true;
+  const [started, address] = [Date.now(), location.hash];
+  try {
+    if (!(started - statusAt < POLL_MS)) {
+      statusAt = started;
+      status = await get("/v1/status");
+    }
+    const content = await VIEWS[current()](here(), status);
+    if (address === location.hash) draw(content);
+    drawTop(state("Live", "good"));
+    listen();
+  } catch (error) {
+    fail(error);
+  }
+  tookMs = Date.now() - started;
+  loading = false;
+  if (again) loadIn(address === location.hash ? 2 * tookMs : 0);
+  else if (sessionStorage.token) loadIn(Math.max(POLL_MS, 10 * tookMs));
+}
+
+function draw(content) {
+  const had = main.querySelector("aside");
+  show(main, h(".view", { "data-key": current() }, h("h1", titled(current())), content));
+  const detail = main.querySelector("aside");
+  if (shown !== current() || (detail && !had && !main.querySelector(".split > div").checkVisibility())) scrollTo(0, 0);
+  shown = current();
+}
+
+function fail(error) {
+  statusAt = 0;
+  if (error instanceof Locked) {
+    status = null;
+    draw(empty("This page needs its token", "Run `livectx dashboard`, and open the address that it prints."));
+    drawTop(state("Locked", "plain"));
+  } else if (error instanceof Away) {
+    draw(empty("The daemon cannot be reached", "Run `livectx start`, and then `livectx dashboard`."));
+    drawTop(state("Offline", "bad"));
+  } else {
+    draw(notice("bad", h("span", prose(error.message)), h("a.button", { href: link({ view: current() }) }, "Back")));
+    drawTop(state("Live", "good"));
+  }
+}
+
+function drawTop(connection) {
+  const problems = new Set(status ? [status, ...status.projects].flatMap((one) => one.problems) : []).size;
+  const behind = status?.sessions.filter((session) => !session.current).length;
+  const badges = { sessions: behind > 0 && badge(behind, "warn"), health: problems > 0 && badge(problems, "bad") };
+  const tab = (view, at) =>
+    h(
+      "a",
+      { href: link({ view }), "aria-current": view === current() && "page", "aria-keyshortcuts": at + 1 },
+      titled(view),
+      badges[view] && h("span", { "aria-hidden": "true" }, badges[view]),
+    );
+  document.title = `${titled(current())} · livectx`;
+  show(
+    document.getElementById("top"),
+    h(".brand", h("img", { src: "icon.svg", alt: "" }), "livectx", h("span.muted", status?.node)),
+    h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
+    h(".tools", connection, h("button.button", { onclick: switchTheme, "aria-label": "Light or dark" }, h("i.theme"))),
+  );
+}
+
+/** A hidden tab lets go, since a browser allows only six connections to one port. */
+function listen() {
+  if (stream || document.hidden) return;
+  stream = new AbortController();
+  follow(heard, stream.signal)
+    .catch(() => {})
+    .then(() => {
+      stream = null;
+      loadIn(1000);
+    });
+}
+
+function switchTheme() {
+  const dark = (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  document.documentElement.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+}
+
+function pressed(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const view = Object.keys(VIEWS)[event.key - 1];
+  const step = { j: 1, k: -1 }[event.key];
+  if (event.target.localName === "input") {
+    if (event.key === "Escape" || event.key === "Enter") main.focus({ preventScroll: true });
+  } else if (view) {
+    location.hash = link({ view });
+  } else if (event.key === "/") {
+    event.preventDefault();
+    main.querySelector("input")?.focus();
+  } else if (event.key === "Escape") {
+    main.querySelector(".close")?.click();
+  } else if (step) {
+    const rows = [...main.querySelectorAll("a.row, summary")].filter((one) => one.checkVisibility());
+    rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
+  }
+}
+
+function loadAfresh() {
+  statusAt = 0;
+  load();
+}
+
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+addEventListener("keydown", pressed);
+addEventListener("stale", loadAfresh);
+addEventListener("hashchange", () => (takeToken() ? loadAfresh() : load()));
+document.addEventListener("visibilitychange", () => (document.hidden ? stream?.abort() : loadAfresh()));
+takeToken();
+load();

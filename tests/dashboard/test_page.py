@@ -1,0 +1,156 @@
+"""The page, in a real Chromium."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support import needs
+from support.texts import FILLER
+from support.tools import Tools
+
+HTML = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+@pytest.fixture
+def expect():
+    expect = needs.library("playwright.sync_api").expect
+    expect.set_options(timeout=30_000)
+    return expect
+
+
+@pytest.fixture
+def page(box):
+    """It fails the test on any console error, and on any request that leaves the dashboard."""
+    with needs.library("playwright.sync_api").sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=needs.browser(), env=box.env)
+        page, errors, urls = browser.new_page(), [], []
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", lambda request: urls.append(request.url))
+        yield page
+        assert errors == []
+        assert all(url.startswith("http://127.0.0.1:") for url in urls)
+        assert page.context.cookies() == []
+        browser.close()
+
+
+def go(page, view):
+    page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
+
+
+def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
+    box.write("CLAUDE.md", "Use tabs." + FILLER)
+    tools.log(tools.thread(), "Store money as integer cents.")
+    session = box.start().session()
+    page.goto(box.dashboard())
+    row = page.get_by_role("link", name=session.id[:8])
+    expect(row).to_contain_text("current")
+    expect(page.get_by_role("link", name="shop", exact=True)).to_be_visible()
+    assert "token" not in page.url
+    page.evaluate("window.sameLoad = true")
+    first = box.status()["projects"][0]["version"]
+
+    box.write("CLAUDE.md", "Use spaces." + FILLER)
+    expect(row).to_contain_text(f"behind CLAUDE.md{first[:7]}")
+    row.click()
+    page.get_by_text("See what it lacks").click()
+    expect(page.locator("ins")).to_have_text("+ Use spaces.")
+    page.go_back()
+    sent = session.prompt()
+    expect(row).to_contain_text("current" + box.status()["projects"][0]["version"][:7])
+    expect(page.locator("pre").first).to_have_js_property("textContent", sent)
+
+    go(page, "Rules")
+    page.get_by_role("link", name="Diff").click()
+    expect(page.locator("del")).to_have_text("- Use tabs.")
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("heading", name="shop rolled back")).to_be_visible()
+    assert "Use tabs." in session.prompt().partition("withdrawn")[0]
+    page.get_by_role("button", name="Resume").click()
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("heading", name="shop paused")).to_be_visible()
+    page.get_by_role("button", name="Refresh now").click()
+    expect(page.get_by_role("status")).to_contain_text("Refreshed")
+
+    go(page, "Memory")
+    page.get_by_label("Search the memory").press_sequentially("how is money stored")
+    page.get_by_role("link", name="Store money as integer cents.").click()
+    expect(page.get_by_role("listitem")).to_contain_text("integer cents")
+    assert page.evaluate("window.sameLoad")
+
+
+def test_html_stays_text_in_every_view_and_fits_a_phone(box, page, expect):
+    folder = box.root / "<img src=x>"
+    box.write(folder / ".livectx/rules/<i>.md", HTML + "x" * 300)
+    tools = Tools(box, cwd=folder)
+    tools.log(tools.thread(HTML), HTML)
+    tools.set_context(key=HTML, value={"html": HTML}, pinned=True)
+    box.start().session(cwd=folder, session_id=HTML)
+    with box.http() as client:
+        client.post("/v1/chats/admin/%3Cb%3E/messages", json={"content": f"In src/a.py:3\n```html\n{HTML}\n```"})
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(box.dashboard())
+    for view, opening in (("Sessions", "a.row"), ("Rules", "summary"), ("Memory", "a.row"), ("Chats", "a.row")):
+        go(page, view)
+        expect(page.get_by_role("heading", level=1)).to_have_text(view)
+        page.locator(opening).click()
+        expect(page.locator("pre:visible, .text:visible").filter(has_text=HTML).first).to_be_visible()
+        assert page.locator("main img, main b").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.get_by_text("src/a.py").first).to_be_visible()
+    with box.http() as client:
+        assert [entry["operation"] for entry in client.get("/v1/chat-audit").json()] == ["peek", "add message"]
+
+
+def test_empty_views_say_what_to_do_and_the_keyboard_reaches_them(box, page, expect):
+    page.goto(url := box.start().dashboard())
+    for key, advice in enumerate(
+        ("livectx install", "config.yaml", "memory import", "livectx.chat", "livectx doctor"), 1
+    ):
+        page.keyboard.press(str(key))
+        expect(page.locator(".empty").filter(has_text=advice)).to_be_visible()
+    assert not (box.home / "data/chats.db").exists()
+
+    sessions = [box.session() for _ in range(2)]
+    expect(page.get_by_role("img", name="Hook latency")).to_be_visible()
+    page.keyboard.press("1")
+    expect(page.locator("a.row")).to_have_count(2)
+    page.keyboard.type("/" + sessions[1].id[:13])
+    expect(page.locator("a.row")).to_have_count(1)
+    for key in ("Enter", "j", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("aside")).to_contain_text(sessions[1].id)
+    page.keyboard.press("Escape")
+    expect(page.locator("aside")).to_have_count(0)
+
+    light = page.evaluate("getComputedStyle(document.body).color")
+    page.get_by_label("Light or dark").click()
+    expect(page.locator("body")).not_to_have_css("color", light)
+    page.evaluate("sessionStorage.clear()")
+    page.goto(url.partition("#")[0])
+    expect(page.get_by_text("This page needs its token")).to_be_visible()
+
+
+def test_a_conflict_is_resolved_and_a_long_thread_is_paged(box, tools, page, expect):
+    thread, copy = tools.thread("Long"), box.root / "second/data/memory.db"
+    for number in range(51):
+        tools.log(thread, f"Step {number}.")
+    copy.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(box.home / "data/memory.db")) as database:
+        database.execute("VACUUM INTO ?", (str(copy),))
+    tools.set_context(key="db", value={"port": 1})
+    box.write(box.root / "second/config.yaml", "memory: {semantic: false}")
+    box.env["LIVECTX_HOME"] = str(box.root / "second")
+    Tools(box).set_context(key="db", value={"port": 2})
+    del box.env["LIVECTX_HOME"]
+    box.run("memory", "import", copy)
+    page.goto(box.start().dashboard())
+    go(page, "Memory")
+    page.locator(".rival", has_text='{"port":1}').get_by_role("button").click()
+    expect(page.get_by_role("heading", name="Conflicts")).to_have_count(0)
+    assert (box.json("memory", "conflicts"), tools.get_context(key="db")["value"]) == ([], {"port": 1})
+    page.get_by_role("link", name="Long").click()
+    expect(page.get_by_role("listitem").first).to_contain_text("Step 50.")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_role("listitem")).to_contain_text(["Step 0."])
