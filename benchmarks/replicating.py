@@ -64,7 +64,8 @@ def catching_up(cluster: Cluster, one: Node, new: Node, prose: Prose) -> Iterato
     settled(one, seconds=300)
     size = sum(map(len, cluster.entries().values()))
     started = time.perf_counter()
-    settled(one, new.join(cluster), seconds=300)
+    # Asked fifty times a second, the node would spend much of its time on answering.
+    settled(one, new.join(cluster), seconds=300, pause=0.5)
     took = time.perf_counter() - started
     assert new.tools.stats()["row_counts"]["timeline_thoughts"] > ROWS
     held = psutil.Process(one.daemon.pid).memory_info().rss

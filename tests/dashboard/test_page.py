@@ -24,7 +24,7 @@ def page(box):
     """It fails the test on any console error, and on any request that leaves the dashboard."""
     with needs.library("playwright.sync_api").sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=needs.browser(), env=box.env)
-        page, errors, urls = browser.new_page(), [], []
+        page, errors, urls = browser.new_context().new_page(), [], []
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", lambda request: urls.append(request.url))
@@ -43,6 +43,10 @@ def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     box.write("CLAUDE.md", "Use tabs." + FILLER)
     tools.log(tools.thread(), "Store money as integer cents.")
     session = box.start().session()
+    # Without its polls, only the event stream can bring the page news.
+    page.add_init_script(
+        "const later = setTimeout; window.setTimeout = (work, ms) => later(work, ms < 3000 ? ms : 1e9)"
+    )
     page.goto(box.dashboard())
     row = page.get_by_role("link", name=session.id[:8])
     expect(row).to_contain_text("current")
@@ -68,7 +72,11 @@ def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     expect(page.get_by_role("heading", name="shop rolled back")).to_be_visible()
     assert "Use tabs." in session.prompt().partition("withdrawn")[0]
     page.get_by_role("button", name="Resume").click()
-    page.get_by_role("button", name="Pause").click()
+    page.get_by_role("button", name="Pause").dblclick(delay=200)
+    box.write(box.root / "api/CLAUDE.md", "Another project, which sorts first.")
+    box.session(cwd=box.root / "api")
+    box.run("refresh-now", "--force")
+    expect(page.get_by_role("link", name="api")).to_be_visible()
     expect(page.get_by_role("heading", name="shop paused")).to_be_visible()
     page.get_by_role("button", name="Refresh now").click()
     expect(page.get_by_role("status")).to_contain_text("Refreshed")
@@ -130,6 +138,18 @@ def test_empty_views_say_what_to_do_and_the_keyboard_reaches_them(box, page, exp
     page.evaluate("sessionStorage.clear()")
     page.goto(url.partition("#")[0])
     expect(page.get_by_text("This page needs its token")).to_be_visible()
+
+
+def test_many_tabs_share_the_token_and_one_stream(box, page, expect):
+    box.write("CLAUDE.md", "Use tabs.")
+    box.start().session()
+    page.goto(url := box.dashboard())
+    expect(page.locator("a.row")).to_contain_text("current")
+    for tab in [page.context.new_page() for _ in range(7)]:
+        tab.goto(url.partition("#")[0])
+        expect(tab.locator("a.row")).to_contain_text("current")
+    box.write("CLAUDE.md", "Use spaces.")
+    expect(tab.locator("a.row")).to_contain_text("behind")
 
 
 def test_a_conflict_is_resolved_and_a_long_thread_is_paged(box, tools, page, expect):

@@ -1,5 +1,6 @@
 """The dashboard's port: who may use it, and its figures."""
 
+import os
 import re
 import socket
 import stat
@@ -13,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import livectx
 from livectx.daemon.hook_times import HookTimes
+from support.broker import free_port
 from support.pages import examples
 from support.waiting import until
 
@@ -24,11 +26,6 @@ def client_of(url, **headers):
 
 def ports(box):
     return [one.laddr for one in psutil.Process(box.daemon.pid).net_connections("tcp") if one.status == "LISTEN"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def test_data_needs_the_token_and_the_dashboards_own_host_and_origin(box):
@@ -153,3 +150,16 @@ def test_a_session_keeps_its_version_until_it_has_all_of_the_next(box):
     second = box.status()["projects"][0]["version"]
     box.write("CLAUDE.md", "Short again.")
     assert box.status()["sessions"][0]["version"] == second != first
+
+
+def test_a_project_whose_name_is_not_utf8_is_an_alert_and_harms_no_other(box):
+    box.write("CLAUDE.md", "Before.")
+    with box.start(box.project).events() as events:
+        (folder := box.root / os.fsdecode(b"caf\xe9")).mkdir()
+        (box.root / "link").symlink_to(folder)
+        box.session(cwd=box.root / "link")
+        assert r"caf\xe9: is not served" in box.problems()
+        (box.project / folder.name).mkdir()
+        box.write("CLAUDE.md", "After.")
+        until(lambda: events)
+        assert "watcher" not in box.problems()

@@ -37,7 +37,7 @@ class Machines(ExitStack):
         return self.enter_context(closing(Node(self.enter_context(tempfile.TemporaryDirectory(prefix="lc")), name)))
 
 
-def settled(*nodes, seconds=60):
+def settled(*nodes, seconds=60, pause=0.02):
     """Wait until all have sent everything, stand at one position, and have one checksum."""
 
     def agree():
@@ -47,4 +47,4 @@ def settled(*nodes, seconds=60):
         }
         return len(own) == 1 and own.pop()[:2] == ("connected", 0)
 
-    until(agree, seconds)
+    until(agree, seconds, pause)

@@ -77,19 +77,21 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
         own = sessions.get(path, [])
-        yield from (f"  {line}" for line in columns([_session(one, report["budget"]) for one in own[:most]]))
+        yield from (
+            f"  {line}" for line in columns([_session(one, project["version"], report["budget"]) for one in own[:most]])
+        )
         if rest := own[most or len(own) :]:
             yield _dim(f"  and {len(rest):,} more, which `livectx status --all` lists")
     if not report["projects"]:
         yield "\nNo project yet. One joins when an assistant starts in it; `livectx doctor` checks the hooks."
 
 
-def _session(session: Json, budget: int) -> tuple[str, ...]:
-    name = session["id"][:8] + (f"/{session['agent'][:8]}" if session["agent"] else "")
+def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
+    name = "/".join(map(_short_id, filter(None, (session["id"], session["agent"]))))
     state = click.style("current", fg="green")
     if not session["current"]:
         state = click.style(f"behind: {some(session['lacks'])}", fg="yellow")
-        state += _dim(f" (at {session['version']})") if session["version"] else ""
+        state += _dim(f" (at {session['version']})") if session["version"] not in (None, version) else ""
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"
     tokens = f"{session['tokens_used']:,}".rjust(len(f"{budget:,}")) + _dim(f" of {budget:,} tokens")
@@ -110,6 +112,11 @@ def _sources(report: Json) -> Iterator[str]:
     rows.append(("Refreshes", f"{stats['total_refreshes']:,}", "; ".join(filter(None, (last, pending)))))
     yield click.style("\nSources and events", bold=True)
     yield from (f"  {line}" for line in columns([(name, state, _dim(about)) for name, state, about in rows]))
+
+
+def _short_id(name: str) -> str:
+    """Enough to give to `sent`. OpenCode's begin alike, with a prefix and the time."""
+    return name[: 16 if name.startswith("ses_") else 8]
 
 
 def _dim(text: str) -> str:

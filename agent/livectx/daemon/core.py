@@ -75,6 +75,7 @@ class Daemon:
         self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
         self._commands = Commands(home.path, self.report_problems)
         self._config_problem: Problem | None = None
+        self._hook_failure: tuple[Problem | None, float] = (None, 0.0)
         self.hook_times, self.dashboard = HookTimes(), Dashboard(self)
         self.alerts: dict[tuple[str | None, Problem], float] = {}
         """Each problem that has been announced, with its project, and since when it stands."""
@@ -148,7 +149,13 @@ class Daemon:
     def problems(self) -> list[Problem]:
         """Those that belong to no single project."""
         holders = (self.watcher, self.broker, self.remembering, self.chatting, self.dashboard)
-        own = (self._config_problem, self.hook_times.problem(time.time()), *(holder.problem for holder in holders))
+        failure = self._hook_failure[0] if time.monotonic() < self._hook_failure[1] else None
+        own = (
+            self._config_problem,
+            failure,
+            self.hook_times.problem(time.time()),
+            *(holder.problem for holder in holders),
+        )
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
         return [*filter(None, own), *parts, *self.fetcher.problems, *self.teaming.problems]
 
@@ -165,6 +172,11 @@ class Daemon:
     def report_problems_soon(self) -> None:
         """Safe on any thread."""
         call_soon(self._loop, self.report_problems)
+
+    def hook_failed(self, problem: Problem) -> None:
+        """It stands for five minutes, since another session's good hook says nothing about it. Safe on any thread."""
+        self._hook_failure = problem, time.monotonic() + 300
+        self.report_problems_soon()
 
     def note_hook_time(self, seconds: float) -> None:
         # Before it counts, so that an alert which has lapsed is announced anew.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from livectx.config import without_secrets
 from livectx.daemon.core import Daemon
-from livectx.daemon.hook_times import MINUTES, SLOW_SECONDS
+from livectx.daemon.hook_times import MINUTES
 from livectx.errors import LivectxError
 from livectx.sources.qdrant.access import location
 from livectx.text.measure import timestamp
@@ -29,7 +29,7 @@ async def health(daemon: Daemon) -> dict[str, Any]:
         {"project": root, "since": timestamp(since), **problem._asdict()}
         for (root, problem), since in daemon.alerts.items()
     ]
-    hooks = {"minutes": daemon.hook_times.by_minute(time.time()), "span": MINUTES, "slow_ms": SLOW_SECONDS * 1000}
+    hooks = {"minutes": daemon.hook_times.by_minute(time.time()), "span": MINUTES}
     return {
         "alerts": alerts,
         "sources": [source._asdict() for source in sources(daemon)],

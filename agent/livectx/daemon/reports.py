@@ -33,6 +33,7 @@ async def status(daemon: Daemon) -> Json:
     projects = [
         {
             "path": one.project.root,
+            "exists": os.path.isdir(one.project.root),
             "version": one.project.rule_set.version,
             "state": one.project.rule_set.state,
             "held_back": one.project.rule_set.held_back,

@@ -1,11 +1,13 @@
 """The memory of all projects, a page at a time, as text for a person to read."""
 
 import sqlite3
+from datetime import UTC, datetime
 
 from livectx.errors import LivectxError
 from livectx.memory.conflicts import open_conflicts
 from livectx.memory.database import Memory
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef
+from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
 from livectx.memory.search import Filters, search
 from livectx.memory.timeline import UNEXPIRED
@@ -20,11 +22,12 @@ _THREAD = f"""SELECT t.id, t.name, t.description, t.status, o.name AS project,
     LEFT JOIN timeline_projects o ON o.id = t.project_id"""
 
 
-def overview(memory: Memory, page: int) -> Row:
+def overview(memory: Memory, page: int, pinned_page: int) -> Row:
     """The threads, most recently used first, and what is pinned or in conflict."""
     with memory.reading() as connection:
         threads = connection.execute(f"{_THREAD} ORDER BY time DESC, t.id LIMIT ? OFFSET ?", (PAGE, page * PAGE))
-        pinned = f"SELECT * FROM {CONTEXT} WHERE pinned AND {UNEXPIRED} ORDER BY updated_at DESC LIMIT {PAGE}"
+        pinned = f"""SELECT *, (SELECT name FROM timeline_projects WHERE id = project_id) AS project FROM {CONTEXT}
+            WHERE pinned AND {UNEXPIRED} ORDER BY updated_at DESC, key LIMIT {PAGE} OFFSET ?"""
         conflicts = open_conflicts(connection)
         return {
             "counts": {
@@ -32,12 +35,12 @@ def overview(memory: Memory, page: int) -> Row:
             }
             | {"pinned": _count(connection, f"{CONTEXT} WHERE pinned AND {UNEXPIRED}"), "conflicts": len(conflicts)},
             "threads": [_thread(connection, dict(row)) for row in threads.fetchall()],
-            "pinned": [_entry(dict(row)) for row in connection.execute(pinned)],
+            "pinned": [_entry(dict(row)) for row in connection.execute(pinned, (pinned_page * PAGE,))],
             "conflicts": list(map(_conflict, conflicts[:PAGE])),
         }
 
 
-def thread(memory: Memory, number: int, page: int) -> Row:
+def thread(memory: Memory, number: str, page: int) -> Row:
     """A thread with its thoughts, newest first."""
     with memory.reading() as connection:
         if (found := connection.execute(f"{_THREAD} WHERE t.id = ?", (number,)).fetchone()) is None:
@@ -63,15 +66,19 @@ def _count(connection: sqlite3.Connection, rows: str, *values: object) -> int:
 
 
 def _thread(connection: sqlite3.Connection, row: Row) -> Row:
-    return _texts(row, *row) | {"count": _count(connection, f"{THOUGHTS} WHERE thread_id = ?", row["id"])}
+    return (
+        _texts(row, *row)
+        | _time(row["time"])
+        | {"count": _count(connection, f"{THOUGHTS} WHERE thread_id = ?", row["id"])}
+    )
 
 
 def _thought(row: Row) -> Row:
-    return _texts(row, "id", "thread_id", "content", "thought_type", "author", "created_at")
+    return _texts(row, "id", "thread_id", "content", "thought_type", "author") | _time(row["created_at"])
 
 
 def _entry(row: Row) -> Row:
-    return _texts(row, "key", "label", "category", "value", "author", "updated_at")
+    return _texts(row, "key", "label", "project", "value") | _time(row["updated_at"])
 
 
 def _conflict(conflict: Row) -> Row:
@@ -83,6 +90,15 @@ def _conflict(conflict: Row) -> Row:
         "kind": "entry" if conflict["table"] == CONTEXT else "decision",
         "values": values,
     }
+
+
+def _time(value: object) -> Row:
+    """One without a zone is in UTC, as SQLite writes it."""
+    try:
+        moment = datetime.fromisoformat(str(value))
+        return {"time": stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))}
+    except (ValueError, OverflowError):
+        return {"time": None}
 
 
 def _texts(row: Row, *names: str) -> Row:

@@ -62,6 +62,15 @@ def look(path: str) -> Signature | int:
     return Signature(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode)
 
 
+def printable(path: str) -> str:
+    """The path, with any bytes that are not UTF-8 spelt out."""
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+
+
+def is_unicode(path: str) -> bool:
+    return printable(path) == path
+
+
 class Disk:
     """One project's view of the file system. Not thread-safe."""
 

@@ -16,7 +16,7 @@ from livectx.rules.mirrors import Copy, split_mirrors
 from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rule, describe_scope
 from livectx.sources import git
 from livectx.sources.building import Loading, Place, managed_rule, mirror_rule, native_rule, unreadable_rule
-from livectx.sources.disk import Content, Disk, Fence
+from livectx.sources.disk import Content, Disk, Fence, printable
 from livectx.sources.followed import Fetched, Followed
 from livectx.text.json_text import parse_settings
 
@@ -226,7 +226,7 @@ def shown_path(path: str, root: str) -> str:
         path = path[len(root) :].lstrip("/")
     elif is_within(path, user_home := os.path.expanduser("~")):
         path = "~" + path[len(user_home.rstrip("/")) :]
-    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+    return printable(path)
 
 
 def is_managed_name(name: str) -> bool:

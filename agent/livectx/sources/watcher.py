@@ -12,6 +12,7 @@ import watchfiles
 
 from livectx.clients.base import folders_down_to
 from livectx.rules.model import Problem
+from livectx.sources.disk import is_unicode
 from livectx.tasks import doze, keep_running
 
 Listener = Callable[[Collection[str] | None], None]
@@ -51,11 +52,11 @@ class Watcher:
         while self._wishes:
             try:
                 await self._watch()
-            except FileNotFoundError:
-                # A folder went away while the watches were being set.
-                await asyncio.sleep(0.05)
-            except (OSError, RuntimeError) as error:
-                await self._poll(error)
+            except* (OSError, RuntimeError) as errors:
+                error = errors.exceptions[0]
+                # A folder went away while the watches were being set, or a name that is not UTF-8 came up.
+                passing = isinstance(error, FileNotFoundError) or "decode path" in str(error)
+                await (asyncio.sleep(0.05) if passing else self._poll(error))
 
     async def _watch(self) -> None:
         """Watch until the wishes change, or one of the folders is made, removed or replaced."""
@@ -115,4 +116,4 @@ def _plan(wished: Iterable[str]) -> tuple[set[str], set[str]]:
 
 def _watchable(folder: str) -> bool:
     # The watcher takes only names that are valid UTF-8.
-    return folder.encode(errors="replace").decode() == folder and os.path.isdir(folder) and os.access(folder, os.R_OK)
+    return is_unicode(folder) and os.path.isdir(folder) and os.access(folder, os.R_OK)

@@ -15,6 +15,7 @@ from livectx.daemon.core import Daemon
 from livectx.errors import ExcludedError, LivectxError
 from livectx.project.project import Project
 from livectx.sources import git
+from livectx.sources.disk import is_unicode, printable
 from livectx.text.measure import clip, one_line
 
 _STATUSES: dict[type, int] = {
@@ -61,6 +62,8 @@ def root_of(daemon: Daemon, folder: str) -> str:
         raise LivectxError(f"{folder} is not the absolute path of a folder; name a project's folder.")
     if daemon.excludes(root := git.project_root(folder)):
         raise ExcludedError(root)
+    if not is_unicode(root):
+        raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
     return root
 
 

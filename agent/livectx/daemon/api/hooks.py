@@ -17,10 +17,13 @@ from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
 from livectx.delivery.courier import Reply
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
+from livectx.rules.model import Problem
+from livectx.sources.disk import is_unicode, printable
 from livectx.store.session import SessionKey
 
 # The hook must have an answer, if only an empty one, before it gives the daemon up for frozen.
 _MARGIN_SECONDS = 0.15
+_FAILED = Problem("hooks", "one could not be answered, so a session may be behind; the log says why")
 
 
 def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
@@ -64,7 +67,7 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
     except (ValueError, RecursionError):
         return None
     environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-    with logger.catch(message="A hook could not be answered"):
+    with logger.catch(message="A hook could not be answered", onerror=lambda _: daemon.hook_failed(_FAILED)):
         client = CLIENTS.get(name)
         if client is None or not isinstance(payload, dict):
             return None
@@ -72,6 +75,9 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
             return Reply("", {"livectx_probe": token})
         if event := client.event(payload, environment):
             daemon.note_hook(name)
+            if not is_unicode(folder := os.path.realpath(event.folder)):
+                daemon.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
+                return None
             key = SessionKey(name, event.session, event.agent)
             daemon.remembering.before(key, payload, event)
             reply = daemon.courier.answer(client, event, environment, deadline)

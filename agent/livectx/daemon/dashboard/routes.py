@@ -65,12 +65,12 @@ async def peek_at_chat(daemon: TheDaemon, role: str, user: str) -> Response:
 
 
 @router.get("/memory")
-async def browse_memory(daemon: TheDaemon, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.overview, daemon.memory, page))
+async def browse_memory(daemon: TheDaemon, page: Page = 0, pinned: Page = 0) -> Response:
+    return await as_json(await asyncio.to_thread(browsing.overview, daemon.memory, page, pinned))
 
 
 @router.get("/thread")
-async def read_thread(daemon: TheDaemon, thread: int, page: Page = 0) -> Response:
+async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
     return await as_json(await asyncio.to_thread(browsing.thread, daemon.memory, thread, page))
 
 

@@ -15,6 +15,16 @@ export function takeToken() {
   return Boolean(token);
 }
 
+/** A tab without the token asks the others. Only pages of this very port can hear that. */
+export function shareToken(received) {
+  const tabs = new BroadcastChannel("token");
+  tabs.onmessage = ({ data }) => {
+    if (!data && sessionStorage.token) tabs.postMessage(sessionStorage.token);
+    if (data && !sessionStorage.token) received((sessionStorage.token = data));
+  };
+  tabs.postMessage(sessionStorage.token);
+}
+
 export function address(path, query = {}) {
   const given = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
   return given ? `${path}?${given}` : path;
@@ -44,13 +54,14 @@ export async function follow(heard, signal) {
 
 async function request(url, options) {
   if (!sessionStorage.token) throw new Locked();
-  const headers = { authorization: `Bearer ${sessionStorage.token}`, "content-type": "application/json" };
+  const { token } = sessionStorage;
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
   const response = await fetch(url, { ...options, headers }).catch(() => Promise.reject(new Away()));
   if (response.status === 401) {
-    sessionStorage.removeItem("token");
+    if (sessionStorage.token === token) sessionStorage.removeItem("token");
     throw new Locked();
   }
-  if (response.status >= 500) throw new Error("The daemon failed; its log says why.");
+  if (response.status === 500) throw new Error("The daemon failed; its log says why.");
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;
 }

@@ -1,6 +1,6 @@
 // Loads the view that the address names, and again whenever the daemon has news.
 
-import { Away, Locked, follow, get, takeToken } from "./api.js";
+import { Away, Locked, follow, get, shareToken, takeToken } from "./api.js";
 import { h, show } from "./dom.js";
 import { badge, empty, notice, prose, state } from "./parts.js";
 import { here, link } from "./route.js";
@@ -14,6 +14,7 @@ const VIEWS = { sessions, rules, memory, chats, health };
 // Not all that changes is an event: a session that opens, a new thought.
 const POLL_MS = 3000;
 
+const news = new BroadcastChannel("news");
 const main = document.getElementById("main");
 let status, statusAt, loading, again, timer, due, stream, shown, tookMs = 0;
 
@@ -46,7 +47,7 @@ async function load() {
       status = await get("/v1/status");
     }
     const content = await VIEWS[current()](here(), status);
-    if (address === location.hash) draw(content);
+    if (content && address === location.hash) draw(content);
     drawTop(state("Live", "good"));
     listen();
   } catch (error) {
@@ -60,7 +61,10 @@ async function load() {
 
 function draw(content) {
   const had = main.querySelector("aside");
+  const around = document.activeElement.closest("[tabindex]");
   show(main, h(".view", { "data-key": current() }, h("h1", titled(current())), content));
+  // The control that had the focus may have gone.
+  if (document.activeElement === document.body) around?.focus({ preventScroll: true });
   const detail = main.querySelector("aside");
   if (shown !== current() || (detail && !had && !main.querySelector(".split > div").checkVisibility())) scrollTo(0, 0);
   shown = current();
@@ -101,11 +105,16 @@ function drawTop(connection) {
   );
 }
 
-/** A hidden tab lets go, since a browser allows only six connections to one port. */
+/** A browser allows only six connections to one port, so one visible tab follows the stream and tells the others. */
 function listen() {
   if (stream || document.hidden) return;
-  stream = new AbortController();
-  follow(heard, stream.signal)
+  const { signal } = (stream = new AbortController());
+  const tell = () => {
+    news.postMessage(null);
+    heard();
+  };
+  navigator.locks
+    .request("events", { signal }, () => follow(tell, signal))
     .catch(() => {})
     .then(() => {
       stream = null;
@@ -132,7 +141,7 @@ function pressed(event) {
   } else if (event.key === "Escape") {
     main.querySelector(".close")?.click();
   } else if (step) {
-    const rows = [...main.querySelectorAll("a.row, summary")].filter((one) => one.checkVisibility());
+    const rows = [...main.querySelectorAll("a.row, summary, li[tabindex]")].filter((one) => one.checkVisibility());
     rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
   }
 }
@@ -147,5 +156,7 @@ addEventListener("keydown", pressed);
 addEventListener("stale", loadAfresh);
 addEventListener("hashchange", () => (takeToken() ? loadAfresh() : load()));
 document.addEventListener("visibilitychange", () => (document.hidden ? stream?.abort() : loadAfresh()));
+news.onmessage = heard;
 takeToken();
+shareToken(loadAfresh);
 load();

@@ -17,8 +17,8 @@ export function state(words, tone) {
 }
 
 export function when(stamp, exact = false) {
-  const date = new Date(stamp ?? NaN);
-  if (Number.isNaN(+date)) return muted(stamp);
+  if (!stamp) return null;
+  const date = new Date(stamp);
   const words = exact ? `${date.toLocaleTimeString()}, ${ago(date)}` : ago(date);
   return h("time", { datetime: stamp, title: date.toLocaleString() }, words);
 }
@@ -95,7 +95,9 @@ export function matching(items, words) {
 
 /** `work` returns what to tell the user. */
 export function action(label, work, kind = "plain") {
-  const onclick = async () => {
+  const onclick = async ({ detail }) => {
+    // The second of a double click could land on the button that undoes the first.
+    if (detail > 1) return;
     toast(await work().catch((error) => error.message || "The daemon cannot be reached."));
     reload();
   };

@@ -16,6 +16,9 @@ export const folderName = (path) => path.split("/").at(-1) || path;
 export const shortPath = (path, { user_home: home }) => (path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path);
 export const short = (version) => version?.slice(0, 7);
 
+/** OpenCode's ids begin alike, with a prefix and the time. */
+export const shortId = (id) => (id.startsWith("ses_") ? `…${id.slice(-7)}` : id.slice(0, 8));
+
 export function some(names, most = 2) {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
 }

@@ -23,7 +23,7 @@ export async function health(params, status) {
       ["Alerts", alerts.length, alerts.length ? "bad" : "good"],
       ["Hooks", counts.hooks ?? 0],
       ["Deliveries", counts.deliveries ?? 0],
-      ["Hook time", latest && `${latest.median_ms} ms`],
+      ["Hook time", latest && `${latest.median_ms}\u00a0ms`],
     ),
     alerts.length > 0 && ui.card("Alerts", null, ui.onePage(alerts).map(alert), ui.pager(alerts.length)),
     h(

@@ -11,7 +11,7 @@ const threadLink = (thread) => linkWith({ thread, thoughtPage: null });
 
 export async function memory(params) {
   const [overview, team, found, thread] = await Promise.all([
-    get("/page/memory", { page: ui.pageNumber() }),
+    get("/page/memory", { page: ui.pageNumber(), pinned: ui.pageNumber("pinnedPage") }),
     get("/v1/team"),
     params.q?.trim() && get("/page/search", { q: params.q }),
     params.thread && get("/page/thread", { thread: params.thread, page: ui.pageNumber("thoughtPage") }),
@@ -19,7 +19,7 @@ export async function memory(params) {
   const { counts } = overview;
   const list = [
     ui.searchBox("Search the memory"),
-    found ? results(found) : [conflicts(overview.conflicts), threads(overview, params.thread)],
+    found ? results(found) : [conflicts(overview.conflicts, counts.conflicts), threads(overview, params.thread)],
   ];
   return [
     ui.figures(
@@ -28,7 +28,7 @@ export async function memory(params) {
       ["Pinned", counts.pinned],
       ["Conflicts", counts.conflicts, counts.conflicts && "warn"],
     ),
-    thread ? ui.split(list, timeline(thread)) : h(".split.both", h(".stack", { "data-key": "list" }, list), h(".stack", pinned(overview.pinned), nodes(team))),
+    thread ? ui.split(list, timeline(thread)) : h(".split.both", h(".stack", { "data-key": "list" }, list), h(".stack", pinned(overview.pinned, counts.pinned), nodes(team))),
   ];
 }
 
@@ -36,7 +36,7 @@ function results({ thoughts, context }) {
   const hit = (one) => ui.row("note", { href: one.thread_id && threadLink(one.thread_id), key: one.id }, thought(one));
   return ui.card(
     "Results",
-    ui.muted("best first"),
+    ui.muted(thoughts.length < ui.PAGE ? "best first" : `the best ${ui.PAGE}`),
     context.map(entry),
     thoughts.map(hit),
     !thoughts.length && !context.length && ui.empty("Nothing found", "Try other words."),
@@ -44,11 +44,11 @@ function results({ thoughts, context }) {
 }
 
 function thought(one) {
-  return [h(".about", kind(one.thought_type), ui.muted(one.author), ui.when(one.created_at)), h("p.text", one.content)];
+  return [h(".about", kind(one.thought_type), ui.muted(one.author), ui.when(one.time)), h("p.text", one.content)];
 }
 
 function entry(one) {
-  const about = h(".about", ui.mono(one.key), ui.muted(one.label), ui.when(one.updated_at));
+  const about = h(".about", ui.mono(one.key), one.project && ui.badge(one.project), ui.muted(one.label), ui.when(one.time));
   return h("article.entry", { "data-key": one.key }, about, h("p.text", one.value));
 }
 
@@ -77,12 +77,12 @@ function timeline(thread) {
   );
 }
 
-function pinned(entries) {
+function pinned(entries, total) {
   const advice = "Ask an assistant to pin a fact. Every session in that project then gets it unasked.";
-  return ui.card("Pinned context", null, entries.length ? entries.map(entry) : ui.empty("Nothing is pinned", advice));
+  return ui.card("Pinned context", null, total ? entries.map(entry) : ui.empty("Nothing is pinned", advice), ui.pager(total, "pinnedPage"));
 }
 
-function conflicts(all) {
+function conflicts(all, total) {
   const rival = ({ key, values }, value, at) => {
     const keep = async () => {
       await post("/page/resolve", { key, keep: at + 1, times: values.map((one) => one.time) });
@@ -98,7 +98,7 @@ function conflicts(all) {
       h(".about", ui.badge(one.kind, "warn"), ui.mono(one.key)),
       one.values.map((value, at) => rival(one, value, at)),
     );
-  return all.length > 0 && ui.card("Conflicts", ui.muted("written in two places at once"), all.map(conflict));
+  return all.length > 0 && ui.card("Conflicts", ui.muted(total > all.length ? `the first ${all.length}` : "written in two places at once"), all.map(conflict));
 }
 
 function nodes(team) {

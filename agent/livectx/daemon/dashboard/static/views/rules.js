@@ -11,23 +11,28 @@ export const holdBadge = (project) => project.state in HOLDS && ui.badge(HOLDS[p
 
 export async function rules(params, status) {
   const projects = status.projects.toSorted((a, b) => a.path.localeCompare(b.path));
-  const project = projects.find((one) => one.path === params.project) ?? projects[0];
-  if (!project) {
+  if (!projects.length) {
     return ui.empty("No project yet", "Start an assistant in one, or list it under `projects` in `config.yaml`.");
   }
-  // A project whose folder has gone is refused, and its problem says so.
-  const [report, history] = await Promise.all([
-    getOnce("/v1/rules", { project: project.path }, project).catch(() => ({ rules: [] })),
-    get("/v1/history", { project: project.path }).catch(() => []),
-  ]);
+  // Into the address, so that a project which joins later does not take this one's place under the buttons.
+  if (!params.project) return location.replace(linkWith({ project: projects[0].path }));
+  const project = projects.find((one) => one.path === params.project);
   const chip = (one) =>
     h(
       "a.button",
       { href: link({ view: "rules", project: one.path }), title: one.path, "aria-current": one === project && "true" },
       folderName(one.path),
     );
+  const chips = (projects.length > 1 || !project) && h("nav.chips", { "aria-label": "Projects" }, projects.map(chip));
+  if (!project?.exists) {
+    return [chips, ui.empty(`${folderName(params.project)} is not being served`, "Its folder is gone, or it is excluded.")];
+  }
+  const [report, history] = await Promise.all([
+    getOnce("/v1/rules", { project: project.path }, project),
+    get("/v1/history", { project: project.path }),
+  ]);
   return [
-    projects.length > 1 && h("nav.chips", { "aria-label": "Projects" }, projects.map(chip)),
+    chips,
     heading(project, status),
     project.problems.map((problem) => ui.notice("warn", h("span", ui.prose(problem)))),
     h(".columns", h(".stack", ruleList(report.rules)), h(".stack", await timeline(project, history, params))),
@@ -48,6 +53,7 @@ function heading(project, status) {
   const sizes = `${shortPath(project.path, status)} · ${counted(project.rules, "rule")} · ${counted(project.tokens, "token")} · `;
   return h(
     ".heading",
+    { "data-key": project.path },
     h("", h("h2", folderName(project.path), " ", holdBadge(project)), ui.muted(sizes, ui.mono(short(project.version)))),
     h(
       ".aside",
@@ -91,7 +97,7 @@ async function timeline(project, history, params) {
   const line = (entry) =>
     h(
       `li.${entry.in_force ? "good" : "plain"}`,
-      { "data-key": entry.version + entry.time },
+      { "data-key": entry.version + entry.time, tabindex: -1 },
       h(
         ".step",
         h(

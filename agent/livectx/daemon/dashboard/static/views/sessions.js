@@ -2,7 +2,7 @@ import { getOnce } from "../api.js";
 import { h } from "../dom.js";
 import * as ui from "../parts.js";
 import { link, linkWith } from "../route.js";
-import { clientName, counted, folderName, number, short, shortPath, some } from "../words.js";
+import { clientName, counted, folderName, number, short, shortId, shortPath, some } from "../words.js";
 import { holdBadge } from "./rules.js";
 
 const DELIVERIES = 30;
@@ -49,7 +49,7 @@ function group(path, project, own, chosen, status) {
 }
 
 function line(session, chosen, version, budget) {
-  const name = session.agent ? `subagent ${session.agent.slice(0, 8)}` : session.id.slice(0, 8);
+  const name = session.agent ? `${shortId(session.id)}/${shortId(session.agent)}` : shortId(session.id);
   return ui.row(
     "session",
     { href: linkWith({ session: keyOf(session) }), key: keyOf(session), chosen },
@@ -89,7 +89,8 @@ async function detail(session, project, budget) {
     ],
     Tokens: [usage(session, budget), ui.muted(`${number(session.lifetime_tokens)} in its lifetime`)],
     "Held back": session.held_back.length > 0 && some(session.held_back, 6),
-    Session: ui.mono(name),
+    Session: ui.mono(session.id),
+    Subagent: session.agent && ui.mono(session.agent),
   };
   const older = sent.length === DELIVERIES && ui.muted(ui.prose("`livectx sent` has the older ones"));
   return [
