@@ -1,11 +1,10 @@
-"""Talking to the daemon. `http.client` starts several times faster than any HTTP library."""
+"""Talking to the daemon. It speaks HTTP/1.0 itself, since importing `http.client` is a third of a command's time."""
 
-import http.client
 import json
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 from urllib.parse import urlencode
 
 from livectx.errors import LivectxError, NotRunningError
@@ -18,7 +17,7 @@ class NotFoundError(LivectxError):
 
 def get(home: Home, route: str, **query: str | None) -> Any:
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="surrogateescape")
-    with _request(home, "GET", f"{route}?{given}", None, 15) as response:
+    with _request(home, "GET", f"{route}?{given}", "", 15) as response:
         return json.load(response)
 
 
@@ -28,30 +27,32 @@ def post(home: Home, route: str, body: object = None) -> Any:
 
 
 def follow_events(home: Home) -> Iterator[dict[str, Any]]:
-    with _request(home, "GET", "/v1/events", None, None) as response:
+    with _request(home, "GET", "/v1/events", "", None) as response:
         for line in response:
-            if line.startswith(b"data: "):
+            if line.startswith(b"data: ") and line.endswith(b"\n"):
                 yield json.loads(line.removeprefix(b"data: "))
 
 
 @contextmanager
-def _request(
-    home: Home, method: str, route: str, body: str | None, timeout: float | None
-) -> Iterator[http.client.HTTPResponse]:
-    with closing(http.client.HTTPConnection("livectx")) as connection:
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(timeout)
+def _request(home: Home, method: str, route: str, body: str, timeout: float | None) -> Iterator[BinaryIO]:
+    """The reply's body, which ends when the daemon closes the connection."""
+    headers = f"Content-Type: application/json\r\nContent-Length: {len(body)}"
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as response:
+        connection.settimeout(timeout)
         try:
             with home.socket_address() as address:
-                connection.sock.connect(address)
-            connection.request(method, route, body, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            if response.status >= 500:
+                connection.connect(address)
+            connection.sendall(f"{method} {route} HTTP/1.0\r\n{headers}\r\n\r\n{body}".encode())
+            if not (status := response.readline()[9:12]):
+                raise NotRunningError
+            while response.readline().strip():
+                pass
+            if status >= b"500":
                 raise LivectxError(f"The daemon failed; {home.log} says why.")
-            if response.status >= 400:
-                raise (NotFoundError if response.status == 404 else LivectxError)(json.load(response)["detail"])
+            if status >= b"400":
+                raise (NotFoundError if status == b"404" else LivectxError)(json.load(response)["detail"])
             yield response
-        except (FileNotFoundError, ConnectionError, http.client.HTTPException):
+        except (FileNotFoundError, ConnectionError, json.JSONDecodeError):
             raise NotRunningError from None
         except TimeoutError:
             raise LivectxError("The daemon is not answering; run `livectx stop` and `livectx start`.") from None

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,7 +23,7 @@ from livectx.delivery.following import Circumstances, follow
 from livectx.delivery.providers import Provider
 from livectx.project.project import Project
 from livectx.rules.answer import Answer, compose
-from livectx.rules.items import Items
+from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch, RuleSet
 from livectx.rules.pieces import commit_notes, hold_notice
 from livectx.sources import git
@@ -267,16 +268,20 @@ class Courier:
         return session, Reply(offer, output) if output else None
 
     def _compose(self, slot: _Slot, session: Session, rule_set: RuleSet) -> Answer:
-        client, view = CLIENTS[session.key.client], self._view(session, rule_set)
+        client, items = CLIENTS[session.key.client], self._items(session, rule_set)
         used, budget = session.tokens_used * client.persists, self._host.config.budget.tokens_per_session
-        inputs = (view, session.ledger, used, budget, session.named)
+        inputs = (items, session.ledger, used, budget, session.named)
         if slot.composed is None or slot.composed[0] != inputs:
+            view = {item.key: item for item in items}
             answer = compose(view, session.ledger, used=used, budget=budget, named=session.named, cap=client.cap)
             slot.composed = inputs, answer
         return slot.composed[1]
 
     def _view(self, session: Session, rule_set: RuleSet) -> Items:
-        return {item.key: item for provide in self._providers for item in provide(session, rule_set)}
+        return {item.key: item for item in self._items(session, rule_set)}
+
+    def _items(self, session: Session, rule_set: RuleSet) -> list[Item]:
+        return list(chain.from_iterable(provide(session, rule_set) for provide in self._providers))
 
 
 def _hashes(items: Items) -> set[str]:

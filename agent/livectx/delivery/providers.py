@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from typing import Protocol
+from weakref import WeakKeyDictionary, ref
 
 from livectx.rules.items import Item
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
 
 _UNTOUCHED = "the session has not touched a path in its scope"
+# Between most hooks, neither the session nor the rule set changes.
+_PROVIDED: WeakKeyDictionary[Session, tuple[ref[RuleSet], list[Item]]] = WeakKeyDictionary()
 
 
 class Provider(Protocol):
@@ -19,7 +22,11 @@ class Provider(Protocol):
 
 
 def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
-    return [rule.item for rule, absence in rules_for(session, rule_set) if absence is None]
+    known = _PROVIDED.get(session)
+    if known is None or known[0]() is not rule_set:
+        items = [rule.item for rule, absence in rules_for(session, rule_set) if absence is None]
+        known = _PROVIDED[session] = ref(rule_set), items
+    return known[1]
 
 
 def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str | None]]:

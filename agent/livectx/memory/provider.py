@@ -64,7 +64,7 @@ class NoteProvider:
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
             return [item for item in session.ledger.values() if item.topic == "memory"]
         self.problem = None
-        own = self._written_by(session) if found.notes else ()
+        own = self._written_by(session) if any(fingerprint for _, fingerprint in found.notes) else ()
         # It is said once, and does not follow later changes.
         opening = session.ledger.get(notes.OPENING) or found.opening
         items = [item for item, fingerprint in found.notes if fingerprint not in own]

@@ -58,6 +58,7 @@ class Project:
         self._nested = frozenset[str](self.record.get("nested") or ())
         self._ever_stored = frozenset[str](self.record.get("ever stored") or ())
         self._inputs: object = None
+        self._looked_at: object = None
         self._surveyed = self._completing = False
         self._checked_at = float("-inf")
 
@@ -141,7 +142,8 @@ class Project:
         self.record.keep_last_good(self._disk.to_store)
         self.history.record(rule_set, completes=self._completing)
         self.rule_set, self.unsettled, self._completing = self.history.served(rule_set), self._disk.wait > 0, False
-        self.interest = self._interest()
+        if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
+            self._looked_at, self.interest = looked_at, self._interest()
         self.on_change()
 
     def _scan(self) -> RuleSet:

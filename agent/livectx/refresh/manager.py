@@ -185,7 +185,8 @@ class LiveRefreshManager:
 
     async def _attempt(self, project: Project, tracker: Tracker, mode: RefreshMode, *, force: bool) -> RefreshResult:
         started = time.monotonic()
-        rule_set = await tracker.read(survey=mode is not RefreshMode.AUTOMATIC)
+        # An automatic refresh follows a read, and any later edit brings another.
+        rule_set = project.rule_set if mode is RefreshMode.AUTOMATIC else await tracker.read(survey=True)
         changes = changed_origins(self._published or {}, rule_set.hashes)
 
         def result(error: str | None, **metadata: object) -> RefreshResult:

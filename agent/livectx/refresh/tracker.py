@@ -24,7 +24,8 @@ class Tracker:
         self._survey = tree.Survey(frozenset(), frozenset(), complete=True)
         self._survey_wanted, self._survey_allowed_at = False, 0.0
         self._alarm = asyncio.Event()
-        project.on_change = partial(call_soon, asyncio.get_running_loop(), self.wake)
+        self._watched: object = None
+        project.on_change = partial(call_soon, asyncio.get_running_loop(), self._was_read)
         project.store.listeners.append(self.wake)
 
     @property
@@ -50,11 +51,7 @@ class Tracker:
             self._survey = await asyncio.to_thread(self._project.survey)
             self._survey_allowed_at = started + (time.monotonic() - started) / _SURVEY_SHARE
         await asyncio.to_thread(self._project.read)
-        if self._watcher:
-            self._watcher.watch(self._heard, self._survey.folders | self._project.interest.folders)
-        # Another thread may have read again since, and an older rule set must never follow a newer one.
-        self._on_read(rule_set := self._project.rule_set)
-        return rule_set
+        return self._take_note()
 
     async def run(self) -> None:
         while True:
@@ -63,6 +60,19 @@ class Tracker:
                 pauses.append(self._survey_allowed_at - time.monotonic())
             await doze(self._alarm, min(pauses, default=None))
             await self.read(survey=self._survey_wanted and time.monotonic() >= self._survey_allowed_at)
+
+    def _take_note(self) -> RuleSet:
+        if self._watcher and self._watched != (watched := (self._survey.folders, self._project.interest.folders)):
+            self._watched = watched
+            self._watcher.watch(self._heard, watched[0] | watched[1])
+        # Another thread may have read again since, and an older rule set must never follow a newer one.
+        self._on_read(rule_set := self._project.rule_set)
+        return rule_set
+
+    def _was_read(self) -> None:
+        self._take_note()
+        if self._project.unsettled:
+            self.wake()
 
     def _heard(self, paths: Collection[str] | None) -> None:
         if paths is None or any(map(self._reshapes_tree, paths)):

@@ -15,9 +15,9 @@ def over_budget(view: Items, ledger: Items, *, used: int, budget: int) -> list[I
     moving = set[str]()
     for key, item in ledger.items():
         if key not in view or view[key].hash != item.hash:
-            moving |= _bodies(item) - (_bodies(view[key]) if key in view else set())
+            moving |= set(item.bodies).difference(view[key].bodies if key in view else ())
     # An item that takes over text from one that the session holds is an edit.
-    optional = sorted((item for item in new if moving.isdisjoint(_bodies(item))), key=lambda item: -item.priority)
+    optional = sorted((item for item in new if moving.isdisjoint(item.bodies)), key=lambda item: -item.priority)
     held = {block.body for item in ledger.values() for block in item.blocks}
 
     def cost(item: Item) -> int:
@@ -36,7 +36,3 @@ def over_budget(view: Items, ledger: Items, *, used: int, budget: int) -> list[I
         if tokens > budget or (tokens and left < 0):
             waiting.append(item)
     return waiting
-
-
-def _bodies(item: Item) -> set[str]:
-    return {block.body for block in item.blocks if block.kind != "heading"}

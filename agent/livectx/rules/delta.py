@@ -53,15 +53,15 @@ def delta(view: Items, ledger: Items) -> list[Change]:
     ]
     changes += [Change(key, old, None) for key, old in ledger.items() if key not in view]
     if changes:
-        differ = _Differ(view, ledger)
+        differ = _Differ(view, ledger, [change.key for change in changes])
         for change in changes:
             differ.fill(change)
     return changes
 
 
 class _Differ:
-    def __init__(self, view: Items, ledger: Items) -> None:
-        shared = shared_bodies(view, ledger)
+    def __init__(self, view: Items, ledger: Items, changed: list[str]) -> None:
+        shared = shared_bodies(view, ledger, changed)
         self._held = Copies(shared, ledger.values())
         self._wanted = Copies(shared, view.values())
         self._sending = Copies(shared)

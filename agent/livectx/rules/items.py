@@ -37,6 +37,11 @@ class Item:
         settings = (self.priority, self.announced, self.budgeted, self.topic, self.native, self.live, self.unknown)
         return digest(self.key, repr((self.terms, settings)), *(block.id for block in self.blocks))
 
+    @cached_property
+    def bodies(self) -> tuple[str, ...]:
+        """Of its blocks other than headings."""
+        return tuple(block.body for block in self.blocks if block.kind != "heading")
+
     @property
     def terms(self) -> Terms:
         """The same text under other terms is another instruction."""

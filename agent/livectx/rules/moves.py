@@ -24,7 +24,7 @@ class Copies:
         """Only blocks whose bodies are in `shared` can have copies."""
         self._shared = shared
         self._owners: defaultdict[tuple[object, ...], dict[str, Block]] = defaultdict(dict)
-        for item in items:
+        for item in items if shared else ():
             for block in item.blocks:
                 if block.body in shared:
                     self.add(item, block)
@@ -59,15 +59,15 @@ class Copies:
         return next((owner for owner in owners if owner[0] != item.key), None)
 
 
-def shared_bodies(view: Items, ledger: Items) -> set[str]:
-    """The bodies that stand under more than one key."""
-    seen, shared = set[str](), set[str]()
-    for key in {*view, *ledger}:
-        versions = {view.get(key), ledger.get(key)}
-        bodies = {block.body for item in versions if item for block in item.blocks if block.kind != "heading"}
-        shared |= seen & bodies
-        seen |= bodies
-    return shared
+def shared_bodies(view: Items, ledger: Items, changed: Iterable[str]) -> set[str]:
+    """Of the bodies in the changed items, those that stand under more than one key."""
+    asked = {block.body for key in changed for items in (view, ledger) if key in items for block in items[key].blocks}
+    holders: defaultdict[str, set[str]] = defaultdict(set)
+    for item in {*view.values(), *ledger.values()}:
+        if not asked.isdisjoint(item.bodies):
+            for body in asked.intersection(item.bodies):
+                holders[body].add(item.key)
+    return {body for body, keys in holders.items() if len(keys) > 1}
 
 
 def _ends(block: Block) -> Iterator[Path]:

@@ -10,7 +10,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from livectx.rules.globs import is_within
 from livectx.rules.model import MOST_RULE_BYTES
@@ -36,8 +36,7 @@ class Signature(NamedTuple):
     mode: int
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     text: str
     real_path: str
     current: bool = True
@@ -51,6 +50,8 @@ class _Sighting:
     content: Content | None = None
     fault: str | None = None
     trusted: bool = False
+    plain_within: Fence | Literal[False] = False
+    """The fence within which it was last read, if it was trusted then, and no link or settings file."""
 
 
 def look(path: str) -> Signature | int:
@@ -151,7 +152,13 @@ class Disk:
 
     def read(self, path: str, fence: Fence, *, is_settings: bool = False) -> Content | None:
         """The file's text; its last good text if it cannot be used; None if it is absent or never was good."""
-        signature = self.probe(path)
+        signature, seen = self.probe(path), self._sightings.get(path)
+        if seen and seen.signature == signature and seen.plain_within == fence and path in self.last_good:
+            self._used.add(path)
+            return seen.content
+        return self._read_anew(path, signature, fence, is_settings)
+
+    def _read_anew(self, path: str, signature: Signature | int, fence: Fence, is_settings: bool) -> Content | None:
         if not self.exists(path):
             self._note_dead_link(path, signature)
             return None
@@ -169,6 +176,7 @@ class Disk:
             content, fault = None, _OUTSIDE
         if content:
             self.last_good[path] = content.text
+            seen.plain_within = seen.trusted and content.real_path == path and not is_settings and fence
         elif path in self.last_good:
             content = Content(self.last_good[path], path, current=False)
         if fault and fault not in (_OUTSIDE, _LOOP):

@@ -23,6 +23,7 @@ from livectx.text.json_text import parse_settings
 MANAGED_FOLDER = ".livectx/rules"
 
 _T = TypeVar("_T")
+_NOTHING: Any = object()
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,20 @@ class Memo:
 
     def __call__(self, function: Callable[..., _T], *arguments: Hashable) -> _T:
         key = (function, arguments)
-        if key not in self._new:
-            self._new[key] = self._old[key] if key in self._old else function(*arguments)
-        result: _T = self._new[key]
+        result: _T = self._old.get(key, _NOTHING)
+        if result is _NOTHING:
+            result = self._new[key] if key in self._new else function(*arguments)
+        self._new[key] = result
         return result
+
+    def recall(self, key: Hashable) -> Any:
+        """What `keep` was given in the last pass, or None."""
+        if (found := self._old.get(key)) is not None:
+            self._new[key] = found
+        return found
+
+    def keep(self, key: Hashable, result: object) -> None:
+        self._new[key] = result
 
     def turn(self, *, forget: bool) -> None:
         self._old, self._new = self._new if forget else self._old | self._new, {}
@@ -84,7 +95,7 @@ class Scan:
         for folder, owner in folders.items():
             for path in self.walk(folder, is_managed_name, owner):
                 if (content := self._read(path, owner)) and content.real_path not in rules:
-                    place = Place(self._shown(path), path, content.real_path, owner is None)
+                    place = self._memo(_place, path, content.real_path, self._root, owner)
                     rules[content.real_path] = self._managed_rule(place, content.text)
         return [*rules.values(), *self._followed()]
 
@@ -101,10 +112,9 @@ class Scan:
                 yield self._managed_rule(Place(origin, None, None, personal=True), text)
 
     def _managed_rule(self, place: Place, text: str) -> Rule:
-        settings, text = self._memo(read_front_matter, text)
-        faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
-        self._faults += [(place.path or place.origin, fault) for fault in faults]
-        return self._memo(managed_rule, place, self._root, settings, text)
+        rule, faults = self._memo(_managed, place, self._root, text)
+        self._faults += faults
+        return rule
 
     def native(self, launch: Launch, nested: Iterable[str]) -> tuple[Rule, ...]:
         client = CLIENTS[launch.client]
@@ -128,7 +138,8 @@ class Scan:
                 if earlier and not (earlier.scope and file.importers and not file.nested_in):
                     continue
                 rule, imports = self._native_rule(client, launch, file, content)
-                rules |= {content.real_path: rule} if rule else {}
+                if rule:
+                    rules[content.real_path] = rule
                 stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
         return tuple(rules.values())
 
@@ -161,6 +172,9 @@ class Scan:
     def _native_rule(
         self, client: Client, launch: Launch, file: NativeFile, content: Content
     ) -> tuple[Rule | None, list[NativeFile]]:
+        self_loaded = client.loads(file, content.real_path, launch)
+        if known := self._memo.recall(key := (client.name, file, content, self_loaded)):
+            return known, []
         copies, own_text = self._memo(split_mirrors, content.text)
         settings, text = self._memo(client.read, own_text or content.text, file)
         text = text if own_text else ""
@@ -181,14 +195,17 @@ class Scan:
         folder = file.glob_base if settings.globs else file.nested_in
         scope = Scope(folder, settings.globs, client.globs_at_any_depth) if folder else None
         words = describe_scope(self._shown(folder), settings.globs) if folder else ""
-        self_loaded = client.loads(file, content.real_path, launch)
         loading = Loading(client.name, scope, words, bool(file.importers), self_loaded, file.live, content.current)
         if copies:
             self._copies.setdefault(launch, {}).update({copy.source: (copy, file.path, loading) for copy in copies})
             if not text.strip():
                 return None, []
-        place = Place(self._shown(file.path), file.path, content.real_path, file.owner is None)
-        return self._memo(native_rule, place, loading, settings, text, silent), imports
+        place = _place(file.path, content.real_path, self._root, file.owner)
+        rule = self._memo(native_rule, place, loading, settings, text, silent)
+        if not (candidates or copies or settings.faults):
+            # As for most files, nothing else on disk has a say in it, so the next pass can skip all this.
+            self._memo.keep(key, rule)
+        return rule, imports
 
     def _imported(self, word: str, bases: list[str]) -> str | None:
         target = self._user_home + word[1:] if word.startswith("~/") else word
@@ -231,6 +248,16 @@ def shown_path(path: str, root: str) -> str:
 
 def is_managed_name(name: str) -> bool:
     return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _place(path: str, real_path: str, root: str, owner: str | None) -> Place:
+    return Place(shown_path(path, root), path, real_path, owner is None)
+
+
+def _managed(place: Place, root: str, text: str) -> tuple[Rule, list[tuple[str, str]]]:
+    settings, text = read_front_matter(text)
+    faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
+    return managed_rule(place, root, settings, text), [(place.path or place.origin, fault) for fault in faults]
 
 
 def _unknown_client(name: str) -> str:
