@@ -48,6 +48,17 @@ def test_codex_has_its_own_files_and_keeps_stale_ones_through_a_compaction(box):
     assert "Use spaces." not in recorded(box, "codex", "SubagentStart")
 
 
+def test_codex_falls_back_to_the_names_in_its_last_good_config(box):
+    config = box.write(box.user / ".codex/config.toml", 'project_doc_fallback_filenames = ["", "NO.md", "TEAM.md"]')
+    team = box.write("TEAM.md", "Use tabs.")
+    assert "Use tabs." not in recorded(box, "codex", "SessionStart")
+    config.write_text("half = [")
+    team.write_text("Use spaces.")
+    assert "Use spaces." in recorded(box, "codex", "UserPromptSubmit")
+    config.write_text("")
+    assert withdrawals(recorded(box, "codex", "UserPromptSubmit")) == ["Now withdrawn: all of TEAM.md."]
+
+
 def test_gemini_shows_a_compaction_only_in_its_transcript(box):
     transcript = box.write(box.root / "t.jsonl", '{"id": "1", "content": "a \\"removeIds\\" quotation"}\n')
     recorded(box, "gemini-cli", "SessionStart")
@@ -102,7 +113,7 @@ def test_gemini_takes_its_file_names_from_its_settings(box):
     for name in ("AGENTS.md", "GEMINI.md", "../x.md"):
         box.write(name, "Text.")
     origins = [rule["origin"] for rule in box.json("show", "--client", "gemini-cli")["rules"]]
-    assert origins == ["AGENTS.md", ".livectx/rules/team.md"]
+    assert origins == ["AGENTS.md", "GEMINI.md", ".livectx/rules/team.md"]
 
 
 def test_cursor(box):
@@ -145,3 +156,30 @@ def test_copilot(box):
     text = send(toolName="view", toolArgs='{"path": "src/a.py"}')
     assert ("Use spaces." in text, "Annotate." in text, "Ask first." in text) == (True, True, False)
     assert [session["agent"] for session in box.status()["sessions"]] == [None]
+
+
+def test_copilot_follows_files_in_every_documented_place(box):
+    box.git("init")
+    box.write("AGENTS.md", "@docs/imported.md")
+    box.write("GEMINI.md", "@docs/unexpanded.md")
+    box.write("docs/unexpanded.md", "Never expanded.")
+    names = [
+        box.user / ".copilot/instructions/a/own.instructions.md",
+        ".claude/CLAUDE.md",
+        "docs/imported.md",
+        "a/AGENTS.md",
+        "a/b/.github/instructions/near.instructions.md",
+        "a/b/c/CLAUDE.md",
+    ]
+    paths = [box.write(name, f"Old {number}.") for number, name in enumerate(names)]
+
+    def send(**fields):
+        reply = box.hook({"sessionId": "c", "cwd": str(box.project / "a/b")} | fields, "copilot")
+        return reply.get("additionalContext", "")
+
+    opening = send(source="new") + send(toolName="view", toolArgs={"path": "c/a.py"})
+    assert ("Old" in opening, "Never expanded." in opening) == (False, True)
+    for number, path in enumerate(paths):
+        path.write_text(f"New {number}.")
+    text = send(toolName="bash", toolArgs={"command": "true"})
+    assert [name for number, name in enumerate(names) if f"New {number}." not in text] == []

@@ -7,6 +7,7 @@ import pytest
 
 from driver import SESSIONS, contains, count, tool_call
 from support import needs
+from support.managers import hide_service_managers
 from support.texts import FILLER
 
 FILES = {"codex": "AGENTS.md", "gemini-cli": "GEMINI.md", "opencode": "AGENTS.md"}
@@ -105,6 +106,38 @@ def test_an_edit_before_the_first_prompt_and_around_clear(box, running, name):
         assert counts(session, "Use both.", "Ask first.", "point number 7,") == [1, 1, 1]
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "loaded", "ignored"),
+    [
+        (
+            "codex",
+            {".codex/config.toml": 'project_doc_fallback_filenames = ["docs/NO.md", " TEAM.md ", "LATER.md"]\n'},
+            ["TEAM.md"],
+            ["docs/NO.md", "LATER.md"],
+        ),
+        (
+            "gemini-cli",
+            {".gemini/settings.json": '{"context": {"fileName": "TEAM.md"}}'},
+            ["TEAM.md", "GEMINI.md"],
+            ["AGENTS.md"],
+        ),
+        ("opencode", {}, ["CONTEXT.md"], ["TEAM.md"]),
+    ],
+)
+def test_other_file_names_are_followed_as_the_client_loads_them(box, running, name, settings, loaded, ignored):
+    for path, text in settings.items():
+        box.write(box.user / path, text)
+    paths, expected = loaded + ignored, [1] * len(loaded) + [0] * len(ignored)
+    for path in paths:
+        box.write(path, f"Old in {path}." + FILLER)
+    with running(name) as session:
+        assert counts(session, *(f"Old in {path}." for path in paths)) == expected
+        assert [rule["origin"] for rule in box.json("show", "--client", name)["rules"]] == loaded
+        for path in paths:
+            box.write(path, f"New in {path}." + FILLER)
+        assert counts(session, *(f"New in {path}." for path in paths)) == expected
+
+
 def test_codex_restates_its_stale_file_when_the_users_changes(box, running):
     own = box.write(box.user / OWN_FILES["codex"], "Own one.")
     box.write("AGENTS.md", "Use tabs." + FILLER)
@@ -175,6 +208,7 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
     rules = box.write("AGENTS.md", "Use tabs." + FILLER)
     box.write("CLAUDE.md", "@AGENTS.md\n")
     (box.project / "GEMINI.md").symlink_to("AGENTS.md")
+    hide_service_managers(box)
     assert "no service manager" in box.run("install").stdout
 
     def current():

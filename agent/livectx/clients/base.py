@@ -142,7 +142,7 @@ class Client(ABC):
     program: ClassVar[str]
     """The command by which it is found on `PATH`."""
     allows_comments: ClassVar[bool] = False
-    """Whether it reads a settings file that has comments or trailing commas."""
+    """Whether it reads a settings file that has comments."""
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
@@ -160,8 +160,10 @@ class Client(ABC):
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         """None for an event of no interest, or one that is not this client's."""
 
-    @abstractmethod
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json: ...
+    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
+        """By default, in the shape that Claude Code began."""
+        context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+        return (context if text else {}) | ({"systemMessage": receipt} if receipt else {})
 
     @abstractmethod
     def settings_folder(self, environment: Environment) -> str: ...
@@ -213,6 +215,10 @@ class Client(ABC):
     def plugin(self, command: str) -> str:
         """The whole of the hook file, for a client that takes no entries."""
         return ""
+
+    def disabling_setting(self, settings: Json) -> str | None:
+        """The setting in its hook file that turns every hook off, if one does."""
+        return "disableAllHooks" if settings.get("disableAllHooks") is True else None
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         """Whether it skips the entries at those positions until the user has followed the `advice`."""

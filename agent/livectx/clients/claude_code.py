@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -27,8 +26,9 @@ from livectx.clients.base import (
     text_at,
     user_home,
 )
+from livectx.clients.calls import tool_calls
 from livectx.clients.mentions import absolute, file_paths, mentioned_paths
-from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.rules.globs import is_within, matches_path
@@ -99,10 +99,7 @@ class ClaudeCode(Client):
             return replace(event, opened=(trigger,)) if trigger else None
         if name == "UserPromptSubmit":
             return _prompted(event, text_at(payload, "prompt"))
-        return _stepped(event, payload.get("tool_calls", [payload])) if event.moment is Moment.STEP else event
-
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return common_reply(event, text, receipt)
+        return _stepped(event, payload) if event.moment is Moment.STEP else event
 
     def settings_folder(self, environment: Environment) -> str:
         folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
@@ -213,13 +210,10 @@ def _prompted(event: HookEvent, prompt: str) -> HookEvent:
     return replace(event, opened=opened, named=mentioned_paths(prompt, event.cwd))
 
 
-def _stepped(event: HookEvent, calls: Any) -> HookEvent:
+def _stepped(event: HookEvent, payload: Json) -> HookEvent:
     opened, named, perhaps = list[str](), list[str](), list[str]()
-    for call in calls if isinstance(calls, list) else ():
-        given = call.get("tool_input") if isinstance(call, dict) else None
-        if not isinstance(given, dict):
-            continue
-        (opened if call.get("tool_name") in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
+    for name, given in tool_calls(payload):
+        (opened if name in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
         command = text_at(given, "command")
         (perhaps if _SHELL_READ.match(command) else named).extend(mentioned_paths(command, event.cwd))
     return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps))

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from livectx.clients.base import (
     user_home,
 )
 from livectx.clients.mentions import mentioned_paths, tool_paths
-from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
 from livectx.rules.mirrors import split_mirrors
 from livectx.rules.model import Launch
@@ -48,6 +49,10 @@ class Codex(Client):
     native_cap = _CAP
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
 
+    def __init__(self) -> None:
+        self._fallbacks: dict[str, list[str]] = {}
+        """By `config.toml`, the last good `project_doc_fallback_filenames`."""
+
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         event = common_event(payload, _MOMENTS | {"PreToolUse": Moment.STEP})
         if event and event.moment is Moment.START:
@@ -58,17 +63,15 @@ class Codex(Client):
         named = mentioned_paths(text_at(payload, "prompt"), event.cwd)
         return replace(event, named=(*named, *tool_paths(payload.get("tool_input"), event.cwd)))
 
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return common_reply(event, text, receipt)
-
     def settings_folder(self, environment: Environment) -> str:
         return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         for path in files.first_of(launch.settings, _NAMES):
             yield NativeFile(path, None, live=True)
+        names = (*_NAMES, *self._fallback_names(f"{launch.settings}/config.toml", files))
         for folder in folders_down_to(launch.folder, root):
-            for path in files.first_of(folder, _NAMES):
+            for path in files.first_of(folder, names):
                 yield NativeFile(path, folder)
 
     def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
@@ -95,12 +98,25 @@ class Codex(Client):
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         try:
-            config = tomllib.loads(Path(self.settings_folder(environment), "config.toml").read_text("utf-8-sig"))
-            trusted = config["hooks"]["state"]
+            trusted = _read_config(f"{self.settings_folder(environment)}/config.toml")["hooks"]["state"]
         except (OSError, ValueError, KeyError, TypeError):
             return True
         endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
         return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
+
+    def _fallback_names(self, config: str, files: Files) -> list[str]:
+        if not files.exists(config) or not os.path.isfile(config):
+            return []
+        with suppress(OSError, ValueError, TypeError):
+            listed = _read_config(config).get("project_doc_fallback_filenames", [])
+            self._fallbacks[config] = [
+                name for name in map(str.strip, listed) if name.isprintable() and "/" not in name
+            ]
+        return self._fallbacks.get(config, [])
+
+
+def _read_config(path: str) -> Json:
+    return tomllib.loads(Path(path).read_text("utf-8-sig"))
 
 
 def _last_instructions(transcript: Transcript) -> str:

@@ -15,13 +15,16 @@ from livectx.clients.base import (
     Moment,
     NativeFile,
     Reset,
+    folders_below,
+    folders_down_to,
     text_at,
     user_home,
 )
+from livectx.clients.calls import tool_calls
 from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
 from livectx.rules.front_matter import FrontMatter, read_front_matter
 from livectx.rules.model import Launch
-from livectx.text.json_text import parse_settings
+from livectx.text.imports import find_imports
 
 # Its payloads do not name their event, so each is known by a key of its own.
 _EVENTS = {
@@ -32,13 +35,14 @@ _EVENTS = {
     "trigger": ("preCompact", Moment.COMPACTED, Reset.BASELINE),
     "reason": ("sessionEnd", Moment.END, None),
 }
-_PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
+_SCOPED_SUFFIX = ".instructions.md"
 
 
 class Copilot(Client):
     name = "copilot"
     program = "copilot"
-    markers = ()
+    markers = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude")
     preamble = (("version", 1),)
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -47,7 +51,7 @@ class Copilot(Client):
         if key is None or "stopReason" in payload or not session or not os.path.isabs(cwd):
             return None
         name, moment, reset = _EVENTS[key]
-        given = parse_settings(text_at(payload, "toolArgs")) or payload.get("toolArgs")
+        given = next((call.given for call in tool_calls(payload)), None)
         event = HookEvent(
             moment,
             name,
@@ -74,14 +78,24 @@ class Copilot(Client):
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         yield NativeFile(os.path.join(launch.settings, "copilot-instructions.md"), None)
-        for folder in dict.fromkeys((root, launch.folder)):
+        for path in files.walk(os.path.join(launch.settings, "instructions"), _is_scoped_name, None):
+            yield NativeFile(path, None, glob_base=root)
+        for folder in folders_down_to(launch.folder, root):
             yield from (NativeFile(os.path.join(folder, name), folder) for name in _PROJECT_FILES)
-        scoped = os.path.join(root, ".github/instructions")
-        for path in files.walk(scoped, lambda name: name.endswith(".instructions.md"), root):
-            yield NativeFile(path, root, glob_base=root)
+        for folder in dict.fromkeys((root, launch.folder)):
+            for path in files.walk(os.path.join(folder, ".github/instructions"), _is_scoped_name, folder):
+                yield NativeFile(path, folder, glob_base=folder)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in _PROJECT_FILES)
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         return read_front_matter(text) if file.glob_base else super().read(text, file)
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return tuple(target for target in find_imports(text) if not target.startswith(("/", "~")))
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        return not any(path.endswith(("/GEMINI.md", _SCOPED_SUFFIX)) for path in file.importers)
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
@@ -94,3 +108,7 @@ class Copilot(Client):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return {name: {"type": "command", "bash": command, "timeoutSec": 5} for name, _, _ in _EVENTS.values()}
+
+
+def _is_scoped_name(name: str) -> bool:
+    return name.endswith(_SCOPED_SUFFIX)

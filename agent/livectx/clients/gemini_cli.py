@@ -22,7 +22,7 @@ from livectx.clients.base import (
     user_home,
 )
 from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
-from livectx.clients.payloads import common_entries, common_event, common_reply
+from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
 from livectx.rules.model import Launch
 from livectx.text.imports import find_bare_imports
@@ -66,9 +66,6 @@ class GeminiCli(Client):
         # A subagent's tool events look just like its parent's.
         return replace(event, opened=opened, named=tool_paths(given, event.cwd), uncertain=True)
 
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return common_reply(event, text, receipt)
-
     def settings_folder(self, environment: Environment) -> str:
         return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
 
@@ -105,9 +102,13 @@ class GeminiCli(Client):
         # Its timeout is in milliseconds.
         return common_entries(dict.fromkeys(_MOMENTS) | {"PreCompress": "manual"}, command, 5000)
 
+    def disabling_setting(self, settings: Json) -> str | None:
+        config = settings.get("hooksConfig")
+        return "hooksConfig.enabled" if isinstance(config, dict) and config.get("enabled") is False else None
+
 
 def _file_names(launch: Launch, files: Files) -> list[str]:
-    """`context.fileName`, from the project's settings or else the user's."""
+    """`context.fileName`, from the project's settings or else the user's. It adds to `GEMINI.md`."""
     for folder in (f"{launch.folder}/.gemini", launch.settings):
         context = files.settings(f"{folder}/settings.json").get("context")
         given = context.get("fileName") if isinstance(context, dict) else None
@@ -115,5 +116,5 @@ def _file_names(launch: Launch, files: Files) -> list[str]:
         # A project's settings must not lead livectx to any file in the user's own folder.
         names = [name for name in listed if isinstance(name, str) and name.endswith(".md") and name.isprintable()]
         if names := [name for name in names if "/" not in name]:
-            return names
+            return list(dict.fromkeys([*names, "GEMINI.md"]))
     return ["GEMINI.md"]

@@ -21,10 +21,11 @@ from livectx.clients.base import (
     text_at,
     user_home,
 )
+from livectx.clients.calls import tool_calls
 from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
 from livectx.rules.model import Launch
 
-_NAMES = ("AGENTS.md", "CLAUDE.md")
+_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOMENTS = {
     "start": (Moment.START, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.DISK),
@@ -45,10 +46,9 @@ class OpenCode(Client):
         name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
         if name not in _MOMENTS or not session or not os.path.isabs(cwd):
             return None
-        listed = payload.get("tools")
-        calls = [call for call in listed if isinstance(call, dict)] if isinstance(listed, list) else []
-        read = (path for call in calls if call.get("name") == "read" for path in file_paths(call.get("input"), cwd))
-        named = (path for call in calls for path in tool_paths(call.get("input"), cwd))
+        calls = list(tool_calls(payload))
+        read = (path for call in calls if call.name == "read" for path in file_paths(call.given, cwd))
+        named = (path for call in calls for path in tool_paths(call.given, cwd))
         return HookEvent(
             _MOMENTS[name][0],
             name,
@@ -73,11 +73,13 @@ class OpenCode(Client):
         own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
         yield NativeFile(own[0], None, live=True)
         above = folders_down_to(launch.folder, root)
-        name = next((name for name in _NAMES if any(files.first_of(folder, [name]) for folder in above)), _NAMES[0])
+        present = (name for name in _NAMES if any(files.exists(os.path.join(folder, name)) for folder in above))
+        name = next(present, _NAMES[0])
         for folder in above:
             yield NativeFile(os.path.join(folder, name), folder, live=True)
         if name == _NAMES[0] and files.holds_only_mirrors(os.path.join(root, name), root):
-            yield from (NativeFile(os.path.join(folder, _NAMES[1]), folder, displaced=True) for folder in above)
+            hidden = next(present, _NAMES[1])
+            yield from (NativeFile(os.path.join(folder, hidden), folder, displaced=True) for folder in above)
         for folder in folders_below(launch.folder, nested):
             yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
 

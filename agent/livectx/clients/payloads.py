@@ -1,4 +1,4 @@
-"""The payload and reply shapes that Claude Code began, and that Codex and Gemini CLI share."""
+"""The payload and entry shapes that Claude Code began, and that Codex and Gemini CLI share."""
 
 import os
 from collections.abc import Mapping
@@ -20,11 +20,6 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
         agent_type=text_at(payload, "agent_type"),
         transcript=text_at(payload, "transcript_path"),
     )
-
-
-def common_reply(event: HookEvent, text: str, receipt: str | None) -> Json:
-    context = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-    return (context if text else {}) | ({"systemMessage": receipt} if receipt else {})
 
 
 def common_entries(matchers: Mapping[str, str | None], command: str, timeout: int) -> dict[str, Json]:
