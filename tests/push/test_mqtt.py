@@ -85,3 +85,20 @@ def test_a_password_is_used_and_never_shown(box, broker):
     assert "wrong-word" not in str(box.status()) + (box.home / "data/logs/livectx.log").read_text()
     box.stop()
     connected(box.start("--mqtt", broker.url.replace("//", "//me:p%40ss%2Fword@")))
+
+
+def test_a_broker_that_wants_a_client_id(box, broker):
+    broker.stop()
+    broker.start("allow_anonymous true\nallow_zero_length_clientid false")
+    connected(box.start("--mqtt", broker.url))
+
+
+def test_a_refused_subscription_is_a_problem(box, broker):
+    broker.stop()
+    access = {"defaultACLAccess": {"publishClientSend": True, "subscribe": False}}
+    config = box.write(broker.folder / "access.json", json.dumps(access))
+    broker.start(f"allow_anonymous true\nplugin mosquitto_dynamic_security.so\nplugin_opt_config_file {config}")
+    connected(box.start("--mqtt", broker.url))
+    assert "refuses subscriptions to livectx/rules/changed, livectx/command/refresh" in box.problems()
+    broker.stop()
+    until(lambda: "cannot be reached" in box.problems())

@@ -167,6 +167,15 @@ def test_a_failed_read_keeps_the_last_good_rules_across_a_restart(box, stand_in,
     until(lambda: box.status()["qdrant"]["state"] == "ok")
 
 
+def test_a_rate_limit_is_named(box, stand_in, remote, monkeypatch):
+    def limited(handler, status):
+        handler.send_response_only(429)
+        handler.send_header("Retry-After", "1")
+
+    monkeypatch.setattr(stand_in.RequestHandlerClass, "send_response", limited)
+    assert "it answered HTTP 429" in box.run("rules", "list", status=1).stderr
+
+
 def test_a_collection_that_vanishes_keeps_its_rules(box, stand_in, remote):
     session = box.start().session()
     stand_in.collections.clear()

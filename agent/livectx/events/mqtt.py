@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
 
 QUEUE_LENGTH = 1000
 _TIMEOUT_SECONDS = 4
+_FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 4
 _FAREWELL_SECONDS = 1
 _MOST_NODES = 1000
+_REFUSED = 0x80
 _RULES_CHANGED = "rules/changed"
 _REFRESH_COMMAND = "command/refresh"
 
@@ -81,22 +84,25 @@ class Broker:
     async def _run(self) -> None:
         import aiomqtt
 
-        prefix, pause = self._settings.topic_prefix, 0.25
-        status = f"{prefix}/{self._node}/status"
+        status, pause = f"{self._settings.topic_prefix}/{self._node}/status", _FIRST_PAUSE_SECONDS
         while True:
             try:
                 async with _client(self._settings, aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
-                    await client.subscribe(
-                        [(f"{prefix}/{topic}", 1) for topic in (*self._handlers, "+/status", "+/about")]
-                    )
+                    refused = await self._subscribe(client)
                     await client.publish(status, "online", qos=1, retain=True)
-                    self._set_state(None)
-                    pause = 0.25
+                    self._connected(refused)
+                    pause = _FIRST_PAUSE_SECONDS
                     await self._serve(client, status)
             except* (aiomqtt.MqttError, OSError) as errors:
-                self._set_state(errors.exceptions[0])
+                self._lost(errors.exceptions[0])
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+    async def _subscribe(self, client: "aiomqtt.Client") -> list[str]:
+        """Returns the topics that the broker refused, for which aiomqtt raises nothing."""
+        topics = [f"{self._settings.topic_prefix}/{topic}" for topic in (*self._handlers, "+/status", "+/about")]
+        codes = await client.subscribe([(topic, 1) for topic in topics])
+        return [topic for topic, code in zip(topics, codes, strict=False) if code == _REFUSED]
 
     async def _serve(self, client: "aiomqtt.Client", status: str) -> None:
         import aiomqtt
@@ -142,14 +148,18 @@ class Broker:
             if self._queue and self._queue[0] is message:
                 self._queue.popleft()
 
-    def _set_state(self, error: Exception | None) -> None:
+    def _connected(self, refused: list[str]) -> None:
         address = without_secrets(self._settings.url or "")
-        if error is None:
-            self.state, self.problem = "connected", None
-            logger.info("Connected to {}", address)
-        else:
-            self.state = "reconnecting"
-            self.problem = self.problem or Problem("mqtt", f"{address} cannot be reached ({error}); events are queued")
+        self.problem = Problem("mqtt", f"{address} refuses subscriptions to {', '.join(refused)}") if refused else None
+        self.state = "connected"
+        logger.info("Connected to {}", address)
+        self._on_state()
+
+    def _lost(self, error: Exception) -> None:
+        if self.state == "connected" or self.problem is None:
+            address = without_secrets(self._settings.url or "")
+            self.problem = Problem("mqtt", f"{address} cannot be reached ({error}); events are queued")
+        self.state = "reconnecting"
         self._on_state()
 
 
@@ -173,6 +183,8 @@ def _client(settings: MqttConfig, will: "aiomqtt.Will | None") -> "aiomqtt.Clien
     return aiomqtt.Client(
         url.hostname or "",
         url.port or (8883 if secure else 1883),
+        # A broker may refuse an empty id, and must take one of up to 23 letters and digits.
+        identifier=f"livectx{os.urandom(8).hex()}",
         username=url.username and unquote(url.username),
         password=url.password and unquote(url.password),
         will=will,

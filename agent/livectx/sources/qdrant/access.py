@@ -150,7 +150,8 @@ def _scroll(client: "QdrantClient", name: str) -> list[tuple[PointId, Payload]] 
 
 
 def _cause(error: Exception) -> str:
-    status = getattr(error, "status_code", None)
+    # For a 429 with `Retry-After`, the client raises an error that has no status.
+    status = 429 if hasattr(error, "retry_after_s") else getattr(error, "status_code", None)
     if status in (401, 403):
         return f"it refused the API key (HTTP {status})"
     if status:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def list_rules(settings: QdrantConfig, snapshot_file: Path) -> Snapshot:
     snapshot = Snapshot.load(snapshot_file, access.location(settings))
     signature = access.signature(settings)
-    if not settings.url and signature and signature == snapshot.signature:
+    if signature and signature == snapshot.signature:
         return snapshot
     if not settings.url and not signature:
         return snapshot.updated(Reading({}), settings.collections)
