@@ -2,6 +2,7 @@
 
 import json
 import plistlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import livectx
 from livectx.home import Home
 from livectx.setup.service import LaunchdAgent, SystemdUnit
 from support import needs
+from support.managers import hide_service_managers
 from support.sandbox import BIN
 from support.waiting import until
 
@@ -37,6 +39,17 @@ if "start" in sys.argv:
     unit = dict(re.findall("(?m)^([A-Za-z]+)=(.*)", text))
     env = dict(os.environ, **dict([shlex.split(unit["Environment"])[0].split("=", 1)]))
     subprocess.Popen(shlex.split(unit["ExecStart"]), env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+"""
+# Like launchd, it goes on listing a job for a while after `bootout`, and can neither load nor start it meanwhile.
+LAUNCHCTL = """#!/bin/sh
+job=$HOME/job
+case $1 in
+bootstrap) [ ! -e "$job" ] && echo running > "$job" ;;
+bootout) echo leaving > "$job" ;;
+kickstart) grep -q running "$job" ;;
+print) if grep -q leaving "$job"; then echo last > "$job"; elif grep -q last "$job"; then rm "$job"; fi
+  [ -e "$job" ] ;;
+esac
 """
 
 
@@ -106,6 +119,7 @@ def test_the_service_manager_is_in_charge_once_installed(box):
 
 
 def test_an_edited_service_file_is_kept_and_purging_leaves_no_hooks(box):
+    hide_service_managers(box)
     box.run("install", "codex", "cursor")
     (unit,) = (path for path in files(box) if path.name in ("livectx.service", "livectx.plist"))
     unit.write_text(edited := unit.read_text() + "\n")
@@ -141,6 +155,15 @@ def test_the_launchd_agent_has_only_documented_keys(box):
     assert (content["Label"], content["KeepAlive"]) == (agent.path.stem, {"SuccessfulExit": False})
     assert content["EnvironmentVariables"] == {"LIVECTX_HOME": str(box.root / "a <b> & c")}
     assert (agent.is_installed(), LaunchdAgent(Home(box.home)).is_installed()) == (True, False)
+
+
+def test_the_launchd_agent_can_be_started_straight_after_a_stop(box, monkeypatch):
+    box.write(box.root / "bin/launchctl", LAUNCHCTL).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{box.root}/bin:{box.env['PATH']}")
+    agent = LaunchdAgent(Home(box.home))
+    for step in (agent.start, agent.start, agent.stop, agent.start):
+        step()
+    assert (box.user / "job").read_text() == "running\n"
 
 
 def test_after_an_upgrade_the_daemon_restarts_once_and_sessions_lose_nothing(box):
@@ -191,6 +214,41 @@ def test_doctor_makes_a_round_trip_and_says_how_to_mend_each_fault(box):
     assert "fault codex its hook entry does not reach the daemon; run `livectx install codex`" in found
     box.run("install", "claude-code", "--no-service")
     findings(0)
+
+
+def test_doctor_checks_the_mcp_entries_and_the_switches_that_turn_hooks_off(box):
+    def findings(status):
+        return "\n".join(" ".join(finding.values()) for finding in box.json("doctor", status=status))
+
+    def change(name, **settings):
+        path = box.user / name
+        path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+    box.run("install", *ALL, "--no-service")
+    box.start()
+    found = findings(0)
+    assert all(f"ok {name} its MCP server is in" in found for name in ALL)
+    change(".claude.json", mcpServers={})
+    change(".cursor/mcp.json", mcpServers={"livectx": {"command": "/elsewhere/bin/livectx"}})
+    change(".copilot/mcp-config.json", mcpServers={"livectx": {"command": "mine"}})
+    change(".claude/settings.json", disableAllHooks=True)
+    change(".gemini/settings.json", hooksConfig={"enabled": False})
+    box.write(box.user / ".codex/config.toml", "half = [")
+    box.write(box.home / "bin/livectx", "#!/bin/sh\nexec /no/such/python\n")
+    found = findings(1)
+    for expected in (
+        "warning claude-code .* lacks the MCP server",
+        "fault cursor .* is for another home",
+        "ok copilot .* is your own",
+        "fault codex .*config.toml cannot be parsed",
+        "fault opencode .* does not start",
+        "fault claude-code `disableAllHooks`",
+        "fault gemini-cli `hooksConfig.enabled`",
+    ):
+        assert re.search(expected, found), expected
+    box.run("install", "claude-code", "cursor", "--no-service")
+    found = findings(1)
+    assert all(f"ok {name} its MCP server is in" in found for name in ("claude-code", "cursor", "opencode"))
 
 
 @pytest.mark.parametrize(("line", "expected"), [("livectx rol", "rollback"), ("livectx install gem", "gemini-cli")])

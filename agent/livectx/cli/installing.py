@@ -39,9 +39,8 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)] or list(
-        filter(is_present, CLIENTS.values())
-    )
+    named = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)]
+    clients = named or list(filter(is_present, CLIENTS.values()))
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
     edits, service = plan_install(home, clients), login_service(home)
@@ -65,7 +64,8 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
         paths = dict.fromkeys((path, client.mcp_place(os.environ, "").path))
         state = "already in" if changed.isdisjoint(paths) else "added to"
         click.echo(f"{client.name}: hooks and MCP server {state} {' and '.join(short_path(str(p)) for p in paths)}")
-        left += [f"{client.name}: {client.advice}."] * bool(client.advice and path in changed)
+        if client.advice and path in changed:
+            left.append(f"{client.name}: {client.advice}.")
     if home != Home.default():
         left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")
     if not no_service:

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from livectx.clients import CLIENTS
@@ -12,7 +14,7 @@ from livectx.clients.base import Client
 from livectx.config import load_config
 from livectx.errors import LivectxError
 from livectx.home import Home
-from livectx.setup import hook_entries, hooks
+from livectx.setup import hook_entries, hooks, mcp_entries
 from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
@@ -35,7 +37,7 @@ def examine(home: Home, status: Status | LivectxError) -> list[Finding]:
     """`status` is the daemon's own, or why there is none."""
     report = status if isinstance(status, dict) else None
     findings = [*_configuration(home), *_daemon(home, status), *_service(home)]
-    clients = [finding for client in CLIENTS.values() for finding in _client(client, report)]
+    clients = [finding for client in CLIENTS.values() for finding in _client(home, client, report)]
     nothing = Finding("fault", "hooks", "no client has them; run `livectx install`")
     return findings + (clients if any(finding.level != "warning" for finding in clients) else [*clients, nothing])
 
@@ -79,23 +81,23 @@ def _service(home: Home) -> Iterator[Finding]:
         yield Finding("ok", "login service", str(service.path))
 
 
-def _client(client: Client, status: Status | None) -> Iterator[Finding]:
+def _client(home: Home, client: Client, status: Status | None) -> Iterator[Finding]:
     path, install = client.hook_file(os.environ), f"run `livectx install {client.name}`"
     try:
         installed = hooks.is_installed(client)
     except (SettingsError, LivectxError) as error:
-        yield Finding(
-            "fault", client.name, f"{path} {error}; mend it" if isinstance(error, SettingsError) else str(error)
-        )
+        yield _unreadable(client, path, error)
         return
     if not installed:
-        yield from [Finding("warning", client.name, f"is here, but has no hooks; {install}")] * is_present(client)
+        if is_present(client):
+            yield Finding("warning", client.name, f"is here, but has no hooks; {install}")
         return
+    yield from _mcp_entry(home, client, install)
     if not hooks.is_complete(client):
         yield Finding("fault", client.name, f"{path} lacks some of livectx's entries; {install}")
     text = "" if client.plugin("") else read_if_present(path) or ""
-    if hook_entries.read_settings(text, client).get("disableAllHooks") is True:
-        yield Finding("fault", client.name, f"`disableAllHooks` is on; take it out of {path}")
+    if setting := client.disabling_setting(hook_entries.read_settings(text, client)):
+        yield Finding("fault", client.name, f"`{setting}` turns its hooks off; take it out of {path}")
     if client.awaits_user(os.environ, hook_entries.positions(text, client)):
         yield Finding("warning", client.name, f"has not been told to trust the hooks; {client.advice}")
     if status is None:
@@ -110,14 +112,44 @@ def _client(client: Client, status: Status | None) -> Iterator[Finding]:
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
 
 
+def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:
+    """The hooks work without the server, so the user may have taken it out, or put their own in its place."""
+    place = client.mcp_place(os.environ, str(home.program))
+    try:
+        entry = (mcp_entries.servers(read_if_present(place.path) or "", place) or {}).get(mcp_entries.NAME)
+    except (SettingsError, LivectxError) as error:
+        yield _unreadable(client, place.path, error)
+        return
+    if entry is None:
+        yield Finding("warning", client.name, f"{place.path} lacks the MCP server; {install}")
+    elif not mcp_entries.is_ours(entry):
+        yield Finding("ok", client.name, f"its MCP entry in {place.path} is your own, and is not checked")
+    elif not mcp_entries.is_current(entry, place):
+        yield Finding("fault", client.name, f"its MCP entry in {place.path} is for another home; {install}")
+    elif not _starts(home.program):
+        yield Finding("fault", client.name, f"its MCP server, {home.program}, does not start; {install}")
+    else:
+        yield Finding("ok", client.name, f"its MCP server is in {place.path}")
+
+
+def _unreadable(client: Client, path: Path, error: Exception) -> Finding:
+    return Finding("fault", client.name, f"{path} {error}; mend it" if isinstance(error, SettingsError) else str(error))
+
+
+@cache
+def _starts(program: Path) -> bool:
+    return bool(_output([str(program), "--version"]))
+
+
 def _round_trip(client: Client) -> bool:
     """Run the entry's own command, as the client would, and see whether the daemon echoes a token."""
     token = os.urandom(8).hex()
-    probe = json.dumps({"livectx_probe": token})
+    return token in _output(["sh", "-c", hook_command(client)], json.dumps({"livectx_probe": token}))
+
+
+def _output(command: list[str], given: str = "") -> str:
+    """Empty if the command fails."""
     try:
-        done = subprocess.run(
-            ["sh", "-c", hook_command(client)], input=probe, capture_output=True, text=True, timeout=10
-        )
-    except subprocess.TimeoutExpired:
-        return False
-    return token in done.stdout
+        return subprocess.run(command, input=given, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""

@@ -24,8 +24,8 @@ class Edit(NamedTuple):
         return self.before != self.after
 
     def diff(self) -> str:
-        sides = ((text or "").splitlines() for text in (self.before, self.after))
-        return "\n".join(difflib.unified_diff(next(sides), next(sides), str(self.path), str(self.path), lineterm=""))
+        before, after = (self.before or "").splitlines(), (self.after or "").splitlines()
+        return "\n".join(difflib.unified_diff(before, after, str(self.path), str(self.path), lineterm=""))
 
     def apply(self) -> None:
         # A settings file is often a link into someone's dotfiles, and stays one.

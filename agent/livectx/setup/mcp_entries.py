@@ -26,14 +26,18 @@ def servers(text: str, place: McpPlace) -> dict[str, Any] | None:
 
 
 def is_ours(entry: object) -> bool:
-    return '/bin/livectx"' in json.dumps(entry, default=str)
+    return isinstance(entry, dict) and '/bin/livectx"' in json.dumps(entry, default=str)
+
+
+def is_current(entry: dict[str, Any], place: McpPlace) -> bool:
+    return bool(entry.get("command") == place.entry["command"])
 
 
 def add_server(text: str, place: McpPlace) -> str:
     """An entry of that name is left as it is, unless it is ours and names another home."""
     present = servers(text, place)
     if present and NAME in present:
-        if not is_ours(present[NAME]) or present[NAME].get("command") == place.entry["command"]:
+        if not is_ours(present[NAME]) or is_current(present[NAME], place):
             return text
         text = remove_server(text, place, keep_section=True)
     if place.path.suffix == ".toml":

@@ -4,6 +4,7 @@ import os
 import plistlib
 import subprocess
 import sys
+import time
 from abc import ABC, abstractmethod
 from importlib.resources import files
 from pathlib import Path
@@ -96,6 +97,7 @@ class SystemdUnit(Service):
 
 class LaunchdAgent(Service):
     _LABEL = "livectx"
+    _UNLOAD_SECONDS = 30
 
     @property
     def path(self) -> Path:
@@ -126,6 +128,10 @@ class LaunchdAgent(Service):
 
     def stop(self) -> None:
         _run("launchctl", "bootout", self._target, check=False)
+        # That returns while the job is still leaving, and until it has left it cannot be loaded again.
+        deadline = time.monotonic() + self._UNLOAD_SECONDS
+        while _run("launchctl", "print", self._target, check=False) and time.monotonic() < deadline:
+            time.sleep(0.1)
 
     def disable(self) -> None:
         self.stop()
