@@ -3,7 +3,7 @@ BIN := .venv/bin
 # No cache, so that nothing is written outside the checkout.
 PIP := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
 
-.PHONY: run test lint bench docs screenshot clean
+.PHONY: run test lint bench soak faults docs screenshot clean
 
 run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
@@ -19,6 +19,12 @@ lint: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python benchmarks/run.py
+
+soak: .venv/dev.stamp
+	$(BIN)/python benchmarks/run.py soak
+
+faults: .venv/dev.stamp
+	$(BIN)/pytest tests/faults tests/team/test_replication.py::test_three_nodes_under_faults_end_equal_with_every_write_once
 
 docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md

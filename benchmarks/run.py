@@ -1,6 +1,6 @@
 """`make bench`: each figure beside its baseline from the same run. Exits 1 if a target is missed.
 
-`python benchmarks/run.py memory` runs one part.
+`python benchmarks/run.py memory` runs one part. `soak` runs only when it is named.
 """
 
 import os
@@ -17,6 +17,7 @@ import hooking
 import remembering
 import replicating
 import rivals
+import soaking
 import viewing
 
 PARTS = {
@@ -36,7 +37,7 @@ def main() -> None:
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| what | measured | baseline | target |\n|---|---|---|---|")
     missed = False
-    for figure in (figure for part in sys.argv[1:] or PARTS for figure in PARTS[part]()):
+    for figure in (figure for part in sys.argv[1:] or PARTS for figure in (PARTS | {"soak": soaking.figures})[part]()):
         print(f"| {' | '.join(figure[:4])}{'' if figure.met else ' (missed)'} |", flush=True)
         missed |= not figure.met
     sys.exit(missed)

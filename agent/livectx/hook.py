@@ -40,7 +40,7 @@ def main() -> None:
         elif sys.argv[1].isascii() and sys.argv[1].replace("-", "").isalnum():
             _signal.signal(_signal.SIGALRM, _time_is_up)
             _signal.setitimer(_signal.ITIMER_REAL, DEADLINE_SECONDS)
-            _run(sys.argv[1].encode(), time.time() + DEADLINE_SECONDS)
+            _run(sys.argv[1].encode(), time.monotonic() + DEADLINE_SECONDS)
     finally:
         # This also swallows any exception, and skips the interpreter's tidying up.
         posix._exit(0)
@@ -54,7 +54,7 @@ def _run(client: bytes, deadline: float) -> None:
     if not payload.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return None
     variables = b"\0".join(name + b"=" + posix.environ[name] for name in FORWARDED_VARIABLES if name in posix.environ)
-    headers = b"Livectx-Deadline: %f\r\nLivectx-Environment: %b\r\n" % (deadline, variables.hex().encode())
+    headers = b"Livectx-Until: %f\r\nLivectx-Environment: %b\r\n" % (deadline, variables.hex().encode())
     try:
         head, reply = _ask(home, b"POST /v1/hooks/" + client, headers, payload)
     except OSError as error:

@@ -46,7 +46,7 @@ class World:
     def project(self, root):
         return self
 
-    def read(self, launch, folders):
+    def read(self, launch, folders, asked):
         def rules(names, native):
             texts = {name: "\n".join(f"- {s}" for s in self.files[name]) for name in names if name in self.files}
             return tuple(Rule(n, n, t, split_blocks(t), native=native, self_loaded=native) for n, t in texts.items())

@@ -25,21 +25,21 @@ class Mosquitto:
     def __init__(self, folder):
         self.port, self.folder = free_port(), folder
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        self._process, self._clients = None, []
+        self.process, self._clients = None, []
 
     def start(self, settings="allow_anonymous true"):
         """Sessions persist, so a subscriber misses nothing that is published just after a restart."""
         config = self.folder / "mosquitto.conf"
         lines = [f"listener {self.port} 127.0.0.1", "persistence true", f"persistence_location {self.folder}/"]
         config.write_text("\n".join([*lines, "user root", settings, ""]))
-        self._process = subprocess.Popen([needs.program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen([needs.program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL)
         until(lambda: listens(self.port))
         return self
 
     def stop(self):
-        if self._process:
-            self._process.terminate()
-            self._process.wait()
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
 
     def close(self):
         for client in self._clients:

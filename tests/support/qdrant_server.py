@@ -29,9 +29,9 @@ def violations(message, value):
 
 
 class StandIn(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, port=0):
         self.paths = _specification()["paths"]
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.collections, self.violations = {}, []
         self.key = self.largest_page = None

@@ -148,7 +148,7 @@ class Sandbox:
     def close(self):
         for process in self._processes:
             process.kill()
-            with suppress(BrokenPipeError):
+            with suppress(BrokenPipeError, ValueError):
                 process.communicate()
         if (self.home / "livectx.sock").exists():
             self.run("stop", status=None, cwd=self.root)

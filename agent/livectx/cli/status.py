@@ -110,6 +110,8 @@ def _sources(report: Json) -> Iterator[str]:
     last = stats["last_refresh_at"] and f"the last {_ago(stats['last_refresh_at'])}"
     pending = stats["pending_changes"] and f"pending: {some(stats['pending_changes'])}"
     rows.append(("Refreshes", f"{stats['total_refreshes']:,}", "; ".join(filter(None, (last, pending)))))
+    if jump := report["last_clock_jump"]:
+        rows.append(("Clock", _ago(jump["time"]), f"{jump['message']}; every source was read again"))
     yield click.style("\nSources and events", bold=True)
     yield from (f"  {line}" for line in columns([(name, state, _dim(about)) for name, state, about in rows]))
 

@@ -3,7 +3,6 @@
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,10 +48,6 @@ class Codex(Client):
     native_cap = _CAP
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
 
-    def __init__(self) -> None:
-        self._fallbacks: dict[str, list[str]] = {}
-        """By `config.toml`, the last good `project_doc_fallback_filenames`."""
-
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         event = common_event(payload, _MOMENTS | {"PreToolUse": Moment.STEP})
         if event and event.moment is Moment.START:
@@ -69,7 +64,7 @@ class Codex(Client):
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         for path in files.first_of(launch.settings, _NAMES):
             yield NativeFile(path, None, live=True)
-        names = (*_NAMES, *self._fallback_names(f"{launch.settings}/config.toml", files))
+        names = (*_NAMES, *_fallback_names(files.settings(f"{launch.settings}/config.toml")))
         for folder in folders_down_to(launch.folder, root):
             for path in files.first_of(folder, names):
                 yield NativeFile(path, folder)
@@ -98,25 +93,18 @@ class Codex(Client):
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         try:
-            trusted = _read_config(f"{self.settings_folder(environment)}/config.toml")["hooks"]["state"]
+            config = tomllib.loads(Path(self.settings_folder(environment), "config.toml").read_text("utf-8-sig"))
+            trusted = config["hooks"]["state"]
         except (OSError, ValueError, KeyError, TypeError):
             return True
         endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
         return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
 
-    def _fallback_names(self, config: str, files: Files) -> list[str]:
-        if not files.exists(config) or not os.path.isfile(config):
-            return []
-        with suppress(OSError, ValueError, TypeError):
-            listed = _read_config(config).get("project_doc_fallback_filenames", [])
-            self._fallbacks[config] = [
-                name for name in map(str.strip, listed) if name.isprintable() and "/" not in name
-            ]
-        return self._fallbacks.get(config, [])
 
-
-def _read_config(path: str) -> Json:
-    return tomllib.loads(Path(path).read_text("utf-8-sig"))
+def _fallback_names(config: Json) -> list[str]:
+    listed = config.get("project_doc_fallback_filenames")
+    names = (name.strip() for name in listed if isinstance(name, str)) if isinstance(listed, list) else ()
+    return [name for name in names if name and name.isprintable() and "/" not in name]
 
 
 def _last_instructions(transcript: Transcript) -> str:

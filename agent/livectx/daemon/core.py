@@ -10,11 +10,12 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
+from livectx.daemon.alerts import Alert, Alerts
 from livectx.daemon.chatting import Chatting
 from livectx.daemon.dashboard.listener import Dashboard
 from livectx.daemon.fetcher import Fetcher
-from livectx.daemon.hook_times import SLOW_SECONDS, HookTimes
-from livectx.daemon.projects import Projects
+from livectx.daemon.housekeeping import SILENCE_SECONDS, Housekeeping
+from livectx.daemon.projects import Projects, Served
 from livectx.daemon.remembering import Remembering
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
 from livectx.daemon.teaming import Teaming
@@ -28,25 +29,18 @@ from livectx.events.stream import Event, EventStream
 from livectx.home import Home
 from livectx.memory.database import Memory
 from livectx.project.project import Project
-from livectx.project.settings import configured_projects
 from livectx.refresh.records import RefreshResult
 from livectx.rules.model import Problem
 from livectx.sources.followed import followed_in
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
-from livectx.store.projects import prune_projects
 from livectx.store.session import Offer, Session
 from livectx.store.sessions import SessionStore
 from livectx.tasks import call_soon, cancel, doze, keep_running
 from livectx.text.measure import estimate_tokens
 
-SILENCE_SECONDS = 24 * 3600
-# Claude Code keeps a conversation for resuming this long.
-_SESSION_LIFE_SECONDS = 30 * 24 * 3600
-_HISTORY_LIFE_SECONDS = 180 * 24 * 3600
 _HOOK_PRECISION_SECONDS = 60
-_TIDY_SECONDS = 3600
 _FIRST_POLL_SECONDS = 6
 _REQUEST_PAUSE_SECONDS = 0.5
 
@@ -59,28 +53,24 @@ class Daemon:
         """Set once the configured projects are loaded and the rule store has had time to answer."""
         self._overrides = overrides
         self._loop = asyncio.get_running_loop()
+        self.alerts = Alerts(self._all_problems, self._announce_problem)
         self.store = RuleStore.from_settings(self.config.qdrant, home.snapshot)
         self.store.listeners.append(self._shared_rules_changed)
         self.database, self.watcher = database, Watcher()
         self.stream, self.sessions = EventStream(self.database), SessionStore(self.database)
         self.hooks_last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         parts = (self.store, self.database, self.watcher)
-        self.projects = Projects(home, self.config, parts, self._refreshed, self.report_problems)
+        self.projects = Projects(home, self.config, parts, self._refreshed, self.alerts.review)
         self.memory = Memory(home.memory)
         self.remembering, self.working_sets, self.chatting = Remembering(self), WorkingSets(self), Chatting(home)
         self.fetcher, self.teaming = Fetcher(self._shared_rules_changed), Teaming(self, self.memory)
         providers: list[Provider] = [provide_rules, self.working_sets.provide, self.remembering.provider]
         self.courier = Courier(self, self.sessions, providers, home.printed)
         self._refresh_asked, self._force_asked = asyncio.Event(), False
-        self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.report_problems)
-        self._commands = Commands(home.path, self.report_problems)
+        self.broker = Broker(self.store.poll_soon, self.ask_for_refresh, self.alerts.review)
+        self._commands = Commands(home.path, self.alerts.review)
         self._config_problem: Problem | None = None
-        self._hook_failure: tuple[Problem | None, float] = (None, 0.0)
-        self.hook_times, self.dashboard = HookTimes(), Dashboard(self)
-        self.alerts: dict[tuple[str | None, Problem], float] = {}
-        """Each problem that has been announced, with its project, and since when it stands."""
-        database.on_failure = self.report_problems_soon
-        self._last_published: dict[str, tuple[RefreshResult, Event]] = {}
+        self.dashboard, self.housekeeping = Dashboard(self), Housekeeping(self)
         self._reloading = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -96,7 +86,7 @@ class Daemon:
             "followed repositories": self.fetcher.keep_fetching,
             "configuration": lambda: reload_on_edits(self.home, self.watcher, self.reload),
             "refresh requests": self._serve_refresh_requests,
-            "tidying": self._tidy,
+            **self.housekeeping.work,
         }
         self._tasks = [keep_running(name, task) for name, task in work.items()]
 
@@ -134,8 +124,9 @@ class Daemon:
         """Refresh by hand. Each outcome is an event, whether or not it was published."""
 
         async def one(root: str) -> Event:
-            result = await (await self.projects.ready(root)).manager.refresh_now(force)
-            published, event = self._last_published.get(root, (None, {}))
+            served = await self.projects.ready(root)
+            result = await served.manager.refresh_now(force)
+            published, event = served.last_published
             return event if published is result else self._refresh_event(root, result)
 
         return list(await asyncio.gather(*map(one, roots)))
@@ -148,43 +139,10 @@ class Daemon:
     @property
     def problems(self) -> list[Problem]:
         """Those that belong to no single project."""
-        holders = (self.watcher, self.broker, self.remembering, self.chatting, self.dashboard)
-        failure = self._hook_failure[0] if time.monotonic() < self._hook_failure[1] else None
-        own = (
-            self._config_problem,
-            failure,
-            self.hook_times.problem(time.time()),
-            *(holder.problem for holder in holders),
-        )
+        holders = (self.alerts, self.watcher, self.broker, self.remembering, self.chatting, self.dashboard)
+        own = (self._config_problem, *(holder.problem for holder in holders))
         parts = (*self.store.problems, *self.database.problems, *self._commands.problems)
         return [*filter(None, own), *parts, *self.fetcher.problems, *self.teaming.problems]
-
-    def report_problems(self) -> None:
-        """Log and announce each problem once, when it appears."""
-        found: list[tuple[str | None, Problem]] = [(None, problem) for problem in self.problems]
-        found += [(root, problem) for root, served in self.projects.served.items() for problem in served.problems]
-        before, now = self.alerts, time.time()
-        self.alerts = {alert: before.get(alert, now) for alert in found}
-        for root, problem in (alert for alert in self.alerts if alert not in before):
-            logger.warning("{}{}", f"{root}: " if root else "", problem)
-            self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
-
-    def report_problems_soon(self) -> None:
-        """Safe on any thread."""
-        call_soon(self._loop, self.report_problems)
-
-    def hook_failed(self, problem: Problem) -> None:
-        """It stands for five minutes, since another session's good hook says nothing about it. Safe on any thread."""
-        self._hook_failure = problem, time.monotonic() + 300
-        self.report_problems_soon()
-
-    def note_hook_time(self, seconds: float) -> None:
-        # Before it counts, so that an alert which has lapsed is announced anew.
-        if slow := seconds > SLOW_SECONDS:
-            self.report_problems()
-        self.hook_times.add(seconds, time.time())
-        if slow:
-            self.report_problems()
 
     def note_hook(self, client: str) -> None:
         now = int(time.time())
@@ -201,9 +159,16 @@ class Daemon:
     def delivered(self, session: Session, offer: Offer) -> None:
         call_soon(self._loop, lambda: self._announce_delivery(session, offer))
 
+    def _all_problems(self) -> list[Alert]:
+        own = [(root, problem) for root, served in self.projects.served.items() for problem in served.problems]
+        return [*((None, problem) for problem in self.problems), *own]
+
+    def _announce_problem(self, root: str | None, problem: Problem) -> None:
+        self.stream.send(self.stream.make("problem", self.config.node, root, problem._asdict()))
+
     def _shared_rules_changed(self) -> None:
         self.teaming.announce()
-        self.report_problems()
+        self.alerts.review()
 
     def _announce_delivery(self, session: Session, offer: Offer) -> None:
         tokens = estimate_tokens(offer.answer.text)
@@ -219,9 +184,9 @@ class Daemon:
         logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, session.key.id[:8])
         self.stream.send(self.stream.make("delivery", self.config.node, session.project, details))
 
-    async def _refreshed(self, root: str, result: RefreshResult) -> None:
-        event = self._refresh_event(root, result)
-        self._last_published[root] = result, event
+    async def _refreshed(self, served: Served, result: RefreshResult) -> None:
+        event = self._refresh_event(root := served.project.root, result)
+        served.last_published = result, event
         self.counts["refreshes" if result.success else "failed_refreshes"] += 1
         if result.success:
             changes = ", ".join(result.changes_detected[:10]) or "no change"
@@ -229,7 +194,7 @@ class Daemon:
         self.stream.send(event)
         self.broker.publish_refresh(event)
         self._commands.send(event)
-        self.report_problems()
+        self.alerts.review()
 
     def _refresh_event(self, root: str, result: RefreshResult) -> Event:
         return self.stream.make("refresh", self.config.node, root, asdict(result))
@@ -244,7 +209,7 @@ class Daemon:
         self.teaming.announce()
         await self.dashboard.configure(config.dashboard.port)
         await asyncio.gather(self.chatting.configure(config.chat), self.projects.configure(config, off))
-        self.report_problems()
+        self.alerts.review()
 
     async def _load(self) -> None:
         try:
@@ -265,23 +230,3 @@ class Daemon:
                 await self.fetcher.fetch_all()
             await asyncio.gather(*(served.manager.refresh_now(force) for served in self.projects.served.values()))
             await asyncio.sleep(_REQUEST_PAUSE_SECONDS)
-
-    async def _tidy(self) -> None:
-        await self.ready.wait()
-        while True:
-            now, in_use = time.time(), list(self.projects.served)
-            await asyncio.to_thread(prune_projects, self.database, in_use, changed_before=now - _HISTORY_LIFE_SECONDS)
-            await asyncio.to_thread(self.sessions.prune, seen_before=now - _SESSION_LIFE_SECONDS)
-            await asyncio.sleep(_TIDY_SECONDS)
-            await self.let_go_of_silent(time.time() - SILENCE_SECONDS)
-
-    async def let_go_of_silent(self, since: float) -> None:
-        await asyncio.to_thread(self.courier.let_go, seen_before=since)
-        active = await asyncio.to_thread(self.sessions.launches, seen_since=since)
-        configured = configured_projects(self.config)
-        for root, served in self.projects.served.items():
-            if root in active or root in configured or served.joined_at >= since:
-                await asyncio.to_thread(served.project.keep_launches, active.get(root, ()))
-            else:
-                await self.projects.let_go(root)
-                self._last_published.pop(root, None)

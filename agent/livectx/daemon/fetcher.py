@@ -29,7 +29,10 @@ class Fetcher:
     def configure(self, followed: Iterable[Followed]) -> None:
         if (wanted := tuple(followed)) != self.followed:
             self.followed = wanted
-            self._alarm.set()
+            self.fetch_soon()
+
+    def fetch_soon(self) -> None:
+        self._alarm.set()
 
     async def keep_fetching(self) -> None:
         while True:

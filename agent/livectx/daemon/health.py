@@ -24,12 +24,12 @@ class Source(NamedTuple):
 
 async def health(daemon: Daemon) -> dict[str, Any]:
     await daemon.ready.wait()
-    daemon.report_problems()
+    daemon.alerts.review()
     alerts = [
         {"project": root, "since": timestamp(since), **problem._asdict()}
-        for (root, problem), since in daemon.alerts.items()
+        for (root, problem), since in daemon.alerts.standing.items()
     ]
-    hooks = {"minutes": daemon.hook_times.by_minute(time.time()), "span": MINUTES}
+    hooks = {"minutes": daemon.alerts.hook_times.by_minute(time.time()), "span": MINUTES}
     return {
         "alerts": alerts,
         "sources": [source._asdict() for source in sources(daemon)],

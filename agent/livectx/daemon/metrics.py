@@ -32,12 +32,12 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         daemon, sessions = self._daemon, self._status["sessions"]
-        daemon.report_problems()
+        daemon.alerts.review()
         gauges = {
             "projects": ("Projects being served.", len(self._status["projects"])),
             "sessions": ("Open sessions.", len(sessions)),
             "sessions_behind": ("Those that lack a change.", sum(not session["current"] for session in sessions)),
-            "problems": ("Problems in status.", len(daemon.alerts)),
+            "problems": ("Problems in status.", len(daemon.alerts.standing)),
             "mqtt_queued": ("Events that wait for the broker.", daemon.broker.queued),
             "outbox": ("Writes that wait for the team's log.", self._outbox),
             "chats_active": ("Live chats.", len(self._chats["chats"])),
@@ -53,7 +53,7 @@ class _Figures(Collector):
             if source.up is not None:
                 up.add_metric([source.name], source.up)
         yield up
-        times = daemon.hook_times
+        times = daemon.alerts.hook_times
         yield HistogramMetricFamily(
             "livectx_hook_seconds", "Time to answer a hook.", times.buckets, times.total_seconds
         )

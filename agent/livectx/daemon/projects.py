@@ -11,6 +11,7 @@ from functools import partial
 from loguru import logger
 
 from livectx.config import Config, is_excluded
+from livectx.events.stream import Event
 from livectx.home import Home
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings, configured_projects
@@ -30,6 +31,7 @@ class Served:
     manager: HostedManager
     started: asyncio.Event = field(default_factory=asyncio.Event)
     joined_at: float = field(default_factory=time.time)
+    last_published: tuple[RefreshResult | None, Event] = (None, {})
 
     @property
     def problems(self) -> list[Problem]:
@@ -47,7 +49,7 @@ class Projects:
         home: Home,
         config: Config,
         parts: tuple[RuleStore, Database, Watcher],
-        on_refresh: Callable[[str, RefreshResult], Awaitable[None]],
+        on_refresh: Callable[[Served, RefreshResult], Awaitable[None]],
         on_read: Callable[[], None],
     ) -> None:
         self.served: dict[str, Served] = {}
@@ -108,7 +110,7 @@ class Projects:
 
     async def _start(self, served: Served) -> None:
         self._throttle(served.manager)
-        served.manager.add_refresh_callback(partial(self._on_refresh, served.project.root))
+        served.manager.add_refresh_callback(partial(self._on_refresh, served))
         try:
             with logger.catch(message=f"{served.project.root} cannot be watched"):
                 await served.manager.follow(served.project, self._watcher, self._on_read)

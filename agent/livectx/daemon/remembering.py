@@ -74,7 +74,7 @@ class Remembering:
             self._write_failure = Problem("memory", f"cannot be written: {error}")
         else:
             self._write_failure = None
-        self._daemon.report_problems_soon()
+        self._daemon.alerts.review_soon()
 
     def _written_by(self, session: Session) -> Collection[str]:
         rows = self._daemon.database.query("SELECT fingerprint FROM authors WHERE session = ?", json.dumps(session.key))

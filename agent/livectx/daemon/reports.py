@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 from livectx.config import without_secrets
-from livectx.daemon.core import SILENCE_SECONDS, Daemon
+from livectx.daemon.core import Daemon
+from livectx.daemon.housekeeping import SILENCE_SECONDS
 from livectx.delivery.explaining import explain
 from livectx.errors import ExcludedError, LivectxError
 from livectx.memory.notes import in_words
@@ -69,6 +70,7 @@ async def status(daemon: Daemon) -> Json:
         },
         "follow": [{"name": one.name, "commit": daemon.fetcher.commits.get(one)} for one in daemon.fetcher.followed],
         **{name: {"state": state} for name, state in daemon.teaming.states.items()},
+        "last_clock_jump": daemon.housekeeping.last_jump,
         "hooks_last_fired": {name: timestamp(at) for name, at in daemon.hooks_last_fired.items() if at},
         "problems": [str(problem) for problem in daemon.problems],
         "stats": _stats(daemon, [one.manager.get_refresh_stats() for one in served]),

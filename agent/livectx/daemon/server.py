@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from logging.handlers import RotatingFileHandler
 
 from loguru import logger
 
@@ -34,7 +36,11 @@ def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
     if not quiet:
         logger.add(sys.stderr, level="INFO", diagnose=False, format="<dim>{time:HH:mm:ss}</dim> <level>{message}</>")
     line = "{time:YYYY-MM-DD HH:mm:ss} {level} {message}"
-    logger.add(home.log, level="INFO", diagnose=False, format=line, rotation="2 MB", retention=3, errors="replace")
+    home.log.parent.mkdir(exist_ok=True)
+    # On a full disk this handler can keep quiet, where loguru's own prints a traceback for each line.
+    logging.raiseExceptions = False
+    file = RotatingFileHandler(home.log, maxBytes=2_000_000, backupCount=3, encoding="utf-8", errors="replace")
+    logger.add(file, level="INFO", diagnose=False, format=line)
     logger.enable("livectx")
     with _listening(home) as listener:
         with closing(Database(home.state)) as database:

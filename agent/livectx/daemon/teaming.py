@@ -44,7 +44,7 @@ class Teaming:
             if config.team.etcd:
                 from livectx.memory.team.replicator import Replicator
 
-                self._replicator = Replicator(self._memory, config.team, self._introduce, self._daemon.report_problems)
+                self._replicator = Replicator(self._memory, config.team, self._introduce, self._daemon.alerts.review)
                 self._start("replication", config.team, self._replicator.run)
         # One that is failing tries again at once, as after a restore.
         if await self._stop_unless("backup", None if self._backup_failure else config.backup):
@@ -107,7 +107,7 @@ class Teaming:
         def tell(failure: str | None) -> None:
             nonlocal failures
             self._backup_failure, failures = failure, failures if failure else 0
-            self._daemon.report_problems()
+            self._daemon.alerts.review()
 
         while True:
             try:

@@ -86,7 +86,7 @@ class Courier:
         self._last_ended: tuple[float, Session | None] = (0.0, None)
 
     def answer(self, client: Client, event: HookEvent, environment: Environment, deadline: float) -> Reply | None:
-        """Take note of an event, and offer the session its delta. `deadline` is when the hook stops listening."""
+        """Take note of an event, and offer the session its delta. `deadline` is on the monotonic clock."""
         # A client that keeps no text must be able to tell "nothing" from a daemon that is away.
         nothing = None if client.persists else Reply("", client.reply(event, "", None))
         if event.agent_type in self._host.config.skip_subagents:
@@ -141,12 +141,19 @@ class Courier:
             return self._compose(slot, session, rule_set).behind
 
     def let_go(self, *, seen_before: float) -> None:
-        """Free the memory of sessions that have been silent. They are loaded again if they speak."""
+        """Free the memory of sessions that have ended or been silent. They are loaded again if they speak."""
         for key, slot in list(self._slots.items()):
             with slot.turn:
-                if slot.seen_at < seen_before:
+                session = slot.session
+                if session is None or session.ended or max(slot.seen_at, session.last_seen) < seen_before:
                     self._await_offer(slot)
                     del self._slots[key]
+
+    def store_again(self) -> None:
+        for slot in list(self._slots.values()):
+            with slot.turn:
+                if slot.session:
+                    self._store.save(slot.session)
 
     @contextmanager
     def _turn(self, key: SessionKey) -> Iterator[_Slot]:
@@ -245,7 +252,7 @@ class Courier:
         self, slot: _Slot, session: Session, event: HookEvent, rule_set: RuleSet, deadline: float
     ) -> tuple[Session, Reply | None]:
         client, answer = CLIENTS[session.key.client], self._compose(slot, session, rule_set)
-        if self._clock() > deadline:
+        if time.monotonic() > deadline:
             return session, None
         news = bool(answer.text) if client.persists else _hashes(answer.ledger) != _hashes(session.shown)
         told = news and answer.text and self._host.config.receipts

@@ -15,6 +15,7 @@ from livectx.memory.versions import Row
 
 # Only another program can make a writer wait here, since livectx's own writers queue for a file lock.
 _BUSY_SECONDS = 60
+_NOT_ITS_FAULT = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 
 class Memory:
@@ -114,7 +115,11 @@ class Memory:
         except RecursionError:
             raise LivectxError("A value is nested too deeply; flatten it and try again.") from None
         except sqlite3.DatabaseError as error:
-            raise LivectxError(f"{self.path} failed ({error}); run `livectx memory check`.") from None
+            outside = getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_ITS_FAULT
+            advice = (
+                "check the free space, and that its folder can be written" if outside else "run `livectx memory check`"
+            )
+            raise LivectxError(f"{self.path} failed ({error}); {advice}.") from None
 
     @contextmanager
     def _turn(self, *, wait: bool) -> Iterator[None]:

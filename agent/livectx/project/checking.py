@@ -129,7 +129,7 @@ class Checker:
     def _caps(self) -> Iterator[Finding]:
         capped = [client for client in CLIENTS.values() if client.native_cap]
         for client, folder in product(capped, self._marked):
-            launch, cap, used = Launch(client.name, folder, ""), client.native_cap, 0
+            launch, cap, used = Launch(client.name, folder, client.settings_folder(os.environ)), client.native_cap, 0
             for path in (file.path for file in client.native_files(launch, self._root, (), self._scan) if file.owner):
                 data = _read(path)[0].encode()
                 if cap and used <= cap < used + len(data):

@@ -1,6 +1,7 @@
 """A project's versions, and the pause or rollback that holds one of them in force."""
 
 import time
+from functools import cache
 from typing import Any, Literal
 
 from livectx.errors import LivectxError
@@ -40,15 +41,24 @@ class History:
         entry = Entry(disk.version, time.time(), len(disk.rules), disk.tokens, changes, cost)
         self._store.add(entry, disk, keep=self._held[0].version if self._held else None, replacing=replacing)
 
+    def store_again(self) -> None:
+        """The versions that are needed, if the store has missed or lost them."""
+        stored, keep = {entry.version for entry in self._store.entries()}, self._held and self._held[0].version
+        for one in filter(None, (self._held and self._held[1], self._latest)):
+            if one.version not in stored:
+                stored.add(one.version)
+                entry = Entry(one.version, time.time(), len(one.rules), one.tokens, [], 0)
+                self._store.add(entry, one, keep=keep or None, replacing=False)
+
     def served(self, disk: RuleSet) -> RuleSet:
         if self._held is None:
             return disk
         hold, held = self._held
-        read_at = next((entry.time for entry in self._store.entries() if entry.version == hold.version), 0)
+        read_at = cache(lambda: next((one.time for one in self._store.entries() if one.version == hold.version), 0))
 
         def predates(rule: Rule) -> bool:
             found = look(rule.path or "")
-            return not isinstance(found, int) and found.ctime_ns / 1e9 < read_at
+            return not isinstance(found, int) and found.ctime_ns / 1e9 < read_at()
 
         return versions.holding(held, disk, hold, predates)
 

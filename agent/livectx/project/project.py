@@ -105,6 +105,11 @@ class Project:
             self.history.resume()
             self.rule_set = self.rule_set.disk
 
+    def store_again(self) -> None:
+        with self._lock:
+            self.record.store_again(self._disk.to_store)
+            self.history.store_again()
+
     def is_foreign(self, origin: str) -> bool:
         """Whether a mirror's source is in some other machine's rule store."""
         return origin.startswith(STORE_PREFIX) and origin not in self._ever_stored

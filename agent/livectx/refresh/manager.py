@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from loguru import logger
 
@@ -17,22 +17,25 @@ from livectx.home import Home
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
 from livectx.refresh.callbacks import Callback, Callbacks
-from livectx.refresh.mirrors import sync_mirrors
-from livectx.refresh.output import write_output
+from livectx.refresh.outputs import Outputs
 from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState
 from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
 from livectx.refresh.tracker import Tracker
 from livectx.rules.model import FOLLOWED_PREFIX, STORE_PREFIX, Problem, RuleSet, changed_origins
-from livectx.sources.files import shown_path
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
 from livectx.tasks import cancel, doze, keep_running
 from livectx.text.measure import digest, timestamp
 
-_RETRY_SECONDS = (1, 2, 5, 15, 60)
 _STORE_WAIT_SECONDS = 8
 _REMOTE = (STORE_PREFIX, FOLLOWED_PREFIX)
+
+
+class _Running(NamedTuple):
+    project: Project
+    tracker: Tracker
+    outputs: Outputs
 
 
 class LiveRefreshManager:
@@ -60,17 +63,13 @@ class LiveRefreshManager:
         self._period = periodic_interval_seconds if enable_periodic_refresh else math.inf
         self._throttle = Throttle(throttle_config or RefreshThrottleConfig())
         self._callbacks = Callbacks()
-        self._running: tuple[Project, Tracker] | None = None
+        self._running: _Running | None = None
         self._own_watcher: Watcher | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._alarm, self._lock = asyncio.Event(), asyncio.Lock()
         self._published: Mapping[str, str] | None = None
         self._seen_version = ""
-        self._period_began, self._retry_at, self._failures = 0.0, -math.inf, 0
-        self._output_problems: dict[str, Problem] = {}
-        self._mirrored: RuleSet | None = None
-        self._mirror_problems: list[Problem] = []
-        self._news: dict[str, object] = {}
+        self._period_began = 0.0
         self._on_read: Callable[[], None] = lambda: None
 
     def add_refresh_callback(self, callback: Callback) -> None:
@@ -100,7 +99,7 @@ class LiveRefreshManager:
         tasks, self._tasks = self._tasks, []
         await cancel(tasks)
         if running:
-            running[1].close()
+            running.tracker.close()
         if self._own_watcher:
             await self._own_watcher.close()
         await self._callbacks.close()
@@ -115,7 +114,7 @@ class LiveRefreshManager:
     async def refresh_now(self, force: bool = False, mode: RefreshMode = RefreshMode.MANUAL) -> RefreshResult:
         """Refresh without waiting for quiet. `force` also skips the limits, and publishes even if nothing changed."""
         if self._running:
-            await self._running[0].store.catch_up(_STORE_WAIT_SECONDS)
+            await self._running.project.store.catch_up(_STORE_WAIT_SECONDS)
         return await self._refresh(RefreshMode(mode), force=force)
 
     def get_refresh_stats(self) -> dict[str, Any]:
@@ -131,12 +130,12 @@ class LiveRefreshManager:
         """Take charge of a project. Changes since the last run that its record remembers become pending."""
         self._published, self._seen_version = None, ""
         tracker = Tracker(project, watcher, self._noticed)
-        self._running = project, tracker
+        running = self._running = _Running(project, tracker, Outputs(project))
         first = await tracker.read()
         rule_set = await tracker.read(survey=True)
         remembered = project.record.get("published")
         self._publish(project, {**rule_set.hashes, **first.hashes} if remembered is None else remembered)
-        await self._write(project, rule_set)
+        await running.outputs.write(rule_set)
         self._noticed(project.rule_set)
         self._period_began = time.monotonic()
         self._tasks += [keep_running("tracker", tracker.run), keep_running("throttle", self._schedule)]
@@ -153,19 +152,20 @@ class LiveRefreshManager:
         self._on_read()
 
     async def _schedule(self) -> None:
-        while self._running:
-            now = time.monotonic()
-            due = self._throttle.due_at()
-            automatic = max(self._retry_at, self._throttle.allowed_at()) if self._failures else due
+        while running := self._running:
+            now, outputs = time.monotonic(), running.outputs
+            automatic = (
+                max(outputs.retry_at, self._throttle.allowed_at()) if outputs.failure else self._throttle.due_at()
+            )
             periodic = max(self._period_began + self._period, self._throttle.allowed_at())
             if periodic <= now:
                 self._period_began = now
                 await self.refresh_now(mode=RefreshMode.PERIODIC)
             elif automatic <= now:
                 await self._refresh(RefreshMode.AUTOMATIC, force=False)
-            elif self._mirrors_in_doubt():
+            elif self._mirrors_in_doubt(running):
                 async with self._lock:
-                    await self._mend_mirrors()
+                    await self._mend_mirrors(running)
             else:
                 await doze(self._alarm, min(automatic, periodic, now + 3600) - now)
 
@@ -175,7 +175,7 @@ class LiveRefreshManager:
                 return RefreshResult(False, mode, error="the manager is not running; call start() first")
             self.state.is_refreshing = True
             try:
-                result = await self._attempt(*self._running, mode, force=force)
+                result = await self._attempt(self._running, mode, force=force)
             finally:
                 self.state.is_refreshing = False
                 self._alarm.set()
@@ -183,8 +183,8 @@ class LiveRefreshManager:
             await self._callbacks.call(result)
         return result
 
-    async def _attempt(self, project: Project, tracker: Tracker, mode: RefreshMode, *, force: bool) -> RefreshResult:
-        started = time.monotonic()
+    async def _attempt(self, running: _Running, mode: RefreshMode, *, force: bool) -> RefreshResult:
+        (project, tracker, outputs), started = running, time.monotonic()
         # An automatic refresh follows a read, and any later edit brings another.
         rule_set = project.rule_set if mode is RefreshMode.AUTOMATIC else await tracker.read(survey=True)
         changes = changed_origins(self._published or {}, rule_set.hashes)
@@ -198,9 +198,10 @@ class LiveRefreshManager:
 
         if not force and (wait := self._throttle.allowed_at() - time.monotonic()) > 0:
             return result(f"throttled for another {math.ceil(wait)} s", throttled=True, retry_after_seconds=wait)
-        if error := await self._write(project, rule_set):
-            return result(error)
-        metadata, self._news = self._news, {}
+        await outputs.write(rule_set)
+        if outputs.failure:
+            return result(str(outputs.failure))
+        metadata, outputs.news = outputs.news, {}
         if changes or force:
             self._count_refresh()
         self._publish(project, rule_set.hashes)
@@ -223,41 +224,14 @@ class LiveRefreshManager:
         self.state.last_refresh_at = now
         self.state.refresh_history = [*(t for t in self.state.refresh_history if t > now - timedelta(hours=1)), now]
 
-    async def _mirror(self, project: Project, rule_set: RuleSet) -> None:
-        self._mirrored = rule_set
-        self._mirror_problems = await asyncio.to_thread(sync_mirrors, project, rule_set.managed)
+    def _mirrors_in_doubt(self, running: _Running) -> bool:
+        """While a change is pending, its refresh will see to them."""
+        return running.outputs.mirrors_unchecked and running.project.rule_set.hashes == self._published
 
-    async def _mend_mirrors(self) -> None:
-        """A mirror that is edited or deleted changes no rule, and so brings no refresh."""
-        if self._running and self._mirrors_in_doubt():
-            await self._mirror(self._running[0], self._running[0].rule_set)
+    async def _mend_mirrors(self, running: _Running) -> None:
+        if self._mirrors_in_doubt(running):
+            await running.outputs.mirror(running.project.rule_set)
             self._on_read()
-
-    def _mirrors_in_doubt(self) -> bool:
-        project = self._running[0] if self._running else None
-        if project is None or not project.settings.mirrors or project.rule_set is self._mirrored:
-            return False
-        return project.rule_set.hashes == self._published
-
-    async def _write(self, project: Project, rule_set: RuleSet) -> str | None:
-        """Write the output, if there is one. If that fails, arrange another try, and return why."""
-        self._output_problems.pop("failure", None)
-        await self._mirror(project, rule_set)
-        if output := project.settings.output:
-            name = shown_path(output, project.root)
-            try:
-                aside = await asyncio.to_thread(write_output, output, project.root, rule_set)
-            except LivectxError as error:
-                self._retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
-                self._failures += 1
-                self._alarm.set()
-                self._output_problems["failure"] = Problem(name, f"cannot be written: {error}")
-                return str(self._output_problems["failure"])
-            if aside:
-                self._news["edited_output_copied_to"] = str(aside)
-                self._output_problems[str(aside)] = Problem(name, f"was edited by hand; that is now in {aside.name}")
-        self._failures = 0
-        return None
 
 
 def _own_project(root: str | Path | None, output: str | Path | None, store: RuleStore | None) -> Project | None:
@@ -298,13 +272,11 @@ class HostedManager(LiveRefreshManager):
     async def catch_up(self, *, rewrite: bool = False) -> None:
         """Read the project now. With `rewrite`, write the output too, as after a change of its path."""
         async with self._lock:
-            if self._running:
-                project, tracker = self._running
-                rule_set = await tracker.read(survey=rewrite)
-                await (self._write(project, rule_set) if rewrite else self._mend_mirrors())
+            if running := self._running:
+                rule_set = await running.tracker.read(survey=rewrite)
+                await (running.outputs.write(rule_set) if rewrite else self._mend_mirrors(running))
+                self._alarm.set()
 
     @property
     def problems(self) -> list[Problem]:
-        # A hand edit stays a problem until its copy has been dealt with.
-        outputs = [p for key, p in self._output_problems.items() if key == "failure" or os.path.exists(key)]
-        return outputs + self._mirror_problems + (self._running[1].problems if self._running else [])
+        return self._running.outputs.problems + self._running.tracker.problems if self._running else []

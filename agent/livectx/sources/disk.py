@@ -8,9 +8,10 @@ import errno
 import os
 import stat
 import time
+import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from livectx.rules.globs import is_within
 from livectx.rules.model import MOST_RULE_BYTES
@@ -165,8 +166,11 @@ class Disk:
         seen = self._sight(path, signature)
         if not seen.trusted:
             self._load(path, seen)
-            if is_settings and seen.content and parse_settings(seen.content.text) is None:
-                seen.content, seen.fault = None, "is not a JSON object"
+            if is_settings and seen.content and read_settings(path, seen.content.text) is None:
+                seen.content, seen.fault = (
+                    None,
+                    "is not valid TOML" if path.endswith(".toml") else "is not a JSON object",
+                )
         if is_settings:
             self._settings.add(path)
         content, fault = seen.content, seen.fault
@@ -290,6 +294,14 @@ def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, 
     except OSError as error:
         return None, f"cannot be read ({error.strerror})", error.errno == errno.EACCES
     return None if fault else Content(text, os.path.realpath(path)), fault, True
+
+
+def read_settings(path: str, text: str) -> dict[str, Any] | None:
+    """A client's settings, or None if the text holds none."""
+    try:
+        return tomllib.loads(text) if path.endswith(".toml") else parse_settings(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def text_fault(data: bytes) -> tuple[str, str | None]:

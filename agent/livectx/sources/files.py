@@ -16,9 +16,8 @@ from livectx.rules.mirrors import Copy, split_mirrors
 from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rule, describe_scope
 from livectx.sources import git
 from livectx.sources.building import Loading, Place, managed_rule, mirror_rule, native_rule, unreadable_rule
-from livectx.sources.disk import Content, Disk, Fence, printable
+from livectx.sources.disk import Content, Disk, Fence, printable, read_settings
 from livectx.sources.followed import Fetched, Followed
-from livectx.text.json_text import parse_settings
 
 MANAGED_FOLDER = ".livectx/rules"
 
@@ -164,7 +163,7 @@ class Scan:
 
     def settings(self, path: str) -> Json:
         content = self._disk.read(path, None, is_settings=True)
-        return self._memo(_json_object, content.text) if content else {}
+        return (content and self._memo(read_settings, path, content.text)) or {}
 
     def main_work_tree(self, root: str) -> str | None:
         return self._memo(git.main_work_tree, root)
@@ -267,7 +266,3 @@ def _unknown_client(name: str) -> str:
 def _copy(path: Path, signature: object) -> Fetched:
     """The signature is only there to make a changed file a new call."""
     return Fetched.load(path)
-
-
-def _json_object(text: str) -> Json:
-    return parse_settings(text) or {}

@@ -42,6 +42,10 @@ class Watcher:
         if self._wishes.pop(listener, None) is not None:
             self._stale.set()
 
+    def look_again(self) -> None:
+        """Set every watch anew, and tell each listener that anything may have changed."""
+        self._stale.set()
+
     async def close(self) -> None:
         self._wishes.clear()
         self._stale.set()

@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.rules.model import Problem
+
+T = TypeVar("T")
 
 # Step N brings a file from format N to N + 1. A released step is never edited.
 _MIGRATIONS = (
@@ -42,27 +44,24 @@ _MIGRATIONS = (
 
 
 class Database:
-    """One connection for all threads. Without a path it lives in memory."""
+    """One connection for all threads. Without a path it lives in memory.
+
+    Sessions are served whatever becomes of the file. A damaged one is set aside, and a failed write is a problem.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
+        self.failure: Problem | None = None
+        self.on_loss: Callable[[], None] = lambda: None
+        """Called, on any thread, when the file has missed a write or has been set aside."""
         self._lock = threading.RLock()
         self._damage: Problem | None = None
-        self.failure: Problem | None = None
-        self.on_failure: Callable[[], None] = lambda: None
-        """Called, on the writer's thread, when writes begin to fail or work again."""
-        self._path = path
+        self._path, self._losses = path, 0
         try:
             self._connection = _open(path)
-        except sqlite3.OperationalError as error:
-            raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
-        except sqlite3.DatabaseError:
-            assert path
-            aside = path.with_name(f"{path.name}.damaged-{int(time.time())}")
-            for suffix in ("", "-wal", "-shm"):
-                if (part := Path(f"{path}{suffix}")).exists():
-                    part.rename(f"{aside}{suffix}")
-            self._damage = Problem(str(path), f"was damaged and is now {aside.name}; sessions get their rules again")
-            self._connection = _open(path)
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if not _is_damage(error):
+                raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
+            self._set_aside()
 
     @property
     def problems(self) -> list[Problem]:
@@ -70,35 +69,86 @@ class Database:
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
-            return self._connection.execute(statement, values).fetchall()
+            try:
+                return self._connection.execute(statement, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                self._start_afresh()
+                return self._connection.execute(statement, values).fetchall()
+
+    def decoded(self, read: Callable[[], T]) -> T:
+        """What `read` makes of stored rows. Rows that make no sense are damage too, which SQLite cannot see."""
+        with self._lock:
+            try:
+                return read()
+            except (ValueError, LookupError, TypeError):
+                self._start_afresh()
+                return read()
 
     @contextmanager
-    def writing(self, *, telling: bool = True) -> Iterator[sqlite3.Connection]:
-        """A transaction. If it fails, as on a full disk, that becomes a problem and sessions are still served.
-
-        Unless it is `telling`, it is so small that its success proves nothing.
-        """
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction."""
         with self._lock:
-            failure = None if telling else self.failure
             try:
                 with self._connection:
                     yield self._connection
             except sqlite3.DatabaseError as error:
-                failure = Problem(str(self._path), f"cannot be written ({error}); a restart may repeat some changes")
-            if failure != self.failure:
-                self.failure = failure
-                self.on_failure()
+                if _is_damage(error):
+                    self._start_afresh()
+                else:
+                    message = f"cannot be written ({error}); sessions are still served, and livectx keeps trying"
+                    self.failure = self.failure or Problem(str(self._path), message)
+                    self._lose()
+
+    def recover(self, store_again: Callable[[], None]) -> bool:
+        """The failure is over if all that `store_again` writes gets through."""
+        before = self._losses
+        store_again()
+        self.set_counter("recoveries", self.counter("recoveries") + 1)
+        with self._lock:
+            if recovered := self._losses == before:
+                self.failure = None
+            return recovered
 
     def counter(self, name: str) -> int:
         return next((int(value) for (value,) in self.query("SELECT value FROM counters WHERE name = ?", name)), 0)
 
     def set_counter(self, name: str, value: int) -> None:
-        with self.writing(telling=False) as connection:
+        with self.writing() as connection:
             connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    def _lose(self) -> None:
+        self._losses += 1
+        self.on_loss()
+
+    def _start_afresh(self) -> None:
+        self._connection.close()
+        self._set_aside()
+        self._lose()
+
+    def _set_aside(self) -> None:
+        path = self._path
+        assert path
+        aside = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1000}")
+        for suffix in ("", "-wal", "-shm"):
+            if (part := Path(f"{path}{suffix}")).exists():
+                part.rename(f"{aside}{suffix}")
+        outcome = "its history is lost, and sessions are sent what they may lack"
+        self._damage = Problem(str(path), f"was damaged and is now {aside.name}; {outcome}")
+        self._connection = _open(path)
+
+
+def _is_damage(error: Exception) -> bool:
+    """Every statement is livectx's own, so a plain error means a table or a value that is not as it was left."""
+    code = getattr(error, "sqlite_errorcode", None)
+    if code is None:
+        return not isinstance(error, sqlite3.ProgrammingError)
+    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def _open(path: Path | None) -> sqlite3.Connection:

@@ -14,14 +14,26 @@ class ProjectRecord:
         self._database, self._root = database, root
         rows = database.query("SELECT path, text FROM last_good WHERE root = ?", root)
         self.last_good: Mapping[str, str] = {os.fsdecode(path): text for path, text in rows}
+        statement = "SELECT name, value FROM projects WHERE root = ?"
+        self._values = database.decoded(
+            lambda: {name: json.loads(text) for name, text in database.query(statement, root)}
+        )
 
     def get(self, name: str) -> Any:
-        rows = self._database.query("SELECT value FROM projects WHERE root = ? AND name = ?", self._root, name)
-        return json.loads(rows[0][0]) if rows else None
+        return self._values.get(name)
 
     def set(self, name: str, value: object) -> None:
+        self._values[name] = value
         with self._database.writing() as connection:
             connection.execute("REPLACE INTO projects VALUES (?, ?, ?)", (self._root, name, json.dumps(value)))
+
+    def store_again(self, texts: Mapping[str, str]) -> None:
+        for name in list(self._values):
+            self.set(name, self._values[name])
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM last_good WHERE root = ?", (self._root,))
+            self.last_good = {}
+        self.keep_last_good(texts)
 
     def keep_last_good(self, texts: Mapping[str, str]) -> None:
         before = self.last_good

@@ -13,6 +13,8 @@ from livectx.store.items import ItemStore, prune_items, put_items
 from livectx.store.session import Offer, Session, SessionKey
 
 _DELIVERIES_KEPT = 500
+# An older one that is resumed counts as first seen, and is sent whatever it may lack.
+_ENDED_KEPT = 300
 _PLAIN_FIELDS = (
     "agent_type",
     "began_at",
@@ -44,6 +46,9 @@ class SessionStore:
         self._item_store = ItemStore(database)
 
     def load(self, key: SessionKey) -> Session | None:
+        return self._database.decoded(lambda: self._load(key))
+
+    def _load(self, key: SessionKey) -> Session | None:
         rows = self._database.query("SELECT project, last_seen, state FROM sessions WHERE key = ?", json.dumps(key))
         if not rows:
             return None
@@ -110,6 +115,12 @@ class SessionStore:
     def prune(self, *, seen_before: float) -> None:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM sessions WHERE last_seen < ?", (seen_before,))
+            connection.execute(
+                """DELETE FROM sessions WHERE rowid IN (
+                    SELECT rowid FROM sessions WHERE json_extract(state, '$.ended')
+                    ORDER BY last_seen DESC LIMIT -1 OFFSET ?)""",
+                (_ENDED_KEPT,),
+            )
             connection.execute(
                 """DELETE FROM deliveries WHERE session NOT IN (SELECT key FROM sessions) OR rowid IN (
                     SELECT id FROM (

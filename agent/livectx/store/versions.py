@@ -29,8 +29,8 @@ class VersionStore:
 
     def entries(self) -> list[Entry]:
         """Newest first."""
-        rows = self._database.query("SELECT entry FROM versions WHERE root = ? ORDER BY id DESC", self._root)
-        return [Entry(**json.loads(entry)) for (entry,) in rows]
+        database, statement = self._database, "SELECT entry FROM versions WHERE root = ? ORDER BY id DESC"
+        return database.decoded(lambda: [Entry(**json.loads(row[0])) for row in database.query(statement, self._root)])
 
     def add(self, entry: Entry, rule_set: RuleSet, *, keep: str | None, replacing: bool) -> None:
         """Store a version, with `replacing` in place of the latest. The oldest go, except the one to `keep`."""
@@ -57,6 +57,9 @@ class VersionStore:
                 prune_items(connection)
 
     def load(self, version: str) -> RuleSet | None:
+        return self._database.decoded(lambda: self._load(version))
+
+    def _load(self, version: str) -> RuleSet | None:
         statement = "SELECT layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC LIMIT 1"
         for (text,) in self._database.query(statement, self._root, version):
             layout = json.loads(text)

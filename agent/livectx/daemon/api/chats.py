@@ -80,7 +80,7 @@ async def _chats(daemon: TheDaemon) -> AsyncIterator[Chats]:
         yield daemon.chatting.chats
     finally:
         if daemon.chatting.problem != before:
-            daemon.report_problems()
+            daemon.alerts.review()
 
 
 Who = Annotated[_Names, Depends(_names)]

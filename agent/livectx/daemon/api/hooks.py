@@ -31,10 +31,11 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
 
     async def hook(request: Request) -> Response:
         daemon.counts["hooks"] += 1
+        daemon.housekeeping.note_hook(daemon.counts["hooks"])
         started = time.monotonic()
         daemon.store.note_activity()
         try:
-            deadline = float(request.headers.get("livectx-deadline", time.time() + DEADLINE_SECONDS)) - _MARGIN_SECONDS
+            deadline = float(request.headers.get("livectx-until", started + DEADLINE_SECONDS)) - _MARGIN_SECONDS
             variables = os.fsdecode(bytes.fromhex(request.headers.get("livectx-environment", "")))
             if int(request.headers.get("content-length", 0)) > MOST_PAYLOAD_BYTES:
                 return Response("The payload is past the limit of 32 MB.", 413)
@@ -43,8 +44,8 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
             return Response(status_code=400)
         work = loop.run_in_executor(workers, _answer, daemon, request.path_params["client"], body, variables, deadline)
         # If time runs out, the work goes on: the event still counts, and the next hook gets the answer.
-        await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.time()))
-        daemon.note_hook_time(time.monotonic() - started)
+        await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.monotonic()))
+        daemon.alerts.hook_took(time.monotonic() - started)
         if not work.done() or (reply := work.result()) is None:
             return Response(status_code=204)
         content = json.dumps(reply.output, ensure_ascii=False).encode(errors="replace")
@@ -67,7 +68,7 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
     except (ValueError, RecursionError):
         return None
     environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-    with logger.catch(message="A hook could not be answered", onerror=lambda _: daemon.hook_failed(_FAILED)):
+    with logger.catch(message="A hook could not be answered", onerror=lambda _: daemon.alerts.hook_failed(_FAILED)):
         client = CLIENTS.get(name)
         if client is None or not isinstance(payload, dict):
             return None
@@ -76,7 +77,7 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
         if event := client.event(payload, environment):
             daemon.note_hook(name)
             if not is_unicode(folder := os.path.realpath(event.folder)):
-                daemon.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
+                daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
                 return None
             key = SessionKey(name, event.session, event.agent)
             daemon.remembering.before(key, payload, event)
