@@ -271,9 +271,21 @@ def is_excluded(folder: str, exclude: tuple[str, ...], off: frozenset[str]) -> b
     return any(is_within(folder, other) for other in off) or matches_folder(folder, exclude)
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key. PyYAML keeps the last, so that a second `exclude` would undo the first."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+
 def load_config(home: Home) -> Config:
     try:
-        given = yaml.safe_load(home.config.read_text(encoding="utf-8-sig"))
+        given = yaml.load(home.config.read_text(encoding="utf-8-sig"), _Loader)
     except FileNotFoundError:
         given = None
     except OSError as error:

@@ -212,3 +212,8 @@ def test_precision_and_recall_on_the_model_labelled_corpus(half):
     assert files.precision >= 0.8
     assert files.recall >= 0.9
     assert fences.precision == fences.recall == 1
+
+
+def test_a_fence_is_found_after_more_list_items_than_are_parsed():
+    text = "- a\n" * 50_001 + "    ```py\n    x = 1\n    ```"
+    assert [(block.language, block.code) for block in extract_code_blocks(text)] == [("py", "x = 1")]

@@ -26,3 +26,8 @@ def test_a_file_as_people_save_it(box):
     box.write(box.home / "config.yaml", "\ufeffnode: 42\r\nprojects:\r\n  - ~/../shop\r\nrefresh:\r\nexclude:")
     status = box.start().status()
     assert (status["node"], status["projects"][0]["path"]) == ("42", str(box.project))
+
+
+def test_a_repeated_key_is_refused_rather_than_undoing_the_first(box):
+    box.write(box.home / "config.yaml", "exclude: [/srv/a]\nnode: desk\nexclude: [/srv/b]\n")
+    assert "line 3 (`exclude` is given twice)" in box.run("memory", "check", status=2).stderr

@@ -191,7 +191,7 @@ def test_rules_and_refresh_and_an_excluded_project(box, tools):
     with pytest.raises(ToolError, match="livectx start"):
         tools.call("refresh_now")
     box.start()
-    assert tools.call("refresh_now")["success"]
+    assert tools.call("refresh_now").items() >= {"success": True, "classification": None, "warning": None}.items()
     box.run("off")
     with pytest.raises(ToolError, match="livectx on"):
         tools.thread()

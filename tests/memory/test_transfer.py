@@ -247,3 +247,15 @@ def test_rows_from_plain_sql_go_round_the_json_files_unchanged(box, tools):
     second = elsewhere(box)
     box.run("memory", "import", "out")
     assert contents(second) == contents(tools)
+
+
+def test_an_export_that_fails_replaces_none_of_the_files(box):
+    old = box.write("out/sessions.json", "[]")
+    (box.project / "out/context.json").mkdir()
+    assert "nothing was exported" in box.run("memory", "export", "out/", status=1).stderr
+    assert (old.read_text(), sorted(os.listdir(old.parent))) == ("[]", ["context.json", "sessions.json"])
+
+
+def test_one_file_may_hold_several_lists(box):
+    box.write("all.json", json.dumps({"sessions": [{"name": "Tax"}], "context": [{"key": "db", "value": 1}]}))
+    assert box.json("memory", "import", "all.json")["added"] == {"timeline_threads": 1, "timeline_context": 1}

@@ -44,7 +44,7 @@ def _tool(server: MCPServer, *, reads: bool) -> Callable[[Callable[P, Json]], No
         def explained(*arguments: P.args, **named: P.kwargs) -> Json:
             # A model is shown the message of a ToolError, and of nothing else.
             try:
-                _workspace().here  # noqa: B018
+                _workspace().refuse_if_excluded()
                 result = function(*arguments, **named)
             except LivectxError as error:
                 raise ToolError(str(error)) from None
@@ -217,7 +217,8 @@ def rules_current() -> Json:
 @writing
 def refresh_now() -> Json:
     """Write this project's output and mirrors, and publish a refresh event. It changes no rule."""
-    return dict(connection.post(_workspace().home, "/v1/refresh", {"project": _workspace().root})[0])
+    result = connection.post(_workspace().home, "/v1/refresh", {"project": _workspace().root})[0]
+    return {"classification": None, "warning": None} | dict(result)
 
 
 @server.prompt()

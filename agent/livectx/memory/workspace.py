@@ -4,14 +4,14 @@ from contextlib import suppress
 from functools import cached_property
 
 from livectx import connection
-from livectx.config import load_config
+from livectx.config import is_excluded, load_config
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 from livectx.memory import embeddings
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef, project_at
 from livectx.memory.versions import Row
-from livectx.project.settings import ProjectSettings
+from livectx.project.settings import configured_projects
 from livectx.sources.git import project_root
 
 
@@ -25,10 +25,13 @@ class Workspace:
 
     @property
     def here(self) -> ProjectRef:
-        """Raises if the project is excluded, which may happen at any time."""
-        if self._settings().excludes(self.root):
-            raise LivectxError(f"livectx is off in {self.root}; the user can let it back in with `livectx on`.")
+        self.refuse_if_excluded()
         return self._project
+
+    def refuse_if_excluded(self) -> None:
+        """A project may be turned off at any time."""
+        if is_excluded(self.root, self.config.exclude, self.home.folders_off()):
+            raise LivectxError(f"livectx is off in {self.root}; the user can let it back in with `livectx on`.")
 
     @property
     def embeddings_state(self) -> str:
@@ -49,7 +52,5 @@ class Workspace:
 
     @cached_property
     def _project(self) -> ProjectRef:
-        return project_at(self.root, self._settings().id)
-
-    def _settings(self) -> ProjectSettings:
-        return ProjectSettings.of(self.root, self.home, self.config, self.home.folders_off())
+        entry = configured_projects(self.config).get(self.root)
+        return project_at(self.root, entry.id if entry else None)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+import bracex
 from wcmatch import glob
-from wcmatch._wcparse import PatternLimitException
 
 _FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
 _LONGEST_GLOB = 1000
+_MOST_EXPANSIONS = 1000
 # Matching backtracks, so its time is a power of the number of wildcards.
 _MOST_WILDCARDS = 4
 
@@ -66,9 +67,11 @@ def glob_fault(pattern: str) -> str | None:
         return f"has more than the limit of {_MOST_WILDCARDS} `*` in one name or `**` in one path"
     try:
         if "{" in pattern:
-            _matcher(pattern.removeprefix("!"), False)
-    except PatternLimitException:
-        return "has braces that expand past the limit of 1,000 patterns"
+            bracex.expand(pattern, limit=_MOST_EXPANSIONS)
+    except bracex.ExpansionLimitException:
+        return f"has braces that expand past the limit of {_MOST_EXPANSIONS:,} patterns"
+    except RecursionError:
+        return "has braces that are nested too deeply"
     return None
 
 
@@ -99,4 +102,4 @@ def _matcher(pattern: str, any_depth: bool) -> Callable[[str], bool]:
     pattern = pattern.removeprefix("./").strip("/") or "**"
     if not anchored:
         pattern = f"**/{pattern}"
-    return glob.compile([pattern, f"{pattern}/**"], flags=_FLAGS | glob.IGNORECASE).match
+    return glob.compile([pattern, f"{pattern}/**"], flags=_FLAGS | glob.IGNORECASE, limit=2 * _MOST_EXPANSIONS).match

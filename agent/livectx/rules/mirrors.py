@@ -18,7 +18,11 @@ AGENTS_FILE = "AGENTS.md"
 FOLDERS = {"cursor": (".cursor/rules", ".mdc"), "copilot": (".github/instructions", ".instructions.md")}
 
 _MARK = re.compile(r"^<!-- livectx mirror; edit the source instead: (\{.*\}) -->\n", re.MULTILINE)
-_BLOCK = re.compile(r"(?:\A|\r?\n)<!-- livectx:begin (\w+) -->\r?\n(.*?)<!-- livectx:end -->(?:\r?\n|\Z)", re.DOTALL)
+# It stops at the next opening, since many that never end would take quadratic time.
+_BLOCK = re.compile(
+    r"(?:\A|\r?\n)<!-- livectx:begin (\w+) -->\r?\n((?:(?!<!-- livectx:begin).)*?)<!-- livectx:end -->(?:\r?\n|\Z)",
+    re.DOTALL,
+)
 
 
 class Copy(NamedTuple):

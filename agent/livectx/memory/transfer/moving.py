@@ -1,6 +1,7 @@
 """Telling what a source is and importing it, and writing exports."""
 
 import json
+import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Mapping
@@ -32,9 +33,23 @@ def export(memory: Memory, target: Path, *, as_files: bool) -> list[Path]:
         }
     else:
         texts = {target: encode(dump.make_dump(memory))}
-    for path, text in texts.items():
-        write_atomically(path, f"{text}\n".encode(), mode=0o600)
+    _write_together(texts)
     return list(texts)
+
+
+def _write_together(texts: Mapping[Path, str]) -> None:
+    """None is replaced until all are on the disk, so that a full disk leaves no mix of two exports."""
+    if folder := next((path for path in texts if path.is_dir()), None):
+        raise LivectxError(f"{folder} is a folder, so nothing was exported; move it away.")
+    drafts = {path: path.with_name(f".livectx-{os.urandom(6).hex()}.tmp") for path in texts}
+    try:
+        for path, draft in drafts.items():
+            write_atomically(draft, f"{texts[path]}\n".encode(), mode=0o600)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 def import_source(
@@ -44,7 +59,7 @@ def import_source(
     with memory.writing(commit=commit) as writer:
         try:
             tally = _merge(writer, source, mapping, here, advance)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OverflowError, UnicodeEncodeError, RecursionError) as error:
             raise LivectxError(f"A row could not be taken ({error}), so nothing was imported.") from None
         if flagged := sum("looks like" in warning for warning in writer.warnings):
             tally.notes.append(f"{flagged} rows hold what looks like a credential, and are local.")
@@ -79,10 +94,12 @@ def _merge(writer: Writer, source: str, mapping: Mapping[str, str], here: Projec
     if isinstance(content, dict) and content.get("kind") == dump.KIND:
         return dump.merge_dump(writer, content, path, advance)
     keys = content if isinstance(content, dict) else ()
-    name = next((name for name in json_files.NAMES if name == path.stem.lower() or name in keys), None)
-    if name is None:
+    names = [name for name in json_files.NAMES if name in keys]
+    names = names or [name for name in json_files.NAMES if name == path.stem.lower()]
+    if not names:
         raise LivectxError(f"{path} is no dump, and not sessions.json, decisions.json or context.json either.")
-    return json_files.merge_files(writer, {name: json_files.validated(name, content, path)}, here, advance)
+    given = {name: json_files.validated(name, content, path) for name in names}
+    return json_files.merge_files(writer, given, here, advance)
 
 
 def _dump_of(path: Path) -> dict[str, Any]:
@@ -98,5 +115,5 @@ def _json(path: Path) -> Any:
         return decode(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise LivectxError(f"{path} is neither a SQLite database nor UTF-8 text; convert it and try again.") from None
-    except (ValueError, RecursionError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise LivectxError(f"{path} is not valid JSON ({error}); mend it and try again.") from None

@@ -9,7 +9,7 @@ from livectx.errors import LivectxError
 from livectx.memory.index import parsed
 from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, read_row, stamp
-from livectx.memory.schema import BUILT_IN, RANDOM_ID, REFERENCES, Class, Table
+from livectx.memory.schema import BUILT_IN, CLASSES, RANDOM_ID, REFERENCES, Class, Table
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row, encode
 
@@ -65,6 +65,8 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
         table, seen, dropped = writer.tables[source.table], set[str](), set[str]()
         for number, given in enumerate(source.rows(), 1):
             klass: Class | None = given.pop(CLASS_FIELD, None)
+            if klass not in (None, *CLASSES):
+                raise LivectxError(f"Row {number} for {table.name} has a `{CLASS_FIELD}` that is no class; rename it.")
             row = _fitted(source, table, given, ids, dropped)
             if missing := [c.name for c in table.columns if (c.required or c.name in table.key) and c.name not in row]:
                 raise LivectxError(

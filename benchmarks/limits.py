@@ -1,0 +1,259 @@
+"""The limits in security.md, memory.md and chat.md, each tried just under and just past. Linux only.
+
+Every trial has a sandbox of its own. Its memory is the peak of the process that did the work, and its time
+includes making the input.
+"""
+
+import asyncio
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from figure import Figure
+from livectx.chat import Chats
+
+sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
+
+from support.sandbox import Sandbox
+from support.tools import ToolError, Tools
+from support.waiting import until
+
+KB, MB = 1024, 1024 * 1024
+MOST_SECONDS, MOST_SECONDS_TO_REFUSE, MOST_MB = 30, 10, 700
+CHAT = "/v1/chats/customer/"
+
+
+class Limit(NamedTuple):
+    what: str
+    under: int
+    past: int
+    attempt: Callable[[Any, int], object]
+    """Gives True if all of that size was taken, and otherwise what the product said or kept."""
+    refusal: str
+
+
+def refusals(box: Sandbox) -> str:
+    """Not the alert about slow hooks, which a first load of this size may raise."""
+    return "\n".join(line for line in box.problems().splitlines() if not line.startswith("hooks:"))
+
+
+def delivered(box: Sandbox, files: dict[str, str], touched: str = "a") -> object:
+    for name, text in files.items():
+        box.write(name, text)
+    session = box.session()
+    # A large project may take longer to load than one hook waits.
+    told = session.opening + session.touch(touched)
+    return until(lambda: refusals(box) or "Marker" in told + session.touch(touched))
+
+
+def rule(box: Sandbox, size: int) -> object:
+    return delivered(box, {".livectx/rules/a.md": ("---\nauthority: absolute\n---\n" + "Marker word " * size)[:size]})
+
+
+def rules(box: Sandbox, count: int) -> object:
+    return delivered(box, {f".livectx/rules/{n}.md": f"Marker {n}." for n in range(count)})
+
+
+def imports(box: Sandbox, depth: int) -> object:
+    box.write("CLAUDE.md", "@1.md")
+    for n in range(1, depth + 1):
+        box.write(f"{n}.md", f"@{n + 1}.md" if n < depth else "Old.")
+    session = box.session()
+    box.write(f"{depth}.md", "Marker.")
+    return "Marker" in session.prompt() or box.problems()
+
+
+def glob(make: Callable[[int], tuple[str, str]], box: Sandbox, size: int) -> object:
+    pattern, path = make(size)
+    return delivered(box, {".livectx/rules/a.md": f"---\nglobs: '{pattern}'\n---\nMarker."}, path)
+
+
+def payload(box: Sandbox, size: int) -> object:
+    session = box.session()
+    box.write(".livectx/rules/a.md", "Marker.")
+    return "Marker" in session.prompt("a" * size) or session.receipt
+
+
+def folders(box: Sandbox, count: int) -> object:
+    """Folders are counted when a project is loaded."""
+    box.project = box.root / str(count)
+    for n in range(count - 2):
+        (box.project / "all" / str(n)).mkdir(parents=True, exist_ok=True)
+    box.write(f"all/{count - 3}/CLAUDE.md", "Old.")
+    session = box.session()
+    session.touch(f"all/{count - 3}/a")
+    box.write(f"all/{count - 3}/CLAUDE.md", "Marker.")
+    return until(lambda: "Marker" in session.tool()) and (refusals(box) or True)
+
+
+def numbers(count: int) -> str:
+    return f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
+
+
+def read(tools: Tools, sql: str, expected: int) -> bool:
+    return tools.rows(sql) == [{"n": expected}]
+
+
+def write(tools: Tools, rows: int, size: int) -> bool:
+    tools.write(sql="CREATE TABLE IF NOT EXISTS t (id INTEGER PRIMARY KEY, v TEXT)")
+    return tools.write(sql=f"{numbers(rows)} INSERT INTO t (v) SELECT printf('%{size}d', i) FROM n")["changes"] == rows
+
+
+def result(tools: Tools, rows: int, size: int) -> bool:
+    return tools.query(sql=f"{numbers(rows)} SELECT printf('%{size}d', i) FROM n", limit=rows)["count"] == rows
+
+
+def heap(tools: Tools, megabytes: int) -> bool:
+    """A function's arguments are all held at once."""
+    longest = "''"
+    for _ in range(megabytes // 50):
+        longest = "max(" + "printf('%1048000d', i), " * 50 + f"{longest})"
+    return read(tools, f"{numbers(1)} SELECT length({longest}) AS n FROM n", 1_048_000)
+
+
+def send(box: Sandbox, path: str, body: object, method: str = "POST") -> object:
+    with box.http() as client:
+        answer = client.request(method, CHAT + path, json=body)
+    return answer.is_success or f"{answer.status_code} {answer.text}"
+
+
+def say(box: Sandbox, content: str) -> object:
+    return send(box, "u/messages", {"role": "user", "content": content})
+
+
+def kept(part: str, form: str, box: Sandbox, count: int) -> object:
+    say(box, "".join(form.format(n) for n in range(count)))
+    with box.http() as client:
+        found = len(client.get(f"{CHAT}u").json()[part])
+    return found == count or f"kept {found}"
+
+
+def code(box: Sandbox, size: int) -> object:
+    for letter, length in (("a", size // 2), ("b", size - size // 2)):
+        say(box, f"```\n{letter * length}\n```")
+    with box.http() as client:
+        found = len(client.get(f"{CHAT}u").json()["code_blocks"])
+    return found == 2 or f"kept {found}"
+
+
+def markers(box: Sandbox, count: int) -> object:
+    send(box, "u", None, "DELETE")
+    return kept("code_blocks", "- a\n" * count + "> ```\n> a", box, 1)
+
+
+def actions(box: Sandbox, count: int) -> object:
+    return [send(box, f"{count}/actions", {"name": "a", "arguments": {}}) for _ in range(count)][-1]
+
+
+def nested(depth: int) -> object:
+    return {"a": nested(depth - 1)} if depth else 1
+
+
+async def summary(box: Sandbox, size: int) -> object:
+    async with Chats(path=box.root / f"{size}.db", summarise=lambda earlier, messages: "a" * size) as chats:
+        for _ in range(51):
+            chat = await chats.add_message("customer", "u", "Hello.")
+    return chat.summary == "a" * size or f"kept {len((chat.summary or '').encode())}"
+
+
+async def audit(box: Sandbox, count: int) -> object:
+    async with Chats(path=box.root / "audit.db") as chats:
+        for _ in range(count - len(await chats.audit_log(count))):
+            await chats.peek("customer", "u")
+        found = len(await chats.audit_log(count))
+    return found == count or f"kept {found}"
+
+
+def at(what: str, limit: int, attempt: Callable[[Any, int], object], refusal: str) -> Limit:
+    return Limit(what, limit, limit + 1, attempt, refusal)
+
+
+DAEMON = (
+    at("a rule's bytes", MB, rule, "limit of 1 MB"),
+    at("rules in a project", 10_000, rules, "limit of 10,000 rules"),
+    at("depth of imports", 5, imports, "limit of 5 deep"),
+    Limit("a hook's payload", 32 * MB - KB, 32 * MB, payload, "limit of 32 MB"),
+    at("a glob's length", 1000, partial(glob, lambda n: ("{a," + "b" * (n - 4) + "}", "a")), "1,000 characters"),
+    at("a glob's expansions", 1000, partial(glob, lambda n: (f"{{1..{n}}}", str(n))), "1,000 patterns"),
+    at("`*` in a name", 4, partial(glob, lambda n: ("a*" * n, "a" * n)), "limit of 4"),
+    at("`**` in a path", 4, partial(glob, lambda n: ("**/a/" * n, "a/" * n + "b")), "limit of 4"),
+    at("watched folders", 20_000, folders, "20,000"),
+    at("a chat's message", MB, lambda box, n: say(box, "a" * n), "413.*1 MB"),
+    at("a hostile message", MB, lambda box, n: say(box, ("~~~\n~~~\n" + "- - - - - a\n" * n)[:n]), "413.*1 MB"),
+    at("a system prompt", MB, lambda box, n: send(box, "u/context", {"system_prompt": "a" * n}), "413.*1 MB"),
+    at("a state", 5 * KB, lambda box, n: send(box, "u", {"state": {"a": "a" * (n - 8)}}, "PATCH"), "413.*5 KB"),
+    at("nesting", 32, lambda box, n: send(box, "u", {"state": nested(n)}, "PATCH"), "413.*32 deep"),
+    at(
+        "an action's arguments",
+        64 * KB,
+        lambda box, n: send(box, "u/actions", {"name": "a", "arguments": {"a": "a" * (n - 8)}}),
+        "413.*64 KB",
+    ),
+    at("pending actions", 100, actions, "413.*100 pending"),
+    at("a user's name", KB, lambda box, n: send(box, "a" * n, None, "GET"), "413.*1 KB"),
+    at("code blocks", 200, partial(kept, "code_blocks", "```\n{}\n```\n"), "kept 200$"),
+    at("a chat's bytes of code", MB, code, "kept 1$"),
+    at("list markers", 50_000, markers, "kept 0$"),
+    at("a chat's files", 10_000, partial(kept, "referenced_files", "f{}.py "), "kept 10000$"),
+    at("a chat's symbols", 10_000, partial(kept, "symbols", "f{}() "), "kept 10000$"),
+)
+MCP = (
+    Limit("a statement's time", 10**6, 10**12, lambda t, n: read(t, f"{numbers(n)} SELECT max(i) n FROM n", n), "5 s"),
+    Limit("a statement's memory", 450, 550, heap, "512 MB"),
+    at("rows written", 20_000, lambda tools, n: write(tools, n, 1), "20,000 rows"),
+    Limit("megabytes written", 60, 66, lambda tools, n: write(tools, n * 8, 128 * KB), "64 MB"),
+    at("a value", MB, lambda tools, n: read(tools, f"SELECT length(randomblob({n})) n", n), "1 MB"),
+    Limit("a row", 256 * KB - 50, 256 * KB, lambda tools, n: write(tools, 1, n), "256 KB"),
+    at("a result's rows", 10_000, lambda tools, n: result(tools, n, 1), "10,000"),
+    Limit("a result's kilobytes", 4070, 4097, lambda tools, n: result(tools, n, KB), "4 MB"),
+)
+LIBRARY = (
+    at("a summary", 16 * KB, lambda box, n: asyncio.run(summary(box, n)), "kept 16384$"),
+    at("the audit log", 10_000, lambda box, n: asyncio.run(audit(box, n)), "kept 10000$"),
+)
+
+
+def tried(limit: Limit, through: object, size: int) -> tuple[object, float]:
+    started = time.perf_counter()
+    try:
+        outcome = limit.attempt(through, size)
+    except (ToolError, AssertionError) as error:
+        outcome = str(error)
+    return outcome, time.perf_counter() - started
+
+
+def figure(limit: Limit) -> Figure:
+    with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as box:
+        box.configure()
+        through = Tools(box) if limit in MCP else box.start() if limit in DAEMON else box
+        process = through.process if limit in MCP else box.daemon
+        (under, first), (past, second) = (tried(limit, through, size) for size in (limit.under, limit.past))
+        status = Path(f"/proc/{process.pid if process else 'self'}/status").read_text()
+    peak = int(status.partition("VmHWM:")[2].split()[0]) / KB
+    faults = [f"not taken: {under}"] * (under is not True)
+    faults += [f"not refused by name: {past}"] * (not re.search(limit.refusal, str(past)))
+    return Figure(
+        f"limit: {limit.what}",
+        "; ".join([f"{limit.past:,}: {second:.1f} s, peak {peak:.0f} MB", *faults]),
+        f"{limit.under:,}: {first:.1f} s",
+        f"{MOST_SECONDS_TO_REFUSE} s past, {MOST_SECONDS} s under, {MOST_MB} MB",
+        not faults and first <= MOST_SECONDS and second <= MOST_SECONDS_TO_REFUSE and peak <= MOST_MB,
+    )
+
+
+def figures() -> Iterator[Figure]:
+    return map(figure, (*DAEMON, *MCP, *LIBRARY))
+
+
+if __name__ == "__main__":
+    missed = False
+    for one in figures():
+        print(" | ".join(one[:4]) + " (missed)" * (not one.met), flush=True)
+        missed |= not one.met
+    sys.exit(missed)
