@@ -20,9 +20,9 @@ from livectx.chat import Chats
 
 sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
 
-from support.sandbox import Sandbox
-from support.tools import ToolError, Tools
-from support.waiting import until
+from support.sandbox import Sandbox  # noqa: E402
+from support.tools import ToolError, Tools  # noqa: E402
+from support.waiting import until  # noqa: E402
 
 KB, MB = 1024, 1024 * 1024
 MOST_SECONDS, MOST_SECONDS_TO_REFUSE, MOST_MB = 30, 10, 700
@@ -77,7 +77,8 @@ def glob(make: Callable[[int], tuple[str, str]], box: Sandbox, size: int) -> obj
 def payload(box: Sandbox, size: int) -> object:
     session = box.session()
     box.write(".livectx/rules/a.md", "Marker.")
-    return "Marker" in session.prompt("a" * size) or session.receipt
+    call = {"tool_name": "Bash", "tool_input": {}, "tool_response": "a" * size}
+    return "Marker" in session.send("PostToolBatch", tool_calls=[call]) or session.receipt
 
 
 def folders(box: Sandbox, count: int) -> object:
@@ -178,7 +179,7 @@ DAEMON = (
     at("a rule's bytes", MB, rule, "limit of 1 MB"),
     at("rules in a project", 10_000, rules, "limit of 10,000 rules"),
     at("depth of imports", 5, imports, "limit of 5 deep"),
-    Limit("a hook's payload", 32 * MB - KB, 32 * MB, payload, "limit of 32 MB"),
+    Limit("a hook's payload, as a tool's output", 32 * MB - KB, 32 * MB, payload, "limit of 32 MB"),
     at("a glob's length", 1000, partial(glob, lambda n: ("{a," + "b" * (n - 4) + "}", "a")), "1,000 characters"),
     at("a glob's expansions", 1000, partial(glob, lambda n: (f"{{1..{n}}}", str(n))), "1,000 patterns"),
     at("`*` in a name", 4, partial(glob, lambda n: ("a*" * n, "a" * n)), "limit of 4"),

@@ -122,3 +122,7 @@ def test_braces_may_expand_to_their_limit_and_no_further():
     assert glob_fault("{1..1000}") is None
     assert Scope("/p", ("{1..1000}",)).matches("/p/1000")
     assert "limit of 1,000" in glob_fault("{1..1001}")
+
+
+def test_mixed_line_ends_survive_an_edit_of_json():
+    assert json_text.remove(json_text.append("{\n\r\n}", [], 1, "new"), ["new"]) == "{\n\r\n}"

@@ -63,7 +63,7 @@ def append(text: str, address: Address, value: object, key: str | None = None) -
         return f"{text[: entries[-1].end]},{indent}{entry}{text[entries[-1].end :]}"
     # What follows the entry tells `remove` which line end, if any, was added with it.
     rest = text[opening + 1 :]
-    closing = newline + outer if rest[0] in "]}" else newline * rest.startswith(newline)
+    closing = newline + outer if rest[0] in "]}" else newline * rest.startswith(("\n", "\r\n"))
     return f"{text[: opening + 1]}{indent}{entry}{closing}{rest}"
 
 
