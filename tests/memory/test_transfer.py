@@ -112,7 +112,7 @@ def test_json_files_as_people_write_them(box, tools):
         ('{"sessions": [{"name": "a", "thoughts": [{"content": "b", "thread_id": []}]}]}', "thread_id"),
         (b"\xff\xfe", "UTF-8"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_bad_file_is_named_and_nothing_is_imported(box, content, message):
     assert message in box.run("memory", "import", box.write("context.json", content), status=1).stderr
