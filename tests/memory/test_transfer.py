@@ -262,3 +262,10 @@ def test_an_export_that_fails_replaces_none_of_the_files(box):
 def test_one_file_may_hold_several_lists(box):
     box.write("all.json", json.dumps({"sessions": [{"name": "Tax"}], "context": [{"key": "db", "value": 1}]}))
     assert box.json("memory", "import", "all.json")["added"] == {"timeline_threads": 1, "timeline_context": 1}
+
+
+def test_a_time_with_an_offset_is_stored_in_utc(box):
+    box.write("context.json", json.dumps([{"key": "a", "value": 1, "created_at": "2026-01-02T03:00:00+05:30"}]))
+    box.run("memory", "import", "context.json")
+    with closing(sqlite3.connect(box.home / "data/memory.db")) as stored:
+        assert stored.execute("SELECT created_at FROM timeline_context").fetchall() == [("2026-01-01T21:30:00.000Z",)]

@@ -5,6 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+
+
+def _skip_line(state: StateBlock, line: int, end: int, probing: bool) -> bool:
+    """In place of a paragraph, which would swallow an indented fence."""
+    state.line = line + 1
+    return True
+
 
 # Inline parsing would triple the time, and nothing here needs it.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
@@ -16,6 +24,7 @@ _FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(
 _FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, probing: probing, {"alt": ["blockquote"]})
 # Lists take most of the parser's time, so a text that is little else is read without them.
 _FLAT_FENCE_PARSER = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
+_FLAT_FENCE_PARSER.block.ruler.at("paragraph", _skip_line)
 _LIST_MARKER = re.compile(r"(?<![^\s>])(?:[-+*]|[0-9]{1,9}[.)])\s")
 _MOST_LIST_MARKERS = 50_000
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")

@@ -1,7 +1,9 @@
 """Merging rows from another system, whose ids would clash with ours and with each other's."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -30,7 +32,7 @@ class _Ids:
     """A new id derives from the old one and the row's own words, so a second run finds every row there."""
 
     def __init__(self, sources: list[Source], *, exact: bool) -> None:
-        self._exact = exact
+        self.exact = exact
         self._known: dict[tuple[object, ...], int] = {}
         referenced = {target for links in REFERENCES.values() for target in links.values()}
         for source in (source for source in sources if source.table in referenced and not exact):
@@ -40,7 +42,7 @@ class _Ids:
 
     def own(self, table: str, row: Row) -> int:
         old = row.get("id")
-        if isinstance(old, int) and (self._exact or _LARGEST_SERIAL < old < 2**53):
+        if isinstance(old, int) and (self.exact or _LARGEST_SERIAL < old < 2**53):
             return old
         names = [name for name in _IDENTIFYING if name in row] if old is not None else []
         names = names or sorted(row.keys() - {CLASS_FIELD})
@@ -105,6 +107,10 @@ def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[st
         if isinstance(moment := row[name], int | float) and 0 < moment < 1e13:
             # Seconds since 1970, or else milliseconds.
             row[name] = stamp(datetime.fromtimestamp(moment if moment < 1e11 else moment / 1000, UTC))
+        elif isinstance(moment, str) and not ids.exact and re.search(r":.*[+-]\d\d(:?\d\d)?$", moment[:40]):
+            # Times are compared as text, so all must be in one zone.
+            with suppress(ValueError):
+                row[name] = stamp(datetime.fromisoformat(moment))
     extra = {name: value for name, value in given.items() if name not in (*table.names, "id") and value is not None}
     metadata = parsed(row.get("metadata", "{}"))
     if extra and "metadata" in table.names and isinstance(metadata, dict):
