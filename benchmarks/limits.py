@@ -145,7 +145,7 @@ def code(box: Sandbox, size: int) -> object:
 
 def markers(box: Sandbox, count: int) -> object:
     send(box, "u", None, "DELETE")
-    return kept("code_blocks", "- a\n" * count + "> ```\n> a", box, 1)
+    return kept("code_blocks", "- a\n" * (count - 2) + "> ```\n> a", box, 1)
 
 
 def actions(box: Sandbox, count: int) -> object:
@@ -200,7 +200,7 @@ DAEMON = (
     at("a user's name", KB, lambda box, n: send(box, "a" * n, None, "GET"), "413.*1 KB"),
     at("code blocks", 200, partial(kept, "code_blocks", "```\n{}\n```\n"), "kept 200$"),
     at("a chat's bytes of code", MB, code, "kept 1$"),
-    at("list markers", 50_000, markers, "kept 0$"),
+    at("list and quote markers", 50_000, markers, "kept 0$"),
     at("a chat's files", 10_000, partial(kept, "referenced_files", "f{}.py "), "kept 10000$"),
     at("a chat's symbols", 10_000, partial(kept, "symbols", "f{}() "), "kept 10000$"),
 )

@@ -22,11 +22,11 @@ _FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(
     ["inline", "text_join", "reference", "html_block", "lheading"]
 )
 _FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, probing: probing, {"alt": ["blockquote"]})
-# Lists take most of the parser's time, so a text that is little else is read without them.
+# Lists and quotes take most of the parser's time, so a text that is little else is read without them.
 _FLAT_FENCE_PARSER = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
 _FLAT_FENCE_PARSER.block.ruler.at("paragraph", _skip_line)
-_LIST_MARKER = re.compile(r"(?<![^\s>])(?:[-+*]|[0-9]{1,9}[.)])\s")
-_MOST_LIST_MARKERS = 50_000
+_MARKER = re.compile(r"(?<![^\s>])(?:>|[-+*]\s|[0-9]{1,9}[.)]\s)")
+_MOST_MARKERS = 50_000
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")
 
 
@@ -87,7 +87,7 @@ def find_fences(text: str) -> list[Fence]:
     """The code fences at any depth of lists and quotes, in time linear in the text."""
     if "```" not in text and "~~~" not in text:
         return []
-    parser = _FENCE_PARSER if len(_LIST_MARKER.findall(text)) <= _MOST_LIST_MARKERS else _FLAT_FENCE_PARSER
+    parser = _FENCE_PARSER if len(_MARKER.findall(text)) <= _MOST_MARKERS else _FLAT_FENCE_PARSER
     return [
         Fence(token.map[0], token.map[1], token.info.strip(), token.content.removesuffix("\n"))
         for token in parser.parse(text)
