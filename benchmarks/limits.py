@@ -6,7 +6,6 @@ includes making the input.
 
 import asyncio
 import re
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,12 +16,9 @@ from typing import Any, NamedTuple
 
 from figure import Figure
 from livectx.chat import Chats
-
-sys.path[:0] = [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness")]
-
-from support.sandbox import Sandbox  # noqa: E402
-from support.tools import ToolError, Tools  # noqa: E402
-from support.waiting import until  # noqa: E402
+from support.sandbox import Sandbox
+from support.tools import ToolError, Tools
+from support.waiting import until
 
 KB, MB = 1024, 1024 * 1024
 MOST_SECONDS, MOST_SECONDS_TO_REFUSE, MOST_MB = 30, 10, 700
@@ -250,11 +246,3 @@ def figure(limit: Limit) -> Figure:
 
 def figures() -> Iterator[Figure]:
     return map(figure, (*DAEMON, *MCP, *LIBRARY))
-
-
-if __name__ == "__main__":
-    missed = False
-    for one in figures():
-        print(" | ".join(one[:4]) + " (missed)" * (not one.met), flush=True)
-        missed |= not one.met
-    sys.exit(missed)

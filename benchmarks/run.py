@@ -14,6 +14,7 @@ import chatting
 import extracting
 import growing
 import hooking
+import limits
 import remembering
 import replicating
 import rivals
@@ -30,6 +31,7 @@ PARTS = {
     "team": replicating.figures,
     "chat": chatting.figures,
     "extraction": extracting.figures,
+    "limits": limits.figures,
 }
 
 

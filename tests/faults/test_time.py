@@ -60,7 +60,7 @@ def test_a_sleep_of_two_days(box, broker, set_clock):
         set_clock(2)
         broker.stop()
         broker.start()
-        qdrant.collections["rules"] = {1: {"name": "late", "content": "Added during the sleep."}}
+        qdrant.collections["rules"] = {1: {"label": "late", "content": "Added during the sleep."}}
         box.daemon.send_signal(signal.SIGCONT)
         until(lambda: any(json.loads(event)["changes_detected"] == ["qdrant:late"] for event in heard))
         assert "the machine slept" in box.run("status").stdout

@@ -27,7 +27,7 @@ from livectx.clients.base import (
     user_home,
 )
 from livectx.clients.calls import tool_calls
-from livectx.clients.mentions import absolute, file_paths, mentioned_paths
+from livectx.clients.mentions import MOST_CHARACTERS, absolute, file_paths, mentioned_paths
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
@@ -205,7 +205,7 @@ def _started(event: HookEvent, source: str, *, late: bool) -> HookEvent:
 
 
 def _prompted(event: HookEvent, prompt: str) -> HookEvent:
-    attached = mentioned_paths(" ".join(_AT_MENTION.findall(prompt)), event.cwd)
+    attached = mentioned_paths(" ".join(_AT_MENTION.findall(prompt, 0, MOST_CHARACTERS)), event.cwd)
     opened = tuple(path for path in attached if os.path.isfile(path))
     return replace(event, opened=opened, named=mentioned_paths(prompt, event.cwd))
 

@@ -10,14 +10,14 @@ _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 _PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
 _WORD = re.compile(r"""[^\s"'`<>|;&=,:*?(){}]+""")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,9}$")
-_MOST_CHARACTERS = 100_000
+MOST_CHARACTERS = 100_000
 _MOST_PATHS = 200
 _LONGEST_PATH = 1024
 
 
 def mentioned_paths(text: str, cwd: str) -> tuple[str, ...]:
     """The words that look like paths, made absolute. The files need not exist yet."""
-    words = (word.strip("[]").lstrip("@").rstrip(".!") for word in _WORD.findall(text[:_MOST_CHARACTERS]))
+    words = (word.strip("[]").lstrip("@").rstrip(".!") for word in _WORD.findall(text[:MOST_CHARACTERS]))
     paths = (word for word in dict.fromkeys(words) if _looks_like_path(word, cwd))
     return tuple(filter(None, (absolute(path, cwd) for path in islice(paths, _MOST_PATHS))))
 
