@@ -43,17 +43,21 @@ def run(box: Sandbox, name: str, *arguments: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command, cwd=box.root / name, env=box.env, stdout=log)
 
 
-def save_to_output(source: Path, output: Path, then: Callable[[], object], busy: Callable[[], float]) -> float:
-    """The median. Each save comes at a random moment after the program has gone quiet."""
-    times, text, chance = [], source.read_text(), random.Random(1)
+def save_to_output(
+    source: str, output: str, rules: int, then: Callable[[], object], busy: Callable[[], float]
+) -> float:
+    """The median. Each save is of a random rule, whose number fills the paths, once the program has gone quiet."""
+    times, chance = [], random.Random(1)
     for number in range(SAVES):
         while busy() > 5:
             pass
         time.sleep(chance.uniform(0, 0.1))
-        source.write_text(text + (line := f"- Edit {number} is in force.\n"))
-        started, known = time.perf_counter(), output.stat().st_mtime_ns
+        name = f"{chance.randrange(rules - 1):04}"
+        saved, written = Path(source.format(name)), Path(output.format(name))
+        saved.write_text(saved.read_text() + (line := f"- Edit {number} is in force.\n"))
+        started, known = time.perf_counter(), written.stat().st_mtime_ns
         then()
-        while known == (known := output.stat().st_mtime_ns) or line not in output.read_text():
+        while known == (known := written.stat().st_mtime_ns) or line not in written.read_text():
             assert time.perf_counter() < started + 120
             time.sleep(0.001)
         times.append(time.perf_counter() - started)
@@ -76,13 +80,13 @@ def rulesync(box: Sandbox, rules: int) -> Iterator[psutil.Process]:
 
 def ruler(box: Sandbox, rules: int) -> float:
     for number in range(rules):
-        source = box.write(box.root / f"ruler/.ruler/{number:04}.md", rule_text(number))
+        box.write(box.root / f"ruler/.ruler/{number:04}.md", rule_text(number))
 
     def apply() -> None:
         assert not run(box, "ruler", "apply", "--agents", "claude", "--local-only", "--no-backup", "--no-mcp").wait()
 
     apply()
-    return save_to_output(source, box.root / "ruler/CLAUDE.md", apply, lambda: 0)
+    return save_to_output(f"{box.root}/ruler/.ruler/{{}}.md", f"{box.root}/ruler/CLAUDE.md", rules, apply, lambda: 0)
 
 
 def idle(*processes: psutil.Process) -> list[tuple[float, float]]:
@@ -103,11 +107,13 @@ def compare(rules: int) -> Iterator[Figure]:
     with installed(rules, refresh=NO_THROTTLE) as box, rulesync(box, rules) as rival:
         daemon, session, own = psutil.Process(box.daemon.pid), box.session(), box.root / "rulesync"
         places = (
-            (daemon, box.project / ".claude/rules/0000.md", box.project / "context.md"),
-            (rival, own / ".rulesync/rules/0000.md", own / ".claude/rules/0000.md"),
+            (daemon, box.project / ".claude/rules/{}.md", box.project / "context.md"),
+            (rival, own / ".rulesync/rules/{}.md", own / ".claude/rules/{}.md"),
         )
         ours, theirs = (
-            save_to_output(source, output, lambda: None, lambda process=process: process.cpu_percent(0.3))
+            save_to_output(
+                str(source), str(output), rules, lambda: None, lambda process=process: process.cpu_percent(0.3)
+            )
             for process, source, output in places
         )
         assert "is in force" in session.prompt()

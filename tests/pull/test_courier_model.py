@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 from livectx.clients import CLIENTS
 from livectx.clients.claude_code import ClaudeCode
 from livectx.config import Config
-from livectx.delivery.courier import Courier
+from livectx.delivery.courier import Courier, Window
 from livectx.delivery.providers import provide_rules
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.database import Database
@@ -55,7 +55,7 @@ class World:
 
     def hook(self, session, name, *, printed=True, client=CLIENTS["claude-code"], **fields):
         event = client.event({"hook_event_name": name, "session_id": session, "cwd": "/", **fields}, {})
-        if reply := self.courier.answer(client, event, {}, float("inf")):
+        if reply := self.courier.answer(client, event, {}, Window(0, float("inf"))):
             self.courier.confirm(reply.offer, printed=printed)
         return reply.output["hookSpecificOutput"]["additionalContext"] if reply and printed else ""
 

@@ -75,7 +75,6 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
             asyncio.get_running_loop().add_signal_handler(number, handler)
         # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
         gc.freeze()
-        gc.set_threshold(20_000, 10, 20)
         await daemon.start()
         home.outage.unlink(missing_ok=True)
         logger.info("livectx is running on {}", home.path)

@@ -49,6 +49,13 @@ class Host(Protocol):
     def delivered(self, session: Session, offer: Offer) -> None: ...
 
 
+class Window(NamedTuple):
+    """When a hook came, and when it stops listening, on the monotonic clock."""
+
+    asked: float
+    deadline: float
+
+
 class Reply(NamedTuple):
     offer: str
     output: Json
@@ -85,8 +92,8 @@ class Courier:
         self._offers: dict[str, _Slot] = {}
         self._last_ended: tuple[float, Session | None] = (0.0, None)
 
-    def answer(self, client: Client, event: HookEvent, environment: Environment, deadline: float) -> Reply | None:
-        """Take note of an event, and offer the session its delta. `deadline` is on the monotonic clock."""
+    def answer(self, client: Client, event: HookEvent, environment: Environment, window: Window) -> Reply | None:
+        """Take note of an event, and offer the session its delta."""
         # A client that keeps no text must be able to tell "nothing" from a daemon that is away.
         nothing = None if client.persists else Reply("", client.reply(event, "", None))
         if event.agent_type in self._host.config.skip_subagents:
@@ -100,10 +107,10 @@ class Courier:
             if session is None:
                 slot.followed = False
                 return nothing
-            session, rule_set = self._follow(slot, session, event, parent)
+            session, rule_set = self._follow(slot, session, event, parent, window.asked)
             reply = None
             if event.takes_text and event.moment not in (Moment.NOTICE, Moment.END):
-                session, reply = self._offer(slot, session, event, rule_set, deadline)
+                session, reply = self._offer(slot, session, event, rule_set, window.deadline)
             if event.perhaps_opened:
                 session = replace(session, reached=session.reached.extended(event.perhaps_opened))
             slot.seen_at = self._clock()
@@ -230,12 +237,12 @@ class Courier:
         return self._host.project(session.project).read(session.launch, folders, asked)
 
     def _follow(
-        self, slot: _Slot, session: Session, event: HookEvent, parent: Session | None
+        self, slot: _Slot, session: Session, event: HookEvent, parent: Session | None, asked: float
     ) -> tuple[Session, RuleSet]:
         client, now = CLIENTS[session.key.client], self._clock()
         unseen = not (slot.followed or event.agent or event.reset in (Reset.DISK, Reset.PREDECESSOR))
         past = client.recall(event.transcript) if unseen else None
-        rule_set = self._read(slot, session, (*event.opened, *event.named, *((past and past.opened) or ())))
+        rule_set = self._read(slot, session, (*event.opened, *event.named, *((past and past.opened) or ())), asked)
         if event.reset is Reset.PREDECESSOR:
             ended_at, ended = self._last_ended
             parent = ended if ended and ended.launch == session.launch and now - ended_at < _CLEAR_SECONDS else None

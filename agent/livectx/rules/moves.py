@@ -1,7 +1,7 @@
 """Telling text that only moved from text that changed."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from livectx.rules.items import Item, Items, Terms
@@ -20,13 +20,13 @@ class Copies:
     gains headings may not.
     """
 
-    def __init__(self, shared: Container[str], items: Iterable[Item] = ()) -> None:
+    def __init__(self, shared: set[str], items: Iterable[Item] = ()) -> None:
         """Only blocks whose bodies are in `shared` can have copies."""
         self._shared = shared
         self._owners: defaultdict[tuple[object, ...], dict[str, Block]] = defaultdict(dict)
         for item in items if shared else ():
-            for block in item.blocks:
-                if block.body in shared:
+            if not shared.isdisjoint(item.bodies):
+                for block in item.blocks:
                     self.add(item, block)
 
     def add(self, item: Item, block: Block) -> None:

@@ -75,7 +75,8 @@ class Watcher:
                 # The default filter would drop a whole project that lies under a name such as `node_modules`.
                 watch_filter=None,
                 recursive=False,
-                step=50,
+                # A change is reported after one or two steps, and the steps are all that an idle daemon does.
+                step=40,
                 debounce=200,
                 rust_timeout=0,
                 stop_event=self._stale,

@@ -40,6 +40,7 @@ _MIGRATIONS = (
         session TEXT PRIMARY KEY, content TEXT NOT NULL DEFAULT '[[], []]', compacted_at REAL, words TEXT
     );
     """,
+    "CREATE TABLE item_lists (hash TEXT PRIMARY KEY, items TEXT NOT NULL);",
 )
 
 

@@ -1,12 +1,13 @@
 """Items in the database, stored once for all who hold them.
 
 Blocks are stored in runs whose ends depend only on their content. So an edited or partly delivered
-item shares nearly all its runs with the other versions, and costs little to store.
+item shares nearly all its runs with the other versions, and costs little to store. Lists of
+items are stored once too, since the sessions of a project mostly hold the same.
 """
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -35,6 +36,19 @@ class ItemStore:
             found[name] = self._in_memory[name] = Item(blocks=blocks, **json.loads(settings))
         return [found[name] for name in hashes]
 
+    def get_list(self, name: str) -> list[Item]:
+        return self.get(json.loads(self._database.query("SELECT items FROM item_lists WHERE hash = ?", name)[0][0]))
+
+
+def list_name(items: Iterable[Item]) -> str:
+    return digest("list", *[item.hash for item in items])
+
+
+def put_lists(connection: sqlite3.Connection, lists: dict[str, Collection[Item]]) -> None:
+    for name, items in missing(connection, "item_lists", lists).items():
+        put_items(connection, items)
+        connection.execute("INSERT INTO item_lists VALUES (?, ?)", (name, json.dumps([item.hash for item in items])))
+
 
 def put_items(connection: sqlite3.Connection, items: Iterable[Item]) -> None:
     for item in missing(connection, "items", {item.hash: item for item in items}).values():
@@ -53,7 +67,10 @@ def missing(connection: sqlite3.Connection, table: str, by_hash: dict[str, T]) -
 
 
 def prune_items(connection: sqlite3.Connection) -> None:
-    used = "SELECT value FROM sessions, json_each(items) UNION SELECT item FROM rules"
+    # A session names lists, or items if it was stored before format 3.
+    held = "SELECT value FROM sessions, json_each(items)"
+    connection.execute(f"DELETE FROM item_lists WHERE hash NOT IN ({held})")
+    used = f"{held} UNION SELECT value FROM item_lists, json_each(items) UNION SELECT item FROM rules"
     connection.execute(f"DELETE FROM items WHERE hash NOT IN ({used})")
     connection.execute("DELETE FROM runs WHERE hash NOT IN (SELECT value FROM items, json_each(items.runs))")
 

@@ -1,7 +1,7 @@
 """Sessions and their deliveries in the database."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from livectx.rules.answer import Answer
@@ -9,7 +9,7 @@ from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch
 from livectx.rules.trail import Trail
 from livectx.store.database import Database
-from livectx.store.items import ItemStore, prune_items, put_items
+from livectx.store.items import ItemStore, list_name, prune_items, put_lists
 from livectx.store.session import Offer, Session, SessionKey
 
 _DELIVERIES_KEPT = 500
@@ -64,31 +64,30 @@ class SessionStore:
         return Session(key, project, Launch(*state["launch"]), last_seen=last_seen, **values)
 
     def save(self, session: Session, delivery: Delivery | None = None) -> None:
-        items: dict[str, Item] = {}
+        lists: dict[str, Collection[Item]] = {}
 
-        def hashes(some: Iterable[Item]) -> list[str]:
-            own = {item.hash: item for item in some}
-            items.update(own)
-            return list(own)
+        def listed(items: Collection[Item]) -> str:
+            lists[name := list_name(items)] = items
+            return name
 
         state: dict[str, Any] = {name: getattr(session, name) for name in (*_PLAIN_FIELDS, "launch")}
         state |= {name: sorted(getattr(session, name)) for name in _SET_FIELDS}
         state |= {name: getattr(session, name).paths for name in _TRAIL_FIELDS}
-        state |= {name: hashes(getattr(session, name).values()) for name in _ITEM_FIELDS}
+        state |= {name: listed(getattr(session, name).values()) for name in _ITEM_FIELDS}
         state["offer"] = (offer := session.offer) and {
             "id": offer.id,
             "version": offer.version,
             "uncertain": offer.uncertain,
             "text": offer.answer.text,
-            "ledger": hashes(offer.answer.ledger.values()),
-            "withdrawn": hashes(offer.answer.withdrawn),
+            "ledger": listed(offer.answer.ledger.values()),
+            "withdrawn": listed(offer.answer.withdrawn),
             "named": offer.answer.named,
             "changed": offer.answer.changed,
         }
         key = json.dumps(session.key)
-        row = (key, session.project, session.last_seen, json.dumps(state), json.dumps(list(items)))
+        row = (key, session.project, session.last_seen, json.dumps(state), json.dumps(list(lists)))
         with self._database.writing() as connection:
-            put_items(connection, items.values())
+            put_lists(connection, lists)
             connection.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)
             if delivery:
                 connection.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?)", (key, *delivery[1:]))
@@ -133,5 +132,7 @@ class SessionStore:
                 connection.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT key FROM sessions)")
             prune_items(connection)
 
-    def _items(self, hashes: list[str]) -> Items:
-        return {item.key: item for item in self._item_store.get(hashes)}
+    def _items(self, stored: str | list[str]) -> Items:
+        """Before format 3, a session had its lists inside it."""
+        items = self._item_store.get_list(stored) if isinstance(stored, str) else self._item_store.get(stored)
+        return {item.key: item for item in items}

@@ -15,7 +15,7 @@ from starlette.routing import Route
 from livectx.clients import CLIENTS
 from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
-from livectx.delivery.courier import Reply
+from livectx.delivery.courier import Reply, Window
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
 from livectx.rules.model import Problem
 from livectx.sources.disk import is_unicode, printable
@@ -42,7 +42,9 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
             body = await request.body()
         except (ValueError, ClientDisconnect):
             return Response(status_code=400)
-        work = loop.run_in_executor(workers, _answer, daemon, request.path_params["client"], body, variables, deadline)
+        work = loop.run_in_executor(
+            workers, _answer, daemon, request.path_params["client"], body, variables, Window(started, deadline)
+        )
         # If time runs out, the work goes on: the event still counts, and the next hook gets the answer.
         await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.monotonic()))
         daemon.alerts.hook_took(time.monotonic() - started)
@@ -62,7 +64,7 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
     ]
 
 
-def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: float) -> Reply | None:
+def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Window) -> Reply | None:
     try:
         payload = json.loads(body.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
@@ -81,7 +83,7 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, deadline: fl
                 return None
             key = SessionKey(name, event.session, event.agent)
             daemon.remembering.before(key, payload, event)
-            reply = daemon.courier.answer(client, event, environment, deadline)
+            reply = daemon.courier.answer(client, event, environment, window)
             daemon.remembering.after(key, event)
             # The answer is already on offer, and must go out whatever happens here.
             with logger.catch(message="A session's working set could not be followed"):
