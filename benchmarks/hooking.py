@@ -77,11 +77,11 @@ def crowded() -> Iterator[Figure]:
         qdrant.interfere = lambda action, body: released.wait() and None
         qdrant.handle_error = lambda *_: None
         alone = f"one session alone: {ms(percentile(crowd(box, sessions[:1], 0.01), 99))}"
-        for pause, how in ((0.5, "two hooks a second each"), (0, "without a pause")):
+        for pause, how in ((1, "a hook a second each"), (0.5, "two a second each"), (0, "without a pause")):
             slowest = percentile(times := crowd(box, sessions, pause), 99)
             measured = f"{ms(slowest)}, at {len(times) / CROWD_SECONDS:.0f} hooks a second"
             what = f"{CROWD} sessions, {how}, while rules change and Qdrant stalls"
-            yield Figure(what, measured, alone, "50 ms" if pause else "none", slowest <= 0.05 or not pause)
+            yield Figure(what, measured, alone, "50 ms", slowest <= 0.05)
         assert "qdrant" in box.problems()
         released.set()
 

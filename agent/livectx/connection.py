@@ -35,7 +35,7 @@ def follow_events(home: Home) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _request(home: Home, method: str, route: str, body: str, timeout: float | None) -> Iterator[BinaryIO]:
-    """The reply's body, which ends when the daemon closes the connection."""
+    """The reply's body, which ends with the connection."""
     headers = f"Content-Type: application/json\r\nContent-Length: {len(body)}"
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as response:
         connection.settimeout(timeout)

@@ -80,6 +80,7 @@ class Housekeeping:
             for served in daemon.projects.served.values():
                 served.project.store_again()
             daemon.courier.store_again()
+            daemon.stream.store_again()
 
         while True:
             await doze(self._lost, None)

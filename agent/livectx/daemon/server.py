@@ -58,7 +58,8 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
     """Returns whether it ended for an upgrade."""
     daemon = Daemon(home, overrides, database)
     with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers:
-        server = HttpServer(build_app(daemon, workers))
+        # With httptools, which uvicorn would take if it is there, even HTTP/1.0 gets chunked replies.
+        server = HttpServer(build_app(daemon, workers), http="h11")
 
         def stop() -> None:
             server.stopping.set()

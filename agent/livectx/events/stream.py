@@ -13,6 +13,7 @@ from livectx.text.measure import timestamp
 Event = dict[str, Any]
 
 _BACKLOG = 1000
+_RESERVED_IDS = 1000
 
 
 class EventStream:
@@ -20,14 +21,20 @@ class EventStream:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._last_id = database.counter("event")
+        self._last_id = self._reserved = database.counter("event")
         self._followers: set[asyncio.Queue[Event | None]] = set()
 
     def make(self, kind: str, node: str, project: str | None, details: Event) -> Event:
         self._last_id += 1
-        self._database.set_counter("event", self._last_id)
+        if self._last_id > self._reserved:
+            # Many at a time, since the loop that answers hooks may have to wait for the database.
+            self._reserved += _RESERVED_IDS
+            self.store_again()
         stamp = {"type": kind, "id": self._last_id, "time": timestamp(time.time()), "node": node, "project": project}
         return stamp | details
+
+    def store_again(self) -> None:
+        self._database.set_counter("event", self._reserved)
 
     def send(self, event: Event | None) -> None:
         for queue in self._followers:

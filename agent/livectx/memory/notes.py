@@ -6,6 +6,7 @@ A model wrote them, so each is one quoted line that says who recorded it, and th
 import json
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from livectx.memory.index import parsed
 from livectx.memory.versions import Row, encode
@@ -74,6 +75,8 @@ def _source(row: Row, column: str) -> str:
     return f"recorded by {author}" + (f" on {day[0]}" if day else "")
 
 
+# Sessions that hold the very same objects can share the work of a delta.
+@lru_cache(maxsize=256)
 def _item(key: str, text: str, priority: int = 1) -> Item:
     # Rules come first when the budget is short.
     return Item(key, split_blocks(text), priority - 10, announced=False, topic="memory")

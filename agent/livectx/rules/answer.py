@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 
 from livectx.rules import pieces as words
@@ -13,6 +14,8 @@ from livectx.rules.pieces import Piece
 from livectx.text.measure import size
 
 ANSWER_BYTES = 10_000
+
+_Listed = tuple[Item, ...]
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,23 @@ def compose(
     view: Items, ledger: Items, *, used: int, budget: int, named: Container[str] = (), cap: int = ANSWER_BYTES
 ) -> Answer:
     """`used` and `budget` are in tokens, `cap` in bytes; `named` is what was named as held back before."""
-    waiting = over_budget(view, ledger, used=used, budget=budget)
-    waiting_keys = {item.key for item in waiting}
+    waiting = tuple(over_budget(view, ledger, used=used, budget=budget))
+    unnamed = tuple(item for item in waiting if item.key not in named)
+    answer, moves_on = _composed(tuple(view.values()), tuple(ledger.values()), waiting, unnamed, cap)
+    return answer if moves_on else replace(answer, ledger=ledger)
+
+
+@lru_cache(maxsize=8)
+def _composed(view: _Listed, held: _Listed, waiting: _Listed, unnamed: _Listed, cap: int) -> tuple[Answer, bool]:
+    """Also whether the ledger moves on. After an edit, most sessions of a project ask for the same answer."""
+    ledger, waiting_keys = {item.key: item for item in held}, {item.key for item in waiting}
     # Where items share a block, the first one carries it, so that must be the one that goes first.
-    ranked = sorted(view.values(), key=lambda item: (not item.absolute, -item.priority))
+    ranked = sorted(view, key=lambda item: (not item.absolute, -item.priority))
     changes = delta({item.key: item for item in ranked if item.key not in waiting_keys}, ledger)
     queue = _queue(changes)
-    unnamed = [item for item in waiting if item.key not in named]
 
     def text_of(count: int, *, naming: bool) -> str:
-        items = [piece.item for piece in queue[:count]] + (unnamed if naming else [])
+        items = [*(piece.item for piece in queue[:count]), *(unnamed if naming else ())]
         body = words.render(queue[:count])
         notes = [words.held_back_line(unnamed)] if naming else []
         if count < len(queue):
@@ -60,7 +70,7 @@ def compose(
         count = max(1, bisect_right(range(1, count), cap, key=lambda n: size(text_of(n, naming=False))))
     naming = bool(unnamed) and size(text_of(count, naming=True)) <= cap
     sent = set(queue[:count])
-    return Answer(
+    answer = Answer(
         text=text_of(count, naming=naming),
         receipt=words.receipt(queue[:count], len(unnamed) if naming else 0),
         ledger=_ledger_after(ledger, changes, sent),
@@ -69,6 +79,7 @@ def compose(
         changed=tuple(dict.fromkeys(piece.item.key for piece in queue[:count])),
         behind=tuple(change.key for change in changes if change.pieces),
     )
+    return answer, bool(changes)
 
 
 def _queue(changes: list[Change]) -> list[Piece]:
@@ -88,8 +99,6 @@ def _queue(changes: list[Change]) -> list[Piece]:
 
 
 def _ledger_after(ledger: Items, changes: list[Change], sent: set[Piece]) -> Items:
-    if not changes:
-        return ledger
     after = dict(ledger)
     for change in changes:
         if held := change.held_after(sent):

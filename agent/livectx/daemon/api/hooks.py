@@ -23,7 +23,7 @@ from livectx.store.session import SessionKey
 
 # The hook must have an answer, if only an empty one, before it gives the daemon up for frozen.
 _MARGIN_SECONDS = 0.15
-_FAILED = Problem("hooks", "one could not be answered, so a session may be behind; the log says why")
+_FAILED = Problem("hooks", "one failed, so a session may be behind; the log says why")
 
 
 def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
@@ -69,24 +69,26 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
         payload = json.loads(body.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
         return None
-    environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-    with logger.catch(message="A hook could not be answered", onerror=lambda _: daemon.alerts.hook_failed(_FAILED)):
-        client = CLIENTS.get(name)
-        if client is None or not isinstance(payload, dict):
+    if name not in CLIENTS or not isinstance(payload, dict):
+        return None
+    if token := text_at(payload, "livectx_probe"):
+        return Reply("", {"livectx_probe": token})
+    client, environment = CLIENTS[name], dict(variable.partition("=")[::2] for variable in variables.split("\0"))
+    reply = None
+    try:
+        if (event := client.event(payload, environment)) is None:
             return None
-        if token := text_at(payload, "livectx_probe"):
-            return Reply("", {"livectx_probe": token})
-        if event := client.event(payload, environment):
-            daemon.note_hook(name)
-            if not is_unicode(folder := os.path.realpath(event.folder)):
-                daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
-                return None
-            key = SessionKey(name, event.session, event.agent)
-            daemon.remembering.before(key, payload, event)
-            reply = daemon.courier.answer(client, event, environment, window)
-            daemon.remembering.after(key, event)
-            # The answer is already on offer, and must go out whatever happens here.
-            with logger.catch(message="A session's working set could not be followed"):
-                daemon.working_sets.note(key, payload, event)
-            return reply
-    return None
+        daemon.note_hook(name)
+        if not is_unicode(folder := os.path.realpath(event.folder)):
+            daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
+            return None
+        key = SessionKey(name, event.session, event.agent)
+        daemon.remembering.before(key, payload, event)
+        reply = daemon.courier.answer(client, event, environment, window)
+        daemon.remembering.after(key, event)
+        daemon.working_sets.note(key, payload, event)
+    except Exception:
+        # An answer that is already on offer still goes out.
+        logger.exception("A hook could not be followed")
+        daemon.alerts.hook_failed(_FAILED)
+    return reply
