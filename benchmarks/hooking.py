@@ -93,11 +93,11 @@ async def parsed_again(box: Sandbox, rules: int) -> Figure:
     ):
         async with LiveRefreshManager(enable_file_watching=False) as manager:
             await manager.start(box.project)
-            first = len({call.args[0].partition("\n")[0] for call in parse.call_args_list})
+            first = parse.call_count
             parse.reset_mock()
             box.write(".claude/rules/0000.md", rule_text(0) + "- An edit.")
             assert (await manager.refresh_now()).changes_detected == [".claude/rules/0000.md"]
-    again = len({call.args[0].partition("\n")[0] for call in parse.call_args_list})
+    again = parse.call_count
     return Figure(
         f"files parsed after one edit among {rules:,}", str(again), f"at the start: {first:,}", "1", again == 1
     )

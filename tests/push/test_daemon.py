@@ -73,7 +73,8 @@ def test_a_change_while_the_daemon_was_dead_is_published_once(box):
     box.start().run("refresh-now", "--force")
     until(lambda: log.read_text().count("\n") == 2)
     events = [json.loads(line) for line in log.read_text().splitlines()]
-    assert [(event["id"], event["changes_detected"]) for event in events] == [(1, ["CLAUDE.md"]), (2, [])]
+    assert [event["changes_detected"] for event in events] == [["CLAUDE.md"], []]
+    assert events[0]["id"] < events[1]["id"]
 
 
 def test_a_callback_that_hangs_or_is_missing_is_a_problem_and_holds_nothing_up(box):

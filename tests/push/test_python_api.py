@@ -2,10 +2,12 @@ import asyncio
 import os
 import shutil
 import threading
+from unittest import mock
 
 import pytest
 
 from livectx import LivectxError, LiveRefreshManager, RefreshMode, RefreshThrottleConfig, start_live_refresh
+from livectx.sources import building
 from support.sandbox import NO_THROTTLE
 from support.waiting import eventually
 
@@ -196,3 +198,14 @@ async def test_the_target_of_a_users_link_is_watched(box, begin):
     for text in ("New.", "Newer."):
         os.replace(box.write(box.root / "dotfiles/draft", text), target)
         await eventually(lambda text=text: text in output(box))
+
+
+async def test_an_edit_parses_only_that_file_and_only_once_for_all_clients(box):
+    for name in ("CLAUDE.md", ".claude/rules/a.md", ".livectx/rules/b.md"):
+        box.write(name, f"The text of {name} in {box.root}.")
+    async with LiveRefreshManager(enable_file_watching=False) as manager:
+        await manager.start(box.project)
+        with mock.patch.object(building, "split_blocks", wraps=building.split_blocks) as parse:
+            box.write("CLAUDE.md", edited := f"An edit in {box.root}.")
+            assert (await manager.refresh_now()).changes_detected == ["CLAUDE.md"]
+    assert parse.call_args_list == [mock.call(edited)]

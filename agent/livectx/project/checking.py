@@ -177,7 +177,7 @@ def _read(path: str) -> tuple[str, str | None]:
     for _ in range(10):
         disk.begin()
         content = disk.read(path, None)
-        if not disk.wait:
+        if not disk.ready_at:
             break
         time.sleep(STILL_SECONDS)
     return content.text if content else "", disk.faults.get(path)

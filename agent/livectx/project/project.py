@@ -137,16 +137,20 @@ class Project:
             self._checked_at = time.monotonic()
             self._disk.begin()
             rule_set = self._scan()
-            remaining = deadline - time.monotonic()
-            self._disk.end(patient=remaining > 0)
-            self._memo.turn(forget=self._disk.wait <= 0)
-            if self._disk.wait <= 0 or remaining <= 0:
+            # By when it began, so that a slow pass is followed by one that can take the save in.
+            self._disk.end(patient=(patient := self._checked_at < deadline))
+            self._memo.turn(forget=not self._disk.ready_at)
+            if not (self._disk.ready_at and patient):
                 break
             # In steps, so that a file which comes back is not waited for any longer.
-            time.sleep(min(self._disk.wait, remaining, 0.03))
+            time.sleep(max(0, min(min(self._disk.ready_at, deadline) - time.monotonic(), 0.03)))
         self.record.keep_last_good(self._disk.to_store)
         self.history.record(rule_set, completes=self._completing)
-        self.rule_set, self.unsettled, self._completing = self.history.served(rule_set), self._disk.wait > 0, False
+        self.rule_set, self.unsettled, self._completing = (
+            self.history.served(rule_set),
+            bool(self._disk.ready_at),
+            False,
+        )
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, self.interest = looked_at, self._interest()
         self.on_change()

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from livectx.rules.front_matter import FrontMatter
 from livectx.rules.globs import Scope
@@ -10,6 +11,9 @@ from livectx.rules.mirrors import Copy
 from livectx.rules.model import Rule, describe_scope
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import without_import_lines
+
+# Several clients read one file, and worktrees have the same ones. A rule lends its blocks for as long as it lives.
+_LENDERS: WeakValueDictionary[str, Rule] = WeakValueDictionary()
 
 
 class Place(NamedTuple):
@@ -32,15 +36,16 @@ class Loading(NamedTuple):
 
 
 def managed_rule(place: Place, root: str, settings: FrontMatter, text: str) -> Rule:
-    rule = _rule(place, settings, text, text)
+    rule, given = _rule(place, settings, text, text)
     if settings.globs:
         rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
-    return replace(rule, clients=settings.clients, other_front_matter=settings.others)
+    return _lending(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
 
 
 def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...]) -> Rule:
-    return replace(
-        _rule(place, settings, text, without_import_lines(text, imports)),
+    rule, given = _rule(place, settings, text, without_import_lines(text, imports))
+    rule = replace(
+        rule,
         clients=(loading.client,),
         scope=loading.scope,
         scope_words=loading.scope_words,
@@ -50,6 +55,7 @@ def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str
         live=loading.live,
         state="current" if loading.current else "last good",
     )
+    return _lending(rule, given)
 
 
 def unreadable_rule(origin: str) -> Rule:
@@ -80,17 +86,19 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
     )
 
 
-def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> Rule:
+def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> tuple[Rule, str]:
+    """Also the text that its blocks come from."""
     name = settings.name or os.path.splitext(os.path.basename(place.origin))[0]
     if settings.on_request:
         about = f": {' '.join(settings.description.split())}" if settings.description else ""
         where = place.origin if place.path else "the output of `livectx show`"
         given = f'The rule "{name}" is in {where}, to be read when it is relevant{about}'
-    return Rule(
+    lender = _LENDERS.get(given)
+    rule = Rule(
         place.origin,
         name,
         text,
-        split_blocks(given),
+        lender.blocks if lender else split_blocks(given),
         path=place.path,
         real_path=place.real_path,
         description=settings.description,
@@ -99,3 +107,9 @@ def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> Rule:
         personal=place.personal,
         on_request=settings.on_request,
     )
+    return rule, given
+
+
+def _lending(rule: Rule, given: str) -> Rule:
+    _LENDERS.setdefault(given, rule)
+    return rule

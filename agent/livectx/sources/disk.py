@@ -5,6 +5,7 @@ present or not. While those signatures hold, another pass would find the same.
 """
 
 import errno
+import math
 import os
 import stat
 import time
@@ -88,8 +89,8 @@ class Disk:
         """Each file and `@word` that has ever named another file."""
         self.garbled: set[str] = set()
         """The files that are there, with content that cannot be used."""
-        self.wait = 0.0
-        """How long the pass must wait for a save in progress; zero if there is none."""
+        self.ready_at = 0.0
+        """When the saves that the pass found in progress may be over, on the monotonic clock; zero if none."""
         self._sightings: dict[str, _Sighting] = {}
         self._missing_since: dict[str, float] = {}
         self._used: set[str] = set()
@@ -118,7 +119,7 @@ class Disk:
 
     def begin(self) -> None:
         self.probes, self.listed, self.targets, self.faults, self._used = {}, set(), set(), {}, set()
-        self.garbled, self.wait, self._trusted = set(), 0.0, False
+        self.garbled, self.ready_at, self._trusted = set(), 0.0, False
         self._settled = True
 
     def end(self, *, patient: bool) -> None:
@@ -130,9 +131,9 @@ class Disk:
             for path in gone
             if not os.path.exists(path)
         }
-        if patient and self._missing_since:
-            self.wait = max(self.wait, max(self._missing_since.values()) + COMEBACK_SECONDS - now)
-        if patient and self.wait > 0:
+        if (given_up := max(self._missing_since.values(), default=-math.inf) + COMEBACK_SECONDS) > now and patient:
+            self.ready_at = max(self.ready_at, given_up)
+        if patient and self.ready_at:
             return
         for path in gone:
             del self.last_good[path]
@@ -267,7 +268,7 @@ class Disk:
                 self._settled &= seen.trusted
                 return
         seen.content = seen.fault = None
-        self.wait = max(self.wait, remaining, 0.001)
+        self.ready_at = max(self.ready_at, time.monotonic() + max(remaining, 0.001))
         self._settled = False
 
     def _note_dead_link(self, path: str, signature: Signature | int) -> None:

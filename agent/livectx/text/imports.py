@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from livectx.text.markdown import parse, split_lines
 
@@ -21,11 +22,14 @@ def find_bare_imports(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word for content in _prose(text) for word in re.findall(r"(?<!\S)@(\S+)", content)))
 
 
+# Each client that reads a file asks in turn.
+@lru_cache(maxsize=4)
 def _prose(text: str) -> list[str]:
     return [_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk()] if "@" in text else []
 
 
-def without_import_lines(text: str, imports: Collection[str]) -> str:
+@lru_cache(maxsize=4)
+def without_import_lines(text: str, imports: tuple[str, ...]) -> str:
     """The text without the lines that do nothing but import."""
     if not imports:
         return text
