@@ -10,16 +10,16 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.config import Config, MqttConfig
-from livectx.daemon.alerts import Alert, Alerts
-from livectx.daemon.chatting import Chatting
 from livectx.daemon.dashboard.listener import Dashboard
-from livectx.daemon.fetcher import Fetcher
+from livectx.daemon.features.chatting import Chatting
+from livectx.daemon.features.fetcher import Fetcher
+from livectx.daemon.features.remembering import Remembering
+from livectx.daemon.features.teaming import Teaming
+from livectx.daemon.features.working_sets import WorkingSets
 from livectx.daemon.housekeeping import SILENCE_SECONDS, Housekeeping
 from livectx.daemon.projects import Projects, Served
-from livectx.daemon.remembering import Remembering
+from livectx.daemon.reporting.alerts import Alert, Alerts
 from livectx.daemon.settings import Overrides, read_settings, reload_on_edits
-from livectx.daemon.teaming import Teaming
-from livectx.daemon.working_sets import WorkingSets
 from livectx.delivery.courier import Courier
 from livectx.delivery.providers import Provider, provide_rules
 from livectx.errors import LivectxError

@@ -93,6 +93,8 @@ class Memory:
                 connection.execute("COMMIT")
         # With recursive triggers, a row that REPLACE pushes out is noted too.
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA recursive_triggers = ON")
+        # Or each statement that fires a trigger would keep its journal in a file.
+        connection.execute("PRAGMA temp_store = MEMORY")
         return connection
 
     @contextmanager

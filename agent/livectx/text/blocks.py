@@ -77,6 +77,7 @@ class _Splitter:
         self.lines = lines
         self.blocks: dict[str, Block] = {}
         self._taken = 0
+        self._place: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
         self._headings: list[tuple[str, _Parent]] = []
         self._steps: Counter[str] = Counter()
 
@@ -162,6 +163,8 @@ class _Splitter:
                 body = digest(body, str(self._steps[step]))
         parts = _parts(text)
         titles, lead_texts = tuple(h.text for h in headings), tuple(lead.text for lead in leads)
+        # Most blocks stand where the last one does, and can share its tuples.
+        path, titles = self._place = self._place if self._place == (path, titles) else (path, titles)
         for number, part in enumerate(parts, 1):
             own = body if number == 1 else digest(body, "part", str(number))
             block = Block(digest(*path, own), kind, part, own, path, titles, lead_texts, numbered, number, len(parts))

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from livectx.daemon import reports
 from livectx.daemon.api.common import TheDaemon, as_json
 from livectx.daemon.core import Daemon
+from livectx.daemon.reporting import reports
 
 Count = Annotated[int, Query(ge=1)]
 
@@ -50,7 +50,7 @@ async def sent(
 @router.get("/metrics")
 async def metrics(daemon: TheDaemon) -> Response:
     """Figures in the Prometheus text format."""
-    from livectx.daemon.metrics import metrics
+    from livectx.daemon.reporting.metrics import metrics
 
     return await metrics(daemon)
 

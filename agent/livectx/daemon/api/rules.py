@@ -5,8 +5,8 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from livectx.daemon import reports
 from livectx.daemon.api.common import Body, TheDaemon, as_json, root_of
+from livectx.daemon.reporting import reports
 from livectx.project.report import report_rules
 
 _STORE_WAIT_SECONDS = 20

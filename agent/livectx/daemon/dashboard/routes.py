@@ -8,11 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from starlette.types import ASGIApp
 
-from livectx.daemon import health
 from livectx.daemon.api import history, overview, rules
 from livectx.daemon.api.common import Body, TheDaemon, as_json, serve_for
 from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard.guard import guarded
+from livectx.daemon.reporting import health
 from livectx.memory import browsing, conflicts
 
 _STATIC = Path(__file__).with_name("static")

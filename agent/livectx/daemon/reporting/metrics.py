@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
-from livectx.daemon import health, reports
 from livectx.daemon.core import Daemon
+from livectx.daemon.reporting import health, reports
 
 _COUNTERS = {
     "refreshes": "Refreshes published.",

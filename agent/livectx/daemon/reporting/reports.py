@@ -1,4 +1,4 @@
-"""What the daemon tells about itself."""
+"""Reports on projects and sessions."""
 
 import asyncio
 import os

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from livectx.config import without_secrets
 from livectx.daemon.core import Daemon
-from livectx.daemon.hook_times import MINUTES
+from livectx.daemon.reporting.hook_times import MINUTES
 from livectx.errors import LivectxError
 from livectx.sources.qdrant.access import location
 from livectx.text.measure import timestamp

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from loguru import logger
 
-from livectx.daemon.hook_times import SLOW_SECONDS, HookTimes
+from livectx.daemon.reporting.hook_times import SLOW_SECONDS, HookTimes
 from livectx.rules.model import Problem
 from livectx.tasks import call_soon
 
