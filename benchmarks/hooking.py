@@ -50,25 +50,30 @@ def status(box: Sandbox, rules: int) -> Figure:
 
 def crowd(box: Sandbox, sessions: list[DirectSession], pause: float) -> list[float]:
     """Each session fires a hook, and pauses for that long on average. A rule changes every second."""
-    ends, settled = time.perf_counter() + CROWD_SECONDS, [0.0]
+    ends, saves, run = time.perf_counter() + CROWD_SECONDS, [], time.time()
 
-    def fire(session: DirectSession) -> list[float]:
-        times, chance = [], random.Random(sessions.index(session))
+    def fire(session: DirectSession) -> tuple[list[tuple[float, float]], str]:
+        spans, told, chance = [], "", random.Random(sessions.index(session))
         while time.perf_counter() < ends:
             time.sleep(chance.uniform(0, 2 * pause))
             started = time.perf_counter()
-            session.prompt()
-            waited_until = max(moment for moment in settled[-2:] if moment <= session.answered_at)
-            times.append(session.answered_at - max(started, waited_until))
-        return times
+            told += session.prompt()
+            spans.append((started, session.answered_at))
+        return spans, told
+
+    def without_settling(start: float, end: float) -> float:
+        return end - start - sum(max(0, min(end, save + STILL_SECONDS) - max(start, save)) for save in saves)
 
     with ThreadPoolExecutor(len(sessions)) as pool:
-        results = pool.map(fire, sessions)
+        running = pool.map(fire, sessions)
         for number in range(CROWD_SECONDS):
-            box.write(f".claude/rules/{number:04}.md", rule_text(number) + f"- Edited at {time.time()}.\n")
-            settled.append(time.perf_counter() + STILL_SECONDS)
+            box.write(f".claude/rules/{number:04}.md", rule_text(number) + f"- Edit {number} of {run}.\n")
+            saves.append(time.perf_counter())
             time.sleep(1)
-        return [seconds for own in results for seconds in own]
+        results = list(running)
+    for session, (_, told) in zip(sessions, results, strict=True):
+        assert (told + session.prompt()).count(f"of {run}.") == CROWD_SECONDS
+    return [without_settling(*span) for spans, _ in results for span in spans]
 
 
 def crowded() -> Iterator[Figure]:

@@ -48,5 +48,8 @@ def test_the_chat_example_runs(box):
 
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
+            assert anchor in (re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings), page.name

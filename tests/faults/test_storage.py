@@ -1,8 +1,10 @@
 """A full disk, a read-only home and a damaged state database: a clear message, recovery, and no memory lost."""
 
+import json
 import random
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 
 from driver import can_isolate
 from support import needs
+from support.sandbox import ScriptedSession
 from support.texts import FILLER
 from support.tools import ToolError, Tools
 from support.waiting import until
@@ -54,6 +57,8 @@ def test_a_full_disk(box, volume):
         assert session.prompt() == ""
         until(lambda: any("disk is full" in event["message"] for event in events))
     assert "state.db: cannot be written" in box.problems()
+    box.session()
+    until(lambda: "memory: cannot be written" in box.problems())
     with pytest.raises(ToolError, match=r"disk is full.*free"):
         tools.log(thread, "Refused.")
 
@@ -66,6 +71,34 @@ def test_a_full_disk(box, volume):
     assert len(box.json("history")) == 2
     assert sorted(tools.found("written refused")) == ["Written after.", "Written before."]
     assert "Traceback" not in (volume.outside / "logs/livectx.log").read_text()
+
+
+def test_damage_on_a_full_disk(box, volume):
+    box.write("CLAUDE.md", "Use tabs." + FILLER)
+    session = box.start(wrapper=volume.wrapper).session()
+    drop = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('DROP TABLE sessions')"
+    volume.run(f'{sys.executable} -c "{drop}" {volume.data}/state.db; cat /dev/zero > {volume.data}/ballast; true')
+    box.write("CLAUDE.md", "Use spaces." + FILLER)
+    assert ("Use spaces." in session.prompt(), box.session().opening) == (True, "")
+    assert "state.db: cannot be written" in box.problems()
+    (volume.outside / "ballast").unlink()
+    until(lambda: "cannot be written" not in box.problems())
+    box.kill()
+    box.start(wrapper=volume.wrapper)
+    assert (session.prompt(), len(list(volume.outside.glob("state.db.damaged-*[0-9]")))) == ("", 1)
+
+
+def test_without_a_record_the_rules_that_were_sent_are_withdrawn_and_sent_anew(box):
+    gone, _ = box.write(".livectx/rules/a.md", "Ask first."), box.write(".livectx/rules/b.md", "Test first.")
+    session, other = box.start().session(), ScriptedSession(box)
+    session.transcript.write_text(json.dumps({"content": session.opening}) + "\n")
+    box.stop()
+    box.write(box.home / "data/state.db", b"not a database" * 100)
+    gone.unlink()
+    box.start()
+    withdrawn, _, rest = (session.send("SessionStart.resume") + session.prompt()).partition("livectx sent earlier.")
+    assert ("Now withdrawn" in withdrawn, "Test first." in rest, session.prompt()) == (True, True, "")
+    assert "withdrawn" not in other.prompt()
 
 
 def test_a_read_only_home(box, volume):

@@ -34,6 +34,7 @@ def set_clock(box):
 @pytest.mark.parametrize(("offset", "said"), [(-400, "the clock went back by"), (400, "jumped ahead")])
 def test_a_clock_that_jumps(box, tools, set_clock, offset, said):
     box.write("CLAUDE.md", "Use tabs." + FILLER)
+    managed = box.write(".livectx/rules/a.md", "Ask first.")
     tools.log(tools.thread(), "Written before.")
     session = box.start(box.project, "--output", "context.md").session()
     set_clock(offset)
@@ -43,6 +44,9 @@ def test_a_clock_that_jumps(box, tools, set_clock, offset, said):
         box.write("CLAUDE.md", f"Use {word}." + FILLER)
         assert (f"Use {word}." in session.prompt(), session.prompt()) == (True, "")
         until(lambda word=word: f"Use {word}." in (box.project / "context.md").read_text())
+    managed.unlink()
+    assert "withdrawn: all of .livectx/rules/a.md" in session.prompt()
+    assert len(box.json("history")) == 4
     assert (box.problems(), tools.found("written")) == ("", ["Written before."])
 
 

@@ -86,6 +86,7 @@ class Daemon:
             "followed repositories": self.fetcher.keep_fetching,
             "configuration": lambda: reload_on_edits(self.home, self.watcher, self.reload),
             "refresh requests": self._serve_refresh_requests,
+            "memory": self.remembering.keep_trying,
             **self.housekeeping.work,
         }
         self._tasks = [keep_running(name, task) for name, task in work.items()]

@@ -30,7 +30,7 @@ _JUMP_SECONDS = 30
 class Housekeeping:
     def __init__(self, daemon: "Daemon") -> None:
         self.last_jump: dict[str, str] | None = None
-        self._daemon = daemon
+        self._daemon, self._offset = daemon, time.time() - time.monotonic()
         self._busy, self._woke, self._lost = asyncio.Event(), asyncio.Event(), asyncio.Event()
         loop = asyncio.get_running_loop()
         daemon.database.on_loss = lambda: call_soon(loop, self._lost.set)
@@ -48,26 +48,32 @@ class Housekeeping:
         if number % _TIDY_HOOKS == 0:
             self._busy.set()
 
+    def _sure_time(self) -> float:
+        """Without what the clock has jumped since the start, so that a wrong clock deletes nothing."""
+        return min(time.time(), self._offset + time.monotonic())
+
     async def _tidy_sessions(self) -> None:
         daemon = self._daemon
         await daemon.ready.wait()
         while True:
-            await asyncio.to_thread(daemon.courier.let_go, seen_before=time.time() - SILENCE_SECONDS)
-            await asyncio.to_thread(daemon.sessions.prune, seen_before=time.time() - _SESSION_LIFE_SECONDS)
+            # What the database has missed is only in memory.
+            if not daemon.database.failure:
+                await asyncio.to_thread(daemon.courier.let_go, seen_before=time.time() - SILENCE_SECONDS)
+            await asyncio.to_thread(daemon.sessions.prune, seen_before=self._sure_time() - _SESSION_LIFE_SECONDS)
             await doze(self._busy, _TIDY_SECONDS)
 
     async def _tidy_projects(self) -> None:
         daemon = self._daemon
         await daemon.ready.wait()
         while True:
-            in_use, long_ago = list(daemon.projects.served), time.time() - _HISTORY_LIFE_SECONDS
+            in_use, long_ago = list(daemon.projects.served), self._sure_time() - _HISTORY_LIFE_SECONDS
             await asyncio.to_thread(prune_projects, daemon.database, in_use, changed_before=long_ago)
             await doze(self._woke, _TIDY_SECONDS)
             since = time.time() - SILENCE_SECONDS
             active = await asyncio.to_thread(daemon.sessions.launches, seen_since=since)
             configured = configured_projects(daemon.config)
             for root, served in daemon.projects.served.items():
-                if root in active or root in configured or served.joined_at >= since:
+                if root in active or root in configured or served.joined_at >= since or daemon.database.failure:
                     await asyncio.to_thread(served.project.keep_launches, active.get(root, ()))
                 else:
                     await daemon.projects.let_go(root)

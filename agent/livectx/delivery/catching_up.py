@@ -1,13 +1,15 @@
 """Working out where a session is, and what it holds after a time in which livectx did not see it."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from livectx.clients.base import Past, folders_down_to
+from livectx.clients.transcripts import consult
 from livectx.delivery import ledgers
 from livectx.rules.globs import is_within
-from livectx.rules.items import some_version
+from livectx.rules.items import Item, some_version
 from livectx.rules.model import Rule
 from livectx.sources import git
 from livectx.sources.files import shown_path
@@ -15,6 +17,8 @@ from livectx.store.session import Session
 
 # A client writes a compaction into its transcript about when it runs the hook for it.
 _SAME_COMPACTION_SECONDS = 2.0
+_RULES_SENT = re.compile(rb"livectx: [a-z ]{0,40}rules[a-z ]{0,40} updated\.")
+_LOST = Item("the rules that livectx sent earlier", (), unknown=True)
 
 
 def follow_worktree(session: Session, cwd: str) -> Session:
@@ -48,6 +52,13 @@ def caught_up(session: Session, past: Past, native: Sequence[Rule], first_seen: 
     if first_seen or (past.compacted_at or 0) > session.compacted_at + _SAME_COMPACTION_SECONDS:
         session = from_past(session, past, native)
     return _with_unseen_loads(session, past, native)
+
+
+def with_lost_deliveries(session: Session, transcript: str) -> Session:
+    """A session that was sent rules of which there is no record. Some may have gone since, so all are withdrawn."""
+    if not consult(transcript, lambda found: bool(_RULES_SENT.search(found.data)), False):
+        return session
+    return replace(session, ledger={**session.ledger, _LOST.key: _LOST})
 
 
 def from_past(session: Session, past: Past, native: Sequence[Rule]) -> Session:

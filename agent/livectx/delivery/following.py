@@ -29,6 +29,8 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
     native = _as_loaded(around.rule_set.disk.native[session.launch], event, client)
     if around.past:
         session = catching_up.caught_up(session, around.past, native, around.first_seen)
+        if around.first_seen and client.persists:
+            session = catching_up.with_lost_deliveries(session, event.transcript)
     if parent is None and (event.reset is Reset.PREDECESSOR or (event.agent and around.first_seen)):
         parent = catching_up.from_past(session, client.recall(event.transcript if event.agent else ""), native)
     if event.agent and around.first_seen and event.moment is not Moment.START:

@@ -75,7 +75,11 @@ class Project:
             self._set_nested(self._nested | marked if marked else self._nested)
             inputs = (self.settings, self._launches, self._nested, self.store.snapshot)
             # A check that began after this call did has seen every save that this one must see.
-            if inputs != self._inputs or (self._checked_at < asked and not self._unchanged()):
+            # But if it gave up on one, this call still has its own time to wait.
+            shared = self._checked_at >= asked and not (
+                self.unsettled and time.monotonic() < asked + LONGEST_WAIT_SECONDS
+            )
+            if inputs != self._inputs or not (shared or self._unchanged()):
                 self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
                 self._inputs = inputs
             return self.rule_set

@@ -56,7 +56,7 @@ class Database:
         """Called, on any thread, when the file has missed a write or has been set aside."""
         self._lock = threading.RLock()
         self._damage: Problem | None = None
-        self._path, self._losses = path, 0
+        self._path, self._losses, self._homeless = path, 0, False
         try:
             self._connection = _open(path)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
@@ -98,17 +98,18 @@ class Database:
                 if _is_damage(error):
                     self._start_afresh()
                 else:
-                    message = f"cannot be written ({error}); sessions are still served, and livectx keeps trying"
-                    self.failure = self.failure or Problem(str(self._path), message)
-                    self._lose()
+                    self._fail(error)
 
     def recover(self, store_again: Callable[[], None]) -> bool:
         """The failure is over if all that `store_again` writes gets through."""
-        before = self._losses
+        with self._lock:
+            if self._homeless:
+                self._start_afresh()
+            before = self._losses
         store_again()
         self.set_counter("recoveries", self.counter("recoveries") + 1)
         with self._lock:
-            if recovered := self._losses == before:
+            if recovered := self._losses == before and not self._homeless:
                 self.failure = None
             return recovered
 
@@ -123,24 +124,39 @@ class Database:
         with self._lock:
             self._connection.close()
 
+    def _fail(self, error: Exception) -> None:
+        message = f"cannot be written ({error}); sessions are still served, and livectx keeps trying"
+        self.failure = self.failure or Problem(str(self._path), message)
+        self._lose()
+
     def _lose(self) -> None:
         self._losses += 1
         self.on_loss()
 
     def _start_afresh(self) -> None:
         self._connection.close()
-        self._set_aside()
-        self._lose()
+        try:
+            self._set_aside()
+        except (OSError, sqlite3.DatabaseError) as error:
+            # Until a new file can be made.
+            self._connection, self._homeless = _open(None), True
+            self._fail(error)
+        else:
+            self._homeless = False
+            self._lose()
 
     def _set_aside(self) -> None:
         path = self._path
         assert path
         aside = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1000}")
-        for suffix in ("", "-wal", "-shm"):
+        # After a try that failed, the file is only the start of a new one.
+        keep = not (self._homeless and self._damage)
+        for suffix in ("-wal", "-shm", ""):
             if (part := Path(f"{path}{suffix}")).exists():
-                part.rename(f"{aside}{suffix}")
-        outcome = "its history is lost, and sessions are sent what they may lack"
-        self._damage = Problem(str(path), f"was damaged and is now {aside.name}; {outcome}")
+                part.rename(f"{aside}{suffix}") if keep else part.unlink()
+        if keep:
+            outcome = "its history is lost, and sessions are sent what they may lack"
+            self._damage = Problem(str(path), f"was damaged and is now {aside.name}; {outcome}")
         self._connection = _open(path)
 
 

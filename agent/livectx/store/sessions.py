@@ -13,7 +13,7 @@ from livectx.store.items import ItemStore, list_name, prune_items, put_lists
 from livectx.store.session import Offer, Session, SessionKey
 
 _DELIVERIES_KEPT = 500
-# An older one that is resumed counts as first seen, and is sent whatever it may lack.
+# Of conversations, and as many subagents. An older one that is resumed counts as first seen.
 _ENDED_KEPT = 300
 _PLAIN_FIELDS = (
     "agent_type",
@@ -115,9 +115,12 @@ class SessionStore:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM sessions WHERE last_seen < ?", (seen_before,))
             connection.execute(
-                """DELETE FROM sessions WHERE rowid IN (
-                    SELECT rowid FROM sessions WHERE json_extract(state, '$.ended')
-                    ORDER BY last_seen DESC LIMIT -1 OFFSET ?)""",
+                """DELETE FROM sessions WHERE key IN (
+                    SELECT key FROM (
+                        SELECT key, row_number() OVER (
+                            PARTITION BY json_extract(key, '$[2]') = '' ORDER BY last_seen DESC
+                        ) AS age FROM sessions WHERE json_extract(state, '$.ended')
+                    ) WHERE age > ?)""",
                 (_ENDED_KEPT,),
             )
             connection.execute(

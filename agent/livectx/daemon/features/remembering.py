@@ -18,10 +18,12 @@ from livectx.rules.model import Problem
 from livectx.sources import git
 from livectx.sources.disk import look
 from livectx.store.session import Session, SessionKey
+from livectx.tasks import call_soon, doze
 
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
 
+_RETRY_SECONDS = 5
 _WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
 
 
@@ -33,6 +35,8 @@ class Remembering:
         )
         self._projects: dict[str, tuple[str, object, ProjectRef]] = {}
         self._write_failure: Problem | None = None
+        self._missed: tuple[SessionKey, Moment, str] | None = None
+        self._loop, self._alarm = asyncio.get_running_loop(), asyncio.Event()
         # A write may have to wait for an import, and no hook waits with it.
         self._writer = ThreadPoolExecutor(1, "memory")
 
@@ -50,6 +54,14 @@ class Remembering:
     def after(self, key: SessionKey, event: HookEvent) -> None:
         if event.moment in (Moment.START, Moment.RESUME, Moment.END) and not key.agent:
             self._writer.submit(self._record, key, event.moment, now())
+
+    async def keep_trying(self) -> None:
+        """The last write that failed, so that its problem ends with the cause."""
+        while True:
+            await doze(self._alarm, None)
+            await asyncio.sleep(_RETRY_SECONDS)
+            if self._missed and self._write_failure:
+                self._writer.submit(self._record, *self._missed)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._writer.shutdown)
@@ -71,7 +83,8 @@ class Remembering:
                 writer.put("infra_sessions", row | {"started_at": time}, replacing=False)
                 writer.put("infra_sessions", row | {"ended_at": time if moment is Moment.END else None})
         except (LivectxError, OSError) as error:
-            self._write_failure = Problem("memory", f"cannot be written: {error}")
+            self._write_failure, self._missed = Problem("memory", f"cannot be written: {error}"), (key, moment, time)
+            call_soon(self._loop, self._alarm.set)
         else:
             self._write_failure = None
         self._daemon.alerts.review_soon()
