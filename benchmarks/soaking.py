@@ -130,7 +130,10 @@ class Soak:
             self.sessions[session] |= REVISION.findall(text)
         if "daemon" not in self.down:
             self.counts["checks"] += 1
-            self.counts["stale"] += not self.on_disk().items() <= self.sessions[session].items()
+            if lacking := self.on_disk().items() - self.sessions[session].items():
+                self.counts["stale"] += 1
+                known = {name: self.sessions[session].get(name) for name, _ in lacking}
+                print(f"{session.id} lacks {dict(lacking)}, has {known}; {session.receipt}", file=sys.stderr)
 
     def note(self) -> None:
         self.tools.log(self.thread, f"Decision {self.counts['notes']}.", "decision")
@@ -193,7 +196,7 @@ def figures() -> Iterator[Figure]:
             samples, stale = soak.run(), soak.finish()
         finally:
             soak.qdrant.kill()
-    wrong, checks = soak.counts.pop("stale"), soak.counts.pop("checks")
+    wrong, checks = soak.counts.pop("stale", 0), soak.counts.pop("checks")
     done = ", ".join(f"{count:,} {name}" for name, count in soak.counts.items())
     measured = f"{stale} at the end, and {wrong} in {checks:,} checks on the way"
     yield Figure(f"stale sessions in {MINUTES:g} minutes", measured, done, "0", stale == wrong == 0)
