@@ -142,3 +142,18 @@ def test_a_hook_that_gave_up_on_a_frozen_daemon_costs_no_change(box, session):
     assert "not answering" in session.receipt
     box.daemon.send_signal(signal.SIGCONT)
     assert "Version 001." in session.prompt()
+
+
+def test_old_text_that_a_summary_may_have_kept_is_sent_if_it_comes_back_into_force(box):
+    rule = box.write(".livectx/rules/a.md", "Use tabs." + FILLER)
+    session = box.start().session()
+    box.write(rule, "Use spaces." + FILLER)
+    session.prompt()
+    # The compaction's own answer never reaches the model.
+    with box.http() as client:
+        offer = client.post("/v1/hooks/claude-code", json=session.payload("SessionStart.compact")).headers
+        client.delete(f"/v1/offers/{offer['livectx-offer']}").raise_for_status()
+    box.kill()
+    box.write(rule, "Use tabs." + FILLER)
+    answer = box.start() and session.prompt()
+    assert ("\nUse tabs." in answer, '"Use tabs.' in answer, session.prompt()) == (True, False, "")

@@ -145,6 +145,8 @@ class Courier:
             rule_set = self._read(slot, session, (), asked)
             if not CLIENTS[key.client].persists:
                 session = replace(session, ledger=session.shown)
+            if session.doubted:
+                session = ledgers.laid_to_rest(session, self._view(session, rule_set))
             return self._compose(slot, session, rule_set).behind
 
     def let_go(self, *, seen_before: float) -> None:

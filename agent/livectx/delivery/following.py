@@ -55,6 +55,8 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
     if session is not before and client.persists:
         # Codex states all its native files anew when one changes, the stale ones too.
         session = _haunted(ledgers.restated(session), replace(before, withdrawn={}), around)
+    if session.doubted:
+        session = ledgers.laid_to_rest(session, around.view_of(session))
     ended = event.moment is Moment.END or event.last
     return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
 

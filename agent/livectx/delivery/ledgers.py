@@ -70,7 +70,20 @@ def haunt(session: Session, before: Session, view: Items, known: Collection[str]
         if ghost.blocks:
             ledger[key] = _joined([ledger.get(key), ghost])
             repeated.update(block.id for block in ghost.blocks)
-    return replace(session, ledger=ledger, repeated=frozenset(repeated))
+    held = {block.id for item in session.ledger.values() for block in item.blocks}
+    return replace(session, ledger=ledger, repeated=frozenset(repeated), doubted=session.doubted | (repeated - held))
+
+
+def laid_to_rest(session: Session, view: Items) -> Session:
+    """Old text that is in force again is not withdrawn after all, and must be sent, since it may not be held."""
+    back = session.doubted.intersection(block.id for item in view.values() for block in item.blocks)
+    if not back:
+        return session
+    ledger = dict(session.ledger)
+    for key, item in session.ledger.items():
+        if len(rest := [block for block in item.blocks if block.id not in back]) < len(item.blocks):
+            ledger[key] = item.with_blocks(rest)
+    return replace(session, ledger=ledger, doubted=session.doubted - back)
 
 
 def with_live(session: Session, native: Sequence[Rule]) -> Session:
@@ -126,6 +139,7 @@ def delivered(session: Session, answer: Answer, *, uncertain: bool) -> Session:
         ledger=answer.ledger,
         offer=None,
         repeated=session.repeated.difference(block.id for item in answer.withdrawn for block in item.blocks),
+        doubted=frozenset() if answer.is_whole else session.doubted,
         withdrawn=_most_recent(withdrawn),
         tokens_used=session.tokens_used + tokens,
         lifetime_tokens=session.lifetime_tokens + tokens,
@@ -151,6 +165,7 @@ def _reset(session: Session, event: HookEvent, native: Sequence[Rule], parent: S
 
 def _emptied(session: Session) -> Session:
     nothing = frozenset[str]()
+    session = replace(session, doubted=nothing)
     return replace(
         session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, unsure={}, tokens_used=0, named=nothing
     )

@@ -67,6 +67,8 @@ class Session:
     """Recent withdrawals, to be repeated after a compaction."""
     repeated: frozenset[str] = frozenset()
     """The ids of the blocks whose withdrawal the last compaction repeated."""
+    doubted: frozenset[str] = frozenset()
+    """The ids of the blocks that are in the ledger only so that they will be withdrawn."""
 
     tokens_used: int = 0
     lifetime_tokens: int = 0

@@ -28,7 +28,7 @@ _PLAIN_FIELDS = (
     "tokens_used",
     "lifetime_tokens",
 )
-_SET_FIELDS = ("loaded", "repeated", "named")
+_SET_FIELDS = ("loaded", "repeated", "doubted", "named")
 _TRAIL_FIELDS = ("touched", "reached")
 _ITEM_FIELDS = ("ledger", "baseline", "withdrawn", "unsure", "shown")
 
@@ -54,7 +54,7 @@ class SessionStore:
             return None
         project, last_seen, state = rows[0][0], rows[0][1], json.loads(rows[0][2])
         values = {name: state[name] for name in _PLAIN_FIELDS if name in state}
-        values |= {name: frozenset(state[name]) for name in _SET_FIELDS}
+        values |= {name: frozenset(state.get(name, ())) for name in _SET_FIELDS}
         values |= {name: Trail(state[name]) for name in _TRAIL_FIELDS}
         values |= {name: self._items(state[name]) for name in _ITEM_FIELDS}
         if offer := state["offer"]:
