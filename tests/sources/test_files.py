@@ -2,8 +2,11 @@
 
 import json
 import os
+from unittest import mock
 
 import pytest
+
+from livectx.sources.disk import Disk
 
 BAD = {
     "binary": (lambda path: path.write_bytes(b"\0\1\2"), "binary"),
@@ -150,3 +153,13 @@ def test_a_mistyped_client_and_broken_settings_are_named(box):
     assert "settings.json: is not a JSON object" in box.problems()
     assert "`clients` has `claude`" in box.problems()
     assert b"hunter2" not in b"".join(path.read_bytes() for path in (box.home / "data").glob("state.db*"))
+
+
+def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path):
+    disk = Disk({str(path := tmp_path / "CLAUDE.md"): "Before."})
+    disk.begin()
+    assert disk.read(str(path), None) is None
+    path.write_text("After.")
+    with mock.patch("time.time", return_value=path.stat().st_ctime):
+        disk.end(patient=True)
+    assert (bool(disk.ready_at), disk.last_good) == (True, {str(path): "Before."})

@@ -126,11 +126,7 @@ class Disk:
         """Close a pass. Unless `patient` is off, a file that has just gone makes it wait."""
         now = time.monotonic()
         gone = self.last_good.keys() - self._used
-        self._missing_since = {
-            path: self._missing_since.get(path) or now - self._folder_age(path)
-            for path in gone
-            if not os.path.exists(path)
-        }
+        self._missing_since = {path: self._missing_since.get(path) or now - self._absence(path) for path in gone}
         if (given_up := max(self._missing_since.values(), default=-math.inf) + COMEBACK_SECONDS) > now and patient:
             self.ready_at = max(self.ready_at, given_up)
         if patient and self.ready_at:
@@ -246,9 +242,9 @@ class Disk:
         return max(watched, time.time() - seen.signature.ctime_ns / 1e9)
 
     @staticmethod
-    def _folder_age(path: str) -> float:
-        """A file went missing no later than its folder last changed."""
-        signature = look(os.path.dirname(path))
+    def _absence(path: str) -> float:
+        """A file went missing no later than its folder last changed. One that is there may have just come back."""
+        signature = look(path if os.path.exists(path) else os.path.dirname(path))
         if isinstance(signature, int) or os.path.islink(path) or _tick(signature) > STILL_SECONDS:
             return 0.0
         return max(0.0, time.time() - signature.ctime_ns / 1e9)
