@@ -64,7 +64,7 @@ def catching_up(cluster: Cluster, one: Node, new: Node, prose: Prose) -> Iterato
     settled(one, seconds=300)
     size = sum(map(len, cluster.entries().values()))
     started = time.perf_counter()
-    # Asked fifty times a second, the node would spend much of its time on answering.
+    # Asked more often, the node would spend much of its time on answering.
     settled(one, new.join(cluster), seconds=300, pause=0.5)
     took = time.perf_counter() - started
     assert new.tools.stats()["row_counts"]["timeline_thoughts"] > ROWS
@@ -85,7 +85,7 @@ def shared_rule(one: Node, two: Node, folder: Path) -> Iterator[Figure]:
             started = time.perf_counter()
             one.run("rules", "add", text := f"Rule {number}.", "--name", "shared")
             commands.append((returned := time.perf_counter()) - started)
-            until(lambda text=text: text in session.prompt())
+            until(lambda text=text: text in session.prompt(), pause=0.02)
             times.append(time.perf_counter() - returned)
     baseline = f"the command itself: {statistics.median(commands):.1f} s"
     yield Figure("from `rules add` to another node's session", f"{max(times):.2f} s", baseline, "1 s", max(times) <= 1)

@@ -121,7 +121,7 @@ class Sandbox:
         seen = []
 
         def collect():
-            with suppress(httpx.HTTPError):
+            with suppress(httpx.HTTPError, httpx.StreamClosed):
                 found = (json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: "))
                 for event in found:
                     seen.extend([event] if event["type"] == kind else [])

@@ -37,7 +37,7 @@ class Machines(ExitStack):
         return self.enter_context(closing(Node(self.enter_context(tempfile.TemporaryDirectory(prefix="lc")), name)))
 
 
-def settled(*nodes, seconds=60, pause=0.02):
+def settled(*nodes, seconds=60, pause=0.1):
     """Wait until all have sent everything, stand at one position, and have one checksum."""
 
     def agree():

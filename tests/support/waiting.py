@@ -4,7 +4,7 @@ import time
 PATIENCE = 30
 
 
-def until(condition, seconds=PATIENCE, pause=0.02):
+def until(condition, seconds=PATIENCE, pause=0.05):
     """Wait for the condition to be true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -97,6 +97,9 @@ class Dashboard:
 
 def _bound(port: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise LivectxError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); name another.") from None
+    # asyncio sets this only on sockets of its own making, and without it each reply's body waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
