@@ -75,10 +75,8 @@ class Project:
             self._set_nested(self._nested | marked if marked else self._nested)
             inputs = (self.settings, self._launches, self._nested, self.store.snapshot)
             # A check that began after this call did has seen every save that this one must see.
-            # But if it gave up on one, this call still has its own time to wait.
-            shared = self._checked_at >= asked and not (
-                self.unsettled and time.monotonic() < asked + LONGEST_WAIT_SECONDS
-            )
+            # But if it gave up on one, it must have begun after this call's own time to wait.
+            shared = self._checked_at >= asked + (LONGEST_WAIT_SECONDS if self.unsettled else 0)
             if inputs != self._inputs or not (shared or self._unchanged()):
                 self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
                 self._inputs = inputs
