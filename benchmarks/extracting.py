@@ -58,10 +58,15 @@ def seconds_per_mb(unit: str, size: int) -> float:
 
 
 def speed() -> Iterator[Figure]:
-    # Anything quadratic would be the slowest by far at the middle size.
-    worst = max(HOSTILE, key=lambda unit: seconds_per_mb(unit, SIZES[1]))
-    for name, unit in (("ordinary text", ORDINARY), (f"the slowest hostile text ({worst!r} repeated)", worst)):
-        small, middle, large = (seconds_per_mb(unit, size) for size in SIZES)
+    costs = {unit: [seconds_per_mb(unit, size) for size in SIZES] for unit in (ORDINARY, *HOSTILE)}
+    slowest = max(HOSTILE, key=lambda unit: costs[unit][-1])
+    steepest = max(HOSTILE, key=lambda unit: costs[unit][-1] / costs[unit][0])
+    for name, unit in (
+        ("ordinary text", ORDINARY),
+        (f"the slowest hostile text ({slowest!r} repeated)", slowest),
+        (f"the hostile text whose cost grows most ({steepest!r} repeated)", steepest),
+    ):
+        small, middle, large = costs[unit]
         measured = f"{large:.1f} s; per byte {large / small:.1f} x that at 10 KB"
         baseline = f"100 KB: per byte {middle / small:.1f} x"
         yield Figure(f"extraction from 1 MB of {name}", measured, baseline, "3 x", large / small <= 3)
