@@ -17,7 +17,7 @@ _PASSWORD = re.compile(
       | :[ \t]?[|>][+-]?\r?\n  # YAML, with the value on the next line.
       | := | => | [:\uff1a] | =(?!=)
     )(?:\*\*(?=\s))?[ \t]{0,40}
-    (?:[a-z]?"(?P<double>(?:[^"\\\n]|\\.){1,1000}+)"
+    (?:[a-z]?"(?P<double>(?>[^"\\\n]|\\.){1,1000}+)"
       | [a-z]?(?P<mark>['`]|\\")(?P<single>[^\n]{1,300}?)(?P=mark)
       | \u201c(?P<curly>[^\u201d\n]{1,300}+)\u201d
       | (?P<number>\d++)(?=,"|\})
@@ -25,7 +25,7 @@ _PASSWORD = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
-_DIGITS = re.compile(r"(?<![A-Za-z0-9])(?<![0-9]\.)[0-9]{4,}+(?:[ \u00a0.-][0-9]++)*+")
+_DIGITS = re.compile(r"(?<![A-Za-z0-9])(?<![0-9]\.)[0-9]{4,}+(?>[ \u00a0.-][0-9]++)*+")
 _GROUP = re.compile(r"[0-9]+")
 _SECRET_KEY = re.compile(
     r"pass_?(word|wd|phrase)|(^|_)(pwd|pass|cvv|cvc|authorization)$|(secrets?|token|(api|access|private|secret)_?keys?)$"

@@ -40,11 +40,12 @@ _LETTER = r"0-9A-Za-z_\u00c0-\u052f"
 _PART = rf"[{_LETTER}./\\~@+$%*-]"
 # The `[id]` and `(group)` folders of web frameworks.
 _BRACKETED = r"(?<=/)[\[(]{1,2}[\w.-]{1,40}[\])]{1,2}(?=[/.])"
+# A group with a possessive quantifier must be atomic, `(?>...)++`, or Python before 3.11.5 matches it wrongly.
 _MENTION = re.compile(
     rf"""
     (?: (?<=File\ ")(?P<traced>[^"\n]{{1,1000}}+)",\ line\ (?P<line>[0-9]{{1,9}})
       | (?: (?<=["'`])(?P<quoted>[A-Za-z]:[\\/][^"'`\n:*]{{1,260}}+)(?=["'`:])
-          | (?<!{_PART})(?P<bare>(?:[A-Za-z]:(?=[\\/]))?(?:{_PART}++|{_BRACKETED})++)
+          | (?<!{_PART})(?P<bare>(?:[A-Za-z]:(?=[\\/]))?(?>{_PART}++|{_BRACKETED})++)
         )
         (?: (?: :L? | \#L | \((?=[0-9]+(?:,[0-9]+)?\)) | ["'`]?,?\ \(?lines?\ )
             (?P<start>[0-9]{{1,9}})(?![0-9]) (?: (?:[:C][0-9]{{1,9}})? [-\u2013]L? (?P<end>[0-9]{{1,9}}) )?

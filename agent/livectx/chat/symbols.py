@@ -20,7 +20,7 @@ _DEFINITION = re.compile(
           | \#define[ ]({_NAME})
         )
         # A method in Java or C#.
-      | [ \t]*+ (?:{_MODIFIER}){{1,5}}+ (?:[\w.<>\[\]?,]{{1,100}}+[ ]){{1,3}} ({_NAME}) (?=\()
+      | [ \t]*+ (?>{_MODIFIER}){{1,5}}+ (?:[\w.<>\[\]?,]{{1,100}}+[ ]){{1,3}} ({_NAME}) (?=\()
         # Variables count at the margin alone: the indented ones are mostly local.
       | (?:{_MODIFIER}){{0,5}} (?:const|let|var|val|static)[ ]({_NAME}) (?=[ ]?[:=])
       | ([A-Z][A-Z0-9_]{{1,199}}+) (?=[ ]=[ ]|:[ ][^=\n]{{1,100}}=[ ])
@@ -29,7 +29,7 @@ _DEFINITION = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-_DOTTED = r"[A-Za-z_][A-Za-z0-9_]*+(?:(?:\.|::)[A-Za-z_][A-Za-z0-9_]*+)*+"
+_DOTTED = r"[A-Za-z_][A-Za-z0-9_]*+(?>(?:\.|::)[A-Za-z_][A-Za-z0-9_]*+)*+"
 _MARKED = re.compile(
     rf"`(?P<span>{_DOTTED})(?P<call>\([^`\n]{{0,200}}+(?<=\)))?`|(?<![A-Za-z0-9_.:/\\])(?P<called>{_DOTTED})\(\)"
 )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 Address = Sequence[str | int]
 
 # A string or comment that is never closed runs to the end, since trying again inside it would be quadratic.
-_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_STRING = r'"(?>[^"\\]|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)|/\*.*", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _SPACE = re.compile(r"[\s,:]*")
