@@ -167,7 +167,9 @@ class LiveRefreshManager:
                 async with self._lock:
                     await self._mend_mirrors(running)
             else:
-                await doze(self._alarm, min(automatic, periodic, now + 3600) - now)
+                # A retry that is overdue is waiting for a pending refresh.
+                mirrors = outputs.mirror_retry_at if outputs.mirror_retry_at > now else math.inf
+                await doze(self._alarm, min(automatic, periodic, mirrors, now + 3600) - now)
 
     async def _refresh(self, mode: RefreshMode, *, force: bool) -> RefreshResult:
         async with self._lock:

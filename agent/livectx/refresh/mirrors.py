@@ -1,84 +1,112 @@
 """Keeping a project's mirrors current, without losing anything that livectx did not write."""
 
 import os
-from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from livectx.atomic import write_atomically
+from livectx.atomic import bytes_if_present, replace_if_unchanged
 from livectx.project.project import Project
+from livectx.refresh.links import leaves_project
 from livectx.rules import mirrors
-from livectx.rules.globs import is_within
 from livectx.rules.model import MOST_RULE_BYTES, Problem, Rule
+from livectx.text.markdown import with_line_feeds
 
 _FOREIGN = "mirrors {}, which this machine has never had, so it is kept as it is; share one Qdrant server"
 _EDITED = "was edited by hand, so it is kept as it is; move the edit into its source, then delete the {}"
 
+_Sync = Callable[[], str | None]
+"""Brings one file up to date, or returns the reason why it is left as it is."""
 
-def sync_mirrors(project: Project, rules: Sequence[Rule]) -> list[Problem]:
+
+class Outcome(NamedTuple):
+    problems: list[Problem]
+    failed: bool
+    """Whether a write failed, and should be tried again."""
+
+
+def sync_mirrors(project: Project, rules: Sequence[Rule]) -> Outcome:
     """Write the kinds of mirror that are wanted, and clear away those that were wanted before."""
-    root, wanted, former = project.root, sorted(project.settings.mirrors), project.record.get("mirrors") or []
-    problems: list[Problem] = []
-    for kind in sorted({*wanted, *former}) if os.path.isdir(root) else ():
-        own = rules if kind in wanted else ()
-        try:
-            problems += _sync_folder(project, own, kind) if kind in mirrors.FOLDERS else _sync_block(project, own)
-        except OSError as error:
-            name = os.path.relpath(error.filename or root, root)
-            problems.append(Problem(name, f"the {kind} mirror cannot be written ({error.strerror})"))
-    if wanted != former:
-        project.record.set("mirrors", wanted)
-    return problems
+    wanted, former = project.settings.mirrors, project.record.get("mirrors") or []
+    problems, failed_kinds = list[Problem](), set[str]()
+    for kind in sorted({*wanted, *former}) if os.path.isdir(project.root) else ():
+        for name, sync in _files(project, rules if kind in wanted else (), kind):
+            try:
+                fault = sync()
+            except OSError as error:
+                fault = f"the {kind} mirror cannot be written ({error.strerror})"
+                failed_kinds.add(kind)
+            if fault:
+                problems.append(Problem(name, fault))
+    # A kind that could not be cleared away is remembered until it has been.
+    if (present := sorted({*wanted, *failed_kinds})) != former:
+        project.record.set("mirrors", present)
+    return Outcome(problems, bool(failed_kinds))
 
 
-def _sync_folder(project: Project, rules: Sequence[Rule], client: str) -> Iterator[Problem]:
-    root, (folder, suffix) = project.root, mirrors.FOLDERS[client]
-    files = mirrors.mirror_files(rules, client)
-    present = [os.path.join(above, name) for above, _, names in os.walk(Path(root, folder)) for name in names]
-    for name in sorted({*files, *(os.path.relpath(path, root) for path in present if path.endswith(suffix))}):
-        path = Path(root, name)
-        if not is_within(os.path.realpath(path), root):
-            yield from [Problem(name, "is not mirrored, since a link leads out of the project")] * (name in files)
-            continue
-        if os.path.lexists(path):
-            text = _text_of(path)
-            copy = mirrors.read_mirror_file(text)
-            if copy is None:
-                yield from [Problem(name, "is in a mirror's way, and is kept; rename it or the rule")] * (name in files)
-            elif not copy.untouched:
-                yield Problem(name, _EDITED.format("file"))
-            elif name not in files and project.is_foreign(copy.source):
-                yield Problem(name, _FOREIGN.format(copy.source))
-            elif name not in files:
-                path.unlink()
-            if copy is None or not copy.untouched or files.get(name, text) == text:
-                continue
-        write_atomically(path, files[name].encode())
-
-
-def _sync_block(project: Project, rules: Sequence[Rule]) -> Iterator[Problem]:
-    root, name = project.root, mirrors.AGENTS_FILE
-    path = Path(os.path.realpath(os.path.join(root, name)))
-    if not is_within(str(path), root) or (os.path.lexists(path) and not path.is_file()):
-        yield Problem(name, "gets no mirror, since it is not a regular file inside the project")
+def _files(project: Project, rules: Sequence[Rule], kind: str) -> Iterator[tuple[str, _Sync]]:
+    """Each file that should be a mirror of this kind, or may be one."""
+    if kind not in mirrors.FOLDERS:
+        yield mirrors.AGENTS_FILE, partial(_sync_block, project, rules)
         return
-    data = path.read_bytes() if path.exists() else b""
+    root, (folder, suffix) = project.root, mirrors.FOLDERS[kind]
+    wanted = mirrors.mirror_files(rules, kind)
+    present = [os.path.join(above, name) for above, _, names in os.walk(Path(root, folder)) for name in names]
+    for name in sorted({*wanted, *(os.path.relpath(path, root) for path in present if path.endswith(suffix))}):
+        yield name, partial(_sync_file, project, Path(root, name), wanted.get(name))
+
+
+def _sync_file(project: Project, path: Path, wanted: str | None) -> str | None:
+    if leaves_project(path, project.root):
+        return wanted and "is not mirrored, since a link leads out of the project or into `.git`"
+    data = None
+    if os.path.lexists(path):
+        data = _bytes_of_possible_mirror(path)
+        present = with_line_feeds(data.decode("utf-8-sig", errors="replace"))
+        if (copy := mirrors.read_mirror_file(present)) is None:
+            return wanted and "is in a mirror's way, and is kept; rename it or the rule"
+        if not (copy.untouched or (wanted and mirrors.says_the_same(present, wanted))):
+            return _EDITED.format("file")
+        if wanted is None and project.is_foreign(copy.source):
+            return _FOREIGN.format(copy.source)
+        if wanted and copy.untouched and mirrors.was_written_as(present, wanted):
+            return None
+    replace_if_unchanged(path, data, mirrors.with_wording_hash(wanted).encode() if wanted else None)
+    return None
+
+
+def _sync_block(project: Project, rules: Sequence[Rule]) -> str | None:
+    named = Path(project.root, mirrors.AGENTS_FILE)
+    path = Path(os.path.realpath(named))
+    if leaves_project(named, project.root):
+        return "gets no mirror, since a link leads out of the project or into `.git`"
+    if os.path.lexists(path) and not path.is_file():
+        return "gets no mirror, since it is not a regular file"
+    before = bytes_if_present(path)
+    data, block = before or b"", mirrors.mirror_block(rules)
     # Bytes that are not UTF-8 are the user's too, and pass through unchanged.
     bom, present = BOM_UTF8 * data.startswith(BOM_UTF8), data.decode("utf-8-sig", errors="surrogateescape")
-    text = mirrors.with_block(present, mirrors.mirror_block(rules))
+    refused = bool(block) and _would_mix_encodings(data, block)
+    if (text := mirrors.with_block(present, "" if refused else block)) is None:
+        return "its livectx block " + _EDITED.format("block")
     copies = mirrors.split_mirrors(present.replace("\r\n", "\n"))[0]
-    if text is None:
-        yield Problem(name, "its livectx block " + _EDITED.format("block"))
-    elif foreign := [copy.source for copy in copies if project.is_foreign(copy.source)]:
-        yield Problem(name, _FOREIGN.format(foreign[0]))
-    elif (updated := bom + text.encode(errors="surrogateescape")) != data:
-        if updated or os.path.islink(os.path.join(root, name)):
-            write_atomically(path, updated)
-        else:
-            path.unlink()
+    if foreign := [copy.source for copy in copies if project.is_foreign(copy.source)]:
+        return _FOREIGN.format(foreign[0])
+    if (after := bom + text.encode(errors="surrogateescape")) != data:
+        replace_if_unchanged(path, before, after if after or named.is_symlink() else None)
+    return "gets no mirror, since it is not UTF-8; save it as UTF-8" if refused else None
 
 
-def _text_of(path: Path) -> str:
+def _would_mix_encodings(data: bytes, block: str) -> bool:
+    """A block of plain ASCII fits any encoding but UTF-16 and UTF-32. Any other block fits only UTF-8."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" in data:
+        return True
+    return not block.isascii() and data.decode(errors="ignore").encode() != data
+
+
+def _bytes_of_possible_mirror(path: Path) -> bytes:
     if path.is_symlink() or not path.is_file() or path.stat().st_size > 2 * MOST_RULE_BYTES:
-        return ""
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+        return b""
+    return path.read_bytes()

@@ -4,37 +4,47 @@ import os
 import time
 from pathlib import Path
 
-from livectx.atomic import write_atomically
+from livectx.atomic import bytes_if_present, replace_if_unchanged, write_atomically
 from livectx.clients import MARKERS
 from livectx.errors import LivectxError
+from livectx.refresh.links import leaves_project
 from livectx.rules.document import is_generated, is_untouched, render_document
-from livectx.rules.globs import is_within
 from livectx.rules.model import RuleSet
+from livectx.text.markdown import with_line_feeds
 
 
 def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
     """Bring the file up to date. If that meant setting a hand edit aside, return where it went."""
     path = Path(os.path.realpath(output))
-    if is_within(output, root) and not is_within(str(path), root):
-        raise LivectxError("a link leads it out of the project; remove the link or name another output")
+    if leaves_project(output, root):
+        raise LivectxError("a link leads it out of the project or into `.git`; remove the link or name another output")
     if not os.path.isdir(root):
         raise LivectxError("the project's folder does not exist")
     if os.path.lexists(path) and not path.is_file():
         raise LivectxError("something that is not a regular file is in its place")
-    document, aside = render_document(rule_set), None
     try:
-        if path.exists():
-            present = path.read_text(encoding="utf-8-sig", errors="replace")
-            if present == document:
-                return None
-            if path.name in MARKERS and not is_generated(present):
-                raise LivectxError("that file is a source of rules; name another output")
-            if present and not is_untouched(present):
-                aside = _free_name(path)
-                write_atomically(aside, path.read_bytes())
-        write_atomically(path, document.encode())
+        return _replace(path, render_document(rule_set))
     except OSError as error:
         raise LivectxError(error.strerror) from None
+
+
+def _replace(path: Path, document: str) -> Path | None:
+    before, aside = bytes_if_present(path), None
+    if before is not None:
+        present = with_line_feeds(before.decode("utf-8-sig", errors="replace"))
+        if present == document:
+            return None
+        if path.name in MARKERS and not is_generated(present):
+            raise LivectxError("that file is a source of rules; name another output")
+        if present and not is_untouched(present):
+            write_atomically(aside := _free_name(path), before)
+    try:
+        replace_if_unchanged(path, before, document.encode())
+    except OSError:
+        # The edit is still in its place, and each further attempt would leave one more copy.
+        if aside:
+            aside.unlink()
+        raise
     return aside
 
 

@@ -19,12 +19,14 @@ class Outputs:
     def __init__(self, project: Project) -> None:
         self.failure: Problem | None = None
         self.retry_at = -math.inf
+        self.mirror_retry_at = math.inf
         self.news: dict[str, object] = {}
         """For the metadata of the next refresh."""
         self._project, self._failures = project, 0
         self._hand_edits: dict[str, Problem] = {}
         self._mirrored: RuleSet | None = None
         self._mirror_problems: list[Problem] = []
+        self._mirror_failures = 0
 
     @property
     def problems(self) -> list[Problem]:
@@ -34,12 +36,22 @@ class Outputs:
 
     @property
     def mirrors_unchecked(self) -> bool:
-        """A mirror that is edited or deleted changes no rule, but brings a new read."""
+        """A mirror that is edited or deleted changes no rule, but brings a new read.
+
+        A program that closes a file brings none, so a mirror that could not be written is tried again in time.
+        """
+        if self.mirror_retry_at <= time.monotonic():
+            return True
         return bool(self._project.settings.mirrors) and self._project.rule_set is not self._mirrored
 
     async def mirror(self, rule_set: RuleSet) -> None:
         self._mirrored = rule_set
-        self._mirror_problems = await asyncio.to_thread(sync_mirrors, self._project, rule_set.managed)
+        self._mirror_problems, failed = await asyncio.to_thread(sync_mirrors, self._project, rule_set.managed)
+        if not failed:
+            self.mirror_retry_at, self._mirror_failures = math.inf, 0
+        elif not time.monotonic() < self.mirror_retry_at < math.inf:
+            self.mirror_retry_at = _next_attempt(self._mirror_failures)
+            self._mirror_failures += 1
 
     async def write(self, rule_set: RuleSet) -> None:
         await self.mirror(rule_set)
@@ -49,10 +61,14 @@ class Outputs:
                 aside = await asyncio.to_thread(write_output, output, self._project.root, rule_set)
             except LivectxError as error:
                 self.failure = Problem(name, f"cannot be written: {error}")
-                self.retry_at = time.monotonic() + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
+                self.retry_at = _next_attempt(self._failures)
                 self._failures += 1
                 return
             if aside:
                 self.news["edited_output_copied_to"] = str(aside)
                 self._hand_edits[str(aside)] = Problem(name, f"was edited by hand; that is now in {aside.name}")
         self.failure, self._failures = None, 0
+
+
+def _next_attempt(earlier_failures: int) -> float:
+    return time.monotonic() + _RETRY_SECONDS[min(earlier_failures, len(_RETRY_SECONDS) - 1)]

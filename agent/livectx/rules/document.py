@@ -20,9 +20,9 @@ def is_generated(text: str) -> bool:
 
 
 def is_untouched(text: str) -> bool:
-    """Whether the text is exactly as livectx wrote it."""
+    """Whether the text is as livectx wrote it, but for the blank line that a formatter puts after a comment."""
     first, end, body = text.partition("\n")
-    return first + end == _first_line(body)
+    return first + end == _first_line(body.lstrip("\n"))
 
 
 def _first_line(body: str) -> str:

@@ -2,6 +2,7 @@
 
 A mark names each copy's source and holds a hash of what livectx wrote. So any machine can tell a
 mirror from a rule, and an untouched one from one that was edited, with nothing stored elsewhere.
+The first mark also holds a `wording` hash, by which a mirror that was only reformatted counts as untouched.
 """
 
 import json
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import bracex
 
 from livectx.rules.model import STORE_PREFIX, Rule
+from livectx.rules.wording_hash import wording_hash
 from livectx.text.measure import digest, file_stem, one_line
 
 AGENTS_FILE = "AGENTS.md"
@@ -64,21 +66,42 @@ def mirror_block(rules: Iterable[Rule]) -> str:
         title = one_line(f"Rule `{rule.name}`" + (f" ({', '.join(terms)})" if terms else ""), 2000)
         text = rule.blocks[0].text if rule.on_request else rule.text
         sections.append(f"{_mark(rule, '')}{title}:\n\n{_defused(text)}\n")
-    body = "".join(sections)
-    return f"<!-- livectx:begin {digest(body)} -->\n{body}<!-- livectx:end -->\n" if body else ""
+    return _block("".join(sections)) if sections else ""
 
 
 def with_block(text: str, block: str) -> str | None:
     """The text with this block in place of the old one. None if that would lose a hand edit."""
-    found = _BLOCK.search(text)
-    if text.count("<!-- livectx:begin") != bool(found) or (found and not _is_untouched_block(found)):
+    found, wanted = _BLOCK.search(text), _BLOCK.search(block)
+    if text.count("<!-- livectx:begin") != bool(found):
         return None
+    if found and not _is_untouched_block(found):
+        if not (wanted and says_the_same(_body(found), wanted[2])):
+            return None
+    elif found and wanted and found[1] == digest(_with_wording(wanted[2], _stored_wording(_body(found)))):
+        # It is the block that is wanted, and putting its layout back would only fight the user's formatter.
+        return text
+    block = _block(with_wording_hash(wanted[2])) if wanted else ""
     before, after = (text[: found.start()], text[found.end() :]) if found else (text, "")
     if block and before:
         block = "\n" + block
     elif before and after and not before.endswith("\n"):
         block = "\n"
     return before + (block.replace("\n", "\r\n") if "\r\n" in text else block) + after
+
+
+def with_wording_hash(text: str) -> str:
+    """A mirror as it is to be written. This takes a parse, so it is left until then."""
+    return _with_wording(text, _wording(text))
+
+
+def says_the_same(present: str, wanted: str) -> bool:
+    """Whether they differ only in layout, so that writing one over the other loses nothing."""
+    return _wording(present) == _wording(wanted)
+
+
+def was_written_as(present: str, wanted: str) -> bool:
+    """Whether a mirror file held the wanted text when livectx wrote it."""
+    return _first_mark(present) | {"wording": None} == _first_mark(wanted) | {"wording": None}
 
 
 def read_mirror_file(text: str) -> Copy | None:
@@ -88,7 +111,8 @@ def read_mirror_file(text: str) -> Copy | None:
     mark, body = _fields(found), text[found.end() :]
     if not mark.get("hash") or "\n```" in "\n" + text[: found.start()]:
         return None
-    return _copy(mark, body, digest(text[: found.start()] + body) == mark["hash"])
+    without_blank_lines = text[: found.start()].rstrip("\n") + "\n" + body.lstrip("\n")
+    return _copy(mark, body, digest(without_blank_lines) == mark["hash"] or _has_its_wording(text))
 
 
 def split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
@@ -101,19 +125,58 @@ def split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
         return (), text
     marks, untouched = list(_MARK.finditer(block[2])), _is_untouched_block(block)
     ends = [*(mark.start() for mark in marks[1:]), None]
-    bodies = (block[2][mark.end() : end].partition("\n")[2] for mark, end in zip(marks, ends, strict=False))
+    bodies = (_without_title(block[2][mark.end() : end]) for mark, end in zip(marks, ends, strict=False))
     copies = tuple(_copy(_fields(mark), body, untouched) for mark, body in zip(marks, bodies, strict=True))
     rest = text[block.end() :]
     return copies, text[: block.start()] + (f"\n{rest}" if rest else "")
 
 
+def _block(body: str) -> str:
+    return f"<!-- livectx:begin {digest(body)} -->\n{body}<!-- livectx:end -->\n"
+
+
+def _body(block: re.Match[str]) -> str:
+    return block[2].replace("\r\n", "\n")
+
+
+def _without_title(section: str) -> str:
+    return section.lstrip("\n").partition("\n\n")[2]
+
+
 def _is_untouched_block(block: re.Match[str]) -> bool:
-    return digest(block[2].replace("\r\n", "\n")) == block[1]
+    body = _body(block)
+    # A block from a release that wrote no wording hash may still get blank lines around its marks.
+    without_blank_lines = re.sub(rf"({_MARK.pattern})\n+", r"\1", body.strip("\n") + "\n\n", flags=re.MULTILINE)
+    return block[1] in (digest(body), digest(without_blank_lines)) or _has_its_wording(body)
+
+
+def _wording(text: str) -> str:
+    return wording_hash(_MARK.sub("<!-- -->\n", text))
+
+
+def _stored_wording(text: str) -> str:
+    return str(_first_mark(text).get("wording", ""))
+
+
+def _has_its_wording(text: str) -> bool:
+    return bool(stored := _stored_wording(text)) and stored == _wording(text)
+
+
+def _with_wording(text: str, wording: str) -> str:
+    return _MARK.sub(lambda mark: _mark_line(_fields(mark) | {"wording": wording}), text, count=1)
+
+
+def _first_mark(text: str) -> dict[str, Any]:
+    return _fields(found) if (found := _MARK.search(text)) else {}
 
 
 def _mark(rule: Rule, content_hash: str) -> str:
     fields = {"source": rule.origin, "absolute": rule.authority == "absolute", "for": rule.scope_words}
-    data = json.dumps({key: value for key, value in (fields | {"hash": content_hash}).items() if value})
+    return _mark_line(fields | {"hash": content_hash})
+
+
+def _mark_line(fields: dict[str, Any]) -> str:
+    data = json.dumps({key: value for key, value in fields.items() if value})
     return "<!-- livectx mirror; edit the source instead: {} -->\n".format(data.replace(">", "\\u003e"))
 
 
