@@ -27,7 +27,7 @@ from livectx.clients.base import (
     user_home,
 )
 from livectx.clients.calls import tool_calls
-from livectx.clients.mentions import MOST_CHARACTERS, absolute, file_paths, mentioned_paths
+from livectx.clients.mentions import MOST_CHARACTERS, absolute, command_paths, file_paths, mentioned_paths
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
@@ -215,7 +215,7 @@ def _stepped(event: HookEvent, payload: Json) -> HookEvent:
     for name, given in tool_calls(payload):
         (opened if name in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
         command = text_at(given, "command")
-        (perhaps if _SHELL_READ.match(command) else named).extend(mentioned_paths(command, event.cwd))
+        (perhaps if _SHELL_READ.match(command) else named).extend(command_paths(command, event.cwd))
     return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps))
 
 

@@ -1,0 +1,59 @@
+"""Cutting text into the words that may be paths. Pure."""
+
+import re
+from collections.abc import Iterator
+
+# Thai, Chinese, Japanese and Korean put no space between a path and the words around it.
+_UNSPACED = r"\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+_WIDE_PUNCTUATION = r"\u2014\u2018-\u201f\u2026\u3001-\u3004\u3008-\u301f\uff01-\uff0f\uff1a-\uff1f\uff5b-\uff65"
+_SEPARATORS = rf"""\s"'`<>|;&=,:*?(){{}}{_WIDE_PUNCTUATION}"""
+# A space belongs to a word after a backslash, and brackets do in a folder such as `app/(shop)/`.
+_WORD = re.compile(rf"(?>\\ |(?<=/)\([\w.-]{{1,40}}\)(?=[\w/\[])|[^{_SEPARATORS}])++")
+_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
+_EXTENSION = r"\.[A-Za-z][A-Za-z0-9_]{0,9}"
+_ENDS_IN_EXTENSION = re.compile(rf"{_EXTENSION}\Z")
+_LONGEST_EXTENSION = 11
+_REST_OF_NAME = re.compile(rf"/|{_EXTENSION}")
+_QUOTED = re.compile(r"""(?<![A-Za-z0-9])(["'`])([^"'`\n]++)\1""")
+_FILE_NAME = re.compile(r"[\w ./~@+&,()\[\]-]+")
+_MOST_LEADING_CHARACTERS = 40
+
+
+def path_words(text: str) -> Iterator[str]:
+    """The words of a text, without the punctuation and the Chinese or Japanese words around them."""
+    for found in _WORD.finditer(text):
+        for word in _split_at_unspaced_words(found[0].replace("\\ ", " ")):
+            yield word.lstrip("[]@").rstrip("[].!")
+
+
+def quoted_spans(text: str) -> Iterator[str]:
+    return (found[2] for found in _QUOTED.finditer(text))
+
+
+def has_extension(word: str) -> bool:
+    return bool(_ENDS_IN_EXTENSION.search(word[-_LONGEST_EXTENSION:]))
+
+
+def is_spelt_like_a_file(text: str) -> bool:
+    """Whether the whole text, spaces and brackets included, could well be the path of one file."""
+    return has_extension(text) and bool(_FILE_NAME.fullmatch(text))
+
+
+def possible_starts(word: str) -> list[str]:
+    """Where a word begins in Chinese or Japanese, the path may begin at any of those characters. Longest first."""
+    run = _UNSPACED_RUN.match(word)
+    return [word[at:] for at in range(max(0, run.end() - _MOST_LEADING_CHARACTERS), run.end() + 1)] if run else []
+
+
+def _split_at_unspaced_words(word: str) -> Iterator[str]:
+    """Such characters are part of a path where they touch a slash or stand before an extension."""
+    start = 0
+    for run in _UNSPACED_RUN.finditer(word):
+        before = word[max(start, run.start() - _LONGEST_EXTENSION) : run.start()]
+        if not (before.endswith("/") or _REST_OF_NAME.match(word, run.end())):
+            yield word[start : run.start()]
+            start = run.end()
+        elif has_extension(before):
+            yield word[start : run.start()]
+            start = run.start()
+    yield word[start:]

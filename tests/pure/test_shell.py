@@ -1,0 +1,157 @@
+import itertools
+import shlex
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from livectx.text import shell
+from livectx.text.shell import MOST_BYTES, MOST_NODES, MOST_PIPES, Command
+from support import needs
+
+
+def parse_script(text):
+    return shell.parse_script(text, clock=lambda: 0)
+
+
+def run_in(text):
+    return [(" ".join(command.words), command.folder) for command in parse_script(text).commands if command.words]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("cd web && cat a; ls", [("cd web", "."), ("cat a", "web"), ("ls", "web")]),
+        ("(cd web && a); b", [("cd web", "."), ("a", "web"), ("b", ".")]),
+        ("{ cd web; a; }; b", [("cd web", "."), ("a", "web"), ("b", "web")]),
+        ("cd web | a; cd api & b", [("cd web", "."), ("a", "."), ("cd api", "."), ("b", ".")]),
+        ("cd web && a 2>&1 | b; c", [("cd web", "."), ("a", "web"), ("b", "web"), ("c", "web")]),
+        ("a $(cd web; b) c", [("cd web", "."), ("b", "web"), ("a $(cd web; b) c", ".")]),
+        ("f() { cd web; }; a", [("cd web", "."), ("a", ".")]),
+        ("if a; then b; else c; fi", [("a", "."), ("b", "."), ("c", ".")]),
+        ("CI=1 git -C web push --force | tee log", [("git -C web push --force", "."), ("tee log", ".")]),
+        ('echo "git push" # git pull', [("echo git push", ".")]),
+        ("cat <<'E' && cd web\n$(git push)\nE\nb", [("cat", "."), ("cd web", "."), ("b", "web")]),
+        ("cat <<E | b\n$(a)\nE", [("a", "."), ("cat", "."), ("b", ".")]),
+        ("sudo sh -ec 'cd web; a'; b", [("sudo sh -ec cd web; a", "."), ("cd web", "."), ("a", "web"), ("b", ".")]),
+        ("echo bash -c a", [("echo bash -c a", ".")]),
+    ],
+)
+def test_the_commands_that_would_run_and_where(text, expected):
+    assert run_in(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "folder"),
+    [
+        ("cd a; cd ../b/", "b"),
+        ("cd -P -- 'My Docs'", "My Docs"),
+        ("cd a; cd /srv", "/srv"),
+        ("cd", "~"),
+        ("cd ~/a; cd ../..", "~/.."),
+        ('cd "$HOME/a"', "~/a"),
+        ("cd a; cd b; cd -", "a"),
+        ("pushd a; pushd b; popd", "a"),
+        ("cd $WEB; cd a", None),
+        ("cd -", None),
+        ("popd", None),
+        pytest.param("cd " + "a/" * 300, None, id="too long"),
+    ],
+)
+def test_the_folder_that_a_script_ends_in(text, folder):
+    assert parse_script(text).last_folder == folder
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("cd web && a <in >out b 2>&1 >>log", Command(("a", "b"), "web", ("in",), ("out", "log"))),
+        ("A=x/y a <<< 'some text'", Command(("a",), data=("x/y", "some text"))),
+        ("cat <<E > 'a b'\ntext\nE", Command(("cat",), writes=("a b",), data=("text\n",))),
+        ("> a", Command((), writes=("a",))),
+        ("[ -f 'a b' ]", Command((), data=("a b",))),
+        (r"""a My\ Docs "b\"c\d"'e' $'f\tg'""", Command(("a", "My Docs", 'b"c\\de', "f\tg"))),
+    ],
+)
+def test_arguments_are_told_from_redirections_and_data(text, last):
+    assert parse_script(text).commands[-1] == last
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat 'a",
+        "a | ",
+        "bash -c 'if'",
+        "a " + "b" * MOST_BYTES,
+        "a|" * (MOST_PIPES + 1) + "a",
+        "a " * MOST_NODES,
+        "(a; " * 900 + ")" * 900,
+        "a ) b ;; " * 500,
+        "$[" * 500,
+    ],
+    ids=lambda text: text[:12],
+)
+def test_a_script_that_is_faulty_or_past_a_limit_is_refused(text):
+    assert parse_script(text) is None
+
+
+@pytest.mark.parametrize("text", ["a; " * 1000, ")" * MOST_BYTES, "[a;\n" * 15_000], ids=lambda text: text[:12])
+def test_the_parser_is_stopped_when_its_time_is_up(text):
+    ticks = itertools.count()
+    assert shell.parse_script(text, clock=lambda: next(ticks) * shell.MOST_SECONDS / 10) is None
+    assert next(ticks) < 100
+
+
+def test_a_script_just_within_the_limits_is_read():
+    assert len(parse_script("a|" * MOST_PIPES + "a").commands) == MOST_PIPES + 1
+    assert parse_script("a " + "é" * (MOST_BYTES // 2 - 1)).commands[0].words[1] == "é" * (MOST_BYTES // 2 - 1)
+
+
+@given(st.lists(st.text("ab/. '\"\\$`()[]{}*#;&|<>=\n中😀", max_size=8), max_size=4))
+def test_quoted_arguments_come_back_as_they_were(arguments):
+    assert parse_script(shlex.join(["cat", *arguments])).commands == (Command(("cat", *arguments)),)
+
+
+STEPS = st.recursive(
+    st.sampled_from(["pwd", "pwd 2>&1", "cd a", "cd b", "cd ..", "cd 'a'/b"]),
+    lambda inner: st.builds(
+        str.format, st.sampled_from(["{}; {}", "{} && {}", "( {} ); {}", "{{ {}; }} | cat; {}"]), inner, inner
+    ),
+    max_leaves=5,
+)
+
+
+@given(STEPS)
+def test_the_folders_are_those_of_a_real_shell(tmp_path_factory, steps):
+    start = tmp_path_factory.getbasetemp().resolve() / "shell/1/2/3/4/5"
+    start.mkdir(parents=True, exist_ok=True)
+    script = f'cd() {{ mkdir -p "$1" && builtin cd "$1"; }}; {steps}'
+    done = subprocess.run([needs.program("bash"), "-c", script], cwd=start, capture_output=True, text=True, check=True)
+    folders = [folder for words, folder in run_in(steps) if words == "pwd"]
+    assert [str((start / folder).resolve()) for folder in folders] == done.stdout.splitlines()
+
+
+@given(
+    st.lists(st.sampled_from([*"a |&;()<>{}[]$`'\"\\\n#=-\0😀\udcff", "cd ", "<<E", "\nE\n", "sh -c "])).map("".join)
+)
+def test_any_text_gives_commands_or_nothing(text):
+    script = parse_script(text)
+    assert script is None or all(isinstance(word, str) for command in script.commands for word in command.words)
+
+
+def test_no_character_after_a_brace_crashes_the_process():
+    for character in map(chr, range(0x10FFFF, 0xFFFF, -0x1000)):
+        assert parse_script(f"echo {{{character}}}").commands == (Command(("echo", f"{{{character}}}")),)
+
+
+def test_the_parser_is_loaded_only_for_the_first_script():
+    code = """if True:
+        import sys, livectx.daemon.server
+        from livectx.clients.mentions import tool_paths
+        for given in {"file_path": "a"}, {"command": "ls"}:
+            tool_paths(given, "/")
+            print("tree_sitter" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\nTrue\n"
