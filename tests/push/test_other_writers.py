@@ -1,5 +1,6 @@
 """Mirrors and the output, beside other programs that write the same files, and links that lead into `.git`."""
 
+import shutil
 import subprocess
 import sys
 from codecs import BOM_UTF16_BE
@@ -7,7 +8,6 @@ from codecs import BOM_UTF16_BE
 import pytest
 
 from livectx.atomic import InUseError, replace_if_unchanged
-from support import needs
 from support.waiting import until
 
 CURSOR = ".cursor/rules/style.mdc"
@@ -89,8 +89,8 @@ def test_a_file_that_changed_since_it_was_read_is_not_replaced(tmp_path, before,
 
 @pytest.mark.parametrize("platform", [sys.platform, "darwin"])
 def test_a_writer_holds_a_file_back_and_a_reader_does_not(tmp_path, monkeypatch, platform):
-    if platform != "linux":
-        needs.program("lsof")
+    if platform != "linux" and not shutil.which("lsof"):
+        pytest.skip("lsof is not installed")
     monkeypatch.setattr(sys, "platform", platform)
     with (path := tmp_path / "file").open("w"), pytest.raises(InUseError):
         replace_if_unchanged(path, b"", b"ours")

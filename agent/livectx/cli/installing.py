@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -34,7 +35,7 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     from livectx.clients import CLIENTS
     from livectx.config import load_config
     from livectx.setup.doctor import is_present
-    from livectx.setup.edits import Edit
+    from livectx.setup.edits import Edit, carry_out
     from livectx.setup.hooks import plan_install
     from livectx.setup.service import login_service
 
@@ -43,21 +44,21 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     clients = named or list(filter(is_present, CLIENTS.values()))
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
-    edits, service = plan_install(home, clients), login_service(home)
+    # Planned here too, so that a file which must be refused is found before anything is said or made.
+    edits, service, service_edits = plan_install(home, clients), login_service(home), list[Edit]()
     if not no_service:
         load_config(home)
-        edits.append(unit := service.edit(present=True))
+        service_edits.append(unit := service.edit(present=True))
         if unit.before and unit.changes:
             copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
-            edits.insert(0, Edit(copy, None, unit.before))
+            service_edits.insert(0, Edit(copy, None, unit.before))
             click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
     if dry_run:
+        edits += service_edits
         click.echo("\n".join(e.diff() for e in edits if e.changes and e.path != home.installed) or "Nothing to change.")
         return
     home.create()
-    for edit in edits:
-        edit.apply()
-    changed = {edit.path for edit in edits if edit.changes}
+    changed = carry_out(lambda: [*plan_install(home, clients), *service_edits])
     left = []
     for client in clients:
         path = client.hook_file(os.environ)
@@ -81,7 +82,8 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
 @click.option(
     "--purge", is_flag=True, help="Remove everything, and delete your rules, settings, history and memory too."
 )
-def uninstall(names: tuple[str, ...], purge: bool) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask before --purge. It asks only at a terminal.")
+def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     """Remove livectx's own entries from each CLIENT.
 
     Without a CLIENT that is from all, and the daemon and its login service go too.
@@ -89,7 +91,7 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
     Example: livectx uninstall codex
     """
     from livectx.clients import CLIENTS
-    from livectx.setup.edits import Edit
+    from livectx.setup.edits import carry_out
     from livectx.setup.hooks import plan_uninstall
     from livectx.setup.service import login_service
 
@@ -97,17 +99,17 @@ def uninstall(names: tuple[str, ...], purge: bool) -> None:
     clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)]
     # Without the home, no client's hook would have anything to run.
     clients = clients if clients and not purge else list(CLIENTS.values())
-    edits = [edit for edit in plan_uninstall(home, clients) if edit.changes]
-    for edit in edits:
-        edit.apply()
-    removed = [f"Removed livectx from {short_path(str(edit.path))}" for edit in edits if edit.path != home.installed]
+    if purge and not yes and sys.stdin and sys.stdin.isatty():
+        _confirm_purge(home)
+    changed = carry_out(lambda: plan_uninstall(home, clients))
+    removed = [f"Removed livectx from {short_path(str(path))}" for path in sorted(changed - {home.installed})]
     click.echo("\n".join(removed) or "There were no hooks to remove.")
     if names and not purge:
         return
     if (service := login_service(home)).is_installed():
         if service.has_manager():
             service.disable()
-        Edit(service.path, "", None, made_folder=str(service.path.parent.parent)).apply()
+        carry_out(lambda: [service.edit(present=False)._replace(made_folder=str(service.path.parent.parent))])
         click.echo(f"Removed {short_path(str(service.path))}")
     stop_daemon(home)
     for script in (home.launcher, home.program):
@@ -129,6 +131,14 @@ def _start_service(home: Home, service: "Service", *, rewritten: bool) -> list[s
         stop_daemon(home)
     click.echo(f"livectx is running (pid {start_daemon(home)}), and starts at each login.")
     return []
+
+
+def _confirm_purge(home: Home) -> None:
+    question = (
+        f"Uninstall livectx, and delete your rules, settings, history and memory in {short_path(str(home.path))}?"
+    )
+    if not click.confirm(question, err=True):
+        raise LivectxError("Nothing was changed; to uninstall and keep your data, leave --purge out.")
 
 
 def _purge(home: Home) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from livectx.clients.base import McpPlace
 from livectx.setup.hook_entries import SettingsError
+from livectx.setup.toml_text import remove_table
 from livectx.text import json_text
 
 NAME = "livectx"
@@ -59,14 +60,19 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
         return text
     if place.path.suffix != ".toml":
         return json_text.remove(text, [place.section, NAME] if keep_section or len(present) > 1 else [place.section])
-    before, found, after = text.partition(_toml_table(text, place))
-    if found and after.lstrip()[:1] in ("", "["):
-        return before + "\n" * bool(after and before and not before.endswith("\n")) + after
+    # This also takes back the line end that was added to a file without a final one.
+    if text.endswith(table := _toml_table(text, place)):
+        text = text.removesuffix(table)
+    text = remove_table(text, (place.section, NAME))
+    if NAME not in (servers(text, place) or {}):
+        return text
     import tomlkit
 
-    document: Any = tomlkit.parse(text)
+    # It is inside braces, as in `mcp_servers = { livectx = ... }`.
+    body = text.removeprefix("\ufeff")
+    document: Any = tomlkit.parse(body)
     del document[place.section][NAME]
-    return tomlkit.dumps(document)
+    return text.removesuffix(body) + tomlkit.dumps(document)
 
 
 def _toml_table(text: str, place: McpPlace) -> str:

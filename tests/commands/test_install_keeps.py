@@ -1,0 +1,145 @@
+"""Installing and uninstalling lose nothing: no comment, no write of a running client, and no data unasked."""
+
+import json
+import os
+import subprocess
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from livectx.clients import CLIENTS
+from livectx.home import Home
+from livectx.setup.edits import carry_out
+from livectx.setup.hooks import plan_install
+from livectx.setup.mcp_entries import add_server, remove_server
+from support.waiting import until
+
+PLACE = CLIENTS["codex"].mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
+COMMAND = 'command = "/u/.livectx/bin/livectx"'
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_comments_below_the_table_outlast_a_new_home_and_uninstalling(box, line_end):
+    above = '\ufeffmodel = "x"\n'.replace("\n", line_end)
+    below = '\n# Not now:\n# [mcp_servers.old]\n\n# Mine.\n[tui]\ntheme = "dark"\n# Last.'.replace("\n", line_end)
+    config = box.write(box.user / ".codex/config.toml", above)
+    box.run("install", "codex", "--no-service")
+    box.write(config, config.read_bytes() + below.encode())
+    box.run("uninstall", "codex")
+    assert config.read_bytes().decode() == above + below
+    box.run("install", "codex", "--no-service")
+    box.write(config, config.read_bytes() + b"# Also mine." + line_end.encode())
+    box.env["LIVECTX_HOME"] = str(box.root / "other")
+    box.run("install", "codex", "--no-service")
+    box.run("uninstall", "codex")
+    assert config.read_bytes().decode() == f"{above}{below}{line_end}# Also mine.{line_end}"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            f'[mcp_servers."livectx"]\n# One.\n{COMMAND}\nargs = [\n  "mcp",\n]\n'
+            '# Two.\n[a]\n[mcp_servers.livectx.env]\n"K=" = "v"\n# Three.\n',
+            "# One.\n# Two.\n[a]\n# Three.\n",
+        ),
+        (f"[mcp_servers]\nlivectx = {{ {COMMAND} }}\n# One.\nb = {{}}\n", "[mcp_servers]\n# One.\nb = {}\n"),
+        (f"mcp_servers.livectx.{COMMAND}\n# One.\n", "# One.\n"),
+        (f"\ufeffmcp_servers = {{livectx = {{{COMMAND}}}}}\n# One.\n", "\ufeffmcp_servers = {}\n# One.\n"),
+    ],
+)
+def test_the_entry_goes_in_whatever_form_it_has_been_given(before, after):
+    assert remove_server(before, PLACE, keep_section=False) == after
+
+
+PIECES = st.lists(
+    st.sampled_from(
+        [
+            "\n",
+            "# A comment.\n",
+            "  # [mcp_servers.livectx]\n",
+            "[mcp_servers.livectx2]\n",
+            "[[list]]\nlivectx = [\n[1], # One.\n]\n",
+            '[[list]]\ntext = """\n\n[mcp_servers.livectx]\n"""\n',
+        ]
+    ),
+    unique=True,
+)
+
+
+@given(PIECES, st.integers(0, 6))
+def test_removing_the_table_leaves_all_that_is_above_and_below_it(pieces, at):
+    above, below = "".join(pieces[:at]), "".join(pieces[at:])
+    installed = add_server(above, PLACE) + below
+    assert "livectx" in tomllib.loads(installed)["mcp_servers"]
+    assert remove_server(installed, PLACE, keep_section=False) == above + below
+
+
+def test_comments_that_were_added_to_json_settings_outlast_uninstalling(box):
+    settings = box.write(box.user / ".gemini/settings.json", '{\n  "theme": "dark"\n}\n')
+    box.run("install", "gemini-cli", "--no-service")
+    box.write(settings, settings.read_text().replace('  "hooks": {', '  // One.\n  "hooks": {')[:-2] + "// Two.\n}\n")
+    box.run("uninstall", "gemini-cli")
+    assert settings.read_text().split() == ["{", '"theme":', '"dark"', "//", "One.", "//", "Two.", "}"]
+
+
+def test_what_a_client_writes_after_the_edits_were_planned_is_kept(box):
+    path, home = box.write(box.user / ".claude.json", '{"starts": 0}'), Home(box.home)
+    writes = ['{"starts": 3}', '{"starts": 2}', '{"starts": 1}']
+
+    def plan():
+        edits = plan_install(home, [CLIENTS["claude-code"]])
+        if writes:
+            path.write_text(writes.pop())
+        return edits
+
+    assert path in carry_out(plan)
+    assert (json.loads(path.read_text())["starts"], "livectx" in path.read_text()) == (3, True)
+    box.run("uninstall")
+    assert (path.read_text(), list(box.user.glob(".claude*"))) == ('{"starts": 3}', [path])
+
+
+def test_installing_waits_for_the_lock_of_claude_code(box):
+    path, lock = box.write(box.user / ".claude.json", "{}"), box.user / ".claude.json.lock"
+    lock.mkdir()
+    with ThreadPoolExecutor() as pool:
+        installing = pool.submit(box.run, "install", "claude-code", "--no-service")
+        until((box.home / "data").exists)
+        with pytest.raises(TimeoutError):
+            installing.result(1)
+        path.write_text('{"starts": 1}')
+        lock.rmdir()
+        installing.result()
+    assert (json.loads(path.read_text()).keys(), lock.exists()) == ({"starts", "mcpServers"}, False)
+
+
+def test_a_lock_that_a_killed_client_left_is_not_in_the_way(box):
+    (lock := box.user / ".claude.json.lock").mkdir()
+    os.utime(lock, (0, 0))
+    box.run("install", "claude-code", "--no-service")
+    assert "livectx" in (box.user / ".claude.json").read_text()
+
+
+def test_a_file_that_stays_open_for_writing_is_left_and_named(box):
+    with (path := box.user / ".claude.json").open("w") as file:
+        assert f"{path} is being written" in box.run("install", "claude-code", "--no-service", status=1).stderr
+        file.write('{"starts": 1}')
+    box.run("install", "claude-code", "--no-service")
+    assert json.loads(path.read_text()).keys() == {"starts", "mcpServers"}
+
+
+@pytest.mark.parametrize(
+    ("options", "typed", "asked", "purged"),
+    [([], "\n", True, False), ([], "\x04", True, False), ([], "y\n", True, True), (["--yes"], "", False, True)],
+)
+def test_purging_at_a_terminal_asks_first(box, options, typed, asked, purged):
+    box.run("install", "codex", "--no-service")
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal, "rb") as stdin:
+        keys.write(typed.encode())
+        process = box.spawn("uninstall", "--purge", *options, stdin=stdin, stderr=subprocess.PIPE, text=True)
+        assert ("[y/N]" in process.communicate(timeout=60)[1], process.returncode == 0) == (asked, purged)
+    assert [box.home.exists(), (box.user / ".codex/hooks.json").exists()] == [not purged] * 2
