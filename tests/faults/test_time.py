@@ -72,3 +72,13 @@ def test_a_sleep_of_two_days(box, broker, set_clock):
         box.write(silent, "After.")
         answer = session.prompt()
         assert all(words in answer for words in ("Added during the sleep.", "After.", "withdrawn"))
+
+
+def test_a_paused_project_stays_in_status_when_silent_ones_are_let_go(box, set_clock):
+    (other := box.root / "other").mkdir()
+    box.start().run("pause")
+    box.run("history", cwd=other)
+    assert len(box.status()["projects"]) == 2
+    set_clock(2)
+    until(lambda: str(other) not in [project["path"] for project in box.status()["projects"]])
+    assert [project["state"] for project in box.status()["projects"]] == ["paused"]

@@ -73,7 +73,8 @@ class Housekeeping:
             active = await asyncio.to_thread(daemon.sessions.launches, seen_since=since)
             configured = configured_projects(daemon.config)
             for root, served in daemon.projects.served.items():
-                if root in active or root in configured or served.joined_at >= since or daemon.database.failure:
+                in_use_now = root in active or root in configured or served.is_held or served.joined_at >= since
+                if in_use_now or daemon.database.failure:
                     await asyncio.to_thread(served.project.keep_launches, active.get(root, ()))
                 else:
                     await daemon.projects.let_go(root)

@@ -5,12 +5,14 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from loguru import logger
 
+from livectx.clients.base import HookEvent
 from livectx.config import Config, is_excluded
+from livectx.errors import ExcludedError
 from livectx.events.stream import Event
 from livectx.home import Home
 from livectx.project.project import Project
@@ -23,6 +25,7 @@ from livectx.rules.pieces import hold_notice
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
+from livectx.store.projects import held_roots
 
 
 @dataclass
@@ -32,6 +35,11 @@ class Served:
     started: asyncio.Event = field(default_factory=asyncio.Event)
     joined_at: float = field(default_factory=time.time)
     last_published: tuple[RefreshResult | None, Event] = (None, {})
+
+    @property
+    def is_held(self) -> bool:
+        """Such a project is served with no session too, so that its pause or rollback shows while it applies."""
+        return self.project.rule_set.hold is not None and os.path.isdir(self.project.root)
 
     @property
     def problems(self) -> list[Problem]:
@@ -62,12 +70,24 @@ class Projects:
     def excludes(self, folder: str) -> bool:
         return is_excluded(folder, self._config.exclude, self.off)
 
+    def without_excluded_paths(self, event: HookEvent) -> HookEvent:
+        """A session may touch an excluded project from outside it, as one that was started in the home folder does."""
+
+        def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(path for path in paths if not self.excludes(path))
+
+        return replace(
+            event, opened=kept(event.opened), named=kept(event.named), perhaps_opened=kept(event.perhaps_opened)
+        )
+
     def join(self, root: str) -> Served:
-        """The project at `root`, which is served from now on if it was not. Safe on any thread."""
+        """The project at `root`, which is served from now on, unless it is excluded. Safe on any thread."""
         if served := self.served.get(root):
             return served
         with self._lock:
             if root not in self.served:
+                if self.excludes(root):
+                    raise ExcludedError(root)
                 project = Project(root, self._settings(root), self._store, self._database)
                 served = Served(project, HostedManager())
                 self.served = {**self.served, root: served}
@@ -83,14 +103,15 @@ class Projects:
         before, self._config, self.off = configured_projects(self._config), config, off
         wanted = configured_projects(config)
         for root, served in self.served.items():
-            if self.excludes(root) or (root in before and root not in wanted):
+            if self.excludes(root) or (root in before and root not in wanted and not served.is_held):
                 await self.let_go(root)
                 continue
             self._throttle(served.manager)
             if (settings := self._settings(root)) != served.project.settings:
                 served.project.settings = settings
                 await served.manager.catch_up(rewrite=True)
-        await asyncio.gather(*(self.ready(root) for root in wanted if not self.excludes(root)))
+        held = await asyncio.to_thread(lambda: list(filter(os.path.isdir, held_roots(self._database))))
+        await asyncio.gather(*(self.ready(root) for root in (*wanted, *held) if not self.excludes(root)))
 
     async def let_go(self, root: str) -> None:
         with self._lock:

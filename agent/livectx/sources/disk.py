@@ -173,6 +173,9 @@ class Disk:
         content, fault = seen.content, seen.fault
         if content and content.real_path != path:
             self.targets.add(content.real_path)
+        if self._may_not_stand_in(path, content, fence):
+            self.faults[path] = _OUTSIDE
+            return None
         if content and not _inside(content.real_path, fence):
             content, fault = None, _OUTSIDE
         if content:
@@ -186,6 +189,12 @@ class Disk:
             self.faults[path] = fault + ("; its last good text stays in force" if content else "")
         self._used.add(path)
         return content
+
+    def _may_not_stand_in(self, path: str, content: Content | None, fence: Fence) -> bool:
+        """Whether the last good text is itself from outside the fence, as when `allow_outside` has changed."""
+        if path not in self.last_good or _inside(content.real_path if content else os.path.realpath(path), fence):
+            return False
+        return not _inside(path, fence) or (content is not None and content.text == self.last_good[path])
 
     def walk(self, folder: str, wanted: Callable[[str], bool], fence: Fence) -> Iterator[str]:
         visited: set[str] = set()

@@ -72,7 +72,8 @@ class Scan:
         self._user_home = os.path.expanduser("~")
         # An output that is named like a client's own file is never written over one, so its first line decides.
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in MARKERS]
-        self._fences: dict[str | None, Fence] = {None: None}
+        self._fences: dict[tuple[str, ...], Fence] = {}
+        self._personal: set[str] = set()
         self._faults: list[tuple[str, str]] = []
         self._copies: dict[Launch, dict[str, tuple[Copy, str, Loading]]] = {}
         self._counted: set[str] = set()
@@ -125,7 +126,7 @@ class Scan:
                 file, chain = stack.pop()
                 if skips(file.path):
                     continue
-                if not (content := self._read(file.path, file.owner)):
+                if not (content := self._read(file.path, file.owner, file.importers)):
                     if file.path in self._disk.garbled and not file.nested_in:
                         rules[file.path] = self._memo(unreadable_rule, self._shown(file.path))
                     continue
@@ -159,7 +160,7 @@ class Scan:
         return self._disk.exists(path)
 
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
-        return self._disk.walk(folder, wanted, self._fence(owner))
+        return self._disk.walk(folder, wanted, self._fence(owner, ()))
 
     def settings(self, path: str) -> Json:
         content = self._disk.read(path, None, is_settings=True)
@@ -211,7 +212,7 @@ class Scan:
         paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
         return next((path for path in paths if self._disk.exists(path)), None)
 
-    def _read(self, path: str, owner: str | None) -> Content | None:
+    def _read(self, path: str, owner: str | None, importers: tuple[str, ...] = ()) -> Content | None:
         if path in self._outputs:
             return None
         if path not in self._counted and len(self._counted) >= MOST_RULES:
@@ -219,18 +220,31 @@ class Scan:
                 self._full = True
                 self._faults.append((path, f"this and later files are past the limit of {MOST_RULES:,} rules"))
             return None
-        content = self._disk.read(path, self._fence(owner))
+        if owner is None:
+            self._personal.add(path)
+        elif path in self._personal and not importers and owner == os.path.realpath(self._user_home):
+            owner = None  # The user's own files are met a second time, as files of the home folder.
+        folders = (file.rpartition("/")[0] for file in (*importers, path))
+        content = self._disk.read(path, self._fence(owner, folders))
         if content is None or content.real_path in self._outputs or is_generated(content.text):
             return None
         self._counted.add(path)
         return content
 
-    def _fence(self, owner: str | None) -> Fence:
-        """A repository may come from anyone, so its files stay inside it. Other files are the user's own."""
-        if owner is not None and owner not in self._fences:
-            tree = self._root if is_within(owner, self._root) else git.work_tree(owner)
-            self._fences[owner] = (tree, *self._bounds.allow_outside) if tree else None
-        return self._fences[owner]
+    def _fence(self, owner: str | None, folders: Iterable[str]) -> Fence:
+        """A repository may come from anyone, so its files stay inside it. Other files are the user's own.
+
+        `folders` are those of a file and of the files that import it. The innermost repository among them counts.
+        """
+        if owner is None:
+            return None
+        if (key := (owner, *folders)) not in self._fences:
+            top = self._root if is_within(owner, self._root) else None
+            for tree in (git.work_tree(os.path.realpath(folder or "/")) for folder in key):
+                if tree and (top is None or is_within(tree, top)):
+                    top = tree
+            self._fences[key] = (top, *self._bounds.allow_outside) if top else None
+        return self._fences[key]
 
     def _shown(self, path: str) -> str:
         return shown_path(path, self._root)

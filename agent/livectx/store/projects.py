@@ -8,6 +8,8 @@ from typing import Any
 from livectx.store.database import Database
 from livectx.store.versions import prune_rules
 
+_HELD = "SELECT root FROM projects WHERE name = 'hold' AND value != 'null'"
+
 
 class ProjectRecord:
     def __init__(self, database: Database, root: str) -> None:
@@ -46,11 +48,16 @@ class ProjectRecord:
                 self.last_good = dict(texts)
 
 
+def held_roots(database: Database) -> list[str]:
+    """The projects that are paused or rolled back."""
+    return [root for (root,) in database.query(_HELD)]
+
+
 def prune_projects(database: Database, in_use: list[str], *, changed_before: float) -> None:
     """Forget the projects that are not in use, have no session and no hold, and have not changed for long."""
-    kept = """SELECT project FROM sessions UNION SELECT value FROM json_each(?)
+    kept = f"""SELECT project FROM sessions UNION SELECT value FROM json_each(?)
         UNION SELECT root FROM versions WHERE time >= ?
-        UNION SELECT root FROM projects WHERE name = 'hold' AND value != 'null'"""
+        UNION {_HELD}"""
     with database.writing() as connection:
         for table in ("last_good", "versions", "projects"):
             connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", (json.dumps(in_use), changed_before))

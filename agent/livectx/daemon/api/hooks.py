@@ -16,6 +16,7 @@ from livectx.clients import CLIENTS
 from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
 from livectx.delivery.courier import Reply, Window
+from livectx.errors import ExcludedError
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
 from livectx.rules.model import Problem
 from livectx.sources.disk import is_unicode, printable
@@ -82,11 +83,14 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
         if not is_unicode(folder := os.path.realpath(event.folder)):
             daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
             return None
+        event = daemon.projects.without_excluded_paths(event)
         key = SessionKey(name, event.session, event.agent)
         daemon.remembering.before(key, payload, event)
         reply = daemon.courier.answer(client, event, environment, window)
         daemon.remembering.after(key, event)
         daemon.working_sets.note(key, payload, event)
+    except ExcludedError:
+        pass  # The project was turned off while this hook was under way.
     except Exception:
         # An answer that is already on offer still goes out.
         logger.exception("A hook could not be followed")

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from livectx.chat.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols
 from livectx.clients.base import HookEvent, Json, Moment, text_at
 from livectx.clients.calls import ToolCall, tool_calls
-from livectx.clients.mentions import absolute, patched_files, tool_paths
+from livectx.clients.mentions import absolute, file_paths, mentioned_paths, patched_files, tool_paths
 from livectx.delivery.providers import provide_rules
 from livectx.rules.globs import is_within
 from livectx.rules.items import Item
@@ -57,13 +57,14 @@ class WorkingSets:
         session = self._daemon.courier.session(key)
         if session is None or self._daemon.excludes(session.launch.folder):
             return
-        visits = [*_named(prompt, event.cwd), *(visit for call in calls for visit in _visited(call, event.cwd))]
-        visits = [own for visit in visits if (own := _in_project(visit, session.project))]
-        searched = (text_at(call.given, "pattern") for call in calls)
-        symbols = [
-            *extract_symbols(redact(_ASSIGNED.sub("", prompt))),
-            *(s for s in searched if _SEARCHED.fullmatch(s) and s == redact(s)),
-        ]
+
+        def may_read(path: str) -> bool:
+            return is_within(path, session.project) and not self._is_excluded(path)
+
+        visited = (visit for call in calls for visit in _visited(call, event.cwd, may_read))
+        visits = [visit for visit in (*_named(prompt, event.cwd), *visited) if may_read(visit.path)]
+        visits = [own for visit in visits if (own := _from_root(visit, session.project))]
+        symbols = self._symbols(prompt, calls, event.cwd)
         if visits or symbols:
             with self._daemon.database.writing() as connection:
                 working = self._load(key).after(visits, symbols)
@@ -85,6 +86,21 @@ class WorkingSets:
         # Rules come first when the budget is short, and then this, before any note.
         return [Item(_KEY, split_blocks(words), -1, announced=False, topic=_KEY)] if words else []
 
+    def _is_excluded(self, path: str) -> bool:
+        return self._daemon.excludes(path) or self._daemon.excludes(os.path.realpath(path))
+
+    def _symbols(self, prompt: str, calls: list[ToolCall], cwd: str) -> list[str]:
+        """Those named or searched for. A symbol that comes with a path in an excluded project may be from there."""
+        symbols = extract_symbols(redact(_ASSIGNED.sub("", prompt)))
+        if symbols and any(map(self._is_excluded, (cwd, *mentioned_paths(prompt, cwd)))):
+            symbols = []
+        for call in calls:
+            pattern = text_at(call.given, "pattern")
+            is_symbol = _SEARCHED.fullmatch(pattern) and pattern == redact(pattern)
+            if is_symbol and not any(map(self._is_excluded, file_paths(call.given, cwd) or (cwd,))):
+                symbols.append(pattern)
+        return symbols
+
     def _settle(self, session: Session, rule_set: RuleSet) -> str:
         due = (item for item in provide_rules(session, rule_set) if item.key not in session.ledger)
         rules = sum(
@@ -92,7 +108,8 @@ class WorkingSets:
         )
         left = self._daemon.config.budget.tokens_per_session - session.tokens_used - rules - _FRAMING_TOKENS
         working = self._load(session.key)
-        files = tuple(visit for visit in working.files if os.path.isfile(os.path.join(session.project, visit.path)))
+        paths = ((visit, os.path.join(session.project, visit.path)) for visit in working.files)
+        files = tuple(visit for visit, path in paths if not self._is_excluded(path) and os.path.isfile(path))
         words = WorkingSet(files, working.symbols).words(min(left, _MOST_TOKENS))
         with self._daemon.database.writing() as connection:
             connection.execute(
@@ -115,17 +132,18 @@ def _named(prompt: str, cwd: str) -> Iterator[Visit]:
         yield Visit(absolute(file.path, cwd), lines=file.lines)
 
 
-def _visited(call: ToolCall, cwd: str) -> Iterator[Visit]:
+def _visited(call: ToolCall, cwd: str, may_read: Callable[[str], bool]) -> Iterator[Visit]:
     if patched := patched_files(call.given, cwd):
         for path, patch in islice(patched.items(), _MOST_CALLS):
             added = [line[1:] for line in patch[:_MOST_CHARACTERS].split("\n") if line.startswith("+")]
-            yield _edited(path, "\n".join(added), max(added, key=len, default=""))
+            if may_read(path):
+                yield _edited(path, "\n".join(added), max(added, key=len, default=""))
     elif _EDITING.fullmatch(call.name):
         edits = call.given.get("edits")
         for edit in edits[:_MOST_CALLS] if isinstance(edits, list) else [call.given]:
             texts = (text_at(edit, name) for name in _NEW_TEXT if isinstance(edit, dict))
             new = next(filter(None, texts), "")[:_MOST_CHARACTERS]
-            yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1])
+            yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1] if may_read(path))
     else:
         first, length = call.given.get("offset"), call.given.get("limit")
         ranged = isinstance(first, int) and isinstance(length, int) and first > 0 and length > 0
@@ -141,8 +159,8 @@ def _edited(path: str, new: str, landmark: str) -> Visit:
     return Visit(path, edited=True, symbols=tuple(symbols))
 
 
-def _in_project(visit: Visit, root: str) -> Visit | None:
-    if not (is_within(visit.path, root) and os.path.isfile(visit.path)):
+def _from_root(visit: Visit, root: str) -> Visit | None:
+    if not os.path.isfile(visit.path):
         return None
     path = os.path.relpath(visit.path, root)
     return visit._replace(path=path) if path.isprintable() and _PLAIN_PATH.fullmatch(path) else None

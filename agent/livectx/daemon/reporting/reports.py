@@ -104,10 +104,10 @@ def sent(daemon: Daemon, session: str | None, agent: str | None, last: int | Non
 def session_rules(daemon: Daemon, name: str) -> Json:
     """The rules of a session's project, each with why the session has or lacks it."""
     key = min(_named(daemon.sessions.keys(), name), key=lambda key: (key.agent != name, key.agent))
-    behind, session = daemon.courier.pending(key), daemon.courier.session(key)
-    if session is None or daemon.excludes(session.project):
+    session = daemon.courier.session(key)
+    if session is None or daemon.excludes(session.launch.folder):
         raise ExcludedError("That session's project")
-    project = daemon.project(session.project)
+    behind, project = daemon.courier.pending(key), daemon.project(session.project)
     reasons = explain(session, project.rule_set, behind, daemon.config.budget.tokens_per_session)
     report = report_rules(project, None)
     rules = [describe_rule(rule, project.rule_set) | {"held": held, "reason": why} for rule, held, why in reasons]
