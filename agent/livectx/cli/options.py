@@ -2,11 +2,12 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import click
+
+from livectx.text.controls import escaped_line, escaped_text
 
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
 
@@ -15,21 +16,19 @@ project_option = click.option(
     "--project", type=FOLDER, default=".", metavar="DIR", help="The project; by default the current one."
 )
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 
 
 def plain(text: str) -> str:
-    """Text from a rule or a file name, with nothing in it that a terminal would act on."""
-    return _CONTROL.sub("\ufffd", text)
+    """Text with nothing in it that a terminal would act on. For a name, which is one line, use `escaped_line`."""
+    return escaped_text(text)
 
 
 def short_path(path: str) -> str:
     user_home = os.path.expanduser("~")
-    return plain("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
+    return escaped_line("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
 
 
 def counted(number: int, noun: str) -> str:
@@ -37,7 +36,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    return plain(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    return escaped_line(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
@@ -59,7 +58,7 @@ def print_problems(problems: Sequence[str]) -> None:
     if problems:
         click.secho("\nProblems", bold=True)
     for problem in problems:
-        click.secho(f"  {plain(problem)}", fg="yellow")
+        click.secho(f"  {escaped_line(problem)}", fg="yellow")
 
 
 def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

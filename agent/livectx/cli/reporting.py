@@ -20,6 +20,7 @@ from livectx.cli.options import (
 )
 from livectx.errors import NotRunningError
 from livectx.home import Home
+from livectx.text.controls import escaped_line
 
 Json = dict[str, Any]
 
@@ -51,10 +52,10 @@ def show(project: str, client: str | None, session: str | None, as_json: bool) -
         terms = [rule["kind"], rule["authority"], f"priority {rule['priority']}", counted(rule["tokens"], "token")]
         terms += [f"for {rule['scope']}"] * bool(rule["scope"])
         terms += [f"to {' and '.join(rule['clients'])}"] * bool(rule["clients"])
-        click.echo(f"\n{click.style(plain(rule['origin']), bold=True)} ({plain(', '.join(terms))})")
+        click.echo(f"\n{click.style(escaped_line(rule['origin']), bold=True)} ({escaped_line(', '.join(terms))})")
         if session:
             verdict = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")
-            click.echo(f"The session {verdict}: {plain(rule['reason'])}.")
+            click.echo(f"The session {verdict}: {escaped_line(rule['reason'])}.")
         click.echo(plain(rule["text"].strip("\n")))
     print_problems(report["problems"])
 
@@ -77,7 +78,7 @@ def sent(session: str | None, as_json: bool) -> None:
     for delivery in deliveries:
         agent = f", subagent {delivery['agent']}" if delivery["agent"] else ""
         title = f"{delivery['time']} to {delivery['client']} {delivery['session']}{agent}"
-        click.echo(f"{click.style(plain(title), bold=True)}\n{plain(delivery['text'])}\n")
+        click.echo(f"{click.style(escaped_line(title), bold=True)}\n{plain(delivery['text'])}\n")
     if not deliveries:
         click.echo("Nothing has been sent.")
 
@@ -104,7 +105,7 @@ def describe_event(event: Json) -> str:
         outcome = f"{some(event['changes'])} to {event['client']} {event['session'][:8]}"
     else:
         outcome = f"{event['source']}: {event['message']}"
-    return plain(
+    return escaped_line(
         " ".join(filter(None, (event["type"], event["project"] and short_path(event["project"]) + ":", outcome)))
     )
 

@@ -7,10 +7,12 @@ import os
 import signal
 import socket
 import sys
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from logging.handlers import RotatingFileHandler
+from typing import TYPE_CHECKING
 
 from loguru import logger
 
@@ -22,6 +24,10 @@ from livectx.daemon.upgrade import Installation
 from livectx.home import Home
 from livectx.store.database import Database
 from livectx.tasks import keep_running
+from livectx.text.controls import escaped_line, escaped_text
+
+if TYPE_CHECKING:
+    from loguru import Record
 
 # Hooks wait for saves and for each other, so there are far more workers than cores.
 _HOOK_WORKERS = 64
@@ -31,7 +37,7 @@ _INHERITED_SOCKET = "_LIVECTX_SOCKET"
 
 def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
     """Run until told to stop. The caller holds the home's lock."""
-    logger.remove()
+    logger.configure(handlers=[], patcher=_escape_controls)
     # `diagnose` would write the values of variables, secrets among them, into tracebacks.
     if not quiet:
         logger.add(sys.stderr, level="INFO", diagnose=False, format="<dim>{time:HH:mm:ss}</dim> <level>{message}</>")
@@ -52,6 +58,14 @@ def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
             environment = {**os.environ, _INHERITED_SOCKET: str(listener.fileno())}
             os.execve(sys.executable, [sys.executable, "-P", "-m", "livectx", *sys.argv[1:]], environment)
     logger.info("livectx has stopped")
+
+
+def _escape_controls(record: "Record") -> None:
+    """A message may hold a file's name, and so may the text of an exception."""
+    record["message"] = escaped_line(record["message"])
+    if exception := record["exception"]:
+        record["message"] += "\n" + escaped_text("".join(traceback.format_exception(*exception))).rstrip()
+        record["exception"] = None
 
 
 async def _serve(home: Home, overrides: Overrides, database: Database, listener: socket.socket) -> bool:

@@ -16,6 +16,7 @@ from livectx.errors import ExcludedError, LivectxError
 from livectx.project.project import Project
 from livectx.sources import git
 from livectx.sources.disk import is_unicode, printable
+from livectx.text.controls import escaped_line
 from livectx.text.measure import clip, one_line
 
 _STATUSES: dict[type, int] = {
@@ -43,7 +44,7 @@ def serve_for(app: FastAPI, daemon: Daemon) -> None:
 
     @app.exception_handler(LivectxError)
     async def refuse(request: Request, error: LivectxError) -> JSONResponse:
-        return JSONResponse({"detail": clip(str(error), 4000)}, _STATUSES.get(type(error), 400))
+        return JSONResponse({"detail": clip(escaped_line(str(error)), 4000)}, _STATUSES.get(type(error), 400))
 
     @app.exception_handler(RequestValidationError)
     async def explain(request: Request, error: RequestValidationError) -> JSONResponse:
