@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from support.sandbox import BIN
-from support.texts import FILLER, news, withdrawals
+from support.texts import FILLER, news
 from support.waiting import until
 
 
@@ -57,7 +57,10 @@ def test_a_save_in_progress_is_waited_for(box, session, begin):
         finish = threading.Timer(0.005, path.write_text, ["Version 001." + FILLER])
         finish.start()
         reply = client.post("/v1/hooks/claude-code", json=payload).json()
-    assert withdrawals(reply["hookSpecificOutput"]["additionalContext"]) == ['Now withdrawn: "Version 000."']
+    assert reply["hookSpecificOutput"]["additionalContext"].splitlines()[2:] == [
+        'In place of "000", this rule now reads:',
+        "Version 001.",
+    ]
 
 
 def test_a_file_that_stays_empty_or_away_is_withdrawn(box, session):
@@ -132,7 +135,7 @@ def test_a_damaged_database_is_set_aside_and_ledgers_become_unknown(box, session
     box.write(box.home / "data/state.db", b"not a database" * 100)
     box.start()
     assert "was damaged" in box.problems()
-    assert "The earlier text of CLAUDE.md is withdrawn" in session.prompt()
+    assert "CLAUDE.md now reads as follows" in session.prompt()
 
 
 def test_a_hook_that_gave_up_on_a_frozen_daemon_costs_no_change(box, session):

@@ -1,4 +1,4 @@
-"""Deltas against a simple model: a reader who keeps a set of sentences, and does as the text says."""
+"""Deltas against a simple model: files of sentences in any form and order."""
 
 import re
 
@@ -23,7 +23,7 @@ def rule_sets(draw):
     for number in draw(st.lists(st.integers(0, 12), unique=True, max_size=10)):
         heading = draw(st.sampled_from(["", "", "", "# One\n\n", "## Two\n\n", "## Three\n\n", "Do:\n\n"]))
         form = draw(st.sampled_from(["{}", "- {}", "- {}", "  - {}", "1. {}"]))
-        block = form.format(f"s{number}z" + " padding" * (number % 3 * 30))
+        block = form.format(f"s{number}z" + f" padding{number}" * (number % 3 * 20))
         name = draw(st.sampled_from(FILES))
         files[name] = files.get(name, "") + f"{heading}{block}\n\n"
     return files
@@ -33,33 +33,26 @@ def sentences(files):
     return set(SENTENCE.findall("".join(files.values())))
 
 
-def held(ledger, names):
-    return set(SENTENCE.findall(" ".join(b.text for name in names if name in ledger for b in ledger[name].blocks)))
-
-
-@given(st.lists(st.tuples(rule_sets(), st.integers(1, 4)), min_size=1, max_size=5), st.sampled_from([700, 10_000]))
-def test_every_new_sentence_is_told_and_every_lost_one_withdrawn(history, cap):
+@given(st.lists(st.tuples(rule_sets(), st.integers(1, 4)), min_size=1, max_size=5), st.sampled_from([1000, 10_000]))
+def test_the_ledger_ends_on_the_sentences_in_force_and_has_none_that_was_not_sent(history, cap):
     """Also when the rules change again before all of a delta has arrived."""
-    ledger, believed = {}, set()
+    ledger, sent = {}, set()
     for files, hooks in [*history, (history[-1][0], 100)]:
         for _ in range(hooks):
             answer = compose(items(files), ledger, used=0, budget=10**9, cap=cap)
             assert len(answer.text.encode()) <= cap
-            lines = answer.text.splitlines()
-            for line in (line for line in lines if "withdrawn" in line):
-                whole = re.search(r"(?:all|text) of (\w\.md)", line)
-                gone = held(ledger, [whole[1]]) if whole else set(re.findall(r'withdrawn: "(s\d+z)', line))
-                believed -= gone - held(answer.ledger, re.findall(r"\w\.md", line.partition(", except")[2]))
-            believed |= set(SENTENCE.findall(" ".join(line for line in lines if "withdrawn" not in line)))
+            assert sentences(files).isdisjoint(re.findall(r'withdrawn: "(s\d+z)', answer.text))
+            sent.update(SENTENCE.findall(news(answer.text)))
             ledger = answer.ledger
+            held = set(SENTENCE.findall(" ".join(block.text for item in ledger.values() for block in item.blocks)))
+            assert held <= sent
     assert not answer.text
-    assert believed == sentences(files)
-    assert {key: item.hash for key, item in ledger.items()} == {key: i.hash for key, i in items(files).items()}
+    assert held == sentences(files)
 
 
 @given(rule_sets(), rule_sets())
 def test_a_sentence_is_told_at_most_once(before, after):
-    text = news(told(before, after))
+    text = re.sub("\u201c.*?\u201d", "", news(told(before, after)))
     assert all(text.count(sentence) <= 1 for sentence in sentences(after))
 
 
@@ -67,6 +60,12 @@ MARKDOWN = st.lists(
     st.sampled_from([*"\n\n\n -*>#|`:@\t\r\f\u2028é", "1. ", "- ", "```", "---", "    ", "| a | b |\n|-|-|\n", "WORD"]),
     max_size=40,
 ).map(lambda parts: "".join(f"w{n}w" if part == "WORD" else part for n, part in enumerate(parts)))
+
+
+@given(MARKDOWN, MARKDOWN)
+def test_any_edit_of_any_text_brings_every_new_word(before, after):
+    after = after.replace("w1w", "x1x").replace("w3w", "x3x")
+    assert all(word in told(before, after) for word in re.findall(r"x\dx", after))
 
 
 @given(MARKDOWN)

@@ -24,6 +24,16 @@ def words(text):
     return set(re.findall(r"\w+", text))
 
 
+def plain(text):
+    """Without list markers, heading signs, emphasis and spaces."""
+    return re.sub(r"(?m)^\s*(?:[-*+>]|\d+\.|#+)\s|[*\s]", "", text)
+
+
+def sentences(text):
+    lines = re.split(r"(?<=[.!?])\s|\n", re.sub(r"(?s)<!--.*?-->", "", text))
+    return [plain(line) for line in lines if words(plain(line)) and not line.strip().strip(".").isdigit()]
+
+
 def test_every_file_is_read_as_a_managed_rule(box, samples):
     for number, (row, data) in enumerate(samples):
         box.write(f".livectx/rules/{number}/{row['path'].rpartition('/')[2]}", data)
@@ -68,9 +78,11 @@ def test_real_edits_are_small_and_complete():
         for before, after in pairwise(versions):
             text = told(before, after)
             shares.append(len(text.encode()) / len(after.encode()))
-            old, sent = " ".join(before.split()), " ".join(text.split())
-            for line in after.splitlines():
-                content = " ".join(re.sub(r"^\s*([-*+]|\d+\.|#+)\s", "", line).split())
-                assert not words(content) or content in old or content in sent, (history.name, line)
+            old, sent = plain(before), plain(text)
+            changed = [sentence for sentence in sentences(after) if sentence not in old]
+            assert [sentence for sentence in changed if sentence not in sent] == [], history.name
+            quotes = re.findall(r'(?m)^Now withdrawn: "(.*)"', text)
+            in_force = set(sentences(after))
+            assert [one for quote in quotes for one in sentences(quote) if one in in_force] == [], history.name
     assert len(shares) == 94
-    assert statistics.median(shares) <= 0.12
+    assert statistics.median(shares) <= 0.08

@@ -1,9 +1,9 @@
 """Deltas between plain texts, without files or a daemon."""
 
 from livectx.rules.answer import compose
+from livectx.rules.budget import budget_used
 from livectx.rules.items import Item
 from livectx.text.blocks import split_blocks
-from livectx.text.measure import estimate_tokens
 
 # Enough text that a file is longer than any delta of it.
 FILLER = "\n\n## Other\n\n" + "\n".join(f"- Unrelated point number {n}, which nobody edits." for n in range(30)) + "\n"
@@ -19,10 +19,10 @@ def items(files, **options):
 
 def answers(view, ledger, budget=10**9):
     """Every answer until the session is current."""
-    found, named, used = [], set(), 0
-    while (answer := compose(view, ledger, used=used, budget=budget, named=named)).text:
+    found, named = [], set()
+    while (answer := compose(view, ledger, used=budget_used(view, ledger), budget=budget, named=named)).text:
         found.append(answer)
-        ledger, used = answer.ledger, used + estimate_tokens(answer.text)
+        ledger = answer.ledger
         named.update(answer.named)
         assert len(found) < 1000
     return found

@@ -21,7 +21,7 @@ from livectx.refresh.manager import HostedManager
 from livectx.refresh.records import RefreshResult
 from livectx.refresh.throttle import RefreshThrottleConfig
 from livectx.rules.model import Problem
-from livectx.rules.pieces import hold_notice
+from livectx.rules.receipts import hold_notice
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database

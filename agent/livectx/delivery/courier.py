@@ -23,9 +23,10 @@ from livectx.delivery.following import Circumstances, follow
 from livectx.delivery.providers import Provider
 from livectx.project.project import Project
 from livectx.rules.answer import Answer, compose
+from livectx.rules.budget import budget_used
 from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch, RuleSet
-from livectx.rules.pieces import commit_notes, hold_notice
+from livectx.rules.receipts import commit_notes, hold_notice
 from livectx.sources import git
 from livectx.store.session import Offer, Session, SessionKey
 from livectx.store.sessions import Delivery, SessionStore
@@ -145,8 +146,6 @@ class Courier:
             rule_set = self._read(slot, session, (), asked)
             if not CLIENTS[key.client].persists:
                 session = replace(session, ledger=session.shown)
-            if session.doubted:
-                session = ledgers.laid_to_rest(session, self._view(session, rule_set))
             return self._compose(slot, session, rule_set).behind
 
     def let_go(self, *, seen_before: float) -> None:
@@ -276,8 +275,8 @@ class Courier:
             session = replace(session, offer=Offer(offer, rule_set.version, answer, event.uncertain))
         elif news:
             session = ledgers.shown(session, answer)
-        elif client.persists and answer.ledger is not session.ledger:
-            session = replace(session, ledger=answer.ledger)
+        elif client.persists and (answer.ledger is not session.ledger or session.outdated):
+            session = replace(session, ledger=answer.ledger, outdated=answer.outdated)
         if not offer and session.version != rule_set.version:
             session = replace(session, version=rule_set.version)
         output = client.reply(event, answer.text, "; ".join(notes) or None)
@@ -285,11 +284,12 @@ class Courier:
 
     def _compose(self, slot: _Slot, session: Session, rule_set: RuleSet) -> Answer:
         client, items = CLIENTS[session.key.client], self._items(session, rule_set)
-        used, budget = session.tokens_used * client.persists, self._host.config.budget.tokens_per_session
-        inputs = (items, session.ledger, used, budget, session.named)
+        budget, named = self._host.config.budget.tokens_per_session, session.named
+        inputs = (items, session.ledger, session.outdated, budget, named)
         if slot.composed is None or slot.composed[0] != inputs:
-            view = {item.key: item for item in items}
-            answer = compose(view, session.ledger, used=used, budget=budget, named=session.named, cap=client.cap)
+            view, ledger, outdated = {item.key: item for item in items}, session.ledger, session.outdated
+            used = budget_used(view, ledger, session.loaded.union(session.baseline))
+            answer = compose(view, ledger, used=used, budget=budget, outdated=outdated, named=named, cap=client.cap)
             slot.composed = inputs, answer
         return slot.composed[1]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from livectx.clients.base import Client, HookEvent, Moment, Past, Reset
-from livectx.delivery import catching_up, ledgers
+from livectx.delivery import catching_up, ledgers, outdated
 from livectx.rules.items import Items
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
@@ -49,14 +49,12 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
         session = replace(session, transcript_offset=offset)
 
     if event.moment is Moment.PROMPT and session.unsure:
-        session = _haunted(ledgers.surely_held(session), replace(session, withdrawn=session.unsure), around)
+        session = replace(outdated.if_never_delivered(session, session.unsure.values()), unsure={})
     session = _observe(session, event, native, parent, around)
     before, session = session, ledgers.with_live(session, native)
     if session is not before and client.persists:
         # Codex states all its native files anew when one changes, the stale ones too.
-        session = _haunted(ledgers.restated(session), replace(before, withdrawn={}), around)
-    if session.doubted:
-        session = ledgers.laid_to_rest(session, around.view_of(session))
+        session = ledgers.restated(session)
     ended = event.moment is Moment.END or event.last
     return session if session.ended == ended or event.moment is Moment.NOTICE else replace(session, ended=ended)
 
@@ -69,18 +67,10 @@ def _observe(
         return session
     if not around.client.reloads_scoped:
         session = replace(session, reached=before.reached, loaded=before.loaded)
-    return _haunted(session, before, around, compacted=True) if around.client.persists else session
-
-
-def _haunted(session: Session, before: Session, around: Circumstances, *, compacted: bool = False) -> Session:
-    """The session, counted as also holding whatever outdated text it held or was told of `before`."""
-    rule_set = around.rule_set
-    known = {rule.origin for rule in (*rule_set.native[session.launch], *rule_set.managed)}
-    live = {key for key, item in before.ledger.items() if item.live}
-    ledger = {key: item for key, item in before.ledger.items() if key not in live}
-    before = replace(before, ledger=ledger)
-    haunted = ledgers.haunt(session, before, around.view_of(session), known)
-    return haunted if compacted else replace(haunted, repeated=session.repeated)
+    if not around.client.persists:
+        return session
+    existing = {rule.origin for rule in (*around.rule_set.native[session.launch], *around.rule_set.managed)}
+    return outdated.after_compaction(session, before, around.view_of(session), existing)
 
 
 def _as_loaded(native: Sequence[Rule], event: HookEvent, client: Client) -> Sequence[Rule]:

@@ -4,15 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from livectx.clients.base import HookEvent, Moment, Reset
+from livectx.delivery.outdated import before_change, with_earlier_versions, with_recent
 from livectx.rules.answer import Answer
-from livectx.rules.items import Item, Items, some_version
+from livectx.rules.items import Items, some_version
 from livectx.rules.model import Rule
-from livectx.rules.moves import beside, left_behind
 from livectx.rules.trail import Trail
 from livectx.store.session import Session
 from livectx.text.measure import estimate_tokens
-
-_RECENT_BLOCKS = 30
 
 
 def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: Session | None, now: float) -> Session:
@@ -50,42 +48,6 @@ def loaded_unseen(session: Session, items: Items) -> Session:
     return replace(session, ledger={**session.ledger, **items}, loaded=session.loaded.union(items), missed_loads=False)
 
 
-def haunt(session: Session, before: Session, view: Items, known: Collection[str]) -> Session:
-    """After a compaction, count old text as held again, since the summary may have kept it.
-
-    The next delta then withdraws it once more. `known` is the keys that exist, in the view or not.
-    """
-    ledger, repeated = dict(session.ledger), set[str]()
-    for key in (*before.withdrawn, *before.ledger):
-        versions = [
-            item
-            for item in (before.ledger.get(key), before.withdrawn.get(key))
-            if item and item.announced and item.blocks
-        ]
-        if not versions or (key in known and key not in view):
-            continue
-        ghost = _joined(versions)
-        if current := view.get(key):
-            ghost = current.with_blocks(left_behind(current, ghost))
-        if ghost.blocks:
-            ledger[key] = _joined([ledger.get(key), ghost])
-            repeated.update(block.id for block in ghost.blocks)
-    held = {block.id for item in session.ledger.values() for block in item.blocks}
-    return replace(session, ledger=ledger, repeated=frozenset(repeated), doubted=session.doubted | (repeated - held))
-
-
-def laid_to_rest(session: Session, view: Items) -> Session:
-    """Old text that is in force again is not withdrawn after all, and must be sent, since it may not be held."""
-    back = session.doubted.intersection(block.id for item in view.values() for block in item.blocks)
-    if not back:
-        return session
-    ledger = dict(session.ledger)
-    for key, item in session.ledger.items():
-        if len(rest := [block for block in item.blocks if block.id not in back]) < len(item.blocks):
-            ledger[key] = item.with_blocks(rest)
-    return replace(session, ledger=ledger, doubted=session.doubted - back)
-
-
 def with_live(session: Session, native: Sequence[Rule]) -> Session:
     """The session once its client has read again the files that it keeps fresh by itself."""
     now = {rule.origin: rule.item for rule in native if rule.live and rule.state != "unreadable"}
@@ -104,18 +66,9 @@ def with_live(session: Session, native: Sequence[Rule]) -> Session:
 
 def restated(session: Session) -> Session:
     """The session once its client has given its baseline again, in place of all native text."""
-    return replace(session, ledger={**{k: i for k, i in session.ledger.items() if not i.native}, **session.baseline})
-
-
-def surely_held(session: Session) -> Session:
-    """The session with only what it holds whether or not the uncertain deliveries reached it."""
-    ledger = {key: item for key, item in session.ledger.items() if key not in session.unsure}
-    for key, earlier in session.unsure.items():
-        since = {block.id for block in session.ledger[key].blocks} if key in session.ledger else set()
-        both = earlier.with_blocks(block for block in earlier.blocks if block.id in since)
-        if both.blocks or both.unknown:
-            ledger[key] = both
-    return replace(session, ledger=ledger, unsure={})
+    managed = {key: item for key, item in session.ledger.items() if not item.native}
+    told = [item for item in session.ledger.values() if item.native and not item.live]
+    return with_earlier_versions(replace(session, ledger={**managed, **session.baseline}), told)
 
 
 def shown(session: Session, answer: Answer) -> Session:
@@ -127,20 +80,13 @@ def shown(session: Session, answer: Answer) -> Session:
 
 def delivered(session: Session, answer: Answer, *, uncertain: bool) -> Session:
     if uncertain:
-        earlier = {key: session.ledger.get(key) or Item(key, ()) for key in answer.changed}
-        session = replace(session, unsure={**earlier, **session.unsure})
-    withdrawn = dict(session.withdrawn)
-    for item in answer.withdrawn:
-        if fresh := [block for block in item.blocks if block.id not in session.repeated]:
-            withdrawn[item.key] = _joined([item.with_blocks(fresh), withdrawn.pop(item.key, None)])
+        session = replace(session, unsure={**before_change(session.ledger, answer.ledger), **session.unsure})
     tokens = estimate_tokens(answer.text)
     return replace(
-        session,
+        with_recent(session, answer.withdrawn),
         ledger=answer.ledger,
+        outdated=answer.outdated,
         offer=None,
-        repeated=session.repeated.difference(block.id for item in answer.withdrawn for block in item.blocks),
-        doubted=frozenset() if answer.is_whole else session.doubted,
-        withdrawn=_most_recent(withdrawn),
         tokens_used=session.tokens_used + tokens,
         lifetime_tokens=session.lifetime_tokens + tokens,
         named=session.named.union(answer.named),
@@ -165,7 +111,7 @@ def _reset(session: Session, event: HookEvent, native: Sequence[Rule], parent: S
 
 def _emptied(session: Session) -> Session:
     nothing = frozenset[str]()
-    session = replace(session, doubted=nothing)
+    session = replace(session, outdated={})
     return replace(
         session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, unsure={}, tokens_used=0, named=nothing
     )
@@ -175,36 +121,26 @@ def _reread(session: Session, disk: Items, *, add: bool) -> Session:
     """With `add`, the old text stays. What livectx has said of a file that is still the same stands too."""
     same = {key for key, item in disk.items() if key in session.baseline and session.baseline[key].hash == item.hash}
     ledger = {key: item for key, item in session.ledger.items() if add or key in same or key not in session.baseline}
-    ledger |= {key: beside(item, ledger.get(key)) for key, item in disk.items() if key not in same}
-    return replace(session, ledger=ledger, baseline=disk)
+    return _loading(replace(session, ledger=ledger, baseline=disk), {k: i for k, i in disk.items() if k not in same})
+
+
+def _loading(session: Session, items: Items) -> Session:
+    """The session once its client has added these files to the conversation, whatever it had of them before."""
+    earlier = [session.ledger[key] for key in items if key in session.ledger]
+    return with_earlier_versions(replace(session, ledger={**session.ledger, **items}), earlier)
 
 
 def _opened(session: Session, paths: Sequence[str], native: Sequence[Rule]) -> Session:
-    here, doubted = Trail(paths), session.missed_loads
+    here = Trail(paths)
     loading = {
-        rule.origin: beside(rule.as_loaded, some_version(rule.origin) if doubted else session.ledger.get(rule.origin))
+        rule.origin: some_version(rule.origin) if session.missed_loads else rule.as_loaded
         for rule in native
         if rule.scope and rule.self_loaded and rule.origin not in session.loaded and here.meets(rule.scope)
     }
     if not loading:
         return session
-    return replace(session, ledger={**session.ledger, **loading}, loaded=session.loaded.union(loading))
+    return replace(_loading(session, loading), loaded=session.loaded.union(loading))
 
 
 def _at_start(native: Sequence[Rule]) -> Items:
     return {rule.origin: rule.as_loaded for rule in native if rule.scope is None and rule.self_loaded}
-
-
-def _joined(versions: Sequence[Item | None]) -> Item:
-    """The first version, with the blocks of all."""
-    items = list(filter(None, versions))
-    return items[0].with_blocks({block.id: block for item in items for block in item.blocks}.values())
-
-
-def _most_recent(withdrawn: Items) -> Items:
-    kept, room = list[Item](), _RECENT_BLOCKS
-    for item in reversed(list(withdrawn.values())):
-        if room > 0:
-            kept.append(item.with_blocks(item.blocks[:room]) if len(item.blocks) > room else item)
-            room -= len(item.blocks)
-    return {item.key: item for item in reversed(kept)}

@@ -20,6 +20,7 @@ from livectx.sources import tree
 from livectx.sources.disk import STILL_SECONDS, Disk
 from livectx.sources.files import Memo, Scan, shown_path
 from livectx.text.blocks import Block
+from livectx.text.sentences import without_markers
 
 _SHORTEST_DUPLICATE_WORDS = 5
 _MOST_OF_A_KIND = 100
@@ -153,7 +154,7 @@ def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:
     # Rules for the same paths tend to open with the same words about those paths.
     for block in blocks if not rule.globs else ():
         standalone = block.kind in ("text", "item") and not block.leads and not block.text.endswith(":")
-        if standalone and len(block.words) >= _SHORTEST_DUPLICATE_WORDS:
+        if standalone and len(without_markers(block.text, block.kind).split()) >= _SHORTEST_DUPLICATE_WORDS:
             yield (block.body,), block
 
 

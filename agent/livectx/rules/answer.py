@@ -2,16 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import accumulate
 
-from livectx.rules import pieces as words
+from livectx.rules import wording
 from livectx.rules.budget import over_budget
-from livectx.rules.delta import Change, delta
+from livectx.rules.delta import delta
 from livectx.rules.items import Item, Items
-from livectx.rules.pieces import Piece
-from livectx.text.measure import size
+from livectx.rules.pieces import render
+from livectx.rules.receipts import receipt
+from livectx.text.measure import clip, size
 
 ANSWER_BYTES = 10_000
 
@@ -20,89 +21,86 @@ _Listed = tuple[Item, ...]
 
 @dataclass(frozen=True)
 class Answer:
-    """With no text there is nothing to send, though the ledger may still move on, as when text changed file."""
+    """With no text there is nothing to send, though the ledger may still move on, as when a word was made bold."""
 
     text: str
     receipt: str
     ledger: Items
     withdrawn: tuple[Item, ...] = ()
+    """The held text that it withdraws or rewords."""
     named: tuple[str, ...] = ()
     """The keys that the text names as held back."""
     changed: tuple[str, ...] = ()
     """The keys that the text has news of."""
     behind: tuple[str, ...] = ()
     """Those, and the ones for which more follows."""
+    outdated: Items = field(default_factory=dict)
+    """The outdated text that is still to be dealt with afterwards."""
+    held_back: tuple[str, ...] = ()
+    """The keys of all items that wait for the budget."""
 
     @property
     def is_whole(self) -> bool:
-        return not self.text.endswith(words.MORE_FOLLOWS)
+        return not self.text.endswith(wording.MORE_FOLLOWS)
 
 
 def compose(
-    view: Items, ledger: Items, *, used: int, budget: int, named: Container[str] = (), cap: int = ANSWER_BYTES
+    view: Items,
+    ledger: Items,
+    *,
+    used: int,
+    budget: int,
+    outdated: Items | None = None,
+    named: Container[str] = (),
+    cap: int = ANSWER_BYTES,
 ) -> Answer:
     """`used` and `budget` are in tokens, `cap` in bytes; `named` is what was named as held back before."""
     waiting = tuple(over_budget(view, ledger, used=used, budget=budget))
     unnamed = tuple(item for item in waiting if item.key not in named)
-    answer, moves_on = _composed(tuple(view.values()), tuple(ledger.values()), waiting, unnamed, cap)
+    known = tuple(ledger.values()), tuple((outdated or {}).values())
+    answer, moves_on = _composed(tuple(view.values()), *known, waiting, unnamed, cap)
     return answer if moves_on else replace(answer, ledger=ledger)
 
 
 @lru_cache(maxsize=8)
-def _composed(view: _Listed, held: _Listed, waiting: _Listed, unnamed: _Listed, cap: int) -> tuple[Answer, bool]:
+def _composed(
+    view: _Listed, held: _Listed, outdated: _Listed, waiting: _Listed, unnamed: _Listed, cap: int
+) -> tuple[Answer, bool]:
     """Also whether the ledger moves on. After an edit, most sessions of a project ask for the same answer."""
-    ledger, waiting_keys = {item.key: item for item in held}, {item.key for item in waiting}
-    # Where items share a block, the first one carries it, so that must be the one that goes first.
-    ranked = sorted(view, key=lambda item: (not item.absolute, -item.priority))
-    changes = delta({item.key: item for item in ranked if item.key not in waiting_keys}, ledger)
-    queue = _queue(changes)
+    ranked = sorted(view, key=lambda item: (not item.absolute, not (item.absolute and item.personal), -item.priority))
+    ledger, held_back = _by_key(held), _by_key(waiting)
+    plan = delta(_by_key(tuple(ranked)), ledger, _by_key(outdated), held_back)
+    queue = plan.pieces
 
     def text_of(count: int, *, naming: bool) -> str:
-        items = [*(piece.item for piece in queue[:count]), *(unnamed if naming else ())]
-        body = words.render(queue[:count])
-        notes = [words.held_back_line(unnamed)] if naming else []
+        body = render(queue[:count])
+        notes = [wording.held_back(unnamed)] if naming else []
         if count < len(queue):
-            notes.append(words.MORE_FOLLOWS)
-        return "\n".join(filter(None, (words.framing(items), body, *notes))) if items else ""
+            notes.append(wording.MORE_FOLLOWS)
+        framing = wording.framing((*(piece.item for piece in queue[:count]), *(unnamed if naming else ())))
+        if count == 1:
+            # The sizes of parts and notes leave room for a label and leads, unless all are at their longest at once.
+            body = clip(body, cap - size(f"{framing}\n\n{wording.MORE_FOLLOWS}"))
+        return "\n".join(filter(None, (framing, body, *notes))) if body or notes else ""
 
-    count = bisect_right(list(accumulate(len(piece.text) for piece in queue)), cap)
+    count = max(1, bisect_right(list(accumulate(piece.length for piece in queue)), cap)) if queue else 0
     if size(text_of(count, naming=False)) > cap:
         count = max(1, bisect_right(range(1, count), cap, key=lambda n: size(text_of(n, naming=False))))
     naming = bool(unnamed) and size(text_of(count, naming=True)) <= cap
-    sent = set(queue[:count])
+    after, sent = plan.after(count), [piece for piece in queue[:count] if piece.length]
     answer = Answer(
         text=text_of(count, naming=naming),
-        receipt=words.receipt(queue[:count], len(unnamed) if naming else 0),
-        ledger=_ledger_after(ledger, changes, sent),
-        withdrawn=tuple(filter(None, (change.withdrawn_by(sent) for change in changes))),
+        receipt=receipt(sent, len(unnamed) if naming else 0),
+        ledger=after.ledger,
+        withdrawn=plan.superseded(count),
         named=tuple(item.key for item in unnamed) if naming else (),
-        changed=tuple(dict.fromkeys(piece.item.key for piece in queue[:count])),
-        behind=tuple(change.key for change in changes if change.pieces),
+        changed=tuple(dict.fromkeys(piece.item.key for piece in sent)),
+        behind=tuple(dict.fromkeys(piece.item.key for piece in queue if piece.length)),
+        outdated=after.outdated,
+        held_back=tuple(held_back),
     )
-    return answer, bool(changes)
+    return answer, {item.hash for item in after.ledger.values()} != {item.hash for item in held}
 
 
-def _queue(changes: list[Change]) -> list[Piece]:
-    """Withdrawals and absolute items first, then edits to what the session holds, then the rest."""
-
-    def urgency(change: Change, piece: Piece) -> int:
-        if piece.withdrawal:
-            return 0
-        return 1 if piece.item.absolute else 2 if change.old else 3
-
-    ranked = [
-        (urgency(change, piece), number, piece.position, piece)
-        for number, change in enumerate(changes)
-        for piece in change.pieces
-    ]
-    return [entry[-1] for entry in sorted(ranked, key=lambda entry: entry[:-1])]
-
-
-def _ledger_after(ledger: Items, changes: list[Change], sent: set[Piece]) -> Items:
-    after = dict(ledger)
-    for change in changes:
-        if held := change.held_after(sent):
-            after[change.key] = held
-        else:
-            after.pop(change.key, None)
-    return after
+def _by_key(items: _Listed) -> Items:
+    return {item.key: item for item in items}

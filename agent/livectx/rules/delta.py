@@ -1,198 +1,243 @@
-"""The delta: a view minus a ledger, as pieces to send."""
+"""The delta: what a session must be told to get from its ledger to its view, and what it holds after any part of it."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from livectx.rules import pieces as words
-from livectx.rules.items import PLAIN, Item, Items, Terms
-from livectx.rules.moves import Copies, Path, Renames, find_renames, reordered_steps, shared_bodies
-from livectx.rules.pieces import Piece, Quoter, render
-from livectx.text.blocks import Block
+from livectx.rules import wording
+from livectx.rules.in_force import InForce
+from livectx.rules.items import Item, Items
+from livectx.rules.matching import Matching
+from livectx.rules.passages import Passage, passages_of, sections_with_text
+from livectx.rules.pieces import Kind, Piece
+from livectx.rules.relocations import Relocation, find_relocations, relocated
+from livectx.rules.telling import tell
+from livectx.text.blocks import PART_BYTES, Block
+from livectx.text.measure import size
 
-
-@dataclass
-class Change:
-    """How one item differs. With no pieces, the session needs no telling."""
-
-    key: str
-    old: Item | None
-    new: Item | None
-    pieces: list[Piece] = field(default_factory=list)
-    arrives_with: dict[str, Piece] = field(default_factory=dict)
-    """For each block that the session lacks, the piece that brings it. That may be another item's."""
-    leaves_with: dict[str, Piece] = field(default_factory=dict)
-    wipe: Piece | None = None
-    """The piece that withdraws all of the old version at once."""
-
-    def held_after(self, sent: Container[Piece]) -> Item | None:
-        """What the session holds of the item once it has been sent those pieces."""
-        if self.wipe and self.wipe not in sent:
-            return self.old
-        missing = {block for block, piece in self.arrives_with.items() if piece not in sent}
-        lingering = {block for block, piece in self.leaves_with.items() if piece not in sent}
-        if self.new is None or not (missing or lingering):
-            return self.new
-        unsettled = missing | lingering
-        blocks = [block for block in self.new.blocks if block.id not in unsettled]
-        blocks += [block for block in (self.old.blocks if self.old else ()) if block.id in lingering]
-        return self.new.with_blocks(blocks) if blocks or self.old else None
-
-    def withdrawn_by(self, sent: Container[Piece]) -> Item | None:
-        """The old text that those pieces withdraw."""
-        if self.old is None:
-            return None
-        if self.wipe:
-            return self.old if self.wipe in sent else None
-        gone = {block for block, piece in self.leaves_with.items() if piece in sent}
-        return self.old.with_blocks(b for b in self.old.blocks if b.id in gone) if gone else None
+# A file is given or withdrawn whole only where that saves this many characters, since quoting says more.
+_WORTH_SAVING = 600
+# With more blocks than this both gone and new, a file is given whole without comparing them.
+_MOST_COMPARED = 1000
+_MOST_SUCCESSORS = 200
 
 
-def delta(view: Items, ledger: Items) -> list[Change]:
-    changes = [
-        Change(key, old, new) for key, new in view.items() if (old := ledger.get(key)) is None or old.hash != new.hash
-    ]
-    changes += [Change(key, old, None) for key, old in ledger.items() if key not in view]
-    if changes:
-        differ = _Differ(view, ledger, [change.key for change in changes])
-        for change in changes:
-            differ.fill(change)
-    return changes
+class Knowledge(NamedTuple):
+    ledger: Items
+    outdated: Items
+    """Text that the session may still go by, and cannot be counted on to have."""
 
 
-class _Differ:
-    def __init__(self, view: Items, ledger: Items, changed: list[str]) -> None:
-        shared = shared_bodies(view, ledger, changed)
-        self._held = Copies(shared, ledger.values())
-        self._wanted = Copies(shared, view.values())
-        self._sending = Copies(shared)
-        self._sent_as: dict[tuple[str, str], Piece] = {}
+@dataclass(frozen=True)
+class Delta:
+    view: Items
+    before: Knowledge
+    held_back: Container[str]
+    files: list[Piece]
+    relocations: list[Relocation]
+    passages: list[Piece]
+    """Those that tell something, most urgent first."""
+    silent: list[Piece]
 
-    def fill(self, change: Change) -> None:
-        old, new = change.old, change.new
-        if old is None and new:
-            self._add(change, new, list(new.blocks))
-        elif old and (new is None or (not new.blocks and old.unknown)):
-            self._remove(change, old)
-        elif old and new and (old.unknown or old.terms != new.terms):
-            self._replace(change, old, new)
-        elif old and new:
-            self._edit(change, old, new)
-        for piece in change.pieces:
-            if piece.block and piece.block.kind != "heading":
-                self._sending.add(piece.item, piece.block)
-                self._sent_as[change.key, piece.block.id] = piece
+    @property
+    def pieces(self) -> list[Piece]:
+        """In the order of sending. The passages are named as they stand after the files and sections are dealt with."""
+        return [*self.files, *map(_section_piece, self.relocations), *self.passages]
 
-    def _remove(self, change: Change, old: Item) -> None:
-        lost = [b for b in old.blocks if b.kind != "heading" and not self._lives_on(old, b)]
-        only_headings = bool(old.blocks) and all(block.kind == "heading" for block in old.blocks)
-        if old.announced and (lost or only_headings or old.unknown):
-            line = words.file_withdrawn(old, self._kept_in(old))
-            change.wipe = Piece(old, -1, withdrawal=line, blocks_withdrawn=max(1, len(lost)))
-            change.pieces = [change.wipe]
+    def after(self, count: int) -> Knowledge:
+        """What the session knows once it has been sent the first `count` pieces."""
+        known = _without(self.before, {piece.item.key for piece in self.files[:count]})
+        known = _relocated(known, self.relocations[: max(0, count - len(self.files))], self.view)
+        count -= len(self.files) + len(self.relocations)
+        if count < 0:
+            return known
+        sent, unsent = [*self.silent, *self.passages[:count]], self.passages[count:]
+        return Knowledge(self._ledger_after(known.ledger, sent, unsent), _outdated_after(unsent))
 
-    def _replace(self, change: Change, old: Item, new: Item) -> None:
-        change.arrives_with = {block.id: Piece(new, at, block) for at, block in enumerate(new.blocks)}
-        change.leaves_with = {}
-        change.pieces = list(change.arrives_with.values())
-        if old.announced:
-            line = words.earlier_text_withdrawn(new, self._kept_in(old))
-            change.wipe = Piece(new, -1, withdrawal=line, blocks_withdrawn=max(1, len(old.blocks)))
-            change.pieces.insert(0, change.wipe)
-
-    def _edit(self, change: Change, old: Item, new: Item) -> None:
-        if not new.blocks:
-            self._remove(change, old)
-            return
-        old_ids, new_ids = ({block.id for block in item.blocks} for item in (old, new))
-        gone = [block for block in old.blocks if block.id not in new_ids]
-        added = [block for block in new.blocks if block.id not in old_ids]
-        renames = find_renames(old, new, gone, added)
-        self._add(change, new, [block for block in added if block.id not in renames.known])
-        self._reorder(change, old, new)
-        if old.announced:
-            self._withdraw(change, old, new, [b for b in gone if b.id not in renames.stayed], renames)
-        if change.leaves_with and change.arrives_with:
-            self._prefer_whole(change, old, new)
-
-    def _add(self, change: Change, new: Item, blocks: list[Block]) -> None:
-        positions = {block.id: at for at, block in enumerate(new.blocks)}
-        moved_in, fresh, covering = set[Path](), [], _covering(new)
-        for block in (block for block in blocks if block.kind != "heading"):
-            if self._is_held(new, block, covering):
-                moved_in.update(_sections(block))
-            elif shared := self._sending.source_of(new, block, covering):
-                change.arrives_with[block.id] = self._sent_as[shared[0], shared[1].id]
-                moved_in.update(_sections(block))
-            else:
-                fresh.append(block)
-        moved_in -= {section for block in fresh for section in _sections(block)} if moved_in else set()
-        fresh += [block for block in blocks if block.kind == "heading" and block.path not in moved_in]
-        for block in sorted(fresh, key=lambda block: positions[block.id]):
-            change.arrives_with[block.id] = Piece(new, positions[block.id], block)
-            change.pieces.append(change.arrives_with[block.id])
-
-    def _reorder(self, change: Change, old: Item, new: Item) -> None:
-        positions = {block.id: at for at, block in enumerate(new.blocks)}
-        own = {piece.block.id for piece in change.pieces if piece.block}
-        for steps in reordered_steps(old, new):
-            last = steps[-1]
-            notice = Piece(new, positions[last.id] + 0.1, None, words.order_withdrawn(), last.headings)
-            change.pieces.append(notice)
-            for step in steps:
-                change.leaves_with[step.id] = notice
-                if step.id not in own:
-                    change.arrives_with[step.id] = Piece(new, positions[step.id], step)
-                    change.pieces.append(change.arrives_with[step.id])
-
-    def _withdraw(self, change: Change, old: Item, new: Item, gone: list[Block], renames: Renames) -> None:
-        if not gone:
-            return
-        quoter = Quoter(new.blocks)
-        bodies = {block.body for block in new.blocks}
-        section_ends = {block.headings: at for at, block in enumerate(new.blocks)}
-        # A heading needs no line of its own when the text under it is accounted for.
-        covered = {section for block in gone if block.kind != "heading" for section in _sections(block)}
-        for block in gone:
-            successor = renames.successors.get(block.place, "")
-            heading = block.kind == "heading"
-            if block.part > 1 or (block.path in covered and not successor if heading else self._lives_on(old, block)):
-                continue
-            line = words.block_withdrawn(
-                quoter.quote(block),
-                under=block.leads[-1] if block.leads and block.body in bodies else "",
-                successor=successor,
-                kept_in=self._wanted.anywhere(old, block),
+    def superseded(self, count: int) -> tuple[Item, ...]:
+        """The held text that the first `count` pieces withdraw or reword."""
+        old, successors = defaultdict[str, list[Passage]](list), defaultdict[str, list[str]](list)
+        for piece in self.pieces[:count]:
+            for passage in (one for one in piece.removes if not one.outdated):
+                old[passage.item.key].append(passage)
+                successors[passage.item.key] += [block.id for block in piece.brings]
+        for piece in self.files[:count]:
+            if current := self.view.get(key := piece.item.key):
+                successors[key] = list(_ids(current).keys() - _ids(self.before.ledger.get(key)).keys())
+        return tuple(
+            replace(
+                passages[0].item,
+                blocks=tuple(part for passage in passages for part in passage.parts),
+                replaced_by=tuple(sorted(set(successors[key])))[:_MOST_SUCCESSORS],
             )
-            above = block.headings[:-1] if heading else block.headings
-            piece = Piece(new, section_ends.get(above, len(new.blocks)) + 0.5, None, line, above)
-            change.leaves_with[block.id] = piece
-            change.pieces.append(piece)
+            for key, passages in old.items()
+        )
 
-    def _prefer_whole(self, change: Change, old: Item, new: Item) -> None:
-        length = len(render(change.pieces))
-        if sum(len(block.text) for block in new.blocks) < length:
-            whole = Change(change.key, old, new)
-            self._replace(whole, old, new)
-            if len(render(whole.pieces)) < length:
-                self._replace(change, old, new)
-
-    def _is_held(self, item: Item, block: Block, covering: list[Terms]) -> bool:
-        if not self._held.source_of(item, block, covering):
-            return False
-        # A copy with a wider scope stands in for this one only while it stays.
-        return bool(self._held.source_of(item, block, [item.terms]) or self._wanted.source_of(item, block, covering))
-
-    def _lives_on(self, item: Item, block: Block) -> bool:
-        return self._wanted.heir_of(item, block, _covering(item)) is not None
-
-    def _kept_in(self, old: Item) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self._wanted.anywhere(old, block) for block in old.blocks))))
+    def _ledger_after(self, ledger: Items, sent: list[Piece], unsent: list[Piece]) -> Items:
+        leaving, arriving, awaited = _held_ids(sent), defaultdict[str, set[str]](set), _held_ids(unsent)
+        for piece in sent:
+            arriving[piece.item.key].update(block.id for block in piece.brings)
+        unfinished = {piece.item.key for piece in unsent}
+        after = {}
+        for key in {**ledger, **self.view}:
+            old, new = ledger.get(key), None if key in self.held_back else self.view.get(key)
+            if old and new and old.hash == new.hash:
+                after[key] = old
+            elif settings := new if new and (new.blocks or not old) else old:
+                blocks = _blocks_after(old, new, leaving[key], arriving[key], awaited[key])
+                if new and blocks == new.blocks:
+                    after[key] = new
+                elif blocks or (new and (old or key not in unfinished)):
+                    after[key] = old if old is settings and blocks == settings.blocks else settings.with_blocks(blocks)
+        return after
 
 
-def _covering(item: Item) -> list[Terms]:
-    """The terms that say at least as much as the item's."""
-    return [item.terms, ("", True), *(() if item.absolute else (PLAIN,))]
+def delta(view: Items, ledger: Items, outdated: Items | None = None, held_back: Container[str] = ()) -> Delta:
+    """Where items of the view share a block, the first one carries it. Those `held_back` are in force, and not sent."""
+    before = Knowledge(ledger, outdated or {})
+    whole = _must_go_whole(view, before)
+    first = _plan(view, before, held_back, whole)
+    shorter = _shorter_whole(first)
+    return _plan(view, before, held_back, whole | shorter) if shorter else first
 
 
-def _sections(block: Block) -> list[Path]:
-    return [block.path[:depth] for depth in range(1, len(block.headings) + 1)]
+def _plan(view: Items, before: Knowledge, held_back: Container[str], whole: dict[str, bool]) -> Delta:
+    """`whole` has the names that are withdrawn or replaced whole, and whether some of their text stays in force."""
+    files = [_file_piece(key, view, before, in_part=in_part) for key, in_part in whole.items()]
+    known = _without(before, whole)
+    matching = Matching(view, *known, held_back, whole)
+    if relocations := find_relocations(matching, view, whole):
+        known = _relocated(known, relocations, view)
+        matching = Matching(view, *known, held_back, whole)
+    pieces = tell(matching, view, *known, whole)
+    rank = {key: number for number, key in enumerate(view)}
+
+    def urgency(piece: Piece) -> tuple[int, int, int]:
+        if piece.kind is not Kind.ADDITION:
+            step = 0 if piece.kind is Kind.WITHDRAWAL else 1
+        else:
+            step = 2 if piece.item.absolute else 3 if piece.item.key in before.ledger else 4
+        return step, rank.get(piece.item.key, -1), piece.position
+
+    told = sorted((piece for piece in pieces if piece.length), key=urgency)
+    return Delta(view, before, held_back, files, relocations, told, [piece for piece in pieces if not piece.length])
+
+
+def _must_go_whole(view: Items, known: Knowledge) -> dict[str, bool]:
+    whole, deleted = dict[str, bool](), dict[str, list[Passage]]()
+    for items in known:
+        for key, old in items.items():
+            new = view.get(key)
+            if not old.announced or (new and new.hash == old.hash):
+                continue
+            if old.unknown or (new and new.blocks and old.blocks and items is known.ledger and _is_new_text(old, new)):
+                whole[key] = False
+            elif old.blocks and not (new and new.blocks):
+                deleted.setdefault(key, []).extend(passages_of(old))
+    in_force = InForce(view, [passage for passages in deleted.values() for passage in passages])
+    lost = [key for key, passages in deleted.items() if not any(map(in_force.has_any_of, passages))]
+    return whole | dict.fromkeys(lost, False)
+
+
+def _is_new_text(old: Item, new: Item) -> bool:
+    before, after = _ids(old).keys(), _ids(new).keys()
+    return old.terms != new.terms or min(len(before - after), len(after - before)) > _MOST_COMPARED
+
+
+def _shorter_whole(plan: Delta) -> dict[str, bool]:
+    """The names for which the whole file takes much less telling than its changes, or whose changes would not fit."""
+    lengths, too_large, losing = Counter[str](), set[str](), set[str]()
+    for piece in plan.passages:
+        lengths[piece.item.key] += piece.length + 1
+        if piece.removes:
+            losing.add(piece.item.key)
+        if len(piece.brings) > 1 and size(piece.text) > PART_BYTES:
+            too_large.add(piece.item.key)
+    found = {}
+    for key in [key for key in lengths if (key in losing or key in too_large) and key not in plan.held_back]:
+        new, old = plan.view.get(key), plan.before.ledger.get(key)
+        if new and new.blocks:
+            if key in too_large or sum(len(block.text) for block in new.blocks) + _WORTH_SAVING < lengths[key]:
+                found[key] = False
+        elif old and _length_kept(plan, old) + _WORTH_SAVING < lengths[key]:
+            found[key] = True
+    return found
+
+
+def _length_kept(plan: Delta, old: Item) -> int:
+    """Of the text of a deleted item that stays in force, and would have to be sent again under its present name."""
+    withdrawals = (piece for piece in plan.passages if piece.kind is Kind.WITHDRAWAL and piece.item.key == old.key)
+    lost = sum(len(passage.text) for piece in withdrawals for passage in piece.removes)
+    return sum(len(block.text) for block in old.blocks) - lost
+
+
+def _file_piece(key: str, view: Items, known: Knowledge, *, in_part: bool) -> Piece:
+    new, held = view.get(key), known.ledger.get(key)
+    removes = tuple(passages_of(held, without=_ids(new))) if held else ()
+    if new and new.blocks:
+        return Piece(Kind.FILE, new, note=wording.file_replaced(new), removes=removes)
+    old = held or known.outdated[key]
+    return Piece(Kind.FILE, old, note=wording.file_withdrawn(old, in_part=in_part), removes=removes)
+
+
+def _section_piece(relocation: Relocation) -> Piece:
+    old, new = (wording.label(section.item, section.headings) for section in (relocation.old, relocation.new))
+    known_as = wording.label(relocation.old.item, relocation.old.item.shortened(relocation.old.headings))
+    return Piece(Kind.SECTION, relocation.new.item, note=wording.section_moved(known_as, new) if old != new else "")
+
+
+def _without(known: Knowledge, keys: Container[str]) -> Knowledge:
+    return Knowledge(*({key: item for key, item in items.items() if key not in keys} for items in known))
+
+
+def _relocated(known: Knowledge, relocations: Sequence[Relocation], view: Items) -> Knowledge:
+    ledger = dict(relocated(known.ledger, [one for one in relocations if not one.outdated]))
+    for key in {one.new.item.key for one in relocations if not one.outdated}:
+        # The line that tells of a section's new place also gives the headings above it.
+        sections, held = sections_with_text(ledger[key].blocks), _ids(ledger[key])
+        titles = [b for b in view[key].blocks if b.kind == "heading" and b.path in sections and b.id not in held]
+        ledger[key] = ledger[key].with_blocks((*titles, *ledger[key].blocks))
+    return Knowledge(ledger, relocated(known.outdated, [one for one in relocations if one.outdated]))
+
+
+def _blocks_after(
+    old: Item | None, new: Item | None, leaving: set[str], arriving: set[str], awaited: set[str]
+) -> tuple[Block, ...]:
+    """The view's blocks in its order, then the others. Those that an `awaited` piece will remove keep their order."""
+    before, wanted = _ids(old), _ids(new)
+    held = ((before.keys() - leaving) | arriving) - awaited
+    current = [block for block in wanted.values() if block.id in held]
+    others = [b for b in before.values() if b.id in awaited or (b.id not in wanted and b.id not in leaving)]
+    if len(current) == len(wanted) and not others:
+        return tuple(current)
+    sections, were = sections_with_text((*current, *others)), sections_with_text(before.values())
+    # A session knows a heading from the text under it, and forgets it with the last of that text.
+    known = [b for b in wanted.values() if b.id in held or (_heads(b, sections) and b.id not in awaited)]
+    return (*known, *(b for b in others if _heads(b, sections) or not _heads(b, were) or b.id in awaited))
+
+
+def _heads(block: Block, sections: Container[tuple[str, ...]]) -> bool:
+    return block.kind == "heading" and block.path in sections
+
+
+def _outdated_after(unsent: list[Piece]) -> Items:
+    waiting = defaultdict[Item, list[Passage]](list)
+    for passage in (passage for piece in unsent for passage in piece.removes if passage.outdated):
+        waiting[passage.item].append(passage)
+    return {
+        item.key: item.with_blocks(part for one in sorted(own, key=lambda one: one.position) for part in one.parts)
+        for item, own in waiting.items()
+    }
+
+
+def _held_ids(pieces: Iterable[Piece]) -> defaultdict[str, set[str]]:
+    """By key, the ids of the ledger's blocks that the pieces remove."""
+    found = defaultdict[str, set[str]](set)
+    for passage in (passage for piece in pieces for passage in piece.removes if not passage.outdated):
+        found[passage.item.key].update(part.id for part in passage.parts)
+    return found
+
+
+def _ids(item: Item | None) -> dict[str, Block]:
+    return {block.id: block for block in item.blocks} if item else {}

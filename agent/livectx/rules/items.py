@@ -1,15 +1,18 @@
 """Items: what providers supply, and what views and ledgers are made of."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from livectx.text.blocks import Block
-from livectx.text.measure import digest
+from livectx.text.blocks import Block, whole_blocks
+from livectx.text.measure import digest, estimate_tokens
+from livectx.text.sentences import sentences_of
 
 Terms = tuple[str, bool]
-PLAIN: Terms = ("", False)
+
+# A title with fewer characters, such as "Commands", says little without the heading above it.
+_TELLING_TITLE = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +34,67 @@ class Item:
     live: bool = False
     unknown: bool = False
     """In a ledger: the session holds some version of this, and nobody knows which."""
+    personal: bool = False
+    """Whether it is the user's own, for every project."""
+    replaced_by: tuple[str, ...] = ()
+    """For outdated text: the ids of the blocks that came after it, and so may be its new wording."""
 
     @cached_property
     def hash(self) -> str:
         settings = (self.priority, self.announced, self.budgeted, self.topic, self.native, self.live, self.unknown)
-        return digest(self.key, repr((self.terms, settings)), *(block.id for block in self.blocks))
+        described = repr((self.terms, settings, self.personal, self.replaced_by))
+        return digest(self.key, described, *(block.id for block in self.blocks))
 
     @cached_property
     def bodies(self) -> tuple[str, ...]:
         """Of its blocks other than headings."""
         return tuple(block.body for block in self.blocks if block.kind != "heading")
 
+    @cached_property
+    def tokens(self) -> int:
+        """What it takes to send it whole."""
+        return estimate_tokens("\n\n".join((f"[{self.key} {self.scope}]", *(block.text for block in self.blocks))))
+
+    @cached_property
+    def by_sentence(self) -> Mapping[int, Sequence[int]]:
+        """The positions of the blocks that have a sentence, by the hash of its opening."""
+        found: dict[int, list[int]] = {}
+        for position, parts in whole_blocks(self.blocks):
+            for sentence in sentences_of(parts):
+                found.setdefault(hash(sentence.opening), []).append(position)
+        return found
+
     @property
     def terms(self) -> Terms:
         """The same text under other terms is another instruction."""
         return self.scope, self.absolute
+
+    @property
+    def covering_terms(self) -> tuple[Terms, ...]:
+        """The terms under which the same text says at least as much."""
+        return self.terms, (self.scope, True), ("", self.absolute), ("", True)
+
+    @cached_property
+    def title(self) -> str | None:
+        """The heading above all its other headings, if there is one."""
+        outermost = {block.headings[0] for block in self.blocks if block.headings}
+        return outermost.pop() if len(outermost) == 1 else None
+
+    def shortened(self, headings: tuple[str, ...]) -> tuple[str, ...]:
+        """The innermost headings of a section: enough to say what it is about, and to tell it from the others."""
+        others = [one for one in self._sections_by_title.get(headings[-1], ()) if one != headings] if headings else []
+        for count in range(1, len(headings)):
+            inner = headings[-count:]
+            if sum(map(len, inner)) >= _TELLING_TITLE and all(other[-count:] != inner for other in others):
+                return inner
+        return headings
+
+    @cached_property
+    def _sections_by_title(self) -> Mapping[str, Sequence[tuple[str, ...]]]:
+        found: dict[str, list[tuple[str, ...]]] = {}
+        for headings in {block.headings for block in self.blocks if block.headings}:
+            found.setdefault(headings[-1], []).append(headings)
+        return found
 
     def with_blocks(self, blocks: Iterable[Block]) -> Self:
         return replace(self, blocks=tuple(blocks))
@@ -56,4 +105,8 @@ def some_version(key: str) -> Item:
 
 
 Items = Mapping[str, Item]
-"""A view or a ledger, by key."""
+"""A view or a ledger, by key.
+
+A ledger has each block under the name by which the session knows it. Text that has moved to another file without
+the session being told stays under the old name, and the new name has an item without it.
+"""

@@ -104,6 +104,7 @@ class Rule:
             scope=self.scope_words,
             native=self.native,
             live=self.live,
+            personal=self.personal,
         )
 
     @property

@@ -17,7 +17,7 @@ def cost(before: RuleSet, after: RuleSet) -> int:
     """The tokens that it takes to bring a session which holds all of one to the other."""
     changed = set(changed_origins(before.hashes, after.hashes))
     ledger, view = ({r.origin: r.item for r in one.rules if r.origin in changed} for one in (before, after))
-    return estimate_tokens(render(piece for change in delta(view, ledger) for piece in change.pieces))
+    return estimate_tokens(render(delta(view, ledger).pieces))
 
 
 def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:

@@ -41,6 +41,8 @@ _MIGRATIONS = (
     );
     """,
     "CREATE TABLE item_lists (hash TEXT PRIMARY KEY, items TEXT NOT NULL);",
+    # Format 4 has the same tables. Its items and sessions have more keys, which an older release would take for damage.
+    "SELECT 1",
 )
 
 

@@ -9,7 +9,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from livectx.rules.items import Item
@@ -33,7 +33,7 @@ class ItemStore:
         for name, settings, names in self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted):
             runs = dict(self._database.query(f"SELECT * FROM runs WHERE {_AMONG}", names))
             blocks = tuple(_block(row) for run in json.loads(names) for row in json.loads(runs[run]))
-            found[name] = self._in_memory[name] = Item(blocks=blocks, **json.loads(settings))
+            found[name] = self._in_memory[name] = _item(blocks, json.loads(settings))
         return [found[name] for name in hashes]
 
     def get_list(self, name: str) -> list[Item]:
@@ -82,6 +82,10 @@ def _runs(blocks: tuple[Block, ...]) -> Iterator[tuple[Block, ...]]:
         if block.id < "04" or end == len(blocks):
             yield blocks[start:end]
             start = end
+
+
+def _item(blocks: tuple[Block, ...], settings: dict[str, Any]) -> Item:
+    return Item(blocks=blocks, replaced_by=tuple(settings.pop("replaced_by", ())), **settings)
 
 
 def _block(row: list[object]) -> Block:

@@ -64,11 +64,9 @@ class Session:
     """Whether it may have loaded others unseen."""
 
     withdrawn: Items = field(default_factory=dict)
-    """Recent withdrawals, to be repeated after a compaction."""
-    repeated: frozenset[str] = frozenset()
-    """The ids of the blocks whose withdrawal the last compaction repeated."""
-    doubted: frozenset[str] = frozenset()
-    """The ids of the blocks that are in the ledger only so that they will be withdrawn."""
+    """Recently withdrawn or reworded text, of which it is told once more after a compaction."""
+    outdated: Items = field(default_factory=dict)
+    """Text that it may still go by, and cannot be counted on to have. The next delta deals with it."""
 
     tokens_used: int = 0
     lifetime_tokens: int = 0

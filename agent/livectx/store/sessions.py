@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from livectx.rules.answer import Answer
@@ -28,9 +29,9 @@ _PLAIN_FIELDS = (
     "tokens_used",
     "lifetime_tokens",
 )
-_SET_FIELDS = ("loaded", "repeated", "doubted", "named")
+_SET_FIELDS = ("loaded", "named")
 _TRAIL_FIELDS = ("touched", "reached")
-_ITEM_FIELDS = ("ledger", "baseline", "withdrawn", "unsure", "shown")
+_ITEM_FIELDS = ("ledger", "baseline", "withdrawn", "unsure", "shown", "outdated")
 
 
 class Delivery(NamedTuple):
@@ -56,10 +57,13 @@ class SessionStore:
         values = {name: state[name] for name in _PLAIN_FIELDS if name in state}
         values |= {name: frozenset(state.get(name, ())) for name in _SET_FIELDS}
         values |= {name: Trail(state[name]) for name in _TRAIL_FIELDS}
-        values |= {name: self._items(state[name]) for name in _ITEM_FIELDS}
+        values |= {name: self._items(state.get(name, [])) for name in _ITEM_FIELDS}
+        if doubted := state.get("doubted"):
+            values["ledger"], values["outdated"] = _split_off(values["ledger"], set(doubted))
         if offer := state["offer"]:
             ledger, withdrawn = self._items(offer["ledger"]), tuple(self._items(offer["withdrawn"]).values())
             answer = Answer(offer["text"], "", ledger, withdrawn, tuple(offer["named"]), tuple(offer["changed"]))
+            answer = replace(answer, outdated=self._items(offer.get("outdated", [])))
             values["offer"] = Offer(offer["id"], offer["version"], answer, offer["uncertain"])
         return Session(key, project, Launch(*state["launch"]), last_seen=last_seen, **values)
 
@@ -81,6 +85,7 @@ class SessionStore:
             "text": offer.answer.text,
             "ledger": listed(offer.answer.ledger.values()),
             "withdrawn": listed(offer.answer.withdrawn),
+            "outdated": listed(offer.answer.outdated.values()),
             "named": offer.answer.named,
             "changed": offer.answer.changed,
         }
@@ -139,3 +144,10 @@ class SessionStore:
         """Before format 3, a session had its lists inside it."""
         items = self._item_store.get_list(stored) if isinstance(stored, str) else self._item_store.get(stored)
         return {item.key: item for item in items}
+
+
+def _split_off(ledger: Items, ids: set[str]) -> tuple[Items, Items]:
+    """Before format 4, outdated blocks stood in the ledger, and their ids were listed."""
+    held = {key: item.with_blocks(b for b in item.blocks if b.id not in ids) for key, item in ledger.items()}
+    outdated = {key: item.with_blocks(b for b in item.blocks if b.id in ids) for key, item in ledger.items()}
+    return held, {key: item for key, item in outdated.items() if item.blocks}

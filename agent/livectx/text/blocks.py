@@ -8,6 +8,7 @@ the header of a table row, a line that introduces the block, or a bold line or t
 import re
 import textwrap
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -16,12 +17,12 @@ from livectx.text.measure import clip, digest, one_line
 
 # With its label and leads, a part of this many bytes still fits in one answer.
 PART_BYTES = 6500
-_LEAD_BYTES = 400
+LEAD_BYTES = 400
 _HEADING_BYTES = 100
 
-_MARKER = re.compile(r"^\s*(?:[-+*]|\d{1,9}[.)])(?:\s+|$)")
-_NUMBER = re.compile(r"^\d{1,3}[.)]\s+")
-_QUOTE = re.compile(r"^[ \t>]+", re.MULTILINE)
+LIST_MARKER = re.compile(r"^\s*(?:[-+*]|\d{1,9}[.)])(?:\s+|$)")
+HEADING_NUMBER = re.compile(r"^\d{1,3}[.)]\s+")
+QUOTE_MARKERS = re.compile(r"^[ \t>]+", re.MULTILINE)
 _CELL_EDGE = re.compile(r" ?\| ?")
 # Chinese and Japanese are wrapped between any two characters, where there was no space.
 _WRAPPED_CJK = re.compile("(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef])")
@@ -50,10 +51,6 @@ class Block(NamedTuple):
         """The path of the blocks that stand under this one."""
         return self.path if self.kind == "heading" else (*self.path, self.body)
 
-    @property
-    def words(self) -> list[str]:
-        return (_MARKER.sub("", self.text) if self.kind == "item" else self.text).split()
-
 
 class _Parent(NamedTuple):
     body: str
@@ -70,6 +67,23 @@ def split_blocks(markdown: str) -> tuple[Block, ...]:
     splitter.visit(root.children, ())
     splitter.take_gap(root.end, ())
     return tuple(splitter.blocks.values())
+
+
+def whole_block_at(blocks: Sequence[Block], position: int) -> tuple[Block, ...]:
+    """The block at a position, with its later parts as far as they follow it."""
+    end = position + 1
+    while end < len(blocks) and blocks[end].part > 1 and blocks[end].part == blocks[end - 1].part + 1:
+        end += 1
+    return tuple(blocks[position:end])
+
+
+def whole_blocks(blocks: Sequence[Block]) -> Iterator[tuple[int, tuple[Block, ...]]]:
+    """The position and the parts of each block."""
+    position = 0
+    while position < len(blocks):
+        parts = whole_block_at(blocks, position)
+        yield position, parts
+        position += len(parts)
 
 
 class _Splitter:
@@ -101,10 +115,10 @@ class _Splitter:
             elif not (text := self._prose(node, nested=bool(outer))):
                 section = () if node.type == "hr" else section
             elif _LABEL.fullmatch(text):
-                label = self._add("text", text, _flow(text), outer)
+                label = self._add("text", text, flow(text), outer)
                 section = () if text.startswith("</") else (label,)
             else:
-                meaning = _flow(_QUOTE.sub("", text) if node.type == "blockquote" else text)
+                meaning = flow(QUOTE_MARKERS.sub("", text) if node.type == "blockquote" else text)
                 captions = following and following.type in _CODE and len(meaning) < 80 and text[-1].isalnum()
                 if captions or text.rstrip("*_").endswith((":", "\uff1a")):
                     introduction = (self._add("text", text, meaning, outer + section),)
@@ -114,7 +128,7 @@ class _Splitter:
     def take_gap(self, end: int, leads: _Leads) -> None:
         """Keep lines that the parser has no element for: link definitions, and nesting past its limit."""
         if text := self._take(end):
-            self._add("text", text, _flow(text), leads)
+            self._add("text", text, flow(text), leads)
 
     def _prose(self, node: Node, *, nested: bool) -> str:
         text = self._take(node.end)
@@ -123,29 +137,29 @@ class _Splitter:
         return "" if node.type == "hr" else text
 
     def _heading(self, node: Node, text: str) -> None:
-        title = _NUMBER.sub("", node.content)
+        title = HEADING_NUMBER.sub("", node.content)
         self._headings = [above for above in self._headings if above[0] < node.tag]
-        self._headings.append((node.tag, _Parent(digest(_flow(title)), one_line(node.content, _HEADING_BYTES))))
+        self._headings.append((node.tag, _Parent(digest(flow(title)), one_line(node.content, _HEADING_BYTES))))
         self._add("heading", text, "", (), numbered=title != node.content)
 
     def _item(self, node: Node, leads: _Leads, *, numbered: bool) -> None:
         self.take_gap(node.start, leads)
         opens_with_prose = bool(node.children) and node.children[0].type == "paragraph"
         text = self._take(node.children[0].end if opens_with_prose else node.end)
-        content = _MARKER.sub("", text)
+        content = LIST_MARKER.sub("", text)
         if not content:
             return
-        item = self._add("item", text, _flow(content) if opens_with_prose else content, leads, numbered=numbered)
+        item = self._add("item", text, flow(content) if opens_with_prose else content, leads, numbered=numbered)
         if opens_with_prose:
             self.visit(node.children[1:], (*leads, item))
             self.take_gap(node.end, (*leads, item))
 
     def _table(self, node: Node, leads: _Leads) -> None:
-        titles = _cells(self.lines[node.start])
+        titles = table_cells(self.lines[node.start])
         header = self._add("row", self._take(node.start + 2), titles, leads)
         for end in range(node.start + 3, node.end + 1):
             if row := self._take(end):
-                self._add("row", row, _cells(row), (*leads, header))
+                self._add("row", row, table_cells(row), (*leads, header))
 
     def _take(self, end: int) -> str:
         start, self._taken = self._taken, max(self._taken, end)
@@ -169,15 +183,16 @@ class _Splitter:
             own = body if number == 1 else digest(body, "part", str(number))
             block = Block(digest(*path, own), kind, part, own, path, titles, lead_texts, numbered, number, len(parts))
             self.blocks.setdefault(block.id, block)
-        return _Parent(body, clip(text, _LEAD_BYTES))
+        return _Parent(body, clip(text, LEAD_BYTES))
 
 
-def _flow(text: str) -> str:
+def flow(text: str) -> str:
+    """The text as one line, however it was wrapped."""
     return _WRAPPED_CJK.sub("", " ".join(text.split()))
 
 
-def _cells(row: str) -> str:
-    return _CELL_EDGE.sub("|", _flow(row)).strip("|")
+def table_cells(row: str) -> str:
+    return _CELL_EDGE.sub("|", flow(row)).strip("|")
 
 
 def _without_comments(html: str) -> str:

@@ -1,0 +1,33 @@
+"""The one-line notes that the user sees, and the model does not."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from livectx.rules.pieces import Piece
+from livectx.rules.wording import names
+
+
+def receipt(pieces: Sequence[Piece], held_back: int) -> str:
+    """Such as `livectx: CLAUDE.md +2 -1`, for two blocks that came and one that went."""
+    came, went = Counter[str](), Counter[str]()
+    for piece in pieces:
+        came[piece.item.key] += 1 if piece.text else 0
+        went[piece.item.key] += len(piece.removes)
+    entries = [
+        key + (f" +{came[key]}" if came[key] else "") + (f" -{went[key]}" if went[key] else "") for key in sorted(came)
+    ]
+    notes = [names(entries, 160)] if entries else []
+    if held_back:
+        notes.append(f"{held_back} held back by the token budget")
+    return f"livectx: {'; '.join(notes)}"
+
+
+def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str]:
+    """For a receipt: the commit of each followed repository that it has news of."""
+    sources = {key.partition("/")[0] for key in changed}
+    return [f"{name} at {commit[:7]}" for name, commit in commits.items() if name in sources]
+
+
+def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
+    where = f"{'paused at' if state == 'paused' else 'rolled back to'} {version}"
+    return f"rules are {where}, so changes to {names(held_back, 160)} are held back until `livectx resume`"
