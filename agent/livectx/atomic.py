@@ -56,6 +56,16 @@ def bytes_if_present(path: Path) -> bytes | None:
         return None
 
 
+def free_name(path: Path, label: str) -> Path:
+    """A name beside `path`, with the label and the time, that no file has."""
+    stem = f"{path.name}.{label}-{time.strftime('%Y%m%d-%H%M%S')}"
+    free, number = path.with_name(stem), 1
+    while os.path.lexists(free):
+        number += 1
+        free = path.with_name(f"{stem}-{number}")
+    return free
+
+
 @contextmanager
 def _draft(path: Path, data: bytes, mode: int) -> Iterator[Path]:
     """A file beside `path` that holds the data, and is deleted unless it has been renamed."""

@@ -219,3 +219,23 @@ def test_three_nodes_under_faults_end_equal_with_every_write_once(machines, tmp_
         assert sorted(value["value"]["is"] for value in conflict["values"]) == ["one", "three", "two"]
         assert node.json("memory", "check")["ok"]
         assert "being repaired" not in (node.home / "data/logs/livectx.log").read_text()
+
+
+def test_a_node_whose_memory_is_deleted_or_put_back_while_it_runs_gets_the_teams_again(machines, etcd):
+    one, two = machines.add("one").join(etcd), machines.add("two").join(etcd)
+    one.tools.log(thread := one.tools.thread(), "First.")
+    until(lambda: two.thoughts() == ["First."])
+    path, earlier = two.home / "data/memory.db", two.root / "earlier.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("VACUUM INTO ?", (str(earlier),))
+    one.tools.log(thread, "Second.")
+    settled(one, two)
+    # With no other node to differ from, only the log can tell it what it lacks.
+    one.stop()
+    for change in (path.unlink, lambda: earlier.replace(path)):
+        change()
+        until(lambda: two.thoughts() == ["First.", "Second."])
+        settled(two)
+    two.tools.log(thread, "Third.")
+    settled(one.start(), two)
+    assert one.thoughts() == ["First.", "Second.", "Third."]

@@ -130,13 +130,35 @@ def check(as_json: bool) -> None:
     Example: livectx memory check
     """
     from livectx.memory import inspecting
+    from livectx.memory.database import REPAIR_ADVICE
 
     faults, warnings = inspecting.check(_workspace().memory)
     if as_json:
         print_json({"ok": not faults, "faults": faults, "warnings": warnings})
     else:
         click.echo("\n".join((*faults, *warnings, f"{counted(len(faults), 'fault')} found.")))
+        if faults:
+            click.echo(f"{REPAIR_ADVICE}.")
     sys.exit(bool(faults))
+
+
+@memory.command()
+def repair() -> None:
+    """Replace a damaged memory with all that can be read of it, and keep the damaged file beside it.
+
+    Example: livectx memory repair
+    """
+    from livectx.memory import repairing
+
+    own = _workspace()
+    if (done := repairing.repair(own.memory)) is None:
+        click.echo("The memory has no fault, so nothing was changed.")
+        return
+    print_rows([(name, f"{count:,}") for name, count in done.row_counts.items()])
+    click.echo(f"Salvaged {counted(sum(done.row_counts.values()), 'row')}. The damaged file is kept as {done.kept_as}")
+    if done.local_rows_in_doubt:
+        click.echo("The list of local rows was damaged: some may be missing, and a row of unknown class is now local.")
+    click.echo("If you have a backup or an export, `livectx memory restore` or `import` adds what is missing.")
 
 
 @memory.command()

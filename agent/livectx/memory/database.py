@@ -1,21 +1,29 @@
-"""Opening the memory, and its transactions."""
+"""The memory's transactions, and what its failures mean."""
 
-import fcntl
 import os
 import socket
 import sqlite3
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from livectx.errors import LivectxError, NewerFormatError
-from livectx.memory import schema
+from livectx.errors import LivectxError
+from livectx.memory.connections import Connections, ReplacedError
 from livectx.memory.rows import Writer
 from livectx.memory.versions import Row
 
-# Only another program can make a writer wait here, since livectx's own writers queue for a file lock.
-_BUSY_SECONDS = 60
 _NOT_ITS_FAULT = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
+_LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+REPAIR_ADVICE = "`livectx memory repair` salvages what it can, and keeps the damaged file"
+
+
+class DamagedError(LivectxError):
+    """The memory failed in a way that neither the disk nor another program explains."""
+
+    def __init__(self, path: Path, cause: Exception, advice: str) -> None:
+        super().__init__(f"{path} failed ({cause}); {advice}.")
+        self.cause = cause
 
 
 class Memory:
@@ -23,7 +31,17 @@ class Memory:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._idle: list[sqlite3.Connection] = []
+        self._connections = Connections(path)
+
+    @property
+    def generation(self) -> int:
+        """Goes up when the file is deleted or replaced. It cannot change during a transaction."""
+        return self._connections.generation
+
+    def refuse_if_replaced(self, generation: int) -> None:
+        """For use in a transaction that builds on what was read in an earlier one."""
+        if generation != self.generation:
+            raise ReplacedError(self.path)
 
     def query(self, statement: str, *values: object) -> list[Row]:
         with self.reading() as connection:
@@ -39,7 +57,7 @@ class Memory:
     @contextmanager
     def writing(self, *, commit: bool = True, wait: bool = True) -> Iterator[Writer]:
         """All or nothing. Without `wait`, raises BlockingIOError if another write is going on."""
-        with self._connection() as connection, self._turn(wait=wait):
+        with self._connection() as connection, self.write_lock(wait=wait), self._connections.checked_write(connection):
             connection.execute("BEGIN IMMEDIATE")
             meta = dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
             # A copy that kept its id would number different writes alike.
@@ -63,53 +81,33 @@ class Memory:
             with suppress(BlockingIOError), self.writing(wait=False):
                 pass
 
+    def revision(self) -> tuple[int, int]:
+        """At almost no cost, a value that changes whenever the memory is written or replaced."""
+        with self._explaining_failures():
+            return self._connections.revision()
+
     def changes(self) -> Generator[bool, None, None]:
-        """Each time it is asked, and at almost no cost: whether anything was written since the last time."""
+        """Each time it is asked: whether the revision has changed since the last time."""
         seen = None
-        with self._connection() as connection:
-            while True:
-                yield seen != (seen := connection.execute("PRAGMA data_version").fetchone()[0])
+        while True:
+            yield seen != (seen := self.revision())
+
+    def write_lock(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Keeps every other livectx process from writing."""
+        return self._connections.write_lock(wait=wait)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-
-    def connect(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        connection.row_factory = sqlite3.Row
-        connection.text_factory = lambda data: data.decode(errors="replace")
-        if (found := _format(connection)) > len(schema.MIGRATIONS):
-            raise NewerFormatError(self.path, found, len(schema.MIGRATIONS))
-        if found < len(schema.MIGRATIONS):
-            with self._turn(wait=True):
-                connection.execute("PRAGMA journal_mode = WAL").fetchall()
-                connection.execute("BEGIN IMMEDIATE")
-                for step in schema.MIGRATIONS[_format(connection) :]:
-                    step(connection)
-                connection.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
-                connection.execute("COMMIT")
-        # With recursive triggers, a row that REPLACE pushes out is noted too.
-        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA recursive_triggers = ON")
-        # Or each statement that fires a trigger would keep its journal in a file.
-        connection.execute("PRAGMA temp_store = MEMORY")
-        return connection
+        self._connections.close()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._explaining_failures(), self._connections.borrowed() as connection:
+            yield connection
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
         try:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self.connect()
-            try:
-                yield connection
-            finally:
-                if connection.in_transaction:
-                    connection.execute("ROLLBACK")
-                self._idle.append(connection)
+            yield
         except (OverflowError, UnicodeEncodeError):
             raise LivectxError(
                 "A number is too large, or a text is not valid Unicode; mend it and try again."
@@ -117,19 +115,12 @@ class Memory:
         except RecursionError:
             raise LivectxError("A value is nested too deeply; flatten it and try again.") from None
         except sqlite3.DatabaseError as error:
-            outside = getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_ITS_FAULT
-            advice = (
-                "check the free space, and that its folder can be written" if outside else "run `livectx memory check`"
-            )
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _NOT_ITS_FAULT:
+                advice = "check the free space, and that its folder can be written"
+            elif code in _LOCKED:
+                advice = "close the other program that has it open"
+            else:
+                advice = REPAIR_ADVICE if code in _DAMAGED else "run `livectx memory check`"
+                raise DamagedError(self.path, error, advice) from None
             raise LivectxError(f"{self.path} failed ({error}); {advice}.") from None
-
-    @contextmanager
-    def _turn(self, *, wait: bool) -> Iterator[None]:
-        """SQLite's own waiting is by polling, in which one of many writers can starve."""
-        with self.path.with_suffix(".lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield
-
-
-def _format(connection: sqlite3.Connection) -> int:
-    return int(connection.execute("PRAGMA user_version").fetchone()[0])

@@ -47,6 +47,7 @@ class Embeddings:
         self._alarm, self._tried = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._last = 0
+        self._generation = memory.generation
         self._parts: list[tuple[Any, Any]] = []
         self._wanted = False
 
@@ -70,6 +71,8 @@ class Embeddings:
         with self._lock:
             self._load_vectors()
             parts = list(self._parts)
+        if not parts:
+            return None
         asked = next(iter(self._model.embed([question[:2000]]))).astype(numpy.float32)
         best = numpy.full(max(int(seqs.max()) for seqs, _ in parts) + 1, -1, numpy.float32)
         for seqs, vectors in parts:
@@ -88,12 +91,16 @@ class Embeddings:
                 return False
             statement = """SELECT seq, (SELECT words FROM _lx_text WHERE rowid = seq) AS text
                 FROM _lx_notes WHERE NOT embedded ORDER BY seq DESC LIMIT ?"""
-            if not (notes := self._memory.query(statement, _BATCH)) or not self.load_model():
+            with self._memory.reading() as connection:
+                notes, generation = list(map(dict, connection.execute(statement, (_BATCH,)))), self._memory.generation
+            if not notes or not self.load_model():
                 return False
             pieces = [(note["seq"], chunk) for note in notes for chunk in words.chunks(note["text"] or "")]
             vectors = self._model.embed([chunk for _, chunk in pieces], batch_size=8)
             rows = [(v.astype(numpy.float32).tobytes(), seq) for (seq, _), v in zip(pieces, vectors, strict=True)]
             with self._memory.writing() as writer:
+                if generation != self._memory.generation:
+                    return True
                 statement = "INSERT INTO _lx_vectors SELECT NULL, seq, ? FROM _lx_notes WHERE seq = ?"
                 writer.connection.executemany(statement, rows)
                 writer.connection.executemany("UPDATE _lx_notes SET embedded = 1 WHERE seq = :seq", notes)
@@ -124,6 +131,8 @@ class Embeddings:
     def _load_vectors(self) -> None:
         import numpy
 
+        if self._generation != self._memory.generation:
+            self._generation, self._last, self._parts = self._memory.generation, 0, []
         statement = "SELECT * FROM _lx_vectors WHERE number > ? ORDER BY number LIMIT 20000"
         while rows := self._memory.query(statement, self._last):
             self._last = rows[-1]["number"]

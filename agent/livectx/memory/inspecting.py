@@ -6,7 +6,7 @@ from functools import reduce
 
 from livectx.errors import LivectxError
 from livectx.memory import schema
-from livectx.memory.database import Memory
+from livectx.memory.database import DamagedError, Memory
 from livectx.memory.index import searchable
 from livectx.memory.receiving import fits
 from livectx.memory.rows import stored_versions
@@ -57,6 +57,16 @@ def network_lookup(memory: Memory, text: str) -> Row:
 
 def check(memory: Memory) -> tuple[list[str], list[str]]:
     """The faults, and the references that lead nowhere. Nothing is changed."""
+    try:
+        return _check(memory)
+    except DamagedError as error:
+        return [f"structure: {error.cause}"], []
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        # SQLite does not notice damage inside a value, which then fails to parse.
+        return [f"structure: a stored value cannot be read ({type(error).__name__})"], []
+
+
+def _check(memory: Memory) -> tuple[list[str], list[str]]:
     with memory.reading() as connection:
         faults = [f"structure: {line}" for (line,) in connection.execute("PRAGMA integrity_check(20)") if line != "ok"]
         present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}

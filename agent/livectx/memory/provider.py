@@ -39,7 +39,7 @@ class _Found(NamedTuple):
 
 
 class NoteProvider:
-    """With nothing new in the memory, a hook costs it one pragma."""
+    """With nothing new in the memory, a hook costs it one pragma and a look at the files."""
 
     def __init__(
         self,
@@ -52,8 +52,7 @@ class NoteProvider:
         self._memory, self._project_id, self._written_by = memory, project_id, written_by
         self._push_notes = push_notes
         self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
-        self._state = (0, 0, False)
+        self._state: object = None
         self._found: dict[tuple[int, float], _Found] = {}
 
     def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
@@ -71,20 +70,16 @@ class NoteProvider:
         return [opening, *items] if opening and not session.key.agent else items
 
     def _look(self, project: int, since: float) -> _Found:
-        try:
-            inode = self._memory.path.stat().st_ino
-        except FileNotFoundError:
+        if not self._memory.path.exists():
             return _Found(None, [])
         with self._lock:
-            if self._connection is None or self._state[0] != inode:
-                self._connection = self._memory.connect()
-            state = (inode, self._connection.execute("PRAGMA data_version").fetchone()[0], self._push_notes())
+            state = (self._memory.revision(), push_notes := self._push_notes())
             if state != self._state or len(self._found) > _MOST_REMEMBERED:
                 self._state, self._found = state, {}
             if (project, since) not in self._found:
-                self._found[project, since] = _read(
-                    self._connection, project, stamp(datetime.fromtimestamp(since, UTC)), state[2]
-                )
+                with self._memory.reading() as connection:
+                    time = stamp(datetime.fromtimestamp(since, UTC))
+                    self._found[project, since] = _read(connection, project, time, push_notes)
             return self._found[project, since]
 
 

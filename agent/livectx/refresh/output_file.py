@@ -1,10 +1,9 @@
 """Writing the output file without harming anything of the user's."""
 
 import os
-import time
 from pathlib import Path
 
-from livectx.atomic import bytes_if_present, replace_if_unchanged, write_atomically
+from livectx.atomic import bytes_if_present, free_name, replace_if_unchanged, write_atomically
 from livectx.clients import MARKERS
 from livectx.errors import LivectxError
 from livectx.refresh.links import leaves_project
@@ -37,7 +36,8 @@ def _replace(path: Path, document: str) -> Path | None:
         if path.name in MARKERS and not is_generated(present):
             raise LivectxError("that file is a source of rules; name another output")
         if present and not is_untouched(present):
-            write_atomically(aside := _free_name(path), before)
+            # The name does not end in `.md`, so that no client takes the copy for a rule.
+            write_atomically(aside := free_name(path, "edited"), before)
     try:
         replace_if_unchanged(path, before, document.encode())
     except OSError:
@@ -45,14 +45,4 @@ def _replace(path: Path, document: str) -> Path | None:
         if aside:
             aside.unlink()
         raise
-    return aside
-
-
-def _free_name(path: Path) -> Path:
-    """It does not end in `.md`, so that no client takes the copy for a rule."""
-    stem = f"{path.name}.edited-{time.strftime('%Y%m%d-%H%M%S')}"
-    aside, number = path.with_name(stem), 1
-    while os.path.lexists(aside):
-        number += 1
-        aside = path.with_name(f"{stem}-{number}")
     return aside

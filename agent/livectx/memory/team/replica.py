@@ -35,14 +35,20 @@ class Replica:
         # What the team has must be withdrawn from it, whatever its project.
         self._shared = f"({self._listed} OR project IS NULL OR (known AND content IS NULL))"
         self._held: tuple[object, int] = (None, 0)
+        self._joined_generation = memory.generation
 
     def join(self, log: str, revision: int) -> bool:
         """Return whether the log is new to this memory. Then it is read from its start, and is sent everything."""
         with self._memory.writing() as writer:
+            self._joined_generation = self._memory.generation
             if new := writer.meta.get("log") != log or writer.meta.get("position", 0) > revision:
                 writer.connection.execute("UPDATE _lx_versions SET queued = 1 WHERE NOT queued")
                 writer.meta |= {"log": log, "position": 0}
             return new
+
+    def refuse_if_replaced(self) -> None:
+        """Another file has another position in the log, so it must join anew."""
+        self._memory.refuse_if_replaced(self._joined_generation)
 
     def standing(self) -> Standing:
         with self._memory.reading() as connection:
@@ -75,6 +81,7 @@ class Replica:
         """Merge entries and move the position, in one transaction. Returns how many things were refused."""
         entries = [unpack(pair.value or b"") for pair in pairs]
         with self._memory.writing() as writer:
+            self.refuse_if_replaced()
             for version in (version for entry in entries for version in entry.versions):
                 writer.merge(version, logged=True)
             writer.meta["position"] = pairs[-1].revision

@@ -15,6 +15,7 @@ from loguru import logger
 
 from livectx.config import TeamConfig
 from livectx.errors import LivectxError, NewerFormatError
+from livectx.memory.connections import ReplacedError
 from livectx.memory.database import Memory
 from livectx.memory.team.entries import pack, snapshot_is_due
 from livectx.memory.team.etcd import Etcd, EtcdError
@@ -67,6 +68,9 @@ class Replicator:
             except* NewerFormatError as errors:
                 self._fail("stopped", f"{errors.exceptions[0]} Replication has stopped, and writes wait here.")
                 pause = _STOPPED_SECONDS
+            except* ReplacedError:
+                logger.info("The memory's file was deleted or replaced, and joins the team anew")
+                self.state, self._intact = "connecting", None
             except* (LivectxError, OSError, sqlite3.OperationalError) as errors:
                 failures = 1 if time.monotonic() - began > 3 * _LEASE_SECONDS else failures + 1
                 # The loss of one member is no news.
@@ -124,6 +128,7 @@ class Replicator:
     async def _send(self, log: Log) -> None:
         with closing(self._memory.changes()) as changes:
             for changed in changes:
+                self.replica.refuse_if_replaced()
                 while changed and (versions := await asyncio.to_thread(self.replica.outbox)):
                     for batch, entry in pack(versions):
                         await log.append(entry)
