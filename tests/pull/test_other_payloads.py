@@ -44,7 +44,7 @@ def test_codex_has_its_own_files_and_keeps_stale_ones_through_a_compaction(box):
     assert recorded(box, "codex", "PostToolUse", tool_input={"command": "cat src/a.py"}) == ""
     override.write_text("Use spaces." + FILLER)
     for sample in ("UserPromptSubmit", "SessionStart.compact"):
-        assert 'Use spaces.\nNow withdrawn: "Use tabs."' in recorded(box, "codex", sample)
+        assert 'In place of "tabs", this rule now reads:\nUse spaces.' in recorded(box, "codex", sample)
     assert "Use spaces." not in recorded(box, "codex", "SubagentStart")
 
 
@@ -92,7 +92,7 @@ def test_an_edit_that_gemini_got_at_a_tool_step_is_undone(box):
     recorded(box, "gemini-cli", "BeforeAgent")
     for before, after, event in (("One.", "Two.", "AfterTool"), ("Two.", "One.", "BeforeAgent")):
         rules.write_text(after + FILLER)
-        assert recorded(box, "gemini-cli", event).endswith(f'{after}\nNow withdrawn: "{before}"')
+        assert recorded(box, "gemini-cli", event).endswith(f'Now withdrawn: "{before}"\n{after}')
     rules.write_text("Three." + FILLER)
     assert recorded(box, "gemini-cli", "AfterTool") == recorded(box, "gemini-cli", "BeforeAgent") != ""
 

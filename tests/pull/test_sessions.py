@@ -9,6 +9,8 @@ from livectx.text.measure import timestamp
 from support.sandbox import ScriptedSession
 from support.texts import FILLER, news, withdrawals
 
+TO_SPACES = 'livectx: rules updated.\n[CLAUDE.md]\nIn place of "tabs", this rule now reads:\nUse spaces.'
+
 
 @pytest.fixture
 def session(box):
@@ -32,18 +34,17 @@ def test_compaction_restores_managed_rules_and_repeats_withdrawals_once(box, ses
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     session.prompt()
     text = session.compact()
-    assert withdrawals(text) == ['Now withdrawn: "Use tabs."']
+    assert text.startswith(TO_SPACES)
     assert "Ask first." in text
-    assert "Use spaces." not in text
     assert session.prompt() == ""
-    assert withdrawals(session.compact()) == []
+    assert "CLAUDE.md" not in session.compact()
 
 
 def test_a_withdrawal_that_was_undone_is_not_repeated(box, session):
     for text in ("Use spaces.", "Use tabs."):
         box.write("CLAUDE.md", text + FILLER)
         session.prompt()
-    assert withdrawals(session.compact()) == ['Now withdrawn: "Use spaces."']
+    assert '[CLAUDE.md]\nIn place of "spaces", this rule now reads:\nUse tabs.\n\n[.livectx' in session.compact()
 
 
 @pytest.mark.parametrize(
@@ -53,27 +54,30 @@ def test_a_withdrawal_that_was_undone_is_not_repeated(box, session):
 def test_only_after_a_manual_compaction_does_the_client_read_again_at_the_prompt(box, session, events, sent):
     for event in events:
         session.send(event)
-    box.write("CLAUDE.md", "Use spaces." + FILLER)
-    assert ("Use spaces." in session.prompt()) is sent
+    box.write("CLAUDE.md", "Use tabs.\n\nBe kind." + FILLER)
+    assert ("Be kind." in session.prompt()) is sent
 
 
-def test_on_resume_the_client_adds_new_text_and_the_old_is_withdrawn(box, session):
+def test_on_resume_the_client_adds_new_text_and_the_old_is_superseded(box, session):
     session.send("SessionEnd")
     assert box.status()["sessions"] == []
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     text = session.send("SessionStart.resume") + session.prompt()
-    assert text == 'livectx: rules updated.\n[CLAUDE.md]\nNow withdrawn: "Use tabs."'
+    assert text == TO_SPACES
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
-    [("# Do\n- a\n- x\n# Never\n- b", "# Do\n- a\n# Never\n- b\n- x"), ("1. a\n2. b", "1. b\n2. a")],
+    ("before", "after", "note"),
+    [
+        ("# Do\n- a\n- x\n# Never\n- b", "# Do\n- a\n# Never\n- b\n- x", "Moved here from [CLAUDE.md > Do]:\n- x"),
+        ("1. a\n2. b", "1. b\n2. a", "in this order:\n1. b\n2. a"),
+    ],
 )
-def test_text_that_only_changed_its_place_is_withdrawn_on_resume(box, before, after):
+def test_text_that_only_changed_its_place_is_told_on_resume(box, before, after, note):
     box.write("CLAUDE.md", before + FILLER)
     session = box.start().session()
     box.write("CLAUDE.md", after + FILLER)
-    assert len(withdrawals(session.send("SessionStart.resume") + session.prompt())) == 1
+    assert (session.send("SessionStart.resume") + session.prompt()).endswith(note)
 
 
 @pytest.mark.parametrize("bad", [b"caf\xe9", b"<<<<<<< a\nnpm\n=======\npnpm\n>>>>>>> b"])
@@ -82,7 +86,7 @@ def test_a_file_that_was_bad_when_the_client_loaded_it_is_replaced_once_mended(b
     session = box.start().session()
     assert session.opening == ""
     box.write("CLAUDE.md", "pnpm")
-    assert "The earlier text of CLAUDE.md is withdrawn" in session.prompt()
+    assert "CLAUDE.md now reads as follows" in session.prompt()
 
 
 def test_a_scoped_file_may_have_been_loaded_before_the_session_was_seen(box, session):
@@ -183,7 +187,7 @@ def test_the_project_stays_through_a_cd_and_follows_a_worktree(box, session):
     box.git("worktree", "add", tree)
     box.write(tree / "CLAUDE.md", "Use spaces." + FILLER)
     text = session.send("PostToolBatch", cwd=str(tree))
-    assert text == 'livectx: rules updated.\n[CLAUDE.md]\nUse spaces.\nNow withdrawn: "Use tabs."'
+    assert text == TO_SPACES
     assert box.status()["sessions"][0]["project"] == str(tree)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from livectx.text.measure import estimate_tokens
-from support.texts import FILLER, withdrawals
+from support.texts import FILLER
 from support.waiting import until
 
 
@@ -56,7 +56,7 @@ def test_a_rollback_touches_no_source_survives_a_restart_and_lasts_until_resume(
     # These two start with the files on disk, and one in a folder that the version has no launch for.
     for text in (session.prompt(), box.session().opening, box.session(cwd=box.project / "src").opening):
         assert [text.count(part) for part in ("Use tabs.", "Old rule.", "New rule.", "Nested")] == [1, 1, 0, 0], text
-        assert 'Now withdrawn: "Use four spaces."' in withdrawals(text)
+        assert 'In place of "four spaces", this rule now reads:\nUse tabs.' in text
     assert "Use tabs." in session.compact()
     box.run("resume")
     assert "Use four spaces." in (box.project / "out.md").read_text()

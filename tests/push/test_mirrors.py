@@ -116,7 +116,7 @@ def test_no_session_gets_a_rule_from_both_a_mirror_and_the_hook(box, source):
     always.write_text("Be very brief.")
     refresh(box)
     for told in (claude.prompt(), cursor("postToolUse")):
-        assert (told.count("Be very brief."), told.count("withdrawn"), "AGENTS" in told) == (1, 1, False)
+        assert (told.count("Be very brief."), told.count("now reads"), "AGENTS" in told) == (1, 1, False)
 
 
 def test_a_mirror_whose_source_is_gone_still_counts_as_held(box, source):

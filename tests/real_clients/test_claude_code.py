@@ -131,8 +131,7 @@ def test_resume_and_clear(box, live):
         session.resume()
         box.write("CLAUDE.md", EDITED)
         request = next_request(session)
-        assert [count(request, text) for text in ("four spaces", "Ask before")] == [1, 1]
-        assert count(request, "Now withdrawn") == 1
+        assert [count(request, text) for text in ('In place of "tabs"', "Ask before")] == [1, 1]
 
         session.clear()
         box.write("CLAUDE.md", RULES.replace("with tabs", "with two spaces"))
@@ -208,7 +207,7 @@ def test_a_session_that_began_before_the_daemon(box, claude):
             request = next_request(session)
             texts = (
                 "four spaces",
-                "earlier text of CLAUDE.md is withdrawn",
+                "CLAUDE.md now reads as follows",
                 "integer cents",
                 "all of .claude/rules/le",
             )

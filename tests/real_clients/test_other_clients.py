@@ -233,7 +233,7 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
         box.run("rollback", first)
         assert current() == dict.fromkeys(SESSIONS, False)
         for name, session in sessions.items():
-            assert counts(session, '\nUse tabs.\nNow withdrawn: "Use spaces."') == [1], name
+            assert counts(session, 'In place of "spaces", this rule now reads:\nUse tabs.') == [1], name
         assert current() == expected
         assert rules.read_text().startswith("Use spaces.")
         assert "never fired" not in box.run("doctor").stdout
