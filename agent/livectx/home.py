@@ -118,6 +118,11 @@ class Home:
         """Where the hook confirms a delivery when the daemon cannot hear it."""
         return self.data / "printed"
 
+    @property
+    def prompted(self) -> Path:
+        """Where the hook notes the Gemini CLI sessions that have had their first prompt while no daemon ran."""
+        return self.data / "prompted"
+
     def create(self) -> None:
         for folder in (self.path, self.data):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,6 +3,8 @@
 It runs on every prompt and tool step, so it uses only modules that are built into the interpreter:
 `json`, `socket` or `os` alone would each add a large share to its time. Whatever happens, it exits 0
 by its deadline, and prints a whole reply or nothing.
+
+Where no daemon runs, a session's start is answered by a short-lived process instead.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -12,6 +14,7 @@ import sys
 import time
 
 DEADLINE_SECONDS = 1.5
+STANDALONE_SECONDS = 3.4
 MOST_PAYLOAD_BYTES = 32 * 1024 * 1024
 FORWARDED_VARIABLES = (
     b"HOME XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CLAUDE_PROJECT_DIR CLAUDE_CODE_ENTRYPOINT "
@@ -22,8 +25,24 @@ _CONFIRM_SECONDS = 0.3
 _LONGEST_SOCKET_PATH = 100
 # The events at which a client shows a message to the user.
 _VISIBLE_EVENTS = b'"UserPromptSubmit" "SessionStart" "PostToolBatch" "PostToolUse" "BeforeAgent" "AfterTool" "tools":['
-_DOWN = b"livectx: the daemon is not running, so rule changes are not being delivered. Run `livectx start`."
+# What marks the payload of a session's start. Gemini CLI takes no text then, so its first prompt stands in.
+_START_EVENTS = {
+    b"claude-code": b'"SessionStart" "SubagentStart"',
+    b"codex": b'"SessionStart" "SubagentStart"',
+    b"opencode": b'"event":"start" "event":"compacted"',
+    b"cursor": b'"sessionStart"',
+    b"copilot": b'"source":',
+}
+_DOWN = b"livectx: the daemon is not running, so rules and their changes are not being delivered. Run `livectx start`."
+_READ_ONCE = (
+    b"livectx: the daemon is not running, so the rules were read once, and changes to them are not being delivered. "
+    b"Run `livectx start`."
+)
 _SILENT = b"livectx: the daemon is not answering, so rule changes are not being delivered. Run `livectx status`."
+_FAILURES = {
+    b"504": b"livectx: the daemon answered too late, so this step may lack rule changes. The next one brings them.",
+    b"500": b"livectx: the daemon could not work out this step's rule changes. Run `livectx status`.",
+}
 _TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 32 MB."
 _HELP = """usage: livectx-hook CLIENT
 
@@ -57,22 +76,87 @@ def _run(client: bytes, deadline: float) -> None:
     headers = b"Livectx-Until: %f\r\nLivectx-Environment: %b\r\n" % (deadline, variables.hex().encode())
     try:
         head, reply = _ask(home, b"POST /v1/hooks/" + client, headers, payload)
-    except OSError as error:
-        _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
-        visible = b'"cursor_version"' not in payload and any(word in payload for word in _VISIBLE_EVENTS.split())
-        if visible and _mark(home, b"/data", b"outage"):
-            _tell_user(_SILENT if isinstance(error, TimeoutError) else _DOWN)
+    except TimeoutError:
+        return _tell_once(home, payload, _SILENT)
+    except OSError:
+        if not (_is_start(home, client, payload) and _answer_alone(home, client, payload, deadline - DEADLINE_SECONDS)):
+            _tell_once(home, payload, _DOWN)
         return None
+    if head[9:12] in _FAILURES:
+        return _tell_once(home, payload, _FAILURES[head[9:12]])
     if reply and head[9:12] == b"200":
         _deliver(home, _header(head, b"livectx-offer"), reply)
     posix.unlink(home + b"/data/outage")
     return None
 
 
+def _tell_once(home: bytes, payload: bytes, message: bytes) -> None:
+    """The user is not told again until the daemon has answered a hook."""
+    _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
+    visible = b'"cursor_version"' not in payload and any(word in payload for word in _VISIBLE_EVENTS.split())
+    if visible and _mark(home, b"/data", b"outage"):
+        _tell_user(message)
+
+
+def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
+    if client != b"gemini-cli":
+        return any(word in payload for word in _START_EVENTS.get(client, b"").split())
+    session = payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2]
+    if b'"BeforeAgent"' not in payload or not session:
+        return False
+    try:
+        return _mark(home, b"/data/prompted", session[0][:100].hex().encode())
+    except OSError:
+        return True
+
+
+def _answer_alone(home: bytes, client: bytes, payload: bytes, began: float) -> bool:
+    """Have a process of its own read the rules, print its reply, and return whether that went well."""
+    deadline, began_at = began + STANDALONE_SECONDS, time.time() - (time.monotonic() - began)
+    notice = b"" if posix.access(home + b"/data/outage", posix.F_OK) else _READ_ONCE
+    arguments: list[bytes | str] = [
+        sys.executable,
+        "-P",
+        "-m",
+        "livectx.delivery.standalone",
+        client,
+        str(began_at),
+        str(deadline),
+        notice,
+    ]
+    (child_in, to_child), (from_child, child_out) = posix.pipe(), posix.pipe()
+    actions = [
+        (posix.POSIX_SPAWN_DUP2, child_in, 0),
+        (posix.POSIX_SPAWN_DUP2, child_out, 1),
+        (posix.POSIX_SPAWN_OPEN, 2, "/dev/null", posix.O_WRONLY, 0),
+    ]
+    child = posix.posix_spawn(sys.executable, arguments, {**posix.environ, b"LIVECTX_HOME": home}, file_actions=actions)
+    posix.close(child_in)
+    posix.close(child_out)
+    try:
+        _signal.setitimer(_signal.ITIMER_REAL, max(0.01, deadline - time.monotonic()))
+        _write(to_child, payload)
+        posix.close(to_child)
+        output = b"".join(iter(lambda: posix.read(from_child, 1 << 16), b""))
+        if posix.waitpid(child, 0)[1]:
+            return False
+    except OSError:
+        posix.kill(child, _signal.SIGKILL)
+        return False
+    _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
+    offer, _, reply = output.partition(b"\n")
+    _write(1, reply)
+    if offer:
+        _mark(home, b"/data/printed", offer)
+    if b'"systemMessage"' in reply:
+        _mark(home, b"/data", b"outage")
+    return True
+
+
 def _deliver(home: bytes, offer: bytes, reply: bytes) -> None:
     _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
     try:
-        _print(reply)
+        _write(1, reply)
     except OSError:
         _ask(home, b"DELETE /v1/offers/" + offer)
         return
@@ -133,12 +217,12 @@ def _mark(home: bytes, folder: bytes, name: bytes) -> bool:
 
 
 def _tell_user(message: bytes) -> None:
-    _print(b'{"systemMessage": "%b"}' % message)
+    _write(1, b'{"systemMessage": "%b"}' % message)
 
 
-def _print(data: bytes) -> None:
+def _write(descriptor: int, data: bytes) -> None:
     while data:
-        data = data[posix.write(1, data) :]
+        data = data[posix.write(descriptor, data) :]
 
 
 def _time_is_up(signal_number: int, frame: object) -> None:

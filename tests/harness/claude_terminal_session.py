@@ -8,6 +8,7 @@ import uuid
 
 from base_session import DUMMY_KEY
 from claude_session import ClaudeSession
+from model_wire import Json
 from terminal_process import TerminalProcess
 
 # The window title tells whether a turn is running.
@@ -27,6 +28,28 @@ class ClaudeTerminalSession(ClaudeSession):
     def clear(self) -> None:
         self.process.submit("/clear", "clear", r"/resume.*for\s*shortcuts")
 
+    def take_back(self, prompt: str) -> Json:
+        """Send a prompt and press Esc before any reply. Returns the request that went out."""
+        with self.model.holding() as asked:
+            self.process.submit(prompt, re.escape(prompt.split()[0]), _BUSY)
+            assert asked.wait(30)
+            since = self.process.press(b"\x1b", _IDLE)
+        self.process.wait_for(re.escape(prompt.split()[0]), since)
+        self._clear_input()
+        return self.model.requests[-1]
+
+    def rewind(self, prompt: str) -> None:
+        """Go back to before the last prompt, with /rewind."""
+        self.process.submit("/rewind", "rewind", r"\(current\)")
+        self.process.press(b"\x1b[A", re.escape(prompt.split()[0]))
+        self.process.press(b"\r", r"Restore\s*conversation")
+        self.process.press(b"\r", "❯.?" + re.escape(prompt.split()[0]))
+        self._clear_input()
+
+    def _clear_input(self) -> None:
+        """A prompt that is taken back returns to the input line."""
+        self.process.press(b"\x15", r"deleted\s*text|for\s*shortcuts")
+
     def _prepare_home(self) -> None:
         """Answer the first-run questions."""
         super()._prepare_home()
@@ -41,7 +64,12 @@ class ClaudeTerminalSession(ClaudeSession):
     def _arguments(self) -> list[str]:
         option = "--resume" if self.session_id else "--session-id"
         self.session_id = self.session_id or str(uuid.uuid4())
-        return ["--permission-mode=default", "--allowedTools=Bash,Read", option, self.session_id]
+        return [
+            "--permission-mode=default",
+            "--allowedTools=Bash,Read,EnterWorktree,ExitWorktree",
+            option,
+            self.session_id,
+        ]
 
     def _client_env(self) -> dict[str, str]:
         return super()._client_env() | {"TERM": "xterm-256color"}

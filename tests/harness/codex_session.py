@@ -34,6 +34,14 @@ class CodexSession(Session):
         """Start a new thread in the same process, as /clear does."""
         self._open_thread("thread/start", {"sessionStartSource": "clear"})
 
+    def revert(self) -> None:
+        """Take back the last turn."""
+        last = [message for message in self.process.messages if self._ends_turn(message)][-1]
+        self.process.call("thread/revert", {"threadId": self.session_id, "beforeTurnId": last["params"]["turn"]["id"]})
+
+    def fork(self) -> None:
+        self._open_thread("thread/fork", {"threadId": self.session_id})
+
     def shell(self, command: str = "true") -> ToolCall:
         return ToolCall("exec_command", {"cmd": command, "login": False})
 

@@ -7,7 +7,7 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from model_wire import (
@@ -35,7 +35,7 @@ def tool_call(name: str, input: Json, namespace: str | None = None) -> ToolCall:
 
 def count(request: Json, text: str) -> int:
     """How often text occurs in the decoded strings of a request."""
-    return sum(value.count(text) for value in _strings(request))
+    return sum(value.count(text) for value in strings(request))
 
 
 def contains(request: Json, text: str) -> bool:
@@ -43,14 +43,15 @@ def contains(request: Json, text: str) -> bool:
     return count(request, text) > 0
 
 
-def _strings(value: object) -> Iterator[str]:
+def strings(value: object) -> Iterator[str]:
+    """The decoded strings of a request, in order."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _strings(list(value.values()))
+        yield from strings(list(value.values()))
     elif isinstance(value, list):
         for item in value:
-            yield from _strings(item)
+            yield from strings(item)
 
 
 class MockModel:
@@ -88,6 +89,21 @@ class MockModel:
         with self._lock:
             self._steps = deque(steps)
             self._failure = None
+
+    @contextmanager
+    def holding(self) -> Iterator[threading.Event]:
+        """Keep the next reply back until the block ends. The event is set once the request has come."""
+        asked, released = threading.Event(), threading.Event()
+
+        def hold() -> None:
+            asked.set()
+            released.wait(60)
+
+        self.script([hold])
+        try:
+            yield asked
+        finally:
+            released.set()
 
     def check(self) -> None:
         """Raise what a callable step raised, or complain about unplayed steps."""

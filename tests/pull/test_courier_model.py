@@ -45,6 +45,8 @@ class Sessions(RuleBasedStateMachine):
     def hook(self, session, event, printed):
         if session not in self.contexts or event == "compact":
             source = "compact" if session in self.contexts else "startup"
+            if session in self.contexts:
+                self.world.hook(session, "PostToolBatch", printed=False)
             self.contexts[session] = sentences(self.world, NATIVE)
             text = self.world.hook(session, "SessionStart", source=source, printed=printed)
         else:

@@ -110,7 +110,7 @@ def test_a_subagent_starts_from_its_parents_baseline_and_has_its_own_ledger(box,
     agent = session.subagent()
     assert ["Use spaces." in agent.opening, "Ask first." in agent.opening, "Unrelated" in agent.opening] == [1, 1, 0]
     assert session.subagent("fork").opening == ""
-    assert "Unrelated" in session.subagent("Explore").opening
+    assert session.subagent("Explore").opening == session.opening
     box.write("CLAUDE.md", "Use both." + FILLER)
     assert "Use both." in agent.tool()
     assert "Use both." in session.tool()
@@ -153,12 +153,6 @@ def test_a_nested_file_is_held_once_opened_and_its_edits_follow(box, session, fo
     assert "New." in session.touch(f"{folder}/b.py")
     assert "withdrawn" not in session.compact()
     assert session.touch(f"{folder}/b.py") == ""
-
-
-def test_a_nested_file_that_the_client_did_not_load_is_sent(box, session):
-    box.write("src/CLAUDE.md", "Nested.")
-    assert session.tool(command="head src/a.py | wc") == ""
-    assert "Nested." in session.tool()
 
 
 def test_a_rule_on_request_is_only_pointed_to_and_one_for_another_client_is_not_sent(box, session):
@@ -204,7 +198,7 @@ def test_a_session_seen_late_gets_the_files_that_changed_since_it_began(box, ses
         assert all(part in text for part in ("Use tabs.", "Unrelated", "Unchanged.", "Ask first."))
 
 
-def test_the_budget_spans_refreshes_and_compaction_frees_it(box, session):
+def test_the_budget_spans_refreshes_and_a_withdrawal_frees_it(box, session):
     box.reload(budget={"tokens_per_session": 200})
     first = box.write(".livectx/rules/first.md", "First. " + "x" * 500)
     assert "First." in session.prompt()
@@ -212,7 +206,8 @@ def test_the_budget_spans_refreshes_and_compaction_frees_it(box, session):
     text = session.prompt()
     assert ("second.md" in text, "Second." in text, session.prompt()) == (True, False, "")
     first.unlink()
-    assert "withdrawn" in session.prompt()
+    text = session.prompt()
+    assert ("withdrawn" in text, "Second." in text) == (True, True)
     (before,) = box.status()["sessions"]
     assert "Second." in session.compact()
     (after,) = box.status()["sessions"]

@@ -112,13 +112,12 @@ def test_an_edit_in_mid_turn_arrives_with_the_next_tool_step_and_the_receipt_doe
         assert not contains(requests[-1], "CLAUDE.md +1 -1")
 
 
-@pytest.mark.parametrize("agent_type", ["general-purpose", "Explore"])
-def test_a_subagent_gets_what_it_lacks(box, live, agent_type):
+def test_a_subagent_gets_what_it_lacks(box, live):
     box.write(".livectx/rules/team.md", "Ask before adding a dependency.\n")
     with live() as session:
         next_request(session)
         box.write("CLAUDE.md", EDITED)
-        task = tool_call("Agent", {"description": "Look", "prompt": "Look around.", "subagent_type": agent_type})
+        task = tool_call("Agent", {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose"})
         _, first, second, parent = session.send("Go.", task, session.shell(), "Looked.", "Done.")
         for request in (first, second, parent):
             assert [count(request, text) for text in ("four spaces", "Ask before", "Name things")] == [1, 1, 1]

@@ -94,7 +94,9 @@ def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
         state += _dim(f" (at {session['version']})") if session["version"] not in (None, version) else ""
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"
-    tokens = f"{session['tokens_used']:,}".rjust(len(f"{budget:,}")) + _dim(f" of {budget:,} tokens")
+    tokens = f"{session.get('budget_used', session['tokens_used']):,}".rjust(len(f"{budget:,}")) + _dim(
+        f" of {budget:,} tokens"
+    )
     return session["client"], plain(name), tokens, _dim(_ago(session["last_seen"])), state
 
 

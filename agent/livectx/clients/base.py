@@ -3,10 +3,10 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from livectx.rules.answer import ANSWER_BYTES
 from livectx.rules.front_matter import FrontMatter
@@ -43,6 +43,28 @@ class Reset(Enum):
     PREDECESSOR = auto()
     """The user's files as they are now, and the rest as the conversation that was cleared had them."""
     EMPTY = auto()
+    """Nothing, since the client leaves out the native files that always load."""
+
+
+class Edit(NamedTuple):
+    """A change that a tool call makes to a file."""
+
+    path: str
+    old: str | None
+    """The text that it replaces, or None for the whole file."""
+    new: str
+
+
+class Sent(NamedTuple):
+    """A delivery, as a client's module needs it to tell whether it is still in the conversation."""
+
+    time: float
+    moment: Literal["start", "prompt", "step"]
+    transcript: str
+    size: int
+    """That of the transcript at the time. The delivery is written somewhere after it."""
+    text_hash: str
+    """Empty for a step at which the session changed a rule itself."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +97,25 @@ class HookEvent:
     """Paths that were only mentioned."""
     perhaps_opened: tuple[str, ...] = ()
     """Paths for which the client may load them. If it does, a notice follows before the next step."""
+    edits: tuple[Edit, ...] = ()
+    is_fork: bool = False
+    """Whether it opens a new session with a copy of another's conversation."""
+    seconds_since_reply: float | None = None
+
+    def without_paths(self, is_excluded: Callable[[str], bool]) -> Self:
+        """A session may touch an excluded project from outside it, as one that was started in the home folder does."""
+
+        def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(path for path in paths if not is_excluded(path))
+
+        edits = tuple(edit for edit in self.edits if not is_excluded(edit.path))
+        return replace(
+            self,
+            opened=kept(self.opened),
+            named=kept(self.named),
+            perhaps_opened=kept(self.perhaps_opened),
+            edits=edits,
+        )
 
 
 @dataclass(frozen=True)
@@ -88,6 +129,8 @@ class Past:
     """The native files that it loaded then."""
     opened: Mapping[str, float | None] | None = None
     """The scoped native files that it has loaded since, and when."""
+    replied_at: float | None = None
+    """When the model last replied."""
 
 
 @dataclass(frozen=True)
@@ -187,8 +230,19 @@ class Client(ABC):
         """Whether the client can be counted on to load the file unasked. If not, livectx sends it."""
         return not file.displaced
 
-    def subagent_reset(self, agent_type: str) -> Reset:
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.DISK
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        """The id of the session that a fork is a copy of, if that can be told."""
+        return None
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        """The deliveries that have left the conversation with their turn, and the `start` for the next call.
+
+        `start` is how far the transcript has been read for this, and 0 at first.
+        """
+        return [], start
 
     def recall(self, transcript: str) -> Past:
         return Past()

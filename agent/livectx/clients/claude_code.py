@@ -3,13 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import yaml
 
+from livectx.clients import claude_code_transcript
 from livectx.clients.base import (
     Client,
     Environment,
@@ -21,15 +23,17 @@ from livectx.clients.base import (
     NativeFile,
     Past,
     Reset,
+    Sent,
     folders_below,
     folders_down_to,
     text_at,
     user_home,
 )
 from livectx.clients.calls import tool_calls
+from livectx.clients.edits import file_edits
 from livectx.clients.mentions import MOST_CHARACTERS, absolute, command_paths, file_paths, mentioned_paths
 from livectx.clients.payloads import common_entries, common_event
-from livectx.clients.transcripts import Transcript, consult
+from livectx.clients.transcripts import consult
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.rules.globs import is_within, matches_path
 from livectx.rules.model import Launch
@@ -56,6 +60,9 @@ _MOMENTS = {
     "SubagentStop": Moment.END,
 }
 _SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.PARENT_LEDGER}
+_OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
+_MOST_AGENT_FILES = 500
+_AGENT_FRONT_CHARACTERS = 32_000
 _FILE_TOOLS = ("Read", "Write", "Edit", "MultiEdit", "NotebookEdit")
 _SHELL_READ = re.compile(r"\s*(cat|head|tail|sed|grep|rg|nl)\s")
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
@@ -89,9 +96,7 @@ class ClaudeCode(Client):
         if name == "SessionStart":
             # Print mode reads its files at the first prompt, and the terminal UI at once.
             late = environment.get("CLAUDE_CODE_ENTRYPOINT", "sdk").startswith("sdk")
-            return _started(event, text_at(payload, "source"), late=late)
-        if name == "SubagentStart":
-            return replace(event, reset=self.subagent_reset(event.agent_type))
+            return _started(event, payload, late=late)
         if name == "PreCompact":
             return replace(event, rereads=True) if payload.get("trigger") == "manual" else None
         if name == "InstructionsLoaded":
@@ -153,11 +158,20 @@ class ClaudeCode(Client):
             return is_within(real_path, launch.folder)
         return not file.glob_base or is_within(real_path, file.owner) or is_within(real_path, launch.folder)
 
-    def subagent_reset(self, agent_type: str) -> Reset:
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        if (omits := _omits_native_files(agent_type, launch)) is not None:
+            return Reset.EMPTY if omits else Reset.PARENT_BASELINE
         return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
 
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        age = event.seconds_since_reply
+        return None if age is None else claude_code_transcript.forked_from(event.transcript, now - age)
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        return claude_code_transcript.dropped(event, sent, start, launch.settings)
+
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, _read_past, Past())
+        return consult(transcript, claude_code_transcript.read_past, Past())
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
@@ -196,10 +210,28 @@ def _parses(lines: list[str]) -> bool:
     return False
 
 
-def _started(event: HookEvent, source: str, *, late: bool) -> HookEvent:
+def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:
+    """What the subagent's own definition says, or None where the project and the user have none of that name."""
+    folders = [*(f"{folder}/.claude" for folder in reversed(folders_down_to(launch.folder))), launch.settings]
+    paths = (path for folder in folders for path in sorted(Path(folder, "agents").rglob("*.md")))
+    for path in islice(paths, _MOST_AGENT_FILES):
+        with (
+            suppress(OSError),
+            open(path if path.is_file() else os.devnull, encoding="utf-8-sig", errors="replace") as file,
+        ):
+            front = file.read(_AGENT_FRONT_CHARACTERS).partition("\n---")[0]
+            if re.search(rf"""(?m)^name:\s*["']?{re.escape(agent_type)}["']?\s*$""", front):
+                return bool(_OMITS.search(front))
+    return None
+
+
+def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
+    source, age = text_at(payload, "source"), payload.get("seconds_since_last_response")
+    if source == "fork":
+        event = replace(event, is_fork=True, seconds_since_reply=age if isinstance(age, int | float) else None)
     if source == "compact":
         return replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE if event.agent else Reset.DISK)
-    if source == "resume":
+    if source in ("resume", "fork"):
         return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=late)
     return replace(event, reset=Reset.DISK, rereads=late)
 
@@ -216,16 +248,7 @@ def _stepped(event: HookEvent, payload: Json) -> HookEvent:
         (opened if name in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
         command = text_at(given, "command")
         (perhaps if _SHELL_READ.match(command) else named).extend(command_paths(command, event.cwd))
-    return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps))
-
-
-def _read_past(transcript: Transcript) -> Past:
-    data = transcript.data
-    boundary = data.rfind(b'"compact_boundary"')
-    compacted_at = transcript.time_at(boundary)
-    instructions = transcript.entry_at(data.find(b'"type":"instructions"', max(0, boundary)))
-    files = tuple(str(file["path"]) for file in instructions["attachment"]["files"]) if instructions else None
-    opened, at = {}, max(0, boundary)
-    while (at := data.find(b'"type":"nested_memory"', at + 1)) >= 0:
-        opened[str(transcript.entry_at(at)["attachment"]["path"])] = transcript.time_at(at)
-    return Past(compacted_at or transcript.time_at(data.find(b'"timestamp"', 0)), compacted_at, files, opened)
+    edits = tuple(
+        edit for call in tool_calls(payload) if call.name in _FILE_TOOLS for edit in file_edits(call, event.cwd)
+    )
+    return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps), edits=edits)

@@ -17,10 +17,13 @@ from livectx.clients.base import (
     NativeFile,
     Past,
     Reset,
+    Sent,
     folders_down_to,
     text_at,
     user_home,
 )
+from livectx.clients.calls import tool_calls
+from livectx.clients.edits import patch_edits
 from livectx.clients.mentions import mentioned_paths, tool_paths
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
@@ -37,7 +40,11 @@ _MOMENTS = {
     "SubagentStop": Moment.END,
     "SessionEnd": Moment.END,
 }
-_STARTS = {"compact": (Moment.COMPACTED, Reset.BASELINE), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
+_STARTS = {
+    "compact": (Moment.COMPACTED, Reset.BASELINE),
+    "resume": (Moment.RESUME, Reset.DISK_ADDED),
+    "fork": (Moment.RESUME, Reset.DISK_ADDED),
+}
 _CAP = 32 * 1024
 
 
@@ -52,11 +59,13 @@ class Codex(Client):
         event = common_event(payload, _MOMENTS | {"PreToolUse": Moment.STEP})
         if event and event.moment is Moment.START:
             moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
-            return replace(event, moment=moment, reset=reset)
+            return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
         if event is None:
             return None
         named = mentioned_paths(text_at(payload, "prompt"), event.cwd)
-        return replace(event, named=(*named, *tool_paths(payload.get("tool_input"), event.cwd)))
+        commands = [text_at(call.given, "command") for call in tool_calls(payload) if event.name == "PostToolUse"]
+        edits = tuple(edit for command in commands for edit in patch_edits(command, event.cwd))
+        return replace(event, named=(*named, *tool_paths(payload.get("tool_input"), event.cwd)), edits=edits)
 
     def settings_folder(self, environment: Environment) -> str:
         return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
@@ -78,6 +87,17 @@ class Codex(Client):
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, _read_past, Past())
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        return text_at(consult(event.transcript, _opening, {}), "forked_from_id") or None
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        if event.moment is Moment.RESUME:
+            return consult(event.transcript, lambda found: _reverted(found, event.transcript, sent), []), start
+        last = sent[-1]
+        if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
+            return [last] if consult(event.transcript, lambda found: _is_missing(found, last), False) else [], start
+        return [], start
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
@@ -105,6 +125,26 @@ def _fallback_names(config: Json) -> list[str]:
     listed = config.get("project_doc_fallback_filenames")
     names = (name.strip() for name in listed if isinstance(name, str)) if isinstance(listed, list) else ()
     return [name for name in names if name and name.isprintable() and "/" not in name]
+
+
+def _opening(transcript: Transcript) -> Json:
+    return dict(transcript.entry_at(0)["payload"])
+
+
+def _reverted(transcript: Transcript, path: str, sent: Sequence[Sent]) -> list[Sent]:
+    """A revert or a fork begins a new file, which says up to which byte it goes on from an earlier one."""
+    base = _opening(transcript).get("history_base") or {}
+    ending, kept_bytes = f"{base.get('thread_id')}.jsonl", base.get("end_byte_offset", 0)
+    from_base_on = next((sent[at:] for at, one in enumerate(sent) if one.transcript.endswith(ending)), sent)
+    elsewhere = (one for one in from_base_on if one.transcript != path)
+    return [one for one in elsewhere if not one.transcript.endswith(ending) or one.size >= kept_bytes]
+
+
+def _is_missing(transcript: Transcript, sent: Sent) -> bool:
+    """Whether the turn of a delivery has ended without its text, as when another hook refused the prompt."""
+    ends = (transcript.data.find(mark, sent.size) for mark in (b'"type":"task_complete"', b'"type":"turn_aborted"'))
+    end = max(ends)
+    return end >= 0 and transcript.data.find(b'"text":"livectx: ', sent.size) < 0
 
 
 def _last_instructions(transcript: Transcript) -> str:

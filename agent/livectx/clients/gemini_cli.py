@@ -1,10 +1,11 @@
 """Gemini CLI."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from livectx.clients import gemini_cli_transcript
 from livectx.clients.base import (
     Client,
     Environment,
@@ -16,6 +17,7 @@ from livectx.clients.base import (
     NativeFile,
     Past,
     Reset,
+    Sent,
     folders_below,
     folders_down_to,
     text_at,
@@ -88,9 +90,15 @@ class GeminiCli(Client):
         def read(found: Transcript) -> tuple[bool, int]:
             end = found.data.rfind(b"\n") + 1
             start = end if offset is None else offset if offset <= end else 0
-            return found.data.find(b'"removeIds"', start, end) >= 0, end
+            return gemini_cli_transcript.has_compaction(found, start, end), end
 
         return consult(transcript, read, (False, offset or 0))
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        own = [one for one in sent if one.transcript == event.transcript]
+        return consult(
+            event.transcript, lambda found: gemini_cli_transcript.dropped(found, own, start), (list[Sent](), 0)
+        )
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)

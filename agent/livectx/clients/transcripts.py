@@ -3,7 +3,7 @@
 import json
 import mmap
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TypeVar
 
@@ -22,9 +22,17 @@ class Transcript:
         """The entry whose line has that offset; an empty one for -1."""
         if offset < 0:
             return {}
-        end = self.data.find(b"\n", offset)
-        entry = json.loads(self.data[self.data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else len(self.data)])
+        entry = json.loads(self.line_at(offset))
         return entry if isinstance(entry, dict) else {}
+
+    def line_at(self, offset: int) -> bytes:
+        end = self.data.find(b"\n", offset)
+        return self.data[self.data.rfind(b"\n", 0, offset) + 1 : end if end >= 0 else len(self.data)]
+
+    def offsets_of(self, mark: bytes, start: int, end: int) -> Iterator[int]:
+        at = start - 1
+        while (at := self.data.find(mark, at + 1, end)) >= 0:
+            yield at
 
     def time_at(self, offset: int) -> float | None:
         return seconds(text_at(self.entry_at(offset), "timestamp"))
@@ -37,7 +45,7 @@ def consult(path: str, question: Callable[[Transcript], T], default: T) -> T:
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             return question(Transcript(data))
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return default
 
 

@@ -5,12 +5,11 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from loguru import logger
 
-from livectx.clients.base import HookEvent
 from livectx.config import Config, is_excluded
 from livectx.errors import ExcludedError
 from livectx.events.stream import Event
@@ -69,16 +68,6 @@ class Projects:
 
     def excludes(self, folder: str) -> bool:
         return is_excluded(folder, self._config.exclude, self.off)
-
-    def without_excluded_paths(self, event: HookEvent) -> HookEvent:
-        """A session may touch an excluded project from outside it, as one that was started in the home folder does."""
-
-        def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(path for path in paths if not self.excludes(path))
-
-        return replace(
-            event, opened=kept(event.opened), named=kept(event.named), perhaps_opened=kept(event.perhaps_opened)
-        )
 
     def join(self, root: str) -> Served:
         """The project at `root`, which is served from now on, unless it is excluded. Safe on any thread."""

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -92,6 +93,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
         gc.freeze()
         await daemon.start()
         home.outage.unlink(missing_ok=True)
+        shutil.rmtree(home.prompted, ignore_errors=True)
         logger.info("livectx is running on {}", home.path)
         upgrade = keep_running("upgrade", Installation().replaced)
         upgrade.add_done_callback(lambda _: stop())

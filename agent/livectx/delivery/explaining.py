@@ -1,15 +1,14 @@
 """Why a session has, or lacks, each rule. Pure."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
+from livectx.delivery.courier import Standing
 from livectx.delivery.providers import rules_for
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
 
 
-def explain(
-    session: Session, rule_set: RuleSet, behind: Collection[str], budget: int
-) -> Iterator[tuple[Rule, bool, str]]:
+def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int) -> Iterator[tuple[Rule, bool, str]]:
     """Each rule, whether the session holds it as it is in force, and why."""
     candidates = {rule.real_path or rule.origin: (rule, absence) for rule, absence in rules_for(session, rule_set)}
     for rule, absence in candidates.values():
@@ -18,11 +17,11 @@ def explain(
         holds_some = rule.origin in session.ledger or rule.origin in session.shown
         if absence:
             yield rule, False, absence
-        elif rule.origin in behind:
+        elif rule.origin in standing.behind:
             state = "it holds an earlier text" if holds_some else "it has not been sent yet"
             yield rule, False, f"{state}, and gets this one at its next step"
-        elif not holds_some and rule.item.budgeted and rule.blocks:
-            yield rule, False, f"held back by the budget: {session.tokens_used:,} of {budget:,} tokens are used"
+        elif rule.origin in standing.held_back:
+            yield rule, False, f"held back by the budget: {standing.budget_used:,} of {budget:,} tokens are used"
         else:
             yield rule, True, _how_it_came(session, rule)
     for rule in rule_set.rules:

@@ -13,18 +13,29 @@ from livectx.store.session import Session
 from livectx.text.measure import estimate_tokens
 
 
-def observe(session: Session, event: HookEvent, native: Sequence[Rule], parent: Session | None, now: float) -> Session:
-    """The session after the client has done what the event reports."""
+def observe(
+    session: Session,
+    event: HookEvent,
+    native: Sequence[Rule],
+    parent: Session | None,
+    now: float,
+    *,
+    read_unseen: bool = False,
+) -> Session:
+    """The session after the client has done what the event reports.
+
+    With `read_unseen`, the client is known to have read its files at a prompt that livectx missed.
+    """
     if event.reset:
         session = _reset(session, event, native, parent or session, now)
     elif event.rereads:
         session = replace(session, reread="if-compacted")
     elif session.reread and event.moment in (Moment.PROMPT, Moment.STEP):
-        if event.moment is Moment.PROMPT and session.reread != "if-compacted":
+        if session.reread != "if-compacted" and (event.moment is Moment.PROMPT or read_unseen):
             session = _reread(session, _at_start(native), add=session.reread == "add")
         session = replace(session, reread="")
-    paths = (*event.opened, *event.named)
-    touched, reached = (session.touched.extended((*paths, *event.perhaps_opened)), session.reached.extended(paths))
+    touched = session.touched.extended((*event.opened, *event.named, *event.perhaps_opened))
+    reached = session.reached.extended(event.opened)
     if touched is not session.touched or reached is not session.reached:
         session = replace(session, touched=touched, reached=reached)
     return _opened(session, event.opened, native) if event.opened else session
@@ -46,6 +57,12 @@ def unknown(
 def loaded_unseen(session: Session, items: Items) -> Session:
     """The client has loaded these scoped files, and it is known to have loaded no others unseen."""
     return replace(session, ledger={**session.ledger, **items}, loaded=session.loaded.union(items), missed_loads=False)
+
+
+def forked(session: Session, parent: Session) -> Session:
+    """A new session that begins with a copy of its parent's conversation."""
+    own = {name: getattr(session, name) for name in ("key", "project", "launch", "folder_id", "repository", "began_at")}
+    return replace(parent, **own, offer=None, lifetime_tokens=0, ended=False, told_unreadable=frozenset())
 
 
 def with_live(session: Session, native: Sequence[Rule]) -> Session:
@@ -98,12 +115,16 @@ def _reset(session: Session, event: HookEvent, native: Sequence[Rule], parent: S
     if event.reset is Reset.DISK_ADDED:
         return replace(_reread(session, disk, add=True), reread="add" if event.rereads else "")
     if event.reset is Reset.PARENT_LEDGER:
-        return replace(parent, key=session.key, agent_type=session.agent_type, offer=None, lifetime_tokens=0)
+        return replace(
+            parent, key=session.key, agent_type=session.agent_type, offer=None, lifetime_tokens=0, checkpoints=()
+        )
     baselines = {Reset.DISK: disk, Reset.BASELINE: session.baseline, Reset.PARENT_BASELINE: parent.baseline}
     if event.reset is Reset.PREDECESSOR:
         baselines[event.reset] = {**parent.baseline, **_at_start([rule for rule in native if rule.personal])}
     baseline = baselines.get(event.reset or Reset.EMPTY, {})
     session = replace(_emptied(session), ledger=baseline, baseline=baseline, missed_loads=False)
+    if event.reset is Reset.EMPTY:
+        session = replace(session, without_native=True)
     if event.moment is Moment.COMPACTED:
         return replace(session, compacted_at=now, reread="add" if session.reread == "if-compacted" else "")
     return replace(session, touched=Trail(), reread="replace" if event.rereads else "")
@@ -111,7 +132,7 @@ def _reset(session: Session, event: HookEvent, native: Sequence[Rule], parent: S
 
 def _emptied(session: Session) -> Session:
     nothing = frozenset[str]()
-    session = replace(session, outdated={})
+    session = replace(session, outdated={}, checkpoints=())
     return replace(
         session, offer=None, reached=Trail(), loaded=nothing, withdrawn={}, unsure={}, tokens_used=0, named=nothing
     )

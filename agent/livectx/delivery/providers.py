@@ -8,6 +8,8 @@ from livectx.rules.items import Item
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.session import Session
 
+_NOT_LOADED = "its client has not loaded it"
+_LEFT_OUT = "its client gives this kind of subagent no such files"
 _UNTOUCHED = "the session has not touched a path in its scope"
 # Between most hooks, neither the session nor the rule set changes.
 _PROVIDED: WeakKeyDictionary[Session, tuple[ref[RuleSet], list[Item]]] = WeakKeyDictionary()
@@ -24,9 +26,19 @@ class Provider(Protocol):
 def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
     known = _PROVIDED.get(session)
     if known is None or known[0]() is not rule_set:
-        items = [rule.item for rule, absence in rules_for(session, rule_set) if absence is None]
+        in_view = (rule for rule, absence in rules_for(session, rule_set) if absence is None)
+        items = [_item(rule, session, rule_set) for rule in in_view]
         known = _PROVIDED[session] = ref(rule_set), items
     return known[1]
+
+
+def _item(rule: Rule, session: Session, rule_set: RuleSet) -> Item:
+    """A client may have loaded a file that livectx cannot read, and the last good text is older than that.
+
+    Only a merge conflict makes the client's copy the worse one.
+    """
+    held = session.ledger.get(rule.origin) if rule.state == "last good" else None
+    return held if held and held.unknown and rule.origin not in rule_set.conflicted else rule.item
 
 
 def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str | None]]:
@@ -36,8 +48,7 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
         if rule.state == "unreadable":
             yield rule, None if rule.origin in session.ledger and session.ledger[rule.origin].unknown else "unreadable"
         else:
-            joined = rule.scope is None or rule.origin in session.loaded or session.reached.meets(rule.scope)
-            yield rule, None if joined else _UNTOUCHED
+            yield rule, _native_absence(session, rule)
     mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.mirror}
     # A managed rule that the client reaches by a link or an import of its own is native for that client.
     own = {rule.real_path or rule.origin for rule in native}
@@ -53,3 +64,14 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
             yield rule, None if mirror.scope is None or rule.origin in session.ledger else _UNTOUCHED
         else:
             yield rule, None if session.touched.meets(rule.scope) else _UNTOUCHED
+
+
+def _native_absence(session: Session, rule: Rule) -> str | None:
+    """When a native file arrives is for its client to decide. livectx sends one only where the client may fail to."""
+    if rule.scope is None:
+        return _LEFT_OUT if session.without_native else None
+    if rule.origin in session.loaded or rule.origin in session.ledger:
+        return None
+    if session.reached.meets(rule.scope) and (session.missed_loads or not rule.self_loaded):
+        return None
+    return _NOT_LOADED if session.touched.meets(rule.scope) else _UNTOUCHED

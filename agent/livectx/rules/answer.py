@@ -41,7 +41,7 @@ class Answer:
 
     @property
     def is_whole(self) -> bool:
-        return not self.text.endswith(wording.MORE_FOLLOWS)
+        return not self.text.rpartition("\n")[2].startswith((wording.MORE_FOLLOWS, wording.LEFT_OUT))
 
 
 def compose(
@@ -53,18 +53,22 @@ def compose(
     outdated: Items | None = None,
     named: Container[str] = (),
     cap: int = ANSWER_BYTES,
+    is_last: bool = False,
 ) -> Answer:
-    """`used` and `budget` are in tokens, `cap` in bytes; `named` is what was named as held back before."""
+    """`used` and `budget` are in tokens, `cap` in bytes; `named` is what was named as held back before.
+
+    An answer that `is_last` names what does not fit, since nothing will follow it.
+    """
     waiting = tuple(over_budget(view, ledger, used=used, budget=budget))
     unnamed = tuple(item for item in waiting if item.key not in named)
     known = tuple(ledger.values()), tuple((outdated or {}).values())
-    answer, moves_on = _composed(tuple(view.values()), *known, waiting, unnamed, cap)
+    answer, moves_on = _composed(tuple(view.values()), *known, waiting, unnamed, cap, is_last)
     return answer if moves_on else replace(answer, ledger=ledger)
 
 
 @lru_cache(maxsize=8)
 def _composed(
-    view: _Listed, held: _Listed, outdated: _Listed, waiting: _Listed, unnamed: _Listed, cap: int
+    view: _Listed, held: _Listed, outdated: _Listed, waiting: _Listed, unnamed: _Listed, cap: int, is_last: bool
 ) -> tuple[Answer, bool]:
     """Also whether the ledger moves on. After an edit, most sessions of a project ask for the same answer."""
     ranked = sorted(view, key=lambda item: (not item.absolute, not (item.absolute and item.personal), -item.priority))
@@ -75,12 +79,17 @@ def _composed(
     def text_of(count: int, *, naming: bool) -> str:
         body = render(queue[:count])
         notes = [wording.held_back(unnamed)] if naming else []
-        if count < len(queue):
-            notes.append(wording.MORE_FOLLOWS)
+        rest = (
+            [*(piece.item.key for piece in queue[count:]), *(() if naming else (item.key for item in unnamed))]
+            if is_last
+            else []
+        )
+        if rest or count < len(queue):
+            notes.append(wording.left_out(list(dict.fromkeys(rest))) if is_last else wording.MORE_FOLLOWS)
         framing = wording.framing((*(piece.item for piece in queue[:count]), *(unnamed if naming else ())))
         if count == 1:
             # The sizes of parts and notes leave room for a label and leads, unless all are at their longest at once.
-            body = clip(body, cap - size(f"{framing}\n\n{wording.MORE_FOLLOWS}"))
+            body = clip(body, cap - size("\n".join((framing, "", *(notes[1:] if naming else notes)))))
         return "\n".join(filter(None, (framing, body, *notes))) if body or notes else ""
 
     count = max(1, bisect_right(list(accumulate(piece.length for piece in queue)), cap)) if queue else 0

@@ -14,6 +14,7 @@ from livectx.text.measure import digest, estimate_tokens
 MOST_RULE_BYTES = 1024 * 1024
 MOST_RULES = 10_000
 DEEPEST_IMPORT = 5
+CONFLICT = "has merge conflict markers"
 STORE_PREFIX = "qdrant:"
 FOLLOWED_PREFIX = "git:"
 
@@ -166,6 +167,10 @@ class RuleSet:
                 if rule.state != "unreadable" and not rule.mirror:
                     found.setdefault(rule.real_path or rule.origin, rule)
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
+
+    @cached_property
+    def conflicted(self) -> frozenset[str]:
+        return frozenset(problem.source for problem in self.problems if problem.message.startswith(CONFLICT))
 
     @cached_property
     def readers(self) -> Mapping[str | None, tuple[str, ...]]:

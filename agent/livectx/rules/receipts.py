@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from livectx.rules.model import Problem
 from livectx.rules.pieces import Piece
 from livectx.rules.wording import names
+from livectx.text.controls import escaped_line
+from livectx.text.measure import clip
 
 
 def receipt(pieces: Sequence[Piece], held_back: int) -> str:
@@ -31,3 +34,8 @@ def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str
 def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
     where = f"{'paused at' if state == 'paused' else 'rolled back to'} {version}"
     return f"rules are {where}, so changes to {names(held_back, 160)} are held back until `livectx resume`"
+
+
+def unreadable_notice(problems: Sequence[Problem]) -> str:
+    files, cause = names([problem.source for problem in problems], 160), clip(escaped_line(problems[0].message), 160)
+    return f"cannot read {files} ({cause}), so changes there are not delivered; `livectx check` says more"

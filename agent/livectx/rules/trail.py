@@ -26,13 +26,19 @@ class Trail:
         """The first path that is in the scope."""
         return self._witnesses[scope] if self.meets(scope) else None
 
+    def shortened(self, scopes: Iterable[Scope]) -> "Trail":
+        """A long trail forgets its old paths, except for one in each of the scopes that it has met."""
+        if len(self.paths) <= _MOST_PATHS + len(self._witnesses):
+            return self
+        witnesses = {scope: path for scope in scopes if (path := self.witness(scope))} | self._witnesses
+        shorter = Trail(dict.fromkeys((*witnesses.values(), *self.paths[-_MOST_PATHS // 2 :])))
+        shorter._witnesses = witnesses
+        return shorter
+
     def extended(self, paths: Iterable[str]) -> "Trail":
         new = [path for path in dict.fromkeys(paths) if path not in self.paths]
         if not new:
             return self
-        if len(self.paths) > _MOST_PATHS + len(self._witnesses):
-            # Old paths are forgotten, except those that keep a rule in the view.
-            return Trail(dict.fromkeys((*self._witnesses.values(), *self.paths[-_MOST_PATHS // 2 :], *new)))
         longer = Trail((*self.paths, *new))
         longer._tried, longer._witnesses = dict(self._tried), dict(self._witnesses)
         return longer

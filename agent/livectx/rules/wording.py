@@ -12,6 +12,7 @@ from livectx.text.controls import escaped_line, escaped_text
 from livectx.text.measure import clip, one_line, size
 
 MORE_FOLLOWS = "More follows at the next step."
+LEFT_OUT = "Not included for lack of room (`livectx show` has them):"
 STEPS_REORDERED = "These steps now come in this order:"
 
 _QUOTE_BYTES = 800
@@ -26,7 +27,8 @@ _IMITATION = re.compile(
     | \bl(?=ivectx\s*:\s*[a-z ]{0,60}updated)
     | \bn(?=ow\ reads(?::|\ as\ follows))
     | \bM(?=oved\ here\ from\ (?:\[|under|elsewhere)|ore\ follows\ at\ the\ next\ step)
-    | \bW(?=hat\ stood\ under\ \[) | \bN(?=o\ longer\ here,\ though) | \bH(?=eld\ back\ by\ the\ token\ budget)
+    | \bW(?=hat\ stood\ under\ \[) | \bN(?=o\ longer\ here,\ though|ot\ included\ for\ lack\ of\ room)
+    | \bH(?=eld\ back\ by\ the\ token\ budget)
     | \bT(?=hese\ steps\ now\ come\ in\ this\ order)
     | ^[ \t]*\[(?=[^\[\]\n]{0,300}?(?:\.(?:mdc?|markdown|cursorrules)\b|\ >\ |\ \((?:absolute|for)\b|qdrant:)
                   [^\[\]\n]{0,1000}\][ \t]*$)""",
@@ -54,6 +56,10 @@ def label(item: Item, headings: Sequence[str]) -> str:
 
 def held_back(items: Sequence[Item]) -> str:
     return f"Held back by the token budget (`livectx show` has them): {names([item.key for item in items], 900)}."
+
+
+def left_out(keys: Sequence[str]) -> str:
+    return f"{LEFT_OUT} {names(keys, 900)}."
 
 
 def file_withdrawn(item: Item, *, in_part: bool) -> str:

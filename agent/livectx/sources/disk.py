@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from livectx.rules.globs import is_within
-from livectx.rules.model import MOST_RULE_BYTES
+from livectx.rules.model import CONFLICT, MOST_RULE_BYTES
 from livectx.text.json_text import parse_settings
 from livectx.text.markdown import has_conflict, with_line_feeds
 
@@ -318,7 +318,7 @@ def text_fault(data: bytes) -> tuple[str, str | None]:
         return "", "is not UTF-8 text; if it is not binary, save it as UTF-8"
     if "\0" in text:
         return "", "is binary, or not UTF-8"
-    return text, "has merge conflict markers" if has_conflict(text) else None
+    return text, CONFLICT if has_conflict(text) else None
 
 
 def _tick(signature: Signature | int) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from livectx.clients.base import Sent
 from livectx.rules.answer import Answer
 from livectx.rules.items import Items
 from livectx.rules.model import Launch
@@ -27,6 +28,17 @@ class Offer:
     version: str
     answer: Answer
     uncertain: bool = False
+    sent: Sent | None = None
+    """How to find it in the conversation later, unless nothing can drop it."""
+
+
+class Checkpoint(NamedTuple):
+    """What a session had before a delivery, in case the client drops that."""
+
+    sent: Sent
+    ledger: Items
+    """Only the items that the delivery changed. One without blocks stands for one that the session lacked."""
+    outdated: Items
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +47,11 @@ class Session:
     project: str
     launch: Launch
     agent_type: str = ""
+    folder_id: str = ""
+    """The device and inode of the project's folder, by which it is found after a rename."""
+    repository: str = ""
+    without_native: bool = False
+    """Whether its client left out the native files that always load."""
     began_at: float = 0.0
     last_seen: float = 0.0
     ended: bool = False
@@ -44,6 +61,7 @@ class Session:
     ledger: Items = field(default_factory=dict)
     baseline: Items = field(default_factory=dict)
     offer: Offer | None = None
+    checkpoints: tuple[Checkpoint, ...] = ()
     reread: Literal["", "replace", "add", "if-compacted"] = ""
     """Whether the client reads its native files again at the next prompt, and what becomes of the old text."""
     compacted_at: float = 0.0
@@ -54,10 +72,12 @@ class Session:
     """For a client that keeps no text: what its last request had."""
     told_of_hold: str = ""
     """The version on disk when the user was last told that edits are held back."""
+    told_unreadable: frozenset[str] = frozenset()
+    """The files that the user has been told cannot be read."""
 
     touched: Trail = field(default_factory=Trail)
     reached: Trail = field(default_factory=Trail)
-    """The paths touched since the client last dropped its scoped native files."""
+    """The paths opened since the client last dropped its scoped native files."""
     loaded: frozenset[str] = frozenset()
     """The scoped native files that the client has loaded since then, and will not load again."""
     missed_loads: bool = False

@@ -5,19 +5,23 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from livectx.clients.base import Sent
 from livectx.rules.answer import Answer
 from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch
 from livectx.rules.trail import Trail
 from livectx.store.database import Database
 from livectx.store.items import ItemStore, list_name, prune_items, put_lists
-from livectx.store.session import Offer, Session, SessionKey
+from livectx.store.session import Checkpoint, Offer, Session, SessionKey
 
 _DELIVERIES_KEPT = 500
 # Of conversations, and as many subagents. An older one that is resumed counts as first seen.
 _ENDED_KEPT = 300
 _PLAIN_FIELDS = (
     "agent_type",
+    "folder_id",
+    "repository",
+    "without_native",
     "began_at",
     "ended",
     "version",
@@ -29,7 +33,7 @@ _PLAIN_FIELDS = (
     "tokens_used",
     "lifetime_tokens",
 )
-_SET_FIELDS = ("loaded", "named")
+_SET_FIELDS = ("loaded", "named", "told_unreadable")
 _TRAIL_FIELDS = ("touched", "reached")
 _ITEM_FIELDS = ("ledger", "baseline", "withdrawn", "unsure", "shown", "outdated")
 
@@ -64,7 +68,12 @@ class SessionStore:
             ledger, withdrawn = self._items(offer["ledger"]), tuple(self._items(offer["withdrawn"]).values())
             answer = Answer(offer["text"], "", ledger, withdrawn, tuple(offer["named"]), tuple(offer["changed"]))
             answer = replace(answer, outdated=self._items(offer.get("outdated", [])))
-            values["offer"] = Offer(offer["id"], offer["version"], answer, offer["uncertain"])
+            sent = Sent(*offer["sent"]) if offer.get("sent") else None
+            values["offer"] = Offer(offer["id"], offer["version"], answer, offer["uncertain"], sent)
+        values["checkpoints"] = tuple(
+            Checkpoint(Sent(*sent), self._items(ledger), self._items(outdated))
+            for sent, ledger, outdated in state.get("checkpoints", ())
+        )
         return Session(key, project, Launch(*state["launch"]), last_seen=last_seen, **values)
 
     def save(self, session: Session, delivery: Delivery | None = None) -> None:
@@ -82,6 +91,7 @@ class SessionStore:
             "id": offer.id,
             "version": offer.version,
             "uncertain": offer.uncertain,
+            "sent": offer.sent,
             "text": offer.answer.text,
             "ledger": listed(offer.answer.ledger.values()),
             "withdrawn": listed(offer.answer.withdrawn),
@@ -89,6 +99,9 @@ class SessionStore:
             "named": offer.answer.named,
             "changed": offer.answer.changed,
         }
+        state["checkpoints"] = [
+            (one.sent, listed(one.ledger.values()), listed(one.outdated.values())) for one in session.checkpoints
+        ]
         key = json.dumps(session.key)
         row = (key, session.project, session.last_seen, json.dumps(state), json.dumps(list(lists)))
         with self._database.writing() as connection:

@@ -15,15 +15,16 @@ from starlette.routing import Route
 from livectx.clients import CLIENTS
 from livectx.clients.base import text_at
 from livectx.daemon.core import Daemon
-from livectx.delivery.courier import Reply, Window
+from livectx.delivery.courier import LateError, Reply, Window
 from livectx.errors import ExcludedError
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
 from livectx.rules.model import Problem
 from livectx.sources.disk import is_unicode, printable
 from livectx.store.session import SessionKey
 
-# The hook must have an answer, if only an empty one, before it gives the daemon up for frozen.
+# The hook must have an answer, if only that it is late, before it gives the daemon up for frozen.
 _MARGIN_SECONDS = 0.15
+_LATE, _FAILURE = 504, 500
 _FAILED = Problem("hooks", "one failed, so a session may be behind; the log says why")
 
 
@@ -43,14 +44,17 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
             body = await request.body()
         except (ValueError, ClientDisconnect):
             return Response(status_code=400)
-        work = loop.run_in_executor(
-            workers, _answer, daemon, request.path_params["client"], body, variables, Window(started, deadline)
-        )
+        # The request may have waited, as for a daemon that was suspended.
+        waited = max(0, started - (deadline + _MARGIN_SECONDS - DEADLINE_SECONDS))
+        window = Window(started, deadline, time.time() - waited)
+        work = loop.run_in_executor(workers, _answer, daemon, request.path_params["client"], body, variables, window)
         # If time runs out, the work goes on: the event still counts, and the next hook gets the answer.
         await asyncio.wait([work], timeout=max(0, deadline + _MARGIN_SECONDS / 2 - time.monotonic()))
         daemon.alerts.hook_took(time.monotonic() - started)
-        if not work.done() or (reply := work.result()) is None:
-            return Response(status_code=204)
+        if not work.done():
+            return Response(status_code=_LATE)
+        if not isinstance(reply := work.result(), Reply):
+            return Response(status_code=reply or 204)
         content = json.dumps(reply.output, ensure_ascii=False).encode(errors="replace")
         return Response(content, headers={"livectx-offer": reply.offer}, media_type="application/json")
 
@@ -65,7 +69,8 @@ def hook_routes(daemon: Daemon, workers: Executor) -> list[Route]:
     ]
 
 
-def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Window) -> Reply | None:
+def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Window) -> Reply | int | None:
+    """A reply, the status of a failure, or None for nothing new."""
     try:
         payload = json.loads(body.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
@@ -75,7 +80,7 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
     if token := text_at(payload, "livectx_probe"):
         return Reply("", {"livectx_probe": token})
     client, environment = CLIENTS[name], dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-    reply = None
+    reply: Reply | int | None = None
     try:
         if (event := client.event(payload, environment)) is None:
             return None
@@ -83,10 +88,13 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
         if not is_unicode(folder := os.path.realpath(event.folder)):
             daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
             return None
-        event = daemon.projects.without_excluded_paths(event)
+        event = event.without_paths(daemon.excludes)
         key = SessionKey(name, event.session, event.agent)
         daemon.remembering.before(key, payload, event)
-        reply = daemon.courier.answer(client, event, environment, window)
+        try:
+            reply = daemon.courier.answer(client, event, environment, window)
+        except LateError:
+            reply = _LATE
         daemon.remembering.after(key, event)
         daemon.working_sets.note(key, payload, event)
     except ExcludedError:
@@ -95,4 +103,5 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
         # An answer that is already on offer still goes out.
         logger.exception("A hook could not be followed")
         daemon.alerts.hook_failed(_FAILED)
+        return reply or _FAILURE
     return reply

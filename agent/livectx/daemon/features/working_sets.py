@@ -21,7 +21,6 @@ from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.store.session import Session, SessionKey
 from livectx.text.blocks import split_blocks
-from livectx.text.measure import estimate_tokens
 
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
@@ -102,11 +101,8 @@ class WorkingSets:
         return symbols
 
     def _settle(self, session: Session, rule_set: RuleSet) -> str:
-        due = (item for item in provide_rules(session, rule_set) if item.key not in session.ledger)
-        rules = sum(
-            estimate_tokens("\n\n".join((item.key, *(block.text for block in item.blocks)))) + 2 for item in due
-        )
-        left = self._daemon.config.budget.tokens_per_session - session.tokens_used - rules - _FRAMING_TOKENS
+        rules = sum(item.tokens for item in provide_rules(session, rule_set) if not item.native)
+        left = self._daemon.config.budget.tokens_per_session - rules - _FRAMING_TOKENS
         working = self._load(session.key)
         paths = ((visit, os.path.join(session.project, visit.path)) for visit in working.files)
         files = tuple(visit for visit, path in paths if not self._is_excluded(path) and os.path.isfile(path))

@@ -107,8 +107,8 @@ def session_rules(daemon: Daemon, name: str) -> Json:
     session = daemon.courier.session(key)
     if session is None or daemon.excludes(session.launch.folder):
         raise ExcludedError("That session's project")
-    behind, project = daemon.courier.pending(key), daemon.project(session.project)
-    reasons = explain(session, project.rule_set, behind, daemon.config.budget.tokens_per_session)
+    standing, project = daemon.courier.standing(key), daemon.project(session.project)
+    reasons = explain(session, project.rule_set, standing, daemon.config.budget.tokens_per_session)
     report = report_rules(project, None)
     rules = [describe_rule(rule, project.rule_set) | {"held": held, "reason": why} for rule, held, why in reasons]
     return report | {"session": key.id, "client": key.client, "rules": rules}
@@ -129,20 +129,24 @@ def _sessions(daemon: Daemon) -> list[Json]:
     for session in daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
         if not os.path.isdir(session.project):
             continue
-        behind = daemon.courier.pending(session.key, asked)
+        behind, held_back, used = daemon.courier.standing(session.key, asked)
+        rule_set = daemon.project(session.project).rule_set
+        # Notes that wait for the budget are no rules, and a session is current without them.
+        rules_held_back = [key for key in held_back if key in rule_set.hashes]
         found.append(
             {
                 "client": session.key.client,
                 "id": session.key.id,
                 "agent": session.key.agent or None,
                 "project": session.project,
-                "current": not behind,
-                "version": (session.version or None) if behind else daemon.project(session.project).rule_set.version,
+                "current": not (behind or rules_held_back),
+                "version": (session.version or None) if behind else rule_set.version,
                 "behind": behind,
-                "lacks": in_words(behind),
+                "lacks": in_words([*behind, *rules_held_back]),
                 "tokens_used": session.tokens_used,
+                "budget_used": used,
                 "lifetime_tokens": session.lifetime_tokens,
-                "held_back": sorted(session.named - session.ledger.keys()),
+                "held_back": sorted(held_back),
                 "began_at": timestamp(session.began_at),
                 "last_seen": timestamp(session.last_seen),
             }

@@ -66,9 +66,9 @@ function stateOf(session) {
 }
 
 function usage(session, budget) {
-  const tone = session.held_back.length || session.tokens_used > budget ? "warn" : "plain";
-  const meter = h(`progress.${tone}`, { value: session.tokens_used, max: budget || 1, "aria-label": "Tokens used" });
-  return h(".usage", meter, h("span", number(session.tokens_used), ui.muted(` / ${number(budget)}`)));
+  const tone = session.held_back.length || session.budget_used > budget ? "warn" : "plain";
+  const meter = h(`progress.${tone}`, { value: session.budget_used, max: budget || 1, "aria-label": "Tokens used" });
+  return h(".usage", meter, h("span", number(session.budget_used), ui.muted(` / ${number(budget)}`)));
 }
 
 async function detail(session, project, budget) {
@@ -81,7 +81,7 @@ async function detail(session, project, budget) {
   const rules = report.rules.toSorted((a, b) => a.held - b.held);
   const stale = session.version && project && session.version !== project.version;
   const facts = {
-    State: [stateOf(session), !session.current && ` by ${some(session.lacks, 6)}; it catches up at its next step`],
+    State: [stateOf(session), !session.current && ` by ${some(session.lacks, 6)}${session.behind.length ? "; it catches up at its next step" : ", held back by the budget"}`],
     Version: [
       ui.mono(short(session.version) ?? "unknown"),
       stale && [", while the project is at ", ui.mono(short(project.version)), ". "],

@@ -1,0 +1,56 @@
+"""What Gemini CLI's transcript tells of messages that have left the conversation."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from livectx.clients.base import Sent, text_at
+from livectx.clients.transcripts import Transcript
+
+_MESSAGE = re.compile(
+    rb'^\{"id":"([^"]+)","timestamp":"[^"]*","type":"(\w+)"(,"content":\[\{"text":"<session_context>)?', re.MULTILINE
+)
+_REMOVAL = b'"removeIds"'
+
+
+def has_compaction(transcript: Transcript, start: int, end: int) -> bool:
+    """Esc and a rewind remove messages too, but only the last ones, and the client's own notices."""
+    return any(_start_of_removed_end(transcript, at) is None for at in transcript.offsets_of(_REMOVAL, start, end))
+
+
+def dropped(transcript: Transcript, sent: Sequence[Sent], start: int) -> tuple[list[Sent], int]:
+    data, found = transcript.data, list[Sent]()
+    end = data.rfind(b"\n") + 1
+    start = start if start <= end else 0
+    for first, at in _cuts(transcript, start, end):
+        # The text for a prompt is given before the prompt is written down, so all since the reply before it counts.
+        last_kept = data.rfind(b'"type":"gemini"', 0, first)
+        found += [one for one in sent if last_kept < one.size <= at]
+    for at in transcript.offsets_of(b'"content":"Agent execution blocked', start, end):
+        refused = (one for one in sent if one.moment == "prompt" and one.size <= at)
+        found += [one for one in refused if data.find(b"<hook_context>", one.size, at) < 0]
+    return found, end
+
+
+def _cuts(transcript: Transcript, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Each time that the last messages were taken back: where the first of them stands, and where that is noted."""
+    for at in transcript.offsets_of(b'{"$rewindTo"', start, end):
+        message = text_at(transcript.entry_at(at), "$rewindTo")
+        yield max(0, transcript.data.find(b'"id":"%b"' % message.encode())), at
+    for at in transcript.offsets_of(_REMOVAL, start, end):
+        if (first := _start_of_removed_end(transcript, at)) is not None and first < at:
+            yield first, at
+
+
+def _start_of_removed_end(transcript: Transcript, at: int) -> int | None:
+    """Where the prompts and replies begin that a removal takes, if they are the last ones. With none, it is `at`."""
+    removed = {str(one).encode() for one in transcript.entry_at(at)["$patch"]["removeIds"]}
+    first, seen = at, set[bytes]()
+    for message in _MESSAGE.finditer(transcript.data, 0, at):
+        seen.add(message[1])
+        if message[2] not in (b"user", b"gemini") or message[3]:
+            continue
+        if message[1] in removed:
+            first = min(first, message.start())
+        elif first < at:
+            return None
+    return first if removed and removed <= seen else None
