@@ -82,7 +82,8 @@ def test_each_change_arrives_once_and_each_refresh_reaches_mqtt(box, claude, bro
         session.compact()
         for _ in range(2):
             request = next_request(session)
-            assert [count(request, text) for text in news] == [1, 1, 1, 1]
+            # The rewording is told once more beside the client's own copy, since the summary may have the old words.
+            assert [count(request, text) for text in news] == [2, 1, 1, 1]
             assert not contains(request, "Support Internet Explorer.")
 
     assert [len(json.loads(event)["changes_detected"]) for event in received] == [1, 1, 1, 1]
@@ -213,13 +214,17 @@ def test_a_session_that_began_before_the_daemon(box, claude):
             assert [count(request, text) for text in texts] == [1, 1, 1, 1]
 
 
-def test_a_compaction_while_the_daemon_is_down_loses_nothing(box, live):
+@pytest.mark.parametrize("hook_runs", [True, False])
+def test_a_compaction_while_the_daemon_is_down_loses_nothing(box, live, hook_runs):
     box.write(".livectx/rules/team.md", "Ask before adding a dependency.\n")
     with live() as session:
         next_request(session)
         box.kill()
+        launcher = box.home / "bin/hook"
+        launcher.chmod(0o755 if hook_runs else 0o644)
         session.compact()
-        assert count(next_request(session), "Ask before") == 0
+        assert count(next_request(session), "Ask before") == hook_runs
+        launcher.chmod(0o755)
         box.start()
         assert count(next_request(session), "Ask before") == 1
         box.kill()

@@ -64,7 +64,8 @@ def test_each_change_arrives_once_through_compaction_and_resume(box, running, na
             assert counts(session, "Use spaces.", "Own two.", "Ask first.") == [1, 1, 1]
         box.write(FILES[name], "Use both." + FILLER)
         session.resume()
-        assert counts(session, "Use both.", "Ask first.") == [1, 1]
+        # Where the earlier text stays in the conversation, livectx says which of the two holds.
+        assert counts(session, "Use both.", "Ask first.") == [1 if name == "opencode" else 2, 1]
 
 
 @each_client

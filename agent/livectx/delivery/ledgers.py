@@ -32,7 +32,8 @@ def observe(
         session = replace(session, reread="if-compacted")
     elif session.reread and event.moment in (Moment.PROMPT, Moment.STEP):
         if session.reread != "if-compacted" and (event.moment is Moment.PROMPT or read_unseen):
-            session = _reread(session, _at_start(native), add=session.reread == "add")
+            # A file that has gone since an unseen reading may have been there for it.
+            session = _reread(session, _at_start(native), add=session.reread == "add" or read_unseen)
         session = replace(session, reread="")
     touched = session.touched.extended((*event.opened, *event.named, *event.perhaps_opened))
     reached = session.reached.extended(event.opened)
