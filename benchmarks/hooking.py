@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-import re
 import statistics
 import sys
 import threading
@@ -21,6 +20,7 @@ from livectx.sources import building
 from livectx.sources.disk import STILL_SECONDS
 from support.qdrant_server import StandIn
 from support.sandbox import BIN, Sandbox
+from support.texts import sentences_missing, withdrawn_though_in_force
 from workbench import SIZES, DirectSession, bare_python, hook, installed, ms, percentile, rule_text, timed
 
 CROWD = 50
@@ -131,7 +131,7 @@ def real_edits(box: Sandbox) -> Iterator[Figure]:
     if not folder.is_dir():
         print("The deltas of real edits are left out, since LIVECTX_TEST_DATA names no corpus.", file=sys.stderr)
         return
-    shares, changed_shares, missing = [], [], 0
+    shares, changed_shares, missing, untrue, withdrawn = [], [], 0, 0, 0
     for history in sorted(folder.iterdir()):
         versions = [path.read_text(encoding="utf-8-sig") for path in sorted(history.glob("*.sample"))]
         box.write("CLAUDE.md", versions[0])
@@ -142,13 +142,20 @@ def real_edits(box: Sandbox) -> Iterator[Figure]:
             changed = set(after.splitlines()) - set(before.splitlines())
             shares.append(len(text.encode()) / len(after.encode()))
             changed_shares.append(len("\n".join(changed).encode()) / len(after.encode()))
-            known = " ".join((before + "\n" + text).split())
-            contents = (" ".join(re.sub(r"^\s*([-*+]|\d+\.|#+)\s", "", line).split()) for line in changed)
-            missing += sum(bool(re.search(r"\w", content)) and content not in known for content in contents)
+            missing += len(sentences_missing(before, after, text))
+            untrue += len(withdrawn_though_in_force(after, text))
+            withdrawn += text.count("Now withdrawn: ")
     share = statistics.median(shares)
-    measured = f"median {share:.1%} of the file, {missing} lines missing"
+    measured = f"median {share:.1%} of the file, {missing} sentences missing, "
+    measured += f"{untrue} of {withdrawn} withdrawals quote one in force"
     baseline = f"the new lines alone: {statistics.median(changed_shares):.1%}"
-    yield Figure(f"delta of {len(shares)} real edits", measured, baseline, "12%, none", share <= 0.12 and not missing)
+    yield Figure(
+        f"delta of {len(shares)} real edits",
+        measured,
+        baseline,
+        "8%, 0 and 0",
+        share <= 0.08 and missing == untrue == 0,
+    )
 
 
 def speed() -> Iterator[Figure]:

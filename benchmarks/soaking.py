@@ -46,6 +46,7 @@ class Soak:
         self.sessions: dict[ScriptedSession, dict[str, str]] = {}
         self.port, self.revision, self.stored = free_port(), 0, box.root / "stored.md"
         self.down: dict[str, float] = {}
+        self.hook_seconds: list[float] = []
         box.git("init")
         for name in FILES:
             self.edit(name)
@@ -122,18 +123,33 @@ class Soak:
         session = self.chance.choice(list(self.sessions))
         # Without a transcript, a compaction that the daemon missed could not be known.
         if "daemon" not in self.down:
+            # Two compactions with nothing between them are taken for one.
+            self.step(session)
             self.sessions[session] = self.on_disk(".claude") | dict(REVISION.findall(session.compact()))
 
     def step(self, session: ScriptedSession | None = None) -> None:
         session = session or self.chance.choice(list(self.sessions))
-        for text in session.drain():
+        while text := self.timed_hook(session):
             self.sessions[session] |= REVISION.findall(text)
-        if "daemon" not in self.down:
+        if "daemon" not in self.down and session.receipt:
+            # Only silence says "nothing new". This user was told that the answer was late.
+            self.counts["late answers"] += 1
+            print(f"After {self.hook_seconds[-1]:.2f} s: {session.receipt}", file=sys.stderr)
+        elif "daemon" not in self.down:
             self.counts["checks"] += 1
             if lacking := self.on_disk().items() - self.sessions[session].items():
                 self.counts["stale"] += 1
                 known = {name: self.sessions[session].get(name) for name, _ in lacking}
-                print(f"{session.id} lacks {dict(lacking)}, has {known}; {session.receipt}", file=sys.stderr)
+                print(
+                    f"{session.id} lacks {dict(lacking)}, has {known}; hook times {self.hook_seconds[-3:]}",
+                    file=sys.stderr,
+                )
+
+    def timed_hook(self, session: ScriptedSession) -> str:
+        began = time.monotonic()
+        text = session.tool()
+        self.hook_seconds.append(time.monotonic() - began)
+        return text
 
     def note(self) -> None:
         self.tools.log(self.thread, f"Decision {self.counts['notes']}.", "decision")
@@ -200,6 +216,11 @@ def figures() -> Iterator[Figure]:
     done = ", ".join(f"{count:,} {name}" for name, count in soak.counts.items())
     measured = f"{stale} at the end, and {wrong} in {checks:,} checks on the way"
     yield Figure(f"stale sessions in {MINUTES:g} minutes", measured, done, "0", stale == wrong == 0)
+    times = sorted(soak.hook_seconds)
+    slowest = f"slowest {times[-1]:.2f} s, 99th percentile {times[len(times) * 99 // 100] * 1000:.0f} ms"
+    yield Figure(
+        f"{len(times):,} hooks", slowest, f"median: {statistics.median(times) * 1000:.0f} ms", "2 s", times[-1] <= 2
+    )
     for name in samples[0][1]:
         middle, last = (
             statistics.median(one[name] for share, one in samples if low <= share < low + 0.1) for low in (0.5, 0.9)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from support import needs
-from support.texts import told
+from support.texts import sentences_missing, told, withdrawn_though_in_force
 
 
 @pytest.fixture
@@ -22,16 +22,6 @@ def samples():
 
 def words(text):
     return set(re.findall(r"\w+", text))
-
-
-def plain(text):
-    """Without list markers, heading signs, emphasis and spaces."""
-    return re.sub(r"(?m)^\s*(?:[-*+>]|\d+\.|#+)\s|[*\s]", "", text)
-
-
-def sentences(text):
-    lines = re.split(r"(?<=[.!?])\s|\n", re.sub(r"(?s)<!--.*?-->", "", text))
-    return [plain(line) for line in lines if words(plain(line)) and not line.strip().strip(".").isdigit()]
 
 
 def test_every_file_is_read_as_a_managed_rule(box, samples):
@@ -78,11 +68,7 @@ def test_real_edits_are_small_and_complete():
         for before, after in pairwise(versions):
             text = told(before, after)
             shares.append(len(text.encode()) / len(after.encode()))
-            old, sent = plain(before), plain(text)
-            changed = [sentence for sentence in sentences(after) if sentence not in old]
-            assert [sentence for sentence in changed if sentence not in sent] == [], history.name
-            quotes = re.findall(r'(?m)^Now withdrawn: "(.*)"', text)
-            in_force = set(sentences(after))
-            assert [one for quote in quotes for one in sentences(quote) if one in in_force] == [], history.name
+            assert sentences_missing(before, after, text) == [], history.name
+            assert withdrawn_though_in_force(after, text) == [], history.name
     assert len(shares) == 94
     assert statistics.median(shares) <= 0.08

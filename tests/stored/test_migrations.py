@@ -1,7 +1,14 @@
 """Files that an earlier livectx really wrote."""
 
 import gzip
+import sqlite3
+from contextlib import closing
 from pathlib import Path
+
+import pytest
+
+from support.sandbox import ScriptedSession
+from support.texts import FILLER
 
 
 def test_a_home_of_format_1_opens_whole(box, tools):
@@ -16,3 +23,37 @@ def test_a_home_of_format_1_opens_whole(box, tools):
     )
     tools.log(tools.thread(), "A new one.")
     assert (box.json("memory", "check")["ok"], box.problems()) == (True, "")
+
+
+@pytest.fixture
+def format_3(box):
+    """A `state.db` of release 0.1.0, with its folder's name filled in, and the rule files as they were left."""
+    dump = gzip.decompress((Path(__file__).parent / "format-3/state.sql.gz").read_bytes()).decode()
+    (box.home / "data").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(box.home / "data/state.db")) as database:
+        database.executescript(dump.replace("@ROOT@", str(box.root)).replace("@ROOT_HEX@", bytes(box.root).hex()))
+    box.write("CLAUDE.md", "Use spaces." + FILLER)
+    box.write(".livectx/rules/team.md", "Ask first.")
+    box.write(".livectx/rules/python.md", "---\nglobs: src/*.py\npriority: 70\n---\nAnnotate.")
+    box.write(box.root / "other/.livectx/rules/a.md", "Version two.")
+    return box
+
+
+def test_sessions_of_format_3_go_on_where_they_were(format_3):
+    box = format_3.start()
+    current = ScriptedSession(box, session_id="current")
+    assert current.prompt() == ""
+    text = current.compact()
+    assert all(words in text for words in ("Annotate.", "Ask first.", 'Now withdrawn: "Support IE."'))
+    # This one was stored with an offer open, and with outdated text in its ledger.
+    text = ScriptedSession(box, session_id="compacted").tool()
+    assert all(words in text for words in ("Ask first.", 'Now withdrawn: "Support IE."', "tabs"))
+    assert box.problems() == ""
+
+
+def test_the_history_and_a_rollback_of_format_3_stay(format_3):
+    box, other = format_3.start(), format_3.root / "other"
+    assert ScriptedSession(box, cwd=other, session_id="rolled-back").prompt() == ""
+    assert box.session(cwd=other).opening.endswith("Version one.")
+    assert len(box.json("history", cwd=other)["versions"]) == 2
+    assert box.problems() == ""

@@ -1,5 +1,7 @@
 """Deltas between plain texts, without files or a daemon."""
 
+import re
+
 from livectx.rules.answer import compose
 from livectx.rules.budget import budget_used
 from livectx.rules.items import Item
@@ -39,3 +41,24 @@ def withdrawals(text):
 
 def news(text):
     return "\n".join(line for line in text.splitlines() if "withdrawn" not in line)
+
+
+def _plain(text):
+    """Without list markers, heading signs, emphasis and spaces."""
+    return re.sub(r"(?m)^\s*(?:[-*+>]|\d+\.|#+)\s|[*\s]", "", text)
+
+
+def _sentences(text):
+    lines = re.split(r"(?<=[.!?])\s|\n", re.sub(r"(?s)<!--.*?-->", "", text))
+    return [_plain(line) for line in lines if re.search(r"\w", _plain(line)) and not line.strip().strip(".").isdigit()]
+
+
+def sentences_missing(before, after, text):
+    """The sentences and lines of the later file that neither the earlier one nor the delta has."""
+    old, sent = _plain(before), _plain(text)
+    return [sentence for sentence in _sentences(after) if sentence not in old and sentence not in sent]
+
+
+def withdrawn_though_in_force(after, text):
+    in_force, quotes = set(_sentences(after)), re.findall(r'(?m)^Now withdrawn: "(.*)"', text)
+    return [sentence for quote in quotes for sentence in _sentences(quote) if sentence in in_force]

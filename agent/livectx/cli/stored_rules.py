@@ -31,7 +31,7 @@ def rules() -> None:
 @rules.command()
 @click.argument("text")
 @click.option("--name", required=True, metavar="NAME", help="A rule of the same name is replaced.")
-@click.option("--absolute", is_flag=True, help="Send it first, and whatever the token budget.")
+@click.option("--absolute", is_flag=True, help="Send it first, and past the token budget.")
 @click.option("--priority", type=click.IntRange(0, 100), default=50, metavar="N", help="Higher goes first.")
 @click.option("--project", type=FOLDER, metavar="DIR", help="Only for this project; by default for all.")
 @click.option("--glob", "globs", multiple=True, metavar="G", help="Only once a session touches a matching path.")

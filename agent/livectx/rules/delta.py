@@ -125,7 +125,7 @@ def _plan(view: Items, before: Knowledge, held_back: Container[str], whole: dict
 
 
 def _must_go_whole(view: Items, known: Knowledge) -> dict[str, bool]:
-    whole, deleted = dict[str, bool](), dict[str, list[Passage]]()
+    whole, deleted = dict[str, bool](), dict[str, list[Item]]()
     for items in known:
         for key, old in items.items():
             new = view.get(key)
@@ -134,14 +134,20 @@ def _must_go_whole(view: Items, known: Knowledge) -> dict[str, bool]:
             if old.unknown or (new and new.blocks and old.blocks and items is known.ledger and _is_new_text(old, new)):
                 whole[key] = False
             elif old.blocks and not (new and new.blocks):
-                deleted.setdefault(key, []).extend(passages_of(old))
-    in_force = InForce(view, [passage for passages in deleted.values() for passage in passages])
-    lost = [key for key, passages in deleted.items() if not any(map(in_force.has_any_of, passages))]
+                deleted.setdefault(key, []).append(old)
+    bodies = {body for item in view.values() for body in item.bodies} if deleted else set()
+    candidates = {
+        key: [passage for item in own for passage in passages_of(item)]
+        for key, own in deleted.items()
+        if all(bodies.isdisjoint(item.bodies) for item in own)
+    }
+    in_force = InForce(view, [passage for passages in candidates.values() for passage in passages])
+    lost = [key for key, passages in candidates.items() if not any(map(in_force.has_any_of, passages))]
     return whole | dict.fromkeys(lost, False)
 
 
 def _is_new_text(old: Item, new: Item) -> bool:
-    before, after = _ids(old).keys(), _ids(new).keys()
+    before, after = set(old.bodies), set(new.bodies)
     return old.terms != new.terms or min(len(before - after), len(after - before)) > _MOST_COMPARED
 
 

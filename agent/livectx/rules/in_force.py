@@ -16,7 +16,7 @@ class InForce:
         self._places: defaultdict[str, set[Place]] = defaultdict(set)
         self._meanings = set[tuple[object, ...]]()
         self._openings = set[str]()
-        for passage in (*passages_sharing_a_sentence(view.values(), old), *(kept_elsewhere if old else ())):
+        for passage in (*passages_sharing_a_sentence(view.values(), old), *kept_elsewhere):
             self._meanings.add(passage.meaning)
             self._openings.update(sentence.opening for sentence in passage.sentences)
             for statement in passage.statements:

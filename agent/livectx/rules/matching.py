@@ -50,6 +50,7 @@ class Matching:
         self.newer = self._held_but_newer()
         """Passages that the session has, and that may be the new wording of outdated ones."""
         self._new_places: dict[Place, Place] = {}
+        self._match_identical_copies()
         self._match_in_place(lambda passage: passage.place)
         self._match_without_restyled_leads()
         self._match_copies()
@@ -115,9 +116,19 @@ class Matching:
                 lambda one: one.place._replace(leads=tuple(lead for lead in one.place.leads if lead not in leads))
             )
 
+    def _match_identical_copies(self) -> None:
+        """A shortcut for a file that was renamed, which compares ids and reads no text."""
+        arriving = {(new.item.terms, new.block.id): new for new in self.added} if self.gone else {}
+        for old in self.gone:
+            new = arriving.get((old.item.terms, old.block.id))
+            if new and not old.outdated and old.is_complete and new.item.key not in self._replaced:
+                self.kept_elsewhere.append(old)
+                self.came_from[new] = old
+        self._take((*self.kept_elsewhere, *self.came_from))
+
     def _match_copies(self) -> None:
         wanted = Copies(passages_sharing_a_sentence(self._view.values(), self.gone))
-        self.kept_elsewhere = [old for old in self.gone if wanted.successor_of(old)]
+        self.kept_elsewhere += [old for old in self.gone if wanted.successor_of(old)]
         self._take(self.kept_elsewhere)
         leaving = {(old.item.key, old.block.id) for old in self.gone if not old.outdated}
         known = passages_sharing_a_sentence(self._ledger.values(), self.added if self._ledger else ())

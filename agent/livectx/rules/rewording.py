@@ -12,6 +12,7 @@ from livectx.text.sentences import Sentence, is_code, is_fence_line, split_words
 
 # Past this many comparisons, all that lies between the first difference and the last counts as changed.
 _MOST_COMPARISONS = 250_000
+_LONGEST_COMPARED = 20_000
 # Changed words with no more than so many unchanged ones between them are quoted as one.
 _SMALL_GAP = 2
 # A sentence that has left this share of its words in another has been merged into it.
@@ -46,6 +47,10 @@ def compare(old: Passage, new: Passage, in_force: InForce) -> Difference:
     reworded = set[int]()
     for was, now in _differing_ranges([one.plain for one in before], [one.plain for one in after]):
         changed += now
+        if len(was) * len(now) > _MOST_COMPARISONS:
+            replaced.append(" ".join(before[at].plain for at in was))
+            only_cuts = False
+            continue
         old_words, new_words = [word_set(before[at].plain) for at in was], [word_set(after[at].plain) for at in now]
         pairs = pair_texts(old_words, new_words, in_place=True, merged_share=_MERGED_SHARE)
         if len(before) == len(after) == 1:
@@ -108,6 +113,8 @@ def _lines(passage: Passage) -> list[Sentence]:
 
 def _replaced_words(old: str, new: str) -> Iterator[tuple[str, bool]]:
     """Each run of old words that the new sentence lacks, and whether nothing stands in its place."""
+    if max(len(old), len(new)) > _LONGEST_COMPARED:
+        return iter([(old, False)])
     before, after = split_words(old), split_words(new)
     # A word that no longer opens its sentence loses its capital.
     forms = ([word.plain if "`" in word.plain else word.plain.casefold() for word in side] for side in (before, after))

@@ -26,7 +26,9 @@ _MOST_PLACES = 3
 
 def tell(matching: Matching, view: Items, ledger: Items, outdated: Items, replaced: Container[str]) -> list[Piece]:
     """`replaced` is the keys of the items that are being given whole."""
-    in_force = InForce(view, matching.gone, [old for old in matching.kept_elsewhere if not old.outdated])
+    places = {old.place for old in matching.gone}
+    kept = [old for old in matching.kept_elsewhere if places and not old.outdated and old.place in places]
+    in_force = InForce(view, matching.gone, kept)
     matching.pair_the_rest(in_force)
     pieces = [
         Piece(Kind.MOVE, news[0].item, brings=tuple(part for new in news for part in new.parts), removes=tuple(olds))

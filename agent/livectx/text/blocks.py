@@ -188,7 +188,8 @@ class _Splitter:
 
 def flow(text: str) -> str:
     """The text as one line, however it was wrapped."""
-    return _WRAPPED_CJK.sub("", " ".join(text.split()))
+    line = " ".join(text.split())
+    return line if line.isascii() else _WRAPPED_CJK.sub("", line)
 
 
 def table_cells(row: str) -> str:

@@ -16,6 +16,9 @@ _NO_SENTENCE_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\betc\.)(?<!\bvs\.)(?<!\bcf\.
 _SENTENCE_END = re.compile(
     rf"{CODE_SPAN}|([.!?]{_NO_SENTENCE_END}[\0)\"'\u201d\u2019]*(?= )|[\u3002\uff01\uff1f][\0\u300d\uff09]*)"
 )
+_MAY_END_SENTENCE = re.compile(r"[.!?][\0)\"'\u201d\u2019]* |[\u3002\uff01\uff1f]")
+# A block with more signs is no prose, and reading them one by one would take seconds.
+_MOST_EMPHASIS_SIGNS = 20_000
 _FENCE_LINE = re.compile(r"\s*(?:```|~~~)")
 _WORD = re.compile(rf"{CODE_SPAN}|[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[-./'\u2019:][^\W\u3040-\u9fff]+)*|\S")
 _PUNCTUATION = frozenset(".,;:()\u3002\u3001\uff0c\u2014\u2013")
@@ -52,6 +55,8 @@ def sentences_of(parts: Sequence[Block]) -> list[Sentence]:
         return [Sentence(flow(row), without_emphasis(table_cells(row)))]
     prose = flow(without_markers(text, kind))
     masked = _mask_emphasis(prose)
+    if not _MAY_END_SENTENCE.search(masked):
+        return [Sentence(prose, masked.replace(_GAP, ""))] if prose else []
     ends = [found.end() for found in _SENTENCE_END.finditer(masked) if found[1]]
     spans = zip([0, *ends], [*ends, len(prose)], strict=True)
     found = (Sentence(prose[start:end].strip(), masked[start:end].replace(_GAP, "").strip()) for start, end in spans)
@@ -88,7 +93,7 @@ def word_set(text: str) -> frozenset[str]:
 
 def _mask_emphasis(text: str) -> str:
     """The text with a gap for each sign of emphasis. Globs, products and names such as `__init__.py` keep theirs."""
-    if "*" not in text and "_" not in text:
+    if not 0 < text.count("*") + text.count("_") <= _MOST_EMPHASIS_SIGNS:
         return text
     characters, padded = list(text), f" {text}  "
     open_signs: dict[str, list[int]] = {"*": [], "_": []}
