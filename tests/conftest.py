@@ -4,6 +4,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import needs
 from support.broker import Mosquitto
 from support.sandbox import Sandbox
 from support.tools import Tools
@@ -13,6 +14,14 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=10_000, derandomize=False)
 settings.load_profile(os.environ.get("LIVECTX_TEST_PROFILE", "quick"))
+
+collect_ignore = ["dashboard", "editors", "real_clients"] if needs.NO_SERVERS else []
+
+
+@pytest.fixture(autouse=True)
+def _servers_only_if_wanted(monkeypatch):
+    if needs.NO_SERVERS:
+        monkeypatch.setattr(Sandbox, "spawn", lambda *_, **__: needs.server("the daemon or the MCP server"))
 
 
 @pytest.fixture
