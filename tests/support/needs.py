@@ -18,7 +18,7 @@ def server(name):
 
 
 def lacking(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("CI") and not NO_SERVERS else pytest.skip)(reason)
 
 
 def program(name):
