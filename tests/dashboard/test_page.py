@@ -70,7 +70,7 @@ def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     expect(page.locator("del")).to_have_text("- Use tabs.")
     page.get_by_role("button", name="Roll back").click()
     expect(page.get_by_role("heading", name="shop rolled back")).to_be_visible()
-    assert "now reads:\n- Use tabs." in session.prompt()
+    assert "now reads:\nUse tabs." in session.prompt()
     page.get_by_role("button", name="Resume").click()
     page.get_by_role("button", name="Pause").dblclick(delay=200)
     box.write(box.root / "api/CLAUDE.md", "Another project, which sorts first.")

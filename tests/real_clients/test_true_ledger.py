@@ -12,7 +12,8 @@ from support.texts import FILLER
 from support.waiting import until
 
 TEAM = ".livectx/rules/team.md"
-BLOCKER = "grep -q Forbidden && { echo refused >&2; exit 2; }; exit 0"
+# It is slow, so that its refusal is written long after livectx has answered.
+BLOCKER = "grep -q Forbidden && { sleep 0.6; echo refused >&2; exit 2; }; exit 0"
 HOOK_FILES = {
     "claude-code": ".claude/settings.json",
     "codex": ".codex/hooks.json",

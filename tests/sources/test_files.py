@@ -117,7 +117,7 @@ def test_odd_file_names_stay_text(box):
         box.write(f".livectx/rules/{os.fsdecode(name)}", f"Rule {len(name)}.")
     text = box.start().session().opening
     assert "[.livectx/rules/caf\\xe9.md]\nRule 7." in text
-    assert "[.livectx/rules/two lines.md]\nRule 12." in text
+    assert "[.livectx/rules/two\\nlines.md]\nRule 12." in text
     assert len(shown(box)[0]) == 2
 
 

@@ -55,5 +55,5 @@ def test_the_history_and_a_rollback_of_format_3_stay(format_3):
     box, other = format_3.start(), format_3.root / "other"
     assert ScriptedSession(box, cwd=other, session_id="rolled-back").prompt() == ""
     assert box.session(cwd=other).opening.endswith("Version one.")
-    assert len(box.json("history", cwd=other)["versions"]) == 2
+    assert len(box.json("history", cwd=other)) == 2
     assert box.problems() == ""

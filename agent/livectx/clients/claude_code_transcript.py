@@ -18,6 +18,7 @@ _REWIND = re.compile(rb'^\{"display":"/(?:rewind|checkpoint|undo)\b.*$', re.MULT
 _HISTORY_BYTES = 64 * 1024
 # The client writes its transcript about a tenth of a second late, and a script can send a prompt sooner than that.
 _WRITE_DELAY_SECONDS = 0.35
+_LONGEST_HOOK_SECONDS = 60
 _POLL_SECONDS = 0.02
 # The payload of a fork gives the age of the last reply in whole seconds.
 _FORK_PRECISION_SECONDS = 1.5
@@ -86,8 +87,15 @@ def _wait_until_written(path: str, last: Sent) -> None:
         injected = next((at for at in offsets if _carried_by(transcript, at, [last])), -1)
         return data.find(_BLOCKED, last.size) >= 0 or (injected >= 0 and data.find(_REPLY, injected) >= 0)
 
+    def has_no_trace(transcript: Transcript) -> bool:
+        return all(transcript.data.find(mark, last.size) < 0 for mark in (_INJECTED, _REPLY))
+
+    asked_at = time.time()
     while last.moment == "prompt" and not consult(path, is_settled, True):
         latest = max(last.time, os.path.getmtime(path))
+        if asked_at - last.time < _LONGEST_HOOK_SECONDS and consult(path, has_no_trace, False):
+            # A slow hook of another tool may have refused that prompt only just now.
+            latest = asked_at
         if not 0 <= time.time() - latest < _WRITE_DELAY_SECONDS:
             return
         time.sleep(_POLL_SECONDS)
