@@ -22,7 +22,8 @@ from pydantic import (
 
 from livectx.errors import ConfigError
 from livectx.home import Home
-from livectx.rules.globs import glob_fault, is_within, matches_folder
+from livectx.rules.globs import glob_fault, matches_folder
+from livectx.text.paths import is_within
 
 if TYPE_CHECKING:
     import ssl

@@ -17,7 +17,7 @@ from livectx.setup.hooks import plan_install
 from livectx.setup.mcp_entries import add_server, remove_server
 from support.waiting import until
 
-PLACE = CLIENTS["codex"].mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
+PLACE = CLIENTS["codex"].installer.mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
 COMMAND = 'command = "/u/.livectx/bin/livectx"'
 
 

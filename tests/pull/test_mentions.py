@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from livectx.clients.mentions import command_paths, mentioned_paths, tool_paths
+from livectx.clients.mentions import PathFinder
 
 FILES = ("web/src/a.ts", "src/b.ts", "app/(shop)/page.tsx", "My Docs/a.txt", "文档/说明.md", "Makefile", "a&b/c")
 
@@ -45,7 +45,7 @@ def within(root, paths):
     ],
 )
 def test_the_paths_of_a_command(root, command, expected):
-    assert within(root, command_paths(command, root)) == expected
+    assert within(root, PathFinder(root, root).in_command(command)) == expected
 
 
 @pytest.mark.parametrize(
@@ -56,11 +56,13 @@ def test_the_paths_of_a_command(root, command, expected):
     ],
 )
 def test_the_folder_in_the_payload_may_be_the_one_that_the_command_ended_in(root, command, ended_in, expected):
-    assert within(root, command_paths(command, os.path.normpath(f"{root}/{ended_in}"))) == expected
+    assert within(root, PathFinder(os.path.normpath(f"{root}/{ended_in}"), root).in_command(command)) == expected
 
 
 def test_a_tool_may_name_the_folder_that_its_command_runs_in(root):
-    assert within(root, tool_paths({"command": "cat src/a.ts", "workdir": "web"}, root)) == ["web/src/a.ts"]
+    assert within(root, PathFinder(root, root).in_tool_input({"command": "cat src/a.ts", "workdir": "web"})) == [
+        "web/src/a.ts"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ def test_a_tool_may_name_the_folder_that_its_command_runs_in(root):
     ],
 )
 def test_the_paths_of_a_prompt(root, prompt, expected):
-    assert within(root, mentioned_paths(prompt.replace("ROOT", root), root)) == expected
+    assert within(root, PathFinder(root, root).in_prose(prompt.replace("ROOT", root))) == expected
 
 
 def test_scoped_rules_arrive_for_such_paths_and_after_commands_that_cannot_be_parsed(box):

@@ -150,8 +150,8 @@ def test_no_character_after_a_brace_crashes_the_process():
 def test_the_parser_is_loaded_only_for_the_first_script():
     code = """if True:
         import sys, livectx.daemon.server
-        from livectx.clients.mentions import tool_paths
+        from livectx.clients.mentions import PathFinder
         for given in {"file_path": "a"}, {"command": "ls"}:
-            tool_paths(given, "/")
+            PathFinder("/", "/").in_tool_input(given)
             print("tree_sitter" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\nTrue\n"

@@ -52,7 +52,7 @@ class World:
 
     def hook(self, session, name, *, printed=True, client=CLIENTS["claude-code"], **fields):
         payload = {"hook_event_name": name, "session_id": session, "cwd": "/", **fields}
-        event = client.event(payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
+        event = client.conversation.event(payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
         if reply := self.courier.answer(client, event, {}, Window(0, float("inf"))):
             self.courier.confirm(reply.offer, printed=printed)
         return reply.output["hookSpecificOutput"]["additionalContext"] if reply and printed else ""

@@ -27,7 +27,7 @@ from livectx.chat.summarising import MOST_SUMMARY_BYTES, extractive_summary, ref
 from livectx.config import load_config, parse_config
 from livectx.errors import ConfigError, LivectxError
 from livectx.home import Home
-from livectx.tasks import cancel, keep_running
+from livectx.tasks import BackgroundTasks, cancel
 from livectx.text.measure import clip, estimate_tokens
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ class Chats:
 
     async def open(self) -> None:
         """Try the store, and from now on delete expired chats also while no call comes."""
-        self._tasks = self._tasks or [keep_running("chat expiry", self._keep_sweeping)]
+        self._tasks = self._tasks or [BackgroundTasks().start("chat expiry", self._keep_sweeping)]
         await self.sweep()
 
     async def close(self) -> None:

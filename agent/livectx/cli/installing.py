@@ -61,12 +61,12 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     changed = carry_out(lambda: [*plan_install(home, clients), *service_edits])
     left = []
     for client in clients:
-        path = client.hook_file(os.environ)
-        paths = dict.fromkeys((path, client.mcp_place(os.environ, "").path))
+        path = client.installer.hook_file(os.environ)
+        paths = dict.fromkeys((path, client.installer.mcp_place(os.environ, "").path))
         state = "already in" if changed.isdisjoint(paths) else "added to"
         click.echo(f"{client.name}: hooks and MCP server {state} {' and '.join(short_path(str(p)) for p in paths)}")
-        if client.advice and path in changed:
-            left.append(f"{client.name}: {client.advice}.")
+        if client.installer.advice and path in changed:
+            left.append(f"{client.name}: {client.installer.advice}.")
     if home != Home.default():
         left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")
     if not no_service:

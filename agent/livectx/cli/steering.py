@@ -56,8 +56,8 @@ def on(folder: str) -> None:
     Example: livectx on ~/code/client-work
     """
     from livectx.config import is_excluded, load_config
-    from livectx.rules.globs import is_within
     from livectx.sources.git import project_root
+    from livectx.text.paths import is_within
 
     home, root = Home.from_environment(), project_root(folder)
     still_off = home.folders_off() - {root, folder}

@@ -1,16 +1,11 @@
 """The assistants that livectx serves, one module each."""
 
-from livectx.clients.base import Client
-from livectx.clients.claude_code import ClaudeCode
-from livectx.clients.codex import Codex
-from livectx.clients.copilot import Copilot
-from livectx.clients.cursor import Cursor
-from livectx.clients.gemini_cli import GeminiCli
-from livectx.clients.opencode import OpenCode
+from livectx.clients import claude_code, codex, copilot, cursor, gemini_cli, opencode
+from livectx.clients.client import Client
 
 CLIENTS: dict[str, Client] = {
-    client.name: client for client in (ClaudeCode(), Codex(), GeminiCli(), OpenCode(), Cursor(), Copilot())
+    module.CLIENT.name: module.CLIENT for module in (claude_code, codex, gemini_cli, opencode, cursor, copilot)
 }
 
-MARKERS = frozenset(marker for client in CLIENTS.values() for marker in client.markers)
+MARKERS = frozenset(marker for client in CLIENTS.values() for marker in client.loader.markers)
 """The names by which a folder may hold native files of any client."""

@@ -12,33 +12,22 @@ from pathlib import Path
 import yaml
 
 from livectx.clients import claude_code_transcript
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Past,
-    Reset,
-    Sent,
-    folders_below,
-    folders_down_to,
-    text_at,
-    user_home,
-)
-from livectx.clients.calls import tool_calls
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
-from livectx.clients.mentions import MOST_CHARACTERS, absolute, command_paths, file_paths, mentioned_paths
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import MOST_CHARACTERS, PathFinder, absolute
+from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import consult
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
-from livectx.rules.globs import is_within, matches_path
+from livectx.rules.globs import matches_path
 from livectx.rules.model import Launch
 from livectx.text.imports import find_imports
 from livectx.text.markdown import split_lines
+from livectx.text.paths import folders_below, folders_down_to, is_within
 
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -48,10 +37,11 @@ _LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
 
 _MOMENTS = {
     "UserPromptSubmit": Moment.PROMPT,
-    "PreToolUse": Moment.STEP,
+    "PreToolUse": Moment.BEFORE_TOOL,
     "PostToolUse": Moment.STEP,
     "PostToolUseFailure": Moment.STEP,
     "PostToolBatch": Moment.STEP,
+    "Stop": Moment.TURN_END,
     "SessionStart": Moment.START,
     "SubagentStart": Moment.START,
     "InstructionsLoaded": Moment.NOTICE,
@@ -79,11 +69,8 @@ _SUBSCRIPTIONS = {
 }
 
 
-class ClaudeCode(Client):
-    name = "claude-code"
-    program = "claude"
-    globs_at_any_depth = True
-    markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
+class ClaudeCodeConversation(Conversation):
+    """Reads the payloads of Claude Code, and shapes the replies to it."""
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # Cursor and Copilot may run Claude Code's hooks too, and have their own.
@@ -92,7 +79,7 @@ class ClaudeCode(Client):
         )
         if foreign or (event := common_event(payload, _MOMENTS, environment.get("CLAUDE_PROJECT_DIR", ""))) is None:
             return None
-        name, cwd = event.name, event.cwd
+        name = event.name
         if name == "SessionStart":
             # Print mode reads its files at the first prompt, and the terminal UI at once.
             late = environment.get("CLAUDE_CODE_ENTRYPOINT", "sdk").startswith("sdk")
@@ -100,15 +87,38 @@ class ClaudeCode(Client):
         if name == "PreCompact":
             return replace(event, rereads=True) if payload.get("trigger") == "manual" else None
         if name == "InstructionsLoaded":
-            trigger = absolute(text_at(payload, "trigger_file_path"), cwd)
+            trigger = text_at(payload, "trigger_file_path")
             return replace(event, opened=(trigger,)) if trigger else None
-        if name == "UserPromptSubmit":
-            return _prompted(event, text_at(payload, "prompt"))
-        return _stepped(event, payload) if event.moment is Moment.STEP else event
+        return event
 
-    def settings_folder(self, environment: Environment) -> str:
-        folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
-        return os.path.abspath(folder)
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        if event.moment is Moment.PROMPT:
+            return _prompted(event, finder)
+        if event.calls:
+            return _stepped(event, finder)
+        return replace(event, opened=tuple(filter(None, (absolute(path, event.cwd) for path in event.opened))))
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        if (omits := _omits_native_files(agent_type, launch)) is not None:
+            return Reset.EMPTY if omits else Reset.PARENT_BASELINE
+        return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        age = event.seconds_since_reply
+        return None if age is None else claude_code_transcript.forked_from(event.transcript, now - age)
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        return claude_code_transcript.dropped(event, sent, start, launch.settings)
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, claude_code_transcript.read_past, Past())
+
+
+class ClaudeCodeLoader(Loader):
+    """Finds the files that Claude Code loads by itself."""
+
+    globs_at_any_depth = True
+    markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         yield NativeFile(f"{launch.settings}/CLAUDE.md", None)
@@ -158,35 +168,34 @@ class ClaudeCode(Client):
             return is_within(real_path, launch.folder)
         return not file.glob_base or is_within(real_path, file.owner) or is_within(real_path, launch.folder)
 
-    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
-        if (omits := _omits_native_files(agent_type, launch)) is not None:
-            return Reset.EMPTY if omits else Reset.PARENT_BASELINE
-        return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
+    @staticmethod
+    def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
+        paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
+        return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
 
-    def forked_from(self, event: HookEvent, now: float) -> str | None:
-        age = event.seconds_since_reply
-        return None if age is None else claude_code_transcript.forked_from(event.transcript, now - age)
 
-    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
-        return claude_code_transcript.dropped(event, sent, start, launch.settings)
+class ClaudeCodeInstaller(Installer):
+    """Says how livectx is installed into Claude Code."""
 
-    def recall(self, transcript: str) -> Past:
-        return consult(transcript, claude_code_transcript.read_past, Past())
+    program = "claude"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
         return McpPlace(path, {"type": "stdio", "command": program, "args": ["mcp"]})
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "settings.json")
+        return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return common_entries(_SUBSCRIPTIONS, command, 5)
 
-    @staticmethod
-    def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
-        paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
-        return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
+
+def _settings_folder(environment: Environment) -> str:
+    folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
+    return os.path.abspath(folder)
+
+
+CLIENT = Client("claude-code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller())
 
 
 def _folder_files(folder: str, nested_in: str | None, files: Files, *, fallback: bool) -> Iterator[NativeFile]:
@@ -236,19 +245,19 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
     return replace(event, reset=Reset.DISK, rereads=late)
 
 
-def _prompted(event: HookEvent, prompt: str) -> HookEvent:
-    attached = mentioned_paths(" ".join(_AT_MENTION.findall(prompt, 0, MOST_CHARACTERS)), event.cwd)
-    opened = tuple(path for path in attached if os.path.isfile(path))
-    return replace(event, opened=opened, named=mentioned_paths(prompt, event.cwd))
+def _prompted(event: HookEvent, finder: PathFinder) -> HookEvent:
+    attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
+    opened = tuple(path for path in attached if finder.is_in_project(path) and os.path.isfile(path))
+    return replace(event, opened=opened, named=finder.in_prose(event.prompt))
 
 
-def _stepped(event: HookEvent, payload: Json) -> HookEvent:
+def _stepped(event: HookEvent, finder: PathFinder) -> HookEvent:
     opened, named, perhaps = list[str](), list[str](), list[str]()
-    for name, given in tool_calls(payload):
-        (opened if name in _FILE_TOOLS else named).extend(file_paths(given, event.cwd))
+    for name, given in event.calls:
+        (opened if name in _FILE_TOOLS else named).extend(finder.in_path_arguments(given))
         command = text_at(given, "command")
-        (perhaps if _SHELL_READ.match(command) else named).extend(command_paths(command, event.cwd))
-    edits = tuple(
-        edit for call in tool_calls(payload) if call.name in _FILE_TOOLS for edit in file_edits(call, event.cwd)
-    )
+        (perhaps if _SHELL_READ.match(command) else named).extend(finder.in_command(command))
+    if event.moment is Moment.BEFORE_TOOL:
+        return replace(event, named=(*opened, *named, *perhaps))
+    edits = tuple(edit for call in event.calls if call.name in _FILE_TOOLS for edit in file_edits(call, event.cwd))
     return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps), edits=edits)

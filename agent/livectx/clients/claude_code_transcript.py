@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from livectx.clients.base import HookEvent, Moment, Past, Sent
+from livectx.clients.events import HookEvent, Moment, Past, Sent
 from livectx.clients.transcripts import Transcript, consult
 from livectx.text.measure import digest
 
@@ -19,6 +19,7 @@ _HISTORY_BYTES = 64 * 1024
 # The client writes its transcript about a tenth of a second late, and a script can send a prompt sooner than that.
 _WRITE_DELAY_SECONDS = 0.35
 _LONGEST_HOOK_SECONDS = 60
+_WITHIN_A_TURN = (Moment.BEFORE_TOOL, Moment.STEP, Moment.TURN_END)
 _POLL_SECONDS = 0.02
 # The payload of a fork gives the age of the last reply in whole seconds.
 _FORK_PRECISION_SECONDS = 1.5
@@ -69,7 +70,7 @@ def dropped(event: HookEvent, sent: Sequence[Sent], start: int, settings: str) -
 
     found, end = consult(event.transcript, read, (list[Sent](), 0))
     # A rewind shows in the transcript only once the next prompt has gone out, so the command itself must do.
-    rewound_at = _last_rewind(settings, event.session) if event.moment is not Moment.STEP else 0
+    rewound_at = _last_rewind(settings, event.session) if event.moment not in _WITHIN_A_TURN else 0
     found += [one for one in own if one.time < rewound_at and one.moment in ("prompt", "step")]
     return [original for original, one in zip(sent, own, strict=True) if one in found], end
 

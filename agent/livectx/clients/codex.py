@@ -6,30 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Past,
-    Reset,
-    Sent,
-    folders_down_to,
-    text_at,
-    user_home,
-)
-from livectx.clients.calls import tool_calls
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
 from livectx.clients.edits import patch_edits
-from livectx.clients.mentions import mentioned_paths, tool_paths
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.mirrors import split_mirrors
 from livectx.rules.model import Launch
 from livectx.text.measure import size
+from livectx.text.paths import folders_down_to
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _MOMENTS = {
@@ -40,6 +30,7 @@ _MOMENTS = {
     "SubagentStop": Moment.END,
     "SessionEnd": Moment.END,
 }
+_NOT_INSTALLED = {"PreToolUse": Moment.BEFORE_TOOL, "Stop": Moment.TURN_END}
 _STARTS = {
     "compact": (Moment.COMPACTED, Reset.BASELINE),
     "resume": (Moment.RESUME, Reset.DISK_ADDED),
@@ -48,35 +39,20 @@ _STARTS = {
 _CAP = 32 * 1024
 
 
-class Codex(Client):
-    name = "codex"
-    program = "codex"
-    markers = _NAMES
-    native_cap = _CAP
-    advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
+class CodexConversation(Conversation):
+    """Reads the payloads of Codex, and shapes the replies to it."""
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS | {"PreToolUse": Moment.STEP})
+        event = common_event(payload, _MOMENTS | _NOT_INSTALLED)
         if event and event.moment is Moment.START:
             moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
             return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
-        if event is None:
-            return None
-        named = mentioned_paths(text_at(payload, "prompt"), event.cwd)
-        commands = [text_at(call.given, "command") for call in tool_calls(payload) if event.name == "PostToolUse"]
+        return event
+
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        commands = [text_at(call.given, "command") for call in event.calls if event.moment is Moment.STEP]
         edits = tuple(edit for command in commands for edit in patch_edits(command, event.cwd))
-        return replace(event, named=(*named, *tool_paths(payload.get("tool_input"), event.cwd)), edits=edits)
-
-    def settings_folder(self, environment: Environment) -> str:
-        return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
-
-    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        for path in files.first_of(launch.settings, _NAMES):
-            yield NativeFile(path, None, live=True)
-        names = (*_NAMES, *_fallback_names(files.settings(f"{launch.settings}/config.toml")))
-        for folder in folders_down_to(launch.folder, root):
-            for path in files.first_of(folder, names):
-                yield NativeFile(path, folder)
+        return replace(super().with_paths(event, finder), edits=edits)
 
     def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
         # It reads its files when the thread opens, and runs SessionStart only with the first prompt.
@@ -99,13 +75,35 @@ class Codex(Client):
             return [last] if consult(event.transcript, lambda found: _is_missing(found, last), False) else [], start
         return [], start
 
+
+class CodexLoader(Loader):
+    """Finds the files that Codex loads by itself."""
+
+    markers = _NAMES
+    native_cap = _CAP
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        for path in files.first_of(launch.settings, _NAMES):
+            yield NativeFile(path, None, live=True)
+        names = (*_NAMES, *_fallback_names(files.settings(f"{launch.settings}/config.toml")))
+        for folder in folders_down_to(launch.folder, root):
+            for path in files.first_of(folder, names):
+                yield NativeFile(path, folder)
+
+
+class CodexInstaller(Installer):
+    """Says how livectx is installed into Codex."""
+
+    program = "codex"
+    advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
-            Path(self.settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
+            Path(_settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
         )
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "hooks.json")
+        return Path(_settings_folder(environment), "hooks.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Codex ties its trust to these values and to the entry's position, so they must never change.
@@ -113,12 +111,19 @@ class Codex(Client):
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         try:
-            config = tomllib.loads(Path(self.settings_folder(environment), "config.toml").read_text("utf-8-sig"))
+            config = tomllib.loads(Path(_settings_folder(environment), "config.toml").read_text("utf-8-sig"))
             trusted = config["hooks"]["state"]
         except (OSError, ValueError, KeyError, TypeError):
             return True
         endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
         return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
+
+
+CLIENT = Client("codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
 
 
 def _fallback_names(config: Json) -> list[str]:

@@ -5,26 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Reset,
-    folders_below,
-    folders_down_to,
-    text_at,
-    user_home,
-)
 from livectx.clients.calls import tool_calls
-from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
+from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_front_matter
 from livectx.rules.model import Launch
 from livectx.text.imports import find_imports
+from livectx.text.paths import folders_below, folders_down_to
 
 # Its payloads do not name their event, so each is known by a key of its own.
 _EVENTS = {
@@ -39,11 +31,8 @@ _PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "
 _SCOPED_SUFFIX = ".instructions.md"
 
 
-class Copilot(Client):
-    name = "copilot"
-    program = "copilot"
-    markers = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude")
-    preamble = (("version", 1),)
+class CopilotConversation(Conversation):
+    """Reads the payloads of Copilot CLI, and shapes the replies to it."""
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         session, cwd = text_at(payload, "sessionId"), text_at(payload, "cwd")
@@ -51,7 +40,6 @@ class Copilot(Client):
         if key is None or "stopReason" in payload or not session or not os.path.isabs(cwd):
             return None
         name, moment, reset = _EVENTS[key]
-        given = next((call.given for call in tool_calls(payload)), None)
         event = HookEvent(
             moment,
             name,
@@ -60,8 +48,8 @@ class Copilot(Client):
             cwd,
             reset=reset,
             takes_text=name != "preCompact",
-            opened=file_paths(given, cwd) if payload.get("toolName") in ("view", "edit", "create") else (),
-            named=(*mentioned_paths(text_at(payload, "prompt"), cwd), *tool_paths(given, cwd)),
+            prompt=text_at(payload, "prompt"),
+            calls=tool_calls(payload),
         )
         if name == "subagentStart":
             # It gives a subagent no id, so this is all that livectx ever hears of it.
@@ -70,11 +58,18 @@ class Copilot(Client):
             return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED)
         return event
 
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return {"additionalContext": text} if text else {}
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        opened = finder.opened_by(event.calls, ("view", "edit", "create"))
+        return replace(super().with_paths(event, finder), opened=opened)
 
-    def settings_folder(self, environment: Environment) -> str:
-        return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        return {"additionalContext": response.text} if response.text else {}
+
+
+class CopilotLoader(Loader):
+    """Finds the files that Copilot CLI loads by itself."""
+
+    markers = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude")
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         yield NativeFile(os.path.join(launch.settings, "copilot-instructions.md"), None)
@@ -97,17 +92,31 @@ class Copilot(Client):
     def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
         return not any(path.endswith(("/GEMINI.md", _SCOPED_SUFFIX)) for path in file.importers)
 
+
+class CopilotInstaller(Installer):
+    """Says how livectx is installed into Copilot CLI."""
+
+    program = "copilot"
+    preamble = (("version", 1),)
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
-            Path(self.settings_folder(environment), "mcp-config.json"),
+            Path(_settings_folder(environment), "mcp-config.json"),
             {"type": "local", "command": program, "args": ["mcp"], "tools": ["*"]},
         )
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "hooks", "livectx.json")
+        return Path(_settings_folder(environment), "hooks", "livectx.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return {name: {"type": "command", "bash": command, "timeoutSec": 5} for name, _, _ in _EVENTS.values()}
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
+
+
+CLIENT = Client("copilot", _settings_folder, CopilotConversation(), CopilotLoader(), CopilotInstaller())
 
 
 def _is_scoped_name(name: str) -> bool:

@@ -2,25 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Reset,
-    folders_below,
-    text_at,
-    user_home,
-)
-from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.clients.calls import tool_calls
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
+from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_front_matter
 from livectx.rules.model import Launch
+from livectx.text.paths import folders_below
 
 _MOMENTS = {
     "sessionStart": (Moment.START, Reset.DISK),
@@ -31,11 +26,8 @@ _MOMENTS = {
 }
 
 
-class Cursor(Client):
-    name = "cursor"
-    program = "cursor"
-    markers = ("AGENTS.md",)
-    preamble = (("version", 1),)
+class CursorConversation(Conversation):
+    """Reads the payloads of Cursor, and shapes the replies to it."""
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         name = text_at(payload, "hook_event_name")
@@ -44,7 +36,7 @@ class Cursor(Client):
         folder = text_at({"root": roots[0]}, "root") if isinstance(roots, list) and roots else text_at(payload, "cwd")
         if name not in _MOMENTS or not session or not os.path.isabs(folder):
             return None
-        cwd, given = os.path.join(folder, text_at(payload, "cwd")), payload.get("tool_input")
+        cwd = os.path.normpath(os.path.join(folder, text_at(payload, "cwd")))
         return HookEvent(
             _MOMENTS[name][0],
             name,
@@ -53,15 +45,22 @@ class Cursor(Client):
             folder,
             reset=_MOMENTS[name][1],
             takes_text=name != "preCompact",
-            opened=file_paths(given, cwd) if payload.get("tool_name") in ("Read", "Write") else (),
-            named=(*mentioned_paths(text_at(payload, "prompt"), cwd), *tool_paths(given, cwd)),
+            prompt=text_at(payload, "prompt"),
+            calls=tool_calls(payload),
         )
 
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return {"additional_context": text} if text else {}
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        opened = finder.opened_by(event.calls, ("Read", "Write"))
+        return replace(super().with_paths(event, finder), opened=opened)
 
-    def settings_folder(self, environment: Environment) -> str:
-        return os.path.join(user_home(environment), ".cursor")
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        return {"additional_context": response.text} if response.text else {}
+
+
+class CursorLoader(Loader):
+    """Finds the files that Cursor loads by itself."""
+
+    markers = ("AGENTS.md",)
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         top = launch.folder
@@ -74,11 +73,25 @@ class Cursor(Client):
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         return read_front_matter(text) if file.glob_base else super().read(text, file)
 
+
+class CursorInstaller(Installer):
+    """Says how livectx is installed into Cursor."""
+
+    program = "cursor"
+    preamble = (("version", 1),)
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
-        return McpPlace(Path(self.settings_folder(environment), "mcp.json"), {"command": program, "args": ["mcp"]})
+        return McpPlace(Path(_settings_folder(environment), "mcp.json"), {"command": program, "args": ["mcp"]})
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "hooks.json")
+        return Path(_settings_folder(environment), "hooks.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return {event: {"command": command, "timeout": 5} for event in _MOMENTS}
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.join(user_home(environment), ".cursor")
+
+
+CLIENT = Client("cursor", _settings_folder, CursorConversation(), CursorLoader(), CursorInstaller())

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from livectx.clients.base import Edit, text_at
 from livectx.clients.calls import ToolCall
+from livectx.clients.events import Edit
 from livectx.clients.mentions import absolute
+from livectx.clients.values import text_at
 from livectx.rules.model import MOST_RULE_BYTES
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)

@@ -6,28 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients import gemini_cli_transcript
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Past,
-    Reset,
-    Sent,
-    folders_below,
-    folders_down_to,
-    text_at,
-    user_home,
-)
-from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
 from livectx.text.imports import find_bare_imports
+from livectx.text.paths import folders_below, folders_down_to
 
 _MOMENTS = {
     "SessionStart": Moment.START,
@@ -36,20 +26,18 @@ _MOMENTS = {
     "PreCompress": Moment.COMPACTED,
     "SessionEnd": Moment.END,
 }
+_NOT_INSTALLED = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
 _STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
 _FILE_TOOLS = ("read_file", "write_file", "replace", "list_directory")
 
 
-class GeminiCli(Client):
-    name = "gemini-cli"
-    program = "gemini"
-    markers = ("GEMINI.md",)
-    allows_comments = True
+class GeminiCliConversation(Conversation):
+    """Reads the payloads of Gemini CLI, and shapes the replies to it."""
+
     reloads_scoped = False
-    advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS)
+        event = common_event(payload, _MOMENTS | _NOT_INSTALLED)
         if event is None:
             return None
         if event.moment is Moment.START:
@@ -61,27 +49,19 @@ class GeminiCli(Client):
             return (
                 replace(event, reset=Reset.BASELINE, takes_text=False) if payload.get("trigger") == "manual" else None
             )
-        if event.moment is Moment.PROMPT:
-            return replace(event, named=mentioned_paths(text_at(payload, "prompt"), event.cwd))
-        given = payload.get("tool_input")
-        opened = file_paths(given, event.cwd) if payload.get("tool_name") in _FILE_TOOLS else ()
+        if event.moment is Moment.BEFORE_TOOL:
+            # It drops text that is given before a tool.
+            return replace(event, takes_text=False)
         # A subagent's tool events look just like its parent's.
-        return replace(event, opened=opened, named=tool_paths(given, event.cwd), uncertain=True)
+        return replace(event, uncertain=event.moment is not Moment.PROMPT)
 
-    def settings_folder(self, environment: Environment) -> str:
-        return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        opened = finder.opened_by(event.calls, _FILE_TOOLS if event.moment is Moment.STEP else ())
+        return replace(super().with_paths(event, finder), opened=opened)
 
-    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        names = _file_names(launch, files)
-        for name in names:
-            yield NativeFile(os.path.join(launch.settings, name), None)
-        for folder in folders_down_to(launch.folder, root):
-            yield from (NativeFile(os.path.join(folder, name), folder) for name in names)
-        for folder in folders_below(launch.folder, nested):
-            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in names)
-
-    def imports(self, text: str) -> tuple[str, ...]:
-        return find_bare_imports(text)
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        refusal = {"decision": "deny", "reason": response.refusal} if response.refusal else {}
+        return super().reply(event, response._replace(refusal=None)) | refusal
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
@@ -100,11 +80,37 @@ class GeminiCli(Client):
             event.transcript, lambda found: gemini_cli_transcript.dropped(found, own, start), (list[Sent](), 0)
         )
 
+
+class GeminiCliLoader(Loader):
+    """Finds the files that Gemini CLI loads by itself."""
+
+    markers = ("GEMINI.md",)
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        names = _file_names(launch, files)
+        for name in names:
+            yield NativeFile(os.path.join(launch.settings, name), None)
+        for folder in folders_down_to(launch.folder, root):
+            yield from (NativeFile(os.path.join(folder, name), folder) for name in names)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in names)
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_bare_imports(text)
+
+
+class GeminiCliInstaller(Installer):
+    """Says how livectx is installed into Gemini CLI."""
+
+    program = "gemini"
+    allows_comments = True
+    advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "settings.json")
+        return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Its timeout is in milliseconds.
@@ -113,6 +119,13 @@ class GeminiCli(Client):
     def disabling_setting(self, settings: Json) -> str | None:
         config = settings.get("hooksConfig")
         return "hooksConfig.enabled" if isinstance(config, dict) and config.get("enabled") is False else None
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
+
+
+CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
 
 
 def _file_names(launch: Launch, files: Files) -> list[str]:

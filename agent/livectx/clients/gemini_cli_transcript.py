@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from livectx.clients.base import Sent, text_at
+from livectx.clients.events import Sent
 from livectx.clients.transcripts import Transcript
+from livectx.clients.values import text_at
 
 _MESSAGE = re.compile(
     rb'^\{"id":"([^"]+)","timestamp":"[^"]*","type":"(\w+)"(,"content":\[\{"text":"<session_context>)?', re.MULTILINE

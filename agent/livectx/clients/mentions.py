@@ -1,13 +1,15 @@
-"""Paths that a prompt or a shell command names."""
+"""Paths that a prompt, a shell command or a tool call names."""
 
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 
-from livectx.clients.base import text_at
+from livectx.clients.calls import ToolCall
+from livectx.clients.values import Json, text_at
 from livectx.text.path_words import has_extension, is_spelt_like_a_file, path_words, possible_starts, quoted_spans
+from livectx.text.paths import folders_down_to, is_within
 from livectx.text.shell import Script, parse_script
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
@@ -20,130 +22,150 @@ _LONGEST_PATH = 1024
 _MOST_SPACES = 2
 
 
-def mentioned_paths(text: str, cwd: str) -> tuple[str, ...]:
-    """The words that look like paths, made absolute. The files need not exist yet."""
-    return _resolved((word, cwd) for word in _words_in_prose(text[:MOST_CHARACTERS], cwd))
+class PathFinder:
+    """Finds paths for a session that works in `cwd`, and makes them absolute. The files need not exist yet.
 
+    A path that is only mentioned is looked up on the disk only if it is in the project. Any other may be on a
+    file system that has stopped answering, and is taken as it is written.
+    """
 
-def command_paths(command: str, cwd: str) -> tuple[str, ...]:
-    """The same for a shell command, with its quotes and its `cd`. One that cannot be parsed is read as prose."""
-    # The thread's own time, so that a busy machine does not change how a command is read.
-    script = parse_script(command, time.thread_time) if command else None
-    return _resolved(_words_in_script(script, cwd)) if script else mentioned_paths(command, cwd)
+    def __init__(self, cwd: str, root: str, real_cwd: str | None = None) -> None:
+        self.cwd = cwd
+        inner = (real_cwd or cwd).removeprefix(root) if is_within(real_cwd or cwd, root) else None
+        # A client may report the project under the name of a link to it.
+        self._project_names = (root,) if inner is None else (root, cwd.removesuffix(inner) or cwd)
 
+    def in_prose(self, text: str, folder: str | None = None) -> tuple[str, ...]:
+        """Return the words that look like paths."""
+        folder = folder or self.cwd
+        return self._resolved((word, folder) for word in self._words_in_prose(text[:MOST_CHARACTERS], folder))
 
-def file_paths(given: object, cwd: str) -> tuple[str, ...]:
-    """The paths that a tool's input has under the usual keys."""
-    if not isinstance(given, dict):
-        return ()
-    return tuple(filter(None, (absolute(text_at(given, key), cwd) for key in _PATH_KEYS)))
+    def in_command(self, command: str, folder: str | None = None) -> tuple[str, ...]:
+        """Return those of a shell command, with its quotes and its `cd`. One that does not parse is prose."""
+        # The thread's own time, so that a busy machine does not change how a command is read.
+        script = parse_script(command, time.thread_time) if command else None
+        if script is None:
+            return self.in_prose(command, folder)
+        return self._resolved(self._words_in_script(script, folder or self.cwd))
 
+    def in_path_arguments(self, given: Json) -> tuple[str, ...]:
+        """Return the paths that a tool's input has under the usual keys."""
+        return tuple(filter(None, (absolute(text_at(given, key), self.cwd) for key in _PATH_KEYS)))
 
-def tool_paths(given: object, cwd: str) -> tuple[str, ...]:
-    """Those, and the ones in its command. Of a patch, only the files that it changes count."""
-    if not isinstance(given, dict):
-        return ()
-    folder = next(filter(None, (absolute(text_at(given, key), cwd) for key in _FOLDER_KEYS)), cwd)
-    command = text_at(given, "command")
-    return tuple(patched_files(given, cwd)) or (*file_paths(given, cwd), *command_paths(command, folder))
+    def in_tool_input(self, given: Json) -> tuple[str, ...]:
+        """Return those, and the ones in its command. Of a patch, only the files that it changes count."""
+        folder = next(filter(None, (absolute(text_at(given, key), self.cwd) for key in _FOLDER_KEYS)), self.cwd)
+        if patched := self.patched_files(given):
+            return tuple(patched)
+        return (*self.in_path_arguments(given), *self.in_command(text_at(given, "command"), folder))
 
+    def opened_by(self, calls: Iterable[ToolCall], file_tools: Container[str]) -> tuple[str, ...]:
+        """Return the paths that were given to any of those tools."""
+        return tuple(path for call in calls if call.name in file_tools for path in self.in_path_arguments(call.given))
 
-def patched_files(given: object, cwd: str) -> dict[str, str]:
-    """Each file that a patch changes, with its part of the patch."""
-    patch = text_at(given, "command") or text_at(given, "patchText") if isinstance(given, dict) else ""
-    parts = _PATCHED.split(patch, maxsplit=_MOST_PATHS)
-    named = zip(parts[1::2], parts[2::2], strict=True)
-    return {path: part for name, part in named if (path := absolute(name.strip(), cwd))}
+    def patched_files(self, given: Json) -> dict[str, str]:
+        """Return each file that a patch changes, with its part of the patch."""
+        parts = _PATCHED.split(text_at(given, "command") or text_at(given, "patchText"), maxsplit=_MOST_PATHS)
+        named = zip(parts[1::2], parts[2::2], strict=True)
+        return {path: part for name, part in named if (path := absolute(name.strip(), self.cwd))}
+
+    def mentioned(self, word: str, folder: str | None = None) -> str:
+        """Return the path that a word names, or an empty string if it cannot be one."""
+        if not word or len(word) > _LONGEST_PATH:
+            return ""
+        path = _joined(folder or self.cwd, word)
+        return absolute(path, "/") if self.is_in_project(path) else path
+
+    def is_in_project(self, path: str) -> bool:
+        return any(is_within(path, name) for name in self._project_names)
+
+    def _resolved(self, words: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+        """Each word comes with the folder that it counts from."""
+        paths = (self.mentioned(word, folder) for word, folder in islice(words, _MOST_PATHS))
+        return tuple(dict.fromkeys(filter(None, paths)))
+
+    def _words_in_prose(self, text: str, folder: str) -> Iterator[str]:
+        spans = islice(dict.fromkeys(span for span in quoted_spans(text) if " " in span), _MOST_PATHS)
+        for span in [span for span in spans if self._exists(folder, span)]:
+            yield span
+            text = text.replace(span, " ")
+        for word in dict.fromkeys(path_words(text)):
+            if self._looks_like_path(word, folder):
+                # Only the disk can tell where a sentence without spaces ends and a folder's name begins.
+                starts = (start for start in possible_starts(word) if self._exists(folder, _first_name(start)))
+                yield next(starts, word)
+
+    def _words_in_script(self, script: Script, cwd: str) -> Iterator[tuple[str, str]]:
+        given = (
+            (text, command.folder)
+            for command in script.commands
+            for text in (*command.words, *command.reads, *command.writes, *command.data)
+            if text != command.script
+        )
+        room = MOST_CHARACTERS
+        for text, place in dict.fromkeys(given):
+            folders = self._possible_folders(place, script.last_folder, cwd)
+            for word in self._words_in_argument(text[:room], folders):
+                yield word, next((folder for folder in folders if self._exists(folder, word)), folders[0])
+            if (room := room - len(text)) <= 0:
+                return
+
+    def _words_in_argument(self, text: str, folders: list[str]) -> list[str]:
+        """An argument may be one path, whatever is in it, or hold several, as `--file=a.py` or a message does."""
+
+        def is_there(word: str) -> bool:
+            return any(self._exists(folder, word) for folder in folders)
+
+        if self._looks_like_path(text, folders[0]) and is_there(text):
+            return [text]
+        inside = list(islice(self._words_in_prose(text, folders[0]), _MOST_PATHS))
+        if text in inside or text.startswith("-") or not is_spelt_like_a_file(text) or any(map(is_there, inside)):
+            return inside
+        if is_there(os.path.dirname(text)):
+            return [text]
+        # The disk cannot tell which reading is right. With many spaces it is a message, which must not be stored.
+        return [*inside, text] if text.count(" ") <= _MOST_SPACES else inside
+
+    def _possible_folders(self, place: str | None, last: str | None, cwd: str) -> list[str]:
+        """Return where a command ran, the likeliest first. `place` and `last` are as a `Script` gives them.
+
+        Claude Code's shell keeps its folder, so `cwd` may be where the script ended and not where it began.
+        """
+        if place is None:
+            return [cwd]
+        if last and cwd.endswith(f"/{last}") and not self._exists(cwd, last):
+            return [_joined(cwd.removesuffix(last), place)]
+        return [_joined(cwd, place), cwd] if place == last != "." else [_joined(cwd, place)]
+
+    def _exists(self, folder: str, word: str) -> bool:
+        if not 0 < len(word) <= _LONGEST_PATH:
+            return False
+        path = _joined(folder, word)
+        if self.is_in_project(path):
+            return os.path.lexists(path)
+        return any(path in folders_down_to(name) for name in self._project_names)
+
+    def _looks_like_path(self, word: str, folder: str) -> bool:
+        if not word or word.startswith(("-", "//")):
+            return False
+        if "/" in word or has_extension(word):
+            return True
+        # `Makefile` is a path, but a word that happens to be a folder's name, such as `tests`, may not be.
+        return word[0].isupper() and word.endswith("file") and self._exists(folder, word)
 
 
 def absolute(path: str, cwd: str) -> str:
-    """The path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
+    """Return the path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
     if not path or len(path) > _LONGEST_PATH:
         return ""
     folder, name = os.path.split(_joined(cwd, path))
     return os.path.join(os.path.realpath(folder), name)
 
 
-def _resolved(words: Iterable[tuple[str, str]]) -> tuple[str, ...]:
-    """Each word comes with the folder that it counts from."""
-    paths = (absolute(word, folder) for word, folder in islice(words, _MOST_PATHS))
-    return tuple(dict.fromkeys(filter(None, paths)))
-
-
-def _words_in_prose(text: str, folder: str) -> Iterator[str]:
-    spans = islice(dict.fromkeys(span for span in quoted_spans(text) if " " in span), _MOST_PATHS)
-    for span in [span for span in spans if _exists(folder, span)]:
-        yield span
-        text = text.replace(span, " ")
-    for word in dict.fromkeys(path_words(text)):
-        if _looks_like_path(word, folder):
-            # Only the disk can tell where a sentence without spaces ends and a folder's name begins.
-            starts = (start for start in possible_starts(word) if _exists(folder, _first_name(start)))
-            yield next(starts, word)
-
-
-def _words_in_script(script: Script, cwd: str) -> Iterator[tuple[str, str]]:
-    given = (
-        (text, command.folder)
-        for command in script.commands
-        for text in (*command.words, *command.reads, *command.writes, *command.data)
-        if text != command.script
-    )
-    room = MOST_CHARACTERS
-    for text, place in dict.fromkeys(given):
-        folders = _possible_folders(place, script.last_folder, cwd)
-        for word in _words_in_argument(text[:room], folders):
-            yield word, next((folder for folder in folders if _exists(folder, word)), folders[0])
-        if (room := room - len(text)) <= 0:
-            return
-
-
-def _words_in_argument(text: str, folders: list[str]) -> list[str]:
-    """An argument may be one path, whatever is in it, or hold several, as `--file=a.py` or a message does."""
-
-    def is_there(word: str) -> bool:
-        return any(_exists(folder, word) for folder in folders)
-
-    if _looks_like_path(text, folders[0]) and is_there(text):
-        return [text]
-    inside = list(islice(_words_in_prose(text, folders[0]), _MOST_PATHS))
-    if text in inside or text.startswith("-") or not is_spelt_like_a_file(text) or any(map(is_there, inside)):
-        return inside
-    if is_there(os.path.dirname(text)):
-        return [text]
-    # The disk cannot tell which reading is right. With many spaces it is a message, which must not be stored.
-    return [*inside, text] if text.count(" ") <= _MOST_SPACES else inside
-
-
-def _possible_folders(place: str | None, last: str | None, cwd: str) -> list[str]:
-    """Where a command ran, the likeliest first. `place` and `last` are as a `Script` gives them.
-
-    Claude Code's shell keeps its folder, so `cwd` may be where the script ended and not where it began.
-    """
-    if place is None:
-        return [cwd]
-    if last and cwd.endswith(f"/{last}") and not os.path.isdir(_joined(cwd, last)):
-        return [_joined(cwd.removesuffix(last), place)]
-    return [_joined(cwd, place), cwd] if place == last != "." else [_joined(cwd, place)]
-
-
 def _joined(folder: str, path: str) -> str:
     return os.path.normpath(os.path.join(folder, os.path.expanduser(path) if path[:2] in ("~", "~/") else path))
 
 
-def _exists(folder: str, path: str) -> bool:
-    return 0 < len(path) <= _LONGEST_PATH and os.path.lexists(_joined(folder, path))
-
-
 def _first_name(path: str) -> str:
-    """`a` of `a/b`, and `/a` of `/a/b`."""
+    """Return `a` of `a/b`, and `/a` of `/a/b`."""
     return path[:1] + path[1:].partition("/")[0]
-
-
-def _looks_like_path(word: str, cwd: str) -> bool:
-    if not word or word.startswith(("-", "//")):
-        return False
-    if "/" in word or has_extension(word):
-        return True
-    # `Makefile` is a path, but a word that happens to be a folder's name, such as `tests`, may not be.
-    return word[0].isupper() and word.endswith("file") and os.path.isfile(os.path.join(cwd, word))

@@ -3,27 +3,20 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib.resources import files as package_files
 from pathlib import Path
 
-from livectx.clients.base import (
-    Client,
-    Environment,
-    Files,
-    HookEvent,
-    Json,
-    McpPlace,
-    Moment,
-    NativeFile,
-    Reset,
-    folders_below,
-    folders_down_to,
-    text_at,
-    user_home,
-)
 from livectx.clients.calls import tool_calls
-from livectx.clients.mentions import file_paths, mentioned_paths, tool_paths
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
+from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
+from livectx.text.paths import folders_below, folders_down_to
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOMENTS = {
@@ -34,21 +27,16 @@ _MOMENTS = {
 }
 
 
-class OpenCode(Client):
-    name = "opencode"
-    program = "opencode"
-    markers = _NAMES
+class OpenCodeConversation(Conversation):
+    """Reads the payloads of OpenCode, and shapes the replies to it."""
+
     cap = 100_000
     persists = False
-    advice = "restart any running OpenCode"
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
         if name not in _MOMENTS or not session or not os.path.isabs(cwd):
             return None
-        calls = list(tool_calls(payload))
-        read = (path for call in calls if call.name == "read" for path in file_paths(call.given, cwd))
-        named = (path for call in calls for path in tool_paths(call.given, cwd))
         return HookEvent(
             _MOMENTS[name][0],
             name,
@@ -58,16 +46,22 @@ class OpenCode(Client):
             agent_type=text_at(payload, "agent_type"),
             reset=_MOMENTS[name][1],
             loaded=text_at(payload, "system") or None,
-            opened=tuple(read),
-            named=(*mentioned_paths(text_at(payload, "prompt"), cwd), *named),
+            prompt=text_at(payload, "prompt"),
+            calls=tool_calls(payload),
         )
 
-    def reply(self, event: HookEvent, text: str, receipt: str | None) -> Json:
-        return {"context": text} | ({"systemMessage": receipt} if receipt else {})
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        opened = finder.opened_by(event.calls, ("read",))
+        return replace(super().with_paths(event, finder), opened=opened)
 
-    def settings_folder(self, environment: Environment) -> str:
-        base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
-        return os.path.abspath(os.path.join(base, "opencode"))
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        return {"context": response.text} | ({"systemMessage": response.receipt} if response.receipt else {})
+
+
+class OpenCodeLoader(Loader):
+    """Finds the files that OpenCode loads by itself."""
+
+    markers = _NAMES
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
@@ -83,14 +77,29 @@ class OpenCode(Client):
         for folder in folders_below(launch.folder, nested):
             yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
 
+
+class OpenCodeInstaller(Installer):
+    """Says how livectx is installed into OpenCode."""
+
+    program = "opencode"
+    advice = "restart any running OpenCode"
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
-        paths = [Path(self.settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
+        paths = [Path(_settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
         path = next((path for path in paths if path.exists()), paths[0])
         return McpPlace(path, {"type": "local", "command": [program, "mcp"]}, "mcp", comments=True)
 
     def hook_file(self, environment: Environment) -> Path:
-        return Path(self.settings_folder(environment), "plugins", "livectx.js")
+        return Path(_settings_folder(environment), "plugins", "livectx.js")
 
     def plugin(self, command: str) -> str:
         template = package_files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
         return template.replace('"@COMMAND@"', json.dumps(command))
+
+
+def _settings_folder(environment: Environment) -> str:
+    base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
+    return os.path.abspath(os.path.join(base, "opencode"))
+
+
+CLIENT = Client("opencode", _settings_folder, OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Mapping
 
-from livectx.clients.base import HookEvent, Json, Moment, text_at
+from livectx.clients.calls import tool_calls
+from livectx.clients.events import HookEvent, Moment
+from livectx.clients.values import Json, text_at
 
 
 def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str = "") -> HookEvent | None:
@@ -19,6 +21,8 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
         agent=text_at(payload, "agent_id"),
         agent_type=text_at(payload, "agent_type"),
         transcript=text_at(payload, "transcript_path"),
+        prompt=text_at(payload, "prompt"),
+        calls=tool_calls(payload),
     )
 
 

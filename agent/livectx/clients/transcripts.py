@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import TypeVar
 
-from livectx.clients.base import Json, text_at
+from livectx.clients.values import Json, text_at
 
 T = TypeVar("T")
 

@@ -28,16 +28,16 @@ from livectx.events.mqtt import Broker
 from livectx.events.stream import Event, EventStream
 from livectx.home import Home
 from livectx.memory.database import Memory
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.refresh.records import RefreshResult
-from livectx.rules.model import Problem
 from livectx.sources.followed import followed_in
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
 from livectx.store.session import Offer, Session
 from livectx.store.sessions import SessionStore
-from livectx.tasks import call_soon, cancel, doze, keep_running
+from livectx.tasks import BackgroundTasks, call_soon, cancel, wait_for_alarm
 from livectx.text.measure import estimate_tokens
 
 _HOOK_PRECISION_SECONDS = 60
@@ -89,7 +89,7 @@ class Daemon:
             "memory": self.remembering.keep_trying,
             **self.housekeeping.work,
         }
-        self._tasks = [keep_running(name, task) for name, task in work.items()]
+        self._tasks = [BackgroundTasks().start(name, task) for name, task in work.items()]
 
     async def stop(self) -> None:
         await cancel(self._tasks)
@@ -225,7 +225,7 @@ class Daemon:
     async def _serve_refresh_requests(self) -> None:
         await self.ready.wait()
         while True:
-            await doze(self._refresh_asked, None)
+            await wait_for_alarm(self._refresh_asked, None)
             force, self._force_asked = self._force_asked, False
             if force:
                 await self.fetcher.fetch_all()

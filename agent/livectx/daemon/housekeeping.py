@@ -10,7 +10,7 @@ from loguru import logger
 
 from livectx.project.settings import configured_projects
 from livectx.store.projects import prune_projects
-from livectx.tasks import call_soon, doze
+from livectx.tasks import call_soon, wait_for_alarm
 from livectx.text.measure import timestamp
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Housekeeping:
             if not daemon.database.failure:
                 await asyncio.to_thread(daemon.courier.let_go, seen_before=time.time() - SILENCE_SECONDS)
             await asyncio.to_thread(daemon.sessions.prune, seen_before=self._sure_time() - _SESSION_LIFE_SECONDS)
-            await doze(self._busy, _TIDY_SECONDS)
+            await wait_for_alarm(self._busy, _TIDY_SECONDS)
 
     async def _tidy_projects(self) -> None:
         daemon = self._daemon
@@ -68,7 +68,7 @@ class Housekeeping:
         while True:
             in_use, long_ago = list(daemon.projects.served), self._sure_time() - _HISTORY_LIFE_SECONDS
             await asyncio.to_thread(prune_projects, daemon.database, in_use, changed_before=long_ago)
-            await doze(self._woke, _TIDY_SECONDS)
+            await wait_for_alarm(self._woke, _TIDY_SECONDS)
             since = time.time() - SILENCE_SECONDS
             active = await asyncio.to_thread(daemon.sessions.launches, seen_since=since)
             configured = configured_projects(daemon.config)
@@ -90,7 +90,7 @@ class Housekeeping:
             daemon.stream.store_again()
 
         while True:
-            await doze(self._lost, None)
+            await wait_for_alarm(self._lost, None)
             daemon.alerts.review()
             await asyncio.sleep(_RETRY_SECONDS)
             if await asyncio.to_thread(daemon.database.recover, store):

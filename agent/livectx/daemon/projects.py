@@ -14,12 +14,12 @@ from livectx.config import Config, is_excluded
 from livectx.errors import ExcludedError
 from livectx.events.stream import Event
 from livectx.home import Home
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings, configured_projects
 from livectx.refresh.manager import HostedManager
 from livectx.refresh.records import RefreshResult
 from livectx.refresh.throttle import RefreshThrottleConfig
-from livectx.rules.model import Problem
 from livectx.rules.receipts import hold_notice
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher

@@ -24,7 +24,7 @@ from livectx.daemon.settings import Overrides
 from livectx.daemon.upgrade import Installation
 from livectx.home import Home
 from livectx.store.database import Database
-from livectx.tasks import keep_running
+from livectx.tasks import BackgroundTasks
 from livectx.text.controls import escaped_line, escaped_text
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
             signal.SIGTERM: stop,
             signal.SIGINT: stop,
             signal.SIGUSR1: lambda: daemon.ask_for_refresh(force=True),
-            signal.SIGHUP: lambda: reloads.append(keep_running("reload", daemon.reload)),
+            signal.SIGHUP: lambda: reloads.append(BackgroundTasks().start("reload", daemon.reload)),
         }
         for number, handler in handlers.items():
             asyncio.get_running_loop().add_signal_handler(number, handler)
@@ -95,7 +95,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
         home.outage.unlink(missing_ok=True)
         shutil.rmtree(home.prompted, ignore_errors=True)
         logger.info("livectx is running on {}", home.path)
-        upgrade = keep_running("upgrade", Installation().replaced)
+        upgrade = BackgroundTasks().start("upgrade", Installation().replaced)
         upgrade.add_done_callback(lambda _: stop())
         try:
             await server.serve([listener])

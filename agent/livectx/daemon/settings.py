@@ -9,7 +9,7 @@ from livectx.config import Config, ProjectConfig, load_config, parse_config
 from livectx.home import Home
 from livectx.sources.disk import COMEBACK_SECONDS, look
 from livectx.sources.watcher import Watcher
-from livectx.tasks import doze
+from livectx.tasks import wait_for_alarm
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ async def reload_on_edits(home: Home, watcher: Watcher, reload: Callable[[], Awa
             places = (path, os.path.realpath(path))
             names = {os.path.basename(place) for place in places}
             watcher.watch(heard, map(os.path.dirname, places))
-            await doze(alarm, None)
+            await wait_for_alarm(alarm, None)
             while (seen := look(path)) != known:
                 # A half-saved file may be valid, and lack the line that excludes a project.
                 await asyncio.sleep(COMEBACK_SECONDS)

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from livectx.clients.base import Past, folders_down_to
+from livectx.clients.events import Past
 from livectx.clients.transcripts import consult
 from livectx.delivery import ledgers
-from livectx.rules.globs import is_within
 from livectx.rules.items import Item, some_version
 from livectx.rules.model import Rule
 from livectx.sources.files import shown_path
 from livectx.store.session import Session
+from livectx.text.paths import folders_down_to, is_within
 
 # A client writes a compaction into its transcript about when it runs the hook for it.
 _SAME_COMPACTION_SECONDS = 2.0

@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from livectx.clients import CLIENTS
-from livectx.clients.base import Client, Edit, Environment, HookEvent, Json, Moment, Reset, Sent
+from livectx.clients.client import Client
+from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response, Sent
+from livectx.clients.values import Environment, Json
 from livectx.config import Config
 from livectx.delivery import catching_up, dropped_turns, ledgers, locating
 from livectx.delivery.following import Circumstances, follow
@@ -124,7 +126,7 @@ class Courier:
     def answer(self, client: Client, event: HookEvent, environment: Environment, window: Window) -> Reply | None:
         """Take note of an event, and offer the session its delta."""
         # A client that keeps no text must be able to tell "nothing" from a daemon that is away.
-        nothing = None if client.persists else Reply("", client.reply(event, "", None))
+        nothing = None if client.conversation.persists else Reply("", client.conversation.reply(event, Response()))
         if event.agent_type in self._host.config.skip_subagents:
             return nothing
         key = SessionKey(client.name, event.session, event.agent)
@@ -138,7 +140,7 @@ class Courier:
                 return nothing
             session, rule_set = self._follow(slot, session, event, parent, window)
             reply, is_late = None, False
-            if event.takes_text and event.moment not in (Moment.NOTICE, Moment.END):
+            if event.can_be_answered:
                 answer = self._compose(slot, session, rule_set)
                 if not (is_late := time.monotonic() > window.deadline):
                     session, reply = self._offer(slot, session, event, rule_set, answer)
@@ -174,11 +176,11 @@ class Courier:
             if (session := slot.session) is None:
                 return Standing()
             rule_set, client = self._read(slot, session, (), asked), CLIENTS[key.client]
-            if not client.persists:
+            if not client.conversation.persists:
                 session = replace(session, ledger=session.shown)
             if session.checkpoints and slot.last_event:
                 event, sent = replace(slot.last_event, moment=Moment.NOTICE), [one.sent for one in session.checkpoints]
-                dropped, _ = client.dropped(event, sent, slot.transcript_read, session.launch)
+                dropped, _ = client.conversation.dropped(event, sent, slot.transcript_read, session.launch)
                 session = dropped_turns.without_deliveries(session, dropped)
             answer = self._compose(slot, session, rule_set)
             return Standing(answer.behind, answer.held_back, _budget_used(session, self._view(session, rule_set)))
@@ -229,7 +231,7 @@ class Courier:
             return
         if printed:
             delivery = Delivery(session.key, self._clock(), offer.version, offer.answer.text)
-            if CLIENTS[session.key.client].persists:
+            if CLIENTS[session.key.client].conversation.persists:
                 before, session = session, ledgers.delivered(session, offer.answer, uncertain=offer.uncertain)
                 if offer.sent:
                     session = dropped_turns.with_checkpoint(before, session, offer.sent)
@@ -250,7 +252,7 @@ class Courier:
     def _parent(self, client: Client, key: SessionKey, event: HookEvent, window: Window) -> Session | None:
         if event.agent:
             return self.session(key.parent)
-        original = client.forked_from(event, window.began_at or self._clock()) if event.is_fork else None
+        original = client.conversation.forked_from(event, window.began_at or self._clock()) if event.is_fork else None
         return self.session(SessionKey(key.client, original)) if original else None
 
     def _locate(
@@ -293,10 +295,12 @@ class Courier:
         client, now = CLIENTS[session.key.client], self._clock()
         event = _unless_repeated(slot, event, now)
         unseen = not (slot.followed or event.agent or event.is_fork or event.reset in (Reset.DISK, Reset.PREDECESSOR))
-        past = client.recall(event.transcript) if unseen else None
+        past = client.conversation.recall(event.transcript) if unseen else None
         if session.checkpoints:
             sent = [checkpoint.sent for checkpoint in session.checkpoints]
-            dropped, slot.transcript_read = client.dropped(event, sent, slot.transcript_read, session.launch)
+            dropped, slot.transcript_read = client.conversation.dropped(
+                event, sent, slot.transcript_read, session.launch
+            )
             session = dropped_turns.without_deliveries(session, dropped)
         slot.last_event = replace(event, edits=(), loaded=None, named=())
         rule_set = self._read(slot, session, (*event.opened, *((past and past.opened) or ())), window.asked)
@@ -339,7 +343,7 @@ class Courier:
         self, slot: _Slot, session: Session, event: HookEvent, rule_set: RuleSet, answer: Answer
     ) -> tuple[Session, Reply | None]:
         client = CLIENTS[session.key.client]
-        news = bool(answer.text) if client.persists else _hashes(answer.ledger) != _hashes(session.shown)
+        news = bool(answer.text) if client.conversation.persists else _hashes(answer.ledger) != _hashes(session.shown)
         told = news and answer.text and self._host.config.receipts
         notes = [answer.receipt, *commit_notes(answer.changed, rule_set.commits)] if told else []
         session, notices = due_notices(session, rule_set)
@@ -354,11 +358,11 @@ class Courier:
             )
         elif news:
             session = ledgers.shown(session, answer)
-        elif client.persists and (answer.ledger is not session.ledger or session.outdated):
+        elif client.conversation.persists and (answer.ledger is not session.ledger or session.outdated):
             session = replace(session, ledger=answer.ledger, outdated=answer.outdated)
         if not offer and session.version != rule_set.version:
             session = replace(session, version=rule_set.version)
-        output = client.reply(event, answer.text, "; ".join(notes) or None)
+        output = client.conversation.reply(event, Response(answer.text, "; ".join(notes) or None))
         return session, Reply(offer, output) if output else None
 
     def _compose(self, slot: _Slot, session: Session, rule_set: RuleSet) -> Answer:
@@ -375,7 +379,7 @@ class Courier:
                 budget=budget,
                 outdated=outdated,
                 named=named,
-                cap=client.cap,
+                cap=client.conversation.cap,
                 is_last=self._is_last_answer,
             )
             slot.composed = inputs, answer

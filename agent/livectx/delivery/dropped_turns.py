@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from livectx.clients.base import Sent
+from livectx.clients.events import Sent
 from livectx.delivery import outdated
 from livectx.store.session import Checkpoint, Session
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from livectx.clients.base import Client, HookEvent, Moment, Past, Reset
+from livectx.clients.client import Client
+from livectx.clients.events import HookEvent, Moment, Past, Reset
 from livectx.delivery import catching_up, ledgers, outdated
 from livectx.rules.globs import Scope
 from livectx.rules.items import Items
@@ -38,20 +39,26 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
         session = catching_up.with_unknown_deliveries(catching_up.from_past(session, Past(), native))
     elif around.past:
         session = catching_up.caught_up(session, around.past, native, around.first_seen)
-        if around.first_seen and client.persists:
+        if around.first_seen and client.conversation.persists:
             session = catching_up.with_lost_deliveries(session, event.transcript)
     if parent is None and (event.reset is Reset.PREDECESSOR or (event.agent and around.first_seen)):
-        parent = catching_up.from_past(session, client.recall(event.transcript if event.agent else ""), native)
+        parent = catching_up.from_past(
+            session, client.conversation.recall(event.transcript if event.agent else ""), native
+        )
     if event.agent and around.first_seen and event.moment is Moment.START:
-        event = replace(event, reset=event.reset or client.subagent_reset(event.agent_type, session.launch))
+        event = replace(
+            event, reset=event.reset or client.conversation.subagent_reset(event.agent_type, session.launch)
+        )
     elif event.agent and around.first_seen:
-        start = replace(event, moment=Moment.START, reset=client.subagent_reset(event.agent_type, session.launch))
+        start = replace(
+            event, moment=Moment.START, reset=client.conversation.subagent_reset(event.agent_type, session.launch)
+        )
         session = ledgers.observe(session, start, native, parent, around.now)
     elif event.agent and event.moment is Moment.START:
         event = replace(event, reset=None)  # A subagent that is taken up again keeps what it had.
 
     # A resume rewrites the transcript in a way that looks like a compaction.
-    compacted, offset = client.read_on(event.transcript, session.transcript_offset)
+    compacted, offset = client.conversation.read_on(event.transcript, session.transcript_offset)
     offset = None if event.moment is Moment.RESUME else offset
     if compacted and not event.reset:
         unseen = replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE, opened=(), named=())
@@ -64,7 +71,7 @@ def follow(session: Session, event: HookEvent, around: Circumstances) -> Session
     session = _observe(session, event, native, parent, around, read_unseen=read_unseen)
     session = _with_short_trails(session, around.rule_set)
     before, session = session, ledgers.with_live(session, native)
-    if session is not before and client.persists:
+    if session is not before and client.conversation.persists:
         # Codex states all its native files anew when one changes, the stale ones too.
         session = ledgers.restated(session)
     ended = event.moment is Moment.END or event.last
@@ -83,9 +90,9 @@ def _observe(
     session = ledgers.observe(before, event, native, parent, around.now, read_unseen=read_unseen)
     if event.moment is not Moment.COMPACTED:
         return session
-    if not around.client.reloads_scoped:
+    if not around.client.conversation.reloads_scoped:
         session = replace(session, reached=before.reached, loaded=before.loaded)
-    if not around.client.persists:
+    if not around.client.conversation.persists:
         return session
     existing = {rule.origin for rule in (*around.rule_set.native[session.launch], *around.rule_set.managed)}
     return outdated.after_compaction(session, before, around.view_of(session), existing)
@@ -107,7 +114,7 @@ def _as_loaded_in_time(
     """The native rules, marked if they were edited after the client read them. Also whether it did that unseen."""
     read_at, read_unseen = around.hook_began_at, False
     if not event.reset and session.reread in ("add", "replace") and event.moment in (Moment.PROMPT, Moment.STEP):
-        replied_at = around.client.recall(event.transcript).replied_at
+        replied_at = around.client.conversation.recall(event.transcript).replied_at
         read_unseen = replied_at is not None and replied_at > session.last_seen
         read_at = session.last_seen if read_unseen else read_at
     elif not (event.reset or event.opened):
@@ -136,6 +143,6 @@ def _as_loaded(native: Sequence[Rule], event: HookEvent, client: Client) -> Sequ
     if event.reset not in (Reset.DISK, Reset.DISK_ADDED):
         return native
     texts = [rule.text for rule in native if not (rule.personal or rule.mirror)]
-    if not client.loaded_otherwise(event.transcript, texts):
+    if not client.conversation.loaded_otherwise(event.transcript, texts):
         return native
     return [rule if rule.personal or rule.state != "current" else replace(rule, state="last good") for rule in native]

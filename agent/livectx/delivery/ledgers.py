@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from livectx.clients.base import HookEvent, Moment, Reset
+from livectx.clients.events import HookEvent, Moment, Reset
 from livectx.delivery.outdated import before_change, with_earlier_versions, with_recent
 from livectx.rules.answer import Answer
 from livectx.rules.items import Items, some_version

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from livectx.clients.base import folders_down_to
-from livectx.rules.globs import is_within
 from livectx.sources import git
 from livectx.store.session import Session
+from livectx.text.paths import folders_down_to, is_within
 
 
 def with_identity(session: Session) -> Session:

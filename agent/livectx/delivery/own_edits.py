@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from livectx.clients.base import Edit
+from livectx.clients.events import Edit
 from livectx.delivery.outdated import superseded_by, with_recent
 from livectx.rules.items import Item
 from livectx.rules.model import Rule

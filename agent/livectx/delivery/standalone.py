@@ -13,7 +13,9 @@ import time
 from loguru import logger
 
 from livectx.clients import CLIENTS
-from livectx.clients.base import Json
+from livectx.clients.events import Response
+from livectx.clients.mentions import PathFinder
+from livectx.clients.values import Json
 from livectx.config import load_config
 from livectx.delivery.courier import Courier, Reply, Window
 from livectx.delivery.providers import provide_rules
@@ -61,8 +63,9 @@ class _Host:
 
 def answer(home: Home, name: str, payload: Json, window: Window, notice: str) -> Reply | None:
     """`notice` is for the user, and may be empty."""
-    if name not in CLIENTS or (event := CLIENTS[name].event(payload, os.environ)) is None:
+    if name not in CLIENTS or (event := CLIENTS[name].conversation.event(payload, os.environ)) is None:
         return None
+    event = CLIENTS[name].conversation.with_paths(event, PathFinder(event.cwd, "/"))
     try:
         home.create()
         database = Database(home.state)
@@ -72,7 +75,7 @@ def answer(home: Home, name: str, payload: Json, window: Window, notice: str) ->
     host = _Host(home, database, window.deadline)
     courier = Courier(host, SessionStore(database), [provide_rules], home.printed, is_last_answer=True)
     reply = courier.answer(CLIENTS[name], event.without_paths(host.excludes), os.environ, window) or Reply("", {})
-    if "systemMessage" in CLIENTS[name].reply(event, "", notice):
+    if "systemMessage" in CLIENTS[name].conversation.reply(event, Response(receipt=notice)):
         message = "\n".join(filter(None, (reply.output.get("systemMessage"), notice)))
         return Reply(reply.offer, reply.output | {"systemMessage": message})
     return reply if reply.output else None

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from livectx.config import CallbackConfig
 from livectx.events.stream import Event
-from livectx.rules.model import Problem
-from livectx.tasks import cancel, keep_running, put_newest
+from livectx.problems import Problem
+from livectx.tasks import BackgroundTasks, cancel, put_newest
 
 _BACKLOG = 100
 
@@ -49,7 +49,7 @@ class Commands:
                     self._problems[callback] = Problem(f"callback {callback.command[0]}", fault)
                 self._on_problems()
 
-        self._workers[callback] = queue, keep_running("callback", work)
+        self._workers[callback] = queue, BackgroundTasks().start("callback", work)
 
     async def _run(self, callback: CallbackConfig, event: Event) -> str | None:
         nowhere = asyncio.subprocess.DEVNULL

@@ -13,8 +13,8 @@ from loguru import logger
 
 from livectx.config import MqttConfig, without_secrets
 from livectx.events.stream import Event
-from livectx.rules.model import Problem
-from livectx.tasks import cancel, keep_running
+from livectx.problems import Problem
+from livectx.tasks import BackgroundTasks, cancel
 
 if TYPE_CHECKING:
     import aiomqtt
@@ -60,7 +60,7 @@ class Broker:
         self._settings, self._node, self._task, self.problem = settings, node, None, None
         self.state, self.nodes = "reconnecting" if settings.url else "off", {}
         if settings.url:
-            self._task = keep_running("mqtt", self._run)
+            self._task = BackgroundTasks().start("mqtt", self._run)
         else:
             self._queue.clear()
 

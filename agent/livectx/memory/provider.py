@@ -12,8 +12,9 @@ from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
 from livectx.memory.timeline import UNEXPIRED
 from livectx.memory.versions import Row
+from livectx.problems import Problem
 from livectx.rules.items import Item
-from livectx.rules.model import Problem, RuleSet
+from livectx.rules.model import RuleSet
 from livectx.store.session import Session
 
 _EARLIER_DECISIONS = 5

@@ -12,7 +12,6 @@ from livectx.clients import CLIENTS
 from livectx.project.project import Project
 from livectx.rules import linting
 from livectx.rules.front_matter import read_front_matter
-from livectx.rules.globs import is_within
 from livectx.rules.linting import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
@@ -20,6 +19,7 @@ from livectx.sources import tree
 from livectx.sources.disk import STILL_SECONDS, Disk
 from livectx.sources.files import Memo, Scan, shown_path
 from livectx.text.blocks import Block
+from livectx.text.paths import is_within
 from livectx.text.sentences import without_markers
 
 _SHORTEST_DUPLICATE_WORDS = 5
@@ -128,10 +128,16 @@ class Checker:
                         break
 
     def _caps(self) -> Iterator[Finding]:
-        capped = [client for client in CLIENTS.values() if client.native_cap]
+        capped = [client for client in CLIENTS.values() if client.loader.native_cap]
         for client, folder in product(capped, self._marked):
-            launch, cap, used = Launch(client.name, folder, client.settings_folder(os.environ)), client.native_cap, 0
-            for path in (file.path for file in client.native_files(launch, self._root, (), self._scan) if file.owner):
+            launch, cap, used = (
+                Launch(client.name, folder, client.settings_folder(os.environ)),
+                client.loader.native_cap,
+                0,
+            )
+            for path in (
+                file.path for file in client.loader.native_files(launch, self._root, (), self._scan) if file.owner
+            ):
                 data = _read(path)[0].encode()
                 if cap and used <= cap < used + len(data):
                     message = f"is past {launch.client}'s size cap of {cap // 1024} KiB, and is cut off here"
@@ -165,7 +171,7 @@ def _reads_alone(client: str, rule: Rule) -> bool:
 
 def _dead_imports(path: str, text: str, client: str) -> Iterator[Remark]:
     bases = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
-    for word in CLIENTS[client].imports(text):
+    for word in CLIENTS[client].loader.imports(text):
         exists = any(os.path.exists(os.path.join(base, word)) for base in bases)
         # What is in the user's own folder differs from one machine to the next.
         if linting.looks_like_file(word) and not exists and not word.startswith("~"):

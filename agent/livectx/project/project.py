@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS, MARKERS
-from livectx.clients.base import folders_down_to
+from livectx.problems import Problem
 from livectx.project.history import History
 from livectx.project.settings import ProjectSettings
-from livectx.rules.model import MOST_RULES, STORE_PREFIX, Launch, Problem, Rule, RuleSet
+from livectx.rules.model import MOST_RULES, STORE_PREFIX, Launch, Rule, RuleSet
 from livectx.sources import git, tree
 from livectx.sources.disk import Disk
 from livectx.sources.files import Memo, Scan
@@ -18,6 +18,7 @@ from livectx.sources.qdrant.layouts import StoredRule, project_ids
 from livectx.sources.qdrant.store import RuleStore
 from livectx.store.database import Database
 from livectx.store.projects import ProjectRecord
+from livectx.text.paths import folders_down_to
 
 LONGEST_WAIT_SECONDS = 0.25
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from livectx.rules.globs import is_within
 from livectx.sources import git
+from livectx.text.paths import is_within
 
 
 def leaves_project(path: str | Path, root: str) -> bool:

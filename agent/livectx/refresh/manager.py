@@ -14,6 +14,7 @@ from loguru import logger
 from livectx.config import load_config
 from livectx.errors import LivectxError
 from livectx.home import Home
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
 from livectx.refresh.callbacks import Callback, Callbacks
@@ -21,11 +22,11 @@ from livectx.refresh.outputs import Outputs
 from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState
 from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
 from livectx.refresh.tracker import Tracker
-from livectx.rules.model import FOLLOWED_PREFIX, STORE_PREFIX, Problem, RuleSet, changed_origins
+from livectx.rules.model import FOLLOWED_PREFIX, STORE_PREFIX, RuleSet, changed_origins
 from livectx.sources.qdrant.store import RuleStore
 from livectx.sources.watcher import Watcher
 from livectx.store.database import Database
-from livectx.tasks import cancel, doze, keep_running
+from livectx.tasks import BackgroundTasks, cancel, wait_for_alarm
 from livectx.text.measure import digest, timestamp
 
 _STORE_WAIT_SECONDS = 8
@@ -91,7 +92,7 @@ class LiveRefreshManager:
             self._own_watcher = Watcher() if self._watching else None
             await self._follow(project, self._own_watcher)
             if self._monitoring:
-                self._tasks.append(keep_running("rule store", project.store.keep_polling))
+                self._tasks.append(BackgroundTasks().start("rule store", project.store.keep_polling))
             return True
 
     async def stop(self) -> None:
@@ -138,7 +139,10 @@ class LiveRefreshManager:
         await running.outputs.write(rule_set)
         self._noticed(project.rule_set)
         self._period_began = time.monotonic()
-        self._tasks += [keep_running("tracker", tracker.run), keep_running("throttle", self._schedule)]
+        self._tasks += [
+            BackgroundTasks().start("tracker", tracker.run),
+            BackgroundTasks().start("throttle", self._schedule),
+        ]
 
     def _noticed(self, rule_set: RuleSet) -> None:
         if self._published is not None and rule_set.version != self._seen_version:
@@ -169,7 +173,7 @@ class LiveRefreshManager:
             else:
                 # A retry that is overdue is waiting for a pending refresh.
                 mirrors = outputs.mirror_retry_at if outputs.mirror_retry_at > now else math.inf
-                await doze(self._alarm, min(automatic, periodic, mirrors, now + 3600) - now)
+                await wait_for_alarm(self._alarm, min(automatic, periodic, mirrors, now + 3600) - now)
 
     async def _refresh(self, mode: RefreshMode, *, force: bool) -> RefreshResult:
         async with self._lock:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from livectx.atomic import bytes_if_present, replace_if_unchanged
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.refresh.links import leaves_project
 from livectx.rules import mirrors
-from livectx.rules.model import MOST_RULE_BYTES, Problem, Rule
+from livectx.rules.model import MOST_RULE_BYTES, Rule
 from livectx.text.markdown import with_line_feeds
 
 _FOREIGN = "mirrors {}, which this machine has never had, so it is kept as it is; share one Qdrant server"

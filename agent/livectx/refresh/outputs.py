@@ -6,10 +6,11 @@ import os
 import time
 
 from livectx.errors import LivectxError
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.refresh.mirrors import sync_mirrors
 from livectx.refresh.output_file import write_output
-from livectx.rules.model import Problem, RuleSet
+from livectx.rules.model import RuleSet
 from livectx.sources.files import shown_path
 
 _RETRY_SECONDS = (1, 2, 5, 15, 60)

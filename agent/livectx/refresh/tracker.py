@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from livectx.clients import MARKERS
+from livectx.problems import Problem
 from livectx.project.project import Project
-from livectx.rules.model import Problem, RuleSet
+from livectx.rules.model import RuleSet
 from livectx.sources import tree
 from livectx.sources.watcher import Watcher
-from livectx.tasks import call_soon, doze
+from livectx.tasks import call_soon, wait_for_alarm
 
 _UNSETTLED_SECONDS = 0.1
 # Walking a project may take at most this share of the time.
@@ -58,7 +59,7 @@ class Tracker:
             pauses = [_UNSETTLED_SECONDS] if self._project.unsettled else []
             if self._survey_wanted:
                 pauses.append(self._survey_allowed_at - time.monotonic())
-            await doze(self._alarm, min(pauses, default=None))
+            await wait_for_alarm(self._alarm, min(pauses, default=None))
             await self.read(survey=self._survey_wanted and time.monotonic() >= self._survey_allowed_at)
 
     def _take_note(self) -> RuleSet:

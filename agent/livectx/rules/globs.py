@@ -8,6 +8,8 @@ from typing import NamedTuple
 import bracex
 from wcmatch import glob
 
+from livectx.text.paths import is_within
+
 _FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
 _LONGEST_GLOB = 1000
 _MOST_EXPANSIONS = 1000
@@ -34,10 +36,6 @@ class Scope(NamedTuple):
             if _matcher(pattern.removeprefix("!"), self.any_depth)(relative):
                 return not pattern.startswith("!")
         return False
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def split_globs(text: str) -> list[str]:

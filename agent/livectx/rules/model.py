@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from livectx.problems import Problem
 from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority
 from livectx.rules.globs import Scope
 from livectx.rules.items import Item, some_version
@@ -17,16 +18,6 @@ DEEPEST_IMPORT = 5
 CONFLICT = "has merge conflict markers"
 STORE_PREFIX = "qdrant:"
 FOLLOWED_PREFIX = "git:"
-
-
-class Problem(NamedTuple):
-    """Something wrong with one source, which leaves the others working."""
-
-    source: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.source}: {self.message}"
 
 
 class Launch(NamedTuple):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.rules.pieces import Piece
 from livectx.rules.wording import names
 from livectx.text.controls import escaped_line

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from livectx.clients import CLIENTS
-from livectx.clients.base import Client
+from livectx.clients.client import Client
 from livectx.config import load_config
 from livectx.errors import LivectxError
 from livectx.home import Home
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 
 def is_present(client: Client) -> bool:
-    return bool(shutil.which(client.program)) or os.path.isdir(client.settings_folder(os.environ))
+    return bool(shutil.which(client.installer.program)) or os.path.isdir(client.settings_folder(os.environ))
 
 
 def examine(home: Home, status: Status | LivectxError) -> list[Finding]:
@@ -82,7 +82,7 @@ def _service(home: Home) -> Iterator[Finding]:
 
 
 def _client(home: Home, client: Client, status: Status | None) -> Iterator[Finding]:
-    path, install = client.hook_file(os.environ), f"run `livectx install {client.name}`"
+    path, install = client.installer.hook_file(os.environ), f"run `livectx install {client.name}`"
     try:
         installed = hooks.is_installed(client)
     except (SettingsError, LivectxError) as error:
@@ -95,11 +95,11 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
     yield from _mcp_entry(home, client, install)
     if not hooks.is_complete(client):
         yield Finding("fault", client.name, f"{path} lacks some of livectx's entries; {install}")
-    text = "" if client.plugin("") else read_if_present(path) or ""
-    if setting := client.disabling_setting(hook_entries.read_settings(text, client)):
+    text = "" if client.installer.plugin("") else read_if_present(path) or ""
+    if setting := client.installer.disabling_setting(hook_entries.read_settings(text, client)):
         yield Finding("fault", client.name, f"`{setting}` turns its hooks off; take it out of {path}")
-    if client.awaits_user(os.environ, hook_entries.positions(text, client)):
-        yield Finding("warning", client.name, f"has not been told to trust the hooks; {client.advice}")
+    if client.installer.awaits_user(os.environ, hook_entries.positions(text, client)):
+        yield Finding("warning", client.name, f"has not been told to trust the hooks; {client.installer.advice}")
     if status is None:
         yield Finding("fault", client.name, "its hook gets no answer without the daemon; run `livectx start`")
     elif not _round_trip(client):
@@ -108,13 +108,13 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
         yield Finding("ok", client.name, f"its hook reaches the daemon, and last fired at {fired}")
     else:
         yield Finding("ok", client.name, "its hook reaches the daemon")
-        advice = client.advice or "start a session in it, and trust the folder if it asks"
+        advice = client.installer.advice or "start a session in it, and trust the folder if it asks"
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
 
 
 def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:
     """The hooks work without the server, so the user may have taken it out, or put their own in its place."""
-    place = client.mcp_place(os.environ, str(home.program))
+    place = client.installer.mcp_place(os.environ, str(home.program))
     try:
         entry = (mcp_entries.servers(read_if_present(place.path) or "", place) or {}).get(mcp_entries.NAME)
     except (SettingsError, LivectxError) as error:

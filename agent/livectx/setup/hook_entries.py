@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from livectx.clients.base import Client
+from livectx.clients.client import Client
 from livectx.text import json_text
 
 HOOKS = "hooks"
@@ -23,13 +23,13 @@ def add_entries(text: str, client: Client) -> str:
     """Each goes last, so that the entries already there keep their positions."""
     settings = read_settings(text, client)
     text = json_text.as_object(text)
-    for key, value in client.preamble:
+    for key, value in client.installer.preamble:
         text = text if key in settings else json_text.append(text, [], value, key)
     if HOOKS not in settings:
         text = json_text.append(text, [], {}, HOOKS)
     hooks = settings.get(HOOKS, {})
     present = {address[1] for address in _own_addresses(hooks, client)}
-    for event, entry in client.hook_entries(hook_command(client)).items():
+    for event, entry in client.installer.hook_entries(hook_command(client)).items():
         if event not in hooks:
             text = json_text.append(text, [HOOKS], [entry], event)
         elif event not in present:
@@ -68,14 +68,14 @@ def empty_names(text: str, client: Client) -> list[str]:
 
 def read_settings(text: str, client: Client) -> dict[str, Any]:
     try:
-        settings = json_text.parse(json_text.as_object(text), comments=client.allows_comments)
+        settings = json_text.parse(json_text.as_object(text), comments=client.installer.allows_comments)
     except json.JSONDecodeError as error:
         raise SettingsError(f"is not valid JSON (line {error.lineno}: {error.msg})") from None
     except RecursionError:
         raise SettingsError("is nested too deeply") from None
     if not isinstance(settings, dict) or not isinstance(hooks := settings.get(HOOKS, {}), dict):
         raise SettingsError(f"must be a JSON object, and so must its `{HOOKS}`")
-    for event in client.hook_entries(""):
+    for event in client.installer.hook_entries(""):
         if not isinstance(hooks.get(event, []), list):
             raise SettingsError(f"must have a list at `{HOOKS}.{event}`")
     return settings

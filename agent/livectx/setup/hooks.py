@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from livectx import hook
-from livectx.clients.base import Client
+from livectx.clients.client import Client
 from livectx.errors import LivectxError
 from livectx.home import Home, read_versioned
 from livectx.setup import hook_entries, mcp_entries
@@ -36,7 +36,7 @@ def program_text(home: Home) -> str:
 def plan_install(home: Home, clients: Sequence[Client]) -> list[Edit]:
     notes, edits = _read_notes(home), dict[Path, Edit]()
     for client in clients:
-        path, place = client.hook_file(os.environ), client.mcp_place(os.environ, str(home.program))
+        path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
         with _editing(edits, path) as edit:
             if not is_installed(client):
                 notes[str(path)] = _note(path, edit.before) | _hooks_note(edit.before, client)
@@ -57,7 +57,7 @@ def plan_uninstall(home: Home, clients: Sequence[Client]) -> list[Edit]:
     """A file that has nothing of livectx's is not even parsed, so that a broken one is not in the way."""
     notes, edits = _read_notes(home), dict[Path, Edit]()
     for client in clients:
-        path, place = client.hook_file(os.environ), client.mcp_place(os.environ, str(home.program))
+        path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
         with _editing(edits, place.path) as edit:
             if edit.after and '/bin/livectx"' in edit.after:
                 keep = notes.get(str(place.path), {}).get("keep_section", False)
@@ -86,17 +86,17 @@ def _editing(edits: dict[Path, Edit], path: Path) -> Iterator[Edit]:
 
 def is_installed(client: Client) -> bool:
     """Whether any of its entries is there. Raises SettingsError."""
-    text = read_if_present(client.hook_file(os.environ)) or ""
-    return text.startswith(_OUR_PLUGIN) if client.plugin("") else bool(hook_entries.positions(text, client))
+    text = read_if_present(client.installer.hook_file(os.environ)) or ""
+    return text.startswith(_OUR_PLUGIN) if client.installer.plugin("") else bool(hook_entries.positions(text, client))
 
 
 def is_complete(client: Client) -> bool:
-    text = read_if_present(client.hook_file(os.environ))
+    text = read_if_present(client.installer.hook_file(os.environ))
     return text == _with_hooks(text, client)
 
 
 def _with_hooks(text: str | None, client: Client) -> str:
-    if plugin := client.plugin(hook_command(client)):
+    if plugin := client.installer.plugin(hook_command(client)):
         if text and not text.startswith(_OUR_PLUGIN):
             raise SettingsError("was not written by livectx")
         return plugin
@@ -104,7 +104,7 @@ def _with_hooks(text: str | None, client: Client) -> str:
 
 
 def _without_hooks(text: str, client: Client, note: dict[str, Any]) -> str | None:
-    if client.plugin(""):
+    if client.installer.plugin(""):
         return None if text.startswith(_OUR_PLUGIN) else text
     return hook_entries.remove_entries(text, client, note.get("keep", ()), note.get("added", ()))
 
@@ -120,10 +120,10 @@ def _note(path: Path, text: str | None) -> dict[str, Any]:
 
 
 def _hooks_note(text: str | None, client: Client) -> dict[str, Any]:
-    if client.plugin(""):
+    if client.installer.plugin(""):
         return {}
     settings = hook_entries.read_settings(text or "", client)
-    added = [key for key, _ in client.preamble if key not in settings]
+    added = [key for key, _ in client.installer.preamble if key not in settings]
     return {"keep": hook_entries.empty_names(text or "", client), "added": added}
 
 

@@ -4,7 +4,7 @@ import json
 import tomllib
 from typing import Any
 
-from livectx.clients.base import McpPlace
+from livectx.clients.installer import McpPlace
 from livectx.setup.hook_entries import SettingsError
 from livectx.setup.toml_text import remove_table
 from livectx.text import json_text

@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from livectx.rules.globs import is_within
 from livectx.rules.model import CONFLICT, MOST_RULE_BYTES
 from livectx.text.json_text import parse_settings
 from livectx.text.markdown import has_conflict, with_line_feeds
+from livectx.text.paths import is_within
 
 STILL_SECONDS = 0.03
 COMEBACK_SECONDS = 0.15

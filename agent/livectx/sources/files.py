@@ -8,16 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from livectx.clients import CLIENTS, MARKERS
-from livectx.clients.base import Client, Json, NativeFile
+from livectx.clients.client import Client
+from livectx.clients.native_files import NativeFile
+from livectx.clients.values import Json
+from livectx.problems import Problem
 from livectx.rules.document import is_generated
 from livectx.rules.front_matter import read_front_matter
-from livectx.rules.globs import Scope, is_within
+from livectx.rules.globs import Scope
 from livectx.rules.mirrors import Copy, split_mirrors
-from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Problem, Rule, describe_scope
+from livectx.rules.model import DEEPEST_IMPORT, MOST_RULES, Launch, Rule, describe_scope
 from livectx.sources import git
 from livectx.sources.building import Loading, Place, managed_rule, mirror_rule, native_rule, unreadable_rule
 from livectx.sources.disk import Content, Disk, Fence, printable, read_settings
 from livectx.sources.followed import Fetched, Followed
+from livectx.text.paths import is_within
 
 MANAGED_FOLDER = ".livectx/rules"
 
@@ -118,9 +122,9 @@ class Scan:
 
     def native(self, launch: Launch, nested: Iterable[str]) -> tuple[Rule, ...]:
         client = CLIENTS[launch.client]
-        skips = client.skips(launch, self._root, self)
+        skips = client.loader.skips(launch, self._root, self)
         rules: dict[str, Rule] = {}
-        for first in client.native_files(launch, self._root, nested, self):
+        for first in client.loader.native_files(launch, self._root, nested, self):
             stack = [(first, tuple[str, ...]())]
             while stack:
                 file, chain = stack.pop()
@@ -172,16 +176,16 @@ class Scan:
     def _native_rule(
         self, client: Client, launch: Launch, file: NativeFile, content: Content
     ) -> tuple[Rule | None, list[NativeFile]]:
-        self_loaded = client.loads(file, content.real_path, launch)
+        self_loaded = client.loader.loads(file, content.real_path, launch)
         if known := self._memo.recall(key := (client.name, file, content, self_loaded)):
             return known, []
         copies, own_text = self._memo(split_mirrors, content.text)
-        settings, text = self._memo(client.read, own_text or content.text, file)
+        settings, text = self._memo(client.loader.read, own_text or content.text, file)
         text = text if own_text else ""
         self._faults += [(file.path, fault) for fault in settings.faults]
         # Beside the file itself, or else beside the link to it.
         bases = [os.path.dirname(path) for path in dict.fromkeys((content.real_path, file.path))]
-        candidates = self._memo(client.imports, text)
+        candidates = self._memo(client.loader.imports, text)
         found = {word: path for word in candidates if (path := self._imported(word, bases))}
         # A line that only imported a file does not turn into a rule when that file is deleted.
         self._disk.imported.update((file.path, word) for word in found)
@@ -193,7 +197,7 @@ class Scan:
             self._faults.append((file.path, f"has imports past the limit of {DEEPEST_IMPORT} deep"))
             imports = []
         folder = file.glob_base if settings.globs else file.nested_in
-        scope = Scope(folder, settings.globs, client.globs_at_any_depth) if folder else None
+        scope = Scope(folder, settings.globs, client.loader.globs_at_any_depth) if folder else None
         words = describe_scope(self._shown(folder), settings.globs) if folder else ""
         loading = Loading(client.name, scope, words, bool(file.importers), self_loaded, file.live, content.current)
         if copies:

@@ -10,10 +10,10 @@ from collections.abc import Callable, Collection, Iterable
 
 import watchfiles
 
-from livectx.clients.base import folders_down_to
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.sources.disk import is_unicode
-from livectx.tasks import doze, keep_running
+from livectx.tasks import BackgroundTasks, wait_for_alarm
+from livectx.text.paths import folders_down_to
 
 Listener = Callable[[Collection[str] | None], None]
 """Gets the paths that changed, or None if anything may have."""
@@ -36,7 +36,7 @@ class Watcher:
             self._wishes[listener] = wished
             self._stale.set()
         if self._task is None or self._task.done():
-            self._task = keep_running("watcher", self._run)
+            self._task = BackgroundTasks().start("watcher", self._run)
 
     def forget(self, listener: Listener) -> None:
         if self._wishes.pop(listener, None) is not None:
@@ -102,7 +102,7 @@ class Watcher:
         for _ in range(_POLLS_BEFORE_RETRY):
             if self._wishes:
                 self._tell(None)
-                await doze(self._stale, _POLL_SECONDS)
+                await wait_for_alarm(self._stale, _POLL_SECONDS)
 
     def _tell(self, paths: Collection[str] | None) -> None:
         for listener in list(self._wishes):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from livectx.errors import LivectxError, NewerFormatError
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 
 T = TypeVar("T")
 

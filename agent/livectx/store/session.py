@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from livectx.clients.base import Sent
+from livectx.clients.events import Sent
 from livectx.rules.answer import Answer
 from livectx.rules.items import Items
 from livectx.rules.model import Launch

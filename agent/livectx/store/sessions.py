@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from livectx.clients.base import Sent
+from livectx.clients.events import Sent
 from livectx.rules.answer import Answer
 from livectx.rules.items import Item, Items
 from livectx.rules.model import Launch

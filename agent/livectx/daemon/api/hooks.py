@@ -13,12 +13,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from livectx.clients import CLIENTS
-from livectx.clients.base import text_at
+from livectx.clients.mentions import PathFinder
+from livectx.clients.values import text_at
 from livectx.daemon.core import Daemon
 from livectx.delivery.courier import LateError, Reply, Window
 from livectx.errors import ExcludedError
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.sources.disk import is_unicode, printable
 from livectx.store.session import SessionKey
 
@@ -82,13 +83,13 @@ def _answer(daemon: Daemon, name: str, body: bytes, variables: str, window: Wind
     client, environment = CLIENTS[name], dict(variable.partition("=")[::2] for variable in variables.split("\0"))
     reply: Reply | int | None = None
     try:
-        if (event := client.event(payload, environment)) is None:
+        if (event := client.conversation.event(payload, environment)) is None:
             return None
         daemon.note_hook(name)
         if not is_unicode(folder := os.path.realpath(event.folder)):
             daemon.alerts.hook_failed(Problem(printable(folder), "is not served, since its name is not UTF-8"))
             return None
-        event = event.without_paths(daemon.excludes)
+        event = client.conversation.with_paths(event, PathFinder(event.cwd, "/")).without_paths(daemon.excludes)
         key = SessionKey(name, event.session, event.agent)
         daemon.remembering.before(key, payload, event)
         try:

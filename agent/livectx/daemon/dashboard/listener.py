@@ -12,7 +12,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from livectx.atomic import write_atomically
 from livectx.daemon.http_server import HttpServer
 from livectx.errors import LivectxError
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon

@@ -7,7 +7,7 @@ from livectx.chat import Chats, StoreUnavailableError
 from livectx.config import ChatConfig
 from livectx.errors import LivectxError
 from livectx.home import Home
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 
 
 class Chatting:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from loguru import logger
 
 from livectx.errors import LivectxError
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.sources.fetching import fetch
 from livectx.sources.followed import Followed
-from livectx.tasks import doze
+from livectx.tasks import wait_for_alarm
 
 _PAUSE_SECONDS = 55
 
@@ -36,7 +36,7 @@ class Fetcher:
 
     async def keep_fetching(self) -> None:
         while True:
-            await doze(self._alarm, _PAUSE_SECONDS if self.followed else None)
+            await wait_for_alarm(self._alarm, _PAUSE_SECONDS if self.followed else None)
             await self.fetch_all()
 
     async def fetch_all(self) -> None:

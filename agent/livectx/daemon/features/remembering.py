@@ -7,18 +7,19 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from livectx.clients.base import HookEvent, Json, Moment
 from livectx.clients.calls import tool_calls
+from livectx.clients.events import HookEvent, Moment
+from livectx.clients.values import Json
 from livectx.errors import LivectxError
 from livectx.memory import notes
 from livectx.memory.projects import ProjectRef, derived_id, project_at
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.sources import git
 from livectx.sources.disk import look
 from livectx.store.session import Session, SessionKey
-from livectx.tasks import call_soon, doze
+from livectx.tasks import call_soon, wait_for_alarm
 
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
@@ -58,7 +59,7 @@ class Remembering:
     async def keep_trying(self) -> None:
         """The last write that failed, so that its problem ends with the cause."""
         while True:
-            await doze(self._alarm, None)
+            await wait_for_alarm(self._alarm, None)
             await asyncio.sleep(_RETRY_SECONDS)
             if self._missed and self._write_failure:
                 self._writer.submit(self._record, *self._missed)

@@ -9,8 +9,8 @@ from livectx.config import BackupConfig, Config
 from livectx.errors import LivectxError
 from livectx.memory.database import Memory
 from livectx.memory.team.roster import NodeReport, read_report
-from livectx.rules.model import Problem
-from livectx.tasks import cancel, keep_running
+from livectx.problems import Problem
+from livectx.tasks import BackgroundTasks, cancel
 from livectx.text.measure import digest
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Teaming:
         return name not in self._running
 
     def _start(self, name: str, settings: object, work: Callable[[], Awaitable[None]]) -> None:
-        self._running[name] = settings, keep_running(name, work)
+        self._running[name] = settings, BackgroundTasks().start(name, work)
 
     async def _back_up(self, settings: BackupConfig) -> None:
         from livectx.memory.backup.keeper import Backup

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
 from livectx.chat.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols
-from livectx.clients.base import HookEvent, Json, Moment, text_at
 from livectx.clients.calls import ToolCall, tool_calls
-from livectx.clients.mentions import absolute, file_paths, mentioned_paths, patched_files, tool_paths
+from livectx.clients.events import HookEvent, Moment
+from livectx.clients.mentions import PathFinder, absolute
+from livectx.clients.values import Json, text_at
 from livectx.delivery.providers import provide_rules
-from livectx.rules.globs import is_within
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.store.session import Session, SessionKey
 from livectx.text.blocks import split_blocks
+from livectx.text.paths import is_within
 
 if TYPE_CHECKING:
     from livectx.daemon.core import Daemon
@@ -91,12 +92,12 @@ class WorkingSets:
     def _symbols(self, prompt: str, calls: list[ToolCall], cwd: str) -> list[str]:
         """Those named or searched for. A symbol that comes with a path in an excluded project may be from there."""
         symbols = extract_symbols(redact(_ASSIGNED.sub("", prompt)))
-        if symbols and any(map(self._is_excluded, (cwd, *mentioned_paths(prompt, cwd)))):
+        if symbols and any(map(self._is_excluded, (cwd, *_finder(cwd).in_prose(prompt)))):
             symbols = []
         for call in calls:
             pattern = text_at(call.given, "pattern")
             is_symbol = _SEARCHED.fullmatch(pattern) and pattern == redact(pattern)
-            if is_symbol and not any(map(self._is_excluded, file_paths(call.given, cwd) or (cwd,))):
+            if is_symbol and not any(map(self._is_excluded, _finder(cwd).in_path_arguments(call.given) or (cwd,))):
                 symbols.append(pattern)
         return symbols
 
@@ -129,7 +130,7 @@ def _named(prompt: str, cwd: str) -> Iterator[Visit]:
 
 
 def _visited(call: ToolCall, cwd: str, may_read: Callable[[str], bool]) -> Iterator[Visit]:
-    if patched := patched_files(call.given, cwd):
+    if patched := _finder(cwd).patched_files(call.given):
         for path, patch in islice(patched.items(), _MOST_CALLS):
             added = [line[1:] for line in patch[:_MOST_CHARACTERS].split("\n") if line.startswith("+")]
             if may_read(path):
@@ -139,12 +140,14 @@ def _visited(call: ToolCall, cwd: str, may_read: Callable[[str], bool]) -> Itera
         for edit in edits[:_MOST_CALLS] if isinstance(edits, list) else [call.given]:
             texts = (text_at(edit, name) for name in _NEW_TEXT if isinstance(edit, dict))
             new = next(filter(None, texts), "")[:_MOST_CHARACTERS]
-            yield from (_edited(path, new, new) for path in tool_paths(call.given, cwd)[:1] if may_read(path))
+            yield from (
+                _edited(path, new, new) for path in _finder(cwd).in_tool_input(call.given)[:1] if may_read(path)
+            )
     else:
         first, length = call.given.get("offset"), call.given.get("limit")
         ranged = isinstance(first, int) and isinstance(length, int) and first > 0 and length > 0
         lines = f"{first}-{first + length - 1}" if ranged else ""  # type: ignore[operator]
-        yield from (Visit(path, lines=lines) for path in tool_paths(call.given, cwd)[:_MOST_CALLS])
+        yield from (Visit(path, lines=lines) for path in _finder(cwd).in_tool_input(call.given)[:_MOST_CALLS])
 
 
 def _edited(path: str, new: str, landmark: str) -> Visit:
@@ -160,3 +163,7 @@ def _from_root(visit: Visit, root: str) -> Visit | None:
         return None
     path = os.path.relpath(visit.path, root)
     return visit._replace(path=path) if path.isprintable() and _PLAIN_PATH.fullmatch(path) else None
+
+
+def _finder(cwd: str) -> PathFinder:
+    return PathFinder(cwd, "/")

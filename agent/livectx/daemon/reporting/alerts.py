@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from loguru import logger
 
 from livectx.daemon.reporting.hook_times import SLOW_SECONDS, HookTimes
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.tasks import call_soon
 
 Alert = tuple[str | None, Problem]

@@ -22,7 +22,7 @@ from livectx.memory.team.etcd import Etcd, EtcdError
 from livectx.memory.team.log import Log
 from livectx.memory.team.replica import Replica
 from livectx.memory.team.roster import NodeReport, differences, read_report
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 
 State = Literal["connecting", "catching up", "connected", "unreachable", "stopped"]
 

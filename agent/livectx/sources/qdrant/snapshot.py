@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from livectx.home import read_versioned, write_versioned
-from livectx.rules.model import STORE_PREFIX, Problem
+from livectx.problems import Problem
+from livectx.rules.model import STORE_PREFIX
 from livectx.sources.qdrant.access import Reading
 from livectx.sources.qdrant.layouts import MalformedPointError, StoredRule, read_payload
 

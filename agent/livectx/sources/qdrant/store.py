@@ -12,11 +12,11 @@ from typing import Self
 from loguru import logger
 
 from livectx.config import QdrantConfig, parse_config
-from livectx.rules.model import Problem
+from livectx.problems import Problem
 from livectx.sources.qdrant import access
 from livectx.sources.qdrant.access import Reading, StoreError
 from livectx.sources.qdrant.snapshot import Snapshot
-from livectx.tasks import doze
+from livectx.tasks import wait_for_alarm
 
 _ACTIVE_POLL_SECONDS = 10
 _ACTIVE_FOR_SECONDS = 600
@@ -87,7 +87,7 @@ class RuleStore:
         while True:
             remaining = self._polled_at + self._interval() - time.monotonic()
             if remaining > 0:
-                await doze(self._alarm, remaining)
+                await wait_for_alarm(self._alarm, remaining)
             else:
                 await self.poll()
 

@@ -1,0 +1,66 @@
+"""The part of a client that concerns a running conversation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
+from livectx.clients.mentions import PathFinder
+from livectx.clients.values import Environment, Json
+from livectx.rules.answer import ANSWER_BYTES
+from livectx.rules.model import Launch
+
+
+class Conversation(ABC):
+    """Turns a client's payloads into events and responses into its replies, and reads its transcripts."""
+
+    cap: ClassVar[int] = ANSWER_BYTES
+    persists: ClassVar[bool] = True
+    """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
+    reloads_scoped: ClassVar[bool] = True
+    """Whether, after a compaction, it loads a scoped file again at the next touch."""
+
+    @abstractmethod
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        """Return None for an event of no interest, or one that is not this client's. It must not use the disk."""
+
+    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        """Add the paths that the event opens, names and edits. It runs on the project's worker, and uses the disk."""
+        in_calls = (path for call in event.calls for path in finder.in_tool_input(call.given))
+        return replace(event, named=(*finder.in_prose(event.prompt), *in_calls))
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        """Return what the hook prints, by default in the shape that Claude Code began."""
+        output: Json = {"systemMessage": response.receipt} if response.receipt else {}
+        specific = {"additionalContext": response.text} if response.text else {}
+        if response.refusal and event.moment is Moment.TURN_END:
+            output |= {"decision": "block", "reason": response.refusal}
+        elif response.refusal:
+            specific |= {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
+        return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        return Reset.DISK
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        """The id of the session that a fork is a copy of, if that can be told."""
+        return None
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        """The deliveries that have left the conversation with their turn, and the `start` for the next call.
+
+        `start` is how far the transcript has been read for this, and 0 at first.
+        """
+        return [], start
+
+    def recall(self, transcript: str) -> Past:
+        return Past()
+
+    def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
+        """Whether the transcript shows a compaction after the offset (None for its end), and the next offset."""
+        return False, offset
+
+    def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
+        """Whether the transcript shows that the project's files were not these texts when the client read them."""
+        return False

@@ -1,0 +1,55 @@
+"""The part of a client that `install`, `uninstall` and `doctor` use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from livectx.clients.values import Environment, Json
+
+
+@dataclass(frozen=True)
+class McpPlace:
+    """Where a client registers an MCP server, and what livectx's entry there is."""
+
+    path: Path
+    entry: Json
+    section: str = "mcpServers"
+    comments: bool = False
+
+
+class Installer(ABC):
+    """Says where a client keeps its hooks and its MCP servers, and what livectx's entries there are."""
+
+    program: ClassVar[str]
+    """The command by which it is found on `PATH`."""
+    allows_comments: ClassVar[bool] = False
+    """Whether it reads a settings file that has comments."""
+    preamble: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """The keys that its hook file must have."""
+    advice: ClassVar[str] = ""
+    """What is left for the user to do after installing."""
+
+    @abstractmethod
+    def hook_file(self, environment: Environment) -> Path:
+        """The settings file that holds the client's hooks, or its plugin."""
+
+    @abstractmethod
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        """The entry to add for each event."""
+        return {}
+
+    def plugin(self, command: str) -> str:
+        """The whole of the hook file, for a client that takes no entries."""
+        return ""
+
+    def disabling_setting(self, settings: Json) -> str | None:
+        """The setting in its hook file that turns every hook off, if one does."""
+        return "disableAllHooks" if settings.get("disableAllHooks") is True else None
+
+    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+        """Whether it skips the entries at those positions until the user has followed the `advice`."""
+        return False

@@ -1,0 +1,143 @@
+"""Threads that each own one piece of state, and work through their jobs one at a time."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+STUCK_SECONDS = 1.0
+CHECK_SECONDS = 0.1
+_IDLE_SECONDS = 5.0
+_this_thread = threading.local()
+
+
+class StuckError(Exception):
+    """A worker is in a call that does not return, as on a file system that has stopped answering."""
+
+
+class SerialWorker:
+    """Runs jobs in the order in which they came, on one thread.
+
+    The thread is started when there is work, and ends when there has been none for a while. Unlike an
+    executor's thread, it is not joined at exit, so one that is stuck does not keep the process from ending.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._jobs = deque[tuple[Callable[[], Any], Future[Any]]]()
+        self._condition = threading.Condition(threading.Lock())
+        self._thread: threading.Thread | None = None
+        self._progress: tuple[float, float] | None = None
+        """While a job runs: when it was last seen to get on, and the thread's processor time then."""
+
+    @property
+    def is_idle(self) -> bool:
+        return self._thread is None
+
+    def is_stuck(self) -> bool:
+        """Whether the current job has used no processor time for a while. A job that is only large is not stuck."""
+        with self._condition:
+            if self._progress is None or self._thread is None:
+                return False
+            now, used = time.monotonic(), _processor_seconds(self._thread)
+            if used != self._progress[1]:
+                self._progress = now, used
+            return now - self._progress[0] >= STUCK_SECONDS
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future = Future[T]()
+        with self._condition:
+            self._jobs.append((job, future))
+            if self._thread is None:
+                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
+                thread.start()
+                self._thread = thread
+            self._condition.notify()
+        return future
+
+    async def run(self, job: Callable[[], T]) -> T:
+        """The caller holds no thread while it waits. If it is cancelled, a job that has not begun is dropped."""
+        return await asyncio.wrap_future(self.submit(job))
+
+    def call(self, job: Callable[[], T]) -> T:
+        """Run a job from another thread, and wait for it. Called from a job of this worker, it runs at once."""
+        caller: SerialWorker | None = getattr(_this_thread, "worker", None)
+        if caller is self:
+            return job()
+        if caller is None:
+            return self.submit(job).result()
+        # A worker that waits for another one is not stuck itself.
+        caller._note_progress(is_working=False)
+        try:
+            return self.submit(job).result()
+        finally:
+            caller._note_progress(is_working=True)
+
+    async def unless_stuck(self, work: asyncio.Future[T]) -> T:
+        """Wait for work that depends on this worker. If the worker is stuck, the work is left as it is."""
+        while not work.done():
+            if self.is_stuck():
+                raise StuckError
+            await asyncio.wait([work], timeout=CHECK_SECONDS)
+        return work.result()
+
+    async def run_unless_stuck(self, job: Callable[[], T]) -> T:
+        if self.is_stuck():
+            raise StuckError
+        work = asyncio.wrap_future(self.submit(job))
+        try:
+            return await self.unless_stuck(work)
+        finally:
+            work.cancel()
+
+    def _work(self) -> None:
+        _this_thread.worker = self
+        while self._run_next_job():
+            pass
+
+    def _run_next_job(self) -> bool:
+        with self._condition:
+            self._progress = None
+            if not self._condition.wait_for(lambda: self._jobs, _IDLE_SECONDS):
+                self._thread = None
+                return False
+            job, future = self._jobs.popleft()
+            self._progress = time.monotonic(), -1.0
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+        return True
+
+    def _note_progress(self, *, is_working: bool) -> None:
+        with self._condition:
+            self._progress = (time.monotonic(), -1.0) if is_working else None
+
+
+class FolderWorkers:
+    """Gives a worker for each folder that is not yet known to be in a project, since looking at it may get stuck."""
+
+    def __init__(self) -> None:
+        self._workers: dict[str, SerialWorker] = {}
+
+    def of(self, folder: str) -> SerialWorker:
+        if folder not in self._workers:
+            self._workers = {other: worker for other, worker in self._workers.items() if not worker.is_idle}
+            self._workers[folder] = SerialWorker("folder")
+        return self._workers[folder]
+
+    def stuck_folders(self) -> list[str]:
+        return [folder for folder, worker in self._workers.items() if worker.is_stuck()]
+
+
+def _processor_seconds(thread: threading.Thread) -> float:
+    if not hasattr(time, "pthread_getcpuclockid"):
+        # macOS does not tell one thread of another's time, so there every long job counts as stuck.
+        return 0.0
+    return time.clock_gettime(time.pthread_getcpuclockid(thread.ident or 0))
