@@ -33,6 +33,11 @@ def _in_home(path: str, info: ValidationInfo) -> str:
     return os.path.realpath(os.path.join(info.context or "", os.path.expanduser(path)))
 
 
+def _project_folder(path: str, info: ValidationInfo) -> str:
+    """Links are resolved later, for each project by itself, since its file system may have stopped answering."""
+    return os.path.normpath(os.path.join(info.context or os.getcwd(), os.path.expanduser(path)))
+
+
 def _folder_glob(pattern: str) -> str:
     """Folders are compared by their real paths, so links before the first wildcard are resolved."""
     pattern = os.path.expanduser(pattern)
@@ -129,7 +134,7 @@ class _Section(BaseModel):
 
 
 class ProjectConfig(_Section):
-    path: Folder
+    path: Annotated[Text, AfterValidator(_project_folder)]
     output: Text | None = None
     mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
     id: Text | None = None

@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import livectx
-from livectx.daemon.reporting.hook_times import HookTimes
+from livectx.daemon.hook_times import HookTimes
 from support.broker import free_port
 from support.pages import examples
 from support.waiting import until

@@ -1,6 +1,7 @@
 """Random histories of edits, hooks, lost answers, compactions and restarts, against a model of each context."""
 
 import re
+from dataclasses import replace
 from unittest import mock
 
 from hypothesis import settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from livectx.clients import CLIENTS
-from livectx.clients.claude_code import ClaudeCode
+from livectx.clients.claude_code import ClaudeCodeConversation
 from livectx.delivery.providers import provide_rules
 from support.texts import items
 from support.world import MANAGED, NATIVE, World
@@ -79,11 +80,12 @@ def test_a_new_provider_needs_no_change_to_delivery():
 
 
 def test_a_client_that_keeps_nothing_gets_its_whole_view_each_time():
-    class Forgetful(ClaudeCode):
-        name, persists = "forgetful", False
+    class Forgetful(ClaudeCodeConversation):
+        persists = False
 
+    client = replace(CLIENTS["claude-code"], name="forgetful", conversation=Forgetful())
     world = World()
     world.files = {"one.md": "s1z", "CLAUDE.md": "s2z"}
-    with mock.patch.dict(CLIENTS, forgetful=Forgetful()):
-        texts = [world.hook("a", name, client=Forgetful()) for name in ("SessionStart", "UserPromptSubmit")]
+    with mock.patch.dict(CLIENTS, forgetful=client):
+        texts = [world.hook("a", name, client=client) for name in ("SessionStart", "UserPromptSubmit")]
     assert [SENTENCE.findall(text) for text in texts] == [["s1z"], ["s1z"]]

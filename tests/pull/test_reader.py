@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from livectx.clients.claude_code import ClaudeCode
+from livectx.clients.claude_code import ClaudeCodeConversation
 from support.reader import Reader, beliefs_in, rules_in
 from support.world import MANAGED, NATIVE, World
 
@@ -120,7 +120,7 @@ def test_the_text_alone_tells_the_rules_in_force(seed, cap):
         assert in_force.isdisjoint(reader.quoted), "\n\n".join(log)
         return text
 
-    with mock.patch.object(ClaudeCode, "cap", cap):
+    with mock.patch.object(ClaudeCodeConversation, "cap", cap):
         hook("SessionStart", source="startup")
         for _ in range(25):
             for _ in range(chance.choice([1, 1, 2, 4])):

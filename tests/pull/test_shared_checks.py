@@ -4,16 +4,15 @@ import time
 
 from livectx.project.project import LONGEST_WAIT_SECONDS, Project
 from livectx.project.settings import ProjectSettings
-from livectx.sources.files import Bounds
-from livectx.sources.qdrant.store import RuleStore
+from livectx.sources.scan import Bounds
 from livectx.store.database import Database
 from support.waiting import until
 
 
 def test_a_read_that_was_kept_waiting_does_not_share_a_check_that_gave_up_early(box):
     box.write("CLAUDE.md", "Use tabs.")
-    settings = ProjectSettings(Bounds(str(box.home / "rules")))
-    project = Project(str(box.project), settings, RuleStore(path=box.home / "qdrant"), Database())
+    settings = ProjectSettings(Bounds())
+    project = Project(str(box.project), settings, [], Database())
     assert project.read().rules[0].text == "Use tabs."
     earlier = time.monotonic()
     until(lambda: time.monotonic() > earlier + LONGEST_WAIT_SECONDS)

@@ -1,26 +1,33 @@
 """A courier with rule files in memory, in place of the daemon and the disk."""
 
+import asyncio
 import tempfile
 from pathlib import Path
 
 from livectx.clients import CLIENTS
 from livectx.config import Config
-from livectx.delivery.courier import Courier, Window
+from livectx.delivery.answerer import Answerer, Window
+from livectx.delivery.courier import Courier
 from livectx.delivery.providers import provide_rules
+from livectx.project.settings import ProjectSettings
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.database import Database
 from livectx.store.sessions import SessionStore
 from livectx.text.blocks import split_blocks
 
 NATIVE, MANAGED = ("CLAUDE.md", "native.md", "deploy.md"), ("one.md", "two.md")
+_LOOP = asyncio.new_event_loop()
 
 
 class World:
-    config = Config()
+    """Stands in for the registry, for its one project, and for the workers of both."""
 
-    def __init__(self, providers=(provide_rules,)):
-        self.files, self.providers = {}, providers
-        self.database = Database()
+    root, settings = "/", ProjectSettings.of(None, Config(), frozenset())
+
+    def __init__(self, providers=(provide_rules,), observers=()):
+        self.files, self.failures, self.database = {}, [], Database()
+        self.folders = self.thread = self
+        self._answerer = Answerer(Config(), providers, observers, self.failures.append)
         self._start()
 
     def restart(self):
@@ -29,16 +36,16 @@ class World:
         self._start()
 
     def _start(self):
-        self.courier = Courier(self, SessionStore(self.database), self.providers, Path(tempfile.gettempdir(), "none"))
+        self.courier = Courier(self, SessionStore(self.database), self._answerer, Path(tempfile.gettempdir(), "none"))
 
-    def excludes(self, folder):
-        return False
-
-    def delivered(self, session, offer):
-        pass
-
-    def project(self, root):
+    async def open(self, root, folder):
         return self
+
+    def of(self, folder):
+        return _AtOnce()
+
+    async def run(self, job):
+        return job(self)
 
     def read(self, launch, folders, asked):
         def rules(names, native):
@@ -50,9 +57,19 @@ class World:
     def texts(self, names):
         return {name: self.files[name] for name in names if name in self.files}
 
+    def reply(self, payload, *, printed=True, client=CLIENTS["claude-code"]):
+        """What the hook would print."""
+        event = client.conversation.event({"cwd": "/"} | payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
+        if reply := _LOOP.run_until_complete(self.courier.answer(client, event, {}, Window(0, float("inf")))):
+            _LOOP.run_until_complete(self.courier.confirm(reply.offer, printed=printed))
+        return reply.output if reply and printed else {}
+
     def hook(self, session, name, *, printed=True, client=CLIENTS["claude-code"], **fields):
-        payload = {"hook_event_name": name, "session_id": session, "cwd": "/", **fields}
-        event = client.conversation.event(payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
-        if reply := self.courier.answer(client, event, {}, Window(0, float("inf"))):
-            self.courier.confirm(reply.offer, printed=printed)
-        return reply.output["hookSpecificOutput"]["additionalContext"] if reply and printed else ""
+        """The text for the model."""
+        output = self.reply({"hook_event_name": name, "session_id": session, **fields}, printed=printed, client=client)
+        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+class _AtOnce:
+    async def run(self, job):
+        return job()

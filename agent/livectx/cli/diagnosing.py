@@ -28,8 +28,9 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     from livectx.project.checking import Checker, Finding
     from livectx.project.project import Project
     from livectx.project.settings import ProjectSettings
+    from livectx.sources.folders import FolderSource
+    from livectx.sources.followed_source import FollowedSource
     from livectx.sources.git import project_root, rules_root
-    from livectx.sources.qdrant.store import RuleStore
     from livectx.store.database import Database
 
     home = Home.from_environment()
@@ -37,8 +38,8 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 
     @cache
     def checker(root: str) -> Checker:
-        settings = ProjectSettings.of(root, home, config.model_copy(update={"exclude": ()}), frozenset())
-        return Checker(Project(root, settings, RuleStore(), Database()))
+        settings = ProjectSettings.find(root, config.model_copy(update={"exclude": ()}), frozenset())
+        return Checker(Project(root, settings, [FolderSource(home, config), FollowedSource(home, config)], Database()))
 
     found = set[Finding]()
     for given in paths or (project_root("."),):

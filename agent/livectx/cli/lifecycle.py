@@ -37,7 +37,7 @@ def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: 
     for number in (signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
     from livectx.daemon.server import serve
-    from livectx.daemon.settings import Overrides
+    from livectx.daemon.services.config_file import Overrides
 
     serve(home, Overrides(projects or ((os.getcwd(),) if output else ()), output, mqtt), quiet=quiet)
 

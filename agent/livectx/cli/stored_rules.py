@@ -169,9 +169,9 @@ def _stored() -> list["StoredRule"]:
 
 
 def _ids(config: "Config", folder: str) -> tuple[str, ...]:
-    from livectx.project.project import ids_of
     from livectx.project.settings import configured_projects
     from livectx.sources.git import project_root
+    from livectx.sources.qdrant.source import ids_of
 
     root = project_root(folder)
     entry = configured_projects(config).get(root)

@@ -28,7 +28,8 @@ class Conversation(ABC):
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         """Add the paths that the event opens, names and edits. It runs on the project's worker, and uses the disk."""
         in_calls = (path for call in event.calls for path in finder.in_tool_input(call.given))
-        return replace(event, named=(*finder.in_prose(event.prompt), *in_calls))
+        named = (*finder.in_prose(event.prompt), *in_calls)
+        return replace(event, named=named) if named else event
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         """Return what the hook prints, by default in the shape that Claude Code began."""

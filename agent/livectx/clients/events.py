@@ -112,6 +112,8 @@ class HookEvent:
 
     def without_paths(self, is_excluded: Callable[[str], bool]) -> Self:
         """A session may touch an excluded project from outside it, as one that was started in the home folder does."""
+        if not (self.opened or self.named or self.perhaps_opened or self.edits):
+            return self
 
         def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(path for path in paths if not is_excluded(path))

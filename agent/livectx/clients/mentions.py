@@ -30,8 +30,8 @@ class PathFinder:
     """
 
     def __init__(self, cwd: str, root: str, real_cwd: str | None = None) -> None:
-        self.cwd = cwd
-        inner = (real_cwd or cwd).removeprefix(root) if is_within(real_cwd or cwd, root) else None
+        self.cwd, self.real_cwd = cwd, real_cwd or cwd
+        inner = self.real_cwd.removeprefix(root) if is_within(self.real_cwd, root) else None
         # A client may report the project under the name of a link to it.
         self._project_names = (root,) if inner is None else (root, cwd.removesuffix(inner) or cwd)
 

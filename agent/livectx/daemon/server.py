@@ -10,17 +10,17 @@ import socket
 import sys
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING
 
 from loguru import logger
+from starlette.types import ASGIApp
 
 from livectx.daemon.api import build_app
 from livectx.daemon.core import Daemon
 from livectx.daemon.http_server import HttpServer
-from livectx.daemon.settings import Overrides
+from livectx.daemon.services.config_file import Overrides
 from livectx.daemon.upgrade import Installation
 from livectx.home import Home
 from livectx.store.database import Database
@@ -30,8 +30,6 @@ from livectx.text.controls import escaped_line, escaped_text
 if TYPE_CHECKING:
     from loguru import Record
 
-# Hooks wait for saves and for each other, so there are far more workers than cores.
-_HOOK_WORKERS = 64
 # One release passes this to the next, so its name must not change.
 _INHERITED_SOCKET = "_LIVECTX_SOCKET"
 
@@ -71,37 +69,42 @@ def _escape_controls(record: "Record") -> None:
 
 async def _serve(home: Home, overrides: Overrides, database: Database, listener: socket.socket) -> bool:
     """Returns whether it ended for an upgrade."""
-    daemon = Daemon(home, overrides, database)
-    with ThreadPoolExecutor(_HOOK_WORKERS, "hook") as workers:
-        # With httptools, which uvicorn would take if it is there, even HTTP/1.0 gets chunked replies.
-        server = HttpServer(build_app(daemon, workers), http="h11")
+    daemon = Daemon(home, overrides, database, _build_dashboard)
+    # With httptools, which uvicorn would take if it is there, even HTTP/1.0 gets chunked replies.
+    server = HttpServer(build_app(daemon), http="h11")
 
-        def stop() -> None:
-            server.stopping.set()
-            daemon.stream.close()
+    def stop() -> None:
+        server.stopping.set()
+        daemon.stream.close()
 
-        reloads: list[asyncio.Task[None]] = []
-        handlers = {
-            signal.SIGTERM: stop,
-            signal.SIGINT: stop,
-            signal.SIGUSR1: lambda: daemon.ask_for_refresh(force=True),
-            signal.SIGHUP: lambda: reloads.append(BackgroundTasks().start("reload", daemon.reload)),
-        }
-        for number, handler in handlers.items():
-            asyncio.get_running_loop().add_signal_handler(number, handler)
-        # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
-        gc.freeze()
-        await daemon.start()
-        home.outage.unlink(missing_ok=True)
-        shutil.rmtree(home.prompted, ignore_errors=True)
-        logger.info("livectx is running on {}", home.path)
-        upgrade = BackgroundTasks().start("upgrade", Installation().replaced)
-        upgrade.add_done_callback(lambda _: stop())
-        try:
-            await server.serve([listener])
-            return upgrade.done()
-        finally:
-            await daemon.stop()
+    handlers = {
+        signal.SIGTERM: stop,
+        signal.SIGINT: stop,
+        signal.SIGUSR1: lambda: daemon.refresher.ask(force=True),
+        signal.SIGHUP: daemon.reload_soon,
+    }
+    for number, handler in handlers.items():
+        asyncio.get_running_loop().add_signal_handler(number, handler)
+    # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
+    gc.freeze()
+    await daemon.start()
+    home.outage.unlink(missing_ok=True)
+    shutil.rmtree(home.prompted, ignore_errors=True)
+    logger.info("livectx is running on {}", home.path)
+    upgrade = BackgroundTasks().start("upgrade", Installation().replaced)
+    upgrade.add_done_callback(lambda _: stop())
+    try:
+        await server.serve([listener])
+        return upgrade.done()
+    finally:
+        await daemon.stop()
+
+
+def _build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
+    """Most daemons never open the dashboard, and need not load it."""
+    from livectx.daemon.dashboard.routes import build_dashboard
+
+    return build_dashboard(daemon, port, token)
 
 
 @contextmanager

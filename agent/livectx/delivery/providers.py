@@ -1,12 +1,12 @@
 """Providers supply a session's view. A new kind of context is a new provider, and changes nothing else here."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, runtime_checkable
 from weakref import WeakKeyDictionary, ref
 
 from livectx.rules.items import Item
 from livectx.rules.model import Rule, RuleSet
-from livectx.store.session import Session
+from livectx.sessions.state import Session
 
 _NOT_LOADED = "its client has not loaded it"
 _LEFT_OUT = "its client gives this kind of subagent no such files"
@@ -15,11 +15,18 @@ _UNTOUCHED = "the session has not touched a path in its scope"
 _PROVIDED: WeakKeyDictionary[Session, tuple[ref[RuleSet], list[Item]]] = WeakKeyDictionary()
 
 
-class Provider(Protocol):
-    def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
-        """The items that the session should hold now.
+Provide = Callable[[Session, RuleSet], Iterable[Item]]
 
-        It is called for every hook, on a worker thread, and should return the same objects while they are unchanged.
+
+@runtime_checkable
+class Provider(Protocol):
+    """Supplies a part of each session's view."""
+
+    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+        """Return the items that the session should hold now.
+
+        It is called for every hook, on the worker of the session's project, and should return the same objects
+        while they are unchanged. It must not raise: the hook would fail, and the rules with it.
         """
 
 
@@ -37,7 +44,7 @@ def _item(rule: Rule, session: Session, rule_set: RuleSet) -> Item:
 
     Only a merge conflict makes the client's copy the worse one.
     """
-    held = session.ledger.get(rule.origin) if rule.state == "last good" else None
+    held = session.context.ledger.get(rule.origin) if rule.state == "last good" else None
     return held if held and held.unknown and rule.origin not in rule_set.conflicted else rule.item
 
 
@@ -46,7 +53,8 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
     native = [rule for rule in rule_set.native.get(session.launch, ()) if not rule.mirror]
     for rule in native:
         if rule.state == "unreadable":
-            yield rule, None if rule.origin in session.ledger and session.ledger[rule.origin].unknown else "unreadable"
+            held = session.context.ledger.get(rule.origin)
+            yield rule, None if held and held.unknown else "unreadable"
         else:
             yield rule, _native_absence(session, rule)
     mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.mirror}
@@ -61,7 +69,7 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
             yield rule, None
         elif mirror := mirrors.get(rule.origin):
             # The client decides when that loads, and sending it sooner would make it arrive twice.
-            yield rule, None if mirror.scope is None or rule.origin in session.ledger else _UNTOUCHED
+            yield rule, None if mirror.scope is None or rule.origin in session.context.ledger else _UNTOUCHED
         else:
             yield rule, None if session.touched.meets(rule.scope) else _UNTOUCHED
 
@@ -69,9 +77,9 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
 def _native_absence(session: Session, rule: Rule) -> str | None:
     """When a native file arrives is for its client to decide. livectx sends one only where the client may fail to."""
     if rule.scope is None:
-        return _LEFT_OUT if session.without_native else None
-    if rule.origin in session.loaded or rule.origin in session.ledger:
+        return _LEFT_OUT if session.context.without_native else None
+    if rule.origin in session.context.loaded or rule.origin in session.context.ledger:
         return None
-    if session.reached.meets(rule.scope) and (session.missed_loads or not rule.self_loaded):
+    if session.context.reached.meets(rule.scope) and (session.context.missed_loads or not rule.self_loaded):
         return None
     return _NOT_LOADED if session.touched.meets(rule.scope) else _UNTOUCHED

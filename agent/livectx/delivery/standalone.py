@@ -14,68 +14,58 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.clients.events import Response
-from livectx.clients.mentions import PathFinder
 from livectx.clients.values import Json
-from livectx.config import load_config
-from livectx.delivery.courier import Courier, Reply, Window
+from livectx.config import Config, load_config
+from livectx.delivery.answerer import Answerer, Window
+from livectx.delivery.courier import Courier, Reply
 from livectx.delivery.providers import provide_rules
-from livectx.errors import LivectxError
+from livectx.errors import ExcludedError, LivectxError
 from livectx.home import Home
-from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
-from livectx.sources.git import project_root
-from livectx.sources.qdrant.store import RuleStore
+from livectx.project.worker import ProjectWorker
+from livectx.sources.registry import Sources
 from livectx.store.database import Database
-from livectx.store.session import Offer, Session
 from livectx.store.sessions import SessionStore
+from livectx.workers import FolderWorkers
 
-# The rule store is given what is left of the time, less this much for reading files and answering.
+# The sources are given what is left of the time, less this much for reading files and answering.
 _RESERVED_SECONDS = 1.0
 
 
-class _Host:
-    def __init__(self, home: Home, database: Database, deadline: float) -> None:
-        self.config = load_config(home)
-        self._home, self._database, self._deadline, self._off = home, database, deadline, home.folders_off()
-        self._projects: dict[str, Project] = {}
+class _Projects:
+    """Opens a project for one answer, without watching it or writing its outputs."""
 
-    def excludes(self, folder: str) -> bool:
-        return self._settings(project_root(folder)).excludes(folder)
+    def __init__(self, home: Home, config: Config, database: Database, deadline: float) -> None:
+        self.folders = FolderWorkers()
+        self._home, self._config, self._database, self._deadline = home, config, database, deadline
 
-    def project(self, root: str) -> Project:
-        if root not in self._projects:
-            self._projects[root] = Project(root, self._settings(root), self._rule_store(), self._database)
-        return self._projects[root]
-
-    def delivered(self, session: Session, offer: Offer) -> None:
-        """Nobody is listening for events."""
-
-    def _settings(self, root: str) -> ProjectSettings:
-        return ProjectSettings.of(root, self._home, self.config, self._off)
-
-    def _rule_store(self) -> RuleStore:
-        """One that is slow to answer gives its last good rules."""
-        store = RuleStore.from_settings(self.config.qdrant, self._home.snapshot)
-        patience = self._deadline - _RESERVED_SECONDS - time.monotonic()
-        asyncio.new_event_loop().run_until_complete(store.catch_up(max(0, patience)))
-        return store
+    async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
+        settings = ProjectSettings.find(root, self._config, self._home.folders_off())
+        if settings.excludes(folder or root):
+            raise ExcludedError(root)
+        sources = Sources(self._home, self._config)
+        # One that is slow to answer gives its last good rules.
+        await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
+        return ProjectWorker(root, settings, sources, self._database)
 
 
-def answer(home: Home, name: str, payload: Json, window: Window, notice: str) -> Reply | None:
+async def answer(home: Home, name: str, payload: Json, window: Window, notice: str) -> Reply | None:
     """`notice` is for the user, and may be empty."""
-    if name not in CLIENTS or (event := CLIENTS[name].conversation.event(payload, os.environ)) is None:
+    if (client := CLIENTS.get(name)) is None or (event := client.conversation.event(payload, os.environ)) is None:
         return None
-    event = CLIENTS[name].conversation.with_paths(event, PathFinder(event.cwd, "/"))
     try:
         home.create()
         database = Database(home.state)
     except (OSError, LivectxError):
         # A home that cannot be written, as in some containers, costs only the record.
         database = Database()
-    host = _Host(home, database, window.deadline)
-    courier = Courier(host, SessionStore(database), [provide_rules], home.printed, is_last_answer=True)
-    reply = courier.answer(CLIENTS[name], event.without_paths(host.excludes), os.environ, window) or Reply("", {})
-    if "systemMessage" in CLIENTS[name].conversation.reply(event, Response(receipt=notice)):
+    config = load_config(home)
+    answerer = Answerer(config, [provide_rules], is_last_answer=True)
+    courier = Courier(
+        _Projects(home, config, database, window.deadline), SessionStore(database), answerer, home.printed
+    )
+    reply = await courier.answer(client, event, os.environ, window) or Reply("", {})
+    if "systemMessage" in client.conversation.reply(event, Response(receipt=notice)):
         message = "\n".join(filter(None, (reply.output.get("systemMessage"), notice)))
         return Reply(reply.offer, reply.output | {"systemMessage": message})
     return reply if reply.output else None
@@ -85,11 +75,14 @@ def main() -> None:
     logger.remove()
     name, began_at, deadline = sys.argv[1], float(sys.argv[2]), float(sys.argv[3])
     payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
-    reply = answer(Home.from_environment(), name, payload, Window(time.monotonic(), deadline, began_at), sys.argv[4])
+    answering = answer(
+        Home.from_environment(), name, payload, Window(time.monotonic(), deadline, began_at), sys.argv[4]
+    )
+    # Not `asyncio.run`, which would wait at its end for a thread that still asks the rule store.
+    reply = asyncio.new_event_loop().run_until_complete(answering)
     if reply:
         sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output)}".encode())
         sys.stdout.flush()
-    # A thread that still waits for the rule store must not keep the hook waiting.
     os._exit(0)
 
 

@@ -8,27 +8,35 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from livectx.config import CallbackConfig
+from livectx.config import CallbackConfig, Config
 from livectx.events.stream import Event
 from livectx.problems import Problem
+from livectx.services import Service
 from livectx.tasks import BackgroundTasks, cancel, put_newest
 
 _BACKLOG = 100
 
 
-class Commands:
+class Commands(Service):
     """Each command gets the events one at a time and in order, so a slow one delays only itself."""
+
+    name = "callbacks"
 
     def __init__(self, folder: Path, on_problems: Callable[[], None]) -> None:
         self._folder, self._on_problems = folder, on_problems
         self._workers: dict[CallbackConfig, tuple[asyncio.Queue[Event], asyncio.Task[None]]] = {}
         self._problems: dict[CallbackConfig, Problem] = {}
+        self._tasks = BackgroundTasks(on_problems)
 
-    @property
     def problems(self) -> list[Problem]:
-        return [problem for callback, problem in self._problems.items() if callback in self._workers]
+        faults = (problem for callback, problem in self._problems.items() if callback in self._workers)
+        return [*faults, *self._tasks.problems]
 
-    async def configure(self, callbacks: tuple[CallbackConfig, ...]) -> None:
+    async def stop(self) -> None:
+        await self._tasks.stop()
+
+    async def configure(self, config: Config) -> None:
+        callbacks = config.callbacks
         for callback in set(callbacks) - self._workers.keys():
             self._start(callback)
         await cancel([self._workers.pop(callback)[1] for callback in self._workers.keys() - set(callbacks)])
@@ -49,7 +57,7 @@ class Commands:
                     self._problems[callback] = Problem(f"callback {callback.command[0]}", fault)
                 self._on_problems()
 
-        self._workers[callback] = queue, BackgroundTasks().start("callback", work)
+        self._workers[callback] = queue, self._tasks.start("callback", work)
 
     async def _run(self, callback: CallbackConfig, event: Event) -> str | None:
         nowhere = asyncio.subprocess.DEVNULL

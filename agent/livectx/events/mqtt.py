@@ -6,15 +6,16 @@ import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from loguru import logger
 
-from livectx.config import MqttConfig, without_secrets
+from livectx.config import Config, MqttConfig, without_secrets
 from livectx.events.stream import Event
 from livectx.problems import Problem
-from livectx.tasks import BackgroundTasks, cancel
+from livectx.services import Health, Service
+from livectx.tasks import BackgroundTasks
 
 if TYPE_CHECKING:
     import aiomqtt
@@ -30,8 +31,10 @@ _RULES_CHANGED = "rules/changed"
 _REFRESH_COMMAND = "command/refresh"
 
 
-class Broker:
+class Broker(Service):
     """Keeps a connection, and queues what cannot be sent yet. When the queue is full, the oldest goes."""
+
+    name = "mqtt"
 
     def __init__(
         self, on_rules_changed: Callable[[], None], on_refresh: Callable[[], None], on_state: Callable[[], None]
@@ -47,20 +50,35 @@ class Broker:
         self._settings, self._node = MqttConfig(), ""
         self._queue: deque[tuple[str, str]] = deque(maxlen=QUEUE_LENGTH)
         self._alarm = asyncio.Event()
-        self._task: asyncio.Task[None] | None = None
+        self._tasks = BackgroundTasks(on_state)
 
     @property
     def queued(self) -> int:
         return len(self._queue)
 
-    async def configure(self, settings: MqttConfig, node: str) -> None:
+    def problems(self) -> list[Problem]:
+        return [*filter(None, [self.problem]), *self._tasks.problems]
+
+    def health(self) -> list[Health]:
+        up = None if self.state == "off" else self.state == "connected"
+        return [Health("mqtt", up, self.state, without_secrets(self._settings.url or ""))]
+
+    def status(self) -> dict[str, Any]:
+        url = self._settings.url and without_secrets(self._settings.url)
+        return {"mqtt": {"state": self.state, "url": url, "queued": self.queued, "dropped": self.dropped}}
+
+    async def stop(self) -> None:
+        await self._tasks.stop()
+
+    async def configure(self, config: Config) -> None:
+        settings, node = config.mqtt, config.node
         if (settings, node) == (self._settings, self._node):
             return
-        await cancel(filter(None, [self._task]))
-        self._settings, self._node, self._task, self.problem = settings, node, None, None
+        await self._tasks.stop()
+        self._settings, self._node, self.problem = settings, node, None
         self.state, self.nodes = "reconnecting" if settings.url else "off", {}
         if settings.url:
-            self._task = BackgroundTasks().start("mqtt", self._run)
+            self._tasks.start("mqtt", self._run)
         else:
             self._queue.clear()
 

@@ -27,7 +27,7 @@ class EventStream:
     def make(self, kind: str, node: str, project: str | None, details: Event) -> Event:
         self._last_id += 1
         if self._last_id > self._reserved:
-            # Many at a time, since the loop that answers hooks may have to wait for the database.
+            # Many at a time, so that few events cost a write.
             self._reserved += _RESERVED_IDS
             self.store_again()
         stamp = {"type": kind, "id": self._last_id, "time": timestamp(time.time()), "node": node, "project": project}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from livectx.errors import LivectxError
 from livectx.memory.rows import Writer
-from livectx.project.project import ids_of
 from livectx.sources import git
+from livectx.sources.qdrant.source import ids_of
 from livectx.text.measure import digest
 
 EVERY_PROJECT = "*"

@@ -15,7 +15,7 @@ from livectx.memory.versions import Row
 from livectx.problems import Problem
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
-from livectx.store.session import Session
+from livectx.sessions.state import Session
 
 _EARLIER_DECISIONS = 5
 _NEW_DECISIONS = 30
@@ -56,17 +56,17 @@ class NoteProvider:
         self._state: object = None
         self._found: dict[tuple[int, float], _Found] = {}
 
-    def __call__(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
         try:
             found = self._look(self._project_id(session.project), max(session.began_at, session.compacted_at))
         except Exception as error:
             # Rules must arrive whatever state the memory is in.
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
-            return [item for item in session.ledger.values() if item.topic == "memory"]
+            return [item for item in session.context.ledger.values() if item.topic == "memory"]
         self.problem = None
         own = self._written_by(session) if any(fingerprint for _, fingerprint in found.notes) else ()
         # It is said once, and does not follow later changes.
-        opening = session.ledger.get(notes.OPENING) or found.opening
+        opening = session.context.ledger.get(notes.OPENING) or found.opening
         items = [item for item, fingerprint in found.notes if fingerprint not in own]
         return [opening, *items] if opening and not session.key.agent else items
 

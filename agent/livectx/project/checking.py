@@ -17,7 +17,8 @@ from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
 from livectx.sources import tree
 from livectx.sources.disk import STILL_SECONDS, Disk
-from livectx.sources.files import Memo, Scan, shown_path
+from livectx.sources.memo import Memo
+from livectx.sources.scan import Scan, shown_path
 from livectx.text.blocks import Block
 from livectx.text.paths import is_within
 from livectx.text.sentences import without_markers

@@ -8,21 +8,22 @@ from livectx.errors import LivectxError
 from livectx.rules import versions
 from livectx.rules.model import Hold, Rule, RuleSet, changed_origins
 from livectx.sources.disk import look
+from livectx.store.codec import Entry, encode_entry
 from livectx.store.database import Database
-from livectx.store.projects import ProjectRecord
-from livectx.store.versions import Entry, VersionStore
+from livectx.store.projects import HOLD, ProjectRecord
+from livectx.store.versions import VersionStore
 from livectx.text.measure import timestamp
 
 
 class History:
-    """Its project's lock guards `record`, `hold` and `resume`."""
+    """Records the versions of a project, and keeps its hold. It belongs to the project's worker."""
 
     def __init__(self, database: Database, root: str, record: ProjectRecord) -> None:
         self._store, self._record = VersionStore(database, root), record
         self._latest: RuleSet | None = None
         self._held: tuple[Hold, RuleSet] | None = None
-        if (stored := record.get("hold")) and (rule_set := self._store.load(stored["version"])):
-            self._held = Hold(**stored), rule_set
+        if (hold := record.get(HOLD)) and (rule_set := self._store.load(hold.version)):
+            self._held = hold, rule_set
 
     def record(self, disk: RuleSet, *, completes: bool = False) -> None:
         """Note what is on disk. If it only `completes` the very first version, it takes that one's place."""
@@ -64,11 +65,11 @@ class History:
 
     def hold(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, disk: RuleSet) -> None:
         self._held = Hold(state, rule_set.version, dict(disk.hashes)), rule_set
-        self._record.set("hold", self._held[0]._asdict())
+        self._record.set(HOLD, self._held[0])
 
     def resume(self) -> None:
         self._held = None
-        self._record.set("hold", None)
+        self._record.set(HOLD, None)
 
     def find(self, start: str) -> RuleSet:
         """The version that begins with those digits."""
@@ -82,7 +83,7 @@ class History:
     def report(self, in_force: str) -> list[dict[str, Any]]:
         entries = self._store.entries()
         marked = next((entry for entry in entries if entry.version == in_force), None)
-        return [entry._asdict() | {"time": timestamp(entry.time), "in_force": entry is marked} for entry in entries]
+        return [encode_entry(entry) | {"time": timestamp(entry.time), "in_force": entry is marked} for entry in entries]
 
     def compare(self, older: str | None, newer: str | None) -> dict[str, Any]:
         """By default the newer is the latest, and the older the one before the latest."""

@@ -1,209 +1,184 @@
 """A project and its rule set."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from livectx.clients import CLIENTS, MARKERS
-from livectx.problems import Problem
+from loguru import logger
+
+from livectx.clients import CLIENTS
 from livectx.project.history import History
+from livectx.project.interest import Interest
 from livectx.project.settings import ProjectSettings
-from livectx.rules.model import MOST_RULES, STORE_PREFIX, Launch, Rule, RuleSet
-from livectx.sources import git, tree
+from livectx.rules.model import STORE_PREFIX, Launch, Rule, RuleSet
+from livectx.sources import tree
 from livectx.sources.disk import Disk
-from livectx.sources.files import Memo, Scan
-from livectx.sources.qdrant.layouts import StoredRule, project_ids
-from livectx.sources.qdrant.store import RuleStore
+from livectx.sources.memo import Memo
+from livectx.sources.native import NativeReading
+from livectx.sources.scan import Scan
+from livectx.sources.source import Source
 from livectx.store.database import Database
-from livectx.store.projects import ProjectRecord
-from livectx.text.paths import folders_down_to
+from livectx.store.projects import EVER_STORED, LAUNCHES, NESTED, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
+_WAIT_STEP_SECONDS = 0.03
+_MANAGED = "managed"
 
 
-class Interest(NamedTuple):
-    """What a watcher should look at for a project."""
+class Snapshot(NamedTuple):
+    """A project as it was last read. It is immutable, so any thread may look at it."""
 
-    folders: frozenset[str] = frozenset()
-    names: frozenset[str] = frozenset()
-    listed: frozenset[str] = frozenset()
-
-    def covers(self, path: str) -> bool:
-        # By name, since a folder that is reached through a link may report under either path.
-        folder, name = os.path.split(path)
-        return name in self.names or folder in self.listed
+    rule_set: RuleSet = RuleSet()
+    interest: Interest = Interest()
+    exists: bool = True
+    unsettled: bool = False
+    """Whether a save was still in progress when the read gave up waiting."""
 
 
 class Project:
-    """Thread-safe. Reading blocks, so it belongs on a worker thread."""
+    """Reads a project's rules, and keeps its history. It is used by one thread, which in the daemon is its worker."""
 
-    def __init__(self, root: str, settings: ProjectSettings, store: RuleStore, database: Database) -> None:
-        self.root = root
-        self.store = store
+    def __init__(
+        self,
+        root: str,
+        settings: ProjectSettings,
+        sources: Iterable[Source],
+        database: Database,
+        publish: Callable[[Snapshot], None] = lambda snapshot: None,
+    ) -> None:
+        self.root, self.settings = root, settings
         self.record = ProjectRecord(database, root)
-        self.rule_set = RuleSet()
-        """The rule set in force, as last read."""
         self.history = History(database, root, self.record)
-        self.interest = Interest()
-        self.unsettled = False
-        """Whether a save was still in progress when the last read gave up waiting."""
-        self.on_change: Callable[[], None] = lambda: None
-        """Called, on the reader's thread, when a read finds something new."""
-        self.settings = settings
-        self._lock = threading.Lock()
+        self._sources, self._publish, self._snapshot = list(sources), publish, Snapshot()
         self._disk, self._memo = Disk(self.record.last_good), Memo()
         self._usual = [Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()]
-        self._launches = frozenset(Launch(*launch) for launch in self.record.get("launches") or ())
-        self._nested = frozenset[str](self.record.get("nested") or ())
-        self._ever_stored = frozenset[str](self.record.get("ever stored") or ())
+        self._last_good: dict[Source, list[Rule]] = {}
+        self._failing: set[Source] = set()
         self._inputs: object = None
         self._looked_at: object = None
         self._surveyed = self._completing = False
-        self._checked_at = float("-inf")
+        self._checked_at: dict[Launch | None, float] = {}
+        """When the files of each launch were last found unchanged, or under None those of all."""
+
+    @property
+    def rule_set(self) -> RuleSet:
+        """The rule set in force, as last read."""
+        return self._snapshot.rule_set
 
     def read(self, launch: Launch | None = None, folders: Iterable[str] = (), asked: float | None = None) -> RuleSet:
-        """The rule set as the files are now, for a session with that launch which has been in those folders.
+        """Return the rule set as the files are now.
 
-        With `asked`, a time on the monotonic clock, any check since then will do, so that many reads share one.
+        With a `launch`, only its own files and the managed rules are checked, and the `folders` that its session has
+        just been in are searched for nested files. With `asked`, a time on the monotonic clock, any check since then
+        will do, so that hooks which come together share one.
         """
         asked = asked or time.monotonic()
-        marked = {folder for folder in folders if folder not in self._nested and tree.holds_marker(folder)}
-        with self._lock:
-            if launch and launch not in self._usual and launch not in self._launches:
-                self._set_launches(self._launches | {launch})
-            self._set_nested(self._nested | marked if marked else self._nested)
-            inputs = (self.settings, self._launches, self._nested, self.store.snapshot)
-            # A check that began after this call did has seen every save that this one must see.
-            # But if it gave up on one, it must have begun after this call's own time to wait.
-            shared = self._checked_at >= asked + (LONGEST_WAIT_SECONDS if self.unsettled else 0)
-            if inputs != self._inputs or not (shared or self._unchanged()):
-                self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
-                self._inputs = inputs
-            return self.rule_set
+        if launch:
+            self._note_launch(launch, folders)
+        revisions = [source.revision() for source in self._sources]
+        inputs = (self.settings, self.record.get(LAUNCHES), self.record.get(NESTED), revisions)
+        # A check that began after this call did has seen every save that this one must see.
+        # But if it gave up on one, it must have begun after this call's own time to wait.
+        checked_at = max(self._checked_at.get(launch, -1), self._checked_at.get(None, -1))
+        is_shared = checked_at >= asked + (LONGEST_WAIT_SECONDS if self._snapshot.unsettled else 0)
+        if inputs != self._inputs or not (is_shared or self._is_unchanged(launch)):
+            self._inputs = None
+            self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
+            self._inputs = inputs
+        return self.rule_set
 
     def survey(self) -> tree.Survey:
         """Walk the project for nested files, which the next read includes."""
-        found = tree.survey(self.root, self.settings.excludes)
-        with self._lock:
-            before = self._nested
-            self._set_nested(frozenset(filter(tree.holds_marker, self._nested)) | found.marked)
-            self._completing |= not self._surveyed and self._nested is not before
-            self._surveyed = True
+        self.take_survey(found := tree.Walk(self.root, self.settings.excludes).finish())
         return found
+
+    def take_survey(self, found: tree.Survey) -> None:
+        before = self.record.get(NESTED)
+        self.record.set(NESTED, frozenset(filter(tree.holds_marker, before)) | found.marked)
+        self._completing |= not self._surveyed and self.record.get(NESTED) != before
+        self._surveyed = True
 
     def hold(self, version: str | None) -> None:
         """Roll back to a version, or without one pause at the version in force."""
-        self.read()
-        with self._lock:
-            if version is not None:
-                self.history.hold("rolled-back", self.history.find(version), self.rule_set.disk)
-            elif self.rule_set.hold is None:
-                self.history.hold("paused", self.rule_set, self.rule_set)
-            self.rule_set = self.history.served(self.rule_set.disk)
+        rule_set = self.read()
+        if version is not None:
+            self.history.hold("rolled-back", self.history.find(version), rule_set.disk)
+        elif rule_set.hold is None:
+            self.history.hold("paused", rule_set, rule_set)
+        self._replace_snapshot(self._snapshot._replace(rule_set=self.history.served(rule_set.disk)))
 
     def resume(self) -> None:
-        with self._lock:
-            self.history.resume()
-            self.rule_set = self.rule_set.disk
+        self.history.resume()
+        self._replace_snapshot(self._snapshot._replace(rule_set=self.rule_set.disk))
 
     def store_again(self) -> None:
-        with self._lock:
-            self.record.store_again(self._disk.to_store)
-            self.history.store_again()
+        self.record.store_again(self._disk.to_store)
+        self.history.store_again()
 
     def is_foreign(self, origin: str) -> bool:
         """Whether a mirror's source is in some other machine's rule store."""
-        return origin.startswith(STORE_PREFIX) and origin not in self._ever_stored
+        return origin.startswith(STORE_PREFIX) and origin not in self.record.get(EVER_STORED)
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
-        with self._lock:
-            self._set_launches(self._launches.intersection(launches))
+        self.record.set(LAUNCHES, self.record.get(LAUNCHES).intersection(launches))
 
-    def _set_launches(self, launches: frozenset[Launch]) -> None:
-        if launches != self._launches:
-            self._launches = launches
-            self.record.set("launches", sorted(launches))
+    def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
+        if launch not in self._usual and launch not in self.record.get(LAUNCHES):
+            self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
+        nested, markers = self.record.get(NESTED), CLIENTS[launch.client].loader.markers
+        if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
+            self.record.set(NESTED, nested | marked)
 
-    def _set_nested(self, nested: frozenset[str]) -> None:
-        if nested is not self._nested and nested != self._nested:
-            self._nested = nested
-            self.record.set("nested", sorted(nested))
-
-    def _unchanged(self) -> bool:
-        self._checked_at = time.monotonic()
-        return self._disk.unchanged()
+    def _is_unchanged(self, launch: Launch | None) -> bool:
+        self._checked_at[launch] = time.monotonic()
+        return self._disk.unchanged(launch and (launch, _MANAGED)) and self._snapshot.exists == os.path.isdir(self.root)
 
     def _rescan(self, deadline: float) -> None:
         while True:
-            self._checked_at = time.monotonic()
+            began = time.monotonic()
             self._disk.begin()
             rule_set = self._scan()
             # By when it began, so that a slow pass is followed by one that can take the save in.
-            self._disk.end(patient=(patient := self._checked_at < deadline))
-            self._memo.turn(forget=not self._disk.ready_at)
+            self._disk.end(patient=(patient := began < deadline))
+            self._memo.end_scan(forget=not self._disk.ready_at)
             if not (self._disk.ready_at and patient):
                 break
             # In steps, so that a file which comes back is not waited for any longer.
-            time.sleep(max(0, min(min(self._disk.ready_at, deadline) - time.monotonic(), 0.03)))
+            time.sleep(max(0, min(min(self._disk.ready_at, deadline) - time.monotonic(), _WAIT_STEP_SECONDS)))
         self.record.keep_last_good(self._disk.to_store)
         self.history.record(rule_set, completes=self._completing)
-        self.rule_set, self.unsettled, self._completing = (
-            self.history.served(rule_set),
-            bool(self._disk.ready_at),
-            False,
-        )
+        self._checked_at, self._completing, interest = {None: began}, False, self._snapshot.interest
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
-            self._looked_at, self.interest = looked_at, self._interest()
-        self.on_change()
+            self._looked_at, interest = looked_at, Interest.of(self._disk)
+        in_force = self.history.served(rule_set)
+        self._replace_snapshot(Snapshot(in_force, interest, os.path.isdir(self.root), bool(self._disk.ready_at)))
 
     def _scan(self) -> RuleSet:
         scan = Scan(self.root, self.settings.bounds, self._disk, self._memo)
-        nested = sorted(folder for folder in self._nested if not self.settings.excludes(folder))
-        native = {launch: scan.native(launch, nested) for launch in (*self._usual, *sorted(self._launches))}
-        managed = scan.managed()
-        stored = self._stored_rules()
-        room = max(0, MOST_RULES - scan.count)
-        problems = scan.problems
-        if len(stored) > room:
-            problems.append(Problem("qdrant", f"{len(stored) - room:,} are past the limit of {MOST_RULES:,} rules"))
-        rules: dict[str, Rule] = {}
-        for entry in stored[:room]:
-            rule = self._memo(StoredRule.to_rule, entry, self.root)
-            # One name under two of the project's ids.
-            if rule.origin in rules:
-                rule = self._memo(StoredRule.to_rule, entry._replace(name=f"{entry.name} ({entry.project})"), self.root)
-            rules[rule.origin] = rule
-        if unseen := {origin for origin, rule in rules.items() if not rule.personal} - self._ever_stored:
-            self._ever_stored |= unseen
-            self.record.set("ever stored", sorted(self._ever_stored))
-        rules = {rule.origin: rule for rule in managed} | rules
-        native = {launch: (*own, *scan.mirrors(launch, rules, self.is_foreign)) for launch, own in native.items()}
-        return RuleSet(native, tuple(rules.values()), tuple(problems), commits=scan.commits)
+        nested = sorted(folder for folder in self.record.get(NESTED) if not self.settings.excludes(folder))
+        readings = {}
+        for launch in (*self._usual, *sorted(self.record.get(LAUNCHES))):
+            self._disk.begin_part(launch)
+            readings[launch] = NativeReading(scan, launch, nested)
+        self._disk.begin_part(_MANAGED)
+        managed = {rule.origin: rule for source in self._sources for rule in self._rules_of(source, scan)}
+        own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
+        self.record.set(EVER_STORED, self.record.get(EVER_STORED) | own_stored)
+        native = {launch: reading.rules(managed, self.is_foreign) for launch, reading in readings.items()}
+        return RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
 
-    def _stored_rules(self) -> list[StoredRule]:
-        rules = self.store.snapshot.rules
-        ids: tuple[str, ...] = ()
-        if any(rule.project for rule in rules):
-            config = git.config_file(self.root)
-            ids = project_ids(self.root, self._memo(_remote, config, self._disk.probe(config)), self.settings.id)
-        own = (rule for rule in rules if rule.project is None or rule.project in ids)
-        return sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
+    def _rules_of(self, source: Source, scan: Scan) -> list[Rule]:
+        try:
+            self._last_good[source] = list(source.rules(scan))
+            self._failing.discard(source)
+        except Exception as error:
+            if source not in self._failing:
+                logger.exception("The source '{}' could not be read for {}", source.name, self.root)
+            self._failing.add(source)
+            scan.report(source.name, f"failed ({type(error).__name__}), so its last good rules stay; the log says why")
+        return self._last_good.get(source, [])
 
-    def _interest(self) -> Interest:
-        paths = (*self._disk.probes, *self._disk.targets)
-        folders = {path.rpartition("/")[0] or "/" for path in paths} | self._disk.listed
-        names = {path.rpartition("/")[2] for path in paths}
-        names.update(os.path.basename(above) for folder in folders for above in folders_down_to(folder))
-        return Interest(frozenset(folders), frozenset(names) | MARKERS, frozenset(self._disk.listed))
-
-
-def ids_of(root: str, own_id: str | None) -> tuple[str, ...]:
-    """The ids by which stored rules may name a project."""
-    return project_ids(root, git.remote_url(git.config_file(root)), own_id)
-
-
-def _remote(config_file: str, signature: object) -> str | None:
-    """The signature is only there to make a changed file a new call."""
-    return git.remote_url(config_file)
+    def _replace_snapshot(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._publish(snapshot)

@@ -1,6 +1,7 @@
 """A rule set as `livectx show` presents it."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -8,12 +9,15 @@ from livectx import connection
 from livectx.config import load_config
 from livectx.errors import ExcludedError, NotRunningError
 from livectx.home import Home
+from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
 from livectx.rules.model import Rule, RuleSet
 from livectx.sources.git import project_root
-from livectx.sources.qdrant.store import RuleStore
+from livectx.sources.registry import Sources
 from livectx.store.database import Database
+
+_SOURCE_WAIT_SECONDS = 150
 
 
 def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]:
@@ -21,15 +25,15 @@ def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]
     with suppress(NotRunningError, connection.NotFoundError):
         return dict(connection.get(home, "/v1/rules", project=folder, client=client))
     config, root = load_config(home), project_root(folder)
-    settings = ProjectSettings.of(root, home, config, home.folders_off())
+    settings = ProjectSettings.find(root, config, home.folders_off())
     if settings.excludes(root):
         raise ExcludedError(root)
-    store = RuleStore.from_settings(config.qdrant, home.snapshot)
-    asyncio.run(store.poll())
-    return report_rules(Project(root, settings, store, Database()), client)
+    sources = Sources(home, config)
+    asyncio.run(sources.catch_up(_SOURCE_WAIT_SECONDS))
+    return report_rules(Project(root, settings, sources, Database()), client, sources.problems())
 
 
-def report_rules(project: Project, client: str | None) -> dict[str, Any]:
+def report_rules(project: Project, client: str | None, source_problems: Iterable[Problem]) -> dict[str, Any]:
     project.survey()
     rule_set = chosen = project.read()
     if client:
@@ -40,7 +44,7 @@ def report_rules(project: Project, client: str | None) -> dict[str, Any]:
         "version": rule_set.version,
         "state": rule_set.state,
         "rules": [describe_rule(rule, rule_set) for rule in chosen.rules],
-        "problems": [str(problem) for problem in (*rule_set.problems, *project.store.problems)],
+        "problems": [str(problem) for problem in (*rule_set.problems, *source_problems)],
     }
 
 

@@ -5,29 +5,33 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from livectx.config import Config, ProjectConfig, is_excluded
-from livectx.home import Home
 from livectx.sources import git
-from livectx.sources.files import Bounds
-from livectx.sources.followed import followed_in
+from livectx.sources.scan import Bounds
 
 
 @dataclass(frozen=True)
 class ProjectSettings:
+    """The part of the configuration that concerns one project."""
+
     bounds: Bounds
     output: str | None = None
-    id: str | None = None
     exclude: tuple[str, ...] = ()
     off: frozenset[str] = frozenset()
     mirrors: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, root: str, home: Home, config: Config, off: frozenset[str]) -> Self:
-        entry, output = configured_projects(config).get(root), None
-        if entry and entry.output:
-            output = os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
-        outputs, followed = (output,) if output else (), tuple(followed_in(home, config.follow))
-        bounds = Bounds(os.path.realpath(home.path) + "/rules", config.allow_outside, outputs, followed)
-        return cls(bounds, output, entry.id if entry else None, config.exclude, off, entry.mirrors if entry else ())
+    def of(cls, entry: ProjectConfig | None, config: Config, off: frozenset[str]) -> Self:
+        """`entry` is the project's own under `projects`, as `resolve_entry` gives it. This does not use the disk."""
+        if entry is None:
+            return cls(Bounds(config.allow_outside), None, config.exclude, off)
+        output = entry.output and os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
+        bounds = Bounds(config.allow_outside, (output,) if output else (), entry.id)
+        return cls(bounds, output, config.exclude, off, entry.mirrors)
+
+    @classmethod
+    def find(cls, root: str, config: Config, off: frozenset[str]) -> Self:
+        """This looks at the folder of every configured project, so the daemon does not use it."""
+        return cls.of(configured_projects(config).get(root), config, off)
 
     def with_output(self, output: str | None) -> Self:
         """Write another output, and no mirrors. The configured output is still no source."""
@@ -38,5 +42,10 @@ class ProjectSettings:
         return is_excluded(folder, self.exclude, self.off)
 
 
+def resolve_entry(entry: ProjectConfig) -> tuple[str, ProjectConfig]:
+    """Return the root of a configured project, and its entry with the real path of its folder."""
+    return git.project_root(entry.path), entry.model_copy(update={"path": os.path.realpath(entry.path)})
+
+
 def configured_projects(config: Config) -> dict[str, ProjectConfig]:
-    return {git.project_root(entry.path): entry for entry in config.projects}
+    return dict(map(resolve_entry, config.projects))

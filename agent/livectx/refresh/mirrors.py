@@ -13,6 +13,7 @@ from livectx.project.project import Project
 from livectx.refresh.links import leaves_project
 from livectx.rules import mirrors
 from livectx.rules.model import MOST_RULE_BYTES, Rule
+from livectx.store.projects import MIRRORS
 from livectx.text.markdown import with_line_feeds
 
 _FOREIGN = "mirrors {}, which this machine has never had, so it is kept as it is; share one Qdrant server"
@@ -30,7 +31,7 @@ class Outcome(NamedTuple):
 
 def sync_mirrors(project: Project, rules: Sequence[Rule]) -> Outcome:
     """Write the kinds of mirror that are wanted, and clear away those that were wanted before."""
-    wanted, former = project.settings.mirrors, project.record.get("mirrors") or []
+    wanted, former = project.settings.mirrors, project.record.get(MIRRORS)
     problems, failed_kinds = list[Problem](), set[str]()
     for kind in sorted({*wanted, *former}) if os.path.isdir(project.root) else ():
         for name, sync in _files(project, rules if kind in wanted else (), kind):
@@ -42,8 +43,7 @@ def sync_mirrors(project: Project, rules: Sequence[Rule]) -> Outcome:
             if fault:
                 problems.append(Problem(name, fault))
     # A kind that could not be cleared away is remembered until it has been.
-    if (present := sorted({*wanted, *failed_kinds})) != former:
-        project.record.set("mirrors", present)
+    project.record.set(MIRRORS, frozenset({*wanted, *failed_kinds}))
     return Outcome(problems, bool(failed_kinds))
 
 
@@ -88,7 +88,7 @@ def _sync_block(project: Project, rules: Sequence[Rule]) -> str | None:
     before = bytes_if_present(path)
     data, block = before or b"", mirrors.mirror_block(rules)
     # Bytes that are not UTF-8 are the user's too, and pass through unchanged.
-    bom, present = BOM_UTF8 * data.startswith(BOM_UTF8), data.decode("utf-8-sig", errors="surrogateescape")
+    bom, present = BOM_UTF8 if data.startswith(BOM_UTF8) else b"", data.decode("utf-8-sig", "surrogateescape")
     refused = bool(block) and _would_mix_encodings(data, block)
     if (text := mirrors.with_block(present, "" if refused else block)) is None:
         return "its livectx block " + _EDITED.format("block")

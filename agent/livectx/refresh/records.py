@@ -1,12 +1,16 @@
 """What the Python API reports."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
+from livectx.text.measure import timestamp
+
 
 class RefreshMode(StrEnum):
+    """What set a refresh off."""
+
     AUTOMATIC = "automatic"
     PERIODIC = "periodic"
     MANUAL = "manual"
@@ -14,6 +18,8 @@ class RefreshMode(StrEnum):
 
 @dataclass(frozen=True)
 class RefreshResult:
+    """The outcome of one refresh."""
+
     success: bool
     mode: RefreshMode
     execution_time_ms: float = 0.0
@@ -30,6 +36,8 @@ class RefreshResult:
 
 @dataclass
 class RefreshState:
+    """What a manager has published so far, and what is waiting."""
+
     last_refresh_at: datetime | None = None
     last_file_hash: str | None = None
     """A hash of the rules from files, as last published."""
@@ -40,3 +48,13 @@ class RefreshState:
     refresh_history: list[datetime] = field(default_factory=list)
     """When each refresh of the last hour took place."""
     is_refreshing: bool = False
+
+
+def refresh_stats(state: RefreshState) -> dict[str, Any]:
+    last, minute_ago = state.last_refresh_at, datetime.now(UTC) - timedelta(minutes=1)
+    return {
+        "total_refreshes": state.refresh_count,
+        "last_refresh_at": timestamp(last.timestamp()) if last else None,
+        "refreshes_last_minute": sum(moment > minute_ago for moment in state.refresh_history),
+        "pending_changes": sorted(state.pending_changes),
+    }

@@ -1,18 +1,20 @@
-"""Keeping a project read: turns the watcher's and the rule store's cues into reads."""
+"""Keeping a project read, by turning the cues of its watch and of the sources into reads."""
 
 import asyncio
-import os
 import time
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Sequence
 
 from livectx.clients import MARKERS
 from livectx.problems import Problem
+from livectx.project.interest import Interest
 from livectx.project.project import Project
+from livectx.project.worker import ProjectWorker
 from livectx.rules.model import RuleSet
 from livectx.sources import tree
-from livectx.sources.watcher import Watcher
-from livectx.tasks import call_soon, wait_for_alarm
+from livectx.tasks import wait_for_alarm
+from livectx.text.paths import is_within
+from livectx.watching.watch import Change
+from livectx.watching.watcher import POLL_SECONDS, Watcher
 
 _UNSETTLED_SECONDS = 0.1
 # Walking a project may take at most this share of the time.
@@ -20,14 +22,17 @@ _SURVEY_SHARE = 0.05
 
 
 class Tracker:
-    def __init__(self, project: Project, watcher: Watcher | None, on_read: Callable[[RuleSet], None]) -> None:
-        self._project, self._watcher, self._on_read = project, watcher, on_read
+    """Watches the folders of one project, and has its worker read it whenever something may have changed."""
+
+    def __init__(self, worker: ProjectWorker, watcher: Watcher | None) -> None:
+        self._worker, self._watcher = worker, watcher
+        self._watch = watcher and watcher.watch(self._heard)
         self._survey = tree.Survey(frozenset(), frozenset(), complete=True)
         self._survey_wanted, self._survey_allowed_at = False, 0.0
-        self._alarm = asyncio.Event()
-        self._watched: object = None
-        project.on_change = partial(call_soon, asyncio.get_running_loop(), self._was_read)
-        project.store.listeners.append(self.wake)
+        self._watched = Interest()
+        self._alarm, self._walking = asyncio.Event(), asyncio.Lock()
+        worker.listeners.append(self._was_read)
+        worker.sources.add_listener(self._alarm.set)
 
     @property
     def problems(self) -> list[Problem]:
@@ -36,58 +41,78 @@ class Tracker:
         outcome = "nested files in the rest are found only when a session goes there"
         return [Problem(".", f"has more than the limit of {tree.MOST_FOLDERS:,} watched folders; {outcome}")]
 
-    def wake(self) -> None:
-        self._alarm.set()
-
     def close(self) -> None:
-        self._project.on_change = lambda: None
-        self._project.store.listeners.remove(self.wake)
-        if self._watcher:
-            self._watcher.forget(self._heard)
-        self._watcher = None
+        self._worker.listeners.remove(self._was_read)
+        self._worker.sources.remove_listener(self._alarm.set)
+        if self._watcher and self._watch:
+            self._watcher.forget(self._watch)
 
     async def read(self, *, survey: bool = False) -> RuleSet:
-        if survey:
-            self._survey_wanted, started = False, time.monotonic()
-            self._survey = await asyncio.to_thread(self._project.survey)
-            self._survey_allowed_at = started + (time.monotonic() - started) / _SURVEY_SHARE
-        await asyncio.to_thread(self._project.read)
-        return self._take_note()
+        """With `survey`, the project is first walked for new folders and nested files."""
+        async with self._walking:
+            if survey:
+                await self._walk()
+            return await self._worker.run(self._watch_and_read)
 
     async def run(self) -> None:
         while True:
-            pauses = [_UNSETTLED_SECONDS] if self._project.unsettled else []
-            if self._survey_wanted:
+            is_polling = bool(self._watch and self._watch.failure)
+            self._survey_wanted |= is_polling
+            pauses = [_UNSETTLED_SECONDS] if self._worker.snapshot.unsettled else []
+            if is_polling:
+                pauses.append(POLL_SECONDS)
+            elif self._survey_wanted:
                 pauses.append(self._survey_allowed_at - time.monotonic())
             await wait_for_alarm(self._alarm, min(pauses, default=None))
             await self.read(survey=self._survey_wanted and time.monotonic() >= self._survey_allowed_at)
 
-    def _take_note(self) -> RuleSet:
-        if self._watcher and self._watched != (watched := (self._survey.folders, self._project.interest.folders)):
-            self._watched = watched
-            self._watcher.watch(self._heard, watched[0] | watched[1])
-        # Another thread may have read again since, and an older rule set must never follow a newer one.
-        self._on_read(rule_set := self._project.rule_set)
-        return rule_set
+    async def _walk(self) -> None:
+        worker, self._survey_wanted, seconds = self._worker, False, 0.0
+        walk = tree.Walk(worker.root, worker.settings.excludes, self._watch.add if self._watch else lambda folder: None)
+
+        def advance(project: Project) -> bool:
+            nonlocal seconds
+            # The thread's own time, so that a file system that was stuck for an hour is not left alone for twenty.
+            started = time.thread_time()
+            if survey := walk.advance():
+                self._survey = survey
+                project.take_survey(survey)
+            seconds += time.thread_time() - started
+            return survey is not None
+
+        began = time.monotonic()
+        while not await worker.run(advance):
+            pass
+        self._survey_allowed_at = time.monotonic() + max(seconds, min(time.monotonic() - began, 1)) / _SURVEY_SHARE
+
+    def _watch_and_read(self, project: Project) -> RuleSet:
+        """The folders are watched before they are read, so that no change falls between the two."""
+        if self._watch:
+            self._watched = self._worker.snapshot.interest
+            for folder in self._watched.folders:
+                self._watch.add(folder)
+            self._watch.keep_only(self._survey.folders | self._watched.folders)
+        return project.read()
 
     def _was_read(self) -> None:
-        self._take_note()
-        if self._project.unsettled:
-            self.wake()
+        snapshot = self._worker.snapshot
+        if snapshot.unsettled or (self._watch and snapshot.interest.folders != self._watched.folders):
+            self._alarm.set()
 
-    def _heard(self, paths: Collection[str] | None) -> None:
-        if paths is None or any(map(self._reshapes_tree, paths)):
+    def _heard(self, changes: Sequence[Change] | None) -> None:
+        if changes is None or any(map(self._reshapes_tree, changes)):
             self._survey_wanted = True
-        elif not any(map(self._project.interest.covers, paths)):
+        elif not any(self._worker.snapshot.interest.covers(change.path) for change in changes):
             return
-        self.wake()
+        self._alarm.set()
 
-    def _reshapes_tree(self, path: str) -> bool:
-        folder, name = os.path.split(path)
-        if path in self._survey.folders or path == self._project.root:
+    def _reshapes_tree(self, change: Change) -> bool:
+        folder, _, name = change.path.rpartition("/")
+        if change.path in self._survey.folders or change.path == self._worker.root:
             return True
-        if folder not in self._survey.folders:
+        # A walk that is under way has found folders that the last survey lacks.
+        if folder not in self._survey.folders and not (self._walking.locked() and is_within(folder, self._worker.root)):
             return False
         if name in MARKERS:
             return folder not in self._survey.marked
-        return not tree.is_skipped(name) and os.path.isdir(path)
+        return change.is_folder and not tree.is_skipped(name)

@@ -39,3 +39,10 @@ def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
 def unreadable_notice(problems: Sequence[Problem]) -> str:
     files, cause = names([problem.source for problem in problems], 160), clip(escaped_line(problems[0].message), 160)
     return f"cannot read {files} ({cause}), so changes there are not delivered; `livectx check` says more"
+
+
+def stuck_notice(folder: str) -> str:
+    return (
+        f"livectx: {escaped_line(folder)} is not answering, so its rule changes are not being delivered. "
+        "Check its file system."
+    )

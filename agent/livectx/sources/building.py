@@ -12,11 +12,13 @@ from livectx.rules.model import Rule, describe_scope
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import without_import_lines
 
-# Several clients read one file, and worktrees have the same ones. A rule lends its blocks for as long as it lives.
-_LENDERS: WeakValueDictionary[str, Rule] = WeakValueDictionary()
+# Several clients read one file, and worktrees have the same ones. Rules of the same text share their blocks.
+_RULES_BY_TEXT: WeakValueDictionary[str, Rule] = WeakValueDictionary()
 
 
 class Place(NamedTuple):
+    """Where a rule comes from."""
+
     origin: str
     path: str | None
     real_path: str | None
@@ -39,7 +41,7 @@ def managed_rule(place: Place, root: str, settings: FrontMatter, text: str) -> R
     rule, given = _rule(place, settings, text, text)
     if settings.globs:
         rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
-    return _lending(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
+    return _remembered(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
 
 
 def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...]) -> Rule:
@@ -55,7 +57,7 @@ def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str
         live=loading.live,
         state="current" if loading.current else "last good",
     )
-    return _lending(rule, given)
+    return _remembered(rule, given)
 
 
 def unreadable_rule(origin: str) -> Rule:
@@ -93,12 +95,12 @@ def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> tuple[R
         about = f": {' '.join(settings.description.split())}" if settings.description else ""
         where = place.origin if place.path else "the output of `livectx show`"
         given = f'The rule "{name}" is in {where}, to be read when it is relevant{about}'
-    lender = _LENDERS.get(given)
+    same_text = _RULES_BY_TEXT.get(given)
     rule = Rule(
         place.origin,
         name,
         text,
-        lender.blocks if lender else split_blocks(given),
+        same_text.blocks if same_text else split_blocks(given),
         path=place.path,
         real_path=place.real_path,
         description=settings.description,
@@ -110,6 +112,6 @@ def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> tuple[R
     return rule, given
 
 
-def _lending(rule: Rule, given: str) -> Rule:
-    _LENDERS.setdefault(given, rule)
+def _remembered(rule: Rule, given: str) -> Rule:
+    _RULES_BY_TEXT.setdefault(given, rule)
     return rule

@@ -10,7 +10,7 @@ import os
 import stat
 import time
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +31,8 @@ Fence = tuple[str, ...] | None
 
 
 class Signature(NamedTuple):
+    """What `stat` says of a file. While all of it stays the same, so does the content."""
+
     inode: int
     size: int
     mtime_ns: int
@@ -39,6 +41,8 @@ class Signature(NamedTuple):
 
 
 class Content(NamedTuple):
+    """The text of a file, and where the file really is."""
+
     text: str
     real_path: str
     current: bool = True
@@ -47,6 +51,8 @@ class Content(NamedTuple):
 
 @dataclass
 class _Sighting:
+    """What is known of a path since its signature last changed."""
+
     signature: Signature | int
     first_seen: float
     content: Content | None = None
@@ -75,7 +81,7 @@ def is_unicode(path: str) -> bool:
 
 
 class Disk:
-    """One project's view of the file system. Not thread-safe."""
+    """Reads one project's files, and remembers what it saw. It belongs to the project's worker."""
 
     def __init__(self, last_good: Mapping[str, str] | None = None) -> None:
         self.last_good = dict(last_good or {})
@@ -91,6 +97,8 @@ class Disk:
         """The files that are there, with content that cannot be used."""
         self.ready_at = 0.0
         """When the saves that the pass found in progress may be over, on the monotonic clock; zero if none."""
+        self._parts: dict[object, dict[str, Signature | int]] = {}
+        self._part = self.probes
         self._sightings: dict[str, _Sighting] = {}
         self._missing_since: dict[str, float] = {}
         self._used: set[str] = set()
@@ -102,25 +110,19 @@ class Disk:
         """The last good texts, without settings files, which may hold keys."""
         return {path: text for path, text in self.last_good.items() if path not in self._settings}
 
-    def unchanged(self) -> bool:
-        if not self._trusted:
-            return False
-        # Every hook runs this for every rule, so it spares the calls that `look` would cost.
-        for path, known in self.probes.items():
-            try:
-                found = os.stat(path)
-            except OSError as error:
-                if error.errno != known:
-                    return False
-            else:
-                if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
-                    return False
-        return True
+    def begin_part(self, name: object) -> None:
+        """Whatever is looked at from here on belongs to this part of the pass, which can be checked by itself."""
+        self._part = self._parts.setdefault(name, {})
+
+    def unchanged(self, parts: Iterable[object] | None = None) -> bool:
+        """Whether another pass would find the same for those parts, or by default for all."""
+        probes = [self.probes] if parts is None else [self._parts.get(name, self.probes) for name in parts]
+        return self._trusted and all(map(_still_hold, probes))
 
     def begin(self) -> None:
         self.probes, self.listed, self.targets, self.faults, self._used = {}, set(), set(), {}, set()
         self.garbled, self.ready_at, self._trusted = set(), 0.0, False
-        self._settled = True
+        self._parts, self._part, self._settled = {}, self.probes, True
 
     def end(self, *, patient: bool) -> None:
         """Close a pass. Unless `patient` is off, a file that has just gone makes it wait."""
@@ -139,7 +141,8 @@ class Disk:
     def probe(self, path: str) -> Signature | int:
         if path not in self.probes:
             self.probes[path] = look(path)
-        return self.probes[path]
+        found = self._part[path] = self.probes[path]
+        return found
 
     def exists(self, path: str) -> bool:
         """Whether there is something other than a folder at the path, readable or not."""
@@ -285,6 +288,20 @@ class Disk:
 TOO_LARGE = f"is larger than the limit of 1 MB ({MOST_RULE_BYTES:,} bytes) for a rule"
 _LOOP = "is a symlink loop"
 _OUTSIDE = "leads outside the project; add its real folder to `allow_outside` if that is meant"
+
+
+def _still_hold(probes: Mapping[str, Signature | int]) -> bool:
+    # Every hook runs this for every rule, so it spares the calls that `look` would cost.
+    for path, known in probes.items():
+        try:
+            found = os.stat(path)
+        except OSError as error:
+            if error.errno != known:
+                return False
+        else:
+            if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
+                return False
+    return True
 
 
 def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, bool]:

@@ -14,7 +14,7 @@ from io import BytesIO
 from livectx.errors import LivectxError
 from livectx.rules.model import MOST_RULE_BYTES, MOST_RULES
 from livectx.sources.disk import TOO_LARGE, text_fault
-from livectx.sources.files import is_managed_name
+from livectx.sources.folders import is_managed_name
 from livectx.sources.followed import Fetched, Followed
 from livectx.text.measure import one_line
 

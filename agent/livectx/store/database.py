@@ -1,188 +1,198 @@
-"""The SQLite file, its format and its migrations."""
+"""The one connection to `state.db`, and what becomes of a write that fails or a file that is damaged."""
 
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 
-from livectx.errors import LivectxError, NewerFormatError
+from livectx.errors import LivectxError
 from livectx.problems import Problem
+from livectx.store.tables import JSON_COLUMNS, connect
+from livectx.workers import SerialWorker
 
 T = TypeVar("T")
+Change = Callable[[sqlite3.Connection], object]
 
-# Step N brings a file from format N to N + 1. A released step is never edited.
-_MIGRATIONS = (
-    """
-    CREATE TABLE runs (hash TEXT PRIMARY KEY, blocks TEXT NOT NULL);
-    CREATE TABLE items (hash TEXT PRIMARY KEY, settings TEXT NOT NULL, runs TEXT NOT NULL);
-    CREATE TABLE sessions (
-        key TEXT PRIMARY KEY, project TEXT NOT NULL, last_seen REAL NOT NULL,
-        state TEXT NOT NULL, items TEXT NOT NULL
-    );
-    CREATE TABLE deliveries (session TEXT NOT NULL, time REAL NOT NULL, version TEXT NOT NULL, text TEXT NOT NULL);
-    CREATE INDEX deliveries_by_session ON deliveries (session);
-    CREATE TABLE projects (root TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (root, name));
-    CREATE TABLE last_good (root TEXT NOT NULL, path BLOB NOT NULL, text TEXT NOT NULL, PRIMARY KEY (root, path));
-    CREATE TABLE rules (hash TEXT PRIMARY KEY, item TEXT NOT NULL, content TEXT NOT NULL);
-    CREATE TABLE versions (
-        id INTEGER PRIMARY KEY, root TEXT NOT NULL, version TEXT NOT NULL, time REAL NOT NULL,
-        entry TEXT NOT NULL, layout TEXT NOT NULL
-    );
-    CREATE INDEX versions_by_root ON versions (root, id);
-    CREATE TABLE authors (session TEXT NOT NULL, fingerprint TEXT NOT NULL, PRIMARY KEY (session, fingerprint));
-    CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
-    """,
-    """
-    CREATE TABLE working_sets (
-        session TEXT PRIMARY KEY, content TEXT NOT NULL DEFAULT '[[], []]', compacted_at REAL, words TEXT
-    );
-    """,
-    "CREATE TABLE item_lists (hash TEXT PRIMARY KEY, items TEXT NOT NULL);",
-    # Format 4 has the same tables. Its items and sessions have more keys, which an older release would take for damage.
-    "SELECT 1",
-)
+_UNREADABLE_ROWS_KEPT = 1000
+_DECODING_ERRORS = (ValueError, LookupError, TypeError, RecursionError, OverflowError)
+
+
+class UnreadableRowError(ValueError):
+    """A row made no sense, and has been set aside."""
 
 
 class Database:
-    """One connection for all threads. Without a path it lives in memory.
+    """Runs every statement on one worker, whichever thread asks. Without a path, the data lives in memory.
 
-    Sessions are served whatever becomes of the file. A damaged one is set aside, and a failed write is a problem.
+    Sessions are served whatever becomes of the file. A failed write is a problem, a row that makes no sense is
+    set aside by itself, and only a file that SQLite cannot read is set aside as a whole.
     """
 
     def __init__(self, path: Path | None = None) -> None:
+        self.worker = SerialWorker("state.db")
         self.failure: Problem | None = None
         self.on_loss: Callable[[], None] = lambda: None
-        """Called, on any thread, when the file has missed a write or has been set aside."""
-        self._lock = threading.RLock()
+        """Called on the worker when the file has missed a write, or has lost something that it held."""
         self._damage: Problem | None = None
-        self._path, self._losses, self._homeless = path, 0, False
+        self._row_damage: Problem | None = None
+        self._path, self._losses = path, 0
+        self._is_without_file = False
+        """Whether the data is in memory only, because no new file could be made after damage."""
         try:
-            self._connection = _open(path)
+            self._connection = connect(path)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             if not _is_damage(error):
                 raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
-            self._set_aside()
+            self._set_file_aside()
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for problem in (self._damage, self.failure) if problem]
+        return [problem for problem in (self._damage, self._row_damage, self.failure) if problem]
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        with self._lock:
+        def fetch(connection: sqlite3.Connection) -> list[Any]:
+            return connection.execute(statement, values).fetchall()
+
+        def run() -> list[Any]:
             try:
-                return self._connection.execute(statement, values).fetchall()
+                return self._in_transaction(fetch)
             except sqlite3.DatabaseError as error:
                 if not _is_damage(error):
                     raise
                 self._start_afresh()
-                return self._connection.execute(statement, values).fetchall()
+                return fetch(self._connection)
 
-    def decoded(self, read: Callable[[], T]) -> T:
-        """What `read` makes of stored rows. Rows that make no sense are damage too, which SQLite cannot see."""
-        with self._lock:
-            try:
-                return read()
-            except (ValueError, LookupError, TypeError):
-                self._start_afresh()
-                return read()
+        return self.worker.call(run)
 
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction."""
-        with self._lock:
-            try:
-                with self._connection:
-                    yield self._connection
-            except sqlite3.DatabaseError as error:
-                if _is_damage(error):
-                    self._start_afresh()
-                else:
-                    self._fail(error)
+    def write(self, change: Change) -> None:
+        """Make a change in one transaction, and wait for it. A failure becomes a problem, and is not raised."""
+        self.worker.call(lambda: self._write(change))
 
-    def recover(self, store_again: Callable[[], None]) -> bool:
-        """The failure is over if all that `store_again` writes gets through."""
-        with self._lock:
-            if self._homeless:
-                self._start_afresh()
-            before = self._losses
-        store_again()
-        self.set_counter("recoveries", self.counter("recoveries") + 1)
-        with self._lock:
-            if recovered := self._losses == before and not self._homeless:
+    def write_soon(self, change: Change) -> Future[None]:
+        """The same without waiting. Whatever is asked of the database afterwards comes after it."""
+        return self.worker.submit(lambda: self._write(change))
+
+    def decode_row(self, table: str, where: dict[str, object], decode: Callable[[], T]) -> T:
+        """Return what `decode` makes of a row. If it makes no sense, it is set aside, and the caller is told."""
+        try:
+            return decode()
+        except _DECODING_ERRORS as error:
+            condition = " AND ".join(f"{column} = :{column}" for column in where)
+            self.write(lambda connection: self._set_rows_aside(connection, table, condition, where))
+            raise UnreadableRowError(table) from error
+
+    def recover(self, losses_before: int) -> bool:
+        """End the failure, if every write has got through since `begin_recovery` returned that count."""
+
+        def run() -> bool:
+            self._write(_setting_counter("recoveries", self.counter("recoveries") + 1))
+            if recovered := self._losses == losses_before and not self._is_without_file:
                 self.failure = None
             return recovered
 
+        return self.worker.call(run)
+
+    def begin_recovery(self) -> int:
+        """Call this before everything that is in memory is stored again."""
+
+        def run() -> int:
+            if self._is_without_file:
+                self._start_afresh()
+            return self._losses
+
+        return self.worker.call(run)
+
     def counter(self, name: str) -> int:
-        return next((int(value) for (value,) in self.query("SELECT value FROM counters WHERE name = ?", name)), 0)
+        rows = self.query("SELECT CAST(value AS INTEGER) FROM counters WHERE name = ?", name)
+        return int(rows[0][0]) if rows else 0
 
     def set_counter(self, name: str, value: int) -> None:
-        with self.writing() as connection:
-            connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
+        self.write_soon(_setting_counter(name, value))
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        self.worker.call(lambda: self._connection.close())
+
+    def _write(self, change: Change) -> None:
+        try:
+            self._in_transaction(change)
+        except sqlite3.DatabaseError as error:
+            if _is_damage(error):
+                self._start_afresh()
+            else:
+                self._fail(error)
+
+    def _in_transaction(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            with self._connection:
+                return work(self._connection)
+        except sqlite3.OperationalError as error:
+            if "malformed JSON" not in str(error):
+                raise
+        with self._connection:
+            for table, columns in JSON_COLUMNS.items():
+                condition = " OR ".join(f"NOT json_valid({column})" for column in columns)
+                self._set_rows_aside(self._connection, table, condition, {})
+            return work(self._connection)
+
+    def _set_rows_aside(self, connection: sqlite3.Connection, table: str, condition: str, values: Any) -> None:
+        if not (rows := connection.execute(f"SELECT * FROM {table} WHERE {condition}", values).fetchall()):
+            return
+        copies = [(time.time(), table, ascii(row)) for row in rows]
+        connection.executemany("INSERT INTO unreadable_rows VALUES (?, ?, ?)", copies)
+        connection.execute(f"DELETE FROM {table} WHERE {condition}", values)
+        newest = "SELECT max(rowid) FROM unreadable_rows"
+        connection.execute(f"DELETE FROM unreadable_rows WHERE rowid <= ({newest}) - {_UNREADABLE_ROWS_KEPT}")
+        outcome = "a session or a version that needed them is forgotten, and sessions are sent what they may lack"
+        message = f"had rows that made no sense, which are now in its table `unreadable_rows`; {outcome}"
+        self._row_damage = Problem(str(self._path), message)
+        self._count_loss()
 
     def _fail(self, error: Exception) -> None:
         message = f"cannot be written ({error}); sessions are still served, and livectx keeps trying"
         self.failure = self.failure or Problem(str(self._path), message)
-        self._lose()
+        self._count_loss()
 
-    def _lose(self) -> None:
+    def _count_loss(self) -> None:
         self._losses += 1
         self.on_loss()
 
     def _start_afresh(self) -> None:
         self._connection.close()
         try:
-            self._set_aside()
+            self._set_file_aside()
         except (OSError, sqlite3.DatabaseError) as error:
-            # Until a new file can be made.
-            self._connection, self._homeless = _open(None), True
+            self._connection, self._is_without_file = connect(None), True
             self._fail(error)
         else:
-            self._homeless = False
-            self._lose()
+            self._is_without_file = False
+            self._count_loss()
 
-    def _set_aside(self) -> None:
+    def _set_file_aside(self) -> None:
         path = self._path
         assert path
         aside = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1000}")
         # After a try that failed, the file is only the start of a new one.
-        keep = not (self._homeless and self._damage)
+        keep = not (self._is_without_file and self._damage)
         for suffix in ("-wal", "-shm", ""):
-            if (part := Path(f"{path}{suffix}")).exists():
-                part.rename(f"{aside}{suffix}") if keep else part.unlink()
+            part = Path(f"{path}{suffix}")
+            if keep and part.exists():
+                part.rename(f"{aside}{suffix}")
+            part.unlink(missing_ok=True)
         if keep:
             outcome = "its history is lost, and sessions are sent what they may lack"
             self._damage = Problem(str(path), f"was damaged and is now {aside.name}; {outcome}")
-        self._connection = _open(path)
+        self._connection = connect(path)
+
+
+def _setting_counter(name: str, value: int) -> Change:
+    return lambda connection: connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
 
 
 def _is_damage(error: Exception) -> bool:
-    """Every statement is livectx's own, so a plain error means a table or a value that is not as it was left."""
+    """Every statement is livectx's own, so a plain error means a table that is not as it was left."""
     code = getattr(error, "sqlite_errorcode", None)
     if code is None:
         return not isinstance(error, sqlite3.ProgrammingError)
     return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-
-
-def _open(path: Path | None) -> sqlite3.Connection:
-    connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
-    try:
-        (found,) = connection.execute("PRAGMA user_version").fetchone()
-        if found > len(_MIGRATIONS):
-            raise NewerFormatError(path, found, len(_MIGRATIONS))
-        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError
-        # A commit then survives the process's death without waiting for the disk.
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-        for number, step in enumerate(_MIGRATIONS[found:], found + 1):
-            connection.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
-    except BaseException:
-        connection.close()
-        raise
-    return connection

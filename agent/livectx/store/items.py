@@ -7,13 +7,15 @@ items are stored once too, since the sessions of a project mostly hold the same.
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import fields
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from livectx.rules.items import Item
-from livectx.store.database import Database
+from livectx.store import codec
+from livectx.store.database import Database, UnreadableRowError
 from livectx.text.blocks import Block
 from livectx.text.measure import digest
 
@@ -23,21 +25,36 @@ _AMONG = "hash IN (SELECT value FROM json_each(?))"
 
 
 class ItemStore:
+    """Loads items. It raises `UnreadableRowError` for one that is damaged or missing."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._in_memory: WeakValueDictionary[str, Item] = WeakValueDictionary()
 
-    def get(self, hashes: list[str]) -> list[Item]:
+    def get(self, hashes: Sequence[str]) -> list[Item]:
         found = {name: item for name in hashes if (item := self._in_memory.get(name))}
         wanted = json.dumps([name for name in hashes if name not in found])
-        for name, settings, names in self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted):
-            runs = dict(self._database.query(f"SELECT * FROM runs WHERE {_AMONG}", names))
-            blocks = tuple(_block(row) for run in json.loads(names) for row in json.loads(runs[run]))
-            found[name] = self._in_memory[name] = _item(blocks, json.loads(settings))
+        for name, settings, runs in self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted):
+            # Every damaged one is set aside at once, so that the next write puts them all back.
+            with suppress(UnreadableRowError):
+                item = self._database.decode_row("items", {"hash": name}, partial(self._item, settings, runs))
+                found[name] = self._in_memory[name] = item
+        if not found.keys() >= set(hashes):
+            raise UnreadableRowError("items")
         return [found[name] for name in hashes]
 
     def get_list(self, name: str) -> list[Item]:
-        return self.get(json.loads(self._database.query("SELECT items FROM item_lists WHERE hash = ?", name)[0][0]))
+        def decode() -> list[Item]:
+            rows = self._database.query("SELECT items FROM item_lists WHERE hash = ?", name)
+            return self.get(codec.decode_texts(json.loads(rows[0][0])))
+
+        return self._database.decode_row("item_lists", {"hash": name}, decode)
+
+    def _item(self, settings: str, stored_names: str) -> Item:
+        names = codec.decode_texts(json.loads(stored_names))
+        runs = dict(self._database.query(f"SELECT * FROM runs WHERE {_AMONG}", json.dumps(names)))
+        decoded = (self._database.decode_row("runs", {"hash": name}, partial(_blocks, runs[name])) for name in names)
+        return codec.decode_item(json.loads(settings), tuple(block for run in decoded for block in run))
 
 
 def list_name(items: Iterable[Item]) -> str:
@@ -54,9 +71,9 @@ def put_items(connection: sqlite3.Connection, items: Iterable[Item]) -> None:
     for item in missing(connection, "items", {item.hash: item for item in items}).values():
         runs = [(digest(*(block.id + block.text for block in run)), run) for run in _runs(item.blocks)]
         new = missing(connection, "runs", dict(runs))
-        connection.executemany("INSERT INTO runs VALUES (?, ?)", ((name, json.dumps(new[name])) for name in new))
-        settings = {field.name: getattr(item, field.name) for field in fields(item) if field.name != "blocks"}
-        row = (item.hash, json.dumps(settings), json.dumps([name for name, _ in runs]))
+        rows = ((name, json.dumps([codec.encode_block(block) for block in run])) for name, run in new.items())
+        connection.executemany("INSERT INTO runs VALUES (?, ?)", rows)
+        row = (item.hash, json.dumps(codec.encode_item(item)), json.dumps([name for name, _ in runs]))
         connection.execute("INSERT INTO items VALUES (?, ?, ?)", row)
 
 
@@ -84,9 +101,5 @@ def _runs(blocks: tuple[Block, ...]) -> Iterator[tuple[Block, ...]]:
             start = end
 
 
-def _item(blocks: tuple[Block, ...], settings: dict[str, Any]) -> Item:
-    return Item(blocks=blocks, replaced_by=tuple(settings.pop("replaced_by", ())), **settings)
-
-
-def _block(row: list[object]) -> Block:
-    return Block._make(tuple(cell) if isinstance(cell, list) else cell for cell in row)
+def _blocks(stored: str) -> list[Block]:
+    return [codec.decode_block(block) for block in json.loads(stored)]

@@ -2,73 +2,88 @@
 
 import json
 import sqlite3
-from dataclasses import fields
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import partial
 
-from livectx.rules.globs import Scope
 from livectx.rules.model import Launch, Rule, RuleSet
-from livectx.store.database import Database
+from livectx.store import codec
+from livectx.store.codec import Entry
+from livectx.store.database import Database, UnreadableRowError
 from livectx.store.items import ItemStore, missing, prune_items, put_items
 
 VERSIONS_KEPT = 200
-
-
-class Entry(NamedTuple):
-    version: str
-    time: float
-    rules: int
-    tokens: int
-    changes: list[str]
-    cost: int
-    """The tokens that it takes to tell a session of the changes."""
+_NEWEST = "SELECT id FROM versions WHERE root = :root ORDER BY id DESC LIMIT :count"
 
 
 class VersionStore:
+    """Keeps the versions of one project."""
+
     def __init__(self, database: Database, root: str) -> None:
         self._database, self._root = database, root
 
     def entries(self) -> list[Entry]:
-        """Newest first."""
-        database, statement = self._database, "SELECT entry FROM versions WHERE root = ? ORDER BY id DESC"
-        return database.decoded(lambda: [Entry(**json.loads(row[0])) for row in database.query(statement, self._root)])
+        """Return the newest first."""
+        found, statement = [], "SELECT id, entry FROM versions WHERE root = ? ORDER BY id DESC"
+        for number, stored in self._database.query(statement, self._root):
+            with suppress(UnreadableRowError):
+                found.append(self._database.decode_row("versions", {"id": number}, partial(_entry, stored)))
+        return found
 
     def add(self, entry: Entry, rule_set: RuleSet, *, keep: str | None, replacing: bool) -> None:
         """Store a version, with `replacing` in place of the latest. The oldest go, except the one to `keep`."""
         rules = {rule.identity: rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own}
         layout = {
             "managed": [rule.identity for rule in rule_set.managed],
-            "native": [(launch, [rule.identity for rule in own]) for launch, own in rule_set.native.items()],
+            "native": [
+                (codec.encode_launch(launch), [rule.identity for rule in own])
+                for launch, own in rule_set.native.items()
+            ],
         }
-        row = (self._root, entry.version, entry.time, json.dumps(entry._asdict()), json.dumps(layout))
-        newest = "SELECT id FROM versions WHERE root = :root ORDER BY id DESC LIMIT :count"
-        with self._database.writing() as connection:
+        row = (self._root, entry.version, entry.time, json.dumps(codec.encode_entry(entry)), json.dumps(layout))
+
+        def change(connection: sqlite3.Connection) -> None:
             new = missing(connection, "rules", rules).values()
             put_items(connection, (rule.item for rule in new))
             connection.executemany("INSERT INTO rules VALUES (?, ?, ?)", map(_rule_row, new))
             if replacing:
-                connection.execute(f"DELETE FROM versions WHERE id IN ({newest})", {"root": self._root, "count": 1})
+                connection.execute(f"DELETE FROM versions WHERE id IN ({_NEWEST})", {"root": self._root, "count": 1})
             number = connection.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
             connection.execute(
-                f"DELETE FROM versions WHERE root = :root AND version IS NOT :keep AND id NOT IN ({newest})",
+                f"DELETE FROM versions WHERE root = :root AND version IS NOT :keep AND id NOT IN ({_NEWEST})",
                 {"root": self._root, "keep": keep, "count": VERSIONS_KEPT},
             )
             if number % VERSIONS_KEPT == 0:
                 prune_rules(connection)
                 prune_items(connection)
 
-    def load(self, version: str) -> RuleSet | None:
-        return self._database.decoded(lambda: self._load(version))
+        self._database.write(change)
 
-    def _load(self, version: str) -> RuleSet | None:
-        statement = "SELECT layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC LIMIT 1"
-        for (text,) in self._database.query(statement, self._root, version):
-            layout = json.loads(text)
-            rows = self._database.query("SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))", text)
-            items = ItemStore(self._database).get([item for _, item, _ in rows])
-            rules = {row[0]: _rule(json.loads(row[2]), item.blocks) for row, item in zip(rows, items, strict=True)}
-            native = {Launch(*launch): tuple(rules[name] for name in own) for launch, own in layout["native"]}
-            return RuleSet(native, tuple(rules[name] for name in layout["managed"]))
-        return None
+    def load(self, version: str) -> RuleSet | None:
+        """Return None for a version that is not there, or is damaged."""
+
+        def read() -> RuleSet | None:
+            statement = "SELECT id, layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC"
+            for number, layout in self._database.query(statement, self._root, version):
+                with suppress(UnreadableRowError):
+                    return self._database.decode_row("versions", {"id": number}, partial(self._rule_set, layout))
+            return None
+
+        return self._database.worker.call(read)
+
+    def _rule_set(self, stored: str) -> RuleSet:
+        layout, items, rules = json.loads(stored), ItemStore(self._database), dict[str, Rule]()
+
+        def rule(item: str, content: str) -> Rule:
+            return codec.decode_rule(json.loads(content), items.get([item])[0].blocks)
+
+        statement = "SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))"
+        for name, item, content in self._database.query(statement, stored):
+            with suppress(UnreadableRowError):
+                rules[name] = self._database.decode_row("rules", {"hash": name}, partial(rule, item, content))
+        native: dict[Launch, tuple[Rule, ...]] = {
+            codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in layout["native"]
+        }
+        return RuleSet(native, tuple(rules[name] for name in layout["managed"]))
 
 
 def prune_rules(connection: sqlite3.Connection) -> None:
@@ -77,12 +92,8 @@ def prune_rules(connection: sqlite3.Connection) -> None:
 
 
 def _rule_row(rule: Rule) -> tuple[str, str, str]:
-    content = {field.name: getattr(rule, field.name) for field in fields(rule) if field.name != "blocks"}
-    return rule.identity, rule.item.hash, json.dumps(content)
+    return rule.identity, rule.item.hash, json.dumps(codec.encode_rule(rule))
 
 
-def _rule(content: dict[str, Any], blocks: Any) -> Rule:
-    if scope := content["scope"]:
-        content["scope"] = Scope(scope[0], tuple(scope[1]), scope[2])
-    content |= {name: tuple(content[name]) for name in ("clients", "other_front_matter")}
-    return Rule(blocks=blocks, **content)
+def _entry(stored: str) -> Entry:
+    return codec.decode_entry(json.loads(stored))

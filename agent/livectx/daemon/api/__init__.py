@@ -1,6 +1,5 @@
 """The HTTP API on the socket."""
 
-from concurrent.futures import Executor
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -13,10 +12,10 @@ from livectx.daemon.api.hooks import hook_routes
 from livectx.daemon.core import Daemon
 
 
-def build_app(daemon: Daemon, workers: Executor) -> ASGIApp:
+def build_app(daemon: Daemon) -> ASGIApp:
     app = FastAPI(title="livectx", version=version("livectx"), docs_url=None, redoc_url=None)
     for module in (overview, rules, history, chats, control):
         app.include_router(module.router)
     serve_for(app, daemon)
     # In front, so that a hook passes through none of FastAPI's layers.
-    return Router(hook_routes(daemon, workers), redirect_slashes=False, default=app)
+    return Router(hook_routes(daemon.hooks, daemon.courier), redirect_slashes=False, default=app)

@@ -1,6 +1,7 @@
 """The chat library over HTTP."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -13,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from livectx.chat import Action, AuditEntry, Chat, ChatError, Chats, Context
 from livectx.clients.mentions import absolute
-from livectx.daemon.api.common import Body, TheDaemon, read_project
+from livectx.daemon.api.common import Body, TheDaemon, in_project
 from livectx.project.project import Project
 
 # A message of 1 MB may take six times that as JSON.
@@ -74,12 +75,12 @@ async def _names(role: str, user: str) -> _Names:
 
 
 async def _chats(daemon: TheDaemon) -> AsyncIterator[Chats]:
-    await daemon.chatting.opened.wait()
-    before = daemon.chatting.problem
+    await daemon.chats.opened.wait()
+    before = daemon.chats.problems()
     try:
-        yield daemon.chatting.chats
+        yield daemon.chats.chats
     finally:
-        if daemon.chatting.problem != before:
+        if daemon.chats.problems() != before:
             daemon.alerts.review()
 
 
@@ -132,7 +133,8 @@ async def cancel_action(chats: TheChats, who: Who, action: str) -> Action:
 async def build_context(daemon: TheDaemon, chats: TheChats, who: Who, request: ContextRequest | None = None) -> Context:
     """`project` is a folder, whose rules then follow the system prompt."""
     request = request or ContextRequest()
-    rules = _rule_texts(await read_project(daemon, request.project), request.current_file) if request.project else []
+    texts = partial(_rule_texts, current_file=request.current_file)
+    rules = await in_project(daemon, request.project, texts) if request.project else []
     return await chats.build_enriched_context(
         *who,
         token_limit=request.token_limit,

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import os
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,12 +12,13 @@ from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
 from livectx.daemon.core import Daemon
-from livectx.errors import ExcludedError, LivectxError
+from livectx.errors import LivectxError
 from livectx.project.project import Project
-from livectx.sources import git
-from livectx.sources.disk import is_unicode, printable
 from livectx.text.controls import escaped_line
 from livectx.text.measure import clip, one_line
+from livectx.workers import StuckError
+
+T = TypeVar("T")
 
 _STATUSES: dict[type, int] = {
     UnknownRoleError: 404,
@@ -46,6 +47,11 @@ def serve_for(app: FastAPI, daemon: Daemon) -> None:
     async def refuse(request: Request, error: LivectxError) -> JSONResponse:
         return JSONResponse({"detail": clip(escaped_line(str(error)), 4000)}, _STATUSES.get(type(error), 400))
 
+    @app.exception_handler(StuckError)
+    async def give_up(request: Request, error: StuckError) -> JSONResponse:
+        detail = "That project's folder is not answering; check its file system, and try again."
+        return JSONResponse({"detail": detail}, 503)
+
     @app.exception_handler(RequestValidationError)
     async def explain(request: Request, error: RequestValidationError) -> JSONResponse:
         """FastAPI's own answer repeats the input, which may be huge, secret or not even encodable."""
@@ -58,19 +64,13 @@ async def as_json(report: object) -> Response:
     return Response(await asyncio.to_thread(json.dumps, report), media_type="application/json")
 
 
-def root_of(daemon: Daemon, folder: str) -> str:
-    if not os.path.isabs(folder) or not os.path.isdir(folder):
-        raise LivectxError(f"{folder} is not the absolute path of a folder; name a project's folder.")
-    if daemon.excludes(root := git.project_root(folder)):
-        raise ExcludedError(root)
-    if not is_unicode(root):
-        raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
-    return root
+async def in_project(daemon: Daemon, folder: str, job: Callable[[Project], T]) -> T:
+    """Run a job on the project around a folder, as its files are now. The project is served from now on."""
 
+    def read_first(project: Project) -> T:
+        project.read()
+        return job(project)
 
-async def read_project(daemon: Daemon, folder: str) -> Project:
-    """The project as it is now. It is served from now on, if it was not."""
     await daemon.ready.wait()
-    served = await daemon.projects.ready(root_of(daemon, folder))
-    await served.manager.catch_up()
-    return served.project
+    served = await daemon.registry.open_and_start(await daemon.registry.root_of(folder))
+    return await served.worker.run_unless_stuck(read_first)

@@ -29,4 +29,4 @@ async def open_dashboard(daemon: TheDaemon, request: DashboardRequest | None = N
 
 @router.post("/v1/dashboard/stop", status_code=204)
 async def close_dashboard(daemon: TheDaemon) -> None:
-    await daemon.dashboard.close()
+    await daemon.dashboard.stop()

@@ -1,11 +1,11 @@
 """Routes for a project's versions, and for holding one in force."""
 
-import asyncio
 from collections.abc import Callable
+from typing import Any
 
 from fastapi import APIRouter, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json, read_project
+from livectx.daemon.api.common import Body, TheDaemon, as_json, in_project
 from livectx.daemon.core import Daemon
 from livectx.project.project import Project
 
@@ -23,15 +23,17 @@ class RollbackRequest(ProjectRequest):
 @router.get("/v1/history")
 async def history(daemon: TheDaemon, project: str) -> Response:
     """A project's versions, newest first."""
-    found = await read_project(daemon, project)
-    return await as_json(await asyncio.to_thread(found.history.report, found.rule_set.version))
+    return await as_json(await in_project(daemon, project, lambda found: found.history.report(found.rule_set.version)))
 
 
 @router.get("/v1/diff")
 async def diff(daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None) -> Response:
     """How two versions differ; by default the last two."""
-    found = await read_project(daemon, project)
-    return await as_json({"project": found.root} | await asyncio.to_thread(found.history.compare, older, newer))
+
+    def compare(found: Project) -> dict[str, Any]:
+        return {"project": found.root} | found.history.compare(older, newer)
+
+    return await as_json(await in_project(daemon, project, compare))
 
 
 @router.post("/v1/rollback")
@@ -53,8 +55,11 @@ async def resume(daemon: TheDaemon, request: ProjectRequest) -> dict[str, str]:
 
 
 async def _steer(daemon: Daemon, folder: str, action: Callable[[Project], None]) -> dict[str, str]:
-    project = await read_project(daemon, folder)
-    await asyncio.to_thread(action, project)
+    def steer(project: Project) -> dict[str, str]:
+        action(project)
+        return {"project": project.root, "state": project.rule_set.state, "version": project.rule_set.version}
+
+    outcome = await in_project(daemon, folder, steer)
     # Forced, so that outputs have followed by the time the user is told.
-    await daemon.refresh([project.root], force=True)
-    return {"project": project.root, "state": project.rule_set.state, "version": project.rule_set.version}
+    await daemon.refresher.refresh([outcome["project"]], force=True)
+    return outcome

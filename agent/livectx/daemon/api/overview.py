@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 
 from livectx.daemon.api.common import TheDaemon, as_json
 from livectx.daemon.core import Daemon
-from livectx.daemon.reporting import reports
+from livectx.daemon.reports import sessions
+from livectx.daemon.reports.status import status as status_of
 
 Count = Annotated[int, Query(ge=1)]
 
@@ -20,14 +21,14 @@ router = APIRouter()
 @router.get("/v1/status")
 async def status(daemon: TheDaemon) -> Response:
     """Projects, sessions, sources, problems and statistics."""
-    return await as_json(await reports.status(daemon))
+    return await as_json(await status_of(daemon))
 
 
 @router.get("/v1/team")
 async def team(daemon: TheDaemon) -> dict[str, Any]:
     """The nodes, the projects that replicate, and the state of replication and backup."""
     await daemon.ready.wait()
-    return await daemon.teaming.report()
+    return await daemon.team.report()
 
 
 @router.get("/v1/events")
@@ -44,13 +45,13 @@ async def sent(
 
     `agent` keeps only that subagent's, or with `-` the session's own. `last` keeps the newest.
     """
-    return await as_json(await asyncio.to_thread(reports.sent, daemon, session, agent, last))
+    return await as_json(await asyncio.to_thread(sessions.sent, daemon.sessions, session, agent, last))
 
 
 @router.get("/metrics")
 async def metrics(daemon: TheDaemon) -> Response:
     """Figures in the Prometheus text format."""
-    from livectx.daemon.reporting.metrics import metrics
+    from livectx.daemon.reports.metrics import metrics
 
     return await metrics(daemon)
 

@@ -1,12 +1,12 @@
 """Routes that show and refresh rules."""
 
-import asyncio
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json, root_of
-from livectx.daemon.reporting import reports
+from livectx.daemon.api.common import Body, TheDaemon, as_json
+from livectx.daemon.reports import sessions
 from livectx.project.report import report_rules
 
 _STORE_WAIT_SECONDS = 20
@@ -24,11 +24,14 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
     """A manual refresh of one project, or of all. Answers with a refresh event for each."""
     request = request or RefreshRequest()
     await daemon.ready.wait()
-    roots = [root_of(daemon, request.project)] if request.project is not None else list(daemon.projects.served)
+    roots = list(daemon.registry.served)
+    if request.project is not None:
+        roots = [await daemon.registry.root_of(request.project)]
+        await daemon.registry.open(roots[0])
     if request.force:
-        await daemon.fetcher.fetch_all()
-    events = await daemon.refresh(roots, force=request.force)
-    if stale := list(map(str, daemon.fetcher.problems)):
+        await daemon.sources.fetch_now()
+    events = await daemon.refresher.refresh(roots, force=request.force)
+    if stale := list(map(str, daemon.sources["git"].problems())):
         return [event | {"metadata": event["metadata"] | {"not_fetched": stale}} for event in events]
     return events
 
@@ -37,19 +40,20 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
 async def rules(daemon: TheDaemon, project: str, client: str | None = None) -> Response:
     """The rules of a project that is being served."""
     await daemon.ready.wait()
-    if (served := daemon.projects.served.get(root_of(daemon, project))) is None:
+    if (served := daemon.registry.find(await daemon.registry.root_of(project))) is None:
         raise HTTPException(404, "That project is not being served.")
-    return await as_json(await asyncio.to_thread(report_rules, served.project, client))
+    report = partial(report_rules, client=client, source_problems=daemon.sources.problems())
+    return await as_json(await served.worker.run_unless_stuck(report))
 
 
 @router.get("/v1/session-rules")
 async def session_rules(daemon: TheDaemon, session: str) -> Response:
     """The same for a session, with why it has or lacks each rule."""
-    return await as_json(await asyncio.to_thread(reports.session_rules, daemon, session))
+    return await as_json(await sessions.session_rules(daemon, session))
 
 
 @router.post("/v1/rules/changed", status_code=204)
 async def rules_changed(daemon: TheDaemon) -> None:
     """Say that a rule was written to Qdrant. Returns once the daemon has read it."""
     daemon.broker.publish_rules_changed()
-    await daemon.store.catch_up(_STORE_WAIT_SECONDS)
+    await daemon.sources.catch_up(_STORE_WAIT_SECONDS)

@@ -12,7 +12,7 @@ from livectx.daemon.api import history, overview, rules
 from livectx.daemon.api.common import Body, TheDaemon, as_json, serve_for
 from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard.guard import guarded
-from livectx.daemon.reporting import health
+from livectx.daemon.reports import health
 from livectx.memory import browsing, conflicts
 
 _STATIC = Path(__file__).with_name("static")
@@ -60,25 +60,25 @@ async def list_chats(daemon: TheDaemon) -> Response:
 
 @router.get("/chat")
 async def peek_at_chat(daemon: TheDaemon, role: str, user: str) -> Response:
-    await daemon.chatting.opened.wait()
-    return await as_json(asdict(await daemon.chatting.chats.peek(role, user)))
+    await daemon.chats.opened.wait()
+    return await as_json(asdict(await daemon.chats.chats.peek(role, user)))
 
 
 @router.get("/memory")
 async def browse_memory(daemon: TheDaemon, page: Page = 0, pinned: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.overview, daemon.memory, page, pinned))
+    return await as_json(await asyncio.to_thread(browsing.overview, daemon.memory.memory, page, pinned))
 
 
 @router.get("/thread")
 async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.thread, daemon.memory, thread, page))
+    return await as_json(await asyncio.to_thread(browsing.thread, daemon.memory.memory, thread, page))
 
 
 @router.get("/search")
 async def search_memory(daemon: TheDaemon, q: str) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.found, daemon.memory, q))
+    return await as_json(await asyncio.to_thread(browsing.found, daemon.memory.memory, q))
 
 
 @router.post("/resolve", status_code=204)
 async def resolve_conflict(daemon: TheDaemon, request: ResolveRequest) -> None:
-    await asyncio.to_thread(conflicts.resolve, daemon.memory, request.key, request.keep, request.times)
+    await asyncio.to_thread(conflicts.resolve, daemon.memory.memory, request.key, request.keep, request.times)

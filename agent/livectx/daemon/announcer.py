@@ -1,0 +1,68 @@
+"""Turning what happens in the daemon into events, and sending each where it goes."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from loguru import logger
+
+from livectx.config import Config
+from livectx.events.commands import Commands
+from livectx.events.mqtt import Broker
+from livectx.events.stream import Event, EventStream
+from livectx.problems import Problem
+from livectx.refresh.records import RefreshResult
+from livectx.services import Service
+from livectx.sessions.state import Offer, Session
+from livectx.text.measure import estimate_tokens
+
+_RESULTS_KEPT = 1000
+
+
+class Announcer(Service):
+    """Sends every event to the stream, and refreshes also to the broker and the callbacks. It counts them too."""
+
+    name = "events"
+
+    def __init__(self, node: str, stream: EventStream, broker: Broker, commands: Commands) -> None:
+        self.counts: Counter[str] = Counter()
+        self._node, self._stream, self._broker, self._commands = node, stream, broker, commands
+        self._last_refresh: dict[str, tuple[RefreshResult, Event]] = {}
+
+    async def configure(self, config: Config) -> None:
+        self._node = config.node
+
+    def refreshed(self, root: str, result: RefreshResult) -> None:
+        event = self.event_of(root, result)
+        if len(self._last_refresh) >= _RESULTS_KEPT:
+            del self._last_refresh[next(iter(self._last_refresh))]
+        self._last_refresh[root] = result, event
+        self.counts["refreshes" if result.success else "failed_refreshes"] += 1
+        if result.success:
+            changes = ", ".join(result.changes_detected[:10]) or "no change"
+            logger.info("Refreshed {} ({}): {}; version {}", root, result.mode.value, changes, result.version)
+        self._stream.send(event)
+        self._broker.publish_refresh(event)
+        self._commands.send(event)
+
+    def event_of(self, root: str, result: RefreshResult) -> Event:
+        """Return the event that a refresh was published as, or a new one if it was not published."""
+        published, event = self._last_refresh.get(root, (None, {}))
+        return event if published is result else self._stream.make("refresh", self._node, root, asdict(result))
+
+    def delivered(self, session: Session, offer: Offer) -> None:
+        tokens = estimate_tokens(offer.answer.text)
+        self.counts.update(deliveries=1, delivered_tokens=tokens)
+        details = {
+            "client": session.key.client,
+            "session": session.key.id,
+            "agent": session.key.agent or None,
+            "version": offer.version,
+            "changes": offer.answer.changed,
+            "tokens": tokens,
+        }
+        logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, session.key.id[:8])
+        self._stream.send(self._stream.make("delivery", self._node, session.project, details))
+
+    def problem_began(self, root: str | None, problem: Problem) -> None:
+        details = {"source": problem.source, "message": problem.message}
+        self._stream.send(self._stream.make("problem", self._node, root, details))

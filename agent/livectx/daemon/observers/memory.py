@@ -1,0 +1,35 @@
+"""Telling the memory of each session's start and end, and of the notes that the session writes."""
+
+from collections.abc import Iterable, Iterator
+
+from livectx.clients.calls import ToolCall
+from livectx.clients.events import HookEvent, Moment
+from livectx.daemon.observers.resources import Resources
+from livectx.delivery.observers import Scene
+from livectx.memory import notes
+
+_WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
+_MOST_PARAMETERS = 100
+
+
+class MemoryObserver:
+    """Notes a session's own writes before it is answered, so that they are not echoed to it."""
+
+    name = "memory"
+
+    def __init__(self, resources: Resources) -> None:
+        self._memory = resources.memory
+
+    def observe(self, event: HookEvent, scene: Scene) -> None:
+        self._memory.authors.add(scene.session.key, _fingerprints(event.calls))
+        if event.moment in (Moment.START, Moment.RESUME, Moment.END) and not event.agent:
+            self._memory.record_session(scene.session)
+
+
+def _fingerprints(calls: Iterable[ToolCall]) -> Iterator[str]:
+    """Each client names an MCP tool in its own way, but all end with the tool's own name."""
+    for name, given in calls:
+        if name.endswith(_WRITING_TOOLS):
+            yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
+            values = given.get("params")
+            yield from map(notes.fingerprint, values[:_MOST_PARAMETERS] if isinstance(values, list) else ())

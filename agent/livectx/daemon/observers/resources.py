@@ -1,0 +1,19 @@
+"""What an observer is given when it is made."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from livectx.config import Config
+from livectx.daemon.services.memory import MemoryService
+from livectx.project.settings import ProjectSettings
+from livectx.store.database import Database
+
+
+class Resources(NamedTuple):
+    """The parts of the daemon that may be used from a project's worker."""
+
+    config: Config
+    """As it is at the start. An observer that is a service is told of changes."""
+    database: Database
+    memory: MemoryService
+    settings_of: Callable[[str], ProjectSettings]

@@ -1,0 +1,265 @@
+"""The projects that the daemon is serving."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from livectx.config import Config, ProjectConfig, is_excluded
+from livectx.errors import ExcludedError, LivectxError
+from livectx.home import Home
+from livectx.problems import Problem
+from livectx.project.settings import ProjectSettings, resolve_entry
+from livectx.project.worker import ProjectWorker
+from livectx.refresh.publisher import Publisher
+from livectx.refresh.records import RefreshResult, RefreshState
+from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
+from livectx.rules.receipts import hold_notice
+from livectx.services import Service
+from livectx.sources import git
+from livectx.sources.disk import is_unicode, printable
+from livectx.sources.registry import Sources
+from livectx.store.database import Database
+from livectx.store.projects import roots_to_serve
+from livectx.tasks import BackgroundTasks
+from livectx.watching.watcher import Watcher
+from livectx.workers import FolderWorkers, StuckError
+
+T = TypeVar("T")
+
+SILENCE_SECONDS = 24 * 3600
+"""A session that has been silent for this long is no longer counted as open."""
+# A rewrite that fails is tried again for ever, and a reload must not wait for that.
+_LONGEST_REWRITE_SECONDS = 20
+NOT_ANSWERING = "is not answering; its file system may be stuck, and only this project is held up"
+
+
+class ServedProject:
+    """A project that the daemon serves: the worker that owns it, and the publisher of its refreshes."""
+
+    def __init__(self, worker: ProjectWorker, publisher: Publisher, on_problems: Callable[[], None]) -> None:
+        self.worker, self.publisher = worker, publisher
+        self.opened_at = time.time()
+        self._tasks = BackgroundTasks(on_problems)
+        self._first_try = asyncio.get_running_loop().create_future()
+        self._tasks.start("starting", self._start)
+
+    @property
+    def is_held(self) -> bool:
+        """Such a project is served with no session too, so that its pause or rollback shows while it applies."""
+        return self.worker.snapshot.rule_set.hold is not None and self.worker.snapshot.exists
+
+    def problems(self) -> list[Problem]:
+        rules, found = self.worker.snapshot.rule_set, []
+        if self.worker.thread.is_stuck():
+            found.append(Problem(self.worker.root, NOT_ANSWERING))
+        if rules.held_back:
+            found.append(Problem(rules.state, hold_notice(rules.state, rules.version, rules.held_back)))
+        return [*found, *self._tasks.problems, *rules.problems, *self.publisher.problems]
+
+    async def wait_for_start(self) -> None:
+        """Wait until it has started, or has failed to once. Raises `StuckError`."""
+        await self.worker.thread.unless_stuck(self._first_try)
+
+    async def do(self, work: Callable[[Publisher], Awaitable[T]]) -> T:
+        """Do something with its publisher. If that gets stuck, it goes on by itself, and `StuckError` is raised."""
+        await self.wait_for_start()
+        if self.worker.thread.is_stuck():
+            raise StuckError
+        return await self.worker.thread.unless_stuck(asyncio.ensure_future(work(self.publisher)))
+
+    def rewrite_soon(self) -> asyncio.Task[None]:
+        return self._tasks.start("writing the outputs", self.publisher.rewrite)
+
+    async def stop(self) -> None:
+        await self._tasks.stop()
+        await self.publisher.stop()
+        self._end_first_try()
+        # If the project is opened again, its new worker must not begin while this one still writes.
+        with suppress(StuckError):
+            await self.worker.thread.run_unless_stuck(lambda: None)
+
+    async def _start(self) -> None:
+        try:
+            await self.publisher.start()
+        finally:
+            self._end_first_try()
+
+    def _end_first_try(self) -> None:
+        if not self._first_try.done():
+            self._first_try.set_result(None)
+
+
+class Registry(Service):
+    """Knows which projects are served. Only opening one starts serving it, and exclusion is checked only here."""
+
+    name = "projects"
+
+    def __init__(self, home: Home, config: Config, sources: Sources, database: Database, watcher: Watcher) -> None:
+        self.folders = FolderWorkers()
+        self.on_refresh: Callable[[str, RefreshResult], None] = lambda root, result: None
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called when the problems of a project may have changed, or whether its folder is there."""
+        self._home, self._config, self._off = home, config, home.folders_off()
+        self._sources, self._database, self._watcher = sources, database, watcher
+        self._served: dict[str, ServedProject] = {}
+        self._entries: dict[str, ProjectConfig] = {}
+        self._resolved: dict[ProjectConfig, tuple[str, ProjectConfig]] = {}
+        self._has_entries = asyncio.Event()
+        self._off_problem: Problem | None = None
+        self._tasks, self._configuring = BackgroundTasks(), asyncio.Lock()
+
+    @property
+    def served(self) -> Mapping[str, ServedProject]:
+        return dict(self._served)
+
+    def find(self, root: str, folder: str | None = None) -> ServedProject | None:
+        """Return a project if `open` would, and it is served already."""
+        return None if self._is_excluded(folder or root) else self._served.get(root)
+
+    def for_looking(self, root: str, folder: str) -> ProjectWorker:
+        """Return a worker to make a report with. For a project that is not served, it keeps nothing that it finds."""
+        self._refuse_if_excluded(root, folder)
+        if served := self._served.get(root):
+            return served.worker
+        return ProjectWorker(root, self.settings_of(root), self._sources, Database())
+
+    def settings_of(self, root: str) -> ProjectSettings:
+        """This may be called on any thread."""
+        return ProjectSettings.of(self._entries.get(root), self._config, self._off)
+
+    def is_configured(self, root: str) -> bool:
+        return root in self._entries
+
+    async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
+        """Serve a project from now on. Raises `ExcludedError` if it is excluded, or that folder in it is."""
+        await self._has_entries.wait()
+        return self._open(root, folder).worker
+
+    async def open_and_start(self, root: str) -> ServedProject:
+        await self._has_entries.wait()
+        served = self._open(root, None)
+        await served.wait_for_start()
+        return served
+
+    async def root_of(self, folder: str) -> str:
+        """Return the root of the project around a folder that a user has named."""
+        if not os.path.isabs(folder) or not await self._is_folder(folder):
+            raise LivectxError(f"{folder} is not the absolute path of a folder; name a project's folder.")
+        root = await self.folders.of(folder).run_unless_stuck(partial(git.project_root, folder))
+        self._refuse_if_excluded(root, None)
+        if not is_unicode(root):
+            raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
+        return root
+
+    async def close(self, root: str) -> None:
+        if served := self._served.pop(root, None):
+            await served.stop()
+            self._tell_listeners()
+
+    async def configure(self, config: Config) -> None:
+        async with self._configuring:
+            resolved = await asyncio.gather(*map(self._resolve, config.projects))
+            self._resolved = {entry: found for entry, found in zip(config.projects, resolved, strict=True) if found}
+            before, self._entries, self._config = self._entries, dict(self._resolved.values()), config
+            self._read_folders_off()
+            self._has_entries.set()
+            await asyncio.gather(*(self._reconfigure(root, root in before) for root in list(self._served)))
+            since = time.time() - SILENCE_SECONDS
+            known = await self._database.worker.run(partial(roots_to_serve, self._database, seen_since=since))
+            await asyncio.gather(*map(self._open_if_wanted, {*self._entries, *known} - self._served.keys()))
+
+    async def stop(self) -> None:
+        await self._tasks.stop()
+        await asyncio.gather(*map(self.close, list(self._served)))
+
+    def problems(self) -> list[Problem]:
+        stuck = (Problem(printable(folder), NOT_ANSWERING) for folder in self.folders.stuck_folders())
+        return [*filter(None, [self._off_problem]), *stuck]
+
+    def shared_problems(self) -> list[Problem]:
+        """Return those that keep some rules of every project from being current."""
+        return [*self._sources["qdrant"].problems(), *self._watcher.problems()]
+
+    def problems_of(self, root: str) -> list[Problem]:
+        """A folder that is gone is a problem only if the configuration names it."""
+        if (served := self._served.get(root)) is None:
+            return []
+        is_missing = root in self._entries and not served.worker.snapshot.exists
+        return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
+
+    def _open(self, root: str, folder: str | None) -> ServedProject:
+        self._refuse_if_excluded(root, folder)
+        if root not in self._served:
+
+            async def on_result(result: RefreshResult) -> None:
+                self.on_refresh(root, result)
+
+            worker = ProjectWorker(root, self.settings_of(root), self._sources, self._database)
+            throttle = Throttle(RefreshThrottleConfig())
+            publisher = Publisher(worker, self._watcher, throttle, RefreshState(), on_result, self._tell_listeners)
+            self._configure_throttle(publisher)
+            self._served[root] = ServedProject(worker, publisher, self._tell_listeners)
+        return self._served[root]
+
+    def _refuse_if_excluded(self, root: str, folder: str | None) -> None:
+        if self._is_excluded(folder or root):
+            raise ExcludedError(root)
+
+    def _is_excluded(self, folder: str) -> bool:
+        return is_excluded(folder, self._config.exclude, self._off)
+
+    async def _is_folder(self, path: str) -> bool:
+        return await self.folders.of(path).run_unless_stuck(partial(os.path.isdir, path))
+
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    def _read_folders_off(self) -> None:
+        try:
+            self._off, self._off_problem = self._home.folders_off(), None
+        except LivectxError as error:
+            self._off_problem = Problem("configuration", str(error))
+
+    def _configure_throttle(self, publisher: Publisher) -> None:
+        settings = self._config.refresh.model_dump()
+        period = settings.pop("periodic_interval_seconds")
+        publisher.configure(RefreshThrottleConfig(**settings), period)
+
+    async def _resolve(self, entry: ProjectConfig) -> tuple[str, ProjectConfig] | None:
+        """One whose folder is not answering stays as it was, and is taken up when it answers."""
+        worker = self.folders.of(entry.path)
+        resolving = asyncio.wrap_future(worker.submit(partial(resolve_entry, entry)))
+
+        async def configure_later() -> None:
+            await resolving
+            await self.configure(self._config)
+
+        try:
+            return await worker.unless_stuck(resolving)
+        except StuckError:
+            self._tasks.start("configuring a project", configure_later)
+            return self._resolved.get(entry)
+
+    async def _reconfigure(self, root: str, was_configured: bool) -> None:
+        if (served := self._served.get(root)) is None:
+            return
+        if self._is_excluded(root) or (was_configured and root not in self._entries and not served.is_held):
+            await self.close(root)
+            return
+        self._configure_throttle(served.publisher)
+        if (settings := self.settings_of(root)) != served.worker.settings:
+            served.worker.configure(settings)
+            rewriting = served.rewrite_soon()
+            with suppress(StuckError, TimeoutError):
+                async with asyncio.timeout(_LONGEST_REWRITE_SECONDS):
+                    await served.worker.thread.unless_stuck(rewriting)
+
+    async def _open_if_wanted(self, root: str) -> None:
+        with suppress(StuckError, ExcludedError):
+            if root in self._entries or await self._is_folder(root):
+                await self._open(root, None).wait_for_start()

@@ -1,1 +1,0 @@
-"""What the daemon tells about itself: status, health, alerts and metrics."""

@@ -1,0 +1,1 @@
+"""What the daemon tells about itself: status, sessions, health and metrics. Asking for these changes nothing."""

@@ -1,0 +1,52 @@
+"""How the daemon is doing: its sources, its alerts, its hooks and its chats."""
+
+import time
+from typing import Any
+
+from livectx.daemon.core import Daemon
+from livectx.daemon.hook_times import MINUTES
+from livectx.errors import LivectxError
+from livectx.services import Health
+from livectx.text.measure import timestamp
+
+_AUDITED = 1000
+
+
+async def health(daemon: Daemon) -> dict[str, Any]:
+    await daemon.ready.wait()
+    daemon.alerts.review()
+    alerts = [
+        {"project": root, "since": timestamp(since), **problem._asdict()}
+        for (root, problem), since in daemon.alerts.standing.items()
+    ]
+    hooks = {"minutes": daemon.alerts.hook_times.by_minute(time.time()), "span": MINUTES}
+    return {
+        "alerts": alerts,
+        "sources": [source._asdict() for source in sources(daemon)],
+        "hooks": hooks,
+        "counts": counts(daemon),
+    }
+
+
+def sources(daemon: Daemon) -> list[Health]:
+    return [row for service in daemon.services for row in service.health()]
+
+
+def counts(daemon: Daemon) -> dict[str, int]:
+    return {**daemon.announcer.counts, "hooks": daemon.hooks.count}
+
+
+async def chat_figures(daemon: Daemon) -> dict[str, Any]:
+    """The hit rate is the share of recent calls that found their chat there."""
+    await daemon.chats.opened.wait()
+    try:
+        chats, log = await daemon.chats.chats.active(), await daemon.chats.chats.audit_log(_AUDITED)
+    except LivectxError as error:
+        return {"chats": [], "hit_rate": None, "average_bytes": None, "problem": str(error)}
+    found = [entry.found for entry in log if entry.operation not in ("peek", "summarise")]
+    return {
+        "chats": chats,
+        "hit_rate": sum(found) / len(found) if found else None,
+        "average_bytes": sum(chat["size_bytes"] for chat in chats) // len(chats) if chats else None,
+        "problem": daemon.chats.chats.problem,
+    }

@@ -1,0 +1,155 @@
+"""The report that `status` gives. It has each project read its files again, and waits for none that is stuck."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from loguru import logger
+
+from livectx.daemon.core import Daemon
+from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
+from livectx.delivery.answerer import Standing
+from livectx.memory.notes import in_words
+from livectx.problems import Problem
+from livectx.project.project import Project
+from livectx.refresh.records import refresh_stats
+from livectx.rules.model import RuleSet, changed_origins
+from livectx.sessions.state import Session
+from livectx.sources import git
+from livectx.text.measure import timestamp
+from livectx.workers import StuckError
+
+Json = dict[str, Any]
+
+_UNREADABLE = Problem(".", "could not be read, so its sessions may be behind; the log says why")
+_UNKNOWN = "any change, since its project cannot be read"
+
+
+class _Reading(NamedTuple):
+    """What was found out about one project."""
+
+    served: ServedProject
+    repository: str | None
+    sessions: list[tuple[Session, Standing | None]]
+    problems: list[Problem]
+
+
+async def status(daemon: Daemon) -> Json:
+    await daemon.ready.wait()
+    registry, config, asked = daemon.registry, daemon.config_file.config, time.monotonic()
+    by_root: dict[str, list[Session]] = {}
+    for session in await daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
+        if registry.find(session.project, session.launch.folder):
+            by_root.setdefault(session.project, []).append(session)
+    reading = (_read(daemon, served, by_root.get(root, []), asked) for root, served in registry.served.items())
+    readings = [one for one in await asyncio.gather(*reading) if registry.find(one.served.worker.root)]
+    sessions = [
+        (session, standing, one.served.worker.snapshot.rule_set)
+        for one in readings
+        for session, standing in one.sessions
+        if one.served.worker.snapshot.exists
+    ]
+    return {
+        "running": True,
+        "pid": os.getpid(),
+        "node": config.node,
+        "home": str(daemon.home.path),
+        "user_home": os.path.expanduser("~"),
+        "projects": [_project(daemon, one) for one in readings],
+        "worktrees": _worktrees(readings),
+        "sessions": [_session(*one) for one in sorted(sessions, key=lambda one: -one[0].last_seen)],
+        "budget": config.budget.tokens_per_session,
+        **{key: value for service in daemon.services for key, value in service.status().items()},
+        "problems": [str(problem) for problem in daemon.problems()],
+        "stats": _stats(daemon, [refresh_stats(one.served.publisher.state) for one in readings]),
+    }
+
+
+async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Session], asked: float) -> _Reading:
+    def read(project: Project) -> str | None:
+        project.read(asked=asked)
+        return git.repository(project.root)
+
+    unknown: list[tuple[Session, Standing | None]] = [(session, None) for session in sessions]
+    try:
+        await served.wait_for_start()
+        repository = await served.worker.run_unless_stuck(read)
+        await served.publisher.check_problems()
+        standings = await daemon.courier.standings(served.worker, sessions, asked) if sessions else []
+    except StuckError:
+        return _Reading(served, None, unknown, [])
+    except Exception as error:
+        logger.warning("{} could not be read for a report: {!r}", served.worker.root, error)
+        return _Reading(served, None, unknown, [_UNREADABLE])
+    return _Reading(served, repository, list(zip(sessions, standings, strict=True)), [])
+
+
+def _project(daemon: Daemon, reading: _Reading) -> Json:
+    worker = reading.served.worker
+    snapshot = worker.snapshot
+    problems = (*reading.problems, *daemon.registry.problems_of(worker.root), *daemon.registry.shared_problems())
+    return {
+        "path": worker.root,
+        "exists": snapshot.exists,
+        "version": snapshot.rule_set.version,
+        "state": snapshot.rule_set.state,
+        "held_back": snapshot.rule_set.held_back,
+        "repository": reading.repository,
+        "rules": len(snapshot.rule_set.rules),
+        "tokens": snapshot.rule_set.tokens,
+        "output": worker.settings.output,
+        "problems": [str(problem) for problem in problems],
+    }
+
+
+def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:
+    behind, held_back, used = standing or Standing()
+    # Notes that wait for the budget are no rules, and a session is current without them.
+    lacks = in_words([*behind, *(key for key in held_back if key in rule_set.hashes)]) if standing else [_UNKNOWN]
+    return {
+        "client": session.key.client,
+        "id": session.key.id,
+        "agent": session.key.agent or None,
+        "project": session.project,
+        "current": not lacks,
+        "version": rule_set.version if standing and not behind else session.version or None,
+        "behind": behind,
+        "lacks": lacks,
+        "tokens_used": session.context.tokens_used,
+        "budget_used": used,
+        "lifetime_tokens": session.lifetime_tokens,
+        "held_back": sorted(held_back),
+        "began_at": timestamp(session.began_at),
+        "last_seen": timestamp(session.last_seen),
+    }
+
+
+def _worktrees(readings: list[_Reading]) -> list[Json]:
+    """Return each repository with several worktrees, and how their rules differ from those of its first."""
+    groups: dict[str, dict[str, dict[str, str]]] = {}
+    for served, repository, _, _ in readings:
+        if repository:
+            groups.setdefault(repository, {})[served.worker.root] = _own_hashes(served.worker.snapshot.rule_set)
+    found = []
+    for shared, hashes in groups.items():
+        first, *others = sorted(hashes, key=lambda root: (root != os.path.dirname(shared), root))
+        differing = {root: origins for root in others if (origins := changed_origins(hashes[first], hashes[root]))}
+        if others:
+            found.append({"repository": shared, "paths": [first, *others], "differing": differing})
+    return found
+
+
+def _own_hashes(rule_set: RuleSet) -> dict[str, str]:
+    """Files above a worktree depend on where it lies, and not on its branch."""
+    return {origin: value for origin, value in rule_set.hashes.items() if origin[0] not in "/~"}
+
+
+def _stats(daemon: Daemon, each: list[Json]) -> Json:
+    return {
+        "total_refreshes": daemon.announcer.counts["refreshes"],
+        "last_refresh_at": max(filter(None, (stats["last_refresh_at"] for stats in each)), default=None),
+        "refreshes_last_minute": sum(stats["refreshes_last_minute"] for stats in each),
+        "pending_changes": sorted({change for stats in each for change in stats["pending_changes"]}),
+    }

@@ -1,0 +1,66 @@
+"""The chats that the daemon serves, which follow its configuration."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+from livectx.chat import Chats, StoreUnavailableError
+from livectx.config import Config, without_secrets
+from livectx.errors import LivectxError
+from livectx.home import Home
+from livectx.problems import Problem
+from livectx.services import Health, Service, health_of
+
+
+class ChatService(Service):
+    """Opens the store of chats that the configuration names. Whatever fails there becomes its problem."""
+
+    name = "chat"
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.opened = asyncio.Event()
+        self._settings: object = None
+        self._chats: Chats | None = None
+        self._refusal, self._location = "", str(home.chats)
+        self._stack = AsyncExitStack()
+
+    @property
+    def chats(self) -> Chats:
+        if self._chats is None:
+            raise StoreUnavailableError(self._refusal)
+        return self._chats
+
+    def problems(self) -> list[Problem]:
+        message = self._chats.problem if self._chats else self._refusal
+        return [Problem("chat", message)] if message else []
+
+    def health(self) -> list[Health]:
+        return [health_of("chat", self.problems(), self._location)]
+
+    async def require(self, config: Config) -> None:
+        """With `chat.required`, the daemon does not start unless the store can be opened."""
+        if config.chat.required:
+            await self.configure(config)
+            for problem in self.problems():
+                await self.stop()
+                raise LivectxError(f"`chat.required` is set, and {problem.message}")
+
+    async def configure(self, config: Config) -> None:
+        settings = config.chat
+        self._location = without_secrets(settings.redis_url) if settings.redis_url else str(self._home.chats)
+        if (given := settings.model_dump(exclude={"working_set"})) == self._settings:
+            return
+        earlier, self._stack, self._settings = self._stack, AsyncExitStack(), given
+        try:
+            self._chats = Chats(**given, path=self._home.chats)
+        except LivectxError as error:
+            self._chats, self._refusal = None, str(error)
+        else:
+            self._stack.push_async_callback(self._chats.close)
+            with suppress(LivectxError):
+                await self._chats.open()
+        self.opened.set()
+        await earlier.aclose()
+
+    async def stop(self) -> None:
+        await self._stack.aclose()

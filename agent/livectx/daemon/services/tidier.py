@@ -1,0 +1,99 @@
+"""Keeping a daemon that runs for months small."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from livectx.daemon.registry import SILENCE_SECONDS, Registry
+from livectx.delivery.courier import Courier
+from livectx.problems import Problem
+from livectx.project.project import Project
+from livectx.services import Service
+from livectx.store.projects import prune_projects
+from livectx.store.sessions import SessionStore
+from livectx.tasks import BackgroundTasks, wait_for_alarm
+from livectx.workers import StuckError
+
+# Claude Code keeps a conversation for resuming this long.
+_SESSION_LIFE_SECONDS = 30 * 24 * 3600
+_HISTORY_LIFE_SECONDS = 180 * 24 * 3600
+_TIDY_SECONDS = 3600
+_TIDY_HOOKS = 1000
+# However many hooks come, the database is not searched for what can go more often than this.
+_SHORTEST_PAUSE_SECONDS = 10
+
+
+class Tidier(Service):
+    """Forgets old sessions and history, and lets go of the projects that nobody uses."""
+
+    name = "tidying"
+
+    def __init__(self, registry: Registry, courier: Courier, sessions: SessionStore, ready: asyncio.Event) -> None:
+        self._registry, self._courier, self._sessions, self._ready = registry, courier, sessions, ready
+        self._database, self._tasks = sessions.database, BackgroundTasks()
+        self._offset, self._hooks = time.time() - time.monotonic(), 0
+        self._sessions_due, self._projects_due, self._may_be_gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    def note_hook(self) -> None:
+        self._hooks += 1
+        if self._hooks % _TIDY_HOOKS == 0:
+            self._sessions_due.set()
+
+    def check_for_gone_projects(self) -> None:
+        self._may_be_gone.set()
+
+    def look_again(self) -> None:
+        self._sessions_due.set()
+        self._projects_due.set()
+
+    async def run(self) -> None:
+        await self._ready.wait()
+        self._tasks.start("tidying sessions", self._tidy_sessions)
+        self._tasks.start("tidying projects", self._tidy_projects)
+        self._tasks.start("letting go of projects", self._close_gone_projects)
+
+    async def stop(self) -> None:
+        await self._tasks.stop()
+
+    def problems(self) -> list[Problem]:
+        return self._tasks.problems
+
+    def _sure_time(self) -> float:
+        """Return the time without what the clock has jumped since the start, so that a wrong clock deletes nothing."""
+        return min(time.time(), self._offset + time.monotonic())
+
+    async def _tidy_sessions(self) -> None:
+        while True:
+            # What the database has missed is only in memory.
+            if not self._database.failure:
+                self._courier.let_go(seen_before=time.time() - SILENCE_SECONDS)
+            long_ago = self._sure_time() - _SESSION_LIFE_SECONDS
+            await self._database.worker.run(partial(self._sessions.prune, seen_before=long_ago))
+            await asyncio.sleep(_SHORTEST_PAUSE_SECONDS)
+            await wait_for_alarm(self._sessions_due, _TIDY_SECONDS)
+
+    async def _tidy_projects(self) -> None:
+        database, registry = self._database, self._registry
+        while True:
+            in_use, long_ago = list(registry.served), self._sure_time() - _HISTORY_LIFE_SECONDS
+            await database.worker.run(partial(prune_projects, database, in_use, changed_before=long_ago))
+            await wait_for_alarm(self._projects_due, _TIDY_SECONDS)
+            since = time.time() - SILENCE_SECONDS
+            active = await database.worker.run(partial(self._sessions.launches, seen_since=since))
+            for root, served in registry.served.items():
+                is_wanted = root in active or registry.is_configured(root) or served.is_held
+                if not (is_wanted or served.opened_at >= since or database.failure):
+                    await registry.close(root)
+                    continue
+                with suppress(StuckError):
+                    await served.worker.run_unless_stuck(partial(Project.keep_launches, launches=active.get(root, ())))
+
+    async def _close_gone_projects(self) -> None:
+        registry = self._registry
+        while True:
+            await wait_for_alarm(self._may_be_gone, None)
+            for root, served in registry.served.items():
+                is_gone = not served.worker.snapshot.exists and not registry.is_configured(root)
+                if is_gone and root not in self._courier.projects_in_use():
+                    await registry.close(root)

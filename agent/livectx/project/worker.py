@@ -1,0 +1,60 @@
+"""The way to a project from the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from livectx.project.project import Project, Snapshot
+from livectx.project.settings import ProjectSettings
+from livectx.sources.registry import Sources
+from livectx.store.database import Database
+from livectx.tasks import call_soon
+from livectx.workers import SerialWorker
+
+T = TypeVar("T")
+
+
+class ProjectWorker:
+    """Owns one `Project`, and runs all that uses it or its files on one thread, so that no other can get stuck there.
+
+    The event loop sees only `snapshot`, which the project replaces after each read that found something new.
+    """
+
+    def __init__(self, root: str, settings: ProjectSettings, sources: Sources, database: Database) -> None:
+        self.root, self.sources = root, sources
+        self.thread = SerialWorker("project")
+        self.snapshot = Snapshot()
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called on the event loop when there is a new snapshot."""
+        self._settings, self._database, self._loop = settings, database, asyncio.get_running_loop()
+        self._project: Project | None = None
+
+    @property
+    def settings(self) -> ProjectSettings:
+        return self._settings
+
+    def configure(self, settings: ProjectSettings) -> None:
+        """The jobs that begin from now on have these settings."""
+        self._settings = settings
+
+    async def run(self, job: Callable[[Project], T]) -> T:
+        return await self.thread.run(partial(self._run, job))
+
+    async def run_unless_stuck(self, job: Callable[[Project], T]) -> T:
+        """Raises `StuckError` if the project's file system has stopped answering."""
+        return await self.thread.run_unless_stuck(partial(self._run, job))
+
+    def _run(self, job: Callable[[Project], T]) -> T:
+        if self._project is None:
+            self._project = Project(self.root, self._settings, self.sources, self._database, self._publish)
+        self._project.settings = self._settings
+        return job(self._project)
+
+    def _publish(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        call_soon(self._loop, self._tell_listeners)
+
+    def _tell_listeners(self) -> None:
+        for listener in list(self.listeners):
+            listener()

@@ -1,0 +1,26 @@
+"""How a session changes once the text of an answer has reached its client."""
+
+from dataclasses import replace
+
+from livectx.rules.answer import Answer
+from livectx.sessions import dropped_turns, ledgers
+from livectx.sessions.state import Offer, Session
+from livectx.text.measure import estimate_tokens
+
+
+def after_printing(session: Session, offer: Offer, *, text_persists: bool) -> Session:
+    answer = offer.answer
+    session = replace(session, offer=None, version=offer.version if answer.is_whole else session.version)
+    if not text_persists:
+        return after_showing(session, answer)
+    context = ledgers.after_delivery(session.context, answer, uncertain=offer.uncertain)
+    if offer.sent:
+        context = dropped_turns.with_checkpoint(session.context, context, offer.sent)
+    return replace(session, context=context, lifetime_tokens=session.lifetime_tokens + estimate_tokens(answer.text))
+
+
+def after_showing(session: Session, answer: Answer) -> Session:
+    """A client that keeps no text has the answer for one request only, so its ledger stays as it is."""
+    tokens = estimate_tokens(answer.text)
+    context = replace(session.context, tokens_used=tokens)
+    return replace(session, context=context, shown=answer.ledger, lifetime_tokens=session.lifetime_tokens + tokens)

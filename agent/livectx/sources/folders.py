@@ -1,0 +1,62 @@
+"""Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`."""
+
+import os
+from collections.abc import Iterable
+
+from livectx.clients import CLIENTS
+from livectx.config import Config
+from livectx.home import Home
+from livectx.rules.front_matter import read_front_matter
+from livectx.rules.model import Rule
+from livectx.sources.building import Place, managed_rule
+from livectx.sources.scan import Scan, shown_path
+from livectx.sources.source import Source
+
+MANAGED_FOLDER = ".livectx/rules"
+
+
+class FolderSource(Source):
+    """Reads the two folders of managed rules. Each scan checks the files, so it never has news of its own."""
+
+    name, prefix = "rule files", ""
+
+    def __init__(self, home: Home, config: Config) -> None:
+        self.listeners = []
+        self._own_rules = os.path.realpath(home.path) + "/rules"
+
+    def rules(self, scan: Scan) -> Iterable[Rule]:
+        folders = {os.path.join(scan.root, MANAGED_FOLDER): scan.root, self._own_rules: None}
+        rules: dict[str, Rule | None] = {}
+        for folder, owner in folders.items():
+            for path in scan.walk(folder, is_managed_name, owner):
+                if (content := scan.read(path, owner)) and content.real_path not in rules:
+                    place = scan.memo(_place, path, content.real_path, scan.root, owner)
+                    rules[content.real_path] = rule_from_markdown(scan, place, content.text)
+        return filter(None, rules.values())
+
+
+def rule_from_markdown(scan: Scan, place: Place, text: str) -> Rule | None:
+    """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan."""
+    source = place.path or place.origin
+    rule, faults = scan.parsed(source, text, lambda text: scan.memo(_parse, place, scan.root, text)) or (None, ())
+    for fault in faults:
+        scan.report(source, fault)
+    return rule
+
+
+def is_managed_name(name: str) -> bool:
+    return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _place(path: str, real_path: str, root: str, owner: str | None) -> Place:
+    return Place(shown_path(path, root), path, real_path, personal=owner is None)
+
+
+def _parse(place: Place, root: str, text: str) -> tuple[Rule, tuple[str, ...]]:
+    settings, text = read_front_matter(text)
+    faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
+    return managed_rule(place, root, settings, text), faults
+
+
+def _unknown_client(name: str) -> str:
+    return f"`clients` has `{name[:40]}`, which is none of {', '.join(CLIENTS)}"
