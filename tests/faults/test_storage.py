@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -153,7 +154,7 @@ def test_a_damaged_state_database(box, tools, damage, running):
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert "Use spaces." in session.prompt()
     assert box.json("history") is not None
-    assert "state.db: was damaged" in box.problems()
+    assert re.search("state.db: (was damaged|had rows that made no sense)", box.problems())
     assert tools.found("written") == ["Written before."]
     if running:
         until(lambda: "is up to date again" in (box.home / "data/logs/livectx.log").read_text())

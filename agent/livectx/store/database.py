@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from livectx.errors import LivectxError
 from livectx.problems import Problem
-from livectx.store.tables import JSON_COLUMNS, connect
+from livectx.store.tables import JSON_COLUMNS, connect, delete_incomplete
 from livectx.workers import SerialWorker
 
 T = TypeVar("T")
@@ -100,6 +100,7 @@ class Database:
         def run() -> int:
             if self._is_without_file:
                 self._start_afresh()
+            self._write(delete_incomplete)
             return self._losses
 
         return self.worker.call(run)

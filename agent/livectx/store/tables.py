@@ -46,6 +46,13 @@ JSON_COLUMNS = {
 """The columns that SQL statements look into. One value there that is not JSON makes a whole statement fail."""
 
 
+def delete_incomplete(connection: sqlite3.Connection) -> None:
+    """Delete the items and lists that have lost a part. A write skips what is there, so it would not mend them."""
+    for table, column, parts in (("items", "runs", "runs"), ("item_lists", "items", "items")):
+        lost = f"SELECT 1 FROM json_each({table}.{column}) WHERE value NOT IN (SELECT hash FROM {parts})"
+        connection.execute(f"DELETE FROM {table} WHERE EXISTS ({lost})")
+
+
 def connect(path: Path | None) -> sqlite3.Connection:
     connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
     # A text that is not UTF-8 must spoil only its own row.
