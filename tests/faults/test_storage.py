@@ -159,4 +159,5 @@ def test_a_damaged_state_database(box, tools, damage, running):
     if running:
         until(lambda: "is up to date again" in (box.home / "data/logs/livectx.log").read_text())
     box.kill()
-    assert (box.start().problems(), session.prompt(), len(box.json("history"))) == ("", "", 1)
+    assert (box.start().problems(), session.prompt()) == ("", "")
+    assert box.json("history")[0]["version"] == box.status()["projects"][0]["version"]
