@@ -3,13 +3,16 @@ BIN := .venv/bin
 # No cache, so that nothing is written outside the checkout.
 PIP := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
 
-.PHONY: run test lint bench soak faults docs screenshot clean
+.PHONY: run test quick lint bench soak faults docs screenshot clean
 
 run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
 
 test: .venv/dev.stamp
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+quick: .venv/dev.stamp
+	$(BIN)/pytest tests/quick
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -24,7 +27,7 @@ soak: .venv/dev.stamp
 	$(BIN)/python benchmarks/run.py soak
 
 faults: .venv/dev.stamp
-	$(BIN)/pytest tests/faults tests/team/test_replication.py::test_three_nodes_under_faults_end_equal_with_every_write_once
+	$(BIN)/pytest tests/end_to_end/faults tests/end_to_end/team/test_replication.py::test_three_nodes_under_faults_end_equal_with_every_write_once
 
 docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md

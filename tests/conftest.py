@@ -15,7 +15,7 @@ settings.register_profile(
 settings.register_profile("long", settings.get_profile("quick"), max_examples=10_000, derandomize=False)
 settings.load_profile(os.environ.get("LIVECTX_TEST_PROFILE", "quick"))
 
-collect_ignore = ["dashboard", "editors", "real_clients"] if needs.NO_SERVERS else []
+collect_ignore = ["end_to_end/dashboard", "end_to_end/editors", "end_to_end/real_clients"] if needs.NO_SERVERS else []
 
 
 @pytest.fixture(autouse=True)

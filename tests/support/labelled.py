@@ -1,4 +1,4 @@
-"""Extraction scored against the model-labelled answers in tests/chat/labels.json."""
+"""Extraction scored against the model-labelled answers in tests/quick/chat/labels.json."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ class Score(NamedTuple):
 
 
 def samples(corpus, half):
-    for sample in json.loads((Path(__file__).parents[1] / "chat/labels.json").read_text())["samples"]:
+    for sample in json.loads((Path(__file__).parents[1] / "quick/chat/labels.json").read_text())["samples"]:
         if sample["half"] == half:
             first, last = sample["lines"]
             lines = (corpus / "files" / sample["path"]).read_bytes().decode().split("\n")

@@ -12,7 +12,7 @@ import signal
 import subprocess
 
 from driver import can_isolate
-from editors.programs import EDITORS, installed
+from end_to_end.editors.programs import EDITORS, installed
 from netns import IsolatedProcess
 from support.needs import browser, lacking, library, program
 from support.waiting import until

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from editors.expecting import becomes, has_said, shows
+from end_to_end.editors.expecting import becomes, has_said, shows
 from support.waiting import until
 
 # Another extension, which writes down each call that it gets.

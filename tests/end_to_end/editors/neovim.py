@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import suppress
 
-from editors.programs import EDITORS, installed
+from end_to_end.editors.programs import EDITORS, installed
 from support.needs import library
 from support.waiting import until
 

@@ -2,7 +2,7 @@
 
 import signal
 
-from editors.expecting import has_said, shows
+from end_to_end.editors.expecting import has_said, shows
 from support.sandbox import NO_THROTTLE
 from support.waiting import until
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from editors.expecting import becomes, has_said, shows
+from end_to_end.editors.expecting import becomes, has_said, shows
 from support.waiting import until
 
 

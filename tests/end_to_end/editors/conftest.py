@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from editors.code_server import CodeServer, install_extension
-from editors.neovim import Neovim
+from end_to_end.editors.code_server import CodeServer, install_extension
+from end_to_end.editors.neovim import Neovim
 
 
 @pytest.fixture

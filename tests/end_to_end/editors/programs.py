@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.needs import lacking
 
-EDITORS = Path(__file__).resolve().parents[2] / "editors"
+EDITORS = Path(__file__).resolve().parents[3] / "editors"
 
 
 def installed(name):

@@ -14,7 +14,7 @@ import pytest
 
 from support.texts import told
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 DATA = tomllib.loads((ROOT / "benchmarks/understanding/questions.toml").read_text())
 ENTRIES = [entry for entries in DATA["questions"].values() for entry in entries]
 REPLACED = len(DATA["questions"]["replaced values"])

@@ -294,7 +294,7 @@ async def test_a_frozen_redis_is_waited_for_only_once(redis_server):
 
 
 def test_the_shop_assistant(place):
-    script = Path(__file__).parent.parent.parent / "examples/shop_assistant.py"
+    script = Path(__file__).parents[3] / "examples/shop_assistant.py"
     options = ["--redis", place["redis_url"]] if "redis_url" in place else []
     printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True, check=True).stdout
     assert [line.removeprefix("    shop: ") for line in printed.splitlines()[1::2]] == [
