@@ -19,17 +19,17 @@ from figure import Figure
 # A part is imported only when it runs, so that one part does not need the libraries of another.
 USUAL_PARTS = {
     "rivals": "rivals:figures",
-    "hooks": "hooking:speed",
-    "deltas": "hooking:deltas",
-    "growth": "growing:figures",
-    "dashboard": "viewing:figures",
-    "memory": "remembering:figures",
-    "team": "replicating:figures",
-    "chat": "chatting:figures",
-    "extraction": "extracting:figures",
+    "hooks": "hook_speed:speed",
+    "deltas": "hook_speed:deltas",
+    "growth": "growth:figures",
+    "dashboard": "dashboard_speed:figures",
+    "memory": "memory_speed:figures",
+    "team": "team_speed:figures",
+    "chat": "chat_speed:figures",
+    "extraction": "chat_extraction:figures",
     "limits": "limits:figures",
 }
-PARTS = USUAL_PARTS | {"soak": "soaking:figures"}
+PARTS = USUAL_PARTS | {"soak": "soak:figures"}
 
 
 def parse_options() -> argparse.Namespace:

@@ -14,8 +14,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from loguru import logger
 
-from livectx.chat import checking
-from livectx.chat.checking import MOST_MESSAGE_BYTES, checked_text, clean_object, compact
+from livectx.chat import validation
 from livectx.chat.context import Request, build_context
 from livectx.chat.document import Analysed, Document, Fold, read_head
 from livectx.chat.errors import ChatError, StoreUnavailableError, UnknownActionError, UnknownRoleError
@@ -23,7 +22,8 @@ from livectx.chat.records import Action, AuditEntry, Chat, Context, Message, Tok
 from livectx.chat.redaction import redact
 from livectx.chat.stores import AUDIT_ENTRIES, Change, Read, Store
 from livectx.chat.stores.sqlite import SqliteStore
-from livectx.chat.summarising import MOST_SUMMARY_BYTES, extractive_summary, references_in
+from livectx.chat.summary import MOST_SUMMARY_BYTES, extractive_summary, references_in
+from livectx.chat.validation import MOST_MESSAGE_BYTES, checked_text, clean_object, compact
 from livectx.config import load_config, parse_config
 from livectx.errors import ConfigError, LivectxError
 from livectx.home import Home
@@ -96,7 +96,7 @@ class Chats:
 
     async def update_state(self, role: str, user: str, state: Mapping[str, Any]) -> Chat:
         """Merge by key. None removes a key."""
-        changes = checking.clean_state(state)
+        changes = validation.clean_state(state)
 
         def update(document: Document) -> Chat:
             document.update_state(changes)
@@ -107,7 +107,7 @@ class Chats:
     async def add_message(self, role: str, user: str, content: str, *, speaker: str = "user") -> Chat:
         """`speaker` is the message's own role: `user`, `assistant`, `system` or `tool`."""
         self._lifetime(role)
-        new = await self._run(lambda: Analysed.of(checking.clean_message(speaker, content), self._count))
+        new = await self._run(lambda: Analysed.of(validation.clean_message(speaker, content), self._count))
 
         def add(document: Document) -> tuple[Chat, Fold | None]:
             document.add_message(new)
@@ -122,8 +122,8 @@ class Chats:
 
     async def propose_action(self, role: str, user: str, name: str, arguments: Mapping[str, Any] = {}) -> Action:
         """Keep an action until it is confirmed or cancelled."""
-        cleaned = clean_object(arguments, "The action's `arguments`", checking.MOST_ARGUMENT_BYTES)
-        action = Action(os.urandom(12).hex(), redact(checking.checked_name(name, "action")), cleaned)
+        cleaned = clean_object(arguments, "The action's `arguments`", validation.MOST_ARGUMENT_BYTES)
+        action = Action(os.urandom(12).hex(), redact(validation.checked_name(name, "action")), cleaned)
 
         def add(document: Document) -> Action:
             document.add_action(action)
@@ -169,7 +169,7 @@ class Chats:
         """The `role`, `user`, `message_count` and `size_bytes` of each live chat."""
 
         def describe(key: str, text: str) -> dict[str, Any]:
-            (role, user), head = checking.names_in(key), read_head(text)
+            (role, user), head = validation.names_in(key), read_head(text)
             size = len(text.encode()) + sum(head["sizes"].values())
             return {"role": role, "user": user, "message_count": head["count"], "size_bytes": size}
 
@@ -224,7 +224,7 @@ class Chats:
         work: Callable[[Document], T],
         lifetime: float | Literal["renewed"] | None = "renewed",
     ) -> T:
-        own, key = self._lifetime(role), checking.chat_key(role, user)
+        own, key = self._lifetime(role), validation.chat_key(role, user)
         seconds = own if lifetime == "renewed" else lifetime
         outcomes: list[T | ChatError] = []
 

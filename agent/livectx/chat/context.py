@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from livectx.chat.checking import compact
 from livectx.chat.errors import ChatError
 from livectx.chat.extraction import CodeBlock
 from livectx.chat.records import Chat, Context, Message, TokenBudget, TokenCounter
+from livectx.chat.validation import compact
 
 # What chat APIs add around each message.
 _MESSAGE_TOKENS = 4

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from livectx.chat.checking import KB, MOST_STATE_BYTES, checked_text, compact
 from livectx.chat.errors import TooLargeError, UnknownActionError
 from livectx.chat.extraction import CodeBlock, FileReference, extract_code_and_symbols, extract_file_references
 from livectx.chat.records import Action, Chat, Message, TokenCounter
 from livectx.chat.stores import FORMAT, HEAD, Read
+from livectx.chat.validation import KB, MOST_STATE_BYTES, checked_text, compact
 from livectx.errors import NewerFormatError
 
 EXPIRED = "This conversation was idle for a while, so it has started afresh."

@@ -6,17 +6,23 @@ import sys
 import click
 
 from livectx.cli import (
+    check,
+    completion,
     dashboard,
-    diagnosing,
-    installing,
-    lifecycle,
-    remembering,
-    reporting,
+    doctor,
+    events,
+    follow,
+    history,
+    install,
+    memory,
+    off_on,
+    refresh_now,
+    rules,
+    sent,
+    show,
+    start_stop,
     status,
-    steering,
-    stored_rules,
-    teaming,
-    versions,
+    team,
 )
 from livectx.errors import LivectxError
 
@@ -30,8 +36,26 @@ def livectx() -> None:
     """
 
 
-_MODULES = (status, dashboard, diagnosing, installing, lifecycle, remembering, reporting, steering, stored_rules)
-for module in (*_MODULES, teaming, versions):
+_MODULES = (
+    check,
+    completion,
+    dashboard,
+    doctor,
+    events,
+    follow,
+    history,
+    install,
+    memory,
+    off_on,
+    refresh_now,
+    rules,
+    sent,
+    show,
+    start_stop,
+    status,
+    team,
+)
+for module in _MODULES:
     for command in module.COMMANDS:
         livectx.add_command(command)
 

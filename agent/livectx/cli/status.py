@@ -1,4 +1,4 @@
-"""`status`."""
+"""The command `status`."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

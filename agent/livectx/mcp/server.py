@@ -16,7 +16,7 @@ from pydantic import Field
 from livectx import connection
 from livectx.errors import LivectxError
 from livectx.home import Home
-from livectx.memory import inspecting
+from livectx.memory import inspection
 from livectx.memory import sql as untrusted
 from livectx.memory.schema import Class
 from livectx.memory.search import Filters, search
@@ -174,7 +174,7 @@ def memory_search(
 @reading
 def memory_network_lookup(query: str) -> Json:
     """Find devices by a part of their host name, IP address or MAC address."""
-    return inspecting.network_lookup(_workspace().memory, query)
+    return inspection.network_lookup(_workspace().memory, query)
 
 
 @reading
@@ -195,14 +195,14 @@ def memory_write(sql: str, params: list[Any] | None = None, classification: Clas
 @reading
 def memory_schema(table: str | None = None, domain: str | None = None) -> Json:
     """The tables, or those of a domain (a name's prefix, such as `network`), or one table's columns."""
-    return inspecting.describe(_workspace().memory, table, domain)
+    return inspection.describe(_workspace().memory, table, domain)
 
 
 @reading
 def memory_stats() -> Json:
     """Row counts, size, checksum, and the state of replication and embeddings."""
     own = _workspace()
-    found = inspecting.statistics(own.memory)
+    found = inspection.statistics(own.memory)
     pending = found["embeddings"]["pending"] if own.embeddings else 0
     embeddings = {"state": own.embeddings_state, "pending": pending}
     return {"node": own.config.node} | found | {"replication": own.replication, "embeddings": embeddings}

@@ -10,8 +10,8 @@ from functools import lru_cache
 from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.index import parsed, reindex
-from livectx.memory.receiving import defined_by, fits
 from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, quoted
+from livectx.memory.version_checks import defined_by, fits
 from livectx.memory.versions import (
     MOST_ROW_BYTES,
     Row,

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from livectx.rules import wording
+from livectx.rules.change_pieces import tell
 from livectx.rules.in_force import InForce
 from livectx.rules.items import Item, Items
-from livectx.rules.matching import Matching
+from livectx.rules.passage_changes import Matching
 from livectx.rules.passages import Passage, passages_of, sections_with_text
 from livectx.rules.pieces import Kind, Piece
 from livectx.rules.relocations import Relocation, find_relocations, relocated
-from livectx.rules.telling import tell
 from livectx.text.blocks import PART_BYTES, Block
 from livectx.text.measure import size
 

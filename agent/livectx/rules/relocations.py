@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from livectx.rules.items import Item, Items
-from livectx.rules.matching import Matching
+from livectx.rules.passage_changes import Matching
 from livectx.rules.passages import Passage, plain_titles
 from livectx.text.blocks import Block
 from livectx.text.measure import digest

@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from livectx.rules.in_force import InForce
-from livectx.rules.pairing import pair_texts
 from livectx.rules.passages import Passage
+from livectx.rules.similarity import pair_texts
 from livectx.text.blocks import LIST_MARKER
 from livectx.text.sentences import Sentence, is_code, is_fence_line, split_words, word_set
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from livectx.rules import wording
 from livectx.rules.items import Item, Items
-from livectx.rules.matching import Matching
+from livectx.rules.passage_changes import Matching
 from livectx.rules.passages import Passage
 from livectx.rules.pieces import Kind, Piece
 

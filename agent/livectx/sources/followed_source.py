@@ -88,7 +88,7 @@ class FollowedSource(Source):
         return {"follow": [{"name": one.name, "commit": self._commits.get(one)} for one in self._followed]}
 
     async def _fetch(self, followed: Followed) -> None:
-        from livectx.sources.fetching import fetch
+        from livectx.sources.git_fetch import fetch
 
         try:
             self._commits[followed] = (await fetch(followed)).commit

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livectx.memory import inspecting, pages, sql
+from livectx.memory import inspection, pages, sql
 from livectx.memory.database import Memory
-from livectx.memory.repairing import repair
+from livectx.memory.repair import repair
 from livectx.memory.transfer.dump import make_dump
 from livectx.memory.versions import Version, encode
 
@@ -127,7 +127,7 @@ def test_any_damage_ends_in_a_sound_memory_in_which_no_local_row_has_widened(tmp
     (path := tmp_path / "memory.db").write_bytes(damaged)
     with closing(Memory(path)) as memory:
         assert repair(memory).kept_as.read_bytes() == damaged
-        assert inspecting.check(memory)[0] == []
+        assert inspection.check(memory)[0] == []
         assert not memory.query("SELECT 1 FROM _lx_versions WHERE tbl = 'secrets' OR instr(content, ?)", LOCAL)
         if seed % 3:
             assert len(contents(memory) & THOUGHTS) > 0.8 * len(THOUGHTS)

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import pytest
 
 from livectx.errors import LivectxError
-from livectx.memory import inspecting, sql
+from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
 from support.tools import Tools
 from support.waiting import until
@@ -22,7 +22,7 @@ def memory(box):
     with closing(Memory(box.home / "data/memory.db")) as opened:
         sql.write(opened, "INSERT INTO infra_events (source) VALUES ('kept')", (), None)
         yield opened
-        assert inspecting.check(opened) == ([], [])
+        assert inspection.check(opened) == ([], [])
         assert opened.query("SELECT source FROM infra_events") == [{"source": "kept"}]
 
 

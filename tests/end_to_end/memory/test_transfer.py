@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livectx.memory import inspecting, sql
+from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
 from livectx.memory.transfer import dump
 from support import needs
@@ -208,11 +208,11 @@ def test_replicas_converge_whatever_is_late_or_repeated(steps):
             for replica in replicas:
                 take(replica, content)
         states = [
-            (r.query("SELECT * FROM timeline_context ORDER BY key"), inspecting.statistics(r)["checksum"])
+            (r.query("SELECT * FROM timeline_context ORDER BY key"), inspection.statistics(r)["checksum"])
             for r in replicas
         ]
         assert states[0] == states[1] == states[2]
-        assert inspecting.check(replicas[0]) == ([], [])
+        assert inspection.check(replicas[0]) == ([], [])
         for replica in replicas:
             replica.close()
 

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livectx.errors import LivectxError
-from livectx.memory import inspecting
+from livectx.memory import inspection
 from livectx.memory.database import Memory
 from livectx.memory.projects import project_at
-from livectx.memory.transfer import moving
+from livectx.memory.transfer import import_export
 
 SESSIONS = {
     "sessions": [{"id": 1, "name": "Tax", "position": {}, "thoughts": [{"id": 2, "content": "One.", "metadata": {}}]}],
@@ -25,7 +25,7 @@ FIELDS = ["id", "_class", "project_id", "thread_id", "project", "started_at", "e
 
 def imported(memory, path):
     here = project_at(str(path.parent), None)
-    return moving.import_source(memory, str(path), {}, here, lambda total: None, commit=True)
+    return import_export.import_source(memory, str(path), {}, here, lambda total: None, commit=True)
 
 
 def containers(value):
@@ -41,7 +41,7 @@ def test_a_spoilt_source_is_taken_whole_or_not_at_all(tmp_path, form):
     if form == "dump":
         with closing(Memory(tmp_path / "memory.db")) as memory:
             imported(memory, source)
-            moving.export(memory, source, as_files=False)
+            import_export.export(memory, source, as_files=False)
     clean = source.read_text()
 
     @settings(max_examples=settings().max_examples // 3)
@@ -55,9 +55,9 @@ def test_a_spoilt_source_is_taken_whole_or_not_at_all(tmp_path, form):
             try:
                 imported(memory, source)
             except LivectxError:
-                assert not any(inspecting.statistics(memory)["row_counts"].values())
+                assert not any(inspection.statistics(memory)["row_counts"].values())
             else:
-                assert inspecting.check(memory)[0] == []
+                assert inspection.check(memory)[0] == []
                 assert not imported(memory, source).added.total()
 
     check()

@@ -13,7 +13,7 @@ from livectx.daemon.api.common import Body, TheDaemon, as_json, serve_for
 from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard.guard import guarded
 from livectx.daemon.reports import health
-from livectx.memory import browsing, conflicts
+from livectx.memory import conflicts, dashboard_views
 
 _STATIC = Path(__file__).with_name("static")
 # The system's own table may lack `.js`, and a browser runs no module of another type.
@@ -66,17 +66,17 @@ async def peek_at_chat(daemon: TheDaemon, role: str, user: str) -> Response:
 
 @router.get("/memory")
 async def browse_memory(daemon: TheDaemon, page: Page = 0, pinned: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.overview, daemon.memory.memory, page, pinned))
+    return await as_json(await asyncio.to_thread(dashboard_views.overview, daemon.memory.memory, page, pinned))
 
 
 @router.get("/thread")
 async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.thread, daemon.memory.memory, thread, page))
+    return await as_json(await asyncio.to_thread(dashboard_views.thread, daemon.memory.memory, thread, page))
 
 
 @router.get("/search")
 async def search_memory(daemon: TheDaemon, q: str) -> Response:
-    return await as_json(await asyncio.to_thread(browsing.found, daemon.memory.memory, q))
+    return await as_json(await asyncio.to_thread(dashboard_views.found, daemon.memory.memory, q))
 
 
 @router.post("/resolve", status_code=204)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory.database import Memory
-from livectx.memory.receiving import defined_by, is_sound
 from livectx.memory.rows import each_version, stored_versions
 from livectx.memory.schema import DEFINITIONS
+from livectx.memory.version_checks import defined_by, is_sound
 from livectx.memory.versions import Version, encode
 
 _FORMAT = 1

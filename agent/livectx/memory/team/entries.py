@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from livectx.errors import NewerFormatError
-from livectx.memory.receiving import is_sound
 from livectx.memory.schema import Class
+from livectx.memory.version_checks import is_sound
 from livectx.memory.versions import Version, encode
 
 _FORMAT = 1

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from livectx.memory.database import Memory
 from livectx.memory.projects import derived_id
-from livectx.memory.receiving import defined_by
 from livectx.memory.rows import Writer, each_version, stored_versions
 from livectx.memory.schema import DEFINITIONS
 from livectx.memory.team.entries import unpack
 from livectx.memory.team.etcd import Pair
 from livectx.memory.team.merger import Merger
+from livectx.memory.version_checks import defined_by
 from livectx.memory.versions import Row, Version
 
 _BATCH = 500

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory import schema
 from livectx.memory.database import Memory
-from livectx.memory.receiving import defined_by, fits, is_sound
 from livectx.memory.rows import Writer, read_row, stored_versions
 from livectx.memory.schema import DEFINITIONS, Class, Table
 from livectx.memory.transfer.tally import Tally
+from livectx.memory.version_checks import defined_by, fits, is_sound
 from livectx.memory.versions import Row, Version, decode
 
 KIND = "livectx memory"

@@ -42,7 +42,7 @@ def add(text: str, name: str, absolute: bool, priority: int, project: str | None
     """
     from livectx.rules.front_matter import usable_globs
     from livectx.rules.model import MOST_RULE_BYTES
-    from livectx.sources.qdrant import access, editing
+    from livectx.sources.qdrant import access, edits
     from livectx.sources.qdrant.layouts import StoredRule
 
     try:
@@ -60,7 +60,7 @@ def add(text: str, name: str, absolute: bool, priority: int, project: str | None
     with _store(writing=True) as (home, config):
         owner = _ids(config, project)[0] if project else None
         rule = StoredRule(name, text, owner, "absolute" if absolute else "default", priority, usable)
-        replaced = editing.put_rule(config.qdrant, home.snapshot, rule)
+        replaced = edits.put_rule(config.qdrant, home.snapshot, rule)
     reach = f"project {owner}" if owner else "every project"
     click.echo(
         f"{'Replaced' if replaced else 'Added'} {plain(name)!r}, for {reach}, in {access.describe(config.qdrant)}."
@@ -75,11 +75,11 @@ def rm(name: str, project: str | None) -> None:
 
     Example: livectx rules rm money
     """
-    from livectx.sources.qdrant import access, editing
+    from livectx.sources.qdrant import access, edits
 
     with _store(writing=True) as (home, config):
         owners = _ids(config, project) if project else None
-        editing.remove_rule(config.qdrant, home.snapshot, " ".join(name.split()), owners)
+        edits.remove_rule(config.qdrant, home.snapshot, " ".join(name.split()), owners)
     click.echo(f"Removed {plain(name)!r} from {access.describe(config.qdrant)}.")
 
 
@@ -159,10 +159,10 @@ def _announce(home: Home, config: "Config") -> None:
 
 
 def _stored() -> list["StoredRule"]:
-    from livectx.sources.qdrant import editing
+    from livectx.sources.qdrant import edits
 
     with _store(writing=False) as (home, config):
-        snapshot = editing.list_rules(config.qdrant, home.snapshot)
+        snapshot = edits.list_rules(config.qdrant, home.snapshot)
     for problem in snapshot.problems:
         click.echo(plain(str(problem)), err=True)
     return sorted(snapshot.rules, key=lambda rule: (rule.project or "", rule.name))

@@ -1,4 +1,4 @@
-"""`mcp`, `recall` and `memory`."""
+"""The commands `mcp`, `recall` and `memory`."""
 
 import sys
 from contextlib import ExitStack, suppress
@@ -79,10 +79,11 @@ def export(target: str, files: bool) -> None:
 
     Example: livectx memory export memory.json
     """
-    from livectx.memory.transfer import moving
+    from livectx.memory.transfer import import_export
 
     as_files = files or target.endswith("/") or Path(target).is_dir()
-    click.echo(f"Wrote {', '.join(map(str, moving.export(_workspace().memory, Path(target), as_files=as_files)))}.")
+    written = import_export.export(_workspace().memory, Path(target), as_files=as_files)
+    click.echo(f"Wrote {', '.join(map(str, written))}.")
 
 
 @memory.command("import")
@@ -97,7 +98,7 @@ def import_(source: str, pairs: tuple[str, ...], dry_run: bool, as_json: bool) -
 
     Example: livectx memory import old.db --map notes=timeline_thoughts --map notes.body=content
     """
-    from livectx.memory.transfer import moving
+    from livectx.memory.transfer import import_export
 
     if wrong := next((pair for pair in pairs if "=" not in pair), None):
         raise click.UsageError(f"--map {wrong} has no `=`")
@@ -113,7 +114,7 @@ def import_(source: str, pairs: tuple[str, ...], dry_run: bool, as_json: bool) -
                 bars.append(stack.enter_context(bar))
             bars[0].update(1)
 
-        tally = moving.import_source(own.memory, source, mapping, own.here, advance, commit=not dry_run)
+        tally = import_export.import_source(own.memory, source, mapping, own.here, advance, commit=not dry_run)
     if as_json:
         print_json({"dry_run": dry_run, "read": tally.read, "added": tally.added, "notes": tally.notes})
         return
@@ -129,10 +130,10 @@ def check(as_json: bool) -> None:
 
     Example: livectx memory check
     """
-    from livectx.memory import inspecting
+    from livectx.memory import inspection
     from livectx.memory.database import REPAIR_ADVICE
 
-    faults, warnings = inspecting.check(_workspace().memory)
+    faults, warnings = inspection.check(_workspace().memory)
     if as_json:
         print_json({"ok": not faults, "faults": faults, "warnings": warnings})
     else:
@@ -148,10 +149,10 @@ def repair() -> None:
 
     Example: livectx memory repair
     """
-    from livectx.memory import repairing
+    from livectx.memory import repair
 
     own = _workspace()
-    if (done := repairing.repair(own.memory)) is None:
+    if (done := repair.repair(own.memory)) is None:
         click.echo("The memory has no fault, so nothing was changed.")
         return
     print_rows([(name, f"{count:,}") for name, count in done.row_counts.items()])

@@ -13,7 +13,7 @@ import psutil
 
 from figure import Figure
 from livectx.memory.database import Memory
-from remembering import Prose, slowest_ms
+from memory_speed import Prose, slowest_ms
 from support.broker import Mosquitto
 from support.etcd import Cluster, encoded
 from support.qdrant_server import StandIn

@@ -11,7 +11,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from figure import Figure
 from livectx.memory.database import Memory
-from remembering import Prose
+from memory_speed import Prose
 from support.sandbox import Sandbox
 from workbench import DirectSession, installed, ms, percentile
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from livectx.errors import LivectxError
 from livectx.memory import pages, schema
-from livectx.memory.receiving import defined_by, is_sound
 from livectx.memory.schema import DEFINITIONS, Table, quoted
+from livectx.memory.version_checks import defined_by, is_sound
 from livectx.memory.versions import Row, Version, decode, encode
 
 Key = tuple[str, str]

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from livectx.rules.in_force import InForce
 from livectx.rules.items import Item, Items
-from livectx.rules.pairing import pair_by_shared_sentence, pair_passages
 from livectx.rules.passages import Copies, Passage, Place, passages_of, passages_sharing_a_sentence
+from livectx.rules.similarity import pair_by_shared_sentence, pair_passages
 from livectx.text.sentences import is_code
 
 K = TypeVar("K")

@@ -1,4 +1,4 @@
-"""`install` and `uninstall`."""
+"""The commands `install` and `uninstall`."""
 
 import os
 import shutil
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from livectx import lock
-from livectx.cli.lifecycle import start_daemon, stop_daemon
 from livectx.cli.options import check_client, complete_client, short_path
+from livectx.cli.start_stop import start_daemon, stop_daemon
 from livectx.errors import LivectxError
 from livectx.home import Home
 

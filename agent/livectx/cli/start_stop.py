@@ -1,4 +1,4 @@
-"""`run`, `start` and `stop`."""
+"""The commands `run`, `start` and `stop`."""
 
 import os
 import signal

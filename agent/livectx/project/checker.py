@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from livectx.clients import CLIENTS
 from livectx.project.project import Project
-from livectx.rules import linting
+from livectx.rules import lint
 from livectx.rules.front_matter import read_front_matter
-from livectx.rules.linting import Remark, line_of
+from livectx.rules.lint import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
 from livectx.sources import tree
@@ -88,9 +88,9 @@ class Checker:
         if not text or read_mirror_file(text):
             return
         rules = self._readers.get(path, [])
-        flavour = "plain" if rules and all(rule.imported for rule in rules) else linting.flavour_of(path)
+        flavour = "plain" if rules and all(rule.imported for rule in rules) else lint.flavour_of(path)
         scoped = any(rule.globs for rule in rules) if rules else bool(read_front_matter(text)[0].globs)
-        remarks = [*linting.front_matter_remarks(text, flavour, scoped=scoped), *linting.credential_remarks(text)]
+        remarks = [*lint.front_matter_remarks(text, flavour, scoped=scoped), *lint.credential_remarks(text)]
         for rule in rules:
             remarks += self._idle_globs(rule, text)
             remarks += islice(_dead_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
@@ -167,7 +167,7 @@ def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:
 
 def _reads_alone(client: str, rule: Rule) -> bool:
     """Cursor and Copilot also read other assistants' files, which are rightly copies of each other."""
-    return client not in ("cursor", "copilot") or linting.flavour_of(rule.path or "") != "plain"
+    return client not in ("cursor", "copilot") or lint.flavour_of(rule.path or "") != "plain"
 
 
 def _dead_imports(path: str, text: str, client: str) -> Iterator[Remark]:
@@ -175,7 +175,7 @@ def _dead_imports(path: str, text: str, client: str) -> Iterator[Remark]:
     for word in CLIENTS[client].loader.imports(text):
         exists = any(os.path.exists(os.path.join(base, word)) for base in bases)
         # What is in the user's own folder differs from one machine to the next.
-        if linting.looks_like_file(word) and not exists and not word.startswith("~"):
+        if lint.looks_like_file(word) and not exists and not word.startswith("~"):
             yield Remark(line_of(text, "@" + word.replace(" ", "\\ ")), "import", f"`@{word}` imports no file")
 
 

@@ -1,4 +1,4 @@
-"""`history`, `diff`, `rollback`, `pause` and `resume`."""
+"""The commands `history`, `diff`, `rollback`, `pause` and `resume`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`check`, `doctor` and `completion`."""
+"""The command `check`."""
 
 import os
 import sys
@@ -6,12 +6,8 @@ from functools import cache
 
 import click
 
-from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json
-from livectx.errors import LivectxError
 from livectx.home import Home
-
-_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
 @click.command()
@@ -25,7 +21,7 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     Example: livectx check CLAUDE.md .claude/rules
     """
     from livectx.config import load_config
-    from livectx.project.checking import Checker, Finding
+    from livectx.project.checker import Checker, Finding
     from livectx.project.project import Project
     from livectx.project.settings import ProjectSettings
     from livectx.sources.folders import FolderSource
@@ -56,42 +52,4 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     sys.exit(bool(findings))
 
 
-@click.command()
-@json_option
-def doctor(as_json: bool) -> None:
-    """Check the whole set-up, with a real round trip through each hook, and say how to mend each fault.
-
-    It exits 1 on a fault, but not on a warning.
-
-    Example: livectx doctor
-    """
-    from livectx.setup.doctor import examine
-
-    home = Home.from_environment()
-    try:
-        status = connection.get(home, "/v1/status")
-    except LivectxError as error:
-        status = error
-    findings = examine(home, status)
-    if as_json:
-        print_json([finding._asdict() for finding in findings])
-    else:
-        for level, subject, message in findings:
-            click.echo(f"{click.style(level.ljust(7), fg=_COLOURS[level])}  {plain(subject)}: {plain(message)}")
-    sys.exit(any(finding.level == "fault" for finding in findings))
-
-
-@click.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion(context: click.Context, shell: str) -> None:
-    """Print the script that makes a shell complete livectx's commands.
-
-    Example: livectx completion bash > ~/.local/share/bash-completion/completions/livectx
-    """
-    from click.shell_completion import shell_complete
-
-    shell_complete(context.find_root().command, {}, "livectx", "_LIVECTX_COMPLETE", f"{shell}_source")
-
-
-COMMANDS = (check, doctor, completion)
+COMMANDS = (check,)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from livectx.atomic import free_name
 from livectx.errors import LivectxError
-from livectx.memory import inspecting
+from livectx.memory import inspection
 from livectx.memory.database import Memory
 from livectx.memory.log_files import LogFiles
-from livectx.memory.receiving import defined_by
 from livectx.memory.rows import Writer
-from livectx.memory.salvaging import Key, Salvage, salvage
+from livectx.memory.salvage import Key, Salvage, salvage
 from livectx.memory.schema import DEFINITIONS, Class
+from livectx.memory.version_checks import defined_by
 from livectx.memory.versions import Row, Version, encode, ranked
 
 
@@ -29,7 +29,7 @@ class Repair(NamedTuple):
 
 def repair(memory: Memory) -> Repair | None:
     """Returns None, and changes nothing, if the memory has no fault. Other writers wait meanwhile."""
-    if not inspecting.check(memory)[0]:
+    if not inspection.check(memory)[0]:
         return None
     # Reading the file as bytes would give up the locks that this process's connections hold on it.
     memory.close()
@@ -40,7 +40,7 @@ def repair(memory: Memory) -> Repair | None:
         with closing(Memory(Path(folder, "repaired.db"))) as repaired:
             with repaired.writing() as writer:
                 _fill(writer, found)
-            row_counts = inspecting.statistics(repaired)["row_counts"]
+            row_counts = inspection.statistics(repaired)["row_counts"]
         _copy_with_log(path, kept_as := free_name(path, "damaged"))
         shutil.copymode(path, repaired.path)
         # With the record, a process that opens the new file at once knows that the log is not its own.

@@ -1,4 +1,4 @@
-"""`follow`, `unfollow` and `team`."""
+"""The commands `follow` and `unfollow`."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from livectx import connection
-from livectx.cli.options import counted, json_option, plain, print_json, print_rows
+from livectx.cli.options import counted, plain
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 
@@ -24,8 +24,8 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
     import asyncio
 
     from livectx.config import load_config, parse_config
-    from livectx.sources.fetching import fetch
     from livectx.sources.followed import followed_in
+    from livectx.sources.git_fetch import fetch
 
     home = Home.from_environment()
     given = {name: value for name, value in (("url", _absolute(url)), ("ref", ref), ("path", path)) if value}
@@ -70,45 +70,6 @@ def unfollow(url: str) -> None:
     click.echo(f"No longer following {gone[0].name}.")
 
 
-@click.group()
-def team() -> None:
-    """The machines that share rules or memory with this one.
-
-    Example: livectx team status
-    """
-
-
-@team.command()
-@json_option
-def status(as_json: bool) -> None:
-    """List the nodes: whether each is online, its version of the shared rules, its log position and its outbox.
-
-    Example: livectx team status --json
-    """
-    report = connection.get(Home.from_environment(), "/v1/team")
-    if as_json:
-        print_json(report)
-        return
-    rows = [("node", "state", "rules", "position", "outbox", "checksum")]
-    for node in report["nodes"]:
-        state = {True: "online", False: "offline", None: "unknown"}[node["online"]]
-        figures = (node[name] for name in ("rule_version", "position", "outbox", "checksum"))
-        name = plain(node["node"]) + " (this one)" * node["this"]
-        rows.append((name, state, *(plain("-" if value is None else str(value)) for value in figures)))  # type: ignore[arg-type]
-    print_rows(rows)
-    replication = report["replication"]
-    if replication["state"] == "off":
-        click.echo("\nThe memory is not replicated; set `team.etcd` for that.")
-    else:
-        click.echo(f"\nReplication in team {plain(report['name'])}: {replication['state']}.")
-        shared = [
-            (str(p["id"]), plain(p["name"]), "shared" if p["shared"] else "stays here") for p in report["projects"]
-        ]
-        print_rows(shared, "  ")
-    for problem in report["problems"]:
-        click.secho(plain(problem), fg="yellow")
-
-
 def _absolute(url: str) -> str:
     return os.path.abspath(url) if os.path.exists(url) else url.rstrip("/")
 
@@ -125,4 +86,4 @@ def _change_list(home: Home, dropped: Collection[int], added: Sequence[dict[str,
         connection.post(home, "/v1/reload")
 
 
-COMMANDS = (follow, unfollow, team)
+COMMANDS = (follow, unfollow)

@@ -8,9 +8,9 @@ from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import DamagedError, Memory
 from livectx.memory.index import searchable
-from livectx.memory.receiving import fits
 from livectx.memory.rows import stored_versions
 from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
+from livectx.memory.version_checks import fits
 from livectx.memory.versions import Row, Version, encode, ranked
 
 _CHECKSUM = "SELECT value FROM _lx_meta WHERE name = 'checksum'"

@@ -6,7 +6,7 @@ from itertools import groupby
 from livectx.rules import wording
 from livectx.rules.in_force import InForce
 from livectx.rules.items import Items
-from livectx.rules.matching import Matching
+from livectx.rules.passage_changes import Matching
 from livectx.rules.passages import Copies, Passage, Place, sections_with_text
 from livectx.rules.pieces import Kind, Piece
 from livectx.rules.rewording import Difference, compare, excerpt

@@ -1,0 +1,47 @@
+"""The command `events`."""
+
+import json
+from typing import Any
+
+import click
+
+from livectx import connection
+from livectx.cli.options import (
+    short_path,
+    some,
+)
+from livectx.errors import NotRunningError
+from livectx.home import Home
+from livectx.text.controls import escaped_line
+
+Json = dict[str, Any]
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
+def events(as_json: bool) -> None:
+    """Follow refreshes, deliveries and problems as they happen.
+
+    Example: livectx events --json
+    """
+    try:
+        for event in connection.follow_events(Home.from_environment()):
+            click.echo(json.dumps(event) if as_json else f"{event['time']} {describe_event(event)}")
+    except KeyboardInterrupt:
+        return
+    raise NotRunningError
+
+
+def describe_event(event: Json) -> str:
+    if event["type"] == "refresh":
+        outcome = event["error"] or f"{some(event['changes_detected']) or 'no change'}, version {event['version']}"
+    elif event["type"] == "delivery":
+        outcome = f"{some(event['changes'])} to {event['client']} {event['session'][:8]}"
+    else:
+        outcome = f"{event['source']}: {event['message']}"
+    return escaped_line(
+        " ".join(filter(None, (event["type"], event["project"] and short_path(event["project"]) + ":", outcome)))
+    )
+
+
+COMMANDS = (events,)

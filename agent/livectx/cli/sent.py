@@ -1,0 +1,38 @@
+"""The command `sent`."""
+
+import click
+
+from livectx import connection
+from livectx.cli.options import (
+    json_option,
+    plain,
+    print_json,
+)
+from livectx.home import Home
+from livectx.text.controls import escaped_line
+
+
+@click.command()
+@click.argument("session", required=False)
+@json_option
+def sent(session: str | None, as_json: bool) -> None:
+    """Print the exact text that a session was given, and when.
+
+    SESSION is an id from `livectx status`, or the start of one. By default it is the latest session
+    that was given anything.
+
+    Example: livectx sent 907eba03
+    """
+    deliveries = connection.get(Home.from_environment(), "/v1/sent", session=session)
+    if as_json:
+        print_json(deliveries)
+        return
+    for delivery in deliveries:
+        agent = f", subagent {delivery['agent']}" if delivery["agent"] else ""
+        title = f"{delivery['time']} to {delivery['client']} {delivery['session']}{agent}"
+        click.echo(f"{click.style(escaped_line(title), bold=True)}\n{plain(delivery['text'])}\n")
+    if not deliveries:
+        click.echo("Nothing has been sent.")
+
+
+COMMANDS = (sent,)
