@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,6 +21,31 @@ class StuckError(Exception):
     """A worker is in a call that does not return, as on a file system that has stopped answering."""
 
 
+class _LoopResult:
+    """Hands the outcome of a job to the event loop. It is as much of a `Future` as a worker uses, and far cheaper."""
+
+    def __init__(self, future: asyncio.Future[Any]) -> None:
+        self._future = future
+
+    def set_running_or_notify_cancel(self) -> bool:
+        return not self._future.cancelled()
+
+    def set_result(self, result: object) -> None:
+        self._on_loop(self._future.set_result, result)
+
+    def set_exception(self, error: BaseException) -> None:
+        self._on_loop(self._future.set_exception, error)
+
+    def _on_loop(self, finish: Callable[[Any], None], outcome: object) -> None:
+        def finish_unless_cancelled() -> None:
+            if not self._future.done():
+                finish(outcome)
+
+        # The loop may have ended while the job ran.
+        with suppress(RuntimeError):
+            self._future.get_loop().call_soon_threadsafe(finish_unless_cancelled)
+
+
 class SerialWorker:
     """Runs jobs in the order in which they came, on one thread.
 
@@ -29,7 +55,7 @@ class SerialWorker:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._jobs = deque[tuple[Callable[[], Any], Future[Any]]]()
+        self._jobs = deque[tuple[Callable[[], Any], Future[Any] | _LoopResult]]()
         self._condition = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
         self._progress: tuple[float, float] | None = None
@@ -50,19 +76,23 @@ class SerialWorker:
             return now - self._progress[0] >= STUCK_SECONDS
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
-        future = Future[T]()
+        self._add(job, future := Future[T]())
+        return future
+
+    def _add(self, job: Callable[[], object], result: "Future[Any] | _LoopResult") -> None:
         with self._condition:
-            self._jobs.append((job, future))
+            self._jobs.append((job, result))
             if self._thread is None:
                 thread = threading.Thread(target=self._work, name=self._name, daemon=True)
                 thread.start()
                 self._thread = thread
             self._condition.notify()
-        return future
 
     async def run(self, job: Callable[[], T]) -> T:
         """The caller holds no thread while it waits. If it is cancelled, a job that has not begun is dropped."""
-        return await asyncio.wrap_future(self.submit(job))
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._add(job, _LoopResult(result))
+        return await result
 
     def call(self, job: Callable[[], T]) -> T:
         """Run a job from another thread, and wait for it. Called from a job of this worker, it runs at once."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from pathlib import Path
 
 from livectx.clients import CLIENTS
@@ -60,7 +61,9 @@ class World:
     def reply(self, payload, *, printed=True, client=CLIENTS["claude-code"]):
         """What the hook would print."""
         event = client.conversation.event({"cwd": "/"} | payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
-        if reply := _LOOP.run_until_complete(self.courier.answer(client, event, {}, Window(0, float("inf")))):
+        if reply := _LOOP.run_until_complete(
+            self.courier.answer(client, event, {}, Window(time.monotonic(), float("inf")))
+        ):
             _LOOP.run_until_complete(self.courier.confirm(reply.offer, printed=printed))
         return reply.output if reply and printed else {}
 

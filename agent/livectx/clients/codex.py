@@ -42,6 +42,8 @@ _CAP = 32 * 1024
 class CodexConversation(Conversation):
     """Reads the payloads of Codex, and shapes the replies to it."""
 
+    rereads_some_files = True
+
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         event = common_event(payload, _MOMENTS | _NOT_INSTALLED)
         if event and event.moment is Moment.START:

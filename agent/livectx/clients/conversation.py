@@ -18,6 +18,8 @@ class Conversation(ABC):
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
+    rereads_some_files: ClassVar[bool] = False
+    """Whether it keeps some native files fresh by itself, which its loader marks as `live`."""
     reloads_scoped: ClassVar[bool] = True
     """Whether, after a compaction, it loads a scoped file again at the next touch."""
 

@@ -32,6 +32,7 @@ class OpenCodeConversation(Conversation):
 
     cap = 100_000
     persists = False
+    rereads_some_files = True
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))

@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ from loguru import logger
 from starlette.types import ASGIApp
 
 from livectx.daemon.api import build_app
+from livectx.daemon.api.hook_protocol import HookProtocol
+from livectx.daemon.api.hooks import HookApi
 from livectx.daemon.core import Daemon
 from livectx.daemon.http_server import HttpServer
 from livectx.daemon.services.config_file import Overrides
@@ -70,8 +73,8 @@ def _escape_controls(record: "Record") -> None:
 async def _serve(home: Home, overrides: Overrides, database: Database, listener: socket.socket) -> bool:
     """Returns whether it ended for an upgrade."""
     daemon = Daemon(home, overrides, database, _build_dashboard)
-    # With httptools, which uvicorn would take if it is there, even HTTP/1.0 gets chunked replies.
-    server = HttpServer(build_app(daemon), http="h11")
+    hooks = HookApi(daemon.hooks, daemon.courier)
+    server = HttpServer(build_app(daemon, hooks), http=partial(HookProtocol, hooks))
 
     def stop() -> None:
         server.stopping.set()

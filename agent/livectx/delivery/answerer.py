@@ -115,7 +115,7 @@ class Answerer:
         refusal = self._observe(event, Scene(session, rule_set, project.settings, finder))
         if not event.can_be_answered:
             return Outcome(session, Response(refusal=refusal))
-        answer = self._compose(hook.scratch, session, rule_set)
+        answer = self._compose(hook.scratch, session, rule_set, hook.window.asked)
         if time.monotonic() > hook.window.deadline:
             return Outcome(session, None)
         session, receipt = self._offer(session, event, rule_set, answer)
@@ -131,8 +131,8 @@ class Answerer:
             dropped, _ = conversation.dropped(event, _sent_lately(session), scratch.transcript_read, session.launch)
             if dropped:
                 session = replace(session, context=dropped_turns.without_deliveries(session.context, dropped))
-        answer = self._compose(scratch, session, rule_set)
-        return Standing(answer.behind, answer.held_back, _budget_used(session, self._view(session, rule_set)))
+        answer = self._compose(scratch, session, rule_set, asked)
+        return Standing(answer.behind, answer.held_back, _budget_used(session, self._view(session, rule_set, asked)))
 
     def _follow(self, project: Project, hook: Hook, conversation: Conversation) -> tuple[Session, RuleSet]:
         session, event, scratch, now = hook.session, hook.event, hook.scratch, self.clock()
@@ -153,7 +153,7 @@ class Answerer:
             now=now,
             rule_set=rule_set,
             native=rule_set.disk.native[session.launch],
-            view_of=partial(self._view, rule_set=rule_set),
+            view_of=partial(self._view, rule_set=rule_set, asked=hook.window.asked),
             text_persists=conversation.persists,
             reloads_scoped=conversation.reloads_scoped,
             parent=hook.parent,
@@ -224,8 +224,9 @@ class Answerer:
         moment: Literal["start", "prompt", "step"] = _SENT_AT.get(event.moment) or "start"
         return Sent(self.clock(), moment, event.transcript, size, text and digest(text.strip()))
 
-    def _compose(self, scratch: Scratch, session: Session, rule_set: RuleSet) -> Answer:
-        items, context, budget = self._items(session, rule_set), session.context, self.config.budget.tokens_per_session
+    def _compose(self, scratch: Scratch, session: Session, rule_set: RuleSet, asked: float) -> Answer:
+        items, context = self._items(session, rule_set, asked), session.context
+        budget = self.config.budget.tokens_per_session
         inputs = (items, context.ledger, context.outdated, budget, context.named)
         if (composed := scratch.composed) is None or composed[0] != inputs:
             view = {item.key: item for item in items}
@@ -242,13 +243,13 @@ class Answerer:
             composed = scratch.composed = inputs, answer
         return composed[1]
 
-    def _view(self, session: Session, rule_set: RuleSet) -> Items:
-        return {item.key: item for item in self._items(session, rule_set)}
+    def _view(self, session: Session, rule_set: RuleSet, asked: float) -> Items:
+        return {item.key: item for item in self._items(session, rule_set, asked)}
 
-    def _items(self, session: Session, rule_set: RuleSet) -> list[Item]:
+    def _items(self, session: Session, rule_set: RuleSet, asked: float) -> list[Item]:
         items: list[Item] = []
         for provide in self.providers:
-            items += provide(session, rule_set)
+            items += provide(session, rule_set, asked)
         return items
 
 

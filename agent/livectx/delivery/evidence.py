@@ -82,7 +82,8 @@ def _reported(seen: Sighting, *, prompted_unseen: bool) -> Iterator[Occurrence]:
         yield own
     if event.opened or event.named or event.perhaps_opened:
         yield Occurrence.PATHS_TOUCHED
-    yield Occurrence.LIVE_FILES_READ
+    if seen.conversation.rereads_some_files:
+        yield Occurrence.LIVE_FILES_READ
     if event.moment is Moment.END or event.last:
         yield Occurrence.ENDED
 

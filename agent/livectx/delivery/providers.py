@@ -15,22 +15,22 @@ _UNTOUCHED = "the session has not touched a path in its scope"
 _PROVIDED: WeakKeyDictionary[Session, tuple[ref[RuleSet], list[Item]]] = WeakKeyDictionary()
 
 
-Provide = Callable[[Session, RuleSet], Iterable[Item]]
+Provide = Callable[[Session, RuleSet, float], Iterable[Item]]
 
 
 @runtime_checkable
 class Provider(Protocol):
     """Supplies a part of each session's view."""
 
-    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
-        """Return the items that the session should hold now.
+    def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
+        """Return the items that the session should hold, as of `asked` on the monotonic clock or later.
 
         It is called for every hook, on the worker of the session's project, and should return the same objects
         while they are unchanged. It must not raise: the hook would fail, and the rules with it.
         """
 
 
-def provide_rules(session: Session, rule_set: RuleSet) -> Iterable[Item]:
+def provide_rules(session: Session, rule_set: RuleSet, asked: float = 0.0) -> Iterable[Item]:
     known = _PROVIDED.get(session)
     if known is None or known[0]() is not rule_set:
         in_view = (rule for rule, absence in rules_for(session, rule_set) if absence is None)

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -55,10 +56,12 @@ class NoteProvider:
         self._lock = threading.Lock()
         self._state: object = None
         self._found: dict[tuple[int, float], _Found] = {}
+        self._checked: dict[str, tuple[float, int | None]] = {}
+        """When the memory was last looked at for each root, and the id of that project if there is a memory."""
 
-    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+    def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         try:
-            found = self._look(self._project_id(session.project), max(session.began_at, session.compacted_at))
+            found = self._look(session.project, max(session.began_at, session.compacted_at), asked)
         except Exception as error:
             # Rules must arrive whatever state the memory is in.
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
@@ -70,17 +73,24 @@ class NoteProvider:
         items = [item for item, fingerprint in found.notes if fingerprint not in own]
         return [opening, *items] if opening and not session.key.agent else items
 
-    def _look(self, project: int, since: float) -> _Found:
-        if not self._memory.path.exists():
-            return _Found(None, [])
+    def _look(self, root: str, since: float, asked: float) -> _Found:
+        # Hooks that come together share one look at the files.
+        checked_at, project = self._checked.get(root, (-1.0, None))
+        if must_check := checked_at < asked:
+            checked_at, project = time.monotonic(), self._project_id(root) if self._memory.path.exists() else None
         with self._lock:
-            state = (self._memory.revision(), push_notes := self._push_notes())
-            if state != self._state or len(self._found) > _MOST_REMEMBERED:
-                self._state, self._found = state, {}
+            push_notes = self._push_notes()
+            if must_check:
+                state = (project is not None and self._memory.revision(), push_notes)
+                if state != self._state or len(self._found) + len(self._checked) > _MOST_REMEMBERED:
+                    self._state, self._found, self._checked = state, {}, {}
+                self._checked[root] = checked_at, project
+            if project is None:
+                return _Found(None, [])
             if (project, since) not in self._found:
                 with self._memory.reading() as connection:
-                    time = stamp(datetime.fromtimestamp(since, UTC))
-                    self._found[project, since] = _read(connection, project, time, push_notes)
+                    moment = stamp(datetime.fromtimestamp(since, UTC))
+                    self._found[project, since] = _read(connection, project, moment, push_notes)
             return self._found[project, since]
 
 

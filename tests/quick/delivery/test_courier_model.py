@@ -71,7 +71,7 @@ TestSessions.settings = settings(stateful_step_count=30)
 
 def test_a_new_provider_needs_no_change_to_delivery():
     notes = items({"note": "The build is red."}, topic="memory", announced=False)
-    world = World((provide_rules, lambda session, rule_set: notes.values()))
+    world = World((provide_rules, lambda session, rule_set, asked: notes.values()))
     world.files["one.md"] = "- s1z"
     text = world.hook("a", "SessionStart")
     assert text == "livectx: rules and memory updated.\n[one.md]\n- s1z\n\n[note]\nThe build is red."

@@ -1,8 +1,10 @@
-"""The routes that `livectx-hook` calls. They are plain Starlette ones, since every prompt waits for them."""
+"""The two requests that `livectx-hook` makes: one with a payload, and one that confirms an offer."""
 
 import json
 import os
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -20,49 +22,72 @@ _MARGIN_SECONDS = 2 * GRACE_SECONDS
 _NOTHING_NEW, _LATE, _FAILURE = 204, 504, 500
 
 
-def hook_routes(hooks: HookService, courier: Courier) -> list[Route]:
-    async def hook(request: Request) -> Response:
-        started, headers = time.monotonic(), request.headers
+class HookResponse(NamedTuple):
+    """The status, the body and the offer's id that go back to the hook program."""
+
+    status: int
+    body: bytes = b""
+    offer: str = ""
+
+
+class HookApi:
+    """Answers those requests, whether they came through `hook_protocol.py` or through the routes here."""
+
+    def __init__(self, hooks: HookService, courier: Courier) -> None:
+        self._hooks, self._courier = hooks, courier
+
+    async def hook(self, client: str, headers: Mapping[str, str], body: bytes, started: float) -> HookResponse:
+        """`started` is when the request came, on the monotonic clock."""
         try:
             until = float(headers.get("livectx-until", started + DEADLINE_SECONDS))
             variables = os.fsdecode(bytes.fromhex(headers.get("livectx-environment", "")))
-            if int(headers.get("content-length", 0)) > MOST_PAYLOAD_BYTES:
-                return Response("The payload is past the limit of 32 MB.", 413)
-            body = await request.body()
-        except (ValueError, ClientDisconnect):
-            return Response(status_code=400)
+        except ValueError:
+            return HookResponse(400)
         # The request may have waited, as for a daemon that was suspended.
         waited = max(0, started - (until - DEADLINE_SECONDS))
         window = Window(started, until - _MARGIN_SECONDS, time.time() - waited)
         try:
-            reply = await _answer(hooks, request.path_params["client"], body, variables, window)
+            reply = await self._answer(client, body, variables, window)
         except LateError:
-            return Response(status_code=_LATE)
+            return HookResponse(_LATE)
         except HookFailedError:
-            return Response(status_code=_FAILURE)
+            return HookResponse(_FAILURE)
         if reply is None:
-            return Response(status_code=_NOTHING_NEW)
-        content = json.dumps(reply.output, ensure_ascii=False).encode(errors="replace")
-        return Response(content, headers={"livectx-offer": reply.offer}, media_type="application/json")
+            return HookResponse(_NOTHING_NEW)
+        return HookResponse(200, json.dumps(reply.output, ensure_ascii=False).encode(errors="replace"), reply.offer)
 
-    async def offer(request: Request) -> Response:
-        was_open = await courier.confirm(request.path_params["offer"], printed=request.method == "PUT")
-        return Response(status_code=204 if was_open else 404)
+    async def confirm(self, offer: str, *, printed: bool) -> HookResponse:
+        return HookResponse(204 if await self._courier.confirm(offer, printed=printed) else 404)
 
-    return [
-        Route("/v1/hooks/{client}", hook, methods=["POST"]),
-        Route("/v1/offers/{offer}", offer, methods=["PUT", "DELETE"]),
-    ]
+    def routes(self) -> list[Route]:
+        async def hook(request: Request) -> Response:
+            started = time.monotonic()
+            try:
+                if int(request.headers.get("content-length", 0)) > MOST_PAYLOAD_BYTES:
+                    return Response("The payload is past the limit of 32 MB.", 413)
+                body = await request.body()
+            except (ValueError, ClientDisconnect):
+                return Response(status_code=400)
+            status, reply, offer = await self.hook(request.path_params["client"], request.headers, body, started)
+            return Response(reply, status, {"livectx-offer": offer} if reply else None, "application/json")
 
+        async def confirm(request: Request) -> Response:
+            response = await self.confirm(request.path_params["offer"], printed=request.method == "PUT")
+            return Response(status_code=response.status)
 
-async def _answer(hooks: HookService, name: str, body: bytes, variables: str, window: Window) -> Reply | None:
-    try:
-        payload = json.loads(body.decode("utf-8-sig", errors="replace"))
-    except (ValueError, RecursionError):
-        return None
-    if name not in CLIENTS or not isinstance(payload, dict):
-        return None
-    if token := text_at(payload, "livectx_probe"):
-        return Reply("", {"livectx_probe": token})
-    environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-    return await hooks.answer(CLIENTS[name], payload, environment, window)
+        return [
+            Route("/v1/hooks/{client}", hook, methods=["POST"]),
+            Route("/v1/offers/{offer}", confirm, methods=["PUT", "DELETE"]),
+        ]
+
+    async def _answer(self, name: str, body: bytes, variables: str, window: Window) -> Reply | None:
+        try:
+            payload = json.loads(body.decode("utf-8-sig", errors="replace"))
+        except (ValueError, RecursionError):
+            return None
+        if name not in CLIENTS or not isinstance(payload, dict):
+            return None
+        if token := text_at(payload, "livectx_probe"):
+            return Reply("", {"livectx_probe": token})
+        environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
+        return await self._hooks.answer(CLIENTS[name], payload, environment, window)

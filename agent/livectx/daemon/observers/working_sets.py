@@ -76,7 +76,7 @@ class WorkingSets(Service):
         if visits or symbols:
             self._store.add(session.key, visits, symbols)
 
-    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
+    def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         """Return the working set as it was at the last compaction. What comes after, the session knows by itself."""
         if not session.compacted_at or not self._config.chat.working_set:
             return []
@@ -109,7 +109,8 @@ def _symbols(
     prompt: str, calls: Sequence[ToolCall], finder: PathFinder, is_excluded: Callable[[str], bool]
 ) -> list[str]:
     """Return those named or searched for. A symbol that comes with a path in an excluded project may be from there."""
-    symbols = extract_symbols(redact(_ASSIGNED.sub("", prompt)))
+    # Most prompts name no symbol, and need not be searched for secrets.
+    symbols = extract_symbols(prompt) and extract_symbols(redact(_ASSIGNED.sub("", prompt)))
     if symbols and any(map(is_excluded, (finder.real_cwd, *finder.in_prose(prompt)))):
         symbols = []
     for call in calls:

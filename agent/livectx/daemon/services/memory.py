@@ -55,8 +55,8 @@ class MemoryService(Service):
         self._missed_write: Callable[[], None] | None = None
         self._loop, self._alarm, self._writer = asyncio.get_running_loop(), asyncio.Event(), SerialWorker("memory")
 
-    def provide(self, session: Session, rule_set: RuleSet) -> Iterable[Item]:
-        return self._notes.provide(session, rule_set)
+    def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
+        return self._notes.provide(session, rule_set, asked)
 
     def record_session(self, session: Session) -> None:
         """Note that a session has started or ended, without waiting for the write. Call it on its project's worker."""
