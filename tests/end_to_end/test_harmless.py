@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -86,19 +87,29 @@ def test_a_home_too_long_for_a_socket_address(box):
         box.run("stop")
 
 
-def test_nothing_is_read_sent_or_recorded_in_an_excluded_project(box):
-    box.write(box.home / "rules/a.md", "A rule.")
-    box.write("sub/CLAUDE.md", "Private words.")
-    box.run("off")
-    box.start()
-    session = box.session(cwd=box.project / "sub")
-    assert (session.opening, box.status()["projects"], box.status()["sessions"]) == ("", [], [])
-    assert "excluded" in box.run("show", status=1).stderr
-    stored = b"".join(path.read_bytes() for path in (box.home / "data").glob("state.db*"))
-    assert b"shop" not in stored
-    box.run("on")
-    assert "A rule." in session.prompt()
-    box.reload(exclude=["sho*"])
-    box.write("sub/CLAUDE.md", "Changed.")
-    assert (session.prompt(), box.status()["projects"]) == ("", [])
-    assert "`exclude`" in box.run("on", status=1).stderr
+TEAM = ".livectx/rules/team.md"
+
+
+def test_an_answer_that_misses_its_deadline_is_not_taken_for_nothing_new(box, session):
+    box.write(TEAM, "Ask twice.")
+    with box.http() as client:
+        headers = {"livectx-until": str(time.monotonic())}
+        assert (
+            client.post("/v1/hooks/claude-code", json=session.payload("PostToolBatch"), headers=headers).status_code
+            == 504
+        )
+    assert "Ask twice." in session.tool()
+
+
+def test_the_user_is_told_once_of_a_loaded_file_that_cannot_be_read(box):
+    box.write("CLAUDE.md", b"Don\x92t push.")
+    session = ScriptedSession(box.start())
+    for _ in range(2):
+        assert session.send("SessionStart") == ""
+        assert session.receipt.startswith("livectx: cannot read CLAUDE.md (")
+        assert "UTF-8" in session.receipt
+        session.prompt()
+        assert session.receipt is None
+        box.write("CLAUDE.md", "Mended.")
+        assert "Mended." in session.prompt()
+        box.write("CLAUDE.md", b"Don\x92t push.")

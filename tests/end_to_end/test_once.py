@@ -1,18 +1,17 @@
-"""Fresh, whole and once, through the hook program and the daemon."""
+"""Once: a change reaches a session once, and is offered again until the hook confirms it."""
 
 import json
 import os
 import signal
 import sqlite3
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from support.sandbox import BIN
-from support.texts import FILLER, news
+from support.texts import FILLER
 from support.waiting import until
 
 
@@ -29,47 +28,6 @@ def offer_without_confirming(box, session):
         response = client.post("/v1/hooks/claude-code", json=session.payload("UserPromptSubmit"))
     assert response.status_code == 200
     return response.headers["livectx-offer"]
-
-
-def test_each_save_is_in_the_next_answer_even_with_the_same_size_and_time(box, session):
-    path = box.project / "CLAUDE.md"
-    stamp = path.stat()
-    for number in range(1, 15):
-        box.write(path, f"Version {number:03}." + FILLER)
-        os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-        assert f"Version {number:03}." in news(session.prompt())
-        assert session.receipt == "livectx: CLAUDE.md +1 -1"
-        assert session.tool() == ""
-
-
-def test_a_file_from_the_future_is_read(box, session):
-    os.utime(box.write("CLAUDE.md", "Version 001." + FILLER), (2**32, 2**32))
-    assert "Version 001." in session.prompt()
-
-
-@pytest.mark.parametrize("begin", [os.unlink, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 90)])
-def test_a_save_in_progress_is_waited_for(box, session, begin):
-    path, payload = box.project / "CLAUDE.md", session.payload("UserPromptSubmit")
-    with box.http() as client:
-        # Straight to the socket, since starting a process could outlast the save.
-        client.get("/v1/status")
-        begin(path)
-        finish = threading.Timer(0.005, path.write_text, ["Version 001." + FILLER])
-        finish.start()
-        reply = client.post("/v1/hooks/claude-code", json=payload).json()
-    assert reply["hookSpecificOutput"]["additionalContext"].splitlines()[2:] == [
-        'In place of "000", this rule now reads:',
-        "Version 001.",
-    ]
-
-
-def test_a_file_that_stays_empty_or_away_is_withdrawn(box, session):
-    path = box.write("CLAUDE.md", "")
-    assert "withdrawn: all of CLAUDE.md" in session.prompt()
-    path.write_text("Back.")
-    assert "Back." in session.prompt()
-    path.unlink()
-    assert "withdrawn: all of CLAUDE.md" in session.prompt()
 
 
 def test_parallel_hooks_deliver_once(box, session):

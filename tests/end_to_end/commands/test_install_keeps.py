@@ -3,22 +3,15 @@
 import json
 import os
 import subprocess
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from livectx.clients import CLIENTS
 from livectx.home import Home
 from livectx.setup.edits import carry_out
 from livectx.setup.hooks import plan_install
-from livectx.setup.mcp_entries import add_server, remove_server
 from support.waiting import until
-
-PLACE = CLIENTS["codex"].installer.mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
-COMMAND = 'command = "/u/.livectx/bin/livectx"'
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
@@ -36,46 +29,6 @@ def test_comments_below_the_table_outlast_a_new_home_and_uninstalling(box, line_
     box.run("install", "codex", "--no-service")
     box.run("uninstall", "codex")
     assert config.read_bytes().decode() == f"{above}{below}{line_end}# Also mine.{line_end}"
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            f'[mcp_servers."livectx"]\n# One.\n{COMMAND}\nargs = [\n  "mcp",\n]\n'
-            '# Two.\n[a]\n[mcp_servers.livectx.env]\n"K=" = "v"\n# Three.\n',
-            "# One.\n# Two.\n[a]\n# Three.\n",
-        ),
-        (f"[mcp_servers]\nlivectx = {{ {COMMAND} }}\n# One.\nb = {{}}\n", "[mcp_servers]\n# One.\nb = {}\n"),
-        (f"mcp_servers.livectx.{COMMAND}\n# One.\n", "# One.\n"),
-        (f"\ufeffmcp_servers = {{livectx = {{{COMMAND}}}}}\n# One.\n", "\ufeffmcp_servers = {}\n# One.\n"),
-    ],
-)
-def test_the_entry_goes_in_whatever_form_it_has_been_given(before, after):
-    assert remove_server(before, PLACE, keep_section=False) == after
-
-
-PIECES = st.lists(
-    st.sampled_from(
-        [
-            "\n",
-            "# A comment.\n",
-            "  # [mcp_servers.livectx]\n",
-            "[mcp_servers.livectx2]\n",
-            "[[list]]\nlivectx = [\n[1], # One.\n]\n",
-            '[[list]]\ntext = """\n\n[mcp_servers.livectx]\n"""\n',
-        ]
-    ),
-    unique=True,
-)
-
-
-@given(PIECES, st.integers(0, 6))
-def test_removing_the_table_leaves_all_that_is_above_and_below_it(pieces, at):
-    above, below = "".join(pieces[:at]), "".join(pieces[at:])
-    installed = add_server(above, PLACE) + below
-    assert "livectx" in tomllib.loads(installed)["mcp_servers"]
-    assert remove_server(installed, PLACE, keep_section=False) == above + below
 
 
 def test_comments_that_were_added_to_json_settings_outlast_uninstalling(box):

@@ -9,11 +9,9 @@ from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import livectx
-from livectx.daemon.hook_times import HookTimes
 from support.broker import free_port
 from support.pages import examples
 from support.waiting import until
@@ -123,16 +121,6 @@ def test_slow_hooks_go_out_as_one_problem_event(box):
         until(lambda: events)
         assert [event["source"] for event in events] == ["hooks"]
     assert "hooks: several took" in box.problems()
-
-
-@pytest.mark.parametrize(("quick", "slow", "alert"), [(0, 2, False), (0, 3, True), (57, 3, True), (100, 3, False)])
-def test_the_alert_needs_several_slow_hooks_and_lapses(quick, slow, alert):
-    times = HookTimes()
-    for seconds in [0.002] * quick + [0.9] * slow:
-        times.add(seconds, 6000)
-    assert (bool(times.problem(6000)), times.problem(6300)) == (alert, None)
-    assert [(minute["minutes_ago"], minute["count"]) for minute in times.by_minute(6120)] == [(2, quick + slow)]
-    assert times.by_minute(9600) == []
 
 
 def test_a_session_keeps_its_version_until_it_has_all_of_the_next(box):

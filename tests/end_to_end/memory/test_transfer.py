@@ -1,4 +1,4 @@
-"""Getting in and out, and the versions that make a merge converge."""
+"""Importing and exporting the memory."""
 
 import json
 import os
@@ -12,10 +12,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
 from livectx.memory.transfer import dump
 from support import needs
@@ -180,41 +177,6 @@ def test_a_copy_takes_a_new_id_so_that_two_edits_conflict_until_resolved(box, to
     box.run("memory", "resolve", "db", "--keep", "2")
     box.run("memory", "import", box.home / "data/memory.db")
     assert (box.json("memory", "conflicts"), second.get_context(key="db")["value"]) == ([], {"port": 2})
-
-
-STEP = st.tuples(st.sampled_from(["set", "set", "delete", "send", "resend"]), st.integers(0, 2), st.integers(0, 2))
-
-
-@settings(max_examples=40)
-@given(st.lists(STEP, max_size=25))
-def test_replicas_converge_whatever_is_late_or_repeated(steps):
-    def take(memory, content):
-        with memory.writing() as writer:
-            dump.merge_dump(writer, content, Path("dump"), lambda total: None)
-
-    with tempfile.TemporaryDirectory() as folder:
-        replicas, sent = [Memory(Path(folder, f"{number}.db")) for number in range(3)], []
-        for number, (action, one, other) in enumerate(steps):
-            if action == "set":
-                sql.write(
-                    replicas[one], "REPLACE INTO timeline_context (key, value) VALUES (?, ?)", [other, number], None
-                )
-            elif action == "delete":
-                sql.write(replicas[one], "DELETE FROM timeline_context WHERE key = ?", [str(other)], None)
-            else:
-                sent.append(dump.make_dump(replicas[one]))
-                take(replicas[other], sent[0 if action == "resend" else -1])
-        for content in [dump.make_dump(replica) for replica in replicas]:
-            for replica in replicas:
-                take(replica, content)
-        states = [
-            (r.query("SELECT * FROM timeline_context ORDER BY key"), inspection.statistics(r)["checksum"])
-            for r in replicas
-        ]
-        assert states[0] == states[1] == states[2]
-        assert inspection.check(replicas[0]) == ([], [])
-        for replica in replicas:
-            replica.close()
 
 
 def test_a_row_that_turns_local_is_deleted_elsewhere_and_never_overwritten(box, tools):

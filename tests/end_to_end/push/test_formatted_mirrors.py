@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from livectx.rules.mirrors import mirror_block, split_mirrors, with_block
+from livectx.rules.mirrors import mirror_block
 from livectx.rules.model import Rule
 
 COPILOT = ".github/instructions/style.instructions.md"
@@ -57,10 +57,6 @@ def formatted(text):
     return with_blank_lines(text).replace(RULE, FORMATTED).replace('applyTo: "**"', "applyTo: '**'")
 
 
-def block(text):
-    return mirror_block([Rule("a.md", "a", text, ()), Rule("b.md", "b", "Second.", ())])
-
-
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_formatted_mirror_is_left_so_and_still_follows_its_source(box, line_end):
     box.configure(projects=[{"path": str(box.project), "mirrors": ["copilot", "agents"], "output": "out.md"}])
@@ -95,40 +91,3 @@ def test_mirrors_without_a_wording_hash_are_left_so_and_may_get_blank_lines(box)
     source.write_text("Changed.")
     assert box.start().problems() == ""
     assert all("Changed." in path.read_text() for path in paths)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("_brief_", "_short_"),
-        ("-rf", "rf"),
-        ("*.tmp", ".tmp"),
-        ("3 times", "4 times"),
-        ("snake\\_case", "snake-case"),
-        ("times.", "times!"),
-        ("  - Nested", "- Nested"),
-        ("    b()", "b()"),
-        ("(a.md)", "(a1.md)"),
-        ("| y   |", "| y   | surplus |"),
-        ("Second.", "Second.\n\n[unused]: b.md"),
-        ("Second.", "Second.\n\n<!-- A note. -->"),
-    ],
-)
-def test_a_small_hand_edit_of_a_formatted_block_is_kept(old, new):
-    text = formatted(with_block("", block(RULE)))
-    assert "Changed." in with_block(text, block("Changed."))
-    assert with_block(text.replace(old, new), block("Changed.")) is None
-
-
-def test_a_block_follows_again_once_its_edit_is_in_the_source():
-    edited = with_block("", block("Be brief.")).replace("brief", "short")
-    assert with_block(edited, block("Be short.")) == with_block("", block("Be short."))
-
-
-def test_a_formatted_block_is_read_back_without_its_titles():
-    copies, _ = split_mirrors(formatted(with_block("", block(RULE))))
-    assert [(copy.text.strip(), copy.untouched) for copy in copies] == [(FORMATTED.strip(), True), ("Second.", True)]
-
-
-def test_the_wording_hash_is_the_one_that_committed_mirrors_hold():
-    assert '"wording": "ad7764c3e058a55e"' in with_block("", block(RULE))

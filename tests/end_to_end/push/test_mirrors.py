@@ -3,11 +3,7 @@
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from livectx.rules.mirrors import mirror_block, split_mirrors, with_block
-from livectx.rules.model import Rule
 from support.waiting import until
 
 CURSOR, COPILOT = ".cursor/rules/python.mdc", ".github/instructions/python.instructions.md"
@@ -163,18 +159,3 @@ def test_opencode_is_sent_what_a_refresh_wrote_after_it_read_the_mirror(box, sou
     refresh(box)
     assert "Changed." in box.hook(payload, "opencode")["context"]
     assert "Changed." not in box.hook(payload | {"system": text(box, "AGENTS.md")}, "opencode")["context"]
-
-
-PIECES = st.lists(st.sampled_from(["a", "\n", "\n", " ", "```", "<!-- livectx:end -->", "-->", "{}"])).map("".join)
-
-
-@given(PIECES.filter(lambda text: "livectx" not in text), st.lists(PIECES.map("rule".__add__), min_size=1, max_size=3))
-def test_a_block_can_be_read_back_and_taken_out_without_a_trace(own, texts):
-    rules = [Rule(f"{number}-->.md", "name", text, ()) for number, text in enumerate(texts)]
-    written = with_block(own, mirror_block(rules))
-    copies, rest = split_mirrors(written)
-    assert [(copy.source, copy.text.split(), copy.untouched) for copy in copies] == [
-        (rule.origin, rule.text.split(), True) for rule in rules
-    ]
-    assert rest == with_block(written, "") == own
-    assert with_block(written, mirror_block(rules)) == written

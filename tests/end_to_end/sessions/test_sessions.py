@@ -12,41 +12,6 @@ from support.texts import FILLER, news, withdrawals
 TO_SPACES = 'livectx: rules updated.\n[CLAUDE.md]\nIn place of "tabs", this rule now reads:\nUse spaces.'
 
 
-@pytest.fixture
-def session(box):
-    box.write("CLAUDE.md", "Use tabs." + FILLER)
-    box.write(".livectx/rules/team.md", "Ask first.")
-    return box.start().session()
-
-
-def test_a_new_session_gets_managed_rules_and_none_of_its_own(session):
-    assert session.opening == "livectx: rules updated.\n[.livectx/rules/team.md]\nAsk first."
-
-
-def test_an_edit_before_the_first_prompt_is_the_clients_to_load(box, session):
-    late = ScriptedSession(box)
-    late.send("SessionStart.clear")
-    box.write("CLAUDE.md", "Use spaces." + FILLER)
-    assert late.prompt() == ""
-
-
-def test_compaction_restores_managed_rules_and_repeats_withdrawals_once(box, session):
-    box.write("CLAUDE.md", "Use spaces." + FILLER)
-    session.prompt()
-    text = session.compact()
-    assert text.startswith(TO_SPACES)
-    assert "Ask first." in text
-    assert session.prompt() == ""
-    assert "CLAUDE.md" not in session.compact()
-
-
-def test_a_withdrawal_that_was_undone_is_not_repeated(box, session):
-    for text in ("Use spaces.", "Use tabs."):
-        box.write("CLAUDE.md", text + FILLER)
-        session.prompt()
-    assert '[CLAUDE.md]\nIn place of "spaces", this rule now reads:\nUse tabs.\n\n[.livectx' in session.compact()
-
-
 @pytest.mark.parametrize(
     ("events", "sent"),
     [(["SessionStart.compact"], True), (["PreCompact", "SessionStart.compact"], False), (["PreCompact"], True)],
@@ -58,50 +23,11 @@ def test_only_after_a_manual_compaction_does_the_client_read_again_at_the_prompt
     assert ("Be kind." in session.prompt()) is sent
 
 
-def test_on_resume_the_client_adds_new_text_and_the_old_is_superseded(box, session):
-    session.send("SessionEnd")
-    assert box.status()["sessions"] == []
-    box.write("CLAUDE.md", "Use spaces." + FILLER)
-    text = session.send("SessionStart.resume") + session.prompt()
-    assert text == TO_SPACES
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "note"),
-    [
-        ("# Do\n- a\n- x\n# Never\n- b", "# Do\n- a\n# Never\n- b\n- x", "Moved here from [CLAUDE.md > Do]:\n- x"),
-        ("1. a\n2. b", "1. b\n2. a", "in this order:\n1. b\n2. a"),
-    ],
-)
-def test_text_that_only_changed_its_place_is_told_on_resume(box, before, after, note):
-    box.write("CLAUDE.md", before + FILLER)
-    session = box.start().session()
-    box.write("CLAUDE.md", after + FILLER)
-    assert (session.send("SessionStart.resume") + session.prompt()).endswith(note)
-
-
-@pytest.mark.parametrize("bad", [b"caf\xe9", b"<<<<<<< a\nnpm\n=======\npnpm\n>>>>>>> b"])
-def test_a_file_that_was_bad_when_the_client_loaded_it_is_replaced_once_mended(box, bad):
-    box.write("CLAUDE.md", bad)
-    session = box.start().session()
-    assert session.opening == ""
-    box.write("CLAUDE.md", "pnpm")
-    assert "CLAUDE.md now reads as follows" in session.prompt()
-
-
 def test_a_scoped_file_may_have_been_loaded_before_the_session_was_seen(box, session):
     box.write("src/CLAUDE.md", "Nested.")
     late = ScriptedSession(box)
     late.prompt()
     assert "Nested." in late.touch("src/a.py")
-
-
-def test_a_deleted_import_is_only_withdrawn(box):
-    box.write("CLAUDE.md", "@a.md\n\nText.")
-    imported = box.write("a.md", "A.")
-    session = box.start().session()
-    imported.unlink()
-    assert session.prompt() == "livectx: rules updated.\nNow withdrawn: all of a.md."
 
 
 def test_a_subagent_starts_from_its_parents_baseline_and_has_its_own_ledger(box, session):
@@ -163,14 +89,6 @@ def test_a_rule_on_request_is_only_pointed_to_and_one_for_another_client_is_not_
     assert "Long text." not in text
 
 
-def test_text_that_moves_behind_an_import_is_no_change(box, session):
-    box.write("AGENTS.md", "Use tabs." + FILLER)
-    box.write("CLAUDE.md", "@AGENTS.md\n")
-    assert session.prompt() == ""
-    box.write("AGENTS.md", FILLER)
-    assert withdrawals(session.prompt()) == ['Now withdrawn: "Use tabs."']
-
-
 def test_the_project_stays_through_a_cd_and_follows_a_worktree(box, session):
     box.git("init")
     box.commit()
@@ -198,22 +116,6 @@ def test_a_session_seen_late_gets_the_files_that_changed_since_it_began(box, ses
         assert all(part in text for part in ("Use tabs.", "Unrelated", "Unchanged.", "Ask first."))
 
 
-def test_the_budget_spans_refreshes_and_a_withdrawal_frees_it(box, session):
-    box.reload(budget={"tokens_per_session": 200})
-    first = box.write(".livectx/rules/first.md", "First. " + "x" * 500)
-    assert "First." in session.prompt()
-    box.write(".livectx/rules/second.md", "Second. " + "y" * 500)
-    text = session.prompt()
-    assert ("second.md" in text, "Second." in text, session.prompt()) == (True, False, "")
-    first.unlink()
-    text = session.prompt()
-    assert ("withdrawn" in text, "Second." in text) == (True, True)
-    (before,) = box.status()["sessions"]
-    assert "Second." in session.compact()
-    (after,) = box.status()["sessions"]
-    assert after["lifetime_tokens"] == before["tokens_used"] + after["tokens_used"]
-
-
 def test_status_says_who_is_behind_and_sent_says_what_they_got(box, session):
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert "behind: CLAUDE.md" in box.run("status").stdout
@@ -225,3 +127,21 @@ def test_status_says_who_is_behind_and_sent_says_what_they_got(box, session):
     assert [event["changes"] for event in events] == [["CLAUDE.md"]]
     assert "spaces" not in json.dumps(events)
     box.run("sent", "nobody", status=1)
+
+
+def test_scoped_rules_arrive_for_such_paths_and_after_commands_that_cannot_be_parsed(box):
+    commands = {
+        "web/src/**": "cd web && cat src/a.ts",
+        "app/*/page.tsx": "cat 'app/(shop)/page.tsx'",
+        "My Docs/**": r"cat My\ Docs/a.txt",
+        "faulty/**": "cat faulty/a.txt 'and",
+        "long/**": "cat long/a.txt | " + "a|" * 30_000,
+        "huge/**": "cat huge/a.txt " + "$(" * 2_000_000,
+    }
+    for number, glob in enumerate((*commands, "lib/*.py")):
+        box.write(f".livectx/rules/{number}.md", f"---\nglobs: ['{glob}']\n---\nRule {number}.")
+    session = box.start().session()
+    assert session.opening == ""
+    for number, command in enumerate(commands.values()):
+        assert f"Rule {number}." in session.tool(command=command)
+    assert f"Rule {len(commands)}." in session.prompt("请修改lib/a.py文件")

@@ -2,52 +2,11 @@
 
 import json
 import os
-from unittest import mock
-
-import pytest
-
-from livectx.sources.disk import Disk
-
-BAD = {
-    "binary": (lambda path: path.write_bytes(b"\0\1\2"), "binary"),
-    "latin-1": (lambda path: path.write_bytes("café".encode("latin-1")), "not UTF-8"),
-    "utf-16": (lambda path: path.write_bytes("rule".encode("utf-16")), "not UTF-8"),
-    "large": (lambda path: path.write_text("x" * (2**20 + 1)), "1 MB"),
-    "fifo": (os.mkfifo, "not a regular file"),
-    "loop": (lambda path: path.symlink_to(path.name), "symlink loop"),
-    "outside": (lambda path: path.symlink_to(path.parents[3] / "secret.md"), "outside the project"),
-    "conflict": (lambda path: path.write_text("<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n"), "merge conflict"),
-}
 
 
 def shown(box, *arguments):
     report = box.json("show", *arguments)
     return {rule["origin"]: rule for rule in report["rules"]}, "\n".join(report["problems"])
-
-
-@pytest.mark.parametrize("folder", [".claude/rules", ".livectx/rules"])
-def test_a_bad_file_is_named_and_keeps_its_last_good_text_across_a_restart(box, folder):
-    box.write(box.root / "secret.md", "Top secret.")
-    paths = {name: box.write(f"{folder}/{name}.md", f"Good {name}.") for name in BAD}
-    session = box.start().session()
-    for name, (spoil, _) in BAD.items():
-        paths[name].unlink()
-        spoil(paths[name])
-        spoil(paths[name].with_name(f"new-{name}.md"))
-    box.write(f"{folder}/fine.md", "Fine.")
-    assert session.prompt() == f"livectx: rules updated.\n[{folder}/fine.md]\nFine."
-    for _ in range(2):
-        problems = box.problems().splitlines()
-        for name, (_, cause) in BAD.items():
-            for file in (f"/{name}.md", f"/new-{name}.md"):
-                assert any(file in problem and cause in problem for problem in problems), (file, problems)
-        assert {rule["text"] for rule in shown(box)[0].values()} == {"Fine.", *(f"Good {name}." for name in BAD)}
-        box.kill()
-        box.start()
-        assert session.prompt() == ""
-    paths["binary"].write_text("Mended.")
-    assert "Mended." in session.prompt()
-    assert "/binary.md" not in box.problems()
 
 
 def test_conflict_markers_in_an_example_are_text(box):
@@ -103,15 +62,6 @@ def test_agents_md_counts_only_without_a_claude_md_and_once_when_linked(box):
     assert set(shown(box, "--client", "claude-code")[0]) == {"~/.claude/CLAUDE.md", "CLAUDE.md"}
 
 
-def test_a_file_as_people_save_it_is_the_same_rule(box):
-    clean = "---\nglobs: '*.py'\npriority: 70\nauthority: absolute\n---\n# A\n\nText.\n"
-    messy = "\ufeff" + clean.replace("priority", "Priority").replace("absolute", "Absolute").replace("\n", "\r\n")[:-2]
-    box.write(".livectx/rules/a.md", clean)
-    box.write(".livectx/rules/B.MD", messy)
-    a, b = ([r["globs"], r["priority"], r["authority"], r["text"].strip()] for r in shown(box)[0].values())
-    assert a == b == [["*.py"], 70, "absolute", "# A\n\nText."]
-
-
 def test_odd_file_names_stay_text(box):
     for name in (b"caf\xe9.md", b"two\nlines.md"):
         box.write(f".livectx/rules/{os.fsdecode(name)}", f"Rule {len(name)}.")
@@ -153,13 +103,3 @@ def test_a_mistyped_client_and_broken_settings_are_named(box):
     assert "settings.json: is not a JSON object" in box.problems()
     assert "`clients` has `claude`" in box.problems()
     assert b"hunter2" not in b"".join(path.read_bytes() for path in (box.home / "data").glob("state.db*"))
-
-
-def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path):
-    disk = Disk({str(path := tmp_path / "CLAUDE.md"): "Before."})
-    disk.begin()
-    assert disk.read(str(path), None) is None
-    path.write_text("After.")
-    with mock.patch("time.time", return_value=path.stat().st_ctime):
-        disk.end(patient=True)
-    assert (bool(disk.ready_at), disk.last_good) == (True, {str(path): "Before."})

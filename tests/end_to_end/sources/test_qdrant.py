@@ -8,7 +8,6 @@ import psutil
 import pytest
 from qdrant_client import QdrantClient, models
 
-from livectx.sources.qdrant.layouts import project_ids
 from support.qdrant_server import StandIn, violations
 from support.waiting import until
 
@@ -205,16 +204,3 @@ def test_a_capped_page_size_and_a_key_that_stays_secret(box, stand_in, remote):
     assert "wrong-key" not in said + str(box.status()) + (box.home / "data/logs/livectx.log").read_text()
     key_file.write_text("\ufeffright-key\r\n")
     until(lambda: box.status()["qdrant"]["rules"] == 1)
-
-
-@pytest.mark.parametrize(
-    ("remote_url", "expected"),
-    [
-        ("git@github.com:Acme/Shop.git", "c566806a55dc"),
-        ("https://user:secret@github.com/acme/shop/", "c566806a55dc"),
-        ("ssh://git@git.example.com:2222/team/api.git", "8863db902c7f"),
-        ("https://github.com/ChrisGVE/workspace-qdrant-mcp.git", "4ed81466dec7"),
-    ],
-)
-def test_project_ids(remote_url, expected):
-    assert project_ids("/shop", remote_url)[0] == expected

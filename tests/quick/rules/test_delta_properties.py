@@ -43,9 +43,12 @@ def test_the_ledger_ends_on_the_sentences_in_force_and_has_none_that_was_not_sen
             assert len(answer.text.encode()) <= cap
             assert sentences(files).isdisjoint(re.findall(r'withdrawn: "(s\d+z)', answer.text))
             sent.update(SENTENCE.findall(news(answer.text)))
+            is_settled = not answer.text and answer.ledger == ledger
             ledger = answer.ledger
             held = set(SENTENCE.findall(" ".join(block.text for item in ledger.values() for block in item.blocks)))
             assert held <= sent
+            if is_settled:
+                break
     assert not answer.text
     assert held == sentences(files)
 

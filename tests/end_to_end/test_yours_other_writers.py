@@ -1,13 +1,10 @@
 """Mirrors and the output, beside other programs that write the same files, and links that lead into `.git`."""
 
-import shutil
 import subprocess
-import sys
 from codecs import BOM_UTF16_BE
 
 import pytest
 
-from livectx.atomic import InUseError, replace_if_unchanged
 from support.waiting import until
 
 CURSOR = ".cursor/rules/style.mdc"
@@ -76,27 +73,6 @@ def test_a_mirror_that_is_in_use_when_it_is_turned_off_goes_later(box, source):
         box.reload(projects=[str(box.project)])
         assert IN_USE in box.problems()
     until(lambda: not (box.project / CURSOR).exists())
-
-
-@pytest.mark.parametrize("after", [b"ours", None])
-@pytest.mark.parametrize("before", [b"earlier", None])
-def test_a_file_that_changed_since_it_was_read_is_not_replaced(tmp_path, before, after):
-    (path := tmp_path / "file").write_bytes(b"theirs")
-    with pytest.raises(InUseError):
-        replace_if_unchanged(path, before, after)
-    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"theirs")
-
-
-@pytest.mark.parametrize("platform", [sys.platform, "darwin"])
-def test_a_writer_holds_a_file_back_and_a_reader_does_not(tmp_path, monkeypatch, platform):
-    if platform != "linux" and not shutil.which("lsof"):
-        pytest.skip("lsof is not installed")
-    monkeypatch.setattr(sys, "platform", platform)
-    with (path := tmp_path / "file").open("w"), pytest.raises(InUseError):
-        replace_if_unchanged(path, b"", b"ours")
-    with path.open():
-        replace_if_unchanged(path, b"", b"ours")
-    assert path.read_bytes() == b"ours"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which paths a prompt or a command names, and so which scoped rules a session gets."""
+"""Which paths a prompt or a command names."""
 
 import os
 
@@ -85,21 +85,3 @@ def test_a_tool_may_name_the_folder_that_its_command_runs_in(root):
 )
 def test_the_paths_of_a_prompt(root, prompt, expected):
     assert within(root, PathFinder(root, root).in_prose(prompt.replace("ROOT", root))) == expected
-
-
-def test_scoped_rules_arrive_for_such_paths_and_after_commands_that_cannot_be_parsed(box):
-    commands = {
-        "web/src/**": "cd web && cat src/a.ts",
-        "app/*/page.tsx": "cat 'app/(shop)/page.tsx'",
-        "My Docs/**": r"cat My\ Docs/a.txt",
-        "faulty/**": "cat faulty/a.txt 'and",
-        "long/**": "cat long/a.txt | " + "a|" * 30_000,
-        "huge/**": "cat huge/a.txt " + "$(" * 2_000_000,
-    }
-    for number, glob in enumerate((*commands, "lib/*.py")):
-        box.write(f".livectx/rules/{number}.md", f"---\nglobs: ['{glob}']\n---\nRule {number}.")
-    session = box.start().session()
-    assert session.opening == ""
-    for number, command in enumerate(commands.values()):
-        assert f"Rule {number}." in session.tool(command=command)
-    assert f"Rule {len(commands)}." in session.prompt("请修改lib/a.py文件")

@@ -1,0 +1,56 @@
+"""Once: a delivery that the client drops with its turn is made again."""
+
+import json
+import time
+
+import pytest
+from support.reports import is_current
+
+from livectx.text.measure import timestamp
+from support.sandbox import ScriptedSession
+
+TEAM = ".livectx/rules/team.md"
+
+
+def write_entries(session, *entries):
+    """Append (id, parent, kind) to the transcript. The kind is `user`, `assistant`, or injected text."""
+    with session.transcript.open("a") as file:
+        for own, parent, kind in entries:
+            entry = {"parentUuid": parent, "type": kind, "uuid": own, "timestamp": timestamp(time.time() + 1)}
+            if kind not in ("user", "assistant"):
+                attachment = {"type": "hook_additional_context", "content": [kind], "hookEvent": "UserPromptSubmit"}
+                entry |= {"type": "attachment", "attachment": attachment}
+            file.write(json.dumps(entry, separators=(",", ":")) + "\n")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_delivery_that_a_later_prompt_bypasses_is_made_again_once(box, session, restart):
+    write_entries(session, ("u1", None, "user"), ("a1", "u1", "assistant"))
+    box.write(TEAM, "Ask twice.")
+    text = session.prompt()
+    write_entries(session, ("u2", "a1", "user"), ("h2", "u2", text), ("a2", "h2", "assistant"))
+    assert (session.prompt(), is_current(box)) == ("", True)
+    write_entries(session, ("u3", "a1", "user"), ("a3", "u3", "assistant"))
+    assert not is_current(box)
+    if restart:
+        box.kill()
+        box.start()
+    assert session.tool() == text
+    write_entries(session, ("h3", "a3", text), ("a4", "h3", "assistant"))
+    assert (session.tool(), session.prompt(), is_current(box)) == ("", "", True)
+
+
+def test_a_rewind_past_many_deliveries_brings_them_all_again(box, session):
+    for number in range(25):
+        box.write(f".livectx/rules/{number}.md", f"Point {number}.")
+        session.tool()
+    command = {"display": "/rewind", "timestamp": time.time() * 1000, "sessionId": session.id}
+    box.write(box.user / ".claude/history.jsonl", json.dumps(command, separators=(",", ":")) + "\n")
+    text = session.prompt()
+    assert [number for number in range(25) if f"Point {number}." not in text] == []
+    assert ("Ask first." in text, session.prompt()) == (False, "")
+
+
+def test_a_fork_of_an_unknown_conversation_is_given_everything_anew(box, session):
+    text = ScriptedSession(box, env={"CLAUDE_CODE_ENTRYPOINT": "cli"}).send("SessionStart", source="fork")
+    assert all(part in text for part in ("livectx sent earlier", "CLAUDE.md now reads as follows", "Ask first."))

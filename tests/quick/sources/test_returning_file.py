@@ -1,0 +1,15 @@
+"""A file that is away for a moment while its folder is read."""
+
+from unittest import mock
+
+from livectx.sources.disk import Disk
+
+
+def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path):
+    disk = Disk({str(path := tmp_path / "CLAUDE.md"): "Before."})
+    disk.begin()
+    assert disk.read(str(path), None) is None
+    path.write_text("After.")
+    with mock.patch("time.time", return_value=path.stat().st_ctime):
+        disk.end(patient=True)
+    assert (bool(disk.ready_at), disk.last_good) == (True, {str(path): "Before."})
