@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from support.reports import shown
+
 BAD = {
     "binary": (lambda path: path.write_bytes(b"\0\1\2"), "binary"),
     "latin-1": (lambda path: path.write_bytes("café".encode("latin-1")), "not UTF-8"),
@@ -14,11 +16,6 @@ BAD = {
     "outside": (lambda path: path.symlink_to(path.parents[3] / "secret.md"), "outside the project"),
     "conflict": (lambda path: path.write_text("<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n"), "merge conflict"),
 }
-
-
-def shown(box, *arguments):
-    report = box.json("show", *arguments)
-    return {rule["origin"]: rule for rule in report["rules"]}, "\n".join(report["problems"])
 
 
 @pytest.mark.parametrize("folder", [".claude/rules", ".livectx/rules"])

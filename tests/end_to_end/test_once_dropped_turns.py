@@ -4,23 +4,12 @@ import json
 import time
 
 import pytest
-from support.reports import is_current
 
-from livectx.text.measure import timestamp
+from support.reports import is_current
 from support.sandbox import ScriptedSession
+from support.transcripts import write_entries
 
 TEAM = ".livectx/rules/team.md"
-
-
-def write_entries(session, *entries):
-    """Append (id, parent, kind) to the transcript. The kind is `user`, `assistant`, or injected text."""
-    with session.transcript.open("a") as file:
-        for own, parent, kind in entries:
-            entry = {"parentUuid": parent, "type": kind, "uuid": own, "timestamp": timestamp(time.time() + 1)}
-            if kind not in ("user", "assistant"):
-                attachment = {"type": "hook_additional_context", "content": [kind], "hookEvent": "UserPromptSubmit"}
-                entry |= {"type": "attachment", "attachment": attachment}
-            file.write(json.dumps(entry, separators=(",", ":")) + "\n")
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.reports import shown
 from support.sandbox import ScriptedSession
 from support.texts import FILLER, withdrawals
 
@@ -68,11 +69,6 @@ def test_an_own_edit_hides_neither_a_failure_nor_anothers_change(box, session):
     assert text == "livectx: rules updated.\n[CLAUDE.md]\nSign commits."
     box.write("CLAUDE.md", "Sign commits." + FILLER)
     assert "withdrawn" in session.tool("Write", file_path=str(path), content="Never written.")
-
-
-def shown(box, *arguments):
-    report = box.json("show", *arguments)
-    return {rule["origin"]: rule for rule in report["rules"]}, "\n".join(report["problems"])
 
 
 def test_a_file_as_people_save_it_is_the_same_rule(box):

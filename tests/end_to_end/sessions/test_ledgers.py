@@ -1,28 +1,15 @@
 """A session is never counted as holding what it lacks, and is not sent what it has."""
 
-import json
 import signal
-import time
 
 import pytest
 
-from livectx.text.measure import timestamp
 from support.sandbox import ScriptedSession
 from support.texts import FILLER
+from support.transcripts import write_entries
 from support.waiting import until
 
 TEAM = ".livectx/rules/team.md"
-
-
-def write_entries(session, *entries):
-    """Append (id, parent, kind) to the transcript. The kind is `user`, `assistant`, or injected text."""
-    with session.transcript.open("a") as file:
-        for own, parent, kind in entries:
-            entry = {"parentUuid": parent, "type": kind, "uuid": own, "timestamp": timestamp(time.time() + 1)}
-            if kind not in ("user", "assistant"):
-                attachment = {"type": "hook_additional_context", "content": [kind], "hookEvent": "UserPromptSubmit"}
-                entry |= {"type": "attachment", "attachment": attachment}
-            file.write(json.dumps(entry, separators=(",", ":")) + "\n")
 
 
 def test_a_session_whose_worktree_is_removed_goes_back_to_the_repository(box):

@@ -3,10 +3,7 @@
 import json
 import os
 
-
-def shown(box, *arguments):
-    report = box.json("show", *arguments)
-    return {rule["origin"]: rule for rule in report["rules"]}, "\n".join(report["problems"])
+from support.reports import shown
 
 
 def test_conflict_markers_in_an_example_are_text(box):
