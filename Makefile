@@ -2,6 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # No cache, so that nothing is written outside the checkout.
 PIP := $(BIN)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check
+# One more than the cores, since tests also wait. With many more, hooks would miss their deadline.
+WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(os.cpu_count() + 1, 4))')
+# Container images often set this, and each test worker would then compile every module anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick lint bench soak faults docs screenshot clean
 
@@ -9,10 +13,10 @@ run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
 
 test: .venv/dev.stamp
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n $(WORKERS)
 
 quick: .venv/dev.stamp
-	$(BIN)/pytest tests/quick
+	$(BIN)/pytest -n logical --maxprocesses 4 tests/quick
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

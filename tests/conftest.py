@@ -1,10 +1,11 @@
+import gc
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import needs
 from support.broker import Mosquitto
 from support.sandbox import Sandbox
 from support.tools import Tools
@@ -15,13 +16,22 @@ settings.register_profile(
 settings.register_profile("long", settings.get_profile("quick"), max_examples=10_000, derandomize=False)
 settings.load_profile(os.environ.get("LIVECTX_TEST_PROFILE", "quick"))
 
-collect_ignore = ["end_to_end/dashboard", "end_to_end/editors", "end_to_end/real_clients"] if needs.NO_SERVERS else []
+TESTS = Path(__file__).parent
+SLOW_FOLDERS = [TESTS / "end_to_end" / name for name in ("team", "editors", "real_clients")]
 
 
-@pytest.fixture(autouse=True)
-def _servers_only_if_wanted(monkeypatch):
-    if needs.NO_SERVERS:
-        monkeypatch.setattr(Sandbox, "spawn", lambda *_, **__: needs.server("the daemon or the MCP server"))
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(TESTS / "quick"):
+            item.add_marker(pytest.mark.each_python)
+    # A long test that began last would keep one worker busy while the others had nothing to do.
+    items.sort(key=lambda item: [not item.path.is_relative_to(folder) for folder in SLOW_FOLDERS])
+
+
+def pytest_collection_finish():
+    # Otherwise each full garbage collection goes through every module that the tests have imported.
+    gc.freeze()
 
 
 @pytest.fixture

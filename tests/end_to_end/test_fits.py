@@ -2,6 +2,10 @@
 
 import re
 
+import pytest
+
+pytestmark = pytest.mark.each_python
+
 
 def test_a_large_change_arrives_whole_in_answers_that_fit_with_the_absolute_rule_first(box, session):
     box.reload(budget={"tokens_per_session": 100_000})

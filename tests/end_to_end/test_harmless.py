@@ -1,5 +1,6 @@
 """The hook never gets in the way, and the user can see what it does."""
 
+import itertools
 import json
 import subprocess
 import time
@@ -9,8 +10,10 @@ import pytest
 from support.sandbox import BIN, PAYLOADS, ScriptedSession
 
 GARBAGE = [b"", b"\xff\xfe\0", b"{", b"[]", b"null", b"{}", b'{"a":' * 100_000, b'{"hook_event_name": ["x"]}']
+ODD_VALUES = [None, 7, [], {"a": [None]}, "", "\0\ud800", "/" + "x" * 5000]
 
 
+@pytest.mark.each_python
 def test_garbage_gets_silence(box):
     box.write(".livectx/rules/a.md", "A.")
     box.start()
@@ -21,15 +24,14 @@ def test_garbage_gets_silence(box):
         assert box.hook(payload, client) == {}
 
 
-@pytest.mark.parametrize("odd", [None, 7, [], {"a": [None]}, "", "\0\ud800", "/" + "x" * 5000])
-def test_any_field_may_hold_anything(box, odd):
-    box.start()
-    session = ScriptedSession(box)
-    with box.http() as client:
-        for sample in ("SessionStart", "UserPromptSubmit", "PostToolUse.read", "PostToolBatch", "InstructionsLoaded"):
+def test_any_field_may_hold_anything(box):
+    samples = ("SessionStart", "UserPromptSubmit", "PostToolUse.read", "PostToolBatch", "InstructionsLoaded")
+    sessions = [(odd, ScriptedSession(box)) for odd in ODD_VALUES]
+    with box.start().http() as client:
+        for (odd, session), sample in itertools.product(sessions, samples):
             payload = session.payload(sample)
             for changed in [payload | {key: odd} for key in payload] + [payload | {"tool_input": {"path": odd}}]:
-                assert client.post("/v1/hooks/claude-code", content=json.dumps(changed)).status_code == 204
+                assert client.post("/v1/hooks/claude-code", content=json.dumps(changed)).status_code == 204, changed
     box.write(".livectx/rules/a.md", "Still working.")
     assert "Still working." in box.session().opening
 
@@ -50,6 +52,7 @@ def test_a_payload_past_the_limit_is_refused_by_name(box):
     assert "A rule." in session.send("PostToolUse", tool_response="x" * 20_000_000) + session.prompt()
 
 
+@pytest.mark.each_python
 def test_input_that_never_ends_does_not_hold_the_hook(box):
     with subprocess.Popen([BIN / "livectx-hook", "claude-code"], stdin=subprocess.PIPE, env=box.env) as hook:
         assert hook.wait(20) == 0

@@ -55,6 +55,7 @@ def test_an_answer_that_nobody_read_is_offered_again(box, session):
     assert "Version 001." in session.prompt()
 
 
+@pytest.mark.each_python
 def test_a_killed_daemon_loses_and_repeats_nothing(box, session):
     box.write("CLAUDE.md", "Version 001." + FILLER)
     assert "Version 001." in session.prompt()

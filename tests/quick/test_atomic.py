@@ -1,11 +1,11 @@
 """Replacing a file that another program may be writing."""
 
-import shutil
 import sys
 
 import pytest
 
 from livectx.atomic import InUseError, replace_if_unchanged
+from support import needs
 
 
 @pytest.mark.parametrize("after", [b"ours", None])
@@ -19,8 +19,8 @@ def test_a_file_that_changed_since_it_was_read_is_not_replaced(tmp_path, before,
 
 @pytest.mark.parametrize("platform", [sys.platform, "darwin"])
 def test_a_writer_holds_a_file_back_and_a_reader_does_not(tmp_path, monkeypatch, platform):
-    if platform != "linux" and not shutil.which("lsof"):
-        pytest.skip("lsof is not installed")
+    if platform != "linux":
+        needs.program("lsof")
     monkeypatch.setattr(sys, "platform", platform)
     with (path := tmp_path / "file").open("w"), pytest.raises(InUseError):
         replace_if_unchanged(path, b"", b"ours")

@@ -9,21 +9,12 @@ import pytest
 
 from driver import can_isolate, find_clients
 
-NO_SERVERS = bool(os.environ.get("LIVECTX_TEST_NO_SERVERS"))
-
-
-def server(name):
-    if NO_SERVERS:
-        pytest.skip(f"it needs {name}, and LIVECTX_TEST_NO_SERVERS is set")
-
 
 def lacking(reason):
-    (pytest.fail if os.environ.get("CI") and not NO_SERVERS else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def program(name):
-    if name not in ("bash", "git"):
-        server(name)
     return shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} is not installed")
 
 

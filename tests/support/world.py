@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from functools import lru_cache
 from pathlib import Path
 
 from livectx.clients import CLIENTS
@@ -18,6 +19,8 @@ from livectx.text.blocks import split_blocks
 
 NATIVE, MANAGED = ("CLAUDE.md", "native.md", "deploy.md"), ("one.md", "two.md")
 _LOOP = asyncio.new_event_loop()
+# Like the daemon, it does not parse an unchanged file again.
+_blocks = lru_cache(split_blocks)
 
 
 class World:
@@ -51,7 +54,7 @@ class World:
     def read(self, launch, folders, asked):
         def rules(names, native):
             texts = self.texts(names).items()
-            return tuple(Rule(n, n, t, split_blocks(t), native=native, self_loaded=native) for n, t in texts)
+            return tuple(Rule(n, n, t, _blocks(t), native=native, self_loaded=native) for n, t in texts)
 
         return RuleSet({launch: rules(NATIVE, True)}, rules(MANAGED, False))
 

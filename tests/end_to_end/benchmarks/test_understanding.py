@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support import needs
 from support.texts import told
 
 ROOT = Path(__file__).parents[3]
@@ -141,7 +142,7 @@ def test_the_deltas_of_another_checkout_are_scored_beside(bench, reader, tmp_pat
 def test_the_deltas_of_a_git_revision_are_scored_beside(bench, reader, tmp_path):
     checkout = copy_of_checkout(tmp_path / "checkout")
     make_deltas_say_nothing(checkout)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    git = [needs.program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Say nothing"]):
         subprocess.run([*git, *arguments], cwd=checkout, env={"PATH": os.environ["PATH"]}, check=True)
     for part in ("agent/livectx/__init__.py", "tests/support/texts.py"):

@@ -26,6 +26,8 @@ from livectx.chat import (
     UnknownRoleError,
 )
 
+pytestmark = pytest.mark.each_python
+
 ANN = ("customer", "ann")
 
 

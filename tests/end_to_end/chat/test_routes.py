@@ -1,8 +1,11 @@
 from urllib.parse import quote
 
+import pytest
+
 ANN = "/v1/chats/customer/ann"
 
 
+@pytest.mark.each_python
 def test_every_route(box, place):
     box.write("CLAUDE.md", "Be brief.")
     box.write(".livectx/rules/python.md", "---\nglobs: '*.py'\n---\nAnnotate.")

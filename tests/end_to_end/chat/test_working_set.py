@@ -24,6 +24,7 @@ def session(box):
     return session
 
 
+@pytest.mark.each_python
 def test_it_comes_once_after_each_compaction_and_survives_a_restart(box, session):
     box.kill()
     box.start()

@@ -52,6 +52,7 @@ def test_a_problem_is_reported_with_its_file_and_line(box, name, text, line, kin
     assert (f"{name}:{line}: " in said, words in said, KEY in said) == (True, True, False), said
 
 
+@pytest.mark.each_python
 def test_a_rule_that_one_client_would_get_twice(box):
     rule = "- Run the whole test suite before each commit.\n"
     for name in ("CLAUDE.md", "GEMINI.md", "AGENTS.md"):

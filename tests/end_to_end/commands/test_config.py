@@ -22,6 +22,7 @@ def test_a_mistake_is_named_with_its_file_and_key(box, text, message):
     assert (str(path) in said, message in said, "hunter2" in said, said.count("\n")) == (True, True, False, 1), said
 
 
+@pytest.mark.each_python
 def test_a_file_as_people_save_it(box):
     box.write(box.home / "config.yaml", "\ufeffnode: 42\r\nprojects:\r\n  - ~/../shop\r\nrefresh:\r\nexclude:")
     status = box.start().status()

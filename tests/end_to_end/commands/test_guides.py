@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import pytest
 import yaml
 
 from livectx.clients import CLIENTS
@@ -22,6 +23,7 @@ def run_all(box, script):
     return [box.run(*shlex.split(line, comments=True)[1:]).stdout for line in script.splitlines()][-1]
 
 
+@pytest.mark.each_python
 def test_installing(box):
     steps, entry, _ = examples("docs/install.md", "sh")
     (box.user / ".claude").mkdir()

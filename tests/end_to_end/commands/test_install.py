@@ -41,6 +41,7 @@ def test_installing_keeps_the_rest_and_uninstalling_restores_every_byte(box, set
     assert (settings.read_bytes().decode() if settings.exists() else None) == before
 
 
+@pytest.mark.each_python
 def test_uninstalling_keeps_what_was_added_since_and_a_link_stays_a_link(box, settings):
     real = box.write(box.root / "dotfiles/settings.json", "{}")
     real.chmod(0o600)

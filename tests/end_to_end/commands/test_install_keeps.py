@@ -15,6 +15,7 @@ from support.waiting import until
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.each_python
 def test_comments_below_the_table_outlast_a_new_home_and_uninstalling(box, line_end):
     above = '\ufeffmodel = "x"\n'.replace("\n", line_end)
     below = '\n# Not now:\n# [mcp_servers.old]\n\n# Mine.\n[tui]\ntheme = "dark"\n# Last.'.replace("\n", line_end)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import livectx
@@ -26,6 +27,7 @@ def ports(box):
     return [one.laddr for one in psutil.Process(box.daemon.pid).net_connections("tcp") if one.status == "LISTEN"]
 
 
+@pytest.mark.each_python
 def test_data_needs_the_token_and_the_dashboards_own_host_and_origin(box):
     url = box.start().dashboard()
     scripts = "".join(path.read_text() for path in Path(livectx.__file__).parent.glob("daemon/dashboard/**/*.js"))

@@ -30,7 +30,7 @@ class Volume:
         command = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script]
         self._holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._holder.stdout.readline()
-        enter = ["nsenter", "-t", str(self._holder.pid), "--user", "--mount", "--preserve-credentials"]
+        enter = [needs.program("nsenter"), "-t", str(self._holder.pid), "--user", "--mount", "--preserve-credentials"]
         self.wrapper = [*enter, f"--wdns={box.project}"]
         self.outside = Path(f"/proc/{self._holder.pid}/root{self.data}")
 

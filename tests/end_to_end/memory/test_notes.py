@@ -16,6 +16,7 @@ def thread(box, tools):
     return tools.thread("Checkout")
 
 
+@pytest.mark.each_python
 def test_a_new_session_starts_where_the_last_left_off(box, tools, thread):
     tools.handoff(thread_id=thread, done=["An older one"])
     tools.handoff(thread_id=thread, next_steps=["Add tax"])

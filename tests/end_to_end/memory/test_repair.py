@@ -16,6 +16,8 @@ from livectx.memory.repair import repair
 from livectx.memory.transfer.dump import make_dump
 from livectx.memory.versions import Version, encode
 
+pytestmark = pytest.mark.each_python
+
 PAGE = 4096
 THOUGHTS = {f"Thought {number} {'long ' * 2000 * (number % 50 == 0)}" for number in range(300)}
 LOCAL = "Stays on this machine."

@@ -16,6 +16,7 @@ from support.waiting import until
 KEY = "ghp_" + "a1B2" * 9
 
 
+@pytest.mark.each_python
 async def test_the_official_client_sees_every_tool_and_prompt(box):
     server = StdioServerParameters(command=str(BIN / "livectx"), args=["mcp"], env=box.env, cwd=box.project)
     async with Client(server) as client:

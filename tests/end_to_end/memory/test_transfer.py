@@ -75,6 +75,7 @@ def test_a_round_trip_loses_nothing_and_a_second_import_adds_nothing(box, tools,
     box.run("memory", "check")
 
 
+@pytest.mark.each_python
 def test_json_files_as_people_write_them(box, tools):
     sessions = [{"id": 1, "name": "Tax", "thoughts": [{"content": "One.", "mood": "calm"}, {"content": "Two."}]}]
     box.write("in/Sessions.JSON", "\ufeff" + json.dumps(sessions, indent=1).replace("\n", "\r\n"))

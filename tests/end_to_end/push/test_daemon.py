@@ -17,6 +17,7 @@ from support import needs
 from support.waiting import until
 
 
+@pytest.mark.each_python
 def test_a_refresh_writes_the_output_and_has_the_documented_shape(box):
     box.start(box.project, "--output", ".claude/context.md")
     follower = box.spawn("events", "--json", stdout=subprocess.PIPE)
@@ -108,6 +109,7 @@ def test_ten_daemons_started_at_once_leave_one(box):
     assert not (box.home / "livectx.sock").exists()
 
 
+@pytest.mark.each_python
 def test_start_and_stop_in_a_new_home(box):
     (box.home / "config.yaml").unlink()
     box.home.rmdir()

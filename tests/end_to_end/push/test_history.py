@@ -23,6 +23,7 @@ def edit(box):
     (box.project / ".livectx/rules/old.md").unlink()
 
 
+@pytest.mark.each_python
 def test_history_and_diff_say_what_changed_and_what_it_costs(box, session):
     box.write("CLAUDE.md", "Use four spaces." + FILLER)
     sent = session.prompt()

@@ -25,6 +25,7 @@ def refresh(box):
     box.run("refresh-now", "--force")
 
 
+@pytest.mark.each_python
 def test_scopes_are_translated_other_keys_are_kept_and_personal_rules_stay_out(box, source):
     box.write(".livectx/rules/always.md", "Be brief.")
     box.write(".livectx/rules/db.md", "---\ndescription: 'Use: migrations'\nalwaysApply: false\n---\nLong.")

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from support import needs
 from support.qdrant_server import StandIn
 from support.waiting import until
@@ -12,6 +14,7 @@ def connected(box):
     until(lambda: box.status()["mqtt"]["state"] == "connected")
 
 
+@pytest.mark.each_python
 def test_status_is_retained_and_goes_offline_on_a_stop_and_on_a_kill(box, broker):
     for end in (box.stop, box.kill):
         connected(box.start("--mqtt", broker.url))

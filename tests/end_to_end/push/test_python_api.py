@@ -11,6 +11,8 @@ from livectx.sources import building
 from support.sandbox import NO_THROTTLE
 from support.waiting import eventually
 
+pytestmark = pytest.mark.each_python
+
 
 @pytest.fixture
 async def begin(box):

@@ -6,6 +6,7 @@ import pytest
 
 from driver import ClaudeSession, ClaudeTerminalSession, contains, count, tool_call
 from support import needs
+from support.installing import install_without_memory_tools
 from support.waiting import until
 
 RULES = """# Shop
@@ -33,7 +34,7 @@ def claude(box):
 
 @pytest.fixture
 def live(box, claude):
-    box.run("install", "claude-code", "--no-service")
+    install_without_memory_tools(box, "claude-code")
     box.start()
     return claude
 

@@ -7,6 +7,7 @@ import pytest
 
 from driver import SESSIONS, contains, count, tool_call
 from support import needs
+from support.installing import install_without_memory_tools
 from support.managers import hide_service_managers
 from support.texts import FILLER
 
@@ -23,14 +24,12 @@ def running(box):
     @contextmanager
     def start(name):
         binary = needs.client(name)
-        box.run("install", name, "--no-service")
+        install_without_memory_tools(box, name)
         if box.daemon is None:
             box.start()
         with SESSIONS[name](binary, box.project, box.user) as session:
             if name == "codex":
-                assert "trust" in box.run("doctor").stdout
                 session.trust_hooks()
-                assert "has not been told to trust" not in box.run("doctor").stdout
             yield session
 
     return start
@@ -217,7 +216,9 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
 
     with ExitStack() as stack:
         sessions = {n: stack.enter_context(SESSIONS[n](binaries[n], box.project, box.user)) for n in SESSIONS}
+        assert "has not been told to trust" in box.run("doctor").stdout
         sessions["codex"].trust_hooks()
+        assert "has not been told to trust" not in box.run("doctor").stdout
         for session in sessions.values():
             assert counts(session, "Use tabs.") == [1]
         assert current() == dict.fromkeys(SESSIONS, True)

@@ -7,6 +7,7 @@ import pytest
 
 from driver import SESSIONS, ClaudeSession, ClaudeTerminalSession, count, strings, tool_call
 from support import needs
+from support.installing import install_without_memory_tools
 from support.reader import Reader, beliefs_in, rules_in
 from support.texts import FILLER
 from support.waiting import until
@@ -28,7 +29,7 @@ def client(box):
 
     def prepare(name, kind=None, *, daemon=True):
         binary = needs.client(name)
-        box.run("install", name, "--no-service")
+        install_without_memory_tools(box, name)
         if daemon:
             box.start()
         return (kind or SESSIONS[name])(binary, box.project, box.user)

@@ -30,6 +30,7 @@ def recorded(box, client, sample, session="s", **fields):
         ("gemini-cli", ("BeforeAgent", "AfterTool")),
     ],
 )
+@pytest.mark.each_python
 def test_every_recorded_payload_is_understood(box, client, answering):
     for sample in sorted(path.stem for path in (PAYLOADS / client).iterdir()):
         assert ("Ask first." in recorded(box, client, sample, session=sample)) == sample.startswith(answering), sample

@@ -12,6 +12,7 @@ def rules(box):
     box.write(TEAM, "Ask first.")
 
 
+@pytest.mark.each_python
 def test_a_start_brings_the_rules_and_a_later_daemon_sends_only_what_changed(box):
     session = ScriptedSession(box)
     assert session.send("SessionStart") == f"livectx: rules updated.\n[{TEAM}]\nAsk first."

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from support.reports import shown
 
 
@@ -27,6 +29,7 @@ def test_imports_stop_at_a_cycle_at_five_deep_and_at_the_projects_edge(box):
     assert str(box.root / "outside/secret.md") in shown(box)[0]
 
 
+@pytest.mark.each_python
 def test_a_linked_folder_stays_inside_the_project_and_out_of_loops(box):
     box.write(box.root / "outside/secret.md", "Top secret.")
     box.write(".claude/rules/a.md", "A.")
@@ -59,6 +62,7 @@ def test_agents_md_counts_only_without_a_claude_md_and_once_when_linked(box):
     assert set(shown(box, "--client", "claude-code")[0]) == {"~/.claude/CLAUDE.md", "CLAUDE.md"}
 
 
+@pytest.mark.each_python
 def test_odd_file_names_stay_text(box):
     for name in (b"caf\xe9.md", b"two\nlines.md"):
         box.write(f".livectx/rules/{os.fsdecode(name)}", f"Rule {len(name)}.")

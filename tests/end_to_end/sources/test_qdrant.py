@@ -137,6 +137,7 @@ def test_the_daemon_never_loads_the_client_for_the_embedded_store(box):
     assert not any("numpy" in mapped.path for mapped in psutil.Process(box.daemon.pid).memory_maps())
 
 
+@pytest.mark.each_python
 def test_a_project_rule_follows_the_configured_id_and_is_exported(box):
     box.configure(projects=[{"path": str(box.project), "id": "mine"}])
     box.run("rules", "add", "Use cents.", "--name", "../money", "--project", ".", "--glob", "*.{py,pyi}")
@@ -147,23 +148,24 @@ def test_a_project_rule_follows_the_configured_id_and_is_exported(box):
     assert (rule["origin"], rule["name"], rule["globs"]) == (".livectx/rules/mine/money.md", "../money", ["*.{py,pyi}"])
 
 
-@pytest.mark.parametrize(
-    "failure", [(500, b'{"status": {"error": "down"}}'), (429, b"{}"), (200, b"<html>"), (200, b"{}")]
-)
-def test_a_failed_read_keeps_the_last_good_rules_across_a_restart(box, stand_in, remote, failure):
-    remote.put({n: {"label": f"n{n}", "content": "Other."} for n in range(2, 300)})
-    session = box.start().session()
-    session.drain()
-    stand_in.interfere = lambda action, body: failure if body and body.get("offset") else None
-    for _ in range(2):
+def test_a_failed_read_keeps_the_last_good_rules_across_a_restart(box, stand_in, remote):
+    def keeps_the_rules():
         until(lambda: box.status()["qdrant"]["state"] == "unreachable")
         assert stand_in.url in box.problems()
         assert session.prompt() == ""
         assert box.status()["projects"][0]["rules"] == 299
+
+    remote.put({n: {"label": f"n{n}", "content": "Other."} for n in range(2, 300)})
+    session = box.start().session()
+    session.drain()
+    for failure in [(500, b'{"status": {"error": "down"}}'), (429, b"{}"), (200, b"<html>"), (200, b"{}")]:
+        stand_in.interfere = lambda action, body, failure=failure: failure if body and body.get("offset") else None
+        keeps_the_rules()
         box.kill()
         box.start()
-    stand_in.interfere = lambda action, body: None
-    until(lambda: box.status()["qdrant"]["state"] == "ok")
+        keeps_the_rules()
+        stand_in.interfere = lambda action, body: None
+        until(lambda: box.status()["qdrant"]["state"] == "ok")
 
 
 def test_a_rate_limit_is_named(box, stand_in, remote, monkeypatch):

@@ -10,6 +10,8 @@ import pytest
 from support.sandbox import ScriptedSession
 from support.texts import FILLER
 
+pytestmark = pytest.mark.each_python
+
 
 def test_a_home_of_format_1_opens_whole(box, tools):
     for packed in (Path(__file__).parent / "format-1").iterdir():

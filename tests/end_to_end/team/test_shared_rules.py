@@ -28,6 +28,7 @@ def publish(box):
     return commit
 
 
+@pytest.mark.each_python
 def test_a_merged_change_reaches_every_worktree_with_its_commit(box, publish):
     box.git("init")
     box.write("CLAUDE.md", "Own.")
