@@ -1,4 +1,3 @@
-import gc
 import os
 import tempfile
 from pathlib import Path
@@ -27,11 +26,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.each_python)
     # A long test that began last would keep one worker busy while the others had nothing to do.
     items.sort(key=lambda item: [not item.path.is_relative_to(folder) for folder in SLOW_FOLDERS])
-
-
-def pytest_collection_finish():
-    # Otherwise each full garbage collection goes through every module that the tests have imported.
-    gc.freeze()
 
 
 @pytest.fixture
