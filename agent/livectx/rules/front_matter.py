@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal
 
 import yaml
 
-from livectx.rules.globs import glob_fault, match_everything, split_globs
+from livectx.rules.globs import count_patterns, glob_fault, match_everything, split_globs
+from livectx.text.limits import PATTERNS, PastLimitError
 from livectx.text.markdown import split_lines
 from livectx.text.measure import one_line
+from livectx.text.surrogates import without_surrogates
 
 Authority = Literal["absolute", "default"]
 DEFAULT_PRIORITY = 50
@@ -18,10 +21,14 @@ _GLOB_KEYS = ("paths", "globs", "applyto")
 _TRANSLATED_KEYS = {"description", "clients", "alwaysapply", *_GLOB_KEYS}
 KEYS = {"name", "authority", "priority", *_TRANSLATED_KEYS}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# The time that the YAML parser takes grows with the square of the depth.
+_DEEPEST_BRACKETS = 32
 
 
 @dataclass(frozen=True)
 class FrontMatter:
+    """Front matter is the settings at the top of a rule file. This holds them, with what is wrong in them."""
+
     name: str = ""
     description: str = ""
     authority: Authority = "default"
@@ -37,24 +44,57 @@ class FrontMatter:
 
 def read_front_matter(text: str) -> tuple[FrontMatter, str]:
     """A rule file's settings and its text. A wrong value is a fault, and its default is used."""
-    lines = split_lines(text.lstrip())
-    opened = lines[0] == "---"
-    if opened:
-        del lines[0]
+    opened, lines = _after_opening(text)
     end = next((number for number, line in enumerate(lines) if line in ("---", "...")), None)
-    fields = read_fields(lines[:end])
-    known = any(key.lower() in KEYS for key in fields)
+    known = _has_known_key(lines[:end])
     if end is None:
         unclosed = ("its front matter has no closing `---`, so it is read as text",)
         return FrontMatter(faults=unclosed if opened and known else ()), text
-    # Without an opening line, only a run of `key: value` lines can be told from a heading.
-    only_fields = all(_KEY.match(line) or line.startswith((" ", "\t", "- ")) for line in lines[:end] if line)
+    only_fields = _has_only_fields(lines[:end])
     if not ((opened and (known or only_fields)) or (known and only_fields)):
         return FrontMatter(), text
-    settings = _interpret({key.lower(): value for key, value in fields.items()})
+    settings = _interpret({key.lower(): value for key, value in read_fields(lines[:end]).items()})
     kept = {key: chunk for key, chunk in _chunks(lines[:end]).items() if key.lower() not in _TRANSLATED_KEYS}
     others = tuple(line for key, chunk in kept.items() for line in (f"{key}: {chunk[0]}".rstrip(), *chunk[1:]))
     return replace(settings, others=others), "\n".join(lines[end + 1 :])
+
+
+def measure_front_matter(text: str) -> int:
+    """Return the length of what any client may read as front matter, without parsing it.
+
+    Raise `PastLimitError` if its brackets are nested too deeply to be parsed.
+    """
+    opened, lines = _after_opening(text)
+    # Claude Code reads on past a `...`.
+    closing = "---" if "---" in lines else "..."
+    head = lines[: lines.index(closing)] if closing in lines else []
+    before_dots = head[: head.index("...")] if "..." in head else head
+    if not (_has_known_key(head) and (opened or _has_only_fields(before_dots))):
+        return 0
+    front = "\n".join(head if opened else before_dots)
+    if _bracket_depth(front) > _DEEPEST_BRACKETS:
+        raise PastLimitError(f"has brackets in its front matter past the limit of {_DEEPEST_BRACKETS} deep")
+    return len(front)
+
+
+def _after_opening(text: str) -> tuple[bool, list[str]]:
+    """Return whether the text opens with `---`, and its other lines."""
+    lines = split_lines(text.lstrip())
+    return (True, lines[1:]) if lines[0] == "---" else (False, lines)
+
+
+def _has_known_key(lines: list[str]) -> bool:
+    return any(key.lower() in KEYS for key in _chunks(lines))
+
+
+def _has_only_fields(lines: list[str]) -> bool:
+    """Without an opening line, only a run of `key: value` lines can be told from a heading."""
+    return all(_KEY.match(line) or line.startswith((" ", "\t", "- ")) for line in lines if line)
+
+
+def _bracket_depth(text: str) -> int:
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))
+    return max(accumulate(steps, lambda depth, step: max(0, depth + step), initial=0))
 
 
 def read_fields(lines: list[str]) -> dict[str, list[str]]:
@@ -80,8 +120,14 @@ def _chunks(lines: list[str]) -> dict[str, list[str]]:
 
 
 def usable_globs(values: list[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The globs in a field's values, and the faults of those left out. No globs means everywhere."""
-    found = {pattern: glob_fault(pattern) for value in values for pattern in split_globs(value)}
+    """The globs in a field's values, and the faults of those left out. No globs means everywhere.
+
+    Too many patterns in all are one fault, and none is left out, so that a rule with them can be refused as a whole.
+    """
+    listed = tuple(dict.fromkeys(pattern for value in values for pattern in split_globs(value)))
+    if too_many := PATTERNS.fault(count_patterns(listed)):
+        return listed, [too_many]
+    found = {pattern: glob_fault(pattern) for pattern in listed}
     faults = [f"the glob `{one_line(pattern, 60)}` {fault}" for pattern, fault in found.items() if fault]
     globs = tuple(pattern for pattern, fault in found.items() if not fault)
     return (() if match_everything(globs) else globs), faults
@@ -92,11 +138,12 @@ def _values(chunk: list[str]) -> list[str]:
     if not any(line.lstrip("- ").startswith(("!", "&")) for line in chunk):
         try:
             value = yaml.load("key: " + "\n".join(chunk), yaml.BaseLoader)["key"]
-        except (yaml.YAMLError, RecursionError):
+        except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+            # The last two are from an escape past the end of Unicode, such as `\U99999999`.
             value = None
         values = value if isinstance(value, list) else [value]
         if all(isinstance(entry, str) for entry in values):
-            return [entry for entry in values if entry not in ("", "~", "null")]
+            return [without_surrogates(entry) for entry in values if entry not in ("", "~", "null")]
     entries = [clean for line in chunk if (clean := f" {line}".partition(" #")[0].strip())]
     if entries and entries[0].startswith("[") and entries[-1].endswith("]"):
         return [" ".join(entries)[1:-1]]

@@ -17,7 +17,7 @@ _RULES_BY_TEXT: WeakValueDictionary[str, Rule] = WeakValueDictionary()
 
 
 class Place(NamedTuple):
-    """Where a rule comes from."""
+    """A place says where a rule comes from."""
 
     origin: str
     path: str | None
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
 
 class Loading(NamedTuple):
-    """How a client comes by a native file."""
+    """A loading says how a client comes by a native file."""
 
     client: str
     scope: Scope | None

@@ -38,10 +38,15 @@ class FolderSource(Source):
 def rule_from_markdown(scan: Scan, place: Place, text: str) -> Rule | None:
     """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan."""
     source = place.path or place.origin
-    rule, faults = scan.parsed(source, text, lambda text: scan.memo(_parse, place, scan.root, text)) or (None, ())
-    for fault in faults:
-        scan.report(source, fault)
-    return rule
+
+    def parse(text: str) -> Rule:
+        rule, faults = scan.memo(_parse, place, scan.root, text)
+        scan.admit(source, rule)
+        for fault in faults:
+            scan.report(source, fault)
+        return rule
+
+    return scan.parsed(source, text, parse)
 
 
 def is_managed_name(name: str) -> bool:

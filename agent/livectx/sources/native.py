@@ -13,6 +13,8 @@ from livectx.rules.model import DEEPEST_IMPORT, Launch, Rule, describe_scope
 from livectx.sources.building import Loading, Place, mirror_rule, native_rule, unreadable_rule
 from livectx.sources.disk import Content
 from livectx.sources.scan import Scan
+from livectx.text.limits import IMPORTS
+from livectx.text.surrogates import without_surrogates
 
 
 class NativeReading:
@@ -29,8 +31,16 @@ class NativeReading:
     def rules(self, managed: Mapping[str, Rule], is_foreign: Callable[[str], bool]) -> tuple[Rule, ...]:
         """Return its own rules, and the managed ones, present or removed, that it has as mirrors."""
         copies = ((origin, details) for origin, details in self._copies.items() if not is_foreign(origin))
-        mirrors = (self._scan.memo(mirror_rule, managed.get(origin), *details) for origin, details in copies)
-        return (*self._rules.values(), *mirrors)
+        mirrors = (self._mirror(managed.get(origin), *details) for origin, details in copies)
+        return (*self._rules.values(), *filter(None, mirrors))
+
+    def _mirror(self, source: Rule | None, copy: Copy, path: str, loading: Loading) -> Rule | None:
+        scan = self._scan
+
+        def parse(text: str) -> Rule:
+            return scan.memo(mirror_rule, source, copy._replace(text=text), path, loading)
+
+        return scan.parsed(f"{path} ({copy.source})", copy.text, parse, reader=self._launch.client)
 
     def _read_with_imports(self, first: NativeFile, skips: Callable[[str], bool]) -> None:
         scan, stack = self._scan, [(first, tuple[str, ...]())]
@@ -70,13 +80,13 @@ class NativeReading:
             content = content._replace(text=whole_text, current=False)
         self_loaded = loader.loads(file, content.real_path, self._launch)
         if known := scan.memo.recall(key := (client, file, content, self_loaded)):
+            scan.admit(file.path, known)
             return known, []
-        copies, own_text = scan.memo(split_mirrors, whole_text)
+        copies, own_text = scan.memo(_split_mirrors, whole_text)
         settings, text = scan.memo(loader.read, own_text or whole_text, file)
         text = text if own_text else ""
-        for fault in settings.faults:
-            scan.report(file.path, fault)
         candidates = scan.memo(loader.imports, text)
+        scan.take(IMPORTS, file.path, len(candidates))
         imports = self._imports(file, content.real_path, candidates)
         # A line that only imported a file does not turn into a rule when that file is deleted.
         silent = tuple(word for word in candidates if (file.path, word) in scan.disk.imported)
@@ -84,11 +94,15 @@ class NativeReading:
         scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
         words = describe_scope(scan.shown(folder), settings.globs) if folder else ""
         loading = Loading(client, scope, words, bool(file.importers), self_loaded, file.live, content.current)
+        rule = None
+        if text.strip() or not copies:
+            place = Place(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
+            rule = scan.memo(native_rule, place, loading, settings, text, silent)
+            scan.admit(file.path, rule)
+        # Only now is it certain that this text, and not the last good one, is in force.
         self._copies.update({copy.source: (copy, file.path, loading) for copy in copies})
-        if copies and not text.strip():
-            return None, []
-        place = Place(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
-        rule = scan.memo(native_rule, place, loading, settings, text, silent)
+        for fault in settings.faults:
+            scan.report(file.path, fault)
         if not (candidates or copies or settings.faults):
             # As for most files, nothing else on disk has a say in it, so the next scan can skip all this.
             scan.memo.keep(key, rule)
@@ -109,3 +123,13 @@ class NativeReading:
         target = os.path.expanduser("~") + word[1:] if word.startswith("~/") else word
         paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
         return next((path for path in paths if self._scan.exists(path)), None)
+
+
+def _split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
+    """A mirror's mark is JSON, whose escapes can stand for lone surrogates."""
+    copies, own_text = split_mirrors(text)
+    mended = (
+        copy._replace(source=without_surrogates(copy.source), scope_words=without_surrogates(copy.scope_words))
+        for copy in copies
+    )
+    return tuple(mended), own_text

@@ -1,8 +1,9 @@
 """One pass over a project's rules: what the sources and the clients' loaders read through."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -12,19 +13,40 @@ from livectx.clients import MARKERS
 from livectx.clients.values import Json
 from livectx.problems import Problem
 from livectx.rules.document import is_generated
+from livectx.rules.front_matter import measure_front_matter
+from livectx.rules.globs import count_patterns
 from livectx.rules.mirrors import split_mirrors
-from livectx.rules.model import MOST_RULES
+from livectx.rules.model import MOST_RULES, Rule
 from livectx.sources import git
-from livectx.sources.disk import Content, Disk, Fence, printable, read_settings
+from livectx.sources.client_settings import checked_settings
+from livectx.sources.disk import Content, Disk, Fence, printable
 from livectx.sources.memo import Memo
+from livectx.sources.room import NoRoomError, Room
+from livectx.text import limits
+from livectx.text.limits import Limit, PastLimitError
+from livectx.text.markdown import with_line_feeds
+from livectx.text.markdown_size import count_elements
+from livectx.text.measure import size
 from livectx.text.paths import is_within
 
 T = TypeVar("T")
 
+# A file that is refused is held in memory all the same, so past this amount files are not even read.
+_READ_BYTES = limits.TEXT_BYTES._replace(unit="bytes read", project=2 * limits.TEXT_BYTES.project)
+_LIMITS = (
+    _READ_BYTES,
+    limits.TEXT_BYTES,
+    limits.FRONT_MATTER,
+    limits.ELEMENTS,
+    limits.REPEATED,
+    limits.PATTERNS,
+    limits.IMPORTS,
+)
+
 
 @dataclass(frozen=True)
 class Bounds:
-    """What the user's configuration says about the rules of one project."""
+    """The bounds are what the user's configuration says about the rules of one project."""
 
     allow_outside: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
@@ -47,6 +69,11 @@ class Scan:
         self._faults: list[tuple[str, str]] = []
         self._counted: set[str] = set()
         self._is_full = False
+        # Reading a file makes its text the disk's last good one, before anyone knows whether it can be parsed.
+        self._good_before = dict(disk.last_good)
+        taken_before = memo.recall("room taken") or {}
+        self._rooms = {limit: Room(limit, taken_before.get(limit, ())) for limit in _LIMITS}
+        memo.keep("room taken", {limit: room.taken for limit, room in self._rooms.items()})
 
     @property
     def problems(self) -> list[Problem]:
@@ -66,28 +93,72 @@ class Scan:
         """Note a problem. `source` is a path, or the origin of a rule that is no file."""
         self._faults.append((source, fault))
 
-    def parsed(self, source: str, text: str, parse: Callable[[str], T], *, reader: str = "") -> T | None:
-        """Return what `parse` makes of one rule's text. If it raises, that is a problem of this rule alone.
+    def take(self, limit: Limit, owner: Hashable, amount: int) -> None:
+        """Count an amount against a limit. It raises if that is too much, so it belongs inside `parsed`."""
+        self._rooms[limit].take(owner, amount)
 
-        The last text that could be parsed then stands in, if there was one since the daemon started.
+    def admit(self, source: str, rule: Rule) -> None:
+        """Raise unless the rule can be hashed and stored, and is within the limits. It belongs inside `parsed`."""
+        patterns, repeated = self.memo(_examine_rule, rule)
+        # Rules with the same globs share their compiled patterns.
+        self.take(limits.PATTERNS, rule.globs, patterns)
+        self.take(limits.REPEATED, source, repeated)
+
+    def parsed(self, source: str, text: str, parse: Callable[[str], T], *, reader: str = "") -> T | None:
+        """Return what `parse` makes of one rule's text. A failure or a passed limit is a problem of this rule alone.
+
+        The last good text then stands in, if there was one. That of a file is also kept across a restart.
         `reader` tells apart the clients that each parse the same file.
         """
-        failure, good_text = self.memo.recall(("failure", source, reader, text)), ("good text", source, reader)
-        if failure is None:
-            try:
-                result = parse(text)
-            except Exception as error:
-                logger.opt(exception=error).warning("{} could not be parsed", source)
-                self.memo.keep(("failure", source, reader, text), failure := type(error).__name__)
-            else:
-                self.memo.keep(good_text, text)
-                return result
+
+        def measure_and_parse(text: str) -> T:
+            text_bytes, front_matter, elements = self.memo(_measure_text, text)
+            self.take(limits.ELEMENTS, source, elements)
+            self.take(limits.FRONT_MATTER, source, front_matter)
+            self.take(limits.TEXT_BYTES, source, text_bytes)
+            if isinstance(result := parse(text), Rule):
+                self.admit(source, result)
+            return result
+
+        return self._or_last_good(source, text, measure_and_parse, reader)
+
+    def _or_last_good(self, source: str, text: str, parse: Callable[[str], T], reader: str) -> T | None:
+        good_text = ("good text", source, reader)
+        result, fault = self._attempt(source, text, parse, reader)
+        if fault is None:
+            self.memo.keep(good_text, text)
+            return result
         earlier = self.memo.recall(good_text)
-        if earlier is None or earlier == text:
-            self.report(source, f"could not be parsed ({failure}); the log says why")
-            return None
-        self.report(source, f"could not be parsed ({failure}), so its last good text stays in force; the log says why")
-        return parse(earlier)
+        if earlier is None:
+            earlier = self._good_before.get(source)
+        if earlier is not None and earlier != text:
+            result, earlier_fault = self._attempt(source, earlier, parse, reader)
+            if earlier_fault is None:
+                if source in self.disk.last_good:
+                    self.disk.last_good[source] = earlier
+                self.report(source, f"{fault}; its last good text stays in force")
+                return result
+        # The disk must not store, as the last good text, one that was never in force.
+        self.disk.last_good.pop(source, None)
+        self.report(source, fault)
+        return None
+
+    def _attempt(self, source: str, text: str, parse: Callable[[str], T], reader: str) -> tuple[T | None, str | None]:
+        """Return the result, or else the fault. A text that has failed is not parsed or logged again."""
+        if fault := self.memo.recall(key := ("fault", source, reader, text)):
+            return None, fault
+        try:
+            return parse(text), None
+        except NoRoomError as error:
+            # The next scan may have room for the same text.
+            return None, str(error)
+        except PastLimitError as error:
+            fault = str(error)
+        except Exception as error:
+            logger.opt(exception=error).warning("{} could not be parsed", source)
+            fault = f"could not be parsed ({type(error).__name__}); the log says why"
+        self.memo.keep(key, fault)
+        return None, fault
 
     def read(self, path: str, owner: str | None, importers: tuple[str, ...] = ()) -> Content | None:
         """Read a rule's file. `owner` is the folder whose file it is, or None for the user's own."""
@@ -97,6 +168,8 @@ class Scan:
             if not self._is_full and self.disk.exists(path):
                 self._is_full = True
                 self.report(path, f"this and later files are past the limit of {MOST_RULES:,} rules")
+            return None
+        if not self._has_room_to_read(path):
             return None
         if owner is None:
             self._personal.add(path)
@@ -114,8 +187,10 @@ class Scan:
 
     def holds_only_mirrors(self, path: str, owner: str) -> bool:
         content = self.read(path, owner)
-        copies, rest = self.memo(split_mirrors, content.text if content else "")
-        return bool(copies) and not rest.strip()
+        if content is None or "<!-- livectx" not in content.text:
+            return False
+        split = self.parsed(path, content.text, partial(self.memo, split_mirrors), reader="mirrors")
+        return split is not None and bool(split[0]) and not split[1].strip()
 
     def exists(self, path: str) -> bool:
         return self.disk.exists(path)
@@ -125,13 +200,28 @@ class Scan:
 
     def settings(self, path: str) -> Json:
         content = self.disk.read(path, None, is_settings=True)
-        return (content and self.memo(read_settings, path, content.text)) or {}
+        if content is None:
+            return {}
+        return self._or_last_good(path, content.text, partial(self.memo, checked_settings, path), "settings") or {}
 
     def main_work_tree(self, root: str) -> str | None:
         return self.memo(git.main_work_tree, root)
 
     def shown(self, path: str) -> str:
         return shown_path(path, self.root)
+
+    def _has_room_to_read(self, path: str) -> bool:
+        found = self.disk.probe(path)
+        # The disk itself refuses a file that is past the limit for one rule.
+        if isinstance(found, int) or found.size > _READ_BYTES.rule:
+            return True
+        try:
+            self.take(_READ_BYTES, path, found.size)
+        except NoRoomError as error:
+            self.report(path, str(error))
+            self.disk.garbled.add(path)
+            return False
+        return True
 
     def _fence(self, owner: str | None, folders: Iterable[str]) -> Fence:
         """A repository may come from anyone, so its files stay inside it. Other files are the user's own.
@@ -147,6 +237,22 @@ class Scan:
                     top = tree
             self._fences[key] = (top, *self.bounds.allow_outside) if top else None
         return self._fences[key]
+
+
+def _measure_text(text: str) -> tuple[int, int, int]:
+    """Return its bytes, the length of its front matter and its elements, which are all known without parsing it."""
+    limits.ELEMENTS.check(elements := count_elements(with_line_feeds(text)))
+    limits.FRONT_MATTER.check(front_matter := measure_front_matter(text))
+    return size(text), front_matter, elements
+
+
+def _examine_rule(rule: Rule) -> tuple[int, int]:
+    """Return how many patterns it has, and how many characters its blocks repeat."""
+    # A rule works these out when they are first asked for. A failure then would cost the whole project.
+    _ = (rule.hash, rule.item, rule.tokens, rule.identity)
+    # The hashes accept a lone surrogate, but the database and the replies do not.
+    "".join((rule.origin, rule.name, rule.description, rule.scope_words, *rule.clients, *rule.globs)).encode()
+    return count_patterns(rule.globs), sum(block.repeated for block in rule.blocks)
 
 
 def shown_path(path: str, root: str) -> str:

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from livectx.text.limits import REPEATED
 from livectx.text.markdown import Node, parse, split_lines
 from livectx.text.measure import clip, digest, one_line
 
@@ -34,6 +35,8 @@ Kind = Literal["heading", "item", "row", "code", "text"]
 
 
 class Block(NamedTuple):
+    """A block is a heading, paragraph, list item, table row or piece of code, with what it stands under."""
+
     id: str
     kind: Kind
     text: str
@@ -51,8 +54,15 @@ class Block(NamedTuple):
         """The path of the blocks that stand under this one."""
         return self.path if self.kind == "heading" else (*self.path, self.body)
 
+    @property
+    def repeated(self) -> int:
+        """How many characters it repeats of what it stands under. They are stored again with each block."""
+        return len("".join((*self.path, *self.headings, *self.leads)))
+
 
 class _Parent(NamedTuple):
+    """A parent is a heading or a lead, as the blocks under it refer to it."""
+
     body: str
     text: str
 
@@ -61,7 +71,10 @@ _Leads = tuple[_Parent, ...]
 
 
 def split_blocks(markdown: str) -> tuple[Block, ...]:
-    """The blocks of a text, in order. HTML comments between blocks and thematic breaks are left out."""
+    """The blocks of a text, in order. HTML comments between blocks and thematic breaks are left out.
+
+    Raises `PastLimitError` for a text that is too large.
+    """
     splitter = _Splitter(split_lines(markdown))
     root = parse(splitter.lines)
     splitter.visit(root.children, ())
@@ -87,10 +100,12 @@ def whole_blocks(blocks: Sequence[Block]) -> Iterator[tuple[int, tuple[Block, ..
 
 
 class _Splitter:
+    """Walks the elements of a text in order, and collects their blocks."""
+
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self.blocks: dict[str, Block] = {}
-        self._taken = 0
+        self._taken = self._repeated = 0
         self._place: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
         self._headings: list[tuple[str, _Parent]] = []
         self._steps: Counter[str] = Counter()
@@ -182,7 +197,9 @@ class _Splitter:
         for number, part in enumerate(parts, 1):
             own = body if number == 1 else digest(body, "part", str(number))
             block = Block(digest(*path, own), kind, part, own, path, titles, lead_texts, numbered, number, len(parts))
-            self.blocks.setdefault(block.id, block)
+            if self.blocks.setdefault(block.id, block) is block:
+                self._repeated += block.repeated
+        REPEATED.check(self._repeated)
         return _Parent(body, clip(text, LEAD_BYTES))
 
 

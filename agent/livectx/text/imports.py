@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
+from livectx.text.limits import PastLimitError
 from livectx.text.markdown import parse, split_lines
 
 _IMPORT = re.compile(r"(?:^|(?<=[\s*\[|]))@((?:\\ |[^\s*\]|])+)")
@@ -25,7 +26,13 @@ def find_bare_imports(text: str) -> tuple[str, ...]:
 # Each client that reads a file asks in turn.
 @lru_cache(maxsize=4)
 def _prose(text: str) -> list[str]:
-    return [_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk()] if "@" in text else []
+    if "@" not in text:
+        return []
+    try:
+        return [_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk()]
+    except PastLimitError:
+        # Such a text is refused when it is split into blocks, so it imports nothing.
+        return []
 
 
 @lru_cache(maxsize=4)
@@ -33,10 +40,10 @@ def without_import_lines(text: str, imports: tuple[str, ...]) -> str:
     """The text without the lines that do nothing but import."""
     if not imports:
         return text
-    lines = split_lines(text)
+    lines, targets = split_lines(text), frozenset(imports)
     paragraphs = (node for node in parse(lines).walk() if node.type == "paragraph")
     dropped = {
-        number for node in paragraphs for number in range(node.start, node.end) if _only_imports(lines[number], imports)
+        number for node in paragraphs for number in range(node.start, node.end) if _only_imports(lines[number], targets)
     }
     return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
 

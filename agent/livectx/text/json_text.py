@@ -19,6 +19,8 @@ _DECODER = json.JSONDecoder()
 
 
 class _Entry(NamedTuple):
+    """An entry is one member of a list or an object, with the offsets at which it stands in the text."""
+
     name: str | int
     start: int
     value: int
@@ -63,7 +65,11 @@ def append(text: str, address: Address, value: object, key: str | None = None) -
         return f"{text[: entries[-1].end]},{indent}{entry}{text[entries[-1].end :]}"
     # What follows the entry tells `remove` which line end, if any, was added with it.
     rest = text[opening + 1 :]
-    closing = newline + outer if rest[0] in "]}" else newline * rest.startswith(("\n", "\r\n"))
+    closing = ""
+    if rest[0] in "]}":
+        closing = newline + outer
+    elif rest.startswith(("\n", "\r\n")):
+        closing = newline
     return f"{text[: opening + 1]}{indent}{entry}{closing}{rest}"
 
 

@@ -2,10 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
+
+from livectx.text.limits import ELEMENTS, PastLimitError
+from livectx.text.markdown_size import count_elements, count_markers
+
+# The parser goes over an ordinary text about three times. Over a quote that goes on without its `>`, it can go once
+# for each line. So its work is counted, in characters, and each look at a line costs as much as 50 more of them.
+_MOST_PASSES = 10
+_WORK_FOR_A_LINE = 50
+_WORK_FOR_ANY_TEXT = 20_000
+
+
+def _count_work(state: StateBlock, line: int, end: int, probing: bool) -> bool:
+    """A rule for the parser that matches nothing. It runs whenever the parser asks what a line begins."""
+    work = _WORK_FOR_A_LINE + state.eMarks[line] - state.bMarks[line]
+    if not probing and state.tokens and state.tokens[-1].type == "blockquote_open":
+        # The parser has just gone over all of these lines, to find where the quote ends.
+        work += _WORK_FOR_A_LINE * (end - line)
+    state.env["work left"] -= work
+    if state.env["work left"] < 0:
+        raise PastLimitError(f"has quotes or lists that take the parser past the limit of {_MOST_PASSES} passes")
+    return False
 
 
 def _skip_line(state: StateBlock, line: int, end: int, probing: bool) -> bool:
@@ -16,6 +38,9 @@ def _skip_line(state: StateBlock, line: int, end: int, probing: bool) -> bool:
 
 # Inline parsing would triple the time, and nothing here needs it.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
+_PARSER.block.ruler.before(
+    "table", "count_work", _count_work, {"alt": ["paragraph", "reference", "blockquote", "list"]}
+)
 # Quadratic on some texts, and of no use in finding fences: link definitions, tables, and quotes that go on without
 # their `>`. HTML blocks would hide the fence in a message such as "<file>\n```".
 _FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(
@@ -25,14 +50,13 @@ _FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, pr
 # Lists and quotes take most of the parser's time, so a text that is little else is read without them.
 _FLAT_FENCE_PARSER = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
 _FLAT_FENCE_PARSER.block.ruler.at("paragraph", _skip_line)
-_MARKER = re.compile(r"(?<![^\s>])(?:>|[-+*]\s|[0-9]{1,9}[.)]\s)")
 _MOST_MARKERS = 50_000
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")
 
 
 @dataclass(slots=True)
 class Node:
-    """A Markdown element on the lines from `start` up to, but without, `end`."""
+    """A node is a Markdown element on the lines from `start` up to, but without, `end`."""
 
     type: str
     start: int
@@ -50,7 +74,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Fence:
-    """Fenced code on the lines from `start` up to, but without, `end`."""
+    """A fence is code on the lines from `start` up to, but without, `end`."""
 
     start: int
     end: int
@@ -68,8 +92,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def parse(lines: list[str]) -> Node:
+    """Return the tree of the lines' elements. Raise `PastLimitError` if they would take too long to parse."""
+    text = "\n".join(lines)
+    ELEMENTS.check(elements := count_elements(text))
+    most_work = _WORK_FOR_ANY_TEXT + _MOST_PASSES * (len(text) + _WORK_FOR_A_LINE * elements)
     stack = [Node("root", 0, len(lines))]
-    for token in _PARSER.parse("\n".join(lines)):
+    for token in _PARSER.parse(text, {"work left": most_work}):
         if token.nesting < 0:
             stack.pop()
         elif token.type == "inline":
@@ -87,7 +115,7 @@ def find_fences(text: str) -> list[Fence]:
     """The code fences at any depth of lists and quotes, in time linear in the text."""
     if "```" not in text and "~~~" not in text:
         return []
-    parser = _FENCE_PARSER if len(_MARKER.findall(text)) <= _MOST_MARKERS else _FLAT_FENCE_PARSER
+    parser = _FENCE_PARSER if count_markers(text) <= _MOST_MARKERS else _FLAT_FENCE_PARSER
     return [
         Fence(token.map[0], token.map[1], token.info.strip(), token.content.removesuffix("\n"))
         for token in parser.parse(text)
@@ -100,12 +128,11 @@ def has_conflict(text: str) -> bool:
     if "<<<<<<<" not in text:
         return False
     lines = split_lines(text)
-    fence_at = {
-        number: node.start
-        for node in parse(lines).walk()
-        if node.type == "fence"
-        for number in range(node.start, node.end)
-    }
+    fence_at: dict[int, int] = {}
+    # A text past a limit is refused later, by the name of that limit.
+    with suppress(PastLimitError):
+        fences = (node for node in parse(lines).walk() if node.type == "fence")
+        fence_at = {number: fence.start for fence in fences for number in range(fence.start, fence.end)}
     marks = [number for number, line in enumerate(lines) if _CONFLICT_MARKER.match(line)]
     for found in re.finditer("<=+>", "".join(lines[number][0] for number in marks)):
         first, last = marks[found.start()], marks[found.end() - 1]

@@ -25,7 +25,7 @@ _PUNCTUATION = frozenset(".,;:()\u3002\u3001\uff0c\u2014\u2013")
 
 
 class Sentence(NamedTuple):
-    """A sentence of prose, a row of a table, or a line of code."""
+    """A sentence is one of prose, a row of a table, or a line of code."""
 
     text: str
     plain: str
@@ -37,6 +37,8 @@ class Sentence(NamedTuple):
 
 
 class Word(NamedTuple):
+    """A word is kept in the plain form in which it is compared, with where it stands in its text."""
+
     plain: str
     start: int
     end: int

@@ -41,6 +41,8 @@ _WORDS = frozenset({"word", "number", "string", "raw_string", "ansi_c_string", "
 
 
 class Command(NamedTuple):
+    """A command is one program that a script runs, with its arguments."""
+
     words: tuple[str, ...]
     """The program and its arguments, without their quotes. Empty for such things as the list of a `for`."""
     folder: str | None = "."
@@ -55,6 +57,8 @@ class Command(NamedTuple):
 
 
 class Script(NamedTuple):
+    """A script is what a shell was given to run, read as its commands."""
+
     commands: tuple[Command, ...]
     """In the order that they would start, with those inside `$(...)` and `bash -c`."""
     last_folder: str | None
@@ -74,11 +78,11 @@ def parse_script(text: str, clock: Callable[[], float]) -> Script | None:
 
 
 class _UnreadableError(Exception):
-    pass
+    """The script has a syntax error, or is past a limit of size or time."""
 
 
 class _Place(NamedTuple):
-    """What a shell remembers of its folders."""
+    """A place is what a shell remembers of its folders."""
 
     folder: str | None = "."
     previous: str | None = None
@@ -153,7 +157,7 @@ class _Reader:
 
 
 class _Parts:
-    """The nodes of one command, sorted by what they are for."""
+    """The parts are the nodes of one command, sorted by what they are for."""
 
     def __init__(self) -> None:
         self.words: list[Node] = []

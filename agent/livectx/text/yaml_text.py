@@ -18,7 +18,8 @@ def with_list_changed(text: str, key: str, dropped: Collection[int], added: Sequ
     with suppress(yaml.YAMLError):
         after = yaml.safe_load(edited) or {}
         if isinstance(after, dict) and after | {key: after.get(key) or []} == before | {key: entries}:
-            return "\ufeff" * text.startswith("\ufeff") + edited.replace("\n", newline)
+            byte_order_mark = "\ufeff" if text.startswith("\ufeff") else ""
+            return byte_order_mark + edited.replace("\n", newline)
     return None
 
 

@@ -10,10 +10,14 @@ import uuid
 from typing import Any, NamedTuple
 
 from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority, usable_globs
-from livectx.rules.globs import Scope
+from livectx.rules.globs import Scope, count_patterns
 from livectx.rules.model import MOST_RULE_BYTES, STORE_PREFIX, Rule, describe_scope
 from livectx.text.blocks import split_blocks
+from livectx.text.limits import ELEMENTS, PATTERNS
+from livectx.text.markdown import with_line_feeds
+from livectx.text.markdown_size import count_elements
 from livectx.text.measure import one_line, size
+from livectx.text.surrogates import without_surrogates
 
 Payload = dict[str, Any]
 GLOBAL = "global"
@@ -22,10 +26,12 @@ _SCHEME = re.compile(r"^(https?|ssh|git)://", re.IGNORECASE)
 
 
 class MalformedPointError(ValueError):
-    """The message completes "the point ..."."""
+    """A point holds no usable rule. The message completes "the point ..."."""
 
 
 class StoredRule(NamedTuple):
+    """A stored rule is what one point says, whichever layout it has."""
+
     name: str
     text: str
     project: str | None = None
@@ -61,19 +67,23 @@ def read_payload(point: str, payload: Payload) -> StoredRule | None:
     name, text, project, priority = fields
     if not isinstance(text, str) or not text.strip():
         raise MalformedPointError("has no text")
-    text = text.encode(errors="replace").decode()
+    text = without_surrogates(text)
     if size(text) > MOST_RULE_BYTES:
         raise MalformedPointError("is larger than the limit of 1 MB for a rule")
     given = payload.get("globs") or []
     listed = given if isinstance(given, list) else [given]
     if not all(isinstance(pattern, str) for pattern in listed):
         raise MalformedPointError("has `globs` that are not text")
-    globs, faults = usable_globs(listed)
+    globs, faults = usable_globs([without_surrogates(pattern) for pattern in listed])
+    # A point that is refused here keeps its last good rule in the snapshot, and so across a restart.
+    if fault := PATTERNS.fault(count_patterns(globs)) or ELEMENTS.fault(count_elements(with_line_feeds(text))):
+        raise MalformedPointError(fault)
     if faults:
         raise MalformedPointError(f"cannot be scoped: {faults[0]}")
     authority: Authority = "absolute" if str(payload.get("authority")).lower() == "absolute" else "default"
     priority = max(0, min(100, round(priority)))
-    return StoredRule(one_line(str(name or point), 200), text, project, authority, priority, globs)
+    name = one_line(without_surrogates(str(name or point)), 200)
+    return StoredRule(name, text, project and without_surrogates(project), authority, priority, globs)
 
 
 def write_payload(rule: StoredRule, now: str) -> tuple[str, Payload]:
