@@ -1,14 +1,21 @@
 """The limits in security.md, memory.md and chat.md, each tried just under and just past. Linux only.
 
-Every trial has a sandbox of its own. Its memory is the peak of the process that did the work, and its time
+Every trial has a sandbox and a process of its own. That process caps its memory, and the daemon, the commands and the
+hooks that it starts inherit the cap. The memory shown is the peak of the process that did the work, and the time
 includes making the input.
 """
 
 import asyncio
+import json
+import multiprocessing
 import re
+import resource
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -22,10 +29,14 @@ from support.waiting import until
 
 KB, MB = 1024, 1024 * 1024
 MOST_SECONDS, MOST_SECONDS_TO_REFUSE, MOST_MB = 30, 10, 700
+# RLIMIT_DATA counts all writable memory, used or not, such as the whole stack of each thread.
+CAP_MB = 900
 CHAT = "/v1/chats/customer/"
 
 
 class Limit(NamedTuple):
+    """A limit is tried at two sizes: one that must be taken, and one that must be refused in given words."""
+
     what: str
     under: int
     past: int
@@ -54,6 +65,77 @@ def rule(box: Sandbox, size: int) -> object:
 
 def rules(box: Sandbox, count: int) -> object:
     return delivered(box, {f".livectx/rules/{n}.md": f"Marker {n}." for n in range(count)})
+
+
+def checked(make: Callable[[int], str], box: Sandbox, size: int) -> object:
+    """Give one rule to the daemon, and to `livectx check`, which reads it by itself."""
+    box.write(".livectx/rules/a.md", make(size))
+    session = box.session()
+    if "limit" in box.run("check", status=None).stdout:
+        return until(lambda: refusals(box))
+    return until(lambda: refusals(box) or "Marker" in session.opening + session.touch("a"))
+
+
+def in_a_rule(make: Callable[[int], str]) -> Callable[[Sandbox, int], object]:
+    return partial(checked, make)
+
+
+def absolute(text: str, fields: str = "") -> str:
+    """Return a rule that has seven lines before the text, or more if `fields` has several."""
+    return f"---\nauthority: absolute\n{fields}\n---\n\nMarker.\n\n{text}"
+
+
+def wide_table(rows: int) -> str:
+    """Each row is a line and 250 cells, however short it is."""
+    return absolute("|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "".join(f"{n}\n" for n in range(rows)))
+
+
+def list_items(box: Sandbox, count: int) -> object:
+    """The rule is the user's own, since the token budget would hold back a project's of this size."""
+    return delivered(box, {f"{box.home}/rules/a.md": absolute("".join(f"- {n}\n" for n in range(count)))})
+
+
+def under_leads(count: int) -> str:
+    """Each item repeats ten parents of 400 characters, and their hashes."""
+    parents = "".join("  " * depth + "- " + "w" * 500 + "\n" for depth in range(10))
+    return absolute(parents + "".join("  " * 10 + f"- {n}\n" for n in range(count)))
+
+
+def broken_quotes(count: int) -> str:
+    """The parser looks for the end of each quote in all the lines that follow, up to an empty one."""
+    return absolute(("> # a\nb\n" * count + "\n") * (20_000 // count))
+
+
+def patterns(count: int, folder: str = "d") -> str:
+    """Each begins with a bracket, so that all must be compiled for any path. The last to be tried is `a`."""
+    ranges = (f"'[{folder}]{start}/{{{start}..{min(start + 500, count) - 1}}}'" for start in range(1, count, 500))
+    return absolute("", f"globs: [a, {', '.join(ranges)}]")
+
+
+def in_a_project(make: Callable[[int], str], box: Sandbox, count: int) -> object:
+    """Add rules up to that count, and an ordinary one that is read after them and must arrive."""
+    for n in range(count):
+        if not (box.project / f".livectx/rules/{n:04}.md").exists():
+            box.write(f".livectx/rules/{n:04}.md", make(n))
+    box.write(".livectx/rules/last.md", f"---\nauthority: absolute\npriority: 100\n---\nLast of {count}.")
+    session = box.session()
+    until(lambda: f"Last of {count}." in session.opening + session.touch("b"), MOST_SECONDS * 2)
+    return refusals(box) or True
+
+
+def excludes(box: Sandbox, count: int) -> object:
+    listed = [f"**/[d]{n}/CLAUDE.md" for n in range(count)]
+    box.write(".claude/settings.json", json.dumps({"claudeMdExcludes": listed}))
+    return delivered(box, {"CLAUDE.md": "Text.", ".livectx/rules/a.md": "Marker."})
+
+
+def file_names(box: Sandbox, count: int) -> object:
+    box.write(".gemini/settings.json", json.dumps({"context": {"fileName": [f"{n}.md" for n in range(count)]}}))
+    return delivered(box, {".livectx/rules/a.md": "Marker."})
+
+
+def import_words(box: Sandbox, count: int) -> object:
+    return delivered(box, {"CLAUDE.md": " ".join(f"@{n}" for n in range(count)), ".livectx/rules/a.md": "Marker."})
 
 
 def imports(box: Sandbox, depth: int) -> object:
@@ -180,6 +262,65 @@ DAEMON = (
     at("a glob's expansions", 1000, partial(glob, lambda n: (f"{{1..{n}}}", str(n))), "1,000 patterns"),
     at("`*` in a name", 4, partial(glob, lambda n: ("a*" * n, "a" * n)), "limit of 4"),
     at("`**` in a path", 4, partial(glob, lambda n: ("**/a/" * n, "a/" * n + "b")), "limit of 4"),
+    Limit("rows of a table 250 wide", 396, 150_000, in_a_rule(wide_table), "limit of 100,000 lines"),
+    at("list items", 49_996, list_items, "limit of 100,000 lines"),
+    Limit("items under ten long leads", 1900, 2000, in_a_rule(under_leads), "limit of 8,000,000 characters"),
+    Limit("quotes that go on without `>`", 10, 20_000, in_a_rule(broken_quotes), "limit of 10 passes"),
+    Limit("front matter", 15_900, 16_000, in_a_rule(lambda n: absolute("", "name:" + "\n- a" * n)), "limit of 64,000"),
+    at("brackets in front matter", 32, in_a_rule(lambda n: absolute("", "name: " + "[" * n)), "limit of 32 deep"),
+    at("a rule's glob patterns", 2000, in_a_rule(patterns), "limit of 2,000 glob patterns"),
+    at("patterns in `claudeMdExcludes`", 2000, excludes, "limit of 2,000 glob patterns"),
+    at("file names in a client's settings", 100, file_names, "limit of 100 names"),
+    at("words that may be imports", 2000, import_words, "limit of 2,000 words"),
+    Limit(
+        "a project's rules of 1 MB",
+        16,
+        200,
+        partial(in_a_project, lambda n: f"{n} word " * (MB // len(f"{n} word "))),
+        "limit of 16,777,216 bytes",
+    ),
+    Limit(
+        "a project's rules of 120 KB",
+        273,
+        400,
+        partial(in_a_project, lambda n: f"{n:04} word " * (12 * KB)),
+        "limit of 33,554,432 bytes",
+    ),
+    Limit(
+        "a project's rules of 40,000 list items",
+        3,
+        50,
+        partial(in_a_project, lambda n: "".join(f"- {n} {item}\n" for item in range(40_000))),
+        "limit of 250,000 lines",
+    ),
+    Limit(
+        "a project's rules of 2,400 list items",
+        104,
+        200,
+        partial(in_a_project, lambda n: "".join(f"- {n} {item}\n" for item in range(2400))),
+        "limit of 500,000 lines",
+    ),
+    Limit(
+        "a project's rules with long leads",
+        4,
+        8,
+        partial(in_a_project, lambda n: f"{under_leads(1900)}\nRule {n}."),
+        "limit of 32,000,000 characters",
+    ),
+    Limit(
+        "a project's rules of 2,000 patterns",
+        5,
+        50,
+        partial(in_a_project, lambda n: patterns(2000, f"d{n}")),
+        "limit of 10,000 glob patterns",
+    ),
+    Limit(
+        "a project's rules with long front matter",
+        15,
+        100,
+        partial(in_a_project, lambda n: f"---\nname: r{n}\ndescription: [" + "a," * 31_900 + "]\n---\nText."),
+        "limit of 1,000,000 characters",
+    ),
     at("watched folders", 20_000, folders, "20,000"),
     at("a chat's message", MB, lambda box, n: say(box, "a" * n), "413.*1 MB"),
     at("a hostile message", MB, lambda box, n: say(box, ("~~~\n~~~\n" + "- - - - - a\n" * n)[:n]), "413.*1 MB"),
@@ -216,6 +357,9 @@ LIBRARY = (
 )
 
 
+LIMITS = (*DAEMON, *MCP, *LIBRARY)
+
+
 def tried(limit: Limit, through: object, size: int) -> tuple[object, float]:
     started = time.perf_counter()
     try:
@@ -225,16 +369,24 @@ def tried(limit: Limit, through: object, size: int) -> tuple[object, float]:
     return outcome, time.perf_counter() - started
 
 
-def figure(limit: Limit) -> Figure:
+def figure(number: int) -> Figure:
+    """A limit is given by its number, since its functions cannot be sent to another process."""
+    limit = LIMITS[number]
     with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as box:
         box.configure()
         through = Tools(box) if limit in MCP else box.start() if limit in DAEMON else box
         process = through.process if limit in MCP else box.daemon
         (under, first), (past, second) = (tried(limit, through, size) for size in (limit.under, limit.past))
         status = Path(f"/proc/{process.pid if process else 'self'}/status").read_text()
+        cap = resource.prlimit(process.pid if process else 0, resource.RLIMIT_DATA)[1]
     peak = int(status.partition("VmHWM:")[2].split()[0]) / KB
-    faults = [f"not taken: {under}"] * (under is not True)
-    faults += [f"not refused by name: {past}"] * (not re.search(limit.refusal, str(past)))
+    faults = []
+    if cap != CAP_MB * MB:
+        faults.append("ran without the cap")
+    if under is not True:
+        faults.append(f"not taken: {str(under)[:200]}")
+    if not re.search(limit.refusal, str(past)):
+        faults.append(f"not refused by name: {str(past)[:200]}")
     return Figure(
         f"limit: {limit.what}",
         "; ".join([f"{limit.past:,}: {second:.1f} s, peak {peak:.0f} MB", *faults]),
@@ -244,5 +396,21 @@ def figure(limit: Limit) -> Figure:
     )
 
 
+def cap_figure() -> Figure:
+    """Some kernels accept the cap and do not enforce it, and then the other figures would prove less."""
+    done = subprocess.run([sys.executable, "-c", f"bytearray({CAP_MB * MB})"], capture_output=True, text=True)
+    refused = "MemoryError" in done.stderr
+    return Figure(f"asking for {CAP_MB} MB under the cap", "refused" if refused else "given", "", "refused", refused)
+
+
+def capped(trial: Callable[[], Figure]) -> Figure:
+    """Run a trial in a new process, in which neither it nor any process that it starts can pass the cap."""
+    cap = (resource.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), resource.setrlimit, cap) as pool:
+        return pool.submit(trial).result()
+
+
 def figures() -> Iterator[Figure]:
-    return map(figure, (*DAEMON, *MCP, *LIBRARY))
+    yield capped(cap_figure)
+    for number in range(len(LIMITS)):
+        yield capped(partial(figure, number))

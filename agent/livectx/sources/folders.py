@@ -39,14 +39,15 @@ def rule_from_markdown(scan: Scan, place: Place, text: str) -> Rule | None:
     """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan."""
     source = place.path or place.origin
 
-    def parse(text: str) -> Rule:
+    def parse(text: str) -> tuple[Rule, tuple[str, ...]]:
         rule, faults = scan.memo(_parse, place, scan.root, text)
         scan.admit(source, rule)
-        for fault in faults:
-            scan.report(source, fault)
-        return rule
+        return rule, faults
 
-    return scan.parsed(source, text, parse)
+    rule, faults = scan.parsed(source, text, parse) or (None, ())
+    for fault in faults:
+        scan.report(source, fault)
+    return rule
 
 
 def is_managed_name(name: str) -> bool:

@@ -23,20 +23,21 @@ class Room:
 
     def take(self, owner: Hashable, amount: int) -> None:
         """Count an amount, or raise `PastLimitError`. An owner that asks for the same again is counted once."""
-        if not amount or (owner, amount) in self.taken:
+        if not amount or (claim := (owner, amount)) in self.taken:
             return
         limit = self._limit
-        most = limit.project * 2 if (owner, amount) in self._taken_before else limit.project
-        is_large = amount > limit.ordinary
-        if is_large:
-            limit.check(amount)
-            if self._by_large + amount > most // 2:
-                raise NoRoomError(
-                    f"is past the limit of {limit.project // 2:,} {limit.unit} for a project's large rules"
-                )
+        # Every scan comes here several times for each rule, so the usual case is kept short.
+        if amount > limit.ordinary or self._by_all + amount > limit.project:
+            self._check(amount, limit.project * 2 if claim in self._taken_before else limit.project)
+        if amount > limit.ordinary:
+            self._by_large += amount
+        self._by_all += amount
+        self.taken.add(claim)
+
+    def _check(self, amount: int, most: int) -> None:
+        limit = self._limit
+        limit.check(amount)
+        if amount > limit.ordinary and self._by_large + amount > most // 2:
+            raise NoRoomError(f"is past the limit of {limit.project // 2:,} {limit.unit} for a project's large rules")
         if self._by_all + amount > most:
             raise NoRoomError(f"is past the limit of {limit.project:,} {limit.unit} for a project")
-        self.taken.add((owner, amount))
-        self._by_all += amount
-        if is_large:
-            self._by_large += amount

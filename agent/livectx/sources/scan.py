@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -32,7 +32,7 @@ from livectx.text.paths import is_within
 T = TypeVar("T")
 
 # A file that is refused is held in memory all the same, so past this amount files are not even read.
-_READ_BYTES = limits.TEXT_BYTES._replace(unit="bytes read", project=2 * limits.TEXT_BYTES.project)
+_READ_BYTES = replace(limits.TEXT_BYTES, unit="bytes read", project=2 * limits.TEXT_BYTES.project)
 _LIMITS = (
     _READ_BYTES,
     limits.TEXT_BYTES,
@@ -108,7 +108,8 @@ class Scan:
         """Return what `parse` makes of one rule's text. A failure or a passed limit is a problem of this rule alone.
 
         The last good text then stands in, if there was one. That of a file is also kept across a restart.
-        `reader` tells apart the clients that each parse the same file.
+        `reader` tells apart the clients that each parse the same file. A `parse` that returns more than the bare rule
+        must call `admit` itself.
         """
 
         def measure_and_parse(text: str) -> T:

@@ -3,7 +3,7 @@
 `docs/security.md` lists them, and says how each is counted.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 _KB, _MB = 1024, 1024 * 1024
 
@@ -12,7 +12,8 @@ class PastLimitError(Exception):
     """A text is too large to use. The message names the limit, and completes "the file ..."."""
 
 
-class Limit(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Limit:
     """A limit says how much of one thing a rule may have, and how much all the rules of a project."""
 
     unit: str
@@ -31,7 +32,7 @@ class Limit(NamedTuple):
 
 
 TEXT_BYTES = Limit("bytes of text", ordinary=128 * _KB, rule=_MB, project=32 * _MB)
-FRONT_MATTER = Limit("characters of front matter", ordinary=4000, rule=64_000, project=4_000_000)
+FRONT_MATTER = Limit("characters of front matter", ordinary=4000, rule=64_000, project=2_000_000)
 ELEMENTS = Limit("lines, list or quote markers and table cells", ordinary=5000, rule=100_000, project=500_000)
 REPEATED = Limit("characters of repeated headings and leads", ordinary=250_000, rule=8_000_000, project=64_000_000)
 PATTERNS = Limit("glob patterns", ordinary=100, rule=2000, project=20_000)
