@@ -1,10 +1,10 @@
 """One daemon for each home. The kernel frees the lock when its holder dies, so there is never a stale one."""
 
-import fcntl
 import os
 import time
 
 from livectx.errors import LivectxError
+from livectx.file_lock import try_lock
 from livectx.home import Home
 
 # `holder` takes the lock for an instant, which must not turn a daemon away.
@@ -16,14 +16,11 @@ def hold(home: Home) -> None:
     home.create()
     descriptor = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
     for _ in range(_ATTEMPTS):
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.02)
-        else:
+        if try_lock(descriptor):
             os.ftruncate(descriptor, 0)
             os.write(descriptor, str(os.getpid()).encode())
             return
+        time.sleep(0.02)
     raise LivectxError(f"A daemon is already running for {home.path}; stop it first with `livectx stop`.")
 
 
@@ -31,9 +28,7 @@ def holder(home: Home) -> int | None:
     """The daemon's process id, if one is running."""
     try:
         with home.lock.open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file, shared=True):
                 return int(file.read() or 0) or None
     except FileNotFoundError:
         pass

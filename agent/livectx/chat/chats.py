@@ -27,7 +27,7 @@ from livectx.chat.validation import MOST_MESSAGE_BYTES, checked_text, clean_obje
 from livectx.config import load_config, parse_config
 from livectx.errors import ConfigError, LivectxError
 from livectx.home import Home
-from livectx.tasks import BackgroundTasks, cancel
+from livectx.tasks import BackgroundTasks
 from livectx.text.measure import clip, estimate_tokens
 
 T = TypeVar("T")
@@ -57,10 +57,14 @@ class Chats:
         file = Path(path).absolute() if path else Home.from_environment().chats
         self._store = _redis_store(redis_url) if redis_url else SqliteStore(file, clock)
         self._workers = ThreadPoolExecutor(_WORKERS, "chat")
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks, self._is_sweeping = BackgroundTasks(), False
         self._running: set[asyncio.Future[Any]] = set()
-        self.problem: str | None = None
-        """Why the store could not be used, until it can be again."""
+        self._store_problem: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why the store could not be used, until it can be again, or else that a background task is failing."""
+        return self._store_problem or next(map(str, self._tasks.problems), None)
 
     @classmethod
     def from_config(cls, **options: Any) -> Self:
@@ -80,12 +84,14 @@ class Chats:
 
     async def open(self) -> None:
         """Try the store, and from now on delete expired chats also while no call comes."""
-        self._tasks = self._tasks or [BackgroundTasks().start("chat expiry", self._keep_sweeping)]
+        if not self._is_sweeping:
+            self._is_sweeping = True
+            self._tasks.start("chat expiry", self._keep_sweeping)
         await self.sweep()
 
     async def close(self) -> None:
         """Calls that have begun end first."""
-        await cancel(self._tasks)
+        await self._tasks.stop()
         while self._running:
             await asyncio.wait(self._running)
         await asyncio.to_thread(self._workers.shutdown)
@@ -257,11 +263,11 @@ class Chats:
         try:
             result = await self._run(work)
         except StoreUnavailableError as error:
-            self.problem = str(error)
+            self._store_problem = str(error)
             if self._settings.required or not self._settings.redis_url:
                 raise
             return None
-        self.problem = None
+        self._store_problem = None
         return result
 
     async def _run(self, work: Callable[[], T]) -> T:

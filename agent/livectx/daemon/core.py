@@ -76,7 +76,7 @@ class Daemon:
 
         self.chats = ChatService(home)
         self.team = TeamService(home, config, self.memory.memory, self.broker, qdrant.store, followed, review)
-        self.dashboard = Dashboard(home, partial(dashboard, self))
+        self.dashboard = Dashboard(home, partial(dashboard, self), review)
         self.services: list[Service] = [
             watcher,
             *self.sources,

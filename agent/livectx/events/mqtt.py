@@ -2,17 +2,18 @@
 
 import asyncio
 import json
-import os
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
-from urllib.parse import unquote, urlsplit
 
 from loguru import logger
 
+from livectx.backoff import Backoff
 from livectx.config import Config, MqttConfig, without_secrets
 from livectx.events.stream import Event
+from livectx.outage import Outage
 from livectx.problems import Problem
 from livectx.services import Health, Service
 from livectx.tasks import BackgroundTasks
@@ -21,10 +22,9 @@ if TYPE_CHECKING:
     import aiomqtt
 
 QUEUE_LENGTH = 1000
-_TIMEOUT_SECONDS = 4
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 4
-_FAREWELL_SECONDS = 1
+_LAST_MESSAGES_SECONDS = 1
 _MOST_NODES = 1000
 _REFUSED = 0x80
 _RULES_CHANGED = "rules/changed"
@@ -32,7 +32,10 @@ _REFRESH_COMMAND = "command/refresh"
 
 
 class Broker(Service):
-    """Keeps a connection, and queues what cannot be sent yet. When the queue is full, the oldest goes."""
+    """This service keeps a connection to the broker, and queues what cannot be sent yet.
+
+    When the queue is full, the oldest message is dropped.
+    """
 
     name = "mqtt"
 
@@ -40,7 +43,8 @@ class Broker(Service):
         self, on_rules_changed: Callable[[], None], on_refresh: Callable[[], None], on_state: Callable[[], None]
     ) -> None:
         self.state: Literal["off", "connected", "reconnecting"] = "off"
-        self.problem: Problem | None = None
+        self._outage = Outage()
+        self._refused_topics: list[str] = []
         self.dropped = 0
         self.nodes: dict[str, dict[str, bytes]] = {}
         """What each node last said under its `status` and `about` topics."""
@@ -57,7 +61,11 @@ class Broker(Service):
         return len(self._queue)
 
     def problems(self) -> list[Problem]:
-        return [*filter(None, [self.problem]), *self._tasks.problems]
+        reason = self._outage.reason
+        if self._refused_topics:
+            reason = f"refuses subscriptions to {', '.join(self._refused_topics)}"
+        own = [Problem("mqtt", f"{without_secrets(self._settings.url or '')} {reason}")] if reason else []
+        return [*own, *self._tasks.problems]
 
     def health(self) -> list[Health]:
         up = None if self.state == "off" else self.state == "connected"
@@ -75,7 +83,8 @@ class Broker(Service):
         if (settings, node) == (self._settings, self._node):
             return
         await self._tasks.stop()
-        self._settings, self._node, self.problem = settings, node, None
+        self._settings, self._node, self._refused_topics = settings, node, []
+        self._outage.end()
         self.state, self.nodes = "reconnecting" if settings.url else "off", {}
         if settings.url:
             self._tasks.start("mqtt", self._run)
@@ -95,29 +104,43 @@ class Broker(Service):
 
     def _enqueue(self, topic: str, payload: str) -> None:
         if self.state != "off":
-            self.dropped += len(self._queue) == QUEUE_LENGTH
+            if len(self._queue) == QUEUE_LENGTH:
+                self.dropped += 1
             self._queue.append((topic, payload))
             self._alarm.set()
 
     async def _run(self) -> None:
+        backoff = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        while True:
+            # aiomqtt loses a cancellation that comes together with an answer or an error. So it gets a task of its
+            # own, which is cancelled until it has ended.
+            connection = asyncio.create_task(self._use_one_connection(backoff), name="mqtt connection")
+            try:
+                await asyncio.wait([connection])
+            finally:
+                while connection.cancel():
+                    await asyncio.wait([connection], timeout=2 * _LAST_MESSAGES_SECONDS)
+            connection.result()
+            await asyncio.sleep(backoff.next_pause())
+
+    async def _use_one_connection(self, backoff: Backoff) -> None:
         import aiomqtt
 
-        status, pause = f"{self._settings.topic_prefix}/{self._node}/status", _FIRST_PAUSE_SECONDS
-        while True:
-            try:
-                async with _client(self._settings, aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
-                    refused = await self._subscribe(client)
-                    await client.publish(status, "online", qos=1, retain=True)
-                    self._connected(refused)
-                    pause = _FIRST_PAUSE_SECONDS
-                    await self._serve(client, status)
-            except* (aiomqtt.MqttError, OSError) as errors:
-                self._lost(errors.exceptions[0])
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        from livectx.events.mqtt_connection import connect
+
+        status = f"{self._settings.topic_prefix}/{self._node}/status"
+        try:
+            async with connect(self._settings, aiomqtt.Will(status, "offline", qos=1, retain=True)) as client:
+                refused = await self._subscribe(client)
+                await client.publish(status, "online", qos=1, retain=True)
+                self._connected(refused)
+                backoff.reset()
+                await self._serve(client, status)
+        except* (aiomqtt.MqttError, OSError) as errors:
+            self._lost(errors.exceptions[0])
 
     async def _subscribe(self, client: "aiomqtt.Client") -> list[str]:
-        """Returns the topics that the broker refused, for which aiomqtt raises nothing."""
+        """Return the topics that the broker refused, for which aiomqtt raises nothing."""
         topics = [f"{self._settings.topic_prefix}/{topic}" for topic in (*self._handlers, "+/status", "+/about")]
         codes = await client.subscribe([(topic, 1) for topic in topics])
         return [topic for topic, code in zip(topics, codes, strict=False) if code == _REFUSED]
@@ -126,11 +149,13 @@ class Broker(Service):
         import aiomqtt
 
         async def send() -> None:
-            told = ""
+            published_about = ""
             while True:
                 await self._flush(client)
-                if told != (told := self._about):
-                    await client.publish(f"{self._settings.topic_prefix}/{self._node}/about", told, qos=1, retain=True)
+                if published_about != self._about:
+                    published_about = self._about
+                    topic = f"{self._settings.topic_prefix}/{self._node}/about"
+                    await client.publish(topic, published_about, qos=1, retain=True)
                 await self._alarm.wait()
                 self._alarm.clear()
 
@@ -138,16 +163,16 @@ class Broker(Service):
             async with asyncio.TaskGroup() as group:
                 group.create_task(send())
                 async for message in client.messages:
-                    self._heard(message)
+                    self._receive(message)
         except asyncio.CancelledError:
             # The broker sends the will only when a connection breaks.
             with suppress(aiomqtt.MqttError, TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
+                async with asyncio.timeout(_LAST_MESSAGES_SECONDS):
                     await self._flush(client)
                     await client.publish(status, "offline", qos=1, retain=True)
             raise
 
-    def _heard(self, message: "aiomqtt.Message") -> None:
+    def _receive(self, message: "aiomqtt.Message") -> None:
         topic = message.topic.value.removeprefix(f"{self._settings.topic_prefix}/")
         node, _, kind = topic.partition("/")
         if topic in self._handlers:
@@ -166,17 +191,18 @@ class Broker(Service):
             if self._queue and self._queue[0] is message:
                 self._queue.popleft()
 
-    def _connected(self, refused: list[str]) -> None:
-        address = without_secrets(self._settings.url or "")
-        self.problem = Problem("mqtt", f"{address} refuses subscriptions to {', '.join(refused)}") if refused else None
-        self.state = "connected"
-        logger.info("Connected to {}", address)
+    def _connected(self, refused_topics: list[str]) -> None:
+        self.state, self._refused_topics = "connected", refused_topics
+        self._outage.end()
+        logger.info("Connected to {}", without_secrets(self._settings.url or ""))
         self._on_state()
 
     def _lost(self, error: Exception) -> None:
-        if self.state == "connected" or self.problem is None:
-            address = without_secrets(self._settings.url or "")
-            self.problem = Problem("mqtt", f"{address} cannot be reached ({error}); events are queued")
+        from livectx.events.mqtt_connection import is_refused_login
+
+        fault = "refuses the login" if is_refused_login(error) else "cannot be reached"
+        self._outage.note_failure(f"{fault} ({error}); events are queued", time.monotonic())
+        self._refused_topics = []
         self.state = "reconnecting"
         self._on_state()
 
@@ -185,28 +211,11 @@ async def announce_rules_changed(settings: MqttConfig, node: str) -> bool:
     """Tell the other nodes without a daemon, and return whether the broker took the message."""
     import aiomqtt
 
+    from livectx.events.mqtt_connection import connect
+
     try:
-        async with _client(settings, None) as client:
+        async with connect(settings, None) as client:
             await client.publish(f"{settings.topic_prefix}/{_RULES_CHANGED}", json.dumps({"node": node}), qos=1)
     except (aiomqtt.MqttError, OSError):
         return False
     return True
-
-
-def _client(settings: MqttConfig, will: "aiomqtt.Will | None") -> "aiomqtt.Client":
-    import aiomqtt
-
-    url = urlsplit(settings.url or "")
-    secure = url.scheme == "mqtts"
-    return aiomqtt.Client(
-        url.hostname or "",
-        url.port or (8883 if secure else 1883),
-        # A broker may refuse an empty id, and must take one of up to 23 letters and digits.
-        identifier=f"livectx{os.urandom(8).hex()}",
-        username=url.username and unquote(url.username),
-        password=url.password and unquote(url.password),
-        will=will,
-        timeout=_TIMEOUT_SECONDS,
-        keepalive=30,
-        tls_context=settings.tls_context() if secure else None,
-    )

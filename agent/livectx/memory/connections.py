@@ -1,6 +1,5 @@
 """A process's connections to the memory. They follow the file's name when the file is deleted or replaced."""
 
-import fcntl
 import sqlite3
 import threading
 import time
@@ -9,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from livectx.errors import LivectxError, NewerFormatError
+from livectx.file_lock import locked
 from livectx.memory import schema
 from livectx.memory.log_files import Inodes, LogFiles
 
@@ -66,8 +66,7 @@ class Connections:
     @contextmanager
     def write_lock(self, *, wait: bool) -> Iterator[None]:
         """SQLite's own waiting is by polling, in which one of many writers can starve."""
-        with self._path.with_suffix(".lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        with locked(self._path.with_suffix(".lock"), wait=wait):
             yield
 
     @contextmanager

@@ -1,6 +1,5 @@
 """Local embeddings, from the `semantic` extra. A background thread computes them, so no write waits."""
 
-import fcntl
 import importlib.util
 import os
 import threading
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from livectx.errors import LivectxError
+from livectx.file_lock import try_lock
 from livectx.memory import words
 from livectx.memory.database import Memory
 
@@ -84,10 +84,8 @@ class Embeddings:
         import numpy
 
         # Every client has its own process, and one is enough for this.
-        with self._memory.path.with_suffix(".embedding").open("a") as turn:
-            try:
-                fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+        with self._memory.path.with_suffix(".embedding").open("a") as lock:
+            if not try_lock(lock):
                 return False
             statement = """SELECT seq, (SELECT words FROM _lx_text WHERE rowid = seq) AS text
                 FROM _lx_notes WHERE NOT embedded ORDER BY seq DESC LIMIT ?"""

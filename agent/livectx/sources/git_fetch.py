@@ -4,7 +4,6 @@ Nothing is ever checked out, so no hook, filter, link or submodule of the reposi
 """
 
 import asyncio
-import fcntl
 import os
 import re
 import signal
@@ -12,6 +11,7 @@ from contextlib import suppress
 from io import BytesIO
 
 from livectx.errors import LivectxError
+from livectx.file_lock import locked_async
 from livectx.rules.model import MOST_RULE_BYTES, MOST_RULES
 from livectx.sources.disk import TOO_LARGE, text_fault
 from livectx.sources.folders import is_managed_name
@@ -40,10 +40,8 @@ async def fetch(followed: Followed, *, needs_rules: bool = False) -> Fetched:
     """Bring the copy up to date. If that fails, it stays as it was."""
     try:
         followed.folder.mkdir(parents=True, exist_ok=True)
-        with (followed.folder / "lock").open("a") as lock:
-            async with asyncio.timeout(FETCH_SECONDS):
-                await asyncio.to_thread(fcntl.flock, lock, fcntl.LOCK_EX)
-                return await _fetch(followed, needs_rules)
+        async with asyncio.timeout(FETCH_SECONDS), locked_async(followed.folder / "lock"):
+            return await _fetch(followed, needs_rules)
     except TimeoutError:
         raise LivectxError(f"git did not end within {FETCH_SECONDS} s") from None
     except OSError as error:

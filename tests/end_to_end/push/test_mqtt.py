@@ -84,7 +84,7 @@ def test_a_password_is_used_and_never_shown(box, broker):
     subprocess.run([needs.program("mosquitto_passwd"), "-c", "-b", passwords, "me", "p@ss/word"], check=True)
     broker.start(f"password_file {passwords}")
     box.start("--mqtt", broker.url.replace("//", "//me:wrong-word@"))
-    assert "cannot be reached" in until(box.problems)
+    assert "refuses the login" in until(box.problems)
     assert "wrong-word" not in str(box.status()) + (box.home / "data/logs/livectx.log").read_text()
     box.stop()
     connected(box.start("--mqtt", broker.url.replace("//", "//me:p%40ss%2Fword@")))

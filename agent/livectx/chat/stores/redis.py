@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from livectx.backoff import Backoff
 from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, HEAD, MARKER_SECONDS, Decide
 from livectx.config import without_secrets
@@ -42,13 +42,14 @@ class RedisStore:
             raise ConfigError(f"`chat.redis_url` is wrong: {error}.") from None
         self._silent = threading.Lock()
         """Held while the server does not answer, so that no call waits to learn that again."""
-        self._turns = [threading.Lock() for _ in range(256)]
+        self._chat_locks = [threading.Lock() for _ in range(256)]
         """Callers in one process queue for a chat, where they would only spoil each other's attempts."""
         self._closed = threading.Event()
 
     def change(self, key: str, decide: Decide) -> None:
-        with self._turns[hash(key) % len(self._turns)], self._reaching(), self._client.pipeline() as pipe:
-            for attempt in count():
+        with self._chat_locks[hash(key) % len(self._chat_locks)], self._reaching(), self._client.pipeline() as pipe:
+            backoff = Backoff(0.001, 0.05)
+            while True:
                 try:
                     _attempt(pipe, key, decide)
                     return
@@ -56,7 +57,7 @@ class RedisStore:
                     # redis-py also raises this for a connection that was lost, when the outcome is unknown.
                     if isinstance(error.__context__, redis.RedisError):
                         raise error.__context__ from None
-                time.sleep(random.uniform(0, min(0.05, 0.001 * 2 ** min(attempt, 6))))
+                time.sleep(random.uniform(0, backoff.next_pause()))
 
     def heads(self) -> Mapping[str, str]:
         with self._reaching(), self._client.pipeline(transaction=False) as pipe:

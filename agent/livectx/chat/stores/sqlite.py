@@ -1,6 +1,5 @@
 """Chats in a SQLite file, which any process of the machine may open."""
 
-import fcntl
 import json
 import os
 import sqlite3
@@ -12,6 +11,7 @@ from pathlib import Path
 from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, FORMAT, HEAD, MARKER_SECONDS, Decide
 from livectx.errors import NewerFormatError
+from livectx.file_lock import locked
 
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
@@ -81,7 +81,7 @@ class SqliteStore:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._lock, self._turn():
+            with self._lock, self._file_lock():
                 connection = self._connection = self._connection or self._open()
                 with connection:
                     connection.execute("BEGIN IMMEDIATE")
@@ -97,13 +97,12 @@ class SqliteStore:
             ) from None
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _file_lock(self) -> Iterator[None]:
         """SQLite's own waiting is by polling, in which one of many writers can starve."""
         if self._connection is None:
             for folder in reversed(self._path.parents[:2]):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(f"{self._path}.lock", "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with locked(Path(f"{self._path}.lock")):
             yield
 
     def _open(self) -> sqlite3.Connection:

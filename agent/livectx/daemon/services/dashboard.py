@@ -3,8 +3,9 @@
 import asyncio
 import os
 import socket
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from loguru import logger
@@ -12,99 +13,192 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from livectx.atomic import write_atomically
+from livectx.backoff import Backoff
 from livectx.config import Config
 from livectx.daemon.http_server import HttpServer
 from livectx.errors import LivectxError
 from livectx.home import Home
+from livectx.outage import Outage
 from livectx.problems import Problem
 from livectx.services import Service
 
 _MOST_CONNECTIONS = 100
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 30
 
 
-class _Open(NamedTuple):
-    port: int
-    token: str
-    server: HttpServer
-    task: asyncio.Task[None]
+class _LimitedProtocol(H11Protocol):
+    """This protocol drops the oldest connection when there are too many.
 
-
-class _Bounded(H11Protocol):
-    """Any user of the machine can connect, and must not use up the file descriptors that hooks need."""
+    Any user of the machine can connect, and must not use up the file descriptors that hooks need.
+    """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._since = self.loop.time()
         if len(self.connections) > _MOST_CONNECTIONS:
-            oldest = min((one for one in self.connections if isinstance(one, _Bounded)), key=lambda one: one._since)
+            limited = (one for one in self.connections if isinstance(one, _LimitedProtocol))
+            oldest = min(limited, key=lambda one: one._since)
             self.connections.discard(oldest)
             oldest.transport.abort()
 
 
+class _Server(HttpServer):
+    """This is the server of one opening of the port. It tells when it accepts connections."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__(app, http=_LimitedProtocol, backlog=_MOST_CONNECTIONS)
+        self.servers = []
+        self.accepting: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def main_loop(self) -> None:
+        self.accepting.set_result(None)
+        await super().main_loop()
+
+    def disconnect_all(self) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
+class _Opening(NamedTuple):
+    port: int
+    token: str
+    server: _Server
+    task: asyncio.Task[None]
+
+
 class Dashboard(Service):
-    """Serves the app that `build` makes for a port and a token, while the port is asked for.
+    """This service serves the app that `build` makes for a port and a token, while the port is asked for.
 
     Each opening has its own token, so one that a stale page sends to the port's next owner is worth nothing.
     """
 
     name = "dashboard"
 
-    def __init__(self, home: Home, build: Callable[[int, str], ASGIApp]) -> None:
-        self._problem: Problem | None = None
-        self._home, self._build = home, build
-        self._open: _Open | None = None
-        self._configured: int | None = None
+    def __init__(self, home: Home, build: Callable[[int, str], ASGIApp], on_problems: Callable[[], None]) -> None:
+        self._home, self._build, self._on_problems = home, build, on_problems
+        self._opening: _Opening | None = None
+        self._configured_port: int | None = None
         self._lock = asyncio.Lock()
+        self._outage, self._failed = Outage(), asyncio.Event()
+        self._backoff = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
 
     def problems(self) -> list[Problem]:
-        return [self._problem] if self._problem else []
+        return [Problem("dashboard", self._outage.reason)] if self._outage.reason else []
 
     async def configure(self, config: Config) -> None:
         port = config.dashboard.port
-        if port == self._configured and not self._problem:
+        if port == self._configured_port and not self._outage.reason:
             return
-        self._configured, self._problem = port, None
-        try:
-            await (self.open(port) if port else self.stop())
-        except LivectxError as error:
-            self._problem = Problem("dashboard", str(error))
+        async with self._lock:
+            self._configured_port = port
+            self._outage.end()
+            self._backoff.reset()
+            await (self._open_configured_port() if port else self._close())
+
+    async def run(self) -> None:
+        """Try the configured port again after each failure."""
+        while True:
+            await self._failed.wait()
+            await asyncio.sleep(self._backoff.next_pause())
+            async with self._lock:
+                self._failed.clear()
+                if self._outage.reason and self._configured_port:
+                    await self._open_configured_port()
 
     async def open(self, port: int | None) -> str:
-        """Return the URL. Without a port: the one that is open, or else the configured one, or else any."""
+        """Return the URL once the server accepts connections.
+
+        Without a port, it is the one that is open, or else the configured one, or else any.
+        """
         async with self._lock:
-            if self._open is None or (port and port != self._open.port):
-                listener = _bound(port or self._configured or 0)
-                await self._close()
-                self._open, self._problem = await self._serve(listener), None
+            opening = await self._open(port)
             # A browser sends no fragment to any server.
-            return f"http://127.0.0.1:{self._open.port}/#token={self._open.token}"
+            return f"http://127.0.0.1:{opening.port}/#token={opening.token}"
 
     async def stop(self) -> None:
         async with self._lock:
             await self._close()
+            self._end_outage()
 
-    async def _serve(self, listener: socket.socket) -> _Open:
+    async def _open_configured_port(self) -> None:
+        try:
+            await self._open(self._configured_port)
+        except LivectxError as error:
+            self._note_failure(str(error))
+
+    async def _open(self, port: int | None) -> _Opening:
+        opening = before = self._opening
+        if opening is None or (port and port != opening.port):
+            opening = await self._start(_listen(port or self._configured_port or 0))
+        await asyncio.wait([opening.server.accepting, opening.task], return_when=asyncio.FIRST_COMPLETED)
+        if opening.task.done():
+            raise LivectxError(_server_failed(opening.port))
+        if opening is not before:
+            self._end_outage()
+        return opening
+
+    async def _start(self, listener: socket.socket) -> _Opening:
         port, token = listener.getsockname()[1], os.urandom(24).hex()
+        with ExitStack() as on_failure:
+            on_failure.enter_context(listener)
+            await self._close()
+            try:
+                server = _Server(self._build(port, token))
+            except Exception:
+                logger.exception("The dashboard could not be built")
+                self._note_failure(_server_failed(port))
+                raise LivectxError(_server_failed(port)) from None
+            await self._write_token(token)
+            on_failure.pop_all()
+        task = asyncio.create_task(self._serve(server, listener, port), name="dashboard")
+        self._opening = _Opening(port, token, server, task)
+        return self._opening
+
+    async def _write_token(self, token: str) -> None:
         try:
             await asyncio.to_thread(write_atomically, self._home.dashboard_token, token.encode(), mode=0o600)
         except OSError as error:
             # Only a scraper needs the file, and on a full disk the page matters most.
             logger.warning("{} cannot be written ({})", self._home.dashboard_token, error.strerror)
-        server = HttpServer(self._build(port, token), http=_Bounded, backlog=_MOST_CONNECTIONS)
-        return _Open(port, token, server, asyncio.create_task(server.serve([listener]), name="dashboard"))
 
-    async def _close(self) -> None:
-        if opened := self._open:
-            self._open = None
-            opened.server.stopping.set()
-            for connection in list(opened.server.server_state.connections):
-                connection.transport.abort()
-            await opened.task
+    async def _serve(self, server: _Server, listener: socket.socket, port: int) -> None:
+        try:
+            with logger.catch(message="The dashboard's server failed"):
+                await server.serve([listener])
+        finally:
+            # The event loop must stop watching the listener before that is closed.
+            server.disconnect_all()
+            listener.close()
+            self._opening = None
             with suppress(OSError):
                 self._home.dashboard_token.unlink()
+            if not server.stopping.is_set():
+                self._note_failure(_server_failed(port))
+
+    async def _close(self) -> None:
+        if opening := self._opening:
+            opening.server.stopping.set()
+            opening.server.disconnect_all()
+            await asyncio.wait([opening.task])
+
+    def _note_failure(self, reason: str) -> None:
+        self._outage.note_failure(reason, time.monotonic())
+        self._failed.set()
+        self._on_problems()
+
+    def _end_outage(self) -> None:
+        self._outage.end()
+        self._on_problems()
 
 
-def _bound(port: int) -> socket.socket:
+def _server_failed(port: int) -> str:
+    return f"The server on port {port} failed; the log says why."
+
+
+def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -5,7 +5,6 @@ whenever the replica is not at the position where this home left it, that id is 
 """
 
 import asyncio
-import fcntl
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
@@ -14,6 +13,7 @@ from typing import IO
 
 from livectx.config import BackupConfig
 from livectx.errors import ConfigError, LivectxError
+from livectx.file_lock import locked_async, try_lock
 from livectx.home import Home, read_versioned, write_versioned
 from livectx.memory.backup import public
 from livectx.memory.backup.litestream import Litestream
@@ -75,7 +75,7 @@ class Backup:
         with closing(self._memory.changes()) as changes:
             for changed in changes:
                 with (self._folder / "wanted").open("a") as wanted:
-                    if not _taken(wanted):
+                    if not try_lock(wanted):
                         return
                 if changed and await asyncio.to_thread(public.is_behind, self._memory):
                     if await self._litestream.position() != self._remembered():
@@ -127,15 +127,5 @@ class Backup:
         """`running` is the right to run Litestream. The daemon gives that up when a command holds `wanted`."""
         self._home.create()
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self._folder / name).open("a") as lock:
-            while not _taken(lock):  # noqa: ASYNC110
-                await asyncio.sleep(0.1)
+        async with locked_async(self._folder / name) as lock:
             yield lock
-
-
-def _taken(lock: IO[str]) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

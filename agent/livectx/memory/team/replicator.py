@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from loguru import logger
 
+from livectx.backoff import Backoff
 from livectx.config import TeamConfig
 from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory.connections import ReplacedError
@@ -22,19 +23,24 @@ from livectx.memory.team.etcd import Etcd, EtcdError
 from livectx.memory.team.log import Log
 from livectx.memory.team.replica import Replica
 from livectx.memory.team.roster import NodeReport, differences, read_report
+from livectx.outage import Outage
 from livectx.problems import Problem
 
 State = Literal["connecting", "catching up", "connected", "unreachable", "stopped"]
 
-_LOOK_SECONDS = 0.04
+_POLL_SECONDS = 0.04
 _REPORT_SECONDS = 1.0
 _LEASE_SECONDS = 8
+_NEXT_MEMBER_SECONDS = 0.05
+_FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 3
 _REPAIR_SECONDS = 120
 _STOPPED_SECONDS = 60
 
 
 class Replicator:
+    """The replicator sends this node's writes to the team's log, and takes the other nodes' writes from it."""
+
     def __init__(
         self, memory: Memory, settings: TeamConfig, introduce: Callable[[], NodeReport], on_state: Callable[[], None]
     ) -> None:
@@ -43,15 +49,16 @@ class Replicator:
         self.others: list[NodeReport] = []
         self._memory, self._settings, self._introduce, self._on_state = memory, settings, introduce, on_state
         self._root = f"/livectx/{quote(settings.name, safe='')}/".encode()
+        self._outage = Outage()
         self._problems: dict[str, str] = {}
         self._repaired: dict[int, float] = {}
-        self._suspected: set[int] = set()
+        self._last_differences: set[int] = set()
         self._intact: bool | None = None
         self._snapshot_size = 0
 
     @property
     def problems(self) -> list[Problem]:
-        return [Problem("team", message) for message in self._problems.values()]
+        return [Problem("team", message) for message in (self._outage.reason, *self._problems.values()) if message]
 
     async def report(self) -> tuple[str, NodeReport]:
         """This replica's id, and what it tells the others."""
@@ -59,32 +66,38 @@ class Replicator:
         return standing.pop("replica"), self._introduce().model_copy(update=standing)
 
     async def run(self) -> None:
-        failures = 0
+        backoff, reasons = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS), list[str]()
         for url in cycle(self._settings.etcd):
-            began, pause = time.monotonic(), 0.05
+            began, pause = time.monotonic(), _NEXT_MEMBER_SECONDS
             try:
                 async with aclosing(Etcd(url, self._settings)) as etcd:
-                    await self._take_part(etcd)
+                    await self._replicate_through(etcd)
             except* NewerFormatError as errors:
+                self._outage.end()
                 self._fail("stopped", f"{errors.exceptions[0]} Replication has stopped, and writes wait here.")
                 pause = _STOPPED_SECONDS
             except* ReplacedError:
                 logger.info("The memory's file was deleted or replaced, and joins the team anew")
                 self.state, self._intact = "connecting", None
             except* (LivectxError, OSError, sqlite3.OperationalError) as errors:
-                failures = 1 if time.monotonic() - began > 3 * _LEASE_SECONDS else failures + 1
-                # The loss of one member is no news.
-                if failures % len(self._settings.etcd) == 0:
-                    self._fail("unreachable", f"{str(errors.exceptions[0]).rstrip('.')}; writes wait in the outbox")
-                    pause = min(0.1 * failures, _LONGEST_PAUSE_SECONDS)
+                if time.monotonic() - began > 3 * _LEASE_SECONDS:
+                    backoff.reset()
+                    reasons.clear()
+                reasons.append(str(errors.exceptions[0]).rstrip("."))
+                # The loss of one member is no news. When all have failed, any of their reasons may be the one to mend.
+                if len(reasons) == len(self._settings.etcd):
+                    self._fail("unreachable", f"{'; '.join(sorted(set(reasons)))}; writes wait in the outbox")
+                    reasons.clear()
+                    pause = backoff.next_pause()
             await asyncio.sleep(pause)
 
     def _fail(self, state: State, message: str) -> None:
-        self.state, self._problems["connection"] = state, message
+        self.state = state
+        self._outage.note_failure(message, time.monotonic())
         self.others = [other.model_copy(update={"online": None}) for other in self.others]
         self._on_state()
 
-    async def _take_part(self, etcd: Etcd) -> None:
+    async def _replicate_through(self, etcd: Etcd) -> None:
         await etcd.log_in()
         await etcd.put_if_absent(self._root + b"state/id", os.urandom(8).hex().encode())
         state, revision = await self._shared_state(etcd)
@@ -92,7 +105,7 @@ class Replicator:
         names = ", ".join(
             {project["name"] for project in projects if not project["shared"]} & set(self._settings.projects or ())
         )
-        self._note(
+        self._set_problem(
             "projects",
             names and f"`team.projects` takes ids, not names such as {names}; `livectx team status` has them",
         )
@@ -108,7 +121,7 @@ class Replicator:
                 # Much of a new node's outbox may turn out to be in the log already.
                 await caught_up.wait()
                 group.create_task(self._send(log))
-                group.create_task(self._look_after(etcd, log, lease))
+                group.create_task(self._repair_and_snapshot(etcd, log, lease))
         finally:
             with suppress(EtcdError, TimeoutError):
                 async with asyncio.timeout(0.5):
@@ -120,10 +133,11 @@ class Replicator:
                 if not page:
                     self.state = "connected"
                     caught_up.set()
-                    if self._problems.pop("connection", None):
+                    if self._outage.reason:
+                        self._outage.end()
                         logger.info("The team's log can be reached again")
                 elif await asyncio.to_thread(self.replica.receive, page):
-                    self._note("refused", "its log had entries that livectx did not write, which were left out")
+                    self._set_problem("refused", "its log had entries that livectx did not write, which were left out")
 
     async def _send(self, log: Log) -> None:
         with closing(self._memory.changes()) as changes:
@@ -133,18 +147,18 @@ class Replicator:
                     for batch, entry in pack(versions):
                         await log.append(entry)
                         await asyncio.to_thread(self.replica.acknowledge, batch)
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
 
     async def _keep_reporting(self, etcd: Etcd, lease: str, log_id: str) -> None:
-        told = None
+        published = None
         while True:
             await etcd.renew(lease)
             replica, own = await self.report()
-            if (replica, own) != told:
+            if (replica, own) != published:
                 await etcd.put(self._root + b"state/nodes/" + replica.encode(), own.model_dump_json().encode())
-                if told is None or told[0] != replica:
+                if published is None or published[0] != replica:
                     await etcd.put(self._root + b"state/online/" + replica.encode(), b"", lease)
-                told = replica, own
+                published = replica, own
             state, _ = await self._shared_state(etcd)
             if state.get(b"id", b"").hex() != log_id:
                 raise EtcdError("the team's log was replaced")
@@ -156,28 +170,30 @@ class Replicator:
             self._snapshot_size = int(size) if (size := state.get(b"snapshot", b"")[:15]).isdigit() else 0
             await asyncio.sleep(_REPORT_SECONDS)
 
-    async def _look_after(self, etcd: Etcd, log: Log, lease: str) -> None:
+    async def _repair_and_snapshot(self, etcd: Etcd, log: Log, lease: str) -> None:
         if self._intact is None:
             self._intact = await asyncio.to_thread(self.replica.is_intact)
         while True:
             await asyncio.sleep(_REPORT_SECONDS)
             found = set(differences((await self.report())[1], self.others))
             # A report may be a moment old, so a difference counts when it is seen twice.
-            if (found & self._suspected) - self._repaired.keys() or not self._intact:
+            if (found & self._last_differences) - self._repaired.keys() or not self._intact:
                 logger.warning("This node's memory differs from the team's, and is being repaired")
                 await asyncio.to_thread(self.replica.repair, (await log.merge_all())[0])
                 self._repaired, self._intact = dict.fromkeys(found, time.monotonic()) | self._repaired, True
-            self._suspected, long_ago = found, time.monotonic() - _REPAIR_SECONDS
+            self._last_differences, long_ago = found, time.monotonic() - _REPAIR_SECONDS
             lasting = any(self._repaired.get(difference, math.inf) < long_ago for difference in found)
-            self._note(
+            self._set_problem(
                 "differs", lasting and "another node differs even after a repair; run `livectx memory check` on each"
             )
-            if self._is_due(log):
+            if self._is_snapshot_due(log):
                 await self._snapshot(etcd, log, lease)
             names = ", ".join(await asyncio.to_thread(self.replica.clashing_tables))
-            self._note("tables", names and f"other nodes gave {names} other columns, so some rows are not shown here")
+            self._set_problem(
+                "tables", names and f"other nodes gave {names} other columns, so some rows are not shown here"
+            )
 
-    def _is_due(self, log: Log) -> bool:
+    def _is_snapshot_due(self, log: Log) -> bool:
         return snapshot_is_due(log.sizes.values(), self._snapshot_size, self._settings.snapshot_entries)
 
     async def _snapshot(self, etcd: Etcd, log: Log, lease: str) -> None:
@@ -191,7 +207,7 @@ class Replicator:
             await asyncio.sleep(2 * _REPORT_SECONDS)
             await etcd.delete([lock])
 
-    def _note(self, kind: str, message: str | Literal[False]) -> None:
+    def _set_problem(self, kind: str, message: str | Literal[False]) -> None:
         if not message:
             self._problems.pop(kind, None)
         elif self._problems.get(kind) != message:
