@@ -60,7 +60,9 @@ def delivered(box: Sandbox, files: dict[str, str], touched: str = "a") -> object
 
 
 def rule(box: Sandbox, size: int) -> object:
-    return delivered(box, {".livectx/rules/a.md": ("---\nauthority: absolute\n---\n" + "Marker word " * size)[:size]})
+    """The rule is the user's own, since the token budget would hold back a project's of this size."""
+    text = "---\nauthority: absolute\n---\n" + "Marker word " * size
+    return delivered(box, {f"{box.home}/rules/a.md": text[:size]})
 
 
 def rules(box: Sandbox, count: int) -> object:
