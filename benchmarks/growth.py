@@ -2,14 +2,14 @@
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import psutil
 
 from figure import Figure
 from support.sandbox import Sandbox
-from workbench import MB, DirectSession, ms, rule_text, sandbox
+from workbench import MB, DirectSession, ms, rule_text, sandbox, seconds
 
 # Ten times, and room for noise.
 MOST_GROWTH = 15
@@ -22,12 +22,6 @@ class Sizes(NamedTuple):
     sessions: int = 10
     versions: int = 20
     folders: int = 1000
-
-
-def seconds(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def build(box: Sandbox, sizes: Sizes) -> list[DirectSession]:

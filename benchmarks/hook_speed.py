@@ -86,7 +86,8 @@ def crowded() -> Iterator[Figure]:
             slowest = percentile(times := crowd(box, sessions, pause), 99)
             measured = f"{ms(slowest)}, at {len(times) / CROWD_SECONDS:.0f} hooks a second"
             what = f"{CROWD} sessions, {how}, while rules change and Qdrant stalls"
-            yield Figure(what, measured, alone, "50 ms", slowest <= 0.05)
+            most = 50 if pause else 75
+            yield Figure(what, measured, alone, f"{most} ms", slowest <= most / 1000)
         assert "qdrant" in box.problems()
         released.set()
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -56,6 +56,12 @@ def timed(box: Sandbox, command: Sequence[str | Path], given: bytes = b"") -> tu
     return time.perf_counter() - started, printed
 
 
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
 def bare_python(box: Sandbox) -> float:
     return timed(box, [sys.executable, "-c", "pass"])[0]
 
@@ -74,10 +80,13 @@ class DirectSession:
         self._address, self.script = str(box.home / "livectx.sock"), ScriptedSession(box, cwd)
         self._prompt = json.dumps(self.script.payload("UserPromptSubmit")).encode()
         self.answered_at = 0.0
-        self.opening = self._send(json.dumps(self.script.payload("SessionStart")).encode()) + self.prompt()
+        self.opening = self.send("SessionStart") + self.prompt()
 
     def prompt(self) -> str:
         return self._send(self._prompt)
+
+    def send(self, sample: str, **fields: object) -> str:
+        return self._send(json.dumps(self.script.payload(sample, **fields)).encode())
 
     def _send(self, payload: bytes) -> str:
         head, reply = self._ask(b"POST /v1/hooks/claude-code", payload)

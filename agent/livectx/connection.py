@@ -47,7 +47,7 @@ def _request(home: Home, method: str, route: str, body: str, timeout: float | No
                 raise NotRunningError
             while response.readline().strip():
                 pass
-            if status >= b"500":
+            if status >= b"500" and status != b"503":
                 raise LivectxError(f"The daemon failed; {home.log} says why.")
             if status >= b"400":
                 raise (NotFoundError if status == b"404" else LivectxError)(json.load(response)["detail"])

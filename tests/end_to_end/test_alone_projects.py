@@ -1,6 +1,7 @@
 """Alone: a project that is stuck, gone, busy or cannot start costs only itself."""
 
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -55,7 +56,8 @@ def test_a_stuck_project_holds_up_no_other_and_its_user_is_told_once(box, namesp
     assert found[str(box.project)]["problems"] == []
     assert "is not answering" in found[str(remote)]["problems"][0]
     assert {one["id"]: one["current"] for one in box.status()["sessions"]} == {here.id: True, there.id: False}
-    assert "is not answering" in box.run("status", cwd=box.root).stdout
+    status = box.spawn("status", wrapper=namespace.wrapper, stdout=subprocess.PIPE, text=True)
+    assert "is not answering" in status.communicate(timeout=30)[0]
     assert "not answering" in box.run("history", "--project", remote, status=1).stderr
     with box.http() as client:
         outcomes = {event["project"]: event["success"] for event in client.post("/v1/refresh").json()}

@@ -17,7 +17,7 @@ from livectx.watching.watch import Change
 from livectx.watching.watcher import POLL_SECONDS, Watcher
 
 _UNSETTLED_SECONDS = 0.1
-# Walking a project may take at most this share of the time.
+# Walking a project may take at most this share of one processor.
 _SURVEY_SHARE = 0.05
 
 
@@ -72,7 +72,7 @@ class Tracker:
 
         def advance(project: Project) -> bool:
             nonlocal seconds
-            # The thread's own time, so that a file system that was stuck for an hour is not left alone for twenty.
+            # The thread's own time, so that neither a busy machine nor a stuck file system puts the next walk off.
             started = time.thread_time()
             if survey := walk.advance():
                 self._survey = survey
@@ -80,10 +80,9 @@ class Tracker:
             seconds += time.thread_time() - started
             return survey is not None
 
-        began = time.monotonic()
         while not await worker.run(advance):
             pass
-        self._survey_allowed_at = time.monotonic() + max(seconds, min(time.monotonic() - began, 1)) / _SURVEY_SHARE
+        self._survey_allowed_at = time.monotonic() + seconds / _SURVEY_SHARE
 
     def _watch_and_read(self, project: Project) -> RuleSet:
         """The folders are watched before they are read, so that no change falls between the two."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.broker import free_port
+from support.managers import hide_service_managers
 from support.sandbox import ScriptedSession
 from support.texts import FILLER
 
@@ -59,3 +61,21 @@ def test_the_history_and_a_rollback_of_format_3_stay(format_3):
     assert box.session(cwd=other).opening.endswith("Version one.")
     assert len(box.json("history", cwd=other)) == 2
     assert box.problems() == ""
+
+
+def test_the_rest_of_a_home_of_release_0_1_0_opens_whole(format_3, tools):
+    box, stored, port = format_3, Path(__file__).parent / "format-3", str(free_port())
+    for path in (stored / "home").rglob("*.*"):
+        text = path.read_text().replace("@ROOT@", str(box.root)).replace("@PORT@", port)
+        box.write(box.user / str(path.relative_to(stored / "home")).replace("dot-", "."), text)
+    box.write(box.home / "data/memory.db", gzip.decompress((stored / "memory.db.gz").read_bytes()))
+    private = box.write(box.root / "private/.livectx/rules/a.md", "Private.").parents[2]
+    hide_service_managers(box)
+
+    # The rule store's server is away, so its rule can come only from the stored copy.
+    assert "Store money as cents." in box.start().session().opening
+    assert box.session(cwd=private).opening == ""
+    assert tools.found("queue", project="*") == ["Use one queue."]
+    assert [problem.partition(":")[0] for problem in box.status()["problems"]] == ["qdrant"]
+    box.run("uninstall")
+    assert (box.user / ".claude/settings.json").read_text() == '{"model": "mine"}\n'

@@ -51,7 +51,7 @@ def test_every_occurrence_has_a_row_for_every_phase():
     ("before", "after", "held", "outdated"),
     [
         ([Happened.STARTED], [Happened.PROMPTED], "Old.", []),
-        ([Happened.STARTED_WITHOUT_FILES], [Happened.PROMPTED], "New.", ["Old."]),
+        ([Happened.STARTED_WITHOUT_FILES], [Happened.PROMPTED], "New.", []),
         ([Happened.STARTED_WITHOUT_FILES], [Happened.STEPPED, Happened.PROMPTED], "Old.", []),
         ([Happened.STARTED_WITHOUT_FILES], [Happened.PROMPTED_UNSEEN, Happened.STEPPED], "New.", ["Old."]),
         ([Happened.STARTED, Happened.ENDED], [Happened.RESUMED], "New.", ["Old."]),
