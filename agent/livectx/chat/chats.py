@@ -14,7 +14,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from loguru import logger
 
-from livectx.chat import validation
+from livectx.chat import codec, validation
 from livectx.chat.context import Request, build_context
 from livectx.chat.document import Analysed, Document, Fold, read_head
 from livectx.chat.errors import ChatError, StoreUnavailableError, UnknownActionError, UnknownRoleError
@@ -184,7 +184,7 @@ class Chats:
     async def audit_log(self, limit: int = 100) -> list[AuditEntry]:
         """Newest first."""
         entries = await self._reach(lambda: self._store.audit(max(0, min(limit, AUDIT_ENTRIES))))
-        return [AuditEntry(*json.loads(entry)) for entry in entries or ()]
+        return [codec.decode_audit_entry(json.loads(entry)) for entry in entries or ()]
 
     async def sweep(self) -> None:
         """Delete the chats that have expired. Every call does that too."""
@@ -238,7 +238,8 @@ class Chats:
             document = Document(read, marked=marked)
 
             def entry(what: str) -> str:
-                return compact([self._clock(), role, user, what, document.found])
+                made = AuditEntry(time=self._clock(), role=role, user=user, operation=what, found=document.found)
+                return compact(codec.encode_audit_entry(made))
 
             try:
                 outcomes.append(work(document))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+from livectx.chat import codec
 from livectx.chat.errors import TooLargeError, UnknownActionError
 from livectx.chat.extraction import CodeBlock, FileReference, extract_code_and_symbols, extract_file_references
 from livectx.chat.records import Action, Chat, Message, TokenCounter
@@ -80,10 +81,10 @@ class Document:
         summary = self._part("summary")
         return Chat(
             state=self._head["state"],
-            pending_actions=[Action(*fields) for fields in self._part("actions")],
-            referenced_files=[FileReference(*fields) for fields in self._part("files")],
+            pending_actions=[codec.decode_action(fields) for fields in self._part("actions")],
+            referenced_files=[codec.decode_file(fields) for fields in self._part("files")],
             symbols=self._part("symbols"),
-            code_blocks=[CodeBlock(**fields) for fields in self._part("code")],
+            code_blocks=[codec.decode_code_block(fields) for fields in self._part("code")],
             summary=summary and _summary_text(summary),
             message_count=self._head["count"],
             **self.standing,
@@ -105,12 +106,12 @@ class Document:
         self._set(_field(number), new.message)
         self._set_head(count=number)
         if new.files:
-            files = (*map(tuple, self._part("files")), *((f.path, f.start_line, f.end_line) for f in new.files))
+            files = (*map(tuple, self._part("files")), *map(codec.encode_file, new.files))
             self._set("files", _latest(files))
         if new.symbols:
             self._set("symbols", _latest([*self._part("symbols"), *new.symbols]))
         if new.blocks:
-            blocks = (vars(block) | {"message": number} for block in new.blocks[-_MOST_BLOCKS:])
+            blocks = (codec.encode_code_block(replace(block, message=number)) for block in new.blocks[-_MOST_BLOCKS:])
             self._set("code", _newest_code([*self._part("code"), *blocks]))
 
     def due_fold(self) -> Fold | None:
@@ -138,14 +139,14 @@ class Document:
         pending = self._part("actions")
         if len(pending) >= _MOST_ACTIONS:
             raise TooLargeError(f"The limit of {_MOST_ACTIONS} pending actions is reached; confirm or cancel some.")
-        self._set("actions", [*pending, (action.id, action.name, action.arguments)])
+        self._set("actions", [*pending, codec.encode_action(action)])
 
     def take_action(self, action_id: str) -> Action:
         pending = self._part("actions")
         for fields in pending:
-            if fields[0] == action_id:
+            if (action := codec.decode_action(fields)).id == action_id:
                 self._set("actions", [other for other in pending if other is not fields])
-                return Action(*fields)
+                return action
         raise UnknownActionError(f"No such action is pending. {self.standing['notice'] or ''}".strip())
 
     def _part(self, name: str) -> Any:

@@ -51,5 +51,6 @@ def nearby(column: str = "project_id") -> str:
 
 
 def ensure(writer: Writer, project: ProjectRef) -> int:
-    writer.put("timeline_projects", project._asdict(), replacing=False)
+    row = {"id": project.id, "name": project.name, "repo_id": project.repo_id, "location": project.location}
+    writer.put("timeline_projects", row, replacing=False)
     return project.id

@@ -22,6 +22,8 @@ from livectx.memory.versions import (
     merged,
     next_vector,
     ranked,
+    version_from_fields,
+    version_to_columns,
 )
 from livectx.text.credentials import find_credentials
 
@@ -48,7 +50,7 @@ def stored_versions(connection: sqlite3.Connection, where: str, *values: object)
 def each_version(connection: sqlite3.Connection, where: str, *values: object) -> Iterator[Version]:
     statement = f"SELECT tbl, key, content, class, vector, time, replica FROM _lx_versions WHERE {where}"
     rows = connection.execute(statement, values)
-    return (Version(row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6]) for row in rows)
+    return (version_from_fields((row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6])) for row in rows)
 
 
 def shown(table: Table, versions: Sequence[Version]) -> Version | None:
@@ -236,7 +238,7 @@ class Writer:
         known = earlier("known") if before and not logged else "?8"
         self.connection.execute(
             f"INSERT INTO _lx_versions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NOT ?8, ?9, {project}, ?8, {known}, 0)",
-            (*new[:4], encode(new.vector), new.time, new.replica, logged, rival),
+            (*version_to_columns(new), logged, rival),
         )
         self.checksum ^= new.hash
         for version in before:

@@ -206,12 +206,17 @@ def all_tables(connection: sqlite3.Connection) -> dict[str, Table]:
 
 
 def definition_of(table: Table) -> str:
-    return json.dumps({"columns": table.columns, "key": table.key, "class": table.klass})
+    columns = [[column.name, column.type, column.default, column.required] for column in table.columns]
+    return json.dumps({"columns": columns, "key": table.key, "class": table.klass})
 
 
 def table_from(name: str, definition: str) -> Table:
     given = json.loads(definition)
-    return Table(name, tuple(Column(*column) for column in given["columns"]), tuple(given["key"]), given["class"])
+    columns = tuple(
+        Column(name=column, type=kind, default=default, required=required)
+        for column, kind, default, required in given["columns"]
+    )
+    return Table(name=name, columns=columns, key=tuple(given["key"]), klass=given["class"])
 
 
 def checked(table: Table) -> Table:
@@ -226,7 +231,7 @@ def checked(table: Table) -> Table:
         if column.name in table.key and re.search("(?i)real|floa|doub|blob", column.type):
             raise LivectxError(f"The key of {table.name} must be whole numbers or text; change {column.name}'s type.")
         default = re.sub(r"'[^']*'", "''", column.default or "0")
-        depths = accumulate((character == "(") - (character == ")") for character in default)
+        depths = accumulate({"(": 1, ")": -1}.get(character, 0) for character in default)
         plain = _DEFAULT.fullmatch(default) and min(depths) >= 0 and "--" not in default and "/*" not in default
         if not (plain and _TYPE.fullmatch(column.type)) or re.search(
             r"(?i)\b(unique|primary|check|as|not|null|default|collate|references)\b", column.type

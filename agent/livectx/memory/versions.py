@@ -44,6 +44,33 @@ class Version(NamedTuple):
         return all(self.vector.get(replica, 0) >= count for replica, count in other.vector.items())
 
 
+VersionFields = tuple[str, str, str | None, Class, dict[str, int], str, str]
+"""A version as the team's log and a dump store it. The order is part of their formats."""
+
+
+def version_to_fields(version: Version) -> VersionFields:
+    return (
+        version.table,
+        version.key,
+        version.content,
+        version.klass,
+        dict(version.vector),
+        version.time,
+        version.replica,
+    )
+
+
+def version_from_fields(fields: VersionFields) -> Version:
+    table, key, content, klass, vector, time, replica = fields
+    return Version(table=table, key=key, content=content, klass=klass, vector=vector, time=time, replica=replica)
+
+
+def version_to_columns(version: Version) -> tuple[str | None, ...]:
+    """Return the first seven columns of `_lx_versions`, which the memory and its backup have in common."""
+    table, key, content, klass, vector, time, replica = version_to_fields(version)
+    return table, key, content, klass, encode(vector), time, replica
+
+
 def next_vector(stored: Iterable[Version], replica: str) -> dict[str, int]:
     vector: dict[str, int] = {}
     for version in stored:

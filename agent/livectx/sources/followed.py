@@ -41,14 +41,14 @@ class Fetched:
     faults: dict[str, str] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        write_versioned(path, _FORMAT, vars(self))
+        write_versioned(path, _FORMAT, {"commit": self.commit, "texts": self.texts, "faults": self.faults})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """The next fetch makes a missing or damaged one anew."""
         try:
             content = read_versioned(path, _FORMAT)
-            return cls(content["commit"], content["texts"], content["faults"])
+            return cls(commit=content["commit"], texts=content["texts"], faults=content["faults"])
         except NewerFormatError as error:
             return cls(faults={"": str(error)})
         except (OSError, ValueError, KeyError, TypeError):

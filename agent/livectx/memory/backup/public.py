@@ -11,7 +11,10 @@ from livectx.memory.database import Memory
 from livectx.memory.rows import each_version, stored_versions
 from livectx.memory.schema import DEFINITIONS
 from livectx.memory.version_checks import defined_by, is_sound
-from livectx.memory.versions import Version, encode
+from livectx.memory.versions import (
+    Version,
+    version_to_columns,
+)
 
 _FORMAT = 1
 _BATCH = 1000
@@ -44,7 +47,7 @@ def update(memory: Memory, path: Path) -> None:
                 for key in dict.fromkeys(map(tuple, keys)):
                     versions = stored_versions(connection, "tbl = ? AND key = ?", *key)
                     public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", key)
-                    rows = ((*v[:4], encode(v.vector), *v[5:]) for v in versions if _is_public(versions))
+                    rows = (version_to_columns(version) for version in versions if _is_public(versions))
                     public.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
                     connection.execute("UPDATE _lx_versions SET copied = 1 WHERE tbl = ? AND key = ?", key)
                 more = len(keys) == _BATCH

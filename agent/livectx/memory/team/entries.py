@@ -7,9 +7,14 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from livectx.errors import NewerFormatError
-from livectx.memory.schema import Class
 from livectx.memory.version_checks import is_sound
-from livectx.memory.versions import Version, encode
+from livectx.memory.versions import (
+    Version,
+    VersionFields,
+    encode,
+    version_from_fields,
+    version_to_fields,
+)
 
 _FORMAT = 1
 # With one more row of 256 KB, escaped, an entry stays under etcd's limit of 1.5 MB.
@@ -17,7 +22,7 @@ _FULL_BYTES = 400_000
 _SLACK_BYTES = 8_000_000
 # A snapshot moves the whole memory to every node, so a larger memory waits for more entries.
 _BYTES_FOR_AN_ENTRY = 5000
-_FIELDS = TypeAdapter(tuple[str, str, str | None, Class, dict[str, int], str, str])
+_FIELDS: TypeAdapter[VersionFields] = TypeAdapter(VersionFields)
 
 
 class Entry(NamedTuple):
@@ -31,7 +36,7 @@ def pack(versions: Iterable[Version]) -> Iterator[tuple[list[Version], bytes]]:
     batch, parts, size = list[Version](), list[bytes](), 0
     for version in versions:
         batch.append(version)
-        parts.append(encode(version).encode())
+        parts.append(encode(version_to_fields(version)).encode())
         if (size := size + len(parts[-1])) >= _FULL_BYTES:
             yield batch, _entry(parts)
             batch, parts, size = [], [], 0
@@ -65,8 +70,8 @@ def _entry(parts: list[bytes]) -> bytes:
 
 def _version(fields: object) -> Version | None:
     try:
-        version = Version(*_FIELDS.validate_python(fields))
-        encode(version).encode()
+        version = version_from_fields(_FIELDS.validate_python(fields))
+        encode(version_to_fields(version)).encode()
     except (ValidationError, UnicodeError):
         return None
     return version if is_sound(version) else None

@@ -5,7 +5,13 @@ import sqlite3
 from collections.abc import Iterator
 
 from livectx.memory.team.entries import unpack
-from livectx.memory.versions import Version, encode, merged
+from livectx.memory.versions import (
+    Version,
+    encode,
+    merged,
+    version_from_fields,
+    version_to_fields,
+)
 
 
 class Merger:
@@ -17,8 +23,10 @@ class Merger:
 
     def add(self, entry: bytes) -> None:
         for version in unpack(entry).versions:
-            after = merged(self.of(*version[:2]), version)
-            self._connection.execute("REPLACE INTO merged VALUES (?, ?, ?)", (*version[:2], encode(after)))
+            after = list(map(version_to_fields, merged(self.of(version.table, version.key), version)))
+            self._connection.execute(
+                "REPLACE INTO merged VALUES (?, ?, ?)", (version.table, version.key, encode(after))
+            )
 
     def of(self, table: str, key: str) -> list[Version]:
         return list(self._where("tbl = ? AND key = ?", table, key))
@@ -28,4 +36,4 @@ class Merger:
 
     def _where(self, condition: str, *values: str) -> Iterator[Version]:
         rows = self._connection.execute(f"SELECT versions FROM merged WHERE {condition}", values)
-        return (Version(*fields) for (listed,) in rows for fields in json.loads(listed))
+        return (version_from_fields(fields) for (listed,) in rows for fields in json.loads(listed))

@@ -108,7 +108,7 @@ class Replica:
         with self._memory.writing() as writer:
             writer.checksum = _checksum(writer.connection, "1")
             for own in stored_versions(writer.connection, "NOT queued"):
-                _reconcile(writer, own, log.of(*own[:2]))
+                _reconcile(writer, own, log.of(own.table, own.key))
         versions = log.versions()
         # In parts, so that other writers get their turns.
         while part := list(islice(versions, _BATCH)):

@@ -22,7 +22,7 @@ from livectx.memory.team.entries import pack, snapshot_is_due
 from livectx.memory.team.etcd import Etcd, EtcdError
 from livectx.memory.team.log import Log
 from livectx.memory.team.replica import Replica
-from livectx.memory.team.roster import NodeReport, differences, read_report
+from livectx.memory.team.roster import NodeReport, differences, read_report, write_report
 from livectx.outage import Outage
 from livectx.problems import Problem
 
@@ -62,8 +62,9 @@ class Replicator:
 
     async def report(self) -> tuple[str, NodeReport]:
         """This replica's id, and what it tells the others."""
-        standing = (await asyncio.to_thread(self.replica.standing))._asdict()
-        return standing.pop("replica"), self._introduce().model_copy(update=standing)
+        own = await asyncio.to_thread(self.replica.standing)
+        figures = {"position": own.position, "outbox": own.outbox, "checksum": own.checksum}
+        return own.replica, self._introduce().model_copy(update=figures)
 
     async def run(self) -> None:
         backoff, reasons = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS), list[str]()
@@ -155,7 +156,7 @@ class Replicator:
             await etcd.renew(lease)
             replica, own = await self.report()
             if (replica, own) != published:
-                await etcd.put(self._root + b"state/nodes/" + replica.encode(), own.model_dump_json().encode())
+                await etcd.put(self._root + b"state/nodes/" + replica.encode(), write_report(own))
                 if published is None or published[0] != replica:
                     await etcd.put(self._root + b"state/online/" + replica.encode(), b"", lease)
                 published = replica, own

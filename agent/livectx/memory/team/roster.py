@@ -1,8 +1,12 @@
 """What nodes tell each other about themselves. Pure."""
 
+import json
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+_JSON_OBJECT = TypeAdapter(dict[str, Any])
 
 
 class NodeReport(BaseModel, frozen=True):
@@ -15,10 +19,30 @@ class NodeReport(BaseModel, frozen=True):
     """None while that cannot be told."""
 
 
+def write_report(report: NodeReport) -> bytes:
+    stored = {
+        "node": report.node,
+        "rule_version": report.rule_version,
+        "position": report.position,
+        "outbox": report.outbox,
+        "checksum": report.checksum,
+        "online": report.online,
+    }
+    return json.dumps(stored, separators=(",", ":"), ensure_ascii=False).encode()
+
+
 def read_report(data: bytes) -> NodeReport | None:
     try:
-        return NodeReport.model_validate_json(data)
-    except ValidationError:
+        stored = _JSON_OBJECT.validate_json(data)
+        return NodeReport(
+            node=stored["node"],
+            rule_version=stored.get("rule_version"),
+            position=stored.get("position"),
+            outbox=stored.get("outbox"),
+            checksum=stored.get("checksum"),
+            online=stored.get("online"),
+        )
+    except (ValidationError, KeyError):
         return None
 
 

@@ -10,17 +10,24 @@ from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
-from livectx.memory.schema import DEFINITIONS, Class, Table
+from livectx.memory.schema import DEFINITIONS, Table
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.version_checks import defined_by, fits, is_sound
-from livectx.memory.versions import Row, Version, decode
+from livectx.memory.versions import (
+    Row,
+    Version,
+    VersionFields,
+    decode,
+    version_from_fields,
+    version_to_fields,
+)
 
 KIND = "livectx memory"
 _FORMAT = 1
 
 
 class _Dump(BaseModel):
-    versions: list[tuple[str, str, str | None, Class, dict[str, int], str, str]]
+    versions: list[VersionFields]
     local: list[tuple[str, dict[str, Any]]]
 
 
@@ -33,7 +40,9 @@ def make_dump(memory: Memory) -> Row:
         return {
             "kind": KIND,
             "format": _FORMAT,
-            "versions": [v for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)],
+            "versions": [
+                version_to_fields(v) for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)
+            ],
             "local": local,
         }
 
@@ -44,7 +53,7 @@ def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int]
     tally = Tally()
     try:
         dump = _Dump.model_validate(given)
-        versions = [Version(*fields) for fields in dump.versions]
+        versions = [version_from_fields(fields) for fields in dump.versions]
         definitions = [(v.table, v.row) for v in versions if v.table == DEFINITIONS] + dump.local
         for row in (row for name, row in definitions if name == DEFINITIONS and row):
             _refuse_other_columns(writer, row)

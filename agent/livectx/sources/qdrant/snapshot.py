@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from livectx.home import read_versioned, write_versioned
 from livectx.problems import Problem
@@ -62,8 +62,9 @@ class Snapshot:
         return Snapshot(self.location, reading.signature, points, tuple(problems))
 
     def save(self, path: Path) -> None:
-        points = {name: {point: rule._asdict() for point, rule in own.items()} for name, own in self.points.items()}
-        content = {"location": self.location, "signature": self.signature, "problems": self.problems}
+        points = {name: {point: _encode_rule(rule) for point, rule in own.items()} for name, own in self.points.items()}
+        problems = [[problem.source, problem.message] for problem in self.problems]
+        content = {"location": self.location, "signature": self.signature, "problems": problems}
         write_versioned(path, _FORMAT, content | {"points": points})
 
     @classmethod
@@ -73,10 +74,33 @@ class Snapshot:
             content = read_versioned(path, _FORMAT) if path else {}
             if content.get("location") == location:
                 points = {
-                    name: {point: StoredRule(**rule | {"globs": tuple(rule["globs"])}) for point, rule in own.items()}
+                    name: {point: _decode_rule(rule) for point, rule in own.items()}
                     for name, own in content["points"].items()
                 }
-                return cls(location, content["signature"], points, tuple(Problem(*p) for p in content["problems"]))
+                problems = tuple(Problem(source=source, message=message) for source, message in content["problems"])
+                return cls(location=location, signature=content["signature"], points=points, problems=problems)
         except (OSError, ValueError, KeyError, TypeError):
             pass
         return cls(location)
+
+
+def _encode_rule(rule: StoredRule) -> dict[str, Any]:
+    return {
+        "name": rule.name,
+        "text": rule.text,
+        "project": rule.project,
+        "authority": rule.authority,
+        "priority": rule.priority,
+        "globs": rule.globs,
+    }
+
+
+def _decode_rule(stored: dict[str, Any]) -> StoredRule:
+    return StoredRule(
+        name=stored["name"],
+        text=stored["text"],
+        project=stored["project"],
+        authority=stored["authority"],
+        priority=stored["priority"],
+        globs=tuple(stored["globs"]),
+    )
