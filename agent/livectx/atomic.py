@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_STILL_SECONDS = 0.1
+_UNCHANGED_SECONDS = 0.1
 
 
 class InUseError(OSError):
@@ -24,7 +24,7 @@ class InUseError(OSError):
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
     """Replace `path`. An existing file keeps its permissions; a new one gets `mode`, less the umask."""
-    with _draft(path, data, mode) as draft:
+    with _temporary_file(path, data, mode) as draft:
         draft.replace(path)
 
 
@@ -34,11 +34,11 @@ def replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) 
     Raises InUseError if the file no longer holds `before`, or if a program has it open for writing: what that
     program wrote next would go to the replaced file, which no longer has a name.
     """
-    with _draft(path, after or b"", 0o666) as draft:
+    with _temporary_file(path, after or b"", 0o666) as draft:
         if path.exists():
             # A program that opens the file anew for each line has it closed most of the time.
             age = max(0.0, time.time() - path.stat().st_ctime)
-            time.sleep(max(0.0, _STILL_SECONDS - age))
+            time.sleep(max(0.0, _UNCHANGED_SECONDS - age))
             if _is_open_for_writing(path, draft):
                 raise InUseError(path)
         if bytes_if_present(path) != before:
@@ -67,7 +67,7 @@ def free_name(path: Path, label: str) -> Path:
 
 
 @contextmanager
-def _draft(path: Path, data: bytes, mode: int) -> Iterator[Path]:
+def _temporary_file(path: Path, data: bytes, mode: int) -> Iterator[Path]:
     """A file beside `path` that holds the data, and is deleted unless it has been renamed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".livectx-{os.urandom(6).hex()}.tmp")

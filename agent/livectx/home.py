@@ -17,7 +17,7 @@ _OFF_FORMAT = 1
 
 @dataclass(frozen=True)
 class Home:
-    """The folder named by `LIVECTX_HOME`. `hook.py` cannot import this, and repeats the names it needs."""
+    """The home is the folder named by `LIVECTX_HOME`. `hook.py` cannot import this, and repeats the names it needs."""
 
     path: Path
 

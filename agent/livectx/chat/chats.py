@@ -38,7 +38,10 @@ _SWEEP_SECONDS = 30
 
 
 class Chats:
-    """All the chats of one store, each under a role and a user. The caller authenticates its users."""
+    """This gives access to all the chats of one store, each under a role and a user.
+
+    The caller authenticates its users.
+    """
 
     def __init__(
         self,
@@ -98,7 +101,7 @@ class Chats:
         self._store.close()
 
     async def get(self, role: str, user: str) -> Chat:
-        return await self._use(role, user, "read", lambda document: document.chat)
+        return await self._change_chat(role, user, "read", lambda document: document.chat)
 
     async def update_state(self, role: str, user: str, state: Mapping[str, Any]) -> Chat:
         """Merge by key. None removes a key."""
@@ -108,7 +111,7 @@ class Chats:
             document.update_state(changes)
             return document.chat
 
-        return await self._use(role, user, "update state", update)
+        return await self._change_chat(role, user, "update state", update)
 
     async def add_message(self, role: str, user: str, content: str, *, speaker: str = "user") -> Chat:
         """`speaker` is the message's own role: `user`, `assistant`, `system` or `tool`."""
@@ -119,7 +122,7 @@ class Chats:
             document.add_message(new)
             return document.chat, document.due_fold()
 
-        chat, fold = await self._use(role, user, "add message", add)
+        chat, fold = await self._change_chat(role, user, "add message", add)
         # The message is stored, so a store that fails now must not make the caller send it again.
         with suppress(StoreUnavailableError):
             if fold and not (folded := await self._fold(role, user, fold)).degraded:
@@ -137,18 +140,20 @@ class Chats:
                 action, status="unknown" if document.standing["degraded"] else "pending", **document.standing
             )
 
-        return await self._use(role, user, "propose action", add)
+        return await self._change_chat(role, user, "propose action", add)
 
     async def confirm_action(self, role: str, user: str, action_id: str) -> Action:
         """Of all who race for an action, one gets it with the status `confirmed`, and should carry it out."""
-        return await self._take(role, user, action_id, "confirm action", "confirmed")
+        return await self._take_action(role, user, action_id, "confirm action", "confirmed")
 
     async def cancel_action(self, role: str, user: str, action_id: str) -> Action:
-        return await self._take(role, user, action_id, "cancel action", "cancelled")
+        return await self._take_action(role, user, action_id, "cancel action", "cancelled")
 
     async def reset(self, role: str, user: str) -> Chat:
         """Delete the chat, and return an empty one."""
-        degraded = await self._use(role, user, "reset", lambda document: document.standing["degraded"], lifetime=0)
+        degraded = await self._change_chat(
+            role, user, "reset", lambda document: document.standing["degraded"], lifetime=0
+        )
         return _stateless().chat if degraded else Chat()
 
     async def build_enriched_context(
@@ -164,12 +169,12 @@ class Chats:
         """Messages for a chat API. `rules` come most important first, and each goes whole or not at all."""
         prompt = checked_text(system_prompt, "The system prompt", MOST_MESSAGE_BYTES)
         request = Request(token_limit, prompt, [rules] if isinstance(rules, str) else rules, current_file)
-        chat, recent = await self._use(role, user, "build context", lambda d: (d.chat, d.recent_messages()))
+        chat, recent = await self._change_chat(role, user, "build context", lambda d: (d.chat, d.recent_messages()))
         return await self._run(lambda: build_context(chat, recent, request, self._count))
 
     async def peek(self, role: str, user: str) -> Chat:
         """Look at a chat without starting or renewing it."""
-        return await self._use(role, user, "peek", lambda document: document.chat, lifetime=None)
+        return await self._change_chat(role, user, "peek", lambda document: document.chat, lifetime=None)
 
     async def active(self) -> list[dict[str, Any]]:
         """The `role`, `user`, `message_count` and `size_bytes` of each live chat."""
@@ -179,16 +184,16 @@ class Chats:
             size = len(text.encode()) + sum(head["sizes"].values())
             return {"role": role, "user": user, "message_count": head["count"], "size_bytes": size}
 
-        return await self._reach(lambda: [describe(*one) for one in sorted(self._store.heads().items())]) or []
+        return await self._call_store(lambda: [describe(*one) for one in sorted(self._store.heads().items())]) or []
 
     async def audit_log(self, limit: int = 100) -> list[AuditEntry]:
         """Newest first."""
-        entries = await self._reach(lambda: self._store.audit(max(0, min(limit, AUDIT_ENTRIES))))
+        entries = await self._call_store(lambda: self._store.audit(max(0, min(limit, AUDIT_ENTRIES))))
         return [codec.decode_audit_entry(json.loads(entry)) for entry in entries or ()]
 
     async def sweep(self) -> None:
         """Delete the chats that have expired. Every call does that too."""
-        await self._reach(self._store.sweep)
+        await self._call_store(self._store.sweep)
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -196,7 +201,7 @@ class Chats:
             with suppress(LivectxError):
                 await self.sweep()
 
-    async def _take(
+    async def _take_action(
         self, role: str, user: str, action_id: str, operation: str, status: Literal["confirmed", "cancelled"]
     ) -> Action:
         def take(document: Document) -> Action:
@@ -204,7 +209,7 @@ class Chats:
                 return Action(action_id, "", {}, "unknown", **document.standing)
             return replace(document.take_action(action_id), status=status)
 
-        return await self._use(role, user, operation, take)
+        return await self._change_chat(role, user, operation, take)
 
     async def _fold(self, role: str, user: str, fold: Fold) -> Chat:
         """The summariser may be slow, so it runs between two changes and locks nothing."""
@@ -220,9 +225,9 @@ class Chats:
             document.fold(fold, text, files, symbols)
             return document.chat
 
-        return await self._use(role, user, "summarise", store)
+        return await self._change_chat(role, user, "summarise", store)
 
-    async def _use(
+    async def _change_chat(
         self,
         role: str,
         user: str,
@@ -253,13 +258,13 @@ class Chats:
             self._store.change(key, decide)
             return True
 
-        if not await self._reach(change):
+        if not await self._call_store(change):
             return work(_stateless())
         if isinstance(outcome := outcomes[-1], ChatError):
             raise outcome
         return outcome
 
-    async def _reach(self, work: Callable[[], T]) -> T | None:
+    async def _call_store(self, work: Callable[[], T]) -> T | None:
         """None if Redis is away and not required."""
         try:
             result = await self._run(work)

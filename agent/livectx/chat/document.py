@@ -29,7 +29,7 @@ _PARTS: dict[str, Any] = {"actions": [], "files": [], "symbols": [], "code": [],
 
 @dataclass(frozen=True)
 class Analysed:
-    """A message with what it refers to, worked out before the chat is locked."""
+    """This is a message with what it refers to, worked out before the chat is locked."""
 
     message: Message
     files: list[FileReference]
@@ -46,7 +46,7 @@ class Analysed:
 
 
 class Fold(NamedTuple):
-    """The oldest messages, taken out to be summarised."""
+    """A fold holds the oldest messages of a chat, which are to be replaced by a summary."""
 
     chat_id: str
     first: int
@@ -55,6 +55,11 @@ class Fold(NamedTuple):
 
 
 class Document:
+    """A document is one stored chat during one call.
+
+    It reads fields as needed, and collects its writes in `written`.
+    """
+
     def __init__(self, read: Read, *, marked: bool = False, degraded: bool = False) -> None:
         stored = read([HEAD, *_PARTS])
         self.found = HEAD in stored

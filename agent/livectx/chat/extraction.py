@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"\s*(?:#(?!!|include|import)|//|--|/\*|<!--|;)\s*(?:(?:fi
 
 @dataclass(frozen=True)
 class CodeBlock:
-    """The content of a fence, and the file that it is from if the message says so."""
+    """A code block is the content of a fence, and the file that it is from if the message says so."""
 
     language: str
     code: str

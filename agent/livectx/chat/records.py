@@ -13,7 +13,7 @@ Message = dict[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """What every answer says about the chat behind it."""
+    """These fields are in every answer, and say whether the chat had expired or the store is away."""
 
     expired: bool = False
     """Whether the chat had expired, and has started afresh with this call."""
@@ -25,6 +25,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Action(Standing):
+    """An action is something that an assistant proposed, and that waits to be confirmed or cancelled."""
+
     id: str
     name: str
     arguments: dict[str, Any]
@@ -33,6 +35,8 @@ class Action(Standing):
 
 @dataclass(frozen=True)
 class Chat(Standing):
+    """A chat is the working state of one conversation at one moment."""
+
     state: dict[str, Any] = field(default_factory=dict)
     pending_actions: list[Action] = field(default_factory=list)
     referenced_files: list[FileReference] = field(default_factory=list)
@@ -45,6 +49,8 @@ class Chat(Standing):
 
 @dataclass(frozen=True)
 class TokenBudget:
+    """A budget divides a token limit among the four parts of a context."""
+
     system: int
     """For the system prompt, the state and the rules."""
     summary: int
@@ -54,6 +60,8 @@ class TokenBudget:
 
 @dataclass(frozen=True)
 class Context(Standing):
+    """A context holds the messages to send to a model, and what they cost."""
+
     messages: list[Message]
     tokens: int
     budget: TokenBudget
@@ -61,6 +69,8 @@ class Context(Standing):
 
 @dataclass(frozen=True)
 class AuditEntry:
+    """An audit entry records one call on a chat, without any of its content."""
+
     time: float
     role: str
     user: str

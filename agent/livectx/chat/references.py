@@ -58,7 +58,7 @@ _LONGEST_PATH = 1000
 
 @dataclass(frozen=True)
 class FileReference:
-    """A file, and the lines that were named with it, both ends included."""
+    """A reference is a file, and the lines that were named with it, both ends included."""
 
     path: str
     start_line: int | None = None

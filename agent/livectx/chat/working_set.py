@@ -14,6 +14,8 @@ _OPENING = "Before the compaction, this session was working on these, the latest
 
 
 class Visit(NamedTuple):
+    """A visit records that a session read, edited or named a file."""
+
     path: str
     """Relative to the project."""
     edited: bool = False
@@ -23,7 +25,7 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True)
 class WorkingSet:
-    """The latest comes first."""
+    """A working set holds the files and symbols that a session is working on, the latest first."""
 
     files: tuple[Visit, ...] = ()
     symbols: tuple[str, ...] = ()

@@ -65,7 +65,7 @@ def rollback(version: str, project: str) -> None:
 
     Example: livectx rollback 9f2c41d0
     """
-    _steer("/v1/rollback", project=project, version=version)
+    _post_and_print_state("/v1/rollback", project=project, version=version)
 
 
 @click.command()
@@ -75,7 +75,7 @@ def pause(project: str) -> None:
 
     Example: livectx pause
     """
-    _steer("/v1/pause", project=project)
+    _post_and_print_state("/v1/pause", project=project)
 
 
 @click.command()
@@ -85,10 +85,10 @@ def resume(project: str) -> None:
 
     Example: livectx resume
     """
-    _steer("/v1/resume", project=project)
+    _post_and_print_state("/v1/resume", project=project)
 
 
-def _steer(route: str, **body: str) -> None:
+def _post_and_print_state(route: str, **body: str) -> None:
     outcome = connection.post(Home.from_environment(), route, body)
     state = {"live": "follows its files, at", "paused": "is paused at", "rolled-back": "is rolled back to"}
     until = "" if outcome["state"] == "live" else ", until `livectx resume`"

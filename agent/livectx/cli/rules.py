@@ -120,8 +120,10 @@ def export(folder: Path) -> None:
         front = yaml.safe_dump({k: v for k, v in fields.items() if v != []}, sort_keys=False, allow_unicode=True)
         content = f"---\n{front}---\n{rule.text.rstrip()}\n".encode()
         stem, number = folder / (file_stem(rule.project) if rule.project else "") / file_stem(rule.name), 1
-        while (path := Path(f"{stem}{f'-{number}' * (number > 1)}.md")).exists() and path.read_bytes() != content:
+        path = Path(f"{stem}.md")
+        while path.exists() and path.read_bytes() != content:
             number += 1
+            path = Path(f"{stem}-{number}.md")
         write_atomically(path, content)
     click.echo(f"Wrote {counted(len(stored), 'rule')} to {folder}.")
 

@@ -43,8 +43,10 @@ def show(project: str, client: str | None, session: str | None, as_json: bool) -
     click.echo(f"{short_path(report['project'])}: {counted(len(report['rules']), 'rule')}, version {report['version']}")
     for rule in report["rules"]:
         terms = [rule["kind"], rule["authority"], f"priority {rule['priority']}", counted(rule["tokens"], "token")]
-        terms += [f"for {rule['scope']}"] * bool(rule["scope"])
-        terms += [f"to {' and '.join(rule['clients'])}"] * bool(rule["clients"])
+        if rule["scope"]:
+            terms.append(f"for {rule['scope']}")
+        if rule["clients"]:
+            terms.append(f"to {' and '.join(rule['clients'])}")
         click.echo(f"\n{click.style(escaped_line(rule['origin']), bold=True)} ({escaped_line(', '.join(terms))})")
         if session:
             verdict = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")

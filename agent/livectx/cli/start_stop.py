@@ -111,12 +111,12 @@ def stop_daemon(home: Home) -> bool:
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.kill(pid, number)
-        if _within(_STOP_SECONDS, lambda: lock.holder(home) != pid):
+        if _wait_until(_STOP_SECONDS, lambda: lock.holder(home) != pid):
             return True
     raise LivectxError(f"The daemon (pid {pid}) does not end; check for a file system that hangs.")
 
 
-def _within(seconds: float, condition: Callable[[], bool]) -> bool:
+def _wait_until(seconds: float, condition: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)

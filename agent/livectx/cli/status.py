@@ -72,7 +72,7 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
         notes = [] if project["state"] == "live" else [project["state"].replace("-", " ")]
         if differing := groups.get(path, {}).get("differing", {}).get(path):
             notes.append(f"differs in {some(differing)}")
-        name = click.style("worktree " * (first(path) != path) + short_path(path), bold=True)
+        name = click.style(short_path(path) if first(path) == path else f"worktree {short_path(path)}", bold=True)
         sizes = f"{counted(project['rules'], 'rule')}, {counted(project['tokens'], 'token')}"
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title

@@ -30,7 +30,7 @@ def status(as_json: bool) -> None:
     for node in report["nodes"]:
         state = {True: "online", False: "offline", None: "unknown"}[node["online"]]
         figures = (node[name] for name in ("rule_version", "position", "outbox", "checksum"))
-        name = plain(node["node"]) + " (this one)" * node["this"]
+        name = plain(node["node"]) + (" (this one)" if node["this"] else "")
         rows.append((name, state, *(plain("-" if value is None else str(value)) for value in figures)))  # type: ignore[arg-type]
     print_rows(rows)
     replication = report["replication"]

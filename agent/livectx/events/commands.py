@@ -18,7 +18,10 @@ _BACKLOG = 100
 
 
 class Commands(Service):
-    """Each command gets the events one at a time and in order, so a slow one delays only itself."""
+    """This service runs the user's callback commands.
+
+    Each gets the events one at a time, so a slow one delays only itself.
+    """
 
     name = "callbacks"
 

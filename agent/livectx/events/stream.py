@@ -17,7 +17,7 @@ _RESERVED_IDS = 1000
 
 
 class EventStream:
-    """Numbers events, across restarts too, and hands them to followers. A slow follower loses the oldest."""
+    """The stream numbers events, across restarts too, and hands them to followers. A slow follower loses the oldest."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -27,7 +27,7 @@ class ReplacedError(LivectxError):
 
 
 class Connections:
-    """Thread-safe."""
+    """This is a thread-safe pool of one process's connections to the memory."""
 
     def __init__(self, path: Path) -> None:
         self.generation = 0
@@ -36,15 +36,15 @@ class Connections:
         self._inodes: Inodes | None = None
         self._idle: list[sqlite3.Connection] = []
         self._observer: sqlite3.Connection | None = None
-        self._lent = 0
+        self._in_use_count = 0
         self._condition = threading.Condition()
 
     @contextmanager
     def borrowed(self) -> Iterator[sqlite3.Connection]:
         with self._condition:
-            self._follow_file()
+            self._reopen_if_replaced()
             connection = self._idle.pop() if self._idle else self._open()
-            self._lent += 1
+            self._in_use_count += 1
         try:
             yield connection
         finally:
@@ -53,12 +53,12 @@ class Connections:
             finally:
                 with self._condition:
                     self._idle.append(connection)
-                    self._lent -= 1
+                    self._in_use_count -= 1
                     self._condition.notify_all()
 
     def revision(self) -> tuple[int, int]:
         with self._condition:
-            self._follow_file()
+            self._reopen_if_replaced()
             # `data_version` changes only for the writes of other connections, so this one never writes.
             self._observer = self._observer or self._open()
             return self.generation, self._observer.execute("PRAGMA data_version").fetchone()[0]
@@ -94,17 +94,17 @@ class Connections:
             for connection in filter(None, (*self._idle, self._observer)):
                 connection.close()
             self._idle, self._observer = [], None
-            if not self._lent:
+            if not self._in_use_count:
                 self._inodes, self.generation = None, self.generation + 1
 
     def _are_outdated(self) -> bool:
         return self._inodes not in (None, self._log_files.inodes()) or self._log_files.are_left_over()
 
-    def _follow_file(self) -> None:
+    def _reopen_if_replaced(self) -> None:
         deadline = time.monotonic() + _REPLACEMENT_WAIT_SECONDS
         while self._are_outdated():
             # All are closed before one is opened, since SQLite shares the log's index among a process's connections.
-            if not self._lent and not self._log_files.are_left_over():
+            if not self._in_use_count and not self._log_files.are_left_over():
                 self.close()
                 return
             with suppress(BlockingIOError), self.write_lock(wait=False):

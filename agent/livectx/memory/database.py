@@ -12,7 +12,7 @@ from livectx.memory.connections import Connections, ReplacedError
 from livectx.memory.rows import Writer
 from livectx.memory.versions import Row
 
-_NOT_ITS_FAULT = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
+_OUTSIDE_CAUSES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 _LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 REPAIR_ADVICE = "`livectx memory repair` salvages what it can, and keeps the damaged file"
@@ -27,7 +27,7 @@ class DamagedError(LivectxError):
 
 
 class Memory:
-    """Thread-safe. Reads never wait for a write."""
+    """This is the shared memory's database. It is thread-safe, and reads never wait for a write."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -116,7 +116,7 @@ class Memory:
             raise LivectxError("A value is nested too deeply; flatten it and try again.") from None
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _NOT_ITS_FAULT:
+            if code in _OUTSIDE_CAUSES:
                 advice = "check the free space, and that its folder can be written"
             elif code in _LOCKED:
                 advice = "close the other program that has it open"

@@ -16,8 +16,8 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 _DIMENSIONS = 384
 _BATCH = 32
 _NEAREST = 1000
-_PATIENCE_SECONDS = 20
-_LOOK_SECONDS = 5
+_MODEL_WAIT_SECONDS = 20
+_POLL_SECONDS = 5
 _RETRY_SECONDS = 300
 
 
@@ -26,7 +26,7 @@ def is_available() -> bool:
 
 
 class Likeness:
-    """How like a question each note is: the cosine of its best chunk."""
+    """This tells how similar each note is to a question, as the cosine of its best chunk."""
 
     def __init__(self, best: Any) -> None:
         self._best = best
@@ -40,16 +40,18 @@ class Likeness:
 
 
 class Embeddings:
+    """This computes the notes' embeddings on a background thread, and compares questions with them."""
+
     def __init__(self, memory: Memory, models: Path) -> None:
         self.state = "idle"
         self._memory, self._models = memory, models
         self._model: Any = None
-        self._alarm, self._tried = threading.Event(), threading.Event()
+        self._alarm, self._load_attempted = threading.Event(), threading.Event()
         self._lock = threading.Lock()
-        self._last = 0
+        self._last_vector_number = 0
         self._generation = memory.generation
         self._parts: list[tuple[Any, Any]] = []
-        self._wanted = False
+        self._is_model_needed = False
 
     def start(self) -> None:
         threading.Thread(target=self._work, name="embeddings", daemon=True).start()
@@ -63,9 +65,9 @@ class Embeddings:
 
         if not self._memory.query("SELECT 1 FROM _lx_vectors LIMIT 1"):
             return None
-        self._wanted = True
+        self._is_model_needed = True
         self.wake()
-        self._tried.wait(_PATIENCE_SECONDS)
+        self._load_attempted.wait(_MODEL_WAIT_SECONDS)
         if self._model is None:
             return None
         with self._lock:
@@ -111,29 +113,33 @@ class Embeddings:
                 self._model, self.state = _model(self._models), "ready"
             except Exception as error:  # A download can fail in ways that share no base class.
                 self.state = f"unavailable: the model {MODEL} could not be loaded ({type(error).__name__})"
-            self._tried.set()
+            self._load_attempted.set()
         return self._model is not None
 
     def _work(self) -> None:
         while True:
             try:
-                while (not self._wanted or self.load_model()) and self._memory.path.exists() and self.embed_some():
+                while (
+                    (not self._is_model_needed or self.load_model())
+                    and self._memory.path.exists()
+                    and self.embed_some()
+                ):
                     pass
             except (LivectxError, OSError) as error:
                 self.state = f"unavailable: {error}"
             if self.state.startswith("unavailable") and self._model is None:
                 threading.Event().wait(_RETRY_SECONDS)
-            self._alarm.wait(_LOOK_SECONDS)
+            self._alarm.wait(_POLL_SECONDS)
             self._alarm.clear()
 
     def _load_vectors(self) -> None:
         import numpy
 
         if self._generation != self._memory.generation:
-            self._generation, self._last, self._parts = self._memory.generation, 0, []
+            self._generation, self._last_vector_number, self._parts = self._memory.generation, 0, []
         statement = "SELECT * FROM _lx_vectors WHERE number > ? ORDER BY number LIMIT 20000"
-        while rows := self._memory.query(statement, self._last):
-            self._last = rows[-1]["number"]
+        while rows := self._memory.query(statement, self._last_vector_number):
+            self._last_vector_number = rows[-1]["number"]
             seqs = numpy.array([row["seq"] for row in rows])
             vectors = numpy.frombuffer(b"".join(row["vector"] for row in rows), numpy.float32).reshape(-1, _DIMENSIONS)
             if self._parts and len(self._parts[-1][0]) < 5000:

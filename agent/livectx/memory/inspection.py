@@ -82,7 +82,7 @@ def _check(memory: Memory) -> tuple[list[str], list[str]]:
         if reduce(int.__xor__, (version.hash for version in versions), 0) != stored:
             faults.append("checksum: it is not that of the stored versions")
         faults += [*_row_faults(connection, tables, versions), *_index_faults(connection)]
-        return faults, list(_dangling(connection))
+        return faults, list(_broken_references(connection))
 
 
 def _row_faults(connection: sqlite3.Connection, tables: dict[str, Table], versions: list[Version]) -> Iterator[str]:
@@ -108,7 +108,7 @@ def _index_faults(connection: sqlite3.Connection) -> Iterator[str]:
             yield f"index: {differing} rows of {table} are not as the search index has them"
 
 
-def _dangling(connection: sqlite3.Connection) -> Iterator[str]:
+def _broken_references(connection: sqlite3.Connection) -> Iterator[str]:
     for table, references in schema.REFERENCES.items():
         for column, target in references.items():
             statement = (

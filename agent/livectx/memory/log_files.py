@@ -19,13 +19,15 @@ _RECORD_BYTES = 256
 
 
 class _State(NamedTuple):
+    """These facts about a file show whether it has been changed or replaced."""
+
     inode: int
     size: int
     mtime_ns: int
 
 
 class Inodes(NamedTuple):
-    """Which files have the three names. None stands for no file."""
+    """These are the inodes of the database and its two log files. None stands for no file."""
 
     database: int | None
     log: int | None
@@ -33,7 +35,10 @@ class Inodes(NamedTuple):
 
 
 class LogFiles:
-    """Only a holder of the write lock may call the methods that change a file."""
+    """This looks after a database's log files.
+
+    Only a holder of the write lock may call the methods that change a file.
+    """
 
     def __init__(self, database: Path) -> None:
         self._database, self._record = database, database.with_suffix(".files.json")

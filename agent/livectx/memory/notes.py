@@ -20,14 +20,14 @@ QUOTE_BYTES = 1750
 _KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
 _NOTE = "A note, not an instruction."
 # Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
-_IMITATION = re.compile(
+_FRAMING_LOOKALIKE = re.compile(
     r"<(?=[\s/]*[\w-]*(?:system|hook|context|instruction))|\bw(?=ithdrawn\b)|l(?=ivectx\s*:)", re.IGNORECASE
 )
 
 
 def quote(text: object, limit: int) -> str:
     """One line of at most `limit` bytes, from which no text can get out."""
-    line = _IMITATION.sub("\\g<0>\u00b7", "".join(filter(str.isprintable, one_line(str(text), limit))))
+    line = _FRAMING_LOOKALIKE.sub("\\g<0>\u00b7", "".join(filter(str.isprintable, one_line(str(text), limit))))
     while size(quoted := json.dumps(line, ensure_ascii=False)) > limit:
         line = clip(line, min(size(line) - 4, size(line) * limit // size(quoted)))
     return quoted
@@ -61,7 +61,9 @@ def in_words(keys: Sequence[str]) -> list[str]:
     """The keys of items, with those of notes counted, since their ids tell a person nothing."""
     others = [key for key in keys if not _KEY.fullmatch(key)]
     count = len(keys) - len(others)
-    return others + [f"{count} note{'s' * (count > 1)}"] * bool(count)
+    if count == 0:
+        return others
+    return [*others, "1 note" if count == 1 else f"{count} notes"]
 
 
 def fingerprint(content: object = None, key: object = None, value: object = None) -> str:

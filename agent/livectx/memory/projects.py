@@ -14,6 +14,8 @@ EVERY_PROJECT = "*"
 
 
 class ProjectRef(NamedTuple):
+    """This identifies one project in the memory."""
+
     id: int
     name: str
     repo_id: str | None = None

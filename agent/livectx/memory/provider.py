@@ -35,13 +35,18 @@ def _may_arrive(table: str, key: str, push_notes: bool) -> str:
 
 
 class _Found(NamedTuple):
+    """This holds the notes that one reading of the memory found for a session."""
+
     opening: Item | None
     notes: list[tuple[Item, str | None]]
     """Each with its fingerprint, if it is newer than the session's context."""
 
 
 class NoteProvider:
-    """With nothing new in the memory, a hook costs it one pragma and a look at the files."""
+    """This provider supplies notes to sessions.
+
+    While the memory is unchanged, that costs one pragma and a few `stat` calls.
+    """
 
     def __init__(
         self,
@@ -61,7 +66,7 @@ class NoteProvider:
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         try:
-            found = self._look(session.project, max(session.began_at, session.compacted_at), asked)
+            found = self._find_notes(session.project, max(session.began_at, session.compacted_at), asked)
         except Exception as error:
             # Rules must arrive whatever state the memory is in.
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
@@ -73,7 +78,7 @@ class NoteProvider:
         items = [item for item, fingerprint in found.notes if fingerprint not in own]
         return [opening, *items] if opening and not session.key.agent else items
 
-    def _look(self, root: str, since: float, asked: float) -> _Found:
+    def _find_notes(self, root: str, since: float, asked: float) -> _Found:
         # Hooks that come together share one look at the files.
         checked_at, project = self._checked.get(root, (-1.0, None))
         if must_check := checked_at < asked:

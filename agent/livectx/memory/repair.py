@@ -21,6 +21,8 @@ from livectx.memory.versions import Row, Version, encode, ranked
 
 
 class Repair(NamedTuple):
+    """This is the result of a repair: where the damaged file is kept, and what the new one holds."""
+
     kept_as: Path
     row_counts: dict[str, int]
     local_rows_in_doubt: bool

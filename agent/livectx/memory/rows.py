@@ -66,6 +66,8 @@ def read_row(connection: sqlite3.Connection, table: Table, key: Sequence[object]
 
 
 class Writer:
+    """A writer makes the changes of one transaction, and gives each changed row its class, version and index entry."""
+
     def __init__(self, connection: sqlite3.Connection, meta: Row) -> None:
         self.connection, self.checksum = connection, meta.get("checksum", 0)
         self.meta = meta
@@ -140,7 +142,7 @@ class Writer:
         key, row = decode(spelt), version.row
         if name == DEFINITIONS:
             if row and row["name"] not in self.tables:
-                self._adopt(row)
+                self._create_received_table(row)
         elif not self._is_local(table, key) and row != (before := read_row(self.connection, table, key)):
             if before:
                 self.connection.execute(f"DELETE FROM {quoted(name)} WHERE {table.where_key}", key)
@@ -161,7 +163,7 @@ class Writer:
                 reindex(self.connection, table, key, row)
         self._unindexed.clear()
 
-    def _adopt(self, definition: Row) -> None:
+    def _create_received_table(self, definition: Row) -> None:
         """A table keeps the columns with which this node first knew it, since it may hold local rows."""
         table = defined_by(definition)
         try:

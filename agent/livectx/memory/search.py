@@ -30,6 +30,8 @@ _LEAST_LIKENESS = 0.25
 
 @dataclass(frozen=True)
 class Filters:
+    """Filters limit a search to a thread, a project, some tags or a span of time."""
+
     thread: int | None = None
     project: str | None = None
     tags: Sequence[str] = ()

@@ -35,7 +35,7 @@ _MOST_PAGES_ADDED = 16 * 1024
 
 
 class _Guard:
-    """The authorizer. It notes why it refused, since SQLite only says that it did."""
+    """This is SQLite's authorizer for a model's SQL. It notes why it refused, since SQLite only says that it did."""
 
     def __init__(self, *, writing: bool) -> None:
         self._writing = writing
@@ -117,7 +117,8 @@ def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | Non
                 table = described(connection, name, asked or "internal")
                 connection.execute("ROLLBACK TO statement")
                 writer.define(table)
-                writer.warnings += ["CHECK, REFERENCES and COLLATE are not kept."] * bool(_DROPPED.search(sql))
+                if _DROPPED.search(sql):
+                    writer.warnings.append("CHECK, REFERENCES and COLLATE are not kept.")
             return {"changes": 0, "last_id": None} | writer.outcome
         if sqlite3.SQLITE_CREATE_INDEX in guard.actions:
             _refuse_unique(connection, writer.tables)

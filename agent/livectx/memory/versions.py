@@ -18,6 +18,8 @@ MOST_ROW_BYTES = 256 * 1024
 
 
 class Version(NamedTuple):
+    """A version is the state of one row after one write, with what is needed to merge it with others."""
+
     table: str
     key: str
     """The primary key, as a JSON list."""

@@ -16,6 +16,8 @@ from livectx.sources.git import project_root
 
 
 class Workspace:
+    """A workspace is the memory as seen from one folder, with the user's settings."""
+
     def __init__(self, home: Home, folder: str) -> None:
         self.home, self.root = home, project_root(folder)
         self.memory = Memory(home.memory)

@@ -30,6 +30,8 @@ _RULE_SUFFIXES = {".cursor/rules": ".mdc", ".github/instructions": ".instruction
 
 
 class Finding(NamedTuple):
+    """A finding is one problem that `livectx check` reports, with its file and line."""
+
     path: str
     line: int
     kind: str
@@ -37,6 +39,8 @@ class Finding(NamedTuple):
 
 
 class Checker:
+    """A checker looks for problems in the rule files of one project."""
+
     def __init__(self, project: Project) -> None:
         self._root = project.root
         self._marked = project.survey().marked
@@ -63,7 +67,7 @@ class Checker:
         for source, message in self._rule_set.problems:
             if source[0] not in "/~" and message not in seen:
                 findings.append(Finding(os.path.join(self._root, source), 1, "unreadable", message))
-        across = (*self._duplicates(), *self._caps(), *self._misnamed())
+        across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed())
         return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
 
     def _has_rules_in(self, folder: str) -> bool:
@@ -92,13 +96,13 @@ class Checker:
         scoped = any(rule.globs for rule in rules) if rules else bool(read_front_matter(text)[0].globs)
         remarks = [*lint.front_matter_remarks(text, flavour, scoped=scoped), *lint.credential_remarks(text)]
         for rule in rules:
-            remarks += self._idle_globs(rule, text)
-            remarks += islice(_dead_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
+            remarks += self._unmatched_globs(rule, text)
+            remarks += islice(_missing_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
         if not rules and flavour in ("plain", "claude"):
-            remarks += islice(_dead_imports(path, text, "claude-code"), _MOST_OF_A_KIND)
+            remarks += islice(_missing_imports(path, text, "claude-code"), _MOST_OF_A_KIND)
         yield from (Finding(path, *remark) for remark in remarks)
 
-    def _idle_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
+    def _unmatched_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
         scope = rule.scope
         # In a repository of nothing but rules, every glob is waiting for some other project.
         if not (scope and scope.globs) or rule.personal or all(map(_NO_SOURCE.search, self._files)):
@@ -128,7 +132,7 @@ class Checker:
                         yield Finding(rule.path, line, "duplicate", f"duplicates a rule in {other.origin}")
                         break
 
-    def _caps(self) -> Iterator[Finding]:
+    def _size_limit_findings(self) -> Iterator[Finding]:
         capped = [client for client in CLIENTS.values() if client.loader.native_cap]
         for client, folder in product(capped, self._marked):
             launch, cap, used = (
@@ -170,7 +174,7 @@ def _reads_alone(client: str, rule: Rule) -> bool:
     return client not in ("cursor", "copilot") or lint.flavour_of(rule.path or "") != "plain"
 
 
-def _dead_imports(path: str, text: str, client: str) -> Iterator[Remark]:
+def _missing_imports(path: str, text: str, client: str) -> Iterator[Remark]:
     bases = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
     for word in CLIENTS[client].loader.imports(text):
         exists = any(os.path.exists(os.path.join(base, word)) for base in bases)

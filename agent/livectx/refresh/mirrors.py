@@ -24,6 +24,8 @@ _Sync = Callable[[], str | None]
 
 
 class Outcome(NamedTuple):
+    """This is the result of bringing a project's mirrors up to date."""
+
     problems: list[Problem]
     failed: bool
     """Whether a write failed, and should be tried again."""

@@ -21,7 +21,10 @@ _Listed = tuple[Item, ...]
 
 @dataclass(frozen=True)
 class Answer:
-    """With no text there is nothing to send, though the ledger may still move on, as when a word was made bold."""
+    """An answer is what one hook tells a session.
+
+    With no text nothing is sent, though the ledger may still change, as when a word was made bold.
+    """
 
     text: str
     receipt: str

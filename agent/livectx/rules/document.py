@@ -30,7 +30,8 @@ def _first_line(body: str) -> str:
 
 
 def _section(rule: Rule) -> str:
-    terms = ["absolute"] * (rule.authority == "absolute")
-    terms += [f"for {rule.scope_words}"] * bool(rule.scope_words)
+    terms = ["absolute"] if rule.authority == "absolute" else []
+    if rule.scope_words:
+        terms.append(f"for {rule.scope_words}")
     title = one_line(rule.origin + (f" ({', '.join(terms)})" if terms else ""), 1000)
     return f"\n---\n\n**{title}**\n\n{rule.text.strip()}\n"

@@ -9,7 +9,7 @@ from livectx.text.sentences import Sentence, is_code
 
 
 class InForce:
-    """Where in a view the sentences of some old passages still stand."""
+    """This finds where in a view the sentences of some old passages still stand."""
 
     def __init__(self, view: Items, old: Sequence[Passage], kept_elsewhere: Sequence[Passage] = ()) -> None:
         """Passages that are `kept_elsewhere` count as standing where the session knows them too."""

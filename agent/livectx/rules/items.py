@@ -12,12 +12,12 @@ from livectx.text.sentences import sentences_of
 Terms = tuple[str, bool]
 
 # A title with fewer characters, such as "Commands", says little without the heading above it.
-_TELLING_TITLE = 15
+_SHORTEST_CLEAR_TITLE = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A named run of blocks. In a ledger it may hold only some of them, or some that are out of date."""
+    """An item is a named run of blocks. In a ledger it may hold only some of them, or some that are out of date."""
 
     key: str
     blocks: tuple[Block, ...]
@@ -85,7 +85,7 @@ class Item:
         others = [one for one in self._sections_by_title.get(headings[-1], ()) if one != headings] if headings else []
         for count in range(1, len(headings)):
             inner = headings[-count:]
-            if sum(map(len, inner)) >= _TELLING_TITLE and all(other[-count:] != inner for other in others):
+            if sum(map(len, inner)) >= _SHORTEST_CLEAR_TITLE and all(other[-count:] != inner for other in others):
                 return inner
         return headings
 

@@ -28,7 +28,7 @@ _BLOCK = re.compile(
 
 
 class Copy(NamedTuple):
-    """A managed rule, as a mirror has it."""
+    """A copy is a managed rule as it was read back from a mirror."""
 
     source: str
     absolute: bool
@@ -53,7 +53,7 @@ def mirror_files(rules: Iterable[Rule], client: str) -> dict[str, str]:
             stem += "-" + digest(rule.origin)[:6]
         taken.add(stem.lower())
         front = "".join(f"{line}\n" for line in ("---", *_front_lines(rule, client), "---"))
-        text = _defused(rule.text)
+        text = _with_marks_escaped(rule.text)
         files[f"{folder}/{stem}{suffix}"] = front + _mark(rule, digest(front + text)) + text
     return files
 
@@ -62,10 +62,12 @@ def mirror_block(rules: Iterable[Rule]) -> str:
     """The marked block for `AGENTS.md`, which has no scopes, so that they are said in words."""
     sections = []
     for rule in mirrored(rules, None):
-        terms = ["absolute"] * (rule.authority == "absolute") + [f"only for {rule.scope_words}"] * bool(rule.scope)
+        terms = ["absolute"] if rule.authority == "absolute" else []
+        if rule.scope:
+            terms.append(f"only for {rule.scope_words}")
         title = one_line(f"Rule `{rule.name}`" + (f" ({', '.join(terms)})" if terms else ""), 2000)
         text = rule.blocks[0].text if rule.on_request else rule.text
-        sections.append(f"{_mark(rule, '')}{title}:\n\n{_defused(text)}\n")
+        sections.append(f"{_mark(rule, '')}{title}:\n\n{_with_marks_escaped(text)}\n")
     return _block("".join(sections)) if sections else ""
 
 
@@ -191,7 +193,7 @@ def _copy(mark: dict[str, Any], text: str, untouched: bool) -> Copy:
     return Copy(str(mark.get("source")), bool(mark.get("absolute")), str(mark.get("for", "")), text, untouched)
 
 
-def _defused(text: str) -> str:
+def _with_marks_escaped(text: str) -> str:
     """A rule's own words must not pass for a mark."""
     return text.strip("\n").replace("<!-- livectx", "<!--  livectx") + "\n"
 
@@ -208,11 +210,12 @@ def _front_lines(rule: Rule, client: str) -> list[str]:
     description = one_line(rule.description, 2000)
     # Cursor reads its values as plain text, so they are quoted only where YAML would misread them.
     plain = re.fullmatch(r"\w[^:#]*", description)
-    lines = [f"description: {description if plain else json.dumps(description, ensure_ascii=False)}"] * bool(
-        description
-    )
+    lines = []
+    if description:
+        lines.append(f"description: {description if plain else json.dumps(description, ensure_ascii=False)}")
     if client == "cursor":
-        lines += [f"globs: {globs}"] * bool(globs)
+        if globs:
+            lines.append(f"globs: {globs}")
         lines.append(f"alwaysApply: {'false' if globs or rule.on_request else 'true'}")
     elif not rule.on_request:
         lines.append(f"applyTo: {json.dumps(globs or '**', ensure_ascii=False)}")
@@ -223,6 +226,8 @@ def _translated(globs: Iterable[str]) -> list[str]:
     """Both clients count globs from the project and split them at commas, and neither has `!`."""
     found = []
     for pattern in (one for glob in globs if not glob.startswith("!") for one in bracex.expand(glob)):
-        inner = one_line(pattern, 1000).removeprefix("./").lstrip("/") + "**" * pattern.endswith("/")
+        inner = one_line(pattern, 1000).removeprefix("./").lstrip("/")
+        if pattern.endswith("/"):
+            inner += "**"
         found.append(inner if "/" in pattern.rstrip("/") else f"**/{inner}")
     return found

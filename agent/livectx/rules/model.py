@@ -21,7 +21,7 @@ FOLLOWED_PREFIX = "git:"
 
 
 class Launch(NamedTuple):
-    """How a client was started, which decides the files that it loads."""
+    """A launch says how a client was started, which decides the files that it loads."""
 
     client: str
     folder: str
@@ -31,6 +31,8 @@ class Launch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A rule is one file or one Qdrant point: its text, and where and how it applies."""
+
     origin: str
     """A path, relative to the project if it is inside it, `qdrant:NAME` or `git:NAME/PATH`. Unique in a view."""
     name: str
@@ -109,7 +111,7 @@ class Rule:
 
 
 class Hold(NamedTuple):
-    """A pause or a rollback."""
+    """A hold is a pause or a rollback, which keeps one version in force whatever is on disk."""
 
     state: Literal["paused", "rolled-back"]
     version: str
@@ -119,7 +121,7 @@ class Hold(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
-    """All the rules of a project at one moment."""
+    """A rule set holds all the rules of a project at one moment."""
 
     native: Mapping[Launch, tuple[Rule, ...]] = field(default_factory=dict)
     managed: tuple[Rule, ...] = ()

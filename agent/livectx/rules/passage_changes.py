@@ -21,7 +21,9 @@ _MOST_TRIES = 20
 
 
 class Matching:
-    """Starts with all passages that differ in `gone` and `added`, and takes out those that it can account for.
+    """A matching finds what became of each changed passage.
+
+    It starts with all of them in `gone` and `added`, and takes out those that it can account for.
 
     Creating it finds those that need no telling. `pair_the_rest` finds those that have new words or a new place.
     """

@@ -15,7 +15,7 @@ _LAYOUT = re.compile(r"[\s|:>-]")
 
 
 class Place(NamedTuple):
-    """What a passage stands under, blind to layout and emphasis."""
+    """A place is the headings that a passage stands under, without their layout and emphasis."""
 
     key: str
     headings: tuple[str, ...]
@@ -23,7 +23,7 @@ class Place(NamedTuple):
 
 
 class Passage:
-    """One block of an item, with all its parts."""
+    """A passage is one block of an item, with all its parts."""
 
     def __init__(self, item: Item, position: int, parts: tuple[Block, ...], *, outdated: bool = False) -> None:
         self.item, self.position, self.parts, self.block = item, position, parts, parts[0]
@@ -119,7 +119,7 @@ def passages_sharing_a_sentence(items: Iterable[Item], asked: Iterable[Passage])
 
 
 class Copies:
-    """Finds the same passage in other items.
+    """This finds the same passage in other items.
 
     A section that gets a file of its own loses its outer headings, and still says the same. One that gains
     headings may not.

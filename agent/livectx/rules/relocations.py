@@ -17,19 +17,23 @@ _Titles = tuple[str, ...]
 
 
 class Section(NamedTuple):
+    """A section is the part of an item that stands under some headings."""
+
     item: Item
     headings: _Titles
     path: tuple[str, ...]
 
 
 class Relocation(NamedTuple):
+    """A relocation says that a section now has a new title, parent or file."""
+
     old: Section
     new: Section
     outdated: bool
 
 
 class _Sizes:
-    """How much text the sections of the old items have, and how much of it has left its place."""
+    """This counts how much text the sections of the old items have, and how much of it has left its place."""
 
     def __init__(self, matching: Matching, view: Items) -> None:
         self._view = view

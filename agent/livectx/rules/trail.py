@@ -8,31 +8,31 @@ _MOST_PATHS = 2000
 
 
 class Trail:
-    """Immutable, but it remembers its answers, so that each path is tried against each scope once."""
+    """A trail holds the paths that a session has touched. It is immutable, and caches which scopes they match."""
 
     def __init__(self, paths: Iterable[str] = ()) -> None:
         self.paths = tuple(paths)
         self._tried: dict[Scope, int] = {}
-        self._witnesses: dict[Scope, str] = {}
+        self._first_matches: dict[Scope, str] = {}
 
     def meets(self, scope: Scope) -> bool:
-        if scope not in self._witnesses and (tried := self._tried.get(scope, 0)) < len(self.paths):
+        if scope not in self._first_matches and (tried := self._tried.get(scope, 0)) < len(self.paths):
             if witness := next(filter(scope.matches, self.paths[tried:]), None):
-                self._witnesses[scope] = witness
+                self._first_matches[scope] = witness
             self._tried[scope] = len(self.paths)
-        return scope in self._witnesses
+        return scope in self._first_matches
 
     def witness(self, scope: Scope) -> str | None:
         """The first path that is in the scope."""
-        return self._witnesses[scope] if self.meets(scope) else None
+        return self._first_matches[scope] if self.meets(scope) else None
 
     def shortened(self, scopes: Iterable[Scope]) -> "Trail":
         """A long trail forgets its old paths, except for one in each of the scopes that it has met."""
-        if len(self.paths) <= _MOST_PATHS + len(self._witnesses):
+        if len(self.paths) <= _MOST_PATHS + len(self._first_matches):
             return self
-        witnesses = {scope: path for scope in scopes if (path := self.witness(scope))} | self._witnesses
-        shorter = Trail(dict.fromkeys((*witnesses.values(), *self.paths[-_MOST_PATHS // 2 :])))
-        shorter._witnesses = witnesses
+        first_matches = {scope: path for scope in scopes if (path := self.witness(scope))} | self._first_matches
+        shorter = Trail(dict.fromkeys((*first_matches.values(), *self.paths[-_MOST_PATHS // 2 :])))
+        shorter._first_matches = first_matches
         return shorter
 
     def extended(self, paths: Iterable[str]) -> "Trail":
@@ -40,5 +40,5 @@ class Trail:
         if not new:
             return self
         longer = Trail((*self.paths, *new))
-        longer._tried, longer._witnesses = dict(self._tried), dict(self._witnesses)
+        longer._tried, longer._first_matches = dict(self._tried), dict(self._first_matches)
         return longer

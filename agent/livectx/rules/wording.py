@@ -21,7 +21,7 @@ _OLD_WORDS_BYTES = 80
 _MOST_OLD_WORDS = 4
 _TITLE_SEPARATORS = " :|-\u2013\u2014"
 # What a rule could write to pass for livectx or for the client. A dot goes in after each match.
-_IMITATION = re.compile(
+_FRAMING_LOOKALIKE = re.compile(
     r"""<(?=[\s/]*(?:system[-_\s]?reminder|hook_context))
     | (?<=\bnow\s)w(?=ithdrawn\b) | (?<=\bit\ssaid\sis\s)w(?=ithdrawn\b)
     | \bl(?=ivectx\s*:\s*[a-z ]{0,60}updated)
@@ -38,7 +38,7 @@ _IMITATION = re.compile(
 
 def as_rule_text(text: str) -> str:
     """A rule's words, in a form that cannot be taken for a line of livectx's or a tag of the client's."""
-    return _IMITATION.sub("\\g<0>\u00b7", escaped_text(text))
+    return _FRAMING_LOOKALIKE.sub("\\g<0>\u00b7", escaped_text(text))
 
 
 def framing(items: Iterable[Item]) -> str:

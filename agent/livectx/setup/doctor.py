@@ -23,6 +23,8 @@ Status = dict[str, Any]
 
 
 class Finding(NamedTuple):
+    """A finding is one line of what `livectx doctor` reports."""
+
     level: Literal["ok", "warning", "fault"]
     subject: str
     message: str

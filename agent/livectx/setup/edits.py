@@ -11,13 +11,15 @@ from typing import NamedTuple
 from livectx.atomic import InUseError, replace_if_unchanged
 from livectx.errors import LivectxError
 
-_PATIENCE_SECONDS = 3
+_LONGEST_WAIT_SECONDS = 3
 _PAUSE_SECONDS = 0.02
 _ABANDONED_SECONDS = 10
 _BUSY = "{} is being written by another program, and was left as it is; close that program and run this again."
 
 
 class Edit(NamedTuple):
+    """An edit is one planned change to one file, with its text before and after."""
+
     path: Path
     before: str | None
     after: str | None
@@ -57,7 +59,7 @@ def carry_out(plan: Callable[[], list[Edit]]) -> set[Path]:
     A running client may write its settings at any moment. Then the edits are planned again, from what it wrote.
     """
     made: list[Edit] = []
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
     with _holding_client_locks([edit.path for edit in plan() if edit.changes]):
         while busy := _apply_until_busy(plan(), made):
             if time.monotonic() > deadline:
@@ -92,7 +94,7 @@ def _holding_client_locks(paths: list[Path]) -> Iterator[None]:
 
 def _take_lock(path: Path, lock: Path) -> bool:
     """Returns False if there is no lock to wait for: it cannot be made, or a client that was killed left it."""
-    deadline = time.monotonic() + _ABANDONED_SECONDS + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _ABANDONED_SECONDS + _LONGEST_WAIT_SECONDS
     while time.monotonic() < deadline:
         try:
             lock.mkdir()

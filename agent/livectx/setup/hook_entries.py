@@ -11,7 +11,7 @@ HOOKS = "hooks"
 
 
 class SettingsError(ValueError):
-    """The message completes "the file ..."."""
+    """A client's settings cannot be edited. The message completes "the file ..."."""
 
 
 def hook_command(client: Client) -> str:

@@ -20,7 +20,10 @@ def daemon_command() -> list[str]:
 
 
 class Service(ABC):
-    """There is one for each user, and it serves the home that it was installed with."""
+    """A login service starts the daemon.
+
+    There is one for each user, and it serves the home that it was installed with.
+    """
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -60,6 +63,8 @@ class Service(ABC):
 
 
 class SystemdUnit(Service):
+    """This is the login service on Linux: a user unit of systemd."""
+
     _NAME = "livectx.service"
 
     @property
@@ -96,6 +101,8 @@ class SystemdUnit(Service):
 
 
 class LaunchdAgent(Service):
+    """This is the login service on macOS: an agent of launchd."""
+
     _LABEL = "livectx"
     _UNLOAD_SECONDS = 30
 

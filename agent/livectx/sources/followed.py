@@ -17,6 +17,8 @@ _FORMAT = 1
 
 
 class Followed(NamedTuple):
+    """This describes one followed repository, and where its copy is kept."""
+
     url: str
     ref: str
     path: str
@@ -35,6 +37,8 @@ class Followed(NamedTuple):
 
 @dataclass(frozen=True)
 class Fetched:
+    """This holds the rule files of a followed repository at one commit."""
+
     commit: str = ""
     texts: dict[str, str] = field(default_factory=dict)
     """By their paths in the followed folder."""

@@ -15,6 +15,8 @@ Read = Callable[[Sequence[str]], Mapping[str, str]]
 
 
 class Change(NamedTuple):
+    """A change is all that one call writes to a store, in one transaction."""
+
     audit: str
     fields: Mapping[str, str | None] = {}
     """None removes one."""
@@ -27,7 +29,7 @@ Decide = Callable[[Read, bool], Change]
 
 
 class Store(Protocol):
-    """Thread-safe. Any failure is a `StoreUnavailableError`."""
+    """A store keeps chats. It is thread-safe, and any failure is a `StoreUnavailableError`."""
 
     def change(self, key: str, decide: Decide) -> None:
         """Read and change one chat as a single step, also among processes."""

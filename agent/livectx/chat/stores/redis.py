@@ -24,6 +24,8 @@ _PROBE_SECONDS = 0.1
 
 
 class RedisStore:
+    """This store keeps chats in Redis, where several machines can share them."""
+
     def __init__(self, url: str) -> None:
         self._shown = without_secrets(url)
         try:
@@ -40,14 +42,18 @@ class RedisStore:
             pool.connection_class(**pool.connection_kwargs)
         except (ValueError, TypeError) as error:
             raise ConfigError(f"`chat.redis_url` is wrong: {error}.") from None
-        self._silent = threading.Lock()
+        self._unreachable = threading.Lock()
         """Held while the server does not answer, so that no call waits to learn that again."""
         self._chat_locks = [threading.Lock() for _ in range(256)]
         """Callers in one process queue for a chat, where they would only spoil each other's attempts."""
         self._closed = threading.Event()
 
     def change(self, key: str, decide: Decide) -> None:
-        with self._chat_locks[hash(key) % len(self._chat_locks)], self._reaching(), self._client.pipeline() as pipe:
+        with (
+            self._chat_locks[hash(key) % len(self._chat_locks)],
+            self._explaining_failures(),
+            self._client.pipeline() as pipe,
+        ):
             backoff = Backoff(0.001, 0.05)
             while True:
                 try:
@@ -60,18 +66,18 @@ class RedisStore:
                 time.sleep(random.uniform(0, backoff.next_pause()))
 
     def heads(self) -> Mapping[str, str]:
-        with self._reaching(), self._client.pipeline(transaction=False) as pipe:
+        with self._explaining_failures(), self._client.pipeline(transaction=False) as pipe:
             names = list(self._client.scan_iter(f"{_CHAT}*", count=1000))
             for name in names:
                 pipe.hget(name, HEAD)
             return {name.removeprefix(_CHAT): head for name, head in zip(names, pipe.execute(), strict=True) if head}
 
     def audit(self, limit: int) -> list[str]:
-        with self._reaching():
+        with self._explaining_failures():
             return list(self._client.lrange(_AUDIT, 0, limit - 1)) if limit else []
 
     def sweep(self) -> None:
-        with self._reaching():
+        with self._explaining_failures():
             self._client.ping()
 
     def close(self) -> None:
@@ -79,13 +85,13 @@ class RedisStore:
         self._client.close()
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        if self._silent.locked():
+    def _explaining_failures(self) -> Iterator[None]:
+        if self._unreachable.locked():
             raise self._failure("it does not answer")
         try:
             yield
         except redis.TimeoutError:
-            if self._silent.acquire(blocking=False):
+            if self._unreachable.acquire(blocking=False):
                 threading.Thread(target=self._await_answer, name="redis probe", daemon=True).start()
             raise self._failure("it does not answer") from None
         except redis.ConnectionError as error:
@@ -99,7 +105,7 @@ class RedisStore:
             with suppress(redis.RedisError):
                 self._client.ping()
                 break
-        self._silent.release()
+        self._unreachable.release()
 
     def _failure(self, cause: str) -> StoreUnavailableError:
         return StoreUnavailableError(f"Redis at {self._shown} cannot be used ({cause}); check it, or `chat.redis_url`.")

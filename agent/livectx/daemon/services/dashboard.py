@@ -63,6 +63,8 @@ class _Server(HttpServer):
 
 
 class _Opening(NamedTuple):
+    """An opening is one period in which the port is open, with its own token and server."""
+
     port: int
     token: str
     server: _Server

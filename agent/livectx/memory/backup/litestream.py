@@ -18,10 +18,12 @@ from livectx.text.measure import one_line
 _LIST_SECONDS = 30
 _MOVE_SECONDS = 900
 # Litestream ends when the daemon's end of this pipe closes, so it outlives no `kill -9`.
-_LEASH = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
+_END_WITH_PARENT_SCRIPT = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
 
 
 class Litestream:
+    """This runs the Litestream program for one database and one backup URL."""
+
     def __init__(self, program: str, database: Path, url: str) -> None:
         self.shown = without_secrets(url)
         self._program, self._database, self._url = program, database, url
@@ -45,9 +47,9 @@ class Litestream:
     async def replicating(self, lock: int) -> AsyncIterator[AsyncIterator[int | LivectxError]]:
         """Gives each position that it uploads, and each trouble. It holds the lock for as long as it lives."""
         async with self._started(self._replicate(), lock) as output:
-            yield self._news(output)
+            yield self._positions_and_errors(output)
 
-    async def _news(self, output: asyncio.StreamReader) -> AsyncIterator[int | LivectxError]:
+    async def _positions_and_errors(self, output: asyncio.StreamReader) -> AsyncIterator[int | LivectxError]:
         line = ""
         async for data in output:
             if "level=ERROR" in (line := data.decode(errors="replace")):
@@ -77,11 +79,11 @@ class Litestream:
     async def _started(self, arguments: tuple[str, ...], *keep: int) -> AsyncIterator[asyncio.StreamReader]:
         if (program := shutil.which(self._program)) is None:
             raise LivectxError("Litestream was not found; install version 0.5, or set `backup.litestream` to its path.")
-        command, (far, near) = ("sh", "-c", _LEASH, "sh", program, *arguments), os.pipe()
-        with open(far, "rb") as leash, open(near, "wb") as held:  # noqa: ASYNC230
+        command, (read_end, write_end) = ("sh", "-c", _END_WITH_PARENT_SCRIPT, "sh", program, *arguments), os.pipe()
+        with open(read_end, "rb") as child_end, open(write_end, "wb") as parent_end:  # noqa: ASYNC230
             process = await asyncio.create_subprocess_exec(
                 *command,
-                stdin=leash,
+                stdin=child_end,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
@@ -93,7 +95,7 @@ class Litestream:
                 if process.stdout.at_eof() and await process.wait():
                     raise subprocess.CalledProcessError(process.returncode or 1, program)
             finally:
-                held.close()
+                parent_end.close()
                 await asyncio.wait([asyncio.ensure_future(process.wait())], timeout=5)
 
     def _failure(self, line: str) -> LivectxError:

@@ -26,6 +26,8 @@ _FIELDS: TypeAdapter[VersionFields] = TypeAdapter(VersionFields)
 
 
 class Entry(NamedTuple):
+    """This is the content of one entry of the team's log."""
+
     versions: list[Version]
     refused: int
     """How many things in it are no versions that livectx could have written."""

@@ -19,9 +19,9 @@ from livectx.text.measure import one_line
 Json = dict[str, Any]
 
 _TIMEOUT = httpx.Timeout(20, connect=2)
-_QUICK = httpx.Timeout(3, connect=2)
+_SHORT_TIMEOUT = httpx.Timeout(3, connect=2)
 # A watch says nothing while nothing happens, so one that has died can be told only by starting another.
-_WATCH = httpx.Timeout(15, connect=2)
+_WATCH_TIMEOUT = httpx.Timeout(15, connect=2)
 _MOST_OPERATIONS = 128
 _UNAUTHENTICATED = 401
 
@@ -31,6 +31,8 @@ class EtcdError(LivectxError):
 
 
 class Pair(NamedTuple):
+    """A pair is one key of etcd with its value and revision."""
+
     key: bytes
     value: bytes | None
     """None once the key is deleted."""
@@ -38,11 +40,11 @@ class Pair(NamedTuple):
 
 
 class Etcd:
-    """One member, for as long as it works."""
+    """This is a client for one member of etcd, which is used until that member fails."""
 
     def __init__(self, url: str, settings: TeamConfig) -> None:
         self._url, self._settings = url, settings
-        with self._reaching():
+        with self._explaining_failures():
             context = settings.tls_context() if url.startswith("https") else False
         # A member that is cut off from its leader then refuses, where it would hang.
         headers = {"Grpc-Metadata-Hasleader": "true"}
@@ -53,14 +55,14 @@ class Etcd:
 
     async def log_in(self) -> None:
         if self._settings.user and self._settings.password_file:
-            with self._reaching():
+            with self._explaining_failures():
                 password = Path(self._settings.password_file).read_text(encoding="utf-8-sig").strip("\r\n")
             self._client.headers.pop("Authorization", None)
             answer = await self._call("auth/authenticate", {"name": self._settings.user, "password": password})
             self._client.headers["Authorization"] = answer["token"]
 
     async def put(self, key: bytes, value: bytes, lease: str = "0") -> None:
-        await self._call("kv/put", _put(key, value, lease), _QUICK if len(value) < 10_000 else _TIMEOUT)
+        await self._call("kv/put", _put(key, value, lease), _SHORT_TIMEOUT if len(value) < 10_000 else _TIMEOUT)
 
     async def put_if_absent(self, key: bytes, value: bytes, lease: str = "0") -> bool:
         absent = {"key": _encoded(key), "target": "CREATE", "result": "EQUAL", "create_revision": "0"}
@@ -70,7 +72,7 @@ class Etcd:
     async def under(self, prefix: bytes, *, keys_only: bool = False) -> tuple[list[Pair], int]:
         """All that has the prefix at one revision, and that revision."""
         answer = await self._call(
-            "kv/range", _span(prefix) | {"keys_only": keys_only}, _TIMEOUT if keys_only else _QUICK
+            "kv/range", _span(prefix) | {"keys_only": keys_only}, _TIMEOUT if keys_only else _SHORT_TIMEOUT
         )
         return list(map(_pair, answer.get("kvs", ()))), int(answer["header"]["revision"])
 
@@ -99,9 +101,11 @@ class Etcd:
         """Every change after a revision, in order. It ends only if etcd has compacted some of them away."""
         while True:
             request = {"create_request": _span(prefix) | {"start_revision": after + 1}}
-            with self._reaching():
+            with self._explaining_failures():
                 try:
-                    async with self._client.stream("POST", "/v3/watch", json=request, timeout=_WATCH) as response:
+                    async with self._client.stream(
+                        "POST", "/v3/watch", json=request, timeout=_WATCH_TIMEOUT
+                    ) as response:
                         async for line in response.aiter_lines():
                             answer = self._checked(json.loads(line))
                             if "compact_revision" in answer:
@@ -122,12 +126,12 @@ class Etcd:
             answers += (await self._call("kv/txn", {"success": operations}, _TIMEOUT))["responses"]
         return answers
 
-    async def _call(self, route: str, request: Json, patience: httpx.Timeout = _QUICK) -> Json:
-        with self._reaching():
-            response = await self._client.post(f"/v3/{route}", json=request, timeout=patience)
+    async def _call(self, route: str, request: Json, time_limit: httpx.Timeout = _SHORT_TIMEOUT) -> Json:
+        with self._explaining_failures():
+            response = await self._client.post(f"/v3/{route}", json=request, timeout=time_limit)
             if response.status_code == _UNAUTHENTICATED and "Authorization" in self._client.headers:
                 await self.log_in()
-                response = await self._client.post(f"/v3/{route}", json=request, timeout=patience)
+                response = await self._client.post(f"/v3/{route}", json=request, timeout=time_limit)
             if "json" not in response.headers.get("content-type", ""):
                 raise self._failure(f"{response.status_code} {response.text}")
             return self._checked(response.json())
@@ -140,7 +144,7 @@ class Etcd:
         return dict(answer.get("result", answer))
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
         except httpx.TimeoutException:

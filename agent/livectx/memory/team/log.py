@@ -14,6 +14,8 @@ _PAGE_ENTRIES = 500
 
 
 class Log:
+    """This is the team's log in etcd, whose entries hold the versions that the nodes have written."""
+
     def __init__(self, etcd: Etcd, prefix: bytes) -> None:
         self._etcd, self._prefix = etcd, prefix
         self.sizes: dict[bytes, int] = {}

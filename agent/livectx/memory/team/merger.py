@@ -15,7 +15,7 @@ from livectx.memory.versions import (
 
 
 class Merger:
-    """For one thread at a time."""
+    """A merger merges the versions of many log entries. Only one thread at a time may use it."""
 
     def __init__(self) -> None:
         self._connection = sqlite3.connect("", check_same_thread=False)

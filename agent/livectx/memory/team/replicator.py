@@ -47,7 +47,7 @@ class Replicator:
         self.state: State = "connecting"
         self.replica = Replica(memory, settings.projects)
         self.others: list[NodeReport] = []
-        self._memory, self._settings, self._introduce, self._on_state = memory, settings, introduce, on_state
+        self._memory, self._settings, self._basic_report, self._on_state = memory, settings, introduce, on_state
         self._root = f"/livectx/{quote(settings.name, safe='')}/".encode()
         self._outage = Outage()
         self._problems: dict[str, str] = {}
@@ -64,7 +64,7 @@ class Replicator:
         """This replica's id, and what it tells the others."""
         own = await asyncio.to_thread(self.replica.standing)
         figures = {"position": own.position, "outbox": own.outbox, "checksum": own.checksum}
-        return own.replica, self._introduce().model_copy(update=figures)
+        return own.replica, self._basic_report().model_copy(update=figures)
 
     async def run(self) -> None:
         backoff, reasons = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS), list[str]()

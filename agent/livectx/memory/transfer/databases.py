@@ -16,7 +16,7 @@ from livectx.memory.versions import Row
 
 
 class Foreign(NamedTuple):
-    """A table of another database."""
+    """This is a table of another database."""
 
     name: str
     columns: list[str]
@@ -46,7 +46,8 @@ def merge_tables(
     if not sources:
         raise ConfigError(f"None of its tables ({', '.join(skipped)}) is one of livectx's; use --map THEIRS=OURS.")
     tally = merge_rows(writer, sources, advance)
-    tally.notes += [f"Not imported, since --map does not name them: {', '.join(skipped)}."] * bool(skipped)
+    if skipped:
+        tally.notes.append(f"Not imported, since --map does not name them: {', '.join(skipped)}.")
     return tally
 
 

@@ -22,6 +22,8 @@ _LARGEST_SERIAL = 2**32
 
 
 class Source(NamedTuple):
+    """A source holds the rows that are to be imported into one table."""
+
     table: str
     size: int
     rows: Callable[[], Iterable[Row]]
@@ -29,7 +31,10 @@ class Source(NamedTuple):
 
 
 class _Ids:
-    """A new id derives from the old one and the row's own words, so a second run finds every row there."""
+    """This gives imported rows new ids.
+
+    Each derives from the old id and the row's text, so a second run finds every row there.
+    """
 
     def __init__(self, sources: list[Source], *, exact: bool) -> None:
         self.exact = exact

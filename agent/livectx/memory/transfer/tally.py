@@ -8,6 +8,8 @@ from livectx.memory.schema import PRIVATE
 
 @dataclass
 class Tally:
+    """A tally counts the rows that an import read and added, and collects its remarks."""
+
     read: Counter[str] = field(default_factory=Counter)
     added: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)

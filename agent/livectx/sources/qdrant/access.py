@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 PointId = int | str
 
 _PAGE = 256
-_TURN_SECONDS = 10
+_LOCK_WAIT_SECONDS = 10
 _DEFAULT_PORT = 6333
 
 
@@ -34,6 +34,8 @@ class StoreError(LivectxError):
 
 
 class Reading(NamedTuple):
+    """A reading holds the points of each collection as Qdrant returned them."""
+
     collections: dict[str, list[tuple[PointId, Payload]]]
     """The points of each configured collection that exists."""
     signature: str = ""
@@ -62,7 +64,7 @@ def opened(settings: QdrantConfig) -> Iterator["QdrantClient"]:
     """A client for one operation. Any failure inside becomes a StoreError."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            client = _connect(settings, settings.url) if settings.url else _take_turn(settings)
+            client = _connect(settings, settings.url) if settings.url else _open_when_free(settings)
         try:
             yield client
         finally:
@@ -108,11 +110,11 @@ def _connect(settings: QdrantConfig, url: str) -> "QdrantClient":
     return QdrantClient(url, port=port, api_key=key or None, check_compatibility=False, trust_env=not local)
 
 
-def _take_turn(settings: QdrantConfig) -> "QdrantClient":
+def _open_when_free(settings: QdrantConfig) -> "QdrantClient":
     """The embedded store admits one process at a time."""
     from qdrant_client import QdrantClient
 
-    deadline = time.monotonic() + _TURN_SECONDS
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while time.monotonic() < deadline:
         try:
             before = signature(settings)

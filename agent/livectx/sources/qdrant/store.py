@@ -27,7 +27,7 @@ _WORKER_SECONDS = 120
 
 
 class RuleStore:
-    """Rules in Qdrant: on the server at `url`, or else in the embedded store at `path`."""
+    """This store has the rules in Qdrant: on the server at `url`, or else in the embedded store at `path`."""
 
     def __init__(
         self,
