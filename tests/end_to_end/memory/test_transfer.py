@@ -186,7 +186,7 @@ def test_a_row_that_turns_local_is_deleted_elsewhere_and_never_overwritten(box, 
     box.run("memory", "import", box.home / "data/memory.db")
     second.write(sql="UPDATE timeline_context SET label = 'mine'", classification="local")
     versions = dump.make_dump(Memory(box.root / "second/data/memory.db"))["versions"]
-    assert [version.content for version in versions if version.table == "timeline_context"] == [None]
+    assert [content for table, _, content, *_ in versions if table == "timeline_context"] == [None]
     tools.set_context(key="db", value={"port": 2})
     box.run("memory", "import", box.home / "data/memory.db")
     assert second.get_context(key="db")["value"] == {"port": 1}

@@ -64,7 +64,7 @@ def test_three_nodes_from_nothing(machines, tmp_path):
         assert [(node.status()["mqtt"]["state"], node.problems()) for node in nodes] == [("connected", "")] * 3
 
         two.reload(team=settings["team"] | {"ca_file": None}, mqtt=settings["mqtt"] | {"ca_file": None})
-        until(lambda: two.problems().count("CERTIFICATE_VERIFY_FAILED") == 2)
+        until(lambda: two.problems().count("CERTIFICATE_VERIFY_FAILED") == len(clients) + 1)
         assert not any(
             word in (three.home / "data/logs/livectx.log").read_text() for word in ("swordfish", "heliotrope")
         )
