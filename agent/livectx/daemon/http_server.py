@@ -10,6 +10,8 @@ from starlette.types import ASGIApp
 
 
 class HttpServer(uvicorn.Server):
+    """Serves an app until `stopping` is set."""
+
     def __init__(self, app: ASGIApp, **options: Any) -> None:
         quiet: dict[str, Any] = {"log_config": None, "access_log": False, "proxy_headers": False}
         super().__init__(

@@ -42,20 +42,28 @@ class _RawRoute(APIRoute):
 
 
 class StateRequest(Body):
+    """These keys are merged into a chat's state."""
+
     state: dict[str, Any]
 
 
 class MessageRequest(Body):
+    """This message is added to a chat."""
+
     role: str = "user"
     content: str
 
 
 class ActionRequest(Body):
+    """This action is proposed, and waits to be confirmed."""
+
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
 class ContextRequest(Body):
+    """This says how large a chat's context may be, and what goes into it."""
+
     token_limit: int = 8192
     system_prompt: str | None = None
     current_file: str | None = None
@@ -63,6 +71,8 @@ class ContextRequest(Body):
 
 
 class _Names(NamedTuple):
+    """These two names identify a chat."""
+
     role: str
     user: str
 

@@ -29,6 +29,8 @@ _STATUSES: dict[type, int] = {
 
 
 class Body(BaseModel):
+    """This is the base of every request body, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid")
 
 

@@ -11,6 +11,8 @@ router = APIRouter()
 
 
 class DashboardRequest(Body):
+    """This names the port for the dashboard, if any."""
+
     port: Annotated[int, Field(ge=0, le=65535)] | None = None
 
 

@@ -13,10 +13,14 @@ router = APIRouter()
 
 
 class ProjectRequest(Body):
+    """This names a project by a folder in it."""
+
     project: str
 
 
 class RollbackRequest(ProjectRequest):
+    """This names a project, and the start of one of its versions."""
+
     version: str
 
 

@@ -15,6 +15,8 @@ router = APIRouter()
 
 
 class RefreshRequest(Body):
+    """This asks for a refresh of one project, or of all."""
+
     force: bool = False
     project: str | None = None
 

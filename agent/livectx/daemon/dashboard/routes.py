@@ -25,6 +25,8 @@ router = APIRouter(prefix="/page")
 
 
 class ResolveRequest(Body):
+    """This says which side of a conflict in the memory to keep."""
+
     key: str
     keep: int
     times: list[str]
