@@ -53,8 +53,9 @@ class SerialWorker:
     executor's thread, it is not joined at exit, so one that is stuck does not keep the process from ending.
     """
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, *, patience: float = 1) -> None:
+        """With a `patience` above 1, its jobs may wait that many times as long before it counts as stuck."""
+        self._name, self._patience = name, patience
         self._jobs = deque[tuple[Callable[[], Any], Future[Any] | _LoopResult]]()
         self._condition = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
@@ -73,7 +74,7 @@ class SerialWorker:
             now, used = time.monotonic(), _processor_seconds(self._thread)
             if used != self._progress[1]:
                 self._progress = now, used
-            return now - self._progress[0] >= STUCK_SECONDS
+            return now - self._progress[0] >= STUCK_SECONDS * self._patience
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         self._add(job, future := Future[T]())
@@ -108,20 +109,12 @@ class SerialWorker:
         finally:
             caller._note_progress(is_working=True)
 
-    async def unless_stuck(self, work: asyncio.Future[T]) -> T:
-        """Wait for work that depends on this worker. If the worker is stuck, the work is left as it is."""
-        while not work.done():
-            if self.is_stuck():
-                raise StuckError
-            await asyncio.wait([work], timeout=CHECK_SECONDS)
-        return work.result()
-
     async def run_unless_stuck(self, job: Callable[[], T]) -> T:
         if self.is_stuck():
             raise StuckError
         work = asyncio.wrap_future(self.submit(job))
         try:
-            return await self.unless_stuck(work)
+            return await unless_stuck(work, self)
         finally:
             work.cancel()
 
@@ -164,6 +157,15 @@ class FolderWorkers:
 
     def stuck_folders(self) -> list[str]:
         return [folder for folder, worker in self._workers.items() if worker.is_stuck()]
+
+
+async def unless_stuck(work: asyncio.Future[T], *workers: SerialWorker) -> T:
+    """Wait for work that depends on those workers. If one is stuck, `StuckError` is raised, and the work goes on."""
+    while not work.done():
+        if any(worker.is_stuck() for worker in workers):
+            raise StuckError
+        await asyncio.wait([work], timeout=CHECK_SECONDS)
+    return work.result()
 
 
 def _processor_seconds(thread: threading.Thread) -> float:

@@ -26,7 +26,7 @@ from livectx.store.database import Database
 from livectx.store.projects import roots_to_serve
 from livectx.tasks import BackgroundTasks
 from livectx.watching.watcher import Watcher
-from livectx.workers import FolderWorkers, StuckError
+from livectx.workers import FolderWorkers, StuckError, unless_stuck
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class ServedProject:
 
     def problems(self) -> list[Problem]:
         rules, found = self.worker.snapshot.rule_set, []
-        if self.worker.thread.is_stuck():
+        if self._is_stuck():
             found.append(Problem(self.worker.root, NOT_ANSWERING))
         if rules.held_back:
             found.append(Problem(rules.state, hold_notice(rules.state, rules.version, rules.held_back)))
@@ -62,14 +62,14 @@ class ServedProject:
 
     async def wait_for_start(self) -> None:
         """Wait until it has started, or has failed to once. Raises `StuckError`."""
-        await self.worker.thread.unless_stuck(self._first_try)
+        await unless_stuck(self._first_try, *self.publisher.threads)
 
     async def do(self, work: Callable[[Publisher], Awaitable[T]]) -> T:
         """Do something with its publisher. If that gets stuck, it goes on by itself, and `StuckError` is raised."""
         await self.wait_for_start()
-        if self.worker.thread.is_stuck():
+        if self._is_stuck():
             raise StuckError
-        return await self.worker.thread.unless_stuck(asyncio.ensure_future(work(self.publisher)))
+        return await unless_stuck(asyncio.ensure_future(work(self.publisher)), *self.publisher.threads)
 
     def rewrite_soon(self) -> asyncio.Task[None]:
         return self._tasks.start("writing the outputs", self.publisher.rewrite)
@@ -80,7 +80,11 @@ class ServedProject:
         self._end_first_try()
         # If the project is opened again, its new worker must not begin while this one still writes.
         with suppress(StuckError):
-            await self.worker.thread.run_unless_stuck(lambda: None)
+            for thread in self.publisher.threads:
+                await thread.run_unless_stuck(lambda: None)
+
+    def _is_stuck(self) -> bool:
+        return any(thread.is_stuck() for thread in self.publisher.threads)
 
     async def _start(self) -> None:
         try:
@@ -240,7 +244,7 @@ class Registry(Service):
             await self.configure(self._config)
 
         try:
-            return await worker.unless_stuck(resolving)
+            return await unless_stuck(resolving, worker)
         except StuckError:
             self._tasks.start("configuring a project", configure_later)
             return self._resolved.get(entry)
@@ -257,7 +261,7 @@ class Registry(Service):
             rewriting = served.rewrite_soon()
             with suppress(StuckError, TimeoutError):
                 async with asyncio.timeout(_LONGEST_REWRITE_SECONDS):
-                    await served.worker.thread.unless_stuck(rewriting)
+                    await unless_stuck(rewriting, *served.publisher.threads)
 
     async def _open_if_wanted(self, root: str) -> None:
         with suppress(StuckError, ExcludedError):

@@ -116,9 +116,10 @@ class Project:
         self.record.store_again(self._disk.to_store)
         self.history.store_again()
 
-    def is_foreign(self, origin: str) -> bool:
-        """Whether a mirror's source is in some other machine's rule store."""
-        return origin.startswith(STORE_PREFIX) and origin not in self.record.get(EVER_STORED)
+    def foreign_test(self) -> Callable[[str], bool]:
+        """Return a test, for any thread, of whether a mirror's source is in some other machine's rule store."""
+        ever_stored = self.record.get(EVER_STORED)
+        return lambda origin: origin.startswith(STORE_PREFIX) and origin not in ever_stored
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
         self.record.set(LAUNCHES, self.record.get(LAUNCHES).intersection(launches))
@@ -165,7 +166,7 @@ class Project:
         managed = {rule.origin: rule for source in self._sources for rule in self._rules_of(source, scan)}
         own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
         self.record.set(EVER_STORED, self.record.get(EVER_STORED) | own_stored)
-        native = {launch: reading.rules(managed, self.is_foreign) for launch, reading in readings.items()}
+        native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in readings.items()}
         return RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
 
     def _rules_of(self, source: Source, scan: Scan) -> list[Rule]:

@@ -23,20 +23,34 @@ _Sync = Callable[[], str | None]
 """Brings one file up to date, or returns the reason why it is left as it is."""
 
 
+class Plan(NamedTuple):
+    """What must be known of a project to write its mirrors away from its worker."""
+
+    root: str
+    wanted: frozenset[str]
+    former: frozenset[str]
+    """The kinds of mirror that may be in the project from before."""
+    is_foreign: Callable[[str], bool]
+
+    @classmethod
+    def of(cls, project: Project) -> "Plan":
+        wanted, former = frozenset(project.settings.mirrors), project.record.get(MIRRORS)
+        return cls(project.root, wanted, former, project.foreign_test())
+
+
 class Outcome(NamedTuple):
-    """This is the result of bringing a project's mirrors up to date."""
+    """What came of writing a project's mirrors."""
 
     problems: list[Problem]
-    failed: bool
-    """Whether a write failed, and should be tried again."""
+    failed: frozenset[str]
+    """The kinds for which a write failed, and should be tried again."""
 
 
-def sync_mirrors(project: Project, rules: Sequence[Rule]) -> Outcome:
+def sync_mirrors(plan: Plan, rules: Sequence[Rule]) -> Outcome:
     """Write the kinds of mirror that are wanted, and clear away those that were wanted before."""
-    wanted, former = project.settings.mirrors, project.record.get(MIRRORS)
-    problems, failed_kinds = list[Problem](), set[str]()
-    for kind in sorted({*wanted, *former}) if os.path.isdir(project.root) else ():
-        for name, sync in _files(project, rules if kind in wanted else (), kind):
+    wanted, problems, failed_kinds = plan.wanted, list[Problem](), set[str]()
+    for kind in sorted(wanted | plan.former) if os.path.isdir(plan.root) else ():
+        for name, sync in _files(plan, rules if kind in wanted else (), kind):
             try:
                 fault = sync()
             except OSError as error:
@@ -44,25 +58,23 @@ def sync_mirrors(project: Project, rules: Sequence[Rule]) -> Outcome:
                 failed_kinds.add(kind)
             if fault:
                 problems.append(Problem(name, fault))
-    # A kind that could not be cleared away is remembered until it has been.
-    project.record.set(MIRRORS, frozenset({*wanted, *failed_kinds}))
-    return Outcome(problems, bool(failed_kinds))
+    return Outcome(problems, frozenset(failed_kinds))
 
 
-def _files(project: Project, rules: Sequence[Rule], kind: str) -> Iterator[tuple[str, _Sync]]:
+def _files(plan: Plan, rules: Sequence[Rule], kind: str) -> Iterator[tuple[str, _Sync]]:
     """Each file that should be a mirror of this kind, or may be one."""
     if kind not in mirrors.FOLDERS:
-        yield mirrors.AGENTS_FILE, partial(_sync_block, project, rules)
+        yield mirrors.AGENTS_FILE, partial(_sync_block, plan, rules)
         return
-    root, (folder, suffix) = project.root, mirrors.FOLDERS[kind]
+    root, (folder, suffix) = plan.root, mirrors.FOLDERS[kind]
     wanted = mirrors.mirror_files(rules, kind)
     present = [os.path.join(above, name) for above, _, names in os.walk(Path(root, folder)) for name in names]
     for name in sorted({*wanted, *(os.path.relpath(path, root) for path in present if path.endswith(suffix))}):
-        yield name, partial(_sync_file, project, Path(root, name), wanted.get(name))
+        yield name, partial(_sync_file, plan, Path(root, name), wanted.get(name))
 
 
-def _sync_file(project: Project, path: Path, wanted: str | None) -> str | None:
-    if leaves_project(path, project.root):
+def _sync_file(plan: Plan, path: Path, wanted: str | None) -> str | None:
+    if leaves_project(path, plan.root):
         return wanted and "is not mirrored, since a link leads out of the project or into `.git`"
     data = None
     if os.path.lexists(path):
@@ -72,7 +84,7 @@ def _sync_file(project: Project, path: Path, wanted: str | None) -> str | None:
             return wanted and "is in a mirror's way, and is kept; rename it or the rule"
         if not (copy.untouched or (wanted and mirrors.says_the_same(present, wanted))):
             return _EDITED.format("file")
-        if wanted is None and project.is_foreign(copy.source):
+        if wanted is None and plan.is_foreign(copy.source):
             return _FOREIGN.format(copy.source)
         if wanted and copy.untouched and mirrors.was_written_as(present, wanted):
             return None
@@ -80,10 +92,10 @@ def _sync_file(project: Project, path: Path, wanted: str | None) -> str | None:
     return None
 
 
-def _sync_block(project: Project, rules: Sequence[Rule]) -> str | None:
-    named = Path(project.root, mirrors.AGENTS_FILE)
+def _sync_block(plan: Plan, rules: Sequence[Rule]) -> str | None:
+    named = Path(plan.root, mirrors.AGENTS_FILE)
     path = Path(os.path.realpath(named))
-    if leaves_project(named, project.root):
+    if leaves_project(named, plan.root):
         return "gets no mirror, since a link leads out of the project or into `.git`"
     if os.path.lexists(path) and not path.is_file():
         return "gets no mirror, since it is not a regular file"
@@ -95,7 +107,7 @@ def _sync_block(project: Project, rules: Sequence[Rule]) -> str | None:
     if (text := mirrors.with_block(present, "" if refused else block)) is None:
         return "its livectx block " + _EDITED.format("block")
     copies = mirrors.split_mirrors(present.replace("\r\n", "\n"))[0]
-    if foreign := [copy.source for copy in copies if project.is_foreign(copy.source)]:
+    if foreign := [copy.source for copy in copies if plan.is_foreign(copy.source)]:
         return _FOREIGN.format(foreign[0])
     if (after := bom + text.encode(errors="surrogateescape")) != data:
         replace_if_unchanged(path, before, after if after or named.is_symlink() else None)

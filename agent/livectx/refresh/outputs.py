@@ -3,22 +3,29 @@
 import math
 import os
 import time
+from functools import partial
 
 from livectx.backoff import Backoff
 from livectx.errors import LivectxError
 from livectx.problems import Problem
 from livectx.project.worker import ProjectWorker
-from livectx.refresh.mirrors import sync_mirrors
+from livectx.refresh.mirrors import Plan, sync_mirrors
 from livectx.refresh.output_file import write_output
 from livectx.rules.model import RuleSet
 from livectx.sources.scan import shown_path
+from livectx.store.projects import MIRRORS
+from livectx.workers import SerialWorker
 
 _FIRST_RETRY_SECONDS = 1
 _LONGEST_RETRY_SECONDS = 60
+_PATIENCE_WITH_THE_DISK = 5
 
 
 class Outputs:
-    """Has the project's worker write its files, and keeps the outcome on the event loop."""
+    """Writes a project's files, and keeps the outcome on the event loop.
+
+    It has a worker of its own, since a write waits for the disk, and the project's hooks must not wait with it.
+    """
 
     def __init__(self, worker: ProjectWorker) -> None:
         self.failure: Problem | None = None
@@ -26,6 +33,7 @@ class Outputs:
         self.mirror_retry_at = math.inf
         self.news: dict[str, object] = {}
         """For the metadata of the next refresh."""
+        self.writer = SerialWorker("outputs", patience=_PATIENCE_WITH_THE_DISK)
         self._worker = worker
         self._output_backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
         self._mirror_backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
@@ -50,12 +58,19 @@ class Outputs:
     async def check_hand_edits(self) -> None:
         """A hand edit stays a problem until the user has removed its copy."""
         if copies := list(self._hand_edits):
-            for copy in await self._worker.run_unless_stuck(lambda _: [c for c in copies if not os.path.exists(c)]):
+            for copy in await self.writer.run_unless_stuck(lambda: [c for c in copies if not os.path.exists(c)]):
                 self._hand_edits.pop(copy, None)
 
     async def mirror(self, rule_set: RuleSet) -> None:
         self._mirrored = rule_set
-        self._mirror_problems, failed = await self._worker.run(lambda project: sync_mirrors(project, rule_set.managed))
+        plan = await self._worker.run(Plan.of)
+        failed = frozenset[str]()
+        if not (plan.wanted or plan.former):
+            self._mirror_problems = []
+        else:
+            self._mirror_problems, failed = await self.writer.run(partial(sync_mirrors, plan, rule_set.managed))
+            # A kind that could not be cleared away is remembered until it has been.
+            await self._worker.run(lambda project: project.record.set(MIRRORS, plan.wanted | failed))
         if not failed:
             self.mirror_retry_at = math.inf
             self._mirror_backoff.reset()
@@ -67,7 +82,7 @@ class Outputs:
         if output := self._worker.settings.output:
             name = shown_path(output, self._worker.root)
             try:
-                aside = await self._worker.run(lambda project: write_output(output, project.root, rule_set))
+                aside = await self.writer.run(partial(write_output, output, self._worker.root, rule_set))
             except LivectxError as error:
                 self.failure = Problem(name, f"cannot be written: {error}")
                 self.retry_at = time.monotonic() + self._output_backoff.next_pause()

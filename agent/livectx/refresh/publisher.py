@@ -41,6 +41,8 @@ class Publisher:
         self.state = state
         self._worker, self._throttle, self._on_result, self._on_problems = worker, throttle, on_result, on_problems
         self._tracker, self._outputs = Tracker(worker, watcher), Outputs(worker)
+        self.threads = (worker.thread, self._outputs.writer)
+        """The workers that its work waits for."""
         self._tasks = BackgroundTasks(on_problems)
         self._alarm, self._lock = asyncio.Event(), asyncio.Lock()
         self._published: Mapping[str, str] | None = None
