@@ -17,4 +17,4 @@ class Tally:
     def count(self, table: str, *, added: bool) -> None:
         if not table.startswith(PRIVATE):
             self.read[table] += 1
-            self.added[table] += added
+            self.added[table] += 1 if added else 0
