@@ -46,8 +46,11 @@ def split_globs(text: str) -> list[str]:
     """The globs in a comma string. A comma inside braces does not separate."""
     globs, depth, start = [], 0, 0
     for at, character in enumerate(text):
-        depth = max(0, depth + (character == "{") - (character == "}"))
-        if character == "," and depth == 0:
+        if character == "{":
+            depth += 1
+        elif character == "}":
+            depth = max(0, depth - 1)
+        elif character == "," and depth == 0:
             globs.append(text[start:at])
             start = at + 1
     return [clean for found in (*globs, text[start:]) if (clean := found.strip().strip("\"'"))]

@@ -93,7 +93,9 @@ class TeamService(Service):
 
     def _announce(self) -> None:
         """Over MQTT, for a team that has no etcd."""
-        self._broker.publish_about(self._introduce().model_dump_json(exclude_none=True))
+        own = self._introduce()
+        about = {"node": own.node, "rule_version": own.rule_version}
+        self._broker.publish_about(json.dumps(about, separators=(",", ":"), ensure_ascii=False))
 
     async def report(self) -> dict[str, Any]:
         own, others, projects = self._introduce(), list[NodeReport](), []
@@ -123,7 +125,11 @@ class TeamService(Service):
         """The rule version covers what nodes share: the rule store and the followed repositories."""
         snapshot = self._store.snapshot
         if snapshot is not self._stored[0]:
-            self._stored = snapshot, digest(*sorted(map(json.dumps, snapshot.rules)))
+            # Nodes of different releases compare this, so its form is fixed.
+            rules = (
+                [one.name, one.text, one.project, one.authority, one.priority, one.globs] for one in snapshot.rules
+            )
+            self._stored = snapshot, digest(*sorted(map(json.dumps, rules)))
         commits = sorted(self._followed.commits())
         return NodeReport(node=self._config.node[:300], rule_version=digest(self._stored[1], *commits)[:12])
 
