@@ -163,7 +163,7 @@ class Courier(Service):
     async def store_again(self) -> None:
         for slot in list(self._slots.values()):
             if slot.session:
-                await asyncio.wrap_future(self._store.save(slot.session))
+                await self._keep(slot, slot.session)
 
     async def _slot(self, key: SessionKey) -> _Slot:
         if key not in self._slots:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,10 +15,12 @@ from livectx.sessions.state import Session, SessionKey
 from livectx.store import codec
 from livectx.store.database import Database, UnreadableRowError
 from livectx.store.items import ItemStore, list_name, prune_items, put_lists
+from livectx.text.surrogates import without_surrogates
 
 _DELIVERIES_KEPT = 500
 # Of conversations, and as many subagents. An older one that is resumed counts as first seen.
 _ENDED_KEPT = 300
+_EMPTY_LIST = list_name(())
 
 
 class Delivery(NamedTuple):
@@ -35,6 +38,8 @@ class SessionStore:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._item_store = ItemStore(database)
+        self._lock = threading.Lock()
+        self._waiting: tuple[list[tuple[Session, Delivery | None]], Future[None]] | None = None
 
     def load(self, key: SessionKey) -> Session | None:
         """Return None for a session that is not there, or is damaged."""
@@ -49,22 +54,13 @@ class SessionStore:
         return None
 
     def save(self, session: Session, delivery: Delivery | None = None) -> Future[None]:
-        def change(connection: sqlite3.Connection) -> None:
-            lists: dict[str, Collection[Item]] = {}
-
-            def name_items(items: Collection[Item]) -> str:
-                lists[name := list_name(items)] = items
-                return name
-
-            key, state = codec.encode_key(session.key), json.dumps(codec.encode_session(session, name_items))
-            put_lists(connection, lists)
-            row = (key, session.project, session.last_seen, state, json.dumps(list(lists)))
-            connection.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", row)
-            if delivery:
-                sent = (key, delivery.time, delivery.version, delivery.text)
-                connection.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?)", sent)
-
-        return self.database.write_soon(change)
+        """After an edit every session is saved at once, so all that wait for the database share one transaction."""
+        with self._lock:
+            if self._waiting is None:
+                saves = list[tuple[Session, Delivery | None]]()
+                self._waiting = saves, self.database.write_soon(partial(self._write, saves))
+            self._waiting[0].append((session, delivery))
+            return self._waiting[1]
 
     def keys(self, *, seen_since: float = 0.0, with_ended: bool = True) -> list[SessionKey]:
         """Return the most recently seen first."""
@@ -118,9 +114,37 @@ class SessionStore:
 
         self.database.write(change)
 
+    def _write(self, saves: list[tuple[Session, Delivery | None]], connection: sqlite3.Connection) -> None:
+        with self._lock:
+            if self._waiting and self._waiting[0] is saves:
+                self._waiting = None
+        lists: dict[str, Collection[Item]] = {}
+        rows = [_session_row(session, lists) for session in {one.key: one for one, _ in saves}.values()]
+        put_lists(connection, lists)
+        connection.executemany("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)", rows)
+        deliveries = [_delivery_row(delivery) for _, delivery in saves if delivery]
+        connection.executemany("INSERT INTO deliveries VALUES (?, ?, ?, ?)", deliveries)
+
     def _items(self, stored: str | list[str]) -> Items:
         items = self._item_store.get_list(stored) if isinstance(stored, str) else self._item_store.get(stored)
         return {item.key: item for item in items}
+
+
+def _session_row(session: Session, lists: dict[str, Collection[Item]]) -> tuple[object, ...]:
+    """The lists of items that the row names are added to `lists`."""
+    own: dict[str, Collection[Item]] = {}
+
+    def name_items(items: Collection[Item]) -> str:
+        own[name := list_name(items) if items else _EMPTY_LIST] = items
+        return name
+
+    state = json.dumps(codec.encode_session(session, name_items))
+    lists |= own
+    return codec.encode_key(session.key), session.project, session.last_seen, state, json.dumps(list(own))
+
+
+def _delivery_row(delivery: Delivery) -> tuple[object, ...]:
+    return codec.encode_key(delivery.session), delivery.time, delivery.version, without_surrogates(delivery.text)
 
 
 def _launch(stored: str) -> Launch:
