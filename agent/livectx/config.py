@@ -22,15 +22,25 @@ from pydantic import (
 
 from livectx.errors import ConfigError
 from livectx.home import Home
+from livectx.lookups import look_up
 from livectx.rules.globs import glob_fault, matches_folder
 from livectx.text.paths import is_within
+from livectx.workers import STUCK_SECONDS, StuckError
 
 if TYPE_CHECKING:
     import ssl
 
 
+def real_path(path: str) -> str:
+    """Resolve the links in a configured path. If its file system is not answering, it stays as it is written."""
+    try:
+        return look_up(os.path.realpath, path, STUCK_SECONDS)
+    except StuckError:
+        return os.path.abspath(path)
+
+
 def _in_home(path: str, info: ValidationInfo) -> str:
-    return os.path.realpath(os.path.join(info.context or "", os.path.expanduser(path)))
+    return real_path(os.path.join(info.context or "", os.path.expanduser(path)))
 
 
 def _project_folder(path: str, info: ValidationInfo) -> str:
@@ -44,7 +54,7 @@ def _folder_glob(pattern: str) -> str:
     if fault := glob_fault(pattern):
         raise ValueError(f"it {fault}")
     fixed = re.match(r"(/[^/*?\[{]+)*(?=/|$)", pattern)
-    return os.path.realpath(fixed[0]) + pattern[fixed.end() :] if fixed and fixed[0] else pattern
+    return real_path(fixed[0]) + pattern[fixed.end() :] if fixed and fixed[0] else pattern
 
 
 def _mirror(name: str) -> str:

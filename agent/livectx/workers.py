@@ -14,6 +14,9 @@ T = TypeVar("T")
 STUCK_SECONDS = 1.0
 CHECK_SECONDS = 0.1
 _IDLE_SECONDS = 5.0
+# macOS does not tell one thread of another's processor time, so there a large job cannot be told from a stuck one.
+_HAS_THREAD_CLOCKS = hasattr(time, "pthread_getcpuclockid")
+_LEAST_PATIENCE = 1 if _HAS_THREAD_CLOCKS else 10
 _this_thread = threading.local()
 
 
@@ -74,7 +77,7 @@ class SerialWorker:
             now, used = time.monotonic(), _processor_seconds(self._thread)
             if used != self._progress[1]:
                 self._progress = now, used
-            return now - self._progress[0] >= STUCK_SECONDS * self._patience
+            return now - self._progress[0] >= STUCK_SECONDS * max(self._patience, _LEAST_PATIENCE)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         self._add(job, future := Future[T]())
@@ -169,7 +172,4 @@ async def unless_stuck(work: asyncio.Future[T], *workers: SerialWorker) -> T:
 
 
 def _processor_seconds(thread: threading.Thread) -> float:
-    if not hasattr(time, "pthread_getcpuclockid"):
-        # macOS does not tell one thread of another's time, so there every long job counts as stuck.
-        return 0.0
-    return time.clock_gettime(time.pthread_getcpuclockid(thread.ident or 0))
+    return time.clock_gettime(time.pthread_getcpuclockid(thread.ident or 0)) if _HAS_THREAD_CLOCKS else 0.0

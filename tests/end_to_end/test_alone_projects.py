@@ -86,6 +86,33 @@ def test_a_daemon_starts_reloads_and_stops_beside_a_configured_project_that_is_s
     box.stop()
 
 
+def test_a_session_that_reads_or_enters_a_stuck_folder_goes_on_in_its_own_project(box, namespace, remote):
+    session = box.start(wrapper=namespace.wrapper).session()
+    namespace.block(remote)
+    session.tool("Write", file_path=f"{remote}/src/a.py", content="x")
+    session.send("PostToolBatch", cwd=str(remote))
+    box.write("CLAUDE.md", "Use spaces." + FILLER)
+    assert "Use spaces." in session.prompt()
+    assert projects(box)[str(box.project)]["problems"] == []
+
+
+def test_a_stuck_project_can_be_excluded_and_nothing_of_it_is_then_read_or_written(box, namespace, remote):
+    configured = [{"path": str(remote), "output": "context.md"}]
+    box.configure(projects=configured)
+    session = box.start(wrapper=namespace.wrapper).session(cwd=remote)
+    namespace.block(remote)
+    with box.http() as client:
+        assert client.post("/v1/refresh", json={"force": True}).json()[0]["success"] is False
+    session.prompt()
+    box.reload(projects=configured, exclude=[f"{remote}/**"], allow_outside=[str(remote)])
+    box.write(remote / ".livectx/rules/a.md", "Private.")
+    namespace.release(remote)
+    until(lambda: not box.problems())
+    assert (session.prompt(), projects(box)) == ("", {})
+    box.stop()
+    assert b"Private." not in b"".join(map(Path.read_bytes, [remote / "context.md", *box.home.glob("data/state.db*")]))
+
+
 def test_a_project_whose_start_fails_is_a_problem_and_is_tried_again(box, remote):
     fault = box.write(box.root / "fault", "")
     code = f"""

@@ -16,6 +16,7 @@ from support.waiting import eventually
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
     monkeypatch.setattr(workers, "STUCK_SECONDS", 0.1)
+    monkeypatch.setattr(workers, "_LEAST_PATIENCE", 1)
     monkeypatch.setattr(workers, "CHECK_SECONDS", 0.01)
     monkeypatch.setattr(tasks, "_FIRST_PAUSE_SECONDS", 0.01)
 

@@ -79,3 +79,5 @@ class World:
 class _AtOnce:
     async def run(self, job):
         return job()
+
+    run_unless_stuck = run

@@ -17,7 +17,7 @@ from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.clients.installer import Installer, McpPlace
-from livectx.clients.mentions import MOST_CHARACTERS, PathFinder, absolute
+from livectx.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import consult
@@ -96,7 +96,7 @@ class ClaudeCodeConversation(Conversation):
             return _prompted(event, finder)
         if event.calls:
             return _stepped(event, finder)
-        return replace(event, opened=tuple(filter(None, (absolute(path, event.cwd) for path in event.opened))))
+        return replace(event, opened=tuple(filter(None, map(finder.absolute, event.opened))))
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         if (omits := _omits_native_files(agent_type, launch)) is not None:
@@ -247,7 +247,7 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
 
 def _prompted(event: HookEvent, finder: PathFinder) -> HookEvent:
     attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
-    opened = tuple(path for path in attached if finder.is_in_project(path) and os.path.isfile(path))
+    opened = tuple(filter(finder.is_file, attached))
     return replace(event, opened=opened, named=finder.in_prose(event.prompt))
 
 
@@ -259,5 +259,5 @@ def _stepped(event: HookEvent, finder: PathFinder) -> HookEvent:
         (perhaps if _SHELL_READ.match(command) else named).extend(finder.in_command(command))
     if event.moment is Moment.BEFORE_TOOL:
         return replace(event, named=(*opened, *named, *perhaps))
-    edits = tuple(edit for call in event.calls if call.name in _FILE_TOOLS for edit in file_edits(call, event.cwd))
+    edits = tuple(edit for call in event.calls if call.name in _FILE_TOOLS for edit in file_edits(call, finder))
     return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps), edits=edits)

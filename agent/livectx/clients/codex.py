@@ -53,7 +53,7 @@ class CodexConversation(Conversation):
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         commands = [text_at(call.given, "command") for call in event.calls if event.moment is Moment.STEP]
-        edits = tuple(edit for command in commands for edit in patch_edits(command, event.cwd))
+        edits = tuple(edit for command in commands for edit in patch_edits(command, finder))
         return replace(super().with_paths(event, finder), edits=edits)
 
     def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from livectx.clients.calls import ToolCall
 from livectx.clients.events import Edit
-from livectx.clients.mentions import absolute
+from livectx.clients.mentions import PathFinder
 from livectx.clients.values import text_at
 from livectx.rules.model import MOST_RULE_BYTES
 
@@ -13,9 +13,9 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTIL
 _HUNK_START = re.compile(r"^@@.*$", re.MULTILINE)
 
 
-def file_edits(call: ToolCall, cwd: str) -> Iterator[Edit]:
+def file_edits(call: ToolCall, finder: PathFinder) -> Iterator[Edit]:
     """Those of a tool that takes a whole text, or old and new strings."""
-    if not (path := absolute(text_at(call.given, "file_path"), cwd)):
+    if not (path := finder.absolute(text_at(call.given, "file_path"))):
         return
     if "content" in call.given:
         yield Edit(path, None, text_at(call.given, "content"))
@@ -25,13 +25,13 @@ def file_edits(call: ToolCall, cwd: str) -> Iterator[Edit]:
             yield Edit(path, text_at(change, "old_string") or None, text_at(change, "new_string"))
 
 
-def patch_edits(patch: str, cwd: str) -> Iterator[Edit]:
+def patch_edits(patch: str, finder: PathFinder) -> Iterator[Edit]:
     """Those of a patch in the format of Codex's `apply_patch`, one for each hunk."""
     if "*** Begin Patch" not in patch or len(patch) > 2 * MOST_RULE_BYTES:
         return
     _, *parts = _PATCHED_FILE.split(patch.partition("\n*** End Patch")[0])
     for action, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        if not (path := absolute(name.strip(), cwd)):
+        if not (path := finder.absolute(name.strip())):
             continue
         if action != "Update":
             yield Edit(path, None, _side(body, "+"))

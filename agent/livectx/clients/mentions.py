@@ -3,14 +3,19 @@
 import os
 import re
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 from livectx.clients.calls import ToolCall
 from livectx.clients.values import Json, text_at
+from livectx.lookups import look_up
 from livectx.text.path_words import has_extension, is_spelt_like_a_file, path_words, possible_starts, quoted_spans
-from livectx.text.paths import folders_down_to, is_within
+from livectx.text.paths import is_within
 from livectx.text.shell import Script, parse_script
+from livectx.workers import StuckError
+
+T = TypeVar("T")
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 # Where OpenCode and Gemini CLI say that a command runs.
@@ -20,17 +25,17 @@ MOST_CHARACTERS = 100_000
 _MOST_PATHS = 200
 _LONGEST_PATH = 1024
 _MOST_SPACES = 2
+_LOOKUP_SECONDS = 0.25
 
 
 class PathFinder:
     """Finds paths for a session that works in `cwd`, and makes them absolute. The files need not exist yet.
 
-    A path that is only mentioned is looked up on the disk only if it is in the project. Any other may be on a
-    file system that has stopped answering, and is taken as it is written.
+    A path outside the project may be on a file system that has stopped answering, and is then taken as it is written.
     """
 
     def __init__(self, cwd: str, root: str, real_cwd: str | None = None) -> None:
-        self.cwd, self.real_cwd = cwd, real_cwd or cwd
+        self.cwd, self.real_cwd, self._met_stuck_path = cwd, real_cwd or cwd, False
         inner = self.real_cwd.removeprefix(root) if is_within(self.real_cwd, root) else None
         # A client may report the project under the name of a link to it.
         self._project_names = (root,) if inner is None else (root, cwd.removesuffix(inner) or cwd)
@@ -50,11 +55,11 @@ class PathFinder:
 
     def in_path_arguments(self, given: Json) -> tuple[str, ...]:
         """Return the paths that a tool's input has under the usual keys."""
-        return tuple(filter(None, (absolute(text_at(given, key), self.cwd) for key in _PATH_KEYS)))
+        return tuple(filter(None, (self.absolute(text_at(given, key)) for key in _PATH_KEYS)))
 
     def in_tool_input(self, given: Json) -> tuple[str, ...]:
         """Return those, and the ones in its command. Of a patch, only the files that it changes count."""
-        folder = next(filter(None, (absolute(text_at(given, key), self.cwd) for key in _FOLDER_KEYS)), self.cwd)
+        folder = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), self.cwd)
         if patched := self.patched_files(given):
             return tuple(patched)
         return (*self.in_path_arguments(given), *self.in_command(text_at(given, "command"), folder))
@@ -67,21 +72,33 @@ class PathFinder:
         """Return each file that a patch changes, with its part of the patch."""
         parts = _PATCHED.split(text_at(given, "command") or text_at(given, "patchText"), maxsplit=_MOST_PATHS)
         named = zip(parts[1::2], parts[2::2], strict=True)
-        return {path: part for name, part in named if (path := absolute(name.strip(), self.cwd))}
+        return {path: part for name, part in named if (path := self.absolute(name.strip()))}
 
-    def mentioned(self, word: str, folder: str | None = None) -> str:
-        """Return the path that a word names, or an empty string if it cannot be one."""
+    def absolute(self, word: str, folder: str | None = None) -> str:
+        """Return a path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
         if not word or len(word) > _LONGEST_PATH:
             return ""
-        path = _joined(folder or self.cwd, word)
-        return absolute(path, "/") if self.is_in_project(path) else path
+        above, name = os.path.split(_joined(folder or self.cwd, word))
+        return os.path.join(self.real_path(above), name)
 
-    def is_in_project(self, path: str) -> bool:
-        return any(is_within(path, name) for name in self._project_names)
+    def real_path(self, path: str) -> str:
+        return self._look_up(os.path.realpath, path) or path
+
+    def is_file(self, path: str) -> bool:
+        return bool(self._look_up(os.path.isfile, path))
+
+    def _look_up(self, lookup: Callable[[str], T], path: str) -> T | None:
+        if any(is_within(path, name) for name in self._project_names):
+            return lookup(path)
+        try:
+            return None if self._met_stuck_path else look_up(lookup, path, _LOOKUP_SECONDS)
+        except StuckError:
+            self._met_stuck_path = True
+            return None
 
     def _resolved(self, words: Iterable[tuple[str, str]]) -> tuple[str, ...]:
         """Each word comes with the folder that it counts from."""
-        paths = (self.mentioned(word, folder) for word, folder in islice(words, _MOST_PATHS))
+        paths = (self.absolute(word, folder) for word, folder in islice(words, _MOST_PATHS))
         return tuple(dict.fromkeys(filter(None, paths)))
 
     def _words_in_prose(self, text: str, folder: str) -> Iterator[str]:
@@ -138,12 +155,7 @@ class PathFinder:
         return [_joined(cwd, place), cwd] if place == last != "." else [_joined(cwd, place)]
 
     def _exists(self, folder: str, word: str) -> bool:
-        if not 0 < len(word) <= _LONGEST_PATH:
-            return False
-        path = _joined(folder, word)
-        if self.is_in_project(path):
-            return os.path.lexists(path)
-        return any(path in folders_down_to(name) for name in self._project_names)
+        return 0 < len(word) <= _LONGEST_PATH and bool(self._look_up(os.path.lexists, _joined(folder, word)))
 
     def _looks_like_path(self, word: str, folder: str) -> bool:
         if not word or word.startswith(("-", "//")):
@@ -151,15 +163,7 @@ class PathFinder:
         if "/" in word or has_extension(word):
             return True
         # `Makefile` is a path, but a word that happens to be a folder's name, such as `tests`, may not be.
-        return word[0].isupper() and word.endswith("file") and self._exists(folder, word)
-
-
-def absolute(path: str, cwd: str) -> str:
-    """Return the path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
-    if not path or len(path) > _LONGEST_PATH:
-        return ""
-    folder, name = os.path.split(_joined(cwd, path))
-    return os.path.join(os.path.realpath(folder), name)
+        return word[0].isupper() and word.endswith("file") and self.is_file(os.path.join(folder, word))
 
 
 def _joined(folder: str, path: str) -> str:

@@ -110,6 +110,8 @@ class Registry(Service):
         self._home, self._config, self._off = home, config, home.folders_off()
         self._sources, self._database, self._watcher = sources, database, watcher
         self._served: dict[str, ServedProject] = {}
+        self._closing: dict[str, asyncio.Event] = {}
+        self._newest_config = config
         self._entries: dict[str, ProjectConfig] = {}
         self._resolved: dict[ProjectConfig, tuple[str, ProjectConfig]] = {}
         self._has_entries = asyncio.Event()
@@ -140,12 +142,10 @@ class Registry(Service):
 
     async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
         """Serve a project from now on. Raises `ExcludedError` if it is excluded, or that folder in it is."""
-        await self._has_entries.wait()
-        return self._open(root, folder).worker
+        return (await self._open(root, folder)).worker
 
     async def open_and_start(self, root: str) -> ServedProject:
-        await self._has_entries.wait()
-        served = self._open(root, None)
+        served = await self._open(root, None)
         await served.wait_for_start()
         return served
 
@@ -161,11 +161,17 @@ class Registry(Service):
 
     async def close(self, root: str) -> None:
         if served := self._served.pop(root, None):
-            await served.stop()
+            self._closing[root] = asyncio.Event()
+            try:
+                await served.stop()
+            finally:
+                self._closing.pop(root).set()
             self._tell_listeners()
 
     async def configure(self, config: Config) -> None:
+        self._newest_config = config
         async with self._configuring:
+            config = self._newest_config
             resolved = await asyncio.gather(*map(self._resolve, config.projects))
             self._resolved = {entry: found for entry, found in zip(config.projects, resolved, strict=True) if found}
             before, self._entries, self._config = self._entries, dict(self._resolved.values()), config
@@ -195,7 +201,10 @@ class Registry(Service):
         is_missing = root in self._entries and not served.worker.snapshot.exists
         return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
 
-    def _open(self, root: str, folder: str | None) -> ServedProject:
+    async def _open(self, root: str, folder: str | None) -> ServedProject:
+        await self._has_entries.wait()
+        while closing := self._closing.get(root):
+            await closing.wait()
         self._refuse_if_excluded(root, folder)
         if root not in self._served:
 
@@ -241,7 +250,7 @@ class Registry(Service):
 
         async def configure_later() -> None:
             await resolving
-            await self.configure(self._config)
+            await self.configure(self._newest_config)
 
         try:
             return await unless_stuck(resolving, worker)
@@ -266,4 +275,4 @@ class Registry(Service):
     async def _open_if_wanted(self, root: str) -> None:
         with suppress(StuckError, ExcludedError):
             if root in self._entries or await self._is_folder(root):
-                await self._open(root, None).wait_for_start()
+                await self.open_and_start(root)

@@ -112,6 +112,8 @@ class Answerer:
         event = conversation.with_paths(_unless_repeated(hook.scratch, hook.event, self.clock()), finder)
         event = event.without_paths(project.settings.excludes)
         session, rule_set = self._follow(project, hook._replace(event=event), conversation)
+        if event.edits:
+            session = self._with_own_edits(session, event, rule_set, finder)
         refusal = self._observe(event, Scene(session, rule_set, project.settings, finder))
         if not event.can_be_answered:
             return Outcome(session, Response(refusal=refusal))
@@ -165,16 +167,14 @@ class Answerer:
         # A resume rewrites the transcript in a way that looks like a compaction.
         if (offset := None if event.moment is Moment.RESUME else offset) != session.transcript_offset:
             session = replace(session, transcript_offset=offset)
-        if event.edits:
-            session = self._with_own_edits(session, event, rule_set)
         scratch.followed = True
         scratch.last_event = HookEvent(event.moment, event.name, event.session, "", "", transcript=event.transcript)
         return session, rule_set
 
-    def _with_own_edits(self, session: Session, event: HookEvent, rule_set: RuleSet) -> Session:
+    def _with_own_edits(self, session: Session, event: HookEvent, rule_set: RuleSet, finder: PathFinder) -> Session:
         edits: dict[str, list[Edit]] = {}
         for edit in event.edits:
-            edits.setdefault(os.path.realpath(edit.path), []).append(edit)
+            edits.setdefault(finder.real_path(edit.path), []).append(edit)
         in_view = [rule for rule, absence in rules_for(session, rule_set) if absence is None]
         if (context := with_own_edits(session.context, edits, in_view)) is session.context:
             return session

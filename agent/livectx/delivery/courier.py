@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from livectx.clients import CLIENTS
 from livectx.clients.client import Client
@@ -23,13 +23,15 @@ from livectx.delivery import location
 from livectx.delivery.answerer import Answerer, Hook, Outcome, Scratch, Standing, Window
 from livectx.errors import ExcludedError
 from livectx.project.project import Project
-from livectx.project.worker import ProjectWorker
+from livectx.project.worker import ClosedError, ProjectWorker
 from livectx.services import Service
 from livectx.sessions import offers
 from livectx.sessions.state import Offer, Session, SessionKey
 from livectx.sessions.transitions import forked
 from livectx.store.sessions import Delivery, SessionStore
-from livectx.workers import FolderWorkers, SerialWorker
+from livectx.workers import FolderWorkers, SerialWorker, StuckError
+
+T = TypeVar("T")
 
 LEASE_SECONDS = 1.0
 _LAST_SEEN_PRECISION_SECONDS = 60
@@ -179,7 +181,7 @@ class Courier(Service):
     ) -> tuple[Offer | None, Response]:
         await self._await_offer(slot)
         before = session = slot.session
-        parent = await self._parent(client, event, window)
+        parent = await self._parent(slot, client, event, window)
         if session is None:
             if not location.begins_session(event):
                 return None, Response()
@@ -208,30 +210,36 @@ class Courier(Service):
                 return None
             return self._answerer.answer(project, hook)
 
-        worker = await self._projects.open(hook.session.project, hook.session.launch.folder)
-        slot.waits_for = worker.root, worker.thread
-        return await worker.run(answer)
+        while True:
+            worker = await self._projects.open(hook.session.project, hook.session.launch.folder)
+            slot.waits_for = worker.root, worker.thread
+            with suppress(ClosedError):
+                return await worker.run(answer)
 
     async def _relocate(
         self, slot: _Slot, session: Session, event: HookEvent, follow: Callable[[Session, str], Session]
     ) -> Session:
-        def look() -> Session:
-            slot.scratch.real_cwd = os.path.realpath(event.cwd)
-            return follow(session, slot.scratch.real_cwd)
+        def look() -> tuple[str, Session]:
+            return (real := os.path.realpath(event.cwd)), follow(session, real)
 
-        return await self._look_at(slot, event.cwd, look)
+        # If this hook goes no further, the next one must look again.
+        slot.cwd, slot.scratch.real_cwd = "", event.cwd
+        # A session that has only changed into a stuck folder stays in its project.
+        with suppress(StuckError):
+            slot.scratch.real_cwd, session = await self._projects.folders.of(event.cwd).run_unless_stuck(look)
+        return session
 
-    async def _look_at(self, slot: _Slot, folder: str, job: Callable[[], Session]) -> Session:
+    async def _look_at(self, slot: _Slot, folder: str, job: Callable[[], T]) -> T:
         slot.waits_for = folder, self._projects.folders.of(folder)
         return await slot.waits_for[1].run(job)
 
-    async def _parent(self, client: Client, event: HookEvent, window: Window) -> Session | None:
+    async def _parent(self, slot: _Slot, client: Client, event: HookEvent, window: Window) -> Session | None:
         if event.agent:
             return await self.session(SessionKey(client.name, event.session))
         if not event.is_fork:
             return None
         find = partial(client.conversation.forked_from, event, window.began_at or self._answerer.clock())
-        original = await self._projects.folders.of(event.folder).run(find)
+        original = await self._look_at(slot, event.folder, find)
         return await self.session(SessionKey(client.name, original)) if original else None
 
     def _predecessor(self, session: Session) -> Session | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from livectx.errors import LivectxError
 from livectx.project.project import Project, Snapshot
 from livectx.project.settings import ProjectSettings
 from livectx.sources.registry import Sources
@@ -13,6 +14,10 @@ from livectx.tasks import call_soon
 from livectx.workers import SerialWorker
 
 T = TypeVar("T")
+
+
+class ClosedError(LivectxError):
+    """A job came too late, since its project is no longer served."""
 
 
 class ProjectWorker:
@@ -29,6 +34,7 @@ class ProjectWorker:
         """Each is called on the event loop when there is a new snapshot."""
         self._settings, self._database, self._loop = settings, database, asyncio.get_running_loop()
         self._project: Project | None = None
+        self._is_closed = False
 
     @property
     def settings(self) -> ProjectSettings:
@@ -38,6 +44,10 @@ class ProjectWorker:
         """The jobs that begin from now on have these settings."""
         self._settings = settings
 
+    def close(self) -> None:
+        """Every job that has not begun raises `ClosedError`, so nothing more is read or recorded."""
+        self._is_closed = True
+
     async def run(self, job: Callable[[Project], T]) -> T:
         return await self.thread.run(partial(self._run, job))
 
@@ -46,6 +56,8 @@ class ProjectWorker:
         return await self.thread.run_unless_stuck(partial(self._run, job))
 
     def _run(self, job: Callable[[Project], T]) -> T:
+        if self._is_closed:
+            raise ClosedError(f"{self.root} is no longer being served; try again.")
         if self._project is None:
             self._project = Project(self.root, self._settings, self.sources, self._database, self._publish)
         self._project.settings = self._settings

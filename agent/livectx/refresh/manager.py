@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from livectx.config import Config, load_config
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.project.settings import ProjectSettings
-from livectx.project.worker import ProjectWorker
+from livectx.project.worker import ClosedError, ProjectWorker
 from livectx.refresh.callbacks import Callback, Callbacks
 from livectx.refresh.publisher import Publisher
 from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState, refresh_stats
@@ -84,7 +85,8 @@ class LiveRefreshManager:
             return True
 
     async def stop(self) -> None:
-        publisher, self._publisher = self._publisher, None
+        async with self._starting:
+            publisher, self._publisher = self._publisher, None
         await self._tasks.stop()
         if publisher:
             await publisher.stop()
@@ -103,9 +105,10 @@ class LiveRefreshManager:
         """Refresh without waiting for quiet. `force` also skips the limits, and publishes even if nothing changed."""
         async with self._starting:
             publisher = self._publisher
-        if publisher is None:
-            return RefreshResult(False, RefreshMode(mode), error="the manager is not running; call start() first")
-        return await publisher.refresh_now(force=force, mode=RefreshMode(mode))
+        if publisher:
+            with suppress(ClosedError):
+                return await publisher.refresh_now(force=force, mode=RefreshMode(mode))
+        return RefreshResult(False, RefreshMode(mode), error="the manager is not running; call start() first")
 
     def get_refresh_stats(self) -> dict[str, Any]:
         return refresh_stats(self.state)

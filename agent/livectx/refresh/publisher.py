@@ -71,6 +71,8 @@ class Publisher:
             self._tasks.start("refreshing", self._schedule)
 
     async def stop(self) -> None:
+        """It also closes the worker, so a refresh that is under way raises `ClosedError`."""
+        self._worker.close()
         self._worker.listeners.remove(self._notice_changes)
         self._tracker.close()
         await self._tasks.stop()

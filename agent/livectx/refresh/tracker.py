@@ -55,6 +55,8 @@ class Tracker:
             return await self._worker.run(self._watch_and_read)
 
     async def run(self) -> None:
+        # After a failure this is called again, and the read that failed is still due.
+        self._alarm.set()
         while True:
             is_polling = bool(self._watch and self._watch.failure)
             self._survey_wanted |= is_polling

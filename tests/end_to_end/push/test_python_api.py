@@ -211,3 +211,16 @@ async def test_an_edit_parses_only_that_file_and_only_once_for_all_clients(box):
             box.write("CLAUDE.md", edited := f"An edit in {box.root}.")
             assert (await manager.refresh_now()).changes_detected == ["CLAUDE.md"]
     assert parse.call_args_list == [mock.call(edited)]
+
+
+async def test_a_stop_during_a_start_or_a_refresh_leaves_nothing_running_and_writes_nothing_more(box):
+    box.write("CLAUDE.md", "Before.")
+    before, manager = asyncio.all_tasks(), LiveRefreshManager()
+    await asyncio.gather(manager.start(box.project, "context.md"), manager.stop())
+    assert asyncio.all_tasks() == before
+
+    await manager.start(box.project, "context.md")
+    box.write("CLAUDE.md", "After.")
+    result, _ = await asyncio.gather(manager.refresh_now(force=True), manager.stop())
+    assert (result.success, "not running" in result.error) == (False, True)
+    assert "After." not in (box.project / "context.md").read_text()

@@ -13,7 +13,7 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from livectx.chat import Action, AuditEntry, Chat, ChatError, Chats, Context
-from livectx.clients.mentions import absolute
+from livectx.clients.mentions import PathFinder
 from livectx.daemon.api.common import Body, TheDaemon, in_project
 from livectx.project.project import Project
 
@@ -162,6 +162,6 @@ async def audit_log(chats: TheChats, limit: int = 100) -> list[AuditEntry]:
 
 def _rule_texts(project: Project, current_file: str | None) -> list[str]:
     """A rule with a scope counts only if the current file is in it."""
-    path = absolute((current_file or "").replace("\0", ""), project.root)
+    path = PathFinder(project.root, project.root).absolute((current_file or "").replace("\0", ""))
     rules = (rule for rule in project.rule_set.rules if rule.scope is None or (path and rule.scope.matches(path)))
     return ["\n".join(block.text for block in rule.blocks) if rule.on_request else rule.text.strip() for rule in rules]

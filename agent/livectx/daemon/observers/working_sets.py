@@ -19,7 +19,6 @@ from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_set_store import WorkingSetStore
 from livectx.delivery.observers import Scene
 from livectx.delivery.providers import provide_rules
-from livectx.project.settings import ProjectSettings
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.services import Service
@@ -64,7 +63,7 @@ class WorkingSets(Service):
             return
 
         def is_excluded(path: str) -> bool:
-            return _is_excluded(path, session.project, scene.settings)
+            return scene.settings.excludes(path) or scene.settings.excludes(finder.real_path(path))
 
         def may_read(path: str) -> bool:
             return is_within(path, session.project) and not is_excluded(path)
@@ -92,17 +91,12 @@ class WorkingSets(Service):
 
         def is_there(visit: Visit) -> bool:
             path = os.path.join(root, visit.path)
-            return not _is_excluded(path, root, settings) and os.path.isfile(path)
+            return not any(map(settings.excludes, (path, os.path.realpath(path)))) and os.path.isfile(path)
 
         rules = sum(item.tokens for item in provide_rules(session, rule_set) if not item.native)
         left = self._config.budget.tokens_per_session - rules - _FRAMING_TOKENS
         working = self._store.load(session.key)
         return WorkingSet(tuple(filter(is_there, working.files)), working.symbols).words(min(left, _MOST_TOKENS))
-
-
-def _is_excluded(path: str, root: str, settings: ProjectSettings) -> bool:
-    """A link is followed only inside the project, since any other file system may have stopped answering."""
-    return settings.excludes(path) or (is_within(path, root) and settings.excludes(os.path.realpath(path)))
 
 
 def _symbols(
@@ -123,7 +117,7 @@ def _symbols(
 
 def _named(prompt: str, finder: PathFinder) -> Iterator[Visit]:
     for file in extract_file_references(prompt)[:_MOST_CALLS]:
-        yield Visit(finder.mentioned(file.path), lines=file.lines)
+        yield Visit(finder.absolute(file.path), lines=file.lines)
 
 
 def _visited(call: ToolCall, finder: PathFinder, may_read: Callable[[str], bool]) -> Iterator[Visit]:

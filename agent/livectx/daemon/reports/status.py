@@ -14,6 +14,7 @@ from livectx.delivery.answerer import Standing
 from livectx.memory.notes import in_words
 from livectx.problems import Problem
 from livectx.project.project import Project
+from livectx.project.worker import ClosedError
 from livectx.refresh.records import refresh_stats
 from livectx.rules.model import RuleSet, changed_origins
 from livectx.sessions.state import Session
@@ -78,7 +79,7 @@ async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Sessio
         repository = await served.worker.run_unless_stuck(read)
         await served.publisher.check_problems()
         standings = await daemon.courier.standings(served.worker, sessions, asked) if sessions else []
-    except StuckError:
+    except (StuckError, ClosedError):
         return _Reading(served, None, unknown, [])
     except Exception as error:
         logger.warning("{} could not be read for a report: {!r}", served.worker.root, error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from loguru import logger
 
-from livectx.config import Config, ProjectConfig, load_config, parse_config
+from livectx.config import Config, ProjectConfig, load_config, parse_config, real_path
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.problems import Problem
@@ -85,7 +85,7 @@ def _read_config(home: Home, overrides: Overrides) -> Config:
     config = load_config(home)
     projects = list(config.projects)
     for path in overrides.projects:
-        entry = next((one for one in projects if os.path.realpath(one.path) == path), ProjectConfig(path=path))
+        entry = next((one for one in projects if real_path(one.path) == path), ProjectConfig(path=path))
         projects = [one for one in projects if one is not entry]
         projects.append(entry.model_copy(update={"output": overrides.output or entry.output}))
     url = overrides.mqtt and parse_config({"mqtt": {"url": overrides.mqtt}}, home.path, "--mqtt").mqtt.url

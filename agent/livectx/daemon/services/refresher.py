@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from livectx.daemon.announcer import Announcer
 from livectx.daemon.registry import NOT_ANSWERING, Registry
 from livectx.events.stream import Event
+from livectx.project.worker import ClosedError
 from livectx.refresh.records import RefreshMode, RefreshResult
 from livectx.services import Service
 from livectx.sources.registry import Sources
@@ -37,6 +38,8 @@ class Refresher(Service):
                 return []
             try:
                 result = await served.do(lambda publisher: publisher.refresh_now(force=force))
+            except ClosedError:
+                return []
             except StuckError:
                 result = RefreshResult(False, RefreshMode.MANUAL, error=f"{root} {NOT_ANSWERING}")
             return [self._announcer.event_of(root, result)]

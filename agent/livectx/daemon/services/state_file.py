@@ -13,10 +13,11 @@ from livectx.events.stream import EventStream
 from livectx.home import Home
 from livectx.problems import Problem
 from livectx.project.project import Project
+from livectx.project.worker import ClosedError
 from livectx.services import Health, Service, health_of
 from livectx.store.database import Database
 from livectx.tasks import call_soon, wait_for_alarm
-from livectx.workers import StuckError
+from livectx.workers import StuckError, unless_stuck
 
 _RETRY_SECONDS = 2
 
@@ -48,8 +49,10 @@ class StateFile(Service):
             await asyncio.sleep(_RETRY_SECONDS)
             losses = await database.worker.run(database.begin_recovery)
             for served in self._registry.served.values():
-                with suppress(StuckError):
-                    await served.worker.run_unless_stuck(Project.store_again)
+                # A project that is stuck does it when it answers again.
+                with suppress(StuckError, ClosedError):
+                    storing = asyncio.ensure_future(served.worker.run(Project.store_again))
+                    await unless_stuck(storing, served.worker.thread)
             await self._courier.store_again()
             self._stream.store_again()
             if await database.worker.run(partial(database.recover, losses)):

@@ -9,6 +9,7 @@ from livectx.daemon.registry import SILENCE_SECONDS, Registry
 from livectx.delivery.courier import Courier
 from livectx.problems import Problem
 from livectx.project.project import Project
+from livectx.project.worker import ClosedError
 from livectx.services import Service
 from livectx.store.projects import prune_projects
 from livectx.store.sessions import SessionStore
@@ -86,7 +87,7 @@ class Tidier(Service):
                 if not (is_wanted or served.opened_at >= since or database.failure):
                     await registry.close(root)
                     continue
-                with suppress(StuckError):
+                with suppress(StuckError, ClosedError):
                     await served.worker.run_unless_stuck(partial(Project.keep_launches, launches=active.get(root, ())))
 
     async def _close_gone_projects(self) -> None:
