@@ -21,6 +21,8 @@ _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 # Where OpenCode and Gemini CLI say that a command runs.
 _FOLDER_KEYS = ("workdir", "dir_path")
 _PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
+# Most prompts have no slash, extension, `Makefile` or quotation, and are spared the search.
+_MAY_HOLD_PATH = re.compile(r"""[/`"']|\.\w|file""")
 MOST_CHARACTERS = 100_000
 _MOST_PATHS = 200
 _LONGEST_PATH = 1024
@@ -42,6 +44,8 @@ class PathFinder:
 
     def in_prose(self, text: str, folder: str | None = None) -> tuple[str, ...]:
         """Return the words that look like paths."""
+        if not _MAY_HOLD_PATH.search(text, 0, MOST_CHARACTERS):
+            return ()
         folder = folder or self.cwd
         return self._resolved((word, folder) for word in self._words_in_prose(text[:MOST_CHARACTERS], folder))
 
