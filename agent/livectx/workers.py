@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ T = TypeVar("T")
 STUCK_SECONDS = 1.0
 CHECK_SECONDS = 0.1
 _IDLE_SECONDS = 5.0
+_BATCH_SECONDS = 0.01
 # macOS does not tell one thread of another's processor time, so there a large job cannot be told from a stuck one.
 _HAS_THREAD_CLOCKS = hasattr(time, "pthread_getcpuclockid")
 _LEAST_PATIENCE = 1 if _HAS_THREAD_CLOCKS else 10
@@ -24,29 +25,53 @@ class StuckError(Exception):
     """A worker is in a call that does not return, as on a file system that has stopped answering."""
 
 
-class _LoopResult:
-    """Hands the outcome of a job to the event loop. It is as much of a `Future` as a worker uses, and far cheaper."""
+class _Outbox:
+    """Hands the outcomes of a worker's jobs to the event loop, several at a time while more jobs are waiting.
 
-    def __init__(self, future: asyncio.Future[Any]) -> None:
-        self._future = future
+    If the loop woke for each, the two threads would pass the interpreter's lock back and forth at every system call.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._outcomes = deque[tuple[asyncio.Future[Any], Any, BaseException | None]]()
+        self._is_timed = False
+
+    def add(self, future: asyncio.Future[Any], result: object, error: BaseException | None, *, may_wait: bool) -> None:
+        self._outcomes.append((future, result, error))
+        # The loop may have ended while the job ran.
+        with suppress(RuntimeError):
+            if not may_wait:
+                self.loop.call_soon_threadsafe(self._hand_over)
+            elif not self._is_timed:
+                self._is_timed = True
+                self.loop.call_soon_threadsafe(self.loop.call_later, _BATCH_SECONDS, self._hand_over)
+
+    def _hand_over(self) -> None:
+        self._is_timed = False
+        while self._outcomes:
+            future, result, error = self._outcomes.popleft()
+            if future.done():
+                continue
+            if error is None:
+                future.set_result(result)
+            else:
+                future.set_exception(error)
+
+
+class _LoopResult:
+    """Stands for the future of a caller on the event loop. It has the methods of `Future` that a worker uses."""
+
+    def __init__(self, future: asyncio.Future[Any], outbox: _Outbox, later_jobs: Sized) -> None:
+        self._future, self._outbox, self._later_jobs = future, outbox, later_jobs
 
     def set_running_or_notify_cancel(self) -> bool:
         return not self._future.cancelled()
 
     def set_result(self, result: object) -> None:
-        self._on_loop(self._future.set_result, result)
+        self._outbox.add(self._future, result, None, may_wait=len(self._later_jobs) > 0)
 
     def set_exception(self, error: BaseException) -> None:
-        self._on_loop(self._future.set_exception, error)
-
-    def _on_loop(self, finish: Callable[[Any], None], outcome: object) -> None:
-        def finish_unless_cancelled() -> None:
-            if not self._future.done():
-                finish(outcome)
-
-        # The loop may have ended while the job ran.
-        with suppress(RuntimeError):
-            self._future.get_loop().call_soon_threadsafe(finish_unless_cancelled)
+        self._outbox.add(self._future, None, error, may_wait=False)
 
 
 class SerialWorker:
@@ -62,6 +87,7 @@ class SerialWorker:
         self._jobs = deque[tuple[Callable[[], Any], Future[Any] | _LoopResult]]()
         self._condition = threading.Condition(threading.Lock())
         self._thread: threading.Thread | None = None
+        self._outbox: _Outbox | None = None
         self._progress: tuple[float, float] | None = None
         """While a job runs: when it was last seen to get on, and the thread's processor time then."""
 
@@ -94,8 +120,11 @@ class SerialWorker:
 
     async def run(self, job: Callable[[], T]) -> T:
         """The caller holds no thread while it waits. If it is cancelled, a job that has not begun is dropped."""
-        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._add(job, _LoopResult(result))
+        loop = asyncio.get_running_loop()
+        if self._outbox is None or self._outbox.loop is not loop:
+            self._outbox = _Outbox(loop)
+        result: asyncio.Future[T] = loop.create_future()
+        self._add(job, _LoopResult(result, self._outbox, self._jobs))
         return await result
 
     def call(self, job: Callable[[], T]) -> T:
