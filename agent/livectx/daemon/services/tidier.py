@@ -1,6 +1,8 @@
 """Keeping a daemon that runs for months small."""
 
 import asyncio
+import gc
+import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -21,6 +23,7 @@ _SESSION_LIFE_SECONDS = 30 * 24 * 3600
 _HISTORY_LIFE_SECONDS = 180 * 24 * 3600
 _TIDY_SECONDS = 3600
 _TIDY_HOOKS = 1000
+_MANY_MODULES = 100
 # However many hooks come, the database is not searched for what can go more often than this.
 _SHORTEST_PAUSE_SECONDS = 10
 
@@ -34,6 +37,7 @@ class Tidier(Service):
         self._registry, self._courier, self._sessions, self._ready = registry, courier, sessions, ready
         self._database, self._tasks = sessions.database, BackgroundTasks()
         self._offset, self._hooks = time.time() - time.monotonic(), 0
+        self._modules = len(sys.modules)
         self._sessions_due, self._projects_due, self._may_be_gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def note_hook(self) -> None:
@@ -64,6 +68,13 @@ class Tidier(Service):
         """Return the time without what the clock has jumped since the start, so that a wrong clock deletes nothing."""
         return min(time.time(), self._offset + time.monotonic())
 
+    def _spare_new_libraries_collection(self) -> None:
+        """A library lives for good, and each collection that walked Qdrant's would hold up every hook for 70 ms."""
+        if len(sys.modules) > self._modules + _MANY_MODULES:
+            self._modules = len(sys.modules)
+            gc.collect()
+            gc.freeze()
+
     async def _tidy_sessions(self) -> None:
         while True:
             # What the database has missed is only in memory.
@@ -71,6 +82,7 @@ class Tidier(Service):
                 self._courier.let_go(seen_before=time.time() - SILENCE_SECONDS)
             long_ago = self._sure_time() - _SESSION_LIFE_SECONDS
             await self._database.worker.run(partial(self._sessions.prune, seen_before=long_ago))
+            self._spare_new_libraries_collection()
             await asyncio.sleep(_SHORTEST_PAUSE_SECONDS)
             await wait_for_alarm(self._sessions_due, _TIDY_SECONDS)
 
