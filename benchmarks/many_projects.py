@@ -6,7 +6,6 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -108,10 +107,10 @@ def cost_of_mkdir(worktrees: int) -> float:
         for number in range(8):
             before, folder = processor_seconds(box), roots[0] / f"src/new{number}"
             folder.mkdir()
-            until(partial(is_watched, box, folder))
-            # Long enough for whatever else it has set off to be over.
-            time.sleep(2)
+            # Long enough for all that it sets off. Listing the watches meanwhile would compete for their lock.
+            time.sleep(3)
             costs.append(processor_seconds(box) - before)
+            assert is_watched(box, folder)
         return statistics.median(costs[1:])
 
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 STUCK_SECONDS = 1.0
 CHECK_SECONDS = 0.1
 _IDLE_SECONDS = 5.0
-_BATCH_SECONDS = 0.01
+_BATCH_SECONDS = 0.02
 # macOS does not tell one thread of another's processor time, so there a large job cannot be told from a stuck one.
 _HAS_THREAD_CLOCKS = hasattr(time, "pthread_getcpuclockid")
 _LEAST_PATIENCE = 1 if _HAS_THREAD_CLOCKS else 10

@@ -37,6 +37,7 @@ LEASE_SECONDS = 1.0
 _LAST_SEEN_PRECISION_SECONDS = 60
 # Clearing ends one conversation and starts the next at once.
 _CLEAR_SECONDS = 10
+_STANDINGS_AT_A_TIME = 10
 
 
 class LateError(Exception):
@@ -149,9 +150,17 @@ class Courier(Service):
 
     async def standings(self, worker: ProjectWorker, sessions: Sequence[Session], asked: float) -> list[Standing]:
         """Say how some sessions of one project stand. Raises `StuckError` if that cannot be found out."""
-        each = [(session, (await self._slot(session.key)).scratch) for session in sessions]
-        standing = partial(self._answerer.standing, asked=asked)
-        return await worker.run_unless_stuck(lambda project: [standing(project, *one) for one in each])
+        answerer, found = self._answerer, list[Standing]()
+
+        def standings_of(some: list[tuple[Session, Scratch]], project: Project) -> list[Standing]:
+            return [answerer.standing(project, session, scratch, asked) for session, scratch in some]
+
+        # A few at a time, so that the project's hooks get their turn on its worker in between.
+        for start in range(0, len(sessions), _STANDINGS_AT_A_TIME):
+            batch = sessions[start : start + _STANDINGS_AT_A_TIME]
+            some = [(session, (await self._slot(session.key)).scratch) for session in batch]
+            found += await worker.run_unless_stuck(partial(standings_of, some))
+        return found
 
     def let_go(self, *, seen_before: float) -> None:
         """Free the memory of sessions that have ended or been silent. They are loaded again if they speak."""

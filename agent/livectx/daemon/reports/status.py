@@ -52,6 +52,9 @@ async def status(daemon: Daemon) -> Json:
         for session, standing in one.sessions
         if one.served.worker.snapshot.exists
     ]
+    sessions.sort(key=lambda one: -one[0].last_seen)
+    # With a thousand sessions this takes long enough to hold up hooks on the loop.
+    described = await asyncio.to_thread(lambda: [_session(*one) for one in sessions])
     return {
         "running": True,
         "pid": os.getpid(),
@@ -60,7 +63,7 @@ async def status(daemon: Daemon) -> Json:
         "user_home": os.path.expanduser("~"),
         "projects": [_project(daemon, one) for one in readings],
         "worktrees": _worktrees(readings),
-        "sessions": [_session(*one) for one in sorted(sessions, key=lambda one: -one[0].last_seen)],
+        "sessions": described,
         "budget": config.budget.tokens_per_session,
         **{key: value for service in daemon.services for key, value in service.status().items()},
         "problems": [str(problem) for problem in daemon.problems()],
