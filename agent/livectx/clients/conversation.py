@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from livectx.clients.actions import Action
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.mentions import PathFinder
 from livectx.clients.values import Environment, Json
@@ -22,6 +23,8 @@ class Conversation(ABC):
     """Whether it keeps some native files fresh by itself, which its loader marks as `live`."""
     reloads_scoped: ClassVar[bool] = True
     """Whether, after a compaction, it loads a scoped file again at the next touch."""
+    marks_batches: ClassVar[bool] = False
+    """Whether it has an event that `ends_batch`."""
 
     @abstractmethod
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -42,6 +45,21 @@ class Conversation(ABC):
         elif response.refusal:
             specific |= {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
         return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
+
+    def actions(self, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        """Return, in order, the calls that are about to run or have just run. It runs on the project's worker.
+
+        A call that has run is returned for one event only, and one that was refused or changed nothing for none.
+        """
+        return ()
+
+    def takes_reminders(self, event: HookEvent) -> bool:
+        """Whether text that is given in reply stays at this point of the conversation."""
+        return event.can_be_answered and self.persists
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        """The size of the latest request to the model, if that is known."""
+        return None
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.DISK

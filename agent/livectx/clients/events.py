@@ -100,6 +100,14 @@ class HookEvent:
     is_fork: bool = False
     """Whether it opens a new session with a copy of another's conversation."""
     seconds_since_reply: float | None = None
+    top_session: str = ""
+    """For a subagent that has a session id of its own: the id of the conversation that it works for."""
+    ends_batch: bool = False
+    """Whether all the tool calls of one reply of the model have now finished."""
+    is_continued: bool = False
+    """At the end of a turn: whether a hook has already asked this turn to go on."""
+    may_hide_refusal: bool = False
+    """Whether the call comes from a script of the model's, which can catch a refusal and so hide its reason."""
 
     @property
     def can_be_answered(self) -> bool:
