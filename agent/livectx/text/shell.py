@@ -1,43 +1,57 @@
-"""The commands that a shell would run for a script, and the folder that each would run in. Pure.
+"""The commands that a shell would run for a script: where each would run, and what depends on its success. Pure.
 
 Nothing is expanded, except that a leading `$HOME` becomes `~`. Every branch counts as taken, and every `cd` as
-having worked. The parser is tree-sitter-bash, which is loaded for the first script.
+having worked. A command counts as having succeeded only where the script proves it.
 """
 
-import posixpath
 import re
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from livectx.text.shell_facts import (
+    NEVER,
+    OPTIONS,
+    PIPEFAIL,
+    STOPS_AT_FAILURE,
+    Facts,
+    Outcome,
+    positions,
+    success_of,
+    with_options,
+)
+from livectx.text.shell_folders import Place, moved
+from livectx.text.shell_syntax import (
+    MOST_BYTES,
+    Chain,
+    Pipeline,
+    Stage,
+    UnreadableError,
+    bash_language,
+    chains,
+    syntax_tree,
+    unquoted,
+)
+from livectx.text.wrappers import InnerScript, inner_script
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
-MOST_BYTES = 64 * 1024
-# At the end of a faulty pipeline the parser cannot be stopped, and its memory grows with the square of the length.
-MOST_PIPES = 500
 MOST_NODES = 5_000
 MOST_SECONDS = 0.1
-# The parser gets the script in chunks, so that it can be stopped while it reads the same text again and again.
-_CHUNK_BYTES = 1024
+# Without this limit, the needs of a long script under `set -e` would grow with the square of its length.
+FARTHEST_NEED = 100
 _DEEPEST_SHELL = 3
-_LONGEST_FOLDER = 512
-# The grammar's C code looks the character after a `{` up in a table of 256, and a higher one can crash the process.
-# So the parser sees an `x` for each byte beyond ASCII, and words are cut from the real text at the same offsets.
-_AS_ASCII = bytes(range(128)) + b"x" * 128
 
-_SHELLS = frozenset({"sh", "bash", "dash", "ksh", "zsh"})
-_WRAPPERS = frozenset({"command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs"})
-_SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 _HOME = re.compile(r"\A\$(?:HOME|\{HOME\})(?=/|\Z)")
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|(["$`\\]))')
+_FAILING_STATUS = re.compile(r"[1-9]\d?|1\d\d|2[0-4]\d|25[0-5]")
 
 # Types of node in the grammar.
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
-_OWN_FOLDER = _SUBSTITUTIONS | {"subshell", "function_definition"}
-_SEQUENCES = frozenset({"list", "pipeline", "negated_command"})
-_WORDS = frozenset({"word", "number", "string", "raw_string", "ansi_c_string", "concatenation"})
+_BRANCHES = frozenset({"elif_clause", "else_clause"})
+
+Status = Literal["own", "piped", "background", "hidden"]
 
 
 class Command(NamedTuple):
@@ -53,7 +67,11 @@ class Command(NamedTuple):
     data: tuple[str, ...] = ()
     """Text that is no argument: here-documents, the values of variables, and the operands of a test."""
     script: str | None = None
-    """The argument of `bash -c`, whose own commands come next."""
+    """The text that it gives a shell to run, as `bash -c` and `eval` do, whose own commands come next."""
+    needs: frozenset[int] = frozenset()
+    """The positions of the earlier commands that must have succeeded for it to run, up to `FARTHEST_NEED` back."""
+    status: Status = "own"
+    """It is "own" if a status of 0 from the script proves that it succeeded. The others say why that does not."""
 
 
 class Script(NamedTuple):
@@ -67,209 +85,204 @@ class Script(NamedTuple):
 
 def parse_script(text: str, clock: Callable[[], float]) -> Script | None:
     """None for a script with a syntax error, or one that is past a limit. The clock counts seconds."""
-    language = _language()
+    language = bash_language()
     deadline = clock() + MOST_SECONDS
-    reader = _Reader(lambda source: _syntax_tree(source, language, lambda: clock() > deadline))
+    reader = _Reader(lambda source: syntax_tree(source, language, lambda: clock() > deadline))
     try:
-        end = reader.read(text, _Place())
-    except (_UnreadableError, RecursionError):
+        return reader.script(text)
+    except (UnreadableError, RecursionError):
         return None
-    return Script(tuple(reader.commands), end.folder)
-
-
-class _UnreadableError(Exception):
-    """The script has a syntax error, or is past a limit of size or time."""
-
-
-class _Place(NamedTuple):
-    """A place is what a shell remembers of its folders."""
-
-    folder: str | None = "."
-    previous: str | None = None
-    pushed: tuple[str | None, ...] = ()
 
 
 class _Reader:
-    """Collects commands. Each method takes the shell's place before a node, and returns its place after it."""
+    """Collects commands. Most methods take the outcome of what came before a part, and return that of the part."""
 
     def __init__(self, parse: Callable[[bytes], "Node"]) -> None:
-        self.commands: list[Command] = []
         self._parse = parse
+        self._commands: list[Command] = []
         self._sources: list[bytes] = []
         """The script, and after it each script of a `bash -c` that is being read."""
         self._nodes = 0
+        self._place = Place()
+        self._at_early_success = NEVER
+        """What is certain if this shell has ended early with a status of 0, as by `exit 0`."""
+        self._in_condition = False
+        """Whether the script tests the status of what is being read, so that `set -e` does not apply to it."""
+        self._piped: Facts = 0
+        self._in_background: Facts = 0
 
-    def read(self, text: str, place: _Place) -> _Place:
+    def script(self, text: str) -> Script:
+        proven = self._read(text, Outcome(0, NEVER)).success & self._at_early_success
+        labels: dict[Status, Facts] = {"own": max(proven, 0), "background": self._in_background, "piped": self._piped}
+        commands = (
+            command._replace(status=next((name for name, facts in labels.items() if facts & success_of(at)), "hidden"))
+            for at, command in enumerate(self._commands)
+        )
+        return Script(tuple(commands), self._place.folder)
+
+    def _read(self, text: str, before: Outcome) -> Outcome:
         root = self._parse(source := text[: MOST_BYTES + 1].encode(errors="replace"))
         self._nodes += root.descendant_count
         if self._nodes > MOST_NODES or len(self._sources) > _DEEPEST_SHELL:
-            raise _UnreadableError
+            raise UnreadableError
         self._sources.append(source)
-        place = self._statement(root, place)
+        outcome = self._statements(root.children, before)
         self._sources.pop()
-        return place
+        return outcome
 
-    def _statement(self, node: "Node", place: _Place, redirects: Sequence["Node"] = ()) -> _Place:
-        if node.type == "redirected_statement":
-            redirects = (*node.children_by_field_name("redirect"), *redirects)
-            body = node.child_by_field_name("body")
-            return self._statement(body, place, redirects) if body else self._command((), redirects, place)
-        if node.type == "command":
-            return self._command(node.named_children, redirects, place)
-        if node.type in _WORDS or node.type.endswith("_redirect"):
-            return self._command((), (node,), place)
-        if redirects and node.type not in _SEQUENCES:
-            place, redirects = self._command((), redirects, place), ()
-        inner, children = place, node.children
-        for child, following in zip(children, (*children[1:], None), strict=False):
-            # The grammar puts the redirection of `a && b > file` around the whole list, but it is that of `b`.
-            after = self._statement(child, inner, () if following else redirects)
-            if not _runs_apart(child, node, following):
-                inner = after
-        return place if node.type in _OWN_FOLDER else inner
+    def _statements(self, nodes: Iterable["Node"], outcome: Outcome) -> Outcome:
+        for chain in chains(nodes, self._sources[-1]):
+            outcome = self._background(chain, outcome) if chain.in_background else self._chain(chain, outcome)
+        return outcome
 
-    def _command(self, parts: Sequence["Node"], redirects: Sequence["Node"], place: _Place) -> _Place:
-        found = _Parts()
-        for part in parts:
-            found.add(part, found.words)
-        for part in redirects:
-            found.add(part, found.data)
-        for node in (*found.words, *found.reads, *found.writes, *found.data):
-            self._substitutions(node, place)
+    def _in_subshell(self, read: Callable[[Outcome], Outcome], before: Outcome) -> Outcome:
+        """Read a part whose `cd`, `set` and `exit` end with it."""
+        place, outer, self._at_early_success = self._place, self._at_early_success, NEVER
+        success = read(before).success & self._at_early_success
+        self._place, self._at_early_success = place, outer
+        return Outcome(success & ~OPTIONS | before.either, before.either)
+
+    @contextmanager
+    def _as_condition(self, is_condition: bool) -> Iterator[None]:
+        outer, self._in_condition = self._in_condition, is_condition
+        yield
+        self._in_condition = outer
+
+    def _background(self, chain: Chain, before: Outcome) -> Outcome:
+        first = len(self._commands)
+        self._in_subshell(partial(self._chain, chain), before)
+        self._in_background |= success_of(len(self._commands)) - success_of(first)
+        return Outcome(before.either, NEVER)
+
+    def _chain(self, chain: Chain, outcome: Outcome) -> Outcome:
+        for pipeline in chain.pipelines:
+            success, failure = outcome
+            with self._as_condition(self._in_condition or pipeline.is_negated or pipeline is not chain.pipelines[-1]):
+                if pipeline.operator == "&&":
+                    outcome = self._pipeline(pipeline, Outcome(success, NEVER)).or_else(Outcome(NEVER, failure))
+                elif pipeline.operator == "||":
+                    outcome = self._pipeline(pipeline, Outcome(NEVER, failure)).or_else(Outcome(success, NEVER))
+                else:
+                    outcome = self._pipeline(pipeline, outcome)
+        return outcome
+
+    def _pipeline(self, pipeline: Pipeline, before: Outcome) -> Outcome:
+        if len(pipeline.stages) == 1:
+            outcome = self._stage(pipeline.stages[0], before)
+        else:
+            success = known = before.either
+            for stage in pipeline.stages:
+                proven = self._in_subshell(partial(self._stage, stage), before).success
+                if known & PIPEFAIL or stage is pipeline.stages[-1]:
+                    success |= proven
+                else:
+                    self._piped |= max(proven & ~known, 0)
+            outcome = self._unless_stopped(Outcome(success, known))
+        return Outcome(outcome.failure, outcome.success) if pipeline.is_negated else outcome
+
+    def _unless_stopped(self, outcome: Outcome) -> Outcome:
+        """Under `set -e`, the script does not go on after a failure."""
+        stops = outcome.failure & STOPS_AT_FAILURE and not self._in_condition
+        return Outcome(outcome.success, NEVER) if stops else outcome
+
+    def _stage(self, stage: Stage, before: Outcome) -> Outcome:
+        if stage.compound is None:
+            return self._unless_stopped(self._command(stage, before))
+        if stage.words or stage.reads or stage.writes or stage.data:
+            self._command(stage, before)
+            # A redirection that fails keeps the whole compound from running.
+            return self._compound(stage.compound, before).or_else(Outcome(NEVER, before.either))
+        return self._compound(stage.compound, before)
+
+    def _compound(self, node: "Node", before: Outcome) -> Outcome:
+        kind, children, known = node.type, node.children, before.either
+        if kind == "subshell":
+            return self._unless_stopped(self._in_subshell(partial(self._statements, children), before))
+        if kind == "compound_statement" and children[0].type == "{":
+            return self._statements(children, before)
+        if kind == "if_statement":
+            return self._if(children, before)
+        if kind in _SUBSTITUTIONS:
+            # Bash turns `set -e` off in a substitution.
+            self._in_subshell(partial(self._statements, children), Outcome.unknown(known & ~STOPS_AT_FAILURE))
+            return Outcome.unknown(known)
+        if kind == "do_group":
+            return self._statements(children, before).or_else(Outcome.unknown(known))
+        return self._parts_that_may_run(node, known)
+
+    def _if(self, children: list["Node"], before: Outcome) -> Outcome:
+        outcome = Outcome(NEVER, NEVER)
+        own = [child for child in children if child.type not in _BRANCHES]
+        for branch in own, *(child.children for child in children if child.type in _BRANCHES):
+            then = next((at for at, child in enumerate(branch) if child.type == "then"), None)
+            if then is None:
+                return outcome.or_else(self._statements(branch, before))
+            with self._as_condition(True):
+                success, failure = self._statements(branch[:then], before)
+            outcome = outcome.or_else(self._statements(branch[then:], Outcome(success, NEVER)))
+            before = Outcome(NEVER, failure)
+        return outcome.or_else(Outcome(before.failure, NEVER))
+
+    def _parts_that_may_run(self, node: "Node", known: Facts) -> Outcome:
+        """Read a loop, a `case`, a function, a test or an assignment. None of them proves that a command succeeded."""
+        place, is_function = self._place, node.type == "function_definition"
+        # A function may be called in a condition, and `while` has one.
+        with self._as_condition(self._in_condition or is_function or node.type == "while_statement"):
+            for chain in chains(node.children, self._sources[-1]):
+                read = self._background if chain.in_background else self._chain
+                known &= read(chain, Outcome.unknown(known)).either
+        if is_function:
+            self._place = place
+        return Outcome.unknown(known)
+
+    def _command(self, stage: Stage, before: Outcome) -> Outcome:
+        source, known = self._sources[-1], before.either
+        for node in (*stage.words, *stage.reads, *stage.writes, *stage.data):
+            self._substitutions(node, before)
         words, reads, writes, data = (
-            tuple(_HOME.sub("~", _unquoted(node, self._sources[-1])) for node in nodes)
-            for nodes in (found.words, found.reads, found.writes, found.data)
+            tuple([_HOME.sub("~", unquoted(node, source)) for node in nodes])
+            for nodes in (stage.words, stage.reads, stage.writes, stage.data)
         )
-        self.commands.append(Command(words, place.folder, reads, writes, data, script := _inner_script(words)))
-        if script:
-            self.read(script, _Place(place.folder))
-        place = _moved(place, words)
-        for statement in found.following:
-            place = self._statement(statement, place)
-        return place
+        inner = inner_script(words, stage.given and unquoted(stage.given, source))
+        position = len(self._commands)
+        needs = positions(known, range(max(position - FARTHEST_NEED, 0), position))
+        self._commands.append(Command(words, self._place.folder, reads, writes, data, inner and inner.text, needs))
+        self._place = moved(self._place, words)
+        success, failure = self._inner_script(inner, before) if inner else self._builtin(words, before)
+        return Outcome(success | success_of(position), failure)
 
-    def _substitutions(self, node: "Node", place: _Place) -> None:
+    def _substitutions(self, node: "Node", before: Outcome) -> None:
         if node.type in _SUBSTITUTIONS:
-            self._statement(node, place)
+            self._compound(node, before)
             return
         for child in node.named_children:
-            self._substitutions(child, place)
+            self._substitutions(child, before)
 
+    def _inner_script(self, inner: InnerScript, before: Outcome) -> Outcome:
+        if inner.in_same_shell:
+            return self._read(inner.text, before)
+        start = Outcome(with_options(before.either & ~OPTIONS, inner.options), NEVER)
+        place, self._place = self._place, Place(self._place.folder)
+        with self._as_condition(False):
+            success = self._in_subshell(partial(self._read, inner.text), start).success
+        self._place = place
+        return Outcome(success & ~OPTIONS | before.either if inner.gives_status else before.either, before.either)
 
-class _Parts:
-    """The parts are the nodes of one command, sorted by what they are for."""
-
-    def __init__(self) -> None:
-        self.words: list[Node] = []
-        self.reads: list[Node] = []
-        self.writes: list[Node] = []
-        self.data: list[Node] = []
-        self.following: list[Node] = []
-        """The rest of the line that opens a here-document, which the grammar puts inside that."""
-
-    def add(self, node: "Node", otherwise: list["Node"]) -> None:
-        if node.type == "file_redirect":
-            self._add_file(node)
-        elif node.type == "heredoc_redirect":
-            self.words += node.children_by_field_name("argument")
-            for redirect in node.children_by_field_name("redirect"):
-                self.add(redirect, self.data)
-            self.data += (child for child in node.children if child.type == "heredoc_body")
-            piped = [child for child in node.children if child.type == "pipeline"]
-            self.following += node.children_by_field_name("right") or piped
-        elif node.type == "herestring_redirect":
-            self.data += node.named_children[-1:]
-        elif node.type == "variable_assignment":
-            self.data += node.children_by_field_name("value")
-        elif node.type != "comment":
-            otherwise.append(node)
-
-    def _add_file(self, node: "Node") -> None:
-        operator = next(child.type for child in node.children if not child.is_named)
-        # The grammar takes the arguments that follow a redirection for more destinations.
-        destinations = node.children_by_field_name("destination")
-        if operator.endswith("-"):
-            self.words += destinations
-            return
-        self.words += destinations[1:]
-        if destinations and not (operator.endswith("&") and destinations[0].type == "number"):
-            (self.writes if ">" in operator else self.reads).append(destinations[0])
-
-
-@cache
-def _language() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())
-
-
-def _syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
-    if len(source) > MOST_BYTES or source.count(b"|") > MOST_PIPES:
-        raise _UnreadableError
-    from tree_sitter import Parser
-
-    def read(offset: int, _: object) -> bytes:
-        return b"" if is_late() else source[offset : offset + _CHUNK_BYTES].translate(_AS_ASCII)
-
-    try:
-        # A parser belongs to one thread. It stops at the first error, since recovering from one is its slowest work.
-        tree = Parser(language).parse(read, progress_callback=lambda _, has_error: has_error or is_late())
-    except ValueError:
-        raise _UnreadableError from None
-    if tree.root_node.has_error or is_late():
-        raise _UnreadableError
-    return tree.root_node
-
-
-def _runs_apart(node: "Node", parent: "Node", following: "Node | None") -> bool:
-    """Whether the node runs in the background or in a pipeline, so that its `cd` ends with it."""
-    if following and following.type == "&":
-        return True
-    # The grammar takes all of `cd a && b > file` for the first part of `cd a && b > file | c`.
-    body = node.child_by_field_name("body") if node.type == "redirected_statement" else node
-    return parent.type == "pipeline" and not (body and body.type == "list")
-
-
-def _unquoted(node: "Node", source: bytes) -> str:
-    if node.type in ("command_name", "concatenation"):
-        return "".join(_unquoted(child, source) for child in node.children)
-    text = source[node.start_byte : node.end_byte].decode(errors="replace")
-    if node.type == "word":
-        return _ESCAPE.sub(r"\1", text)
-    if node.type == "string":
-        return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
-    if node.type == "ansi_c_string":
-        return _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text[2:-1])
-    return text[1:-1] if node.type == "raw_string" else text
-
-
-def _inner_script(words: Sequence[str]) -> str | None:
-    """The script of `bash -c SCRIPT`, also under a program such as `sudo`."""
-    names = [posixpath.basename(word) for word in words]
-    candidates = names if names and names[0] in _WRAPPERS else names[:1]
-    shell = next((at for at, name in enumerate(candidates) if name in _SHELLS), len(words))
-    return next((words[at + 1] for at in range(shell + 1, len(words) - 1) if _SCRIPT_FLAG.fullmatch(words[at])), None)
-
-
-def _moved(place: _Place, words: Sequence[str]) -> _Place:
-    program = words[0] if words else ""
-    if program == "popd" and place.pushed:
-        return _Place(place.pushed[-1], place.folder, place.pushed[:-1])
-    if program not in ("cd", "pushd", "popd"):
-        return place
-    targets = [word for word in words[1:] if word == "-" or not word.startswith("-")]
-    target = targets[0] if targets else "~" if program == "cd" else None
-    folder = place.previous if target == "-" else _joined(place.folder, target)
-    return _Place(folder, place.folder, (*place.pushed, place.folder) if program == "pushd" else place.pushed)
-
-
-def _joined(folder: str | None, target: str | None) -> str | None:
-    if target is None or "$" in target or "`" in target:
-        return None
-    start = "" if target.startswith(("/", "~")) else folder
-    if start is None or len(start) + len(target) > _LONGEST_FOLDER:
-        return None
-    top, _, rest = (path := posixpath.join(start, target)).partition("/")
-    # `normpath` would take `~` for a folder's name, and turn `~/..` into `.`.
-    return posixpath.join(top, posixpath.normpath(rest)).removesuffix("/.") if top == "~" else posixpath.normpath(path)
+    def _builtin(self, words: tuple[str, ...], before: Outcome) -> Outcome:
+        """Follow the commands that change how the shell goes on. Any other may succeed or fail."""
+        known = before.either
+        match words:
+            case ("set", *options):
+                return Outcome.unknown(with_options(known, options))
+            case ("exit",) | ("exit", "$?"):
+                self._at_early_success &= before.success
+                return Outcome(NEVER, NEVER)
+            case ("exit", status, *_):
+                self._at_early_success &= NEVER if _FAILING_STATUS.fullmatch(status) else known
+                return Outcome(NEVER, NEVER)
+            case ("exec", _, *_):
+                self._at_early_success &= known | success_of(len(self._commands) - 1)
+                return Outcome(NEVER, NEVER)
+            case ("trap", action, *_) if "exit" in action:
+                self._at_early_success &= known
+        return Outcome.unknown(known)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.text import shell
-from livectx.text.shell import MOST_BYTES, MOST_NODES, MOST_PIPES, Command
+from livectx.text.shell import MOST_NODES, Command
+from livectx.text.shell_syntax import MOST_BYTES, MOST_PIPES
 from support import needs
 
 
@@ -76,7 +77,107 @@ def test_the_folder_that_a_script_ends_in(text, folder):
     ],
 )
 def test_arguments_are_told_from_redirections_and_data(text, last):
-    assert parse_script(text).commands[-1] == last
+    assert parse_script(text).commands[-1]._replace(needs=frozenset(), status="own") == last
+
+
+def only(program, text):
+    [command] = (command for command in parse_script(text).commands if command.words[:1] == (program,))
+    return command
+
+
+def b_needs_a(text):
+    commands = parse_script(text).commands
+    return ("a",) in [commands[at].words for at in only("b", text).needs]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a && b",
+        "a && cd x && b",
+        "(a) && b",
+        "{ x; a; } && b",
+        "if a; then b; fi",
+        "if x; then y; elif a; then b; fi",
+        "if ! a; then exit 1; fi; b",
+        "a || exit 1; b",
+        "a || { echo failed; exit; }; b",
+        "set -e; a; b",
+        "set -euo pipefail\na | tail\nb",
+        "set -o pipefail; a 2>&1 | tail && b",
+        "bash -c 'a' && b",
+        "bash -ec 'a; b'",
+        "a && bash -c b",
+        "eval a && b",
+        "a && b 2>&1 | tail",
+        "a && x $(b)",
+        "a && cat <<E | b\ntext\nE",
+        "a <<E && b\ntext\nE",
+        "a && for i in 1 2; do b; done",
+    ],
+)
+def test_a_command_needs_one_that_must_have_succeeded(text):
+    assert b_needs_a(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a; b",
+        "a || b",
+        "a | b",
+        "a | tail && b",
+        "x && a 2>&1 | tail && b",
+        "! a && b",
+        "a & b",
+        "x || a && b",
+        "a && x || b",
+        "x $(a) && b",
+        "if a; then x; else b; fi",
+        "a || (exit 1); b",
+        "set -e; a && x; b",
+        "set -e; set +e; a; b",
+        "(set -e); a; b",
+        "x && set -e; a; b",
+        "set -e; { a; b; } || x",
+        "set -e; bash -c 'a; b'",
+        "set -e; until a; do b; done",
+        "f() { a; } && b",
+        "xargs sh -c a && b",
+    ],
+)
+def test_a_command_does_not_need_one_that_may_have_failed(text):
+    assert not b_needs_a(text)
+
+
+STATUSES = {
+    "own": [
+        *(
+            "a",
+            "x; a",
+            "a && b",
+            "cd x && a 2>&1",
+            "a > log",
+            "x | a",
+            "a # note",
+            "a\n",
+            "time (a)",
+        ),
+        *("set -o pipefail; a | tail", "bash -c a", "sudo bash <<E\na\nE", "set -e; a; b", "a; exit $?"),
+    ],
+    "piped": ["a | tail", "cd x && a 2>&1 | tail -5", "(x && a) |& tee log", "bash -c a | tail"],
+    "background": ["a &", "a && b &", "a | tail & wait", "(a &)", "nohup sh -c a &"],
+    "hidden": [
+        *("a; echo done", "a || true", "x || a", "$(a)", "! a", "f() { a; }", "if x; then a; fi", "a; exit 1"),
+        *("for i in $x; do a; done", "case $x in y) a;; esac", "x && exit 0; a", "trap 'exit 0' EXIT; a"),
+        *("f() { exit 0; }; f; a", "find . -exec sh -c a ';'"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("text", "status"), [(text, name) for name, texts in STATUSES.items() for text in texts])
+def test_what_the_status_of_a_script_says_of_a_command(text, status):
+    assert only("a", text).status == status
 
 
 @pytest.mark.parametrize(
