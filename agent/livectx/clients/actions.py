@@ -1,5 +1,6 @@
 """What a tool call does, in terms that are the same for every client."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -25,3 +26,14 @@ class Action(NamedTuple):
     """The absolute, real path of the folder in which the script starts."""
     edits: tuple[Edit, ...] = ()
     """A file that is deleted, or moved away, has an edit that makes its whole text empty."""
+
+
+def running(script: str, folder: str, result: Result) -> tuple[Action, ...]:
+    """Return the action of a shell tool, or none if it was given no script."""
+    return (Action(result, script, folder),) if script else ()
+
+
+def editing(edits: Iterable[Edit], result: Result) -> tuple[Action, ...]:
+    """Return the action of a file tool, or none if it failed or changes nothing."""
+    made = () if result is Result.FAILED else tuple(edits)
+    return (Action(result, edits=made),) if made else ()

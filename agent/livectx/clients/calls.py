@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from livectx.clients.values import Json
+from livectx.clients.values import Json, text_at
 
 _MOST_CALLS = 1000
 
@@ -15,6 +15,9 @@ class ToolCall(NamedTuple):
 
     name: str
     given: Json
+    id: str = ""
+    response: Any = None
+    """What came of it, in the client's own shape, once it has run."""
 
 
 def tool_calls(payload: Json) -> tuple[ToolCall, ...]:
@@ -31,4 +34,5 @@ def _calls_in(payload: Json) -> Iterator[ToolCall]:
             with suppress(ValueError, RecursionError):
                 given = json.loads(given)
         if isinstance(given, dict):
-            yield ToolCall(str(call.get("tool_name") or call.get("toolName") or call.get("name")), given)
+            name = str(call.get("tool_name") or call.get("toolName") or call.get("name"))
+            yield ToolCall(name, given, text_at(call, "tool_use_id"), call.get("tool_response"))

@@ -12,6 +12,8 @@ from pathlib import Path
 import yaml
 
 from livectx.clients import claude_code_transcript
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
@@ -53,7 +55,10 @@ _SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.P
 _OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
 _MOST_AGENT_FILES = 500
 _AGENT_FRONT_CHARACTERS = 32_000
-_FILE_TOOLS = ("Read", "Write", "Edit", "MultiEdit", "NotebookEdit")
+_SHELL_TOOLS = ("Bash", "Monitor")
+_EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_FILE_TOOLS = ("Read", *_EDIT_TOOLS)
+_REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
 _SHELL_READ = re.compile(r"\s*(cat|head|tail|sed|grep|rg|nl)\s")
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
 _SUBSCRIPTIONS = {
@@ -72,6 +77,8 @@ _SUBSCRIPTIONS = {
 class ClaudeCodeConversation(Conversation):
     """Reads the payloads of Claude Code, and shapes the replies to it."""
 
+    marks_batches = True
+
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # Cursor and Copilot may run Claude Code's hooks too, and have their own.
         foreign = "cursor_version" in payload or (
@@ -89,6 +96,8 @@ class ClaudeCodeConversation(Conversation):
         if name == "InstructionsLoaded":
             trigger = text_at(payload, "trigger_file_path")
             return replace(event, opened=(trigger,)) if trigger else None
+        if name == "PostToolBatch":
+            return replace(event, ends_batch=True, calls=tuple(call for call in event.calls if not _was_refused(call)))
         return event
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
@@ -97,6 +106,22 @@ class ClaudeCodeConversation(Conversation):
         if event.calls:
             return _stepped(event, finder)
         return replace(event, opened=tuple(filter(None, map(finder.absolute, event.opened))))
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name in _EDIT_TOOLS:
+            return editing(file_edits(call, finder), _result(call, event))
+        if call.name not in _SHELL_TOOLS:
+            return ()
+        script = text_at(call.given, "command")
+        folder = finder.real_cwd if event.moment is Moment.BEFORE_TOOL else finder.folder_before(script)
+        return running(script, folder, _result(call, event))
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        path = event.transcript
+        if event.agent:
+            # A subagent's payloads name its parent's transcript.
+            path = f"{path.removesuffix('.jsonl')}/subagents/agent-{event.agent}.jsonl"
+        return consult(path, claude_code_transcript.context_tokens, None)
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         if (omits := _omits_native_files(agent_type, launch)) is not None:
@@ -245,6 +270,26 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
     return replace(event, reset=Reset.DISK, rereads=late)
 
 
+def _was_refused(call: ToolCall) -> bool:
+    """Whether a hook kept a call from running, which its batch lists all the same."""
+    return isinstance(call.response, str) and bool(_REFUSED.match(call.response))
+
+
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    if event.name == "PostToolUseFailure":
+        return Result.FAILED
+    if call.name in _EDIT_TOOLS:
+        return Result.SUCCEEDED
+    response = call.response if isinstance(call.response, dict) else {}
+    # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
+    if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
+        return Result.FAILED
+    goes_on = call.given.get("run_in_background") or response.get("backgroundTaskId") or "stdout" not in response
+    return Result.UNKNOWN if goes_on else Result.SUCCEEDED
+
+
 def _prompted(event: HookEvent, finder: PathFinder) -> HookEvent:
     attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
     opened = tuple(filter(finder.is_file, attached))
@@ -253,9 +298,9 @@ def _prompted(event: HookEvent, finder: PathFinder) -> HookEvent:
 
 def _stepped(event: HookEvent, finder: PathFinder) -> HookEvent:
     opened, named, perhaps = list[str](), list[str](), list[str]()
-    for name, given in event.calls:
-        (opened if name in _FILE_TOOLS else named).extend(finder.in_path_arguments(given))
-        command = text_at(given, "command")
+    for call in event.calls:
+        (opened if call.name in _FILE_TOOLS else named).extend(finder.in_path_arguments(call.given))
+        command = text_at(call.given, "command")
         (perhaps if _SHELL_READ.match(command) else named).extend(finder.in_command(command))
     if event.moment is Moment.BEFORE_TOOL:
         return replace(event, named=(*opened, *named, *perhaps))

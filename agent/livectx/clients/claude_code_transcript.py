@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from livectx.clients.events import HookEvent, Moment, Past, Sent
 from livectx.clients.transcripts import Transcript, consult
+from livectx.clients.values import count_at
 from livectx.text.measure import digest
 
 _USER, _REPLY = b'"type":"user"', b'"type":"assistant"'
@@ -20,6 +21,7 @@ _HISTORY_BYTES = 64 * 1024
 _WRITE_DELAY_SECONDS = 0.35
 _LONGEST_HOOK_SECONDS = 60
 _WITHIN_A_TURN = (Moment.BEFORE_TOOL, Moment.STEP, Moment.TURN_END)
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _POLL_SECONDS = 0.02
 # The payload of a fork gives the age of the last reply in whole seconds.
 _FORK_PRECISION_SECONDS = 1.5
@@ -36,6 +38,17 @@ def read_past(transcript: Transcript) -> Past:
         opened[str(transcript.entry_at(at)["attachment"]["path"])] = transcript.time_at(at)
     began_at = compacted_at or transcript.time_at(data.find(b'"timestamp"', 0))
     return Past(began_at, compacted_at, files, opened, _last_reply_time(transcript))
+
+
+def context_tokens(transcript: Transcript) -> int | None:
+    """The size of the last request since any compaction. A reply that the client made up itself has no usage."""
+    for entry in transcript.recent_entries(_REPLY, b'"compact_boundary"'):
+        if entry.get("subtype") == "compact_boundary":
+            return None
+        usage = entry.get("message", {}).get("usage") or {}
+        if tokens := sum(count_at(usage, key) for key in _INPUT_TOKENS):
+            return tokens
+    return None
 
 
 def forked_from(transcript: str, replied_at: float) -> str | None:

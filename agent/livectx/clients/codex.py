@@ -1,25 +1,31 @@
 """Codex CLI."""
 
 import os
+import re
+import time
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from livectx.clients import codex_transcript
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
 from livectx.clients.edits import patch_edits
-from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
+from livectx.clients.events import Edit, HookEvent, Moment, Past, Reset, Sent
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
-from livectx.clients.transcripts import Transcript, consult, seconds
+from livectx.clients.transcripts import consult
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.mirrors import split_mirrors
 from livectx.rules.model import Launch
 from livectx.text.measure import size
 from livectx.text.paths import folders_down_to
+from livectx.text.shell import parse_script
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _MOMENTS = {
@@ -37,6 +43,8 @@ _STARTS = {
     "fork": (Moment.RESUME, Reset.DISK_ADDED),
 }
 _CAP = 32 * 1024
+_SCRIPTED_CALL_PREFIX = "exec-"
+_FAILED_PATCH = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
 
 
 class CodexConversation(Conversation):
@@ -49,6 +57,9 @@ class CodexConversation(Conversation):
         if event and event.moment is Moment.START:
             moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
             return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
+        if event and event.moment is Moment.BEFORE_TOOL:
+            ids = (text_at(payload, key) for key in ("tool_use_id", "parent_tool_use_id"))
+            return replace(event, may_hide_refusal=any(one.startswith(_SCRIPTED_CALL_PREFIX) for one in ids))
         return event
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
@@ -56,25 +67,42 @@ class CodexConversation(Conversation):
         edits = tuple(edit for command in commands for edit in patch_edits(command, finder))
         return replace(super().with_paths(event, finder), edits=edits)
 
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name not in ("Bash", "apply_patch"):
+            return ()
+        command, result = text_at(call.given, "command"), _result(call, event)
+        if call.name == "apply_patch":
+            return editing(patch_edits(command, finder), result)
+        # A script that failed may have applied its patch first.
+        patched = editing(_edits_in_script(command, finder), Result.UNKNOWN if result is Result.FAILED else result)
+        return (*running(command, finder.real_cwd, result), *patched)
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(event.transcript, codex_transcript.context_tokens, None)
+
     def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
         # It reads its files when the thread opens, and runs SessionStart only with the first prompt.
-        loaded = consult(transcript, _last_instructions, "").rpartition("--- project-doc ---")[2]
+        loaded = consult(transcript, codex_transcript.last_instructions, "").rpartition("--- project-doc ---")[2]
         if not loaded or size(loaded) > _CAP - 100:
             return False
         return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, _read_past, Past())
+        return consult(transcript, codex_transcript.read_past, Past())
 
     def forked_from(self, event: HookEvent, now: float) -> str | None:
-        return text_at(consult(event.transcript, _opening, {}), "forked_from_id") or None
+        return text_at(consult(event.transcript, codex_transcript.opening, {}), "forked_from_id") or None
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         if event.moment is Moment.RESUME:
-            return consult(event.transcript, lambda found: _reverted(found, event.transcript, sent), []), start
+            return consult(
+                event.transcript, lambda found: codex_transcript.reverted(found, event.transcript, sent), []
+            ), start
         last = sent[-1]
         if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
-            return [last] if consult(event.transcript, lambda found: _is_missing(found, last), False) else [], start
+            return [last] if consult(
+                event.transcript, lambda found: codex_transcript.is_missing(found, last), False
+            ) else [], start
         return [], start
 
 
@@ -128,38 +156,30 @@ def _settings_folder(environment: Environment) -> str:
 CLIENT = Client("codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
 
 
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    if call.name == "apply_patch":
+        has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
+        return Result.FAILED if has_failed else Result.SUCCEEDED
+    code = consult(event.transcript, lambda found: codex_transcript.exit_code(found, call.id), None)
+    return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
+
+
+def _edits_in_script(text: str, finder: PathFinder) -> Iterator[Edit]:
+    """Those of the `apply_patch` program. A script that runs nothing else is reported again, as a call of the tool."""
+    script = parse_script(text, time.thread_time) if "*** Begin Patch" in text else None
+    commands = [command for command in script.commands if command.words] if script else []
+    if [command.words[0] for command in commands] in (["apply_patch"], ["cd", "apply_patch"]) and commands[-1].data:
+        return
+    for command in commands:
+        if command.words[0] == "apply_patch":
+            folder = os.path.join(finder.cwd, command.folder or ".")
+            for patch in (*command.words[1:], *command.data):
+                yield from patch_edits(patch, finder, folder)
+
+
 def _fallback_names(config: Json) -> list[str]:
     listed = config.get("project_doc_fallback_filenames")
     names = (name.strip() for name in listed if isinstance(name, str)) if isinstance(listed, list) else ()
     return [name for name in names if name and name.isprintable() and "/" not in name]
-
-
-def _opening(transcript: Transcript) -> Json:
-    return dict(transcript.entry_at(0)["payload"])
-
-
-def _reverted(transcript: Transcript, path: str, sent: Sequence[Sent]) -> list[Sent]:
-    """A revert or a fork begins a new file, which says up to which byte it goes on from an earlier one."""
-    base = _opening(transcript).get("history_base") or {}
-    ending, kept_bytes = f"{base.get('thread_id')}.jsonl", base.get("end_byte_offset", 0)
-    from_base_on = next((sent[at:] for at, one in enumerate(sent) if one.transcript.endswith(ending)), sent)
-    elsewhere = (one for one in from_base_on if one.transcript != path)
-    return [one for one in elsewhere if not one.transcript.endswith(ending) or one.size >= kept_bytes]
-
-
-def _is_missing(transcript: Transcript, sent: Sent) -> bool:
-    """Whether the turn of a delivery has ended without its text, as when another hook refused the prompt."""
-    ends = (transcript.data.find(mark, sent.size) for mark in (b'"type":"task_complete"', b'"type":"turn_aborted"'))
-    end = max(ends)
-    return end >= 0 and transcript.data.find(b'"text":"livectx: ', sent.size) < 0
-
-
-def _last_instructions(transcript: Transcript) -> str:
-    entry = transcript.entry_at(transcript.data.rfind(b'"agents_md":{'))
-    return text_at(entry["payload"]["state"]["agents_md"], "text")
-
-
-def _read_past(transcript: Transcript) -> Past:
-    # A compaction does not make it read its files again.
-    opened_at = seconds(text_at(transcript.entry_at(0)["payload"], "timestamp"))
-    return Past(opened_at, transcript.time_at(transcript.data.rfind(b'"type":"compacted"')))

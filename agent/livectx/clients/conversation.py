@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from livectx.clients.actions import Action
+from livectx.clients.calls import ToolCall
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.mentions import PathFinder
 from livectx.clients.values import Environment, Json
@@ -39,7 +40,10 @@ class Conversation(ABC):
     def reply(self, event: HookEvent, response: Response) -> Json:
         """Return what the hook prints, by default in the shape that Claude Code began."""
         output: Json = {"systemMessage": response.receipt} if response.receipt else {}
-        specific = {"additionalContext": response.text} if response.text else {}
+        hidden = response.refusal if event.may_hide_refusal else None
+        text = "\n\n".join(filter(None, (response.text, hidden)))
+        # At the end of a turn, text would make Claude Code go on, and Codex would fail the hook.
+        specific = {"additionalContext": text} if text and event.moment is not Moment.TURN_END else {}
         if response.refusal and event.moment is Moment.TURN_END:
             output |= {"decision": "block", "reason": response.refusal}
         elif response.refusal:
@@ -51,6 +55,12 @@ class Conversation(ABC):
 
         A call that has run is returned for one event only, and one that was refused or changed nothing for none.
         """
+        if event.moment not in (Moment.BEFORE_TOOL, Moment.STEP) or event.ends_batch:
+            return ()
+        return tuple(action for call in event.calls for action in self.actions_of(call, event, finder))
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        """Return what one of the event's calls does."""
         return ()
 
     def takes_reminders(self, event: HookEvent) -> bool:
@@ -59,7 +69,7 @@ class Conversation(ABC):
 
     def context_tokens(self, event: HookEvent) -> int | None:
         """The size of the latest request to the model, if that is known."""
-        return None
+        return event.reported_tokens
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.DISK

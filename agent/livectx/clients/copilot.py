@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.calls import tool_calls
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall, tool_calls
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
+from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
@@ -61,6 +63,11 @@ class CopilotConversation(Conversation):
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         opened = finder.opened_by(event.calls, ("view", "edit", "create"))
         return replace(super().with_paths(event, finder), opened=opened)
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name == "bash":
+            return running(text_at(call.given, "command"), finder.real_cwd, Result.UNKNOWN)
+        return editing(file_edits(call, finder), Result.UNKNOWN) if call.name in ("create", "edit") else ()
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         return {"additionalContext": response.text} if response.text else {}

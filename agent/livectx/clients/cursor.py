@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.calls import tool_calls
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall, tool_calls
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
+from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
@@ -52,6 +54,11 @@ class CursorConversation(Conversation):
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         opened = finder.opened_by(event.calls, ("Read", "Write"))
         return replace(super().with_paths(event, finder), opened=opened)
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name == "Shell":
+            return running(text_at(call.given, "command"), finder.real_cwd, Result.UNKNOWN)
+        return editing(file_edits(call, finder), Result.UNKNOWN) if call.name == "Write" else ()
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         return {"additional_context": response.text} if response.text else {}

@@ -108,6 +108,8 @@ class HookEvent:
     """At the end of a turn: whether a hook has already asked this turn to go on."""
     may_hide_refusal: bool = False
     """Whether the call comes from a script of the model's, which can catch a refusal and so hide its reason."""
+    reported_tokens: int | None = None
+    """The size of the latest request to the model, where the payload has it."""
 
     @property
     def can_be_answered(self) -> bool:

@@ -1,13 +1,17 @@
 """Gemini CLI."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients import gemini_cli_transcript
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
+from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
@@ -28,7 +32,14 @@ _MOMENTS = {
 }
 _NOT_INSTALLED = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
 _STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
-_FILE_TOOLS = ("read_file", "write_file", "replace", "list_directory")
+_SHELL_TOOL = "run_shell_command"
+_EDIT_TOOLS = ("write_file", "replace")
+_FILE_TOOLS = ("read_file", *_EDIT_TOOLS, "list_directory")
+# The lines that it adds after the output of a command that has ended. The first is there only after a failure.
+_ENDING = re.compile(
+    r"(?P<failure>\n(?:Exit Code|Signal): .*)?(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+(?:\n</\w+>)?\s*\Z"
+)
+_ENDING_CHARACTERS = 2000
 
 
 class GeminiCliConversation(Conversation):
@@ -58,6 +69,14 @@ class GeminiCliConversation(Conversation):
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         opened = finder.opened_by(event.calls, _FILE_TOOLS if event.moment is Moment.STEP else ())
         return replace(super().with_paths(event, finder), opened=opened)
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name == _SHELL_TOOL:
+            return running(text_at(call.given, "command"), finder.folder_of(call.given), _result(call, event))
+        return editing(file_edits(call, finder), _result(call, event)) if call.name in _EDIT_TOOLS else ()
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         refusal = {"decision": "deny", "reason": response.refusal} if response.refusal else {}
@@ -126,6 +145,21 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
+
+
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    response = call.response if isinstance(call.response, dict) else {}
+    if response.get("error"):
+        return Result.FAILED
+    if call.name in _EDIT_TOOLS:
+        return Result.SUCCEEDED
+    # A command that was cancelled, or sent to the background, has no such ending.
+    ending = _ENDING.search(text_at(response, "llmContent")[-_ENDING_CHARACTERS:])
+    if ending is None or call.given.get("is_background"):
+        return Result.UNKNOWN
+    return Result.FAILED if ending["failure"] else Result.SUCCEEDED
 
 
 def _file_names(launch: Launch, files: Files) -> list[str]:

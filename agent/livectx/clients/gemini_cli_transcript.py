@@ -1,16 +1,26 @@
-"""What Gemini CLI's transcript tells of messages that have left the conversation."""
+"""What Gemini CLI's transcript tells of the size of a conversation, and of messages that have left it."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from livectx.clients.events import Sent
 from livectx.clients.transcripts import Transcript
-from livectx.clients.values import text_at
+from livectx.clients.values import count_at, text_at
 
 _MESSAGE = re.compile(
     rb'^\{"id":"([^"]+)","timestamp":"[^"]*","type":"(\w+)"(,"content":\[\{"text":"<session_context>)?', re.MULTILINE
 )
 _REMOVAL = b'"removeIds"'
+
+
+def context_tokens(transcript: Transcript) -> int | None:
+    """The size of the last request since any messages were removed, as by a compaction."""
+    for entry in transcript.recent_entries(b'"tokens":{', _REMOVAL):
+        if "removeIds" in entry.get("$patch", {}):
+            return None
+        if tokens := count_at(entry.get("tokens") or {}, "input"):
+            return tokens
+    return None
 
 
 def has_compaction(transcript: Transcript, start: int, end: int) -> bool:

@@ -78,6 +78,18 @@ class PathFinder:
         named = zip(parts[1::2], parts[2::2], strict=True)
         return {path: part for name, part in named if (path := self.absolute(name.strip()))}
 
+    def folder_of(self, given: Json) -> str:
+        """Return the real path of the folder in which a tool's input says that its command runs."""
+        named = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), None)
+        return self.real_path(named) if named else self.real_cwd
+
+    def folder_before(self, command: str) -> str:
+        """Return the real path of the folder in which a command began, where `cwd` may have followed its `cd`."""
+        script = parse_script(command, time.thread_time) if "cd" in command or "pushd" in command else None
+        if script is None:
+            return self.real_cwd
+        return self.real_path(self._possible_folders(".", script.last_folder, self.cwd)[0])
+
     def absolute(self, word: str, folder: str | None = None) -> str:
         """Return a path with its folder resolved, so that it compares with a project's; empty if it cannot be one."""
         if not word or len(word) > _LONGEST_PATH:

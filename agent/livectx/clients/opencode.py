@@ -1,4 +1,4 @@
-"""OpenCode. It has no hooks, so a plugin runs the hook program before each model request."""
+"""OpenCode. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
 
 import json
 import os
@@ -7,14 +7,16 @@ from dataclasses import replace
 from importlib.resources import files as package_files
 from pathlib import Path
 
-from livectx.clients.calls import tool_calls
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall, tool_calls
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
+from livectx.clients.edits import file_edits, patch_edits
 from livectx.clients.events import HookEvent, Moment, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
-from livectx.clients.values import Environment, Json, text_at, user_home
+from livectx.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.rules.model import Launch
 from livectx.text.paths import folders_below, folders_down_to
 
@@ -23,8 +25,13 @@ _MOMENTS = {
     "start": (Moment.START, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.DISK),
     "request": (Moment.STEP, None),
+    "before_tool": (Moment.BEFORE_TOOL, None),
+    "after_tool": (Moment.STEP, None),
+    "turn_end": (Moment.TURN_END, None),
     "end": (Moment.END, None),
 }
+# The plugin sends one of these before each request to the model, and puts the answer into that request.
+_REQUESTS = ("start", "compacted", "request")
 
 
 class OpenCodeConversation(Conversation):
@@ -33,6 +40,7 @@ class OpenCodeConversation(Conversation):
     cap = 100_000
     persists = False
     rereads_some_files = True
+    marks_batches = True
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
@@ -49,14 +57,35 @@ class OpenCodeConversation(Conversation):
             loaded=text_at(payload, "system") or None,
             prompt=text_at(payload, "prompt"),
             calls=tool_calls(payload),
+            takes_text=name in _REQUESTS,
+            ends_batch=name in _REQUESTS,
+            top_session=text_at(payload, "top_session_id"),
+            is_continued=payload.get("is_continued") is True,
+            reported_tokens=count_at(payload, "context_tokens") or None,
         )
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
         opened = finder.opened_by(event.calls, ("read",))
         return replace(super().with_paths(event, finder), opened=opened)
 
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        result = _result(call, event)
+        if call.name == "bash":
+            return running(text_at(call.given, "command"), finder.folder_of(call.given), result)
+        if call.name == "apply_patch":
+            return editing(patch_edits(text_at(call.given, "patchText"), finder), result)
+        return editing(file_edits(call, finder), result) if call.name in ("write", "edit") else ()
+
+    def takes_reminders(self, event: HookEvent) -> bool:
+        # The plugin adds them to the output of the call, which stays in the conversation.
+        return event.moment is Moment.BEFORE_TOOL
+
     def reply(self, event: HookEvent, response: Response) -> Json:
-        return {"context": response.text} | ({"systemMessage": response.receipt} if response.receipt else {})
+        receipt = {"systemMessage": response.receipt} if response.receipt else {}
+        if event.name in _REQUESTS:
+            return {"context": response.text} | receipt
+        parts = {"reminder": response.text, "refusal": response.refusal}
+        return {key: text for key, text in parts.items() if text} | receipt
 
 
 class OpenCodeLoader(Loader):
@@ -96,6 +125,16 @@ class OpenCodeInstaller(Installer):
     def plugin(self, command: str) -> str:
         template = package_files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
         return template.replace('"@COMMAND@"', json.dumps(command))
+
+
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    if call.name != "bash":
+        # A file tool that fails has no event after it.
+        return Result.SUCCEEDED
+    code = call.response.get("exit") if isinstance(call.response, dict) else None
+    return Result.UNKNOWN if code is None else Result.SUCCEEDED if code == 0 else Result.FAILED
 
 
 def _settings_folder(environment: Environment) -> str:

@@ -23,6 +23,7 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
         transcript=text_at(payload, "transcript_path"),
         prompt=text_at(payload, "prompt"),
         calls=tool_calls(payload),
+        is_continued=payload.get("stop_hook_active") is True,
     )
 
 

@@ -11,6 +11,9 @@ from livectx.clients.values import Json, text_at
 
 T = TypeVar("T")
 
+_RECENT_BYTES = 4 * 1024 * 1024
+_MOST_RECENT_ENTRIES = 20
+
 
 class Transcript:
     """Quotes inside a message are escaped, so a search for a quoted word finds only the client's own entries."""
@@ -33,6 +36,18 @@ class Transcript:
         at = start - 1
         while (at := self.data.find(mark, at + 1, end)) >= 0:
             yield at
+
+    def recent_entries(self, *marks: bytes) -> Iterator[Json]:
+        """The last few entries that have any of the marks, the newest first. It reads only the end of the file."""
+        end, earliest = self.data.rfind(b"\n") + 1, max(0, len(self.data) - _RECENT_BYTES)
+        for _ in range(_MOST_RECENT_ENTRIES):
+            at = -1
+            for mark in marks:
+                at = max(at, self.data.rfind(mark, max(at, earliest), end))
+            if at < 0:
+                return
+            yield self.entry_at(at)
+            end = self.data.rfind(b"\n", 0, at) + 1
 
     def time_at(self, offset: int) -> float | None:
         return seconds(text_at(self.entry_at(offset), "timestamp"))

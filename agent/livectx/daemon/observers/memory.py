@@ -28,8 +28,9 @@ class MemoryObserver:
 
 def _fingerprints(calls: Iterable[ToolCall]) -> Iterator[str]:
     """Each client names an MCP tool in its own way, but all end with the tool's own name."""
-    for name, given in calls:
-        if name.endswith(_WRITING_TOOLS):
+    for call in calls:
+        if call.name.endswith(_WRITING_TOOLS):
+            given = call.given
             yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
             values = given.get("params")
             yield from map(notes.fingerprint, values[:_MOST_PARAMETERS] if isinstance(values, list) else ())
