@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 from urllib.parse import urlsplit
 
 import yaml
@@ -136,13 +136,15 @@ class _Section(BaseModel):
     """This is the base of every section of `config.yaml`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
+    _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
     def _empty_means_default(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+        with_default = cls.model_fields.keys() - cls._NULL_IS_A_VALUE
+        return {key: value for key, value in given.items() if value is not None or key not in with_default}
 
 
 class ProjectConfig(_Section):
@@ -186,6 +188,15 @@ class BudgetConfig(_Section):
     """These settings limit the tokens that a session is sent."""
 
     tokens_per_session: Annotated[int, Field(ge=0)] = 20_000
+
+
+class RemindersConfig(_Section):
+    """These settings say how often a long session is sent its most important rules again."""
+
+    every_tokens: Annotated[int, Field(ge=1)] | None = 60_000
+    most_tokens: Annotated[int, Field(ge=0)] = 500
+
+    _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ("every_tokens",)
 
 
 class QdrantConfig(_Section):
@@ -301,6 +312,7 @@ class Config(_Section):
     allow_outside: tuple[Folder, ...] = ()
     refresh: RefreshConfig = RefreshConfig()
     budget: BudgetConfig = BudgetConfig()
+    reminders: RemindersConfig = RemindersConfig()
     # Built from an empty mapping, so that its default path is placed in the home folder.
     qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
     mqtt: MqttConfig = MqttConfig()

@@ -34,4 +34,4 @@ def _section(rule: Rule) -> str:
     if rule.scope_words:
         terms.append(f"for {rule.scope_words}")
     title = one_line(rule.origin + (f" ({', '.join(terms)})" if terms else ""), 1000)
-    return f"\n---\n\n**{title}**\n\n{rule.text.strip()}\n"
+    return f"\n---\n\n**{title}**\n\n{rule.sent_text.strip()}\n"

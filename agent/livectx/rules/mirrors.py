@@ -39,7 +39,7 @@ class Copy(NamedTuple):
 
 def mirrored(rules: Iterable[Rule], client: str | None) -> list[Rule]:
     """Mirrors get committed, so they hold only the project's own rules. None is for any client."""
-    own = (r for r in rules if not r.personal and r.text.strip() and (not r.globs or _translated(r.globs)))
+    own = (r for r in rules if not r.personal and r.sent_text.strip() and (not r.globs or _translated(r.globs)))
     return sorted((r for r in own if not r.clients or client in r.clients), key=lambda rule: rule.origin)
 
 
@@ -53,7 +53,7 @@ def mirror_files(rules: Iterable[Rule], client: str) -> dict[str, str]:
             stem += "-" + digest(rule.origin)[:6]
         taken.add(stem.lower())
         front = "".join(f"{line}\n" for line in ("---", *_front_lines(rule, client), "---"))
-        text = _with_marks_escaped(rule.text)
+        text = _with_marks_escaped(rule.sent_text)
         files[f"{folder}/{stem}{suffix}"] = front + _mark(rule, digest(front + text)) + text
     return files
 
@@ -66,7 +66,7 @@ def mirror_block(rules: Iterable[Rule]) -> str:
         if rule.scope:
             terms.append(f"only for {rule.scope_words}")
         title = one_line(f"Rule `{rule.name}`" + (f" ({', '.join(terms)})" if terms else ""), 2000)
-        text = rule.blocks[0].text if rule.on_request else rule.text
+        text = rule.blocks[0].text if rule.on_request else rule.sent_text
         sections.append(f"{_mark(rule, '')}{title}:\n\n{_with_marks_escaped(text)}\n")
     return _block("".join(sections)) if sections else ""
 

@@ -9,6 +9,7 @@ from livectx.problems import Problem
 from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority
 from livectx.rules.globs import Scope
 from livectx.rules.items import Item, some_version
+from livectx.rules.marks import MarkedText, read_marks, without_marks
 from livectx.text.blocks import Block
 from livectx.text.measure import digest, estimate_tokens
 
@@ -37,6 +38,7 @@ class Rule:
     """A path, relative to the project if it is inside it, `qdrant:NAME` or `git:NAME/PATH`. Unique in a view."""
     name: str
     text: str
+    """As it is written, with its marks."""
     blocks: tuple[Block, ...]
     """What a session is given of the text."""
     path: str | None = None
@@ -64,14 +66,28 @@ class Rule:
     """Whether the client can be counted on to load this very text by itself."""
     state: Literal["current", "last good", "unreadable"] = "current"
     """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
+    mark_lines: tuple[int, ...] = ()
+    """The line of each mark in its file, which may have more than the text."""
 
     @property
     def globs(self) -> tuple[str, ...]:
         return self.scope.globs if self.scope else ()
 
     @cached_property
+    def marked(self) -> MarkedText:
+        found = MarkedText() if self.mirror else read_marks(self.text)
+        if not self.mark_lines:
+            return found
+        lines = zip(found.marks, self.mark_lines, strict=False)
+        return found._replace(marks=tuple(mark._replace(line=line) for mark, line in lines))
+
+    @property
+    def sent_text(self) -> str:
+        return without_marks(self.text)
+
+    @cached_property
     def tokens(self) -> int:
-        return estimate_tokens(self.text)
+        return estimate_tokens(self.sent_text)
 
     @cached_property
     def hash(self) -> str:
@@ -82,7 +98,8 @@ class Rule:
     def identity(self) -> str:
         """A hash of everything about it, where `hash` covers only what a user would call a change."""
         flags = (self.personal, self.imported, self.mirror, self.self_loaded, self.state)
-        return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)))
+        lines = map(str, self.mark_lines)
+        return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)), *lines)
 
     @cached_property
     def item(self) -> Item:

@@ -62,12 +62,16 @@ def holding(held: RuleSet, disk: RuleSet, hold: Hold, predates: Callable[[Rule],
         # A new launch: its files as they are scoped now, with their held texts, and those that have gone since.
         same_client = [rule for other, rules in held.native.items() if other.client == launch.client for rule in rules]
         texts = earlier | {rule.origin: rule for rule in same_client if not rule.mirror}
-        kept = (replace(r, text=was.text, blocks=was.blocks) for r in own if (was := texts.get(r.origin)))
+        kept = (_with_text_of(was, rule) for rule in own if (was := texts.get(rule.origin)))
         gone = {rule.origin: rule for rule in same_client if rule.origin not in now and not rule.mirror}
         native[launch] = (*kept, *gone.values(), *unseen)
     known = {origin: value for origin, value in disk.hashes.items() if origin in spared}
     hold = hold._replace(disk_hashes={**hold.disk_hashes, **known})
     return RuleSet(native, held.managed, disk.problems, hold, disk, held)
+
+
+def _with_text_of(source: Rule, rule: Rule) -> Rule:
+    return replace(rule, text=source.text, blocks=source.blocks, mark_lines=source.mark_lines)
 
 
 def _diff(was: list[str], now: list[str], source: str, target: str) -> Iterable[str]:

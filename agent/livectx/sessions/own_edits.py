@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from livectx.clients.events import Edit
 from livectx.rules.items import Item
+from livectx.rules.marks import without_marks_in_part
 from livectx.rules.model import Rule
 from livectx.sessions.outdated import superseded_by, with_recent
 from livectx.sessions.state import Context
@@ -42,6 +43,7 @@ def _known_after(held: Item | None, rule: Rule, edits: Sequence[Edit]) -> Item |
     if held is None or held.unknown or held.terms != rule.item.terms:
         return None
     before = _as_lines("\n".join(block.text for block in held.blocks))
+    edits = [Edit(edit.path, without_marks_in_part(edit.old or ""), without_marks_in_part(edit.new)) for edit in edits]
     return _with_explained_blocks(held, rule.item, _lines(before), _lines(_edited(before, edits)))
 
 

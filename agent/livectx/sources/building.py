@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from livectx.rules.front_matter import FrontMatter
 from livectx.rules.globs import Scope
+from livectx.rules.marks import without_marks
 from livectx.rules.mirrors import Copy
 from livectx.rules.model import Rule, describe_scope
 from livectx.text.blocks import split_blocks
@@ -37,15 +38,15 @@ class Loading(NamedTuple):
     current: bool
 
 
-def managed_rule(place: Place, root: str, settings: FrontMatter, text: str) -> Rule:
-    rule, given = _rule(place, settings, text, text)
+def managed_rule(place: Place, root: str, settings: FrontMatter, text: str, mark_lines: tuple[int, ...]) -> Rule:
+    rule, given = _rule(place, settings, text, without_marks(text), mark_lines)
     if settings.globs:
         rule = replace(rule, scope=Scope(root, settings.globs), scope_words=describe_scope("", settings.globs))
     return _remembered(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
 
 
-def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...]) -> Rule:
-    rule, given = _rule(place, settings, text, without_import_lines(text, imports))
+def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...], mark_lines: tuple[int, ...]) -> Rule:
+    rule, given = _rule(place, settings, text, without_import_lines(without_marks(text), imports), mark_lines)
     rule = replace(
         rule,
         clients=(loading.client,),
@@ -68,8 +69,8 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
     """What a client holds of a managed rule by loading its mirror, which may be behind it."""
     source = source or Rule(copy.source, copy.source, "", ())
     blocks = source.blocks
-    if not source.on_request and copy.text.strip() != source.text.strip():
-        blocks = split_blocks(copy.text)
+    if not source.on_request and copy.text.strip() != source.sent_text.strip():
+        blocks = split_blocks(without_marks(copy.text))
     if not copy.untouched:
         # What a person added is theirs, and not for livectx to withdraw.
         own = {block.id for block in source.blocks}
@@ -88,7 +89,7 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
     )
 
 
-def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> tuple[Rule, str]:
+def _rule(place: Place, settings: FrontMatter, text: str, given: str, mark_lines: tuple[int, ...]) -> tuple[Rule, str]:
     """Also the text that its blocks come from."""
     name = settings.name or os.path.splitext(os.path.basename(place.origin))[0]
     if settings.on_request:
@@ -108,6 +109,7 @@ def _rule(place: Place, settings: FrontMatter, text: str, given: str) -> tuple[R
         priority=settings.priority,
         personal=place.personal,
         on_request=settings.on_request,
+        mark_lines=mark_lines,
     )
     return rule, given
 

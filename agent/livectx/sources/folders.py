@@ -7,6 +7,7 @@ from livectx.clients import CLIENTS
 from livectx.config import Config
 from livectx.home import Home
 from livectx.rules.front_matter import read_front_matter
+from livectx.rules.marks import lines_in_file
 from livectx.rules.model import Rule
 from livectx.sources.building import Place, managed_rule
 from livectx.sources.scan import Scan, shown_path
@@ -58,10 +59,10 @@ def _place(path: str, real_path: str, root: str, owner: str | None) -> Place:
     return Place(shown_path(path, root), path, real_path, personal=owner is None)
 
 
-def _parse(place: Place, root: str, text: str) -> tuple[Rule, tuple[str, ...]]:
-    settings, text = read_front_matter(text)
+def _parse(place: Place, root: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:
+    settings, text = read_front_matter(whole_text)
     faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
-    return managed_rule(place, root, settings, text), faults
+    return managed_rule(place, root, settings, text, lines_in_file(text, whole_text)), faults
 
 
 def _unknown_client(name: str) -> str:

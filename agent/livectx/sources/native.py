@@ -8,6 +8,7 @@ from functools import partial
 from livectx.clients import CLIENTS
 from livectx.clients.native_files import NativeFile
 from livectx.rules.globs import Scope
+from livectx.rules.marks import lines_in_file
 from livectx.rules.mirrors import Copy, split_mirrors
 from livectx.rules.model import DEEPEST_IMPORT, Launch, Rule, describe_scope
 from livectx.sources.building import Loading, Place, mirror_rule, native_rule, unreadable_rule
@@ -97,7 +98,7 @@ class NativeReading:
         rule = None
         if text.strip() or not copies:
             place = Place(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
-            rule = scan.memo(native_rule, place, loading, settings, text, silent)
+            rule = scan.memo(native_rule, place, loading, settings, text, silent, scan.memo(lines_in_file, text, whole_text))
             scan.admit(file.path, rule)
         # Only now is it certain that this text, and not the last good one, is in force.
         self._copies.update({copy.source: (copy, file.path, loading) for copy in copies})

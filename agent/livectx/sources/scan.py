@@ -250,7 +250,7 @@ def _measure_text(text: str) -> tuple[int, int, int]:
 def _examine_rule(rule: Rule) -> tuple[int, int]:
     """Return how many patterns it has, and how many characters its blocks repeat."""
     # A rule works these out when they are first asked for. A failure then would cost the whole project.
-    _ = (rule.hash, rule.item, rule.tokens, rule.identity)
+    _ = (rule.hash, rule.item, rule.tokens, rule.identity, rule.marked)
     # The hashes accept a lone surrogate, but the database and the replies do not.
     "".join((rule.origin, rule.name, rule.description, rule.scope_words, *rule.clients, *rule.globs)).encode()
     return count_patterns(rule.globs), sum(block.repeated for block in rule.blocks)

@@ -138,6 +138,7 @@ def encode_rule(rule: Rule) -> Json:
         "mirror": rule.mirror,
         "self_loaded": rule.self_loaded,
         "state": rule.state,
+        "mark_lines": rule.mark_lines,
     }
 
 
@@ -165,6 +166,7 @@ def decode_rule(stored: Json, blocks: tuple[Block, ...]) -> Rule:
         mirror=_optional(stored, "mirror", False),
         self_loaded=_optional(stored, "self_loaded", False),
         state=stored.get("state", "current"),
+        mark_lines=tuple(map(int, stored.get("mark_lines", ()))),
     )
 
 

@@ -75,11 +75,22 @@ def split_blocks(markdown: str) -> tuple[Block, ...]:
 
     Raises `PastLimitError` for a text that is too large.
     """
+    return tuple(_split(markdown).blocks.values())
+
+
+def blocks_with_lines(markdown: str) -> tuple[tuple[Block, ...], list[tuple[int, int]]]:
+    """The blocks, and for each place in the text where one begins, its line and the block's position."""
+    splitter = _split(markdown)
+    positions = {block_id: position for position, block_id in enumerate(splitter.blocks)}
+    return tuple(splitter.blocks.values()), [(line, positions[block_id]) for line, block_id in splitter.starts]
+
+
+def _split(markdown: str) -> "_Splitter":
     splitter = _Splitter(split_lines(markdown))
     root = parse(splitter.lines)
     splitter.visit(root.children, ())
     splitter.take_gap(root.end, ())
-    return tuple(splitter.blocks.values())
+    return splitter
 
 
 def whole_block_at(blocks: Sequence[Block], position: int) -> tuple[Block, ...]:
@@ -105,7 +116,8 @@ class _Splitter:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self.blocks: dict[str, Block] = {}
-        self._taken = self._repeated = 0
+        self.starts: list[tuple[int, str]] = []
+        self._start = self._taken = self._repeated = 0
         self._place: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
         self._headings: list[tuple[str, _Parent]] = []
         self._steps: Counter[str] = Counter()
@@ -178,6 +190,7 @@ class _Splitter:
 
     def _take(self, end: int) -> str:
         start, self._taken = self._taken, max(self._taken, end)
+        self._start = next((line for line in range(start, end) if self.lines[line]), start)
         return "\n".join(self.lines[start:end]).strip("\n")
 
     def _add(self, kind: Kind, text: str, meaning: str, leads: _Leads, *, numbered: bool = False) -> _Parent:
@@ -199,6 +212,8 @@ class _Splitter:
             block = Block(digest(*path, own), kind, part, own, path, titles, lead_texts, numbered, number, len(parts))
             if self.blocks.setdefault(block.id, block) is block:
                 self._repeated += block.repeated
+            if number == 1:
+                self.starts.append((self._start, block.id))
         REPEATED.check(self._repeated)
         return _Parent(body, clip(text, LEAD_BYTES))
 

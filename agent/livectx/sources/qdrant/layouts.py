@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from livectx.rules.front_matter import DEFAULT_PRIORITY, Authority, usable_globs
 from livectx.rules.globs import Scope, count_patterns
+from livectx.rules.marks import without_marks
 from livectx.rules.model import MOST_RULE_BYTES, STORE_PREFIX, Rule, describe_scope
 from livectx.text.blocks import split_blocks
 from livectx.text.limits import ELEMENTS, PATTERNS
@@ -45,7 +46,7 @@ class StoredRule(NamedTuple):
             STORE_PREFIX + ("project/" if self.project else "") + self.name,
             self.name,
             self.text,
-            split_blocks(self.text),
+            split_blocks(without_marks(self.text)),
             personal=self.project is None,
             authority=self.authority,
             priority=self.priority,

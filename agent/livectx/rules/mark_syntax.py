@@ -1,0 +1,147 @@
+"""The words of a mark, such as `deny run "npm install"`. `docs/guards.md` describes them."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeVar
+
+from livectx.text.measure import one_line
+
+Word = TypeVar("Word", bound=str)
+Strength = Literal["repeat", "remind", "interrupt", "require", "deny"]
+Trigger = Literal["run", "edit", "write", "stop"]
+
+STRENGTHS: tuple[Strength, ...] = ("repeat", "remind", "interrupt", "require", "deny")
+"""From the weakest to the strongest."""
+MOST_CHARACTERS = 1000
+
+_TRIGGERS: tuple[Trigger, ...] = ("run", "edit", "write")
+_EXAMPLES = {"run": '"npm install"', "edit": '"src/generated/**"', "write": '"console\\.log"'}
+# Some editors turn straight quotes into curly ones as they are typed.
+_TOKEN = re.compile(
+    r""""((?:\\.|[^"\\])*)"|'([^']*)'|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,]+)""", re.DOTALL
+)
+_QUOTES = "\"'\u201c\u201d\u2018\u2019"
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_OPERATOR = re.compile(r"[|&;<>]")
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
+
+
+class MarkError(ValueError):
+    """A mark cannot be understood. The message completes "the mark ..."."""
+
+
+class Mark(NamedTuple):
+    """A mark says which tool calls a block concerns, and what becomes of them."""
+
+    strength: Strength
+    trigger: Trigger | None = None
+    """For `require`, it is `run` or `stop`. `repeat` has none."""
+    patterns: tuple[str, ...] = ()
+    """The commands, globs or expressions of the trigger."""
+    places: tuple[str, ...] = ()
+    """The globs after `in`."""
+    required: str = ""
+
+    def __str__(self) -> str:
+        if self.strength == "require":
+            return f"require {_listed([self.required])} before {_listed(self.patterns) or 'stop'}"
+        places = f"in {_listed(self.places)}" if self.places else ""
+        return " ".join(filter(None, (self.strength, self.trigger, _listed(self.patterns), places)))
+
+
+class _Clause(NamedTuple):
+    """A clause is a bare word, with the quoted texts that follow it."""
+
+    word: str
+    texts: list[str]
+
+
+def parse_mark(content: str) -> Mark:
+    """`content` is what follows `livectx:`. Raises `MarkError`."""
+    if len(content) > MOST_CHARACTERS:
+        raise MarkError(f"is past the limit of {MOST_CHARACTERS:,} characters")
+    first, *rest = _clauses(content)
+    strength = _one_of(first.word, STRENGTHS, "begin with")
+    if strength == "require":
+        return _requirement(first, rest)
+    if strength == "repeat":
+        if first.texts or rest:
+            raise MarkError("must have nothing after `repeat`")
+        return Mark(strength)
+    if first.texts or not rest:
+        raise MarkError(f"must have `run`, `edit` or `write` after `{strength}`")
+    clause, *rest = rest
+    trigger = _one_of(clause.word, _TRIGGERS, f"follow `{strength}` with")
+    if not clause.texts:
+        raise MarkError(f"must have text in quotes after `{trigger}`, such as {_EXAMPLES[trigger]}")
+    places = rest.pop(0).texts if trigger == "write" and rest and rest[0].word == "in" and rest[0].texts else []
+    _check_end(rest)
+    for command in clause.texts if trigger == "run" else ():
+        command_words(command)
+    return Mark(strength, trigger, tuple(clause.texts), tuple(places))
+
+
+def command_words(command: str) -> tuple[str, ...]:
+    """Return the program and the arguments of a command in a mark. Raises `MarkError`."""
+    shown = one_line(command, 60)
+    if _OPERATOR.search(_QUOTED.sub("", command)):
+        raise MarkError(f"has `{shown}`, which must be one command, without `&&`, `|`, `;` or a redirection")
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        raise MarkError(f"has `{shown}`, whose own quotes are not closed") from None
+    program = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), None)
+    if program is None or not words[program] or words[program].startswith("-"):
+        raise MarkError(f"has `{shown}`, which must begin with a program")
+    if "*" in words or words[-1].endswith(":*"):
+        raise MarkError(f"has `{shown}`; leave out the `*`, since any further arguments match")
+    return tuple(words[program:])
+
+
+def _requirement(first: _Clause, rest: list[_Clause]) -> Mark:
+    if len(first.texts) != 1:
+        raise MarkError('must have one command in quotes after `require`, such as "make test"')
+    if not rest:
+        raise MarkError("must have `before` after the command that it requires")
+    before, *rest = rest
+    _one_of(before.word, ("before",), "follow the command that it requires with")
+    if not before.texts and not (rest and rest.pop(0) == _Clause("stop", [])):
+        raise MarkError('must have `stop`, or a command in quotes such as "git commit", after `before`')
+    _check_end(rest)
+    for command in (*first.texts, *before.texts):
+        command_words(command)
+    return Mark("require", "run" if before.texts else "stop", tuple(before.texts), required=first.texts[0])
+
+
+def _clauses(content: str) -> list[_Clause]:
+    clauses = [_Clause("", [])]
+    for token in _TOKEN.finditer(content):
+        if (bare := token[5]) is None:
+            if not (text := token[token.lastindex or 0].replace('\\"', '"')).strip():
+                raise MarkError("has quotes with nothing in them")
+            clauses[-1].texts.append(text)
+        elif bare[0] in _QUOTES:
+            raise MarkError("has a quote that is not closed")
+        else:
+            clauses.append(_Clause(bare.lower(), []))
+    return clauses if clauses[0].texts or len(clauses) == 1 else clauses[1:]
+
+
+def _one_of(word: str, choices: Sequence[Word], duty: str) -> Word:
+    if chosen := next((choice for choice in choices if choice == word), None):
+        return chosen
+    if near := difflib.get_close_matches(word, choices, n=1):
+        raise MarkError(f"has `{one_line(word, 40)}`, which may be meant as `{near[0]}`")
+    listed = " or ".join(filter(None, (", ".join(f"`{one}`" for one in choices[:-1]), f"`{choices[-1]}`")))
+    raise MarkError(f"must {duty} {listed}" + (f", not `{one_line(word, 40)}`" if word else ""))
+
+
+def _check_end(rest: Sequence[_Clause]) -> None:
+    if rest:
+        raise MarkError(f"should end before `{one_line(rest[0].word, 40)}`; another trigger needs a mark of its own")
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return " ".join('"{}"'.format(text.replace('"', '\\"')) for text in texts)

@@ -1,0 +1,108 @@
+"""The marks in a rule's Markdown: where they stand, the block that each belongs to, and the text without them."""
+
+import re
+from bisect import bisect_right
+from functools import lru_cache
+from typing import NamedTuple
+
+from livectx.rules.mark_syntax import MOST_CHARACTERS, Mark, MarkError, parse_mark
+from livectx.text.blocks import Block, blocks_with_lines
+from livectx.text.comments import CLOSING, Comment, find_comments, without_comments
+from livectx.text.markdown import split_lines
+
+MOST_MARKS = 1000
+"""In a project. No more than one past this are read from a rule."""
+
+# A mirror has comments of its own that begin with the same word.
+_NAME = r"-*\s*livectx(?!:(?:begin|end)\b| mirror;)"
+_OPENING = re.compile(rf"{_NAME}(?:\s*(:)|\s+(?=(?:remind|interrupt|deny|require|repeat)\b))", re.IGNORECASE)
+_MAY_HOLD_MARK = re.compile(f"<!--{_NAME}", re.IGNORECASE)
+_WHOLE_MARK = re.compile(rf" ?<!--\s?livectx:[^\n]{{0,{MOST_CHARACTERS}}}?{CLOSING}", re.IGNORECASE)
+
+
+class PlacedMark(NamedTuple):
+    """A mark as it stands in a text. It has either a `mark` and a `block`, or a `fault`."""
+
+    line: int
+    """From 1."""
+    mark: Mark | None = None
+    block: int = 0
+    """The position of its block among the text's."""
+    fault: str = ""
+
+
+class MarkedText(NamedTuple):
+    """The marks of a text, and the blocks that it has without them."""
+
+    marks: tuple[PlacedMark, ...] = ()
+    blocks: tuple[Block, ...] = ()
+
+
+def without_marks(text: str) -> str:
+    """Return the text as it is sent. One that has no marks comes back as it is."""
+    return _without_marks(text) if _MAY_HOLD_MARK.search(text) else text
+
+
+def without_marks_in_part(part: str) -> str:
+    """The same for some lines of a text, such as those of an edit. Their indentation does not make them code."""
+    return _WHOLE_MARK.sub("", part)
+
+
+def read_marks(text: str) -> MarkedText:
+    """Raises `PastLimitError` for a text that is too large."""
+    return _read_marks(text) if _MAY_HOLD_MARK.search(text) else MarkedText()
+
+
+def lines_in_file(text: str, whole_file: str) -> tuple[int, ...]:
+    """Return the line of each mark in a file, of which `text` is the part without front matter and mirrors."""
+    if not (marks := read_marks(text).marks):
+        return ()
+    own, whole, found = split_lines(text), split_lines(whole_file), dict[int, int]()
+    at = len(whole)
+    # Front matter comes first, and a mirror has no marks, so it is safe to pair the lines from the end.
+    for number in range(len(own), 0, -1):
+        if "<!--" in own[number - 1]:
+            at = next((earlier for earlier in range(at - 1, -1, -1) if whole[earlier] == own[number - 1]), 0)
+            found[number] = at + 1
+    return tuple(found[placed.line] for placed in marks)
+
+
+# Each client that reads a file asks in turn.
+@lru_cache(maxsize=4)
+def _stripped(text: str) -> tuple[list[Comment], list[str], list[int]]:
+    lines = split_lines(text)
+    comments = find_comments(lines, _OPENING)
+    return comments, *without_comments(lines, comments)
+
+
+def _without_marks(text: str) -> str:
+    comments, lines, _ = _stripped(text)
+    return "\n".join(lines) if comments else text
+
+
+@lru_cache(maxsize=4)
+def _read_marks(text: str) -> MarkedText:
+    comments, lines, places = _stripped(text)
+    if not comments:
+        return MarkedText()
+    blocks, starts = blocks_with_lines("\n".join(lines))
+    marks = []
+    for comment, place in zip(comments[: MOST_MARKS + 1], places, strict=False):
+        try:
+            mark = _parsed(comment)
+            if not (above := bisect_right(starts, place, key=lambda start: start[0])):
+                raise MarkError("has no text before it; put it at the end of the rule that it guards")
+            marks.append(PlacedMark(comment.line + 1, mark, starts[above - 1][1]))
+        except MarkError as error:
+            marks.append(PlacedMark(comment.line + 1, fault=str(error)))
+    return MarkedText(tuple(marks), blocks)
+
+
+def _parsed(comment: Comment) -> Mark:
+    opening = _OPENING.match(comment.content)
+    if not comment.is_closed:
+        raise MarkError(f"is not closed by `{CLOSING}`")
+    if not (opening and opening[1]):
+        raise MarkError("must have a colon after `livectx`")
+    # In a quotation, each further line of the comment begins with the quotation's marker.
+    return parse_mark(re.sub(r"\n[ \t>]*", " ", comment.content[opening.end() :]).rstrip("- "))
