@@ -9,6 +9,8 @@ from livectx.config import Config
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
 from livectx.events.stream import Event, EventStream
+from livectx.guards.decisions import Outcome
+from livectx.guards.guard import Guard
 from livectx.problems import Problem
 from livectx.refresh.records import RefreshResult
 from livectx.services import Service
@@ -62,6 +64,18 @@ class Announcer(Service):
         }
         logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, session.key.id[:8])
         self._stream.send(self._stream.make("delivery", self._node, session.project, details))
+
+    def guarded(self, session: Session, guard: Guard, outcome: Outcome) -> None:
+        details = {
+            "client": session.key.client,
+            "session": session.key.id,
+            "agent": session.key.agent or None,
+            "origin": guard.origin,
+            "line": guard.line,
+            "outcome": outcome,
+        }
+        logger.info("Guard {}:{} in {} session {}: {}", guard.origin, guard.line, session.key.client, session.key.id[:8], outcome)
+        self._stream.send(self._stream.make("guard", self._node, session.project, details))
 
     def problem_began(self, root: str | None, problem: Problem) -> None:
         details = {"source": problem.source, "message": problem.message}

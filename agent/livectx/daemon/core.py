@@ -65,7 +65,7 @@ class Daemon:
         self.refresher = Refresher(registry, self.sources, self.announcer, self.ready)
 
         self.memory = MemoryService(home, config, database, registry.settings_of, review)
-        resources = Resources(config, database, self.memory, registry.settings_of)
+        resources = Resources(config, database, self.memory, registry.settings_of, self.announcer.guarded)
         observers = [make(resources) for make in OBSERVERS]
         providers = [one.provide for one in (*observers, self.memory) if isinstance(one, Provider)]
         answerer = Answerer(config, [provide_rules, *providers], observers, self.alerts.hook_failed)

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from loguru import logger
@@ -15,11 +16,11 @@ from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response, Sen
 from livectx.clients.mentions import PathFinder
 from livectx.config import Config
 from livectx.delivery.evidence import Sighting, gather
-from livectx.delivery.observers import Observer, Scene
+from livectx.delivery.observers import Observer, Refusal, Reminding, Scene
 from livectx.delivery.providers import Provide, rules_for
 from livectx.problems import Problem
 from livectx.project.project import Project
-from livectx.rules.answer import Answer, compose
+from livectx.rules.answer import ANSWER_BYTES, Answer, compose
 from livectx.rules.budget import budget_used
 from livectx.rules.items import Item, Items
 from livectx.rules.model import RuleSet
@@ -29,7 +30,7 @@ from livectx.sessions.notices import due_notices
 from livectx.sessions.own_edits import with_own_edits
 from livectx.sessions.state import Offer, Session
 from livectx.sessions.transitions import Facts, advance
-from livectx.text.measure import digest
+from livectx.text.measure import digest, size
 from livectx.text.paths import folders_down_to, is_within
 
 # A start or a compaction that is reported again within this time, with nothing between, is the same one.
@@ -76,6 +77,8 @@ class Hook(NamedTuple):
     is_first: bool
     parent: Session | None
     """A subagent's parent, or the conversation that was cleared or forked to make this one."""
+    is_skipped: bool = False
+    """Whether it is of a subagent that is sent no rules."""
 
 
 class Outcome(NamedTuple):
@@ -111,17 +114,15 @@ class Answerer:
         finder = PathFinder(hook.event.cwd, project.root, hook.scratch.real_cwd)
         event = conversation.with_paths(_unless_repeated(hook.scratch, hook.event, self.clock()), finder)
         event = event.without_paths(project.settings.excludes)
-        session, rule_set = self._follow(project, hook._replace(event=event), conversation)
-        if event.edits:
+        if hook.is_skipped:
+            session = hook.session
+            rule_set = project.read(session.launch, _folders_to_search(event, session), hook.window.asked)
+        else:
+            session, rule_set = self._follow(project, hook._replace(event=event), conversation)
+        if event.edits and not hook.is_skipped:
             session = self._with_own_edits(session, event, rule_set, finder)
-        refusal = self._observe(event, Scene(session, rule_set, project.settings, finder))
-        if not event.can_be_answered:
-            return Outcome(session, Response(refusal=refusal))
-        answer = self._compose(hook.scratch, session, rule_set, hook.window.asked)
-        if time.monotonic() > hook.window.deadline:
-            return Outcome(session, None)
-        session, receipt = self._offer(session, event, rule_set, answer)
-        return Outcome(session, Response(answer.text, receipt, refusal))
+        scene = Scene(session, rule_set, project.settings, finder, hook.window.deadline)
+        return self._respond(hook, event, scene, self._observe(event, scene, is_skipped=hook.is_skipped))
 
     def standing(self, project: Project, session: Session, scratch: Scratch, asked: float) -> Standing:
         """This changes nothing about the session. `asked` is as for `Project.read`."""
@@ -147,8 +148,7 @@ class Answerer:
             )
         # The watcher finds a nested file that appears later in a folder where the session has been.
         earlier = () if scratch.followed else (*session.context.reached.paths, *((past and past.opened) or ()))
-        folders = _folders_above((*event.opened, *earlier), session.launch.folder)
-        rule_set = project.read(session.launch, folders, hook.window.asked)
+        rule_set = project.read(session.launch, _folders_to_search(event, session, earlier), hook.window.asked)
         compacted, offset = conversation.read_on(event.transcript, session.transcript_offset)
         seen = Sighting(conversation, session, event, hook.window.began_at or now, hook.is_first, past, compacted)
         facts = Facts(
@@ -182,47 +182,80 @@ class Answerer:
             context = dropped_turns.with_checkpoint(session.context, context, sent)
         return replace(session, context=context)
 
-    def _observe(self, event: HookEvent, scene: Scene) -> str | None:
-        reasons = []
-        for observer in self.observers:
-            try:
-                reasons.append(observer.observe(event, scene))
-            except Exception:
-                logger.exception("The observer '{}' failed", observer.name)
-                self.on_failure(Problem(observer.name, "failed at a hook, which was still answered; the log says why"))
-        return ("\n\n".join(filter(None, reasons)) or None) if event.can_be_refused else None
+    def _respond(self, hook: Hook, event: HookEvent, scene: Scene, refusal: Refusal | None) -> Outcome:
+        session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
+        # A reason that may be hidden is also given as the reply's text, which leaves no room for a delta.
+        takes_delta = event.can_be_answered and not (hook.is_skipped or (refusal and event.may_hide_refusal))
+        answer = self._compose(hook.scratch, session, scene.rule_set, hook.window.asked) if takes_delta else None
+        if scene.is_late() and (answer or event.can_be_refused):
+            if not refusal:
+                return Outcome(session, None)
+            answer = None
+        reminder = Response() if refusal or not conversation.takes_reminders(event) else self._remind(event, scene, answer)
+        receipts, text, notices = [refusal.receipt if refusal else reminder.receipt], reminder.text, list[str]()
+        if answer:
+            answer = replace(answer, text="\n\n".join(filter(None, (text, answer.text)))) if text else answer
+            session, notices = due_notices(session, scene.rule_set)
+            session, text = self._offer(session, event, scene.rule_set, answer), answer.text
+            if session.offer:
+                receipts += [answer.receipt, *commit_notes(answer.changed, scene.rule_set.commits)]
+        line = "; ".join(filter(None, (*(receipts if self.config.receipts else ()), *notices)))
+        return Outcome(session, Response(text, f"livectx: {line}" if line else None, refusal and refusal.reason))
 
-    def _offer(self, session: Session, event: HookEvent, rules: RuleSet, answer: Answer) -> tuple[Session, str | None]:
-        """Return the session with the answer on offer, if it has any news, and the line for the user."""
+    def _observe(self, event: HookEvent, scene: Scene, *, is_skipped: bool) -> Refusal | None:
+        refusals = list[Refusal]()
+        for observer in self.observers:
+            with self._failing_alone(observer):
+                if (observer.sees_skipped_subagents or not is_skipped) and (refusal := observer.observe(event, scene)):
+                    refusals.append(refusal)
+        if not (refusals and event.can_be_refused):
+            return None
+        reasons, receipts = zip(*refusals, strict=True)
+        return Refusal("\n\n".join(reasons), "; ".join(filter(None, receipts)))
+
+    def _remind(self, event: HookEvent, scene: Scene, answer: Answer | None) -> Response:
+        found, room = list[Response](), ANSWER_BYTES - (size(answer.text) if answer else 0)
+        for observer, reminding in self._reminding:
+            with self._failing_alone(observer):
+                if (reminder := reminding.remind(event, scene, answer, room)).text:
+                    found.append(reminder)
+                    room -= size(reminder.text) + 2
+        return Response("\n\n".join(one.text for one in found), "; ".join(one.receipt or "" for one in found))
+
+    @cached_property
+    def _reminding(self) -> list[tuple[Observer, Reminding]]:
+        return [(observer, observer) for observer in self.observers if isinstance(observer, Reminding)]
+
+    @contextmanager
+    def _failing_alone(self, observer: Observer) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            logger.exception("The observer '{}' failed", observer.name)
+            self.on_failure(Problem(observer.name, "failed at a hook, which was still answered; the log says why"))
+
+    def _offer(self, session: Session, event: HookEvent, rules: RuleSet, answer: Answer) -> Session:
+        """Return the session with the answer on offer, if it has any news."""
         persists, context = CLIENTS[session.key.client].conversation.persists, session.context
         has_news = bool(answer.text) if persists else _hashes(answer.ledger) != _hashes(session.shown)
-        is_offered = has_news and bool(answer.text)
-        notes = []
-        if is_offered and self.config.receipts:
-            notes = [answer.receipt, *commit_notes(answer.changed, rules.commits)]
-        session, notices = due_notices(session, rules)
-        if notices:
-            notes += notices if notes else [f"livectx: {'; '.join(notices)}"]
-        if is_offered:
+        if has_news and answer.text:
             offer = Offer(os.urandom(8).hex(), rules.version, answer, event.uncertain, self._sent(event, answer.text))
-            return replace(session, offer=offer), "; ".join(notes) or None
+            return replace(session, offer=offer)
         if has_news:
             session = offers.after_showing(session, answer)
         elif persists and (answer.ledger is not context.ledger or context.outdated):
             session = replace(session, context=replace(context, ledger=answer.ledger, outdated=answer.outdated))
-        if session.version != rules.version:
-            session = replace(session, version=rules.version)
-        return session, "; ".join(notes) or None
+        return session if session.version == rules.version else replace(session, version=rules.version)
 
     def _sent(self, event: HookEvent, text: str) -> Sent | None:
         if event.agent or not event.transcript:
             return None
         try:
-            size = os.path.getsize(event.transcript)
+            length = os.path.getsize(event.transcript)
         except OSError:
-            size = 0
+            length = 0
         moment: Literal["start", "prompt", "step"] = _SENT_AT.get(event.moment) or "start"
-        return Sent(self.clock(), moment, event.transcript, size, text and digest(text.strip()))
+        return Sent(self.clock(), moment, event.transcript, length, text and digest(text.strip()))
 
     def _compose(self, scratch: Scratch, session: Session, rule_set: RuleSet, asked: float) -> Answer:
         items, context = self._items(session, rule_set, asked), session.context
@@ -263,7 +296,10 @@ def _unless_repeated(scratch: Scratch, event: HookEvent, now: float) -> HookEven
     return event
 
 
-def _folders_above(paths: Iterable[str], top: str) -> set[str]:
+def _folders_to_search(event: HookEvent, session: Session, earlier: Iterable[str] = ()) -> set[str]:
+    """Return those that may hold a nested file which is new. Its guards hold before the client has loaded it."""
+    coming = (*event.named, f"{event.cwd}/") if event.moment is Moment.BEFORE_TOOL else ()
+    paths, top = (*event.opened, *coming, *earlier), session.launch.folder
     parents = {os.path.dirname(path) for path in paths if is_within(path, top) and path != top}
     return {folder for parent in parents for folder in folders_down_to(parent, top)}
 

@@ -97,12 +97,14 @@ class Courier(Service):
     async def answer(self, client: Client, event: HookEvent, environment: Environment, window: Window) -> Reply | None:
         """Take note of an event, and offer the session its delta."""
         offer, response = None, Response()
-        if event.agent_type not in self._answerer.config.skip_subagents:
+        is_skipped = event.agent_type in self._answerer.config.skip_subagents
+        if not is_skipped or event.calls or event.ends_batch:
             slot = await self._slot(SessionKey(client.name, event.session, event.agent))
+            take_turn = self._take_skipped_turn if is_skipped else self._take_turn
             slot.hooks += 1
             try:
                 async with slot.turn:
-                    offer, response = await self._take_turn(slot, client, event, environment, window)
+                    offer, response = await take_turn(slot, client, event, environment, window)
             except ExcludedError:
                 slot.scratch.followed = False
             except asyncio.CancelledError:
@@ -212,6 +214,20 @@ class Courier(Service):
         if outcome.response is None:
             raise LateError
         return outcome.session.offer, outcome.response
+
+    async def _take_skipped_turn(
+        self, slot: _Slot, client: Client, event: HookEvent, environment: Environment, window: Window
+    ) -> tuple[None, Response]:
+        """A subagent that is sent no rules is still held to their guards. Its session is not kept."""
+        parent = await self._parent(slot, client, event, window)
+        begin = partial(location.new_session, client, event, environment, parent, self._answerer.clock())
+        session = await self._look_at(slot, event.folder, begin)
+        session = await self._relocate(slot, session, event, location.follow_worktree)
+        hook = Hook(event, window, session, slot.scratch, is_first=True, parent=parent, is_skipped=True)
+        outcome = await self._in_project(slot, hook, only_if_there=True)
+        if outcome and outcome.response is None:
+            raise LateError
+        return None, (outcome and outcome.response) or Response()
 
     async def _in_project(self, slot: _Slot, hook: Hook, *, only_if_there: bool) -> Outcome | None:
         def answer(project: Project) -> Outcome | None:

@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from loguru import logger
 
 from livectx.clients import CLIENTS
+from livectx.guards.in_force import guard_set
 from livectx.project.history import History
 from livectx.project.interest import Interest
 from livectx.project.settings import ProjectSettings
@@ -167,7 +169,9 @@ class Project:
         own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
         self.record.set(EVER_STORED, self.record.get(EVER_STORED) | own_stored)
         native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in readings.items()}
-        return RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
+        rule_set = RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
+        faulty = [mark.problem for mark in guard_set(rule_set).faulty]
+        return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
 
     def _rules_of(self, source: Source, scan: Scan) -> list[Rule]:
         try:

@@ -11,7 +11,7 @@ from livectx.text.measure import clip
 
 
 def receipt(pieces: Sequence[Piece], held_back: int) -> str:
-    """Such as `livectx: CLAUDE.md +2 -1`, for two blocks that came and one that went."""
+    """Such as `CLAUDE.md +2 -1`, for two blocks that came and one that went."""
     came, went = Counter[str](), Counter[str]()
     for piece in pieces:
         came[piece.item.key] += 1 if piece.text else 0
@@ -22,7 +22,7 @@ def receipt(pieces: Sequence[Piece], held_back: int) -> str:
     notes = [names(entries, 160)] if entries else []
     if held_back:
         notes.append(f"{held_back} held back by the token budget")
-    return f"livectx: {'; '.join(notes)}"
+    return "; ".join(notes)
 
 
 def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str]:
@@ -43,6 +43,6 @@ def unreadable_notice(problems: Sequence[Problem]) -> str:
 
 def stuck_notice(folder: str) -> str:
     return (
-        f"livectx: {escaped_line(folder)} is not answering, so its rule changes are not being delivered. "
-        "Check its file system."
+        f"livectx: {escaped_line(folder)} is not answering, so its rule changes are not being delivered, "
+        "and its guards are not in force. Check its file system."
     )

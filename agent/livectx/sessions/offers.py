@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from livectx.rules.answer import Answer
-from livectx.sessions import dropped_turns, ledgers
+from livectx.sessions import dropped_turns, ledgers, outdated
 from livectx.sessions.state import Offer, Session
 from livectx.text.measure import estimate_tokens
 
@@ -22,5 +22,6 @@ def after_printing(session: Session, offer: Offer, *, text_persists: bool) -> Se
 def after_showing(session: Session, answer: Answer) -> Session:
     """A client that keeps no text has the answer for one request only, so its ledger stays as it is."""
     tokens = estimate_tokens(answer.text)
-    context = replace(session.context, tokens_used=tokens)
+    # Its earlier turns may still follow the old text, so a command that has been replaced needs to be known.
+    context = replace(outdated.with_replaced(session.context, session.shown, answer.ledger), tokens_used=tokens)
     return replace(session, context=context, shown=answer.ledger, lifetime_tokens=session.lifetime_tokens + tokens)

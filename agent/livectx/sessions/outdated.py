@@ -44,6 +44,12 @@ def with_recent(context: Context, withdrawn: Iterable[Item]) -> Context:
     return replace(context, withdrawn={item.key: item for item in reversed(kept)})
 
 
+def with_replaced(context: Context, before: Items, after: Items) -> Context:
+    """The session with the blocks that have left each item between two views among its recent withdrawals."""
+    changed = ((old, after[key]) for key, old in before.items() if key in after and after[key].hash != old.hash)
+    return with_recent(context, (_lost_blocks(superseded_by(old, new), new) for old, new in changed))
+
+
 def with_earlier_versions(context: Context, versions: Iterable[Item]) -> Context:
     """The session once its client has loaded files anew, while their earlier text stays in the conversation."""
     ledger, outdated, lost = dict(context.ledger), list[Item](), list[Item]()
@@ -53,10 +59,7 @@ def with_earlier_versions(context: Context, versions: Iterable[Item]) -> Context
             ledger[earlier.key] = earlier
         elif current is None or current.hash != earlier.hash:
             outdated.append(superseded_by(earlier, current))
-            in_force = {block.id for block in current.blocks} if current else set()
-            lost.append(
-                outdated[-1].with_blocks(b for b in earlier.blocks if b.id not in in_force and b.kind != "heading")
-            )
+            lost.append(_lost_blocks(outdated[-1], current))
     return with_recent(replace(context, ledger=ledger, outdated=merged(context.outdated.values(), outdated)), lost)
 
 
@@ -99,3 +102,8 @@ def before_change(before: Items, after: Items) -> Items:
         if key not in before or key not in after or before[key].hash != after[key].hash
     )
     return {key: before.get(key) or Item(key, ()) for key in differing}
+
+
+def _lost_blocks(earlier: Item, current: Item | None) -> Item:
+    in_force = {block.id for block in current.blocks} if current else set()
+    return earlier.with_blocks(b for b in earlier.blocks if b.id not in in_force and b.kind != "heading")

@@ -108,7 +108,7 @@ class SessionStore:
                     ) WHERE age > ?)""",
                 (_DELIVERIES_KEPT,),
             )
-            for table in ("authors", "working_sets"):
+            for table in ("authors", "working_sets", "guard_states"):
                 connection.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT key FROM sessions)")
             prune_items(connection)
 

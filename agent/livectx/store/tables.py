@@ -34,7 +34,16 @@ _MIGRATIONS = (
     """,
     "CREATE TABLE item_lists (hash TEXT PRIMARY KEY, items TEXT NOT NULL);",
     # Items and sessions have more keys from format 4 on, which an older release would take for damage.
-    "CREATE TABLE unreadable_rows (time REAL NOT NULL, from_table TEXT NOT NULL, content TEXT NOT NULL);",
+    """
+    CREATE TABLE unreadable_rows (time REAL NOT NULL, from_table TEXT NOT NULL, content TEXT NOT NULL);
+    CREATE TABLE guard_states (
+        session TEXT NOT NULL, root TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (session, root)
+    );
+    CREATE TABLE guard_counts (
+        root TEXT NOT NULL, guard TEXT NOT NULL, matched INTEGER NOT NULL, refused INTEGER NOT NULL,
+        insisted INTEGER NOT NULL, PRIMARY KEY (root, guard)
+    );
+    """,
 )
 
 JSON_COLUMNS = {

@@ -45,24 +45,26 @@ def without_comments(lines: list[str], comments: Sequence[Comment]) -> tuple[lis
 
     For a comment that had a line to itself, that is the line above, or -1.
     """
-    text, kept, places = "\n".join(lines), [""], list[int]()
-    position = 0
-    for comment, following in zip(comments, [*comments[1:], None], strict=False):
-        first, *others = text[position : comment.start].split("\n")
-        kept[-1] += first
-        kept += others
-        line_end = text.find("\n", comment.end, following.start if following else len(text))
-        rest = text[comment.end : line_end if line_end >= 0 else following.start if following else len(text)]
-        position, is_alone = comment.end, not kept[-1].strip(" \t>")
-        places.append(len(kept) - (2 if is_alone and not rest.strip() else 1))
-        if is_alone and not rest.strip() and line_end >= 0:
-            kept[-1], position = "", line_end + 1
-        elif is_alone:
+    text, kept, places = "\n".join(lines), list[str](), list[int]()
+    position, line, is_line_empty = 0, 0, True
+    limits = [*(comment.start for comment in comments[1:]), len(text)]
+    for comment, limit in zip(comments, limits, strict=False):
+        before = text[position : comment.start]
+        above, line_feed, own = before.rpartition("\n")
+        line += before.count("\n")
+        is_line_empty = (is_line_empty or bool(line_feed)) and not own.strip(" \t>")
+        rest, ends_line, _ = text[comment.end : limit].partition("\n")
+        is_alone = is_line_empty and not rest.strip()
+        places.append(line - 1 if is_alone else line)
+        position = comment.end
+        if is_alone and ends_line:
+            before, position = above + line_feed, position + len(rest) + 1
+        elif is_line_empty:
             position += len(rest) - len(rest.lstrip())
         elif _ENDS_A_WORD.match(text, position):
-            kept[-1] = kept[-1].rstrip()
-    first, *others = text[position:].split("\n")
-    return [*kept[:-1], kept[-1] + first, *others], places
+            before = before.rstrip(" \t")
+        kept.append(before)
+    return "".join((*kept, text[position:])).split("\n"), places
 
 
 def _content(comment: str, is_closed: bool) -> str:

@@ -1,10 +1,11 @@
-"""Every observer. One that is also a `Service` or a `Provider` is used as that too."""
+"""Every observer. One that is also a `Service`, a `Provider` or a `Reminding` observer is used as that too."""
 
 from collections.abc import Callable
 
+from livectx.daemon.observers.guards import Guards
 from livectx.daemon.observers.memory import MemoryObserver
 from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_sets import WorkingSets
 from livectx.delivery.observers import Observer
 
-OBSERVERS: list[Callable[[Resources], Observer]] = [MemoryObserver, WorkingSets]
+OBSERVERS: list[Callable[[Resources], Observer]] = [Guards, MemoryObserver, WorkingSets]

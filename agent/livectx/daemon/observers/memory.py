@@ -16,6 +16,7 @@ class MemoryObserver:
     """Notes a session's own writes before it is answered, so that they are not echoed to it."""
 
     name = "memory"
+    sees_skipped_subagents = False
 
     def __init__(self, resources: Resources) -> None:
         self._memory = resources.memory

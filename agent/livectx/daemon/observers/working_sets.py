@@ -45,6 +45,7 @@ class WorkingSets(Service):
     """Observes the files and symbols that each session works on, and provides them after a compaction."""
 
     name = "working set"
+    sees_skipped_subagents = False
 
     def __init__(self, resources: Resources) -> None:
         self._config, self._settings_of = resources.config, resources.settings_of

@@ -9,7 +9,7 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.clients.client import Client
-from livectx.clients.events import HookEvent, Response
+from livectx.clients.events import HookEvent, Moment, Response
 from livectx.clients.values import Environment, Json
 from livectx.daemon.alerts import Alerts
 from livectx.delivery.answerer import Window
@@ -122,7 +122,7 @@ class HookService(Service):
         if not client.conversation.persists:
             # Such a client would take a reply without text to mean that there are no rules.
             raise LateError
-        if key in self._told_of_stuck or not event.can_be_answered:
+        if key in self._told_of_stuck or not (event.can_be_answered or event.moment is Moment.BEFORE_TOOL):
             return None
         if len(self._told_of_stuck) >= _MOST_TOLD:
             self._told_of_stuck.clear()

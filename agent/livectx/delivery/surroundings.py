@@ -1,0 +1,37 @@
+"""The disk and the clock, as guards ask for them."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from livectx.clients.mentions import PathFinder
+from livectx.guards.expressions import MOST_TEXT_BYTES
+
+DECISION_SECONDS = 0.3
+
+
+class DiskSurroundings:
+    """Serves the decision on one event, which may take `DECISION_SECONDS` of processor time from now."""
+
+    def __init__(self, root: str, finder: PathFinder) -> None:
+        # The thread's own time, so that a busy machine does not change what is decided.
+        self.root, self.user_home, self.clock = root, os.path.expanduser("~"), time.thread_time
+        self._finder, self._ends = finder, self.clock() + DECISION_SECONDS
+
+    def absolute(self, word: str, folder: str) -> str:
+        return self._finder.absolute(word, folder)
+
+    def real_path(self, path: str) -> str:
+        return self._finder.real_path(path)
+
+    def text_of(self, path: str) -> str | None:
+        if not self._finder.is_file(path):
+            return ""
+        with suppress(OSError):
+            if os.path.getsize(path) <= MOST_TEXT_BYTES:
+                return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+        return None
+
+    def is_late(self) -> bool:
+        return self.clock() > self._ends

@@ -1,0 +1,45 @@
+"""Quoting single blocks of a rule, under their file and headings."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from livectx.rules.items import Item
+from livectx.rules.pieces import Kind, Piece, render
+from livectx.text.blocks import Block
+from livectx.text.measure import clip, size
+
+MOST_BYTES = 2000
+_MOST_BLOCKS = 50
+
+
+class Excerpt(NamedTuple):
+    """An excerpt is a block of an item. It takes along what stands under it, as a list does under its heading."""
+
+    item: Item
+    position: int
+    with_blocks_under_it: bool = True
+
+    @property
+    def block(self) -> Block:
+        return self.item.blocks[self.position]
+
+
+def quote(excerpts: Iterable[Excerpt]) -> str:
+    """A block is quoted once, however many of the excerpts or files have it."""
+    pieces = {piece.block.id: piece for excerpt in excerpts for piece in _pieces(excerpt) if piece.block}
+    return render(pieces.values())
+
+
+def _pieces(excerpt: Excerpt) -> Iterator[Piece]:
+    item, block, room = excerpt.item, excerpt.block, MOST_BYTES
+    later = range(excerpt.position + 1, len(item.blocks) if excerpt.with_blocks_under_it else 0)
+    under = list(
+        islice(takewhile(lambda at: item.blocks[at].path[: len(block.place)] == block.place, later), _MOST_BLOCKS)
+    )
+    # The label names the heading, so a heading is quoted only if nothing stands under it.
+    for position in under if block.kind == "heading" and under else [excerpt.position, *under]:
+        one = item.blocks[position]._replace(parts=1)
+        yield Piece(Kind.ADDITION, item, one, position, text=clip(one.text, max(room, 100)))
+        if (room := room - size(one.text)) <= 0:
+            return

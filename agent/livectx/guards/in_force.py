@@ -1,0 +1,130 @@
+"""The guards of a rule set, and the marks in it that guard nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from livectx.guards.commands import Invocation
+from livectx.guards.expressions import expression_fault
+from livectx.guards.guard import Guard, invocation_of
+from livectx.problems import Problem
+from livectx.rules.globs import count_patterns, glob_fault
+from livectx.rules.mark_syntax import Mark
+from livectx.rules.marks import MOST_MARKS
+from livectx.rules.model import Launch, Rule, RuleSet
+from livectx.text.measure import one_line
+
+MOST_PATTERNS = 50
+"""In one mark, once the braces of its globs are expanded."""
+_PAST_LIMIT = f"is past the limit of {MOST_MARKS:,} marks in a project, so it and later ones cannot be relied on"
+
+
+class FaultyMark(NamedTuple):
+    """A mark that guards nothing. The fault completes "the mark ..."."""
+
+    rule: Rule
+    line: int
+    fault: str
+
+    @property
+    def message(self) -> str:
+        return f"the mark {self.fault}"
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(f"{self.rule.origin}:{self.line}", self.message)
+
+
+class GuardSet:
+    """A guard set holds the guards of some rules, sorted so that a call is compared only with those it may concern."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        # The user's own come first, so that no project can push them past the limit.
+        self.rules = sorted(rules, key=lambda rule: not rule.personal)
+        found = list(read_guards(self.rules))
+        self.faulty = [one for one in found if isinstance(one, FaultyMark)]
+        self.guards = [one for one in found if isinstance(one, Guard) and one.mark.trigger]
+        self.repeated = [one for one in found if isinstance(one, Guard) and not one.mark.trigger]
+        """The marks that only ask for their block to be repeated."""
+
+    @cached_property
+    def by_program(self) -> Mapping[str, Sequence[Guard]]:
+        found: dict[str, list[Guard]] = {}
+        for guard in self.guards:
+            for program in {command.program for command in guard.commands}:
+                found.setdefault(program, []).append(guard)
+        return found
+
+    @cached_property
+    def on_files(self) -> Sequence[Guard]:
+        return [guard for guard in self.guards if guard.mark.trigger in ("edit", "write")]
+
+    @cached_property
+    def on_stop(self) -> Sequence[Guard]:
+        return [guard for guard in self.guards if guard.mark.trigger == "stop"]
+
+    @cached_property
+    def required(self) -> Mapping[str, Invocation]:
+        """The commands that its guards require, by their words in the marks."""
+        return {guard.mark.required: invocation_of(guard.mark.required) for guard in self.guards if guard.mark.required}
+
+    @cached_property
+    def absolute_rules(self) -> Sequence[Rule]:
+        return [rule for rule in self.rules if rule.authority == "absolute"]
+
+
+_SETS: WeakKeyDictionary[RuleSet, dict[Launch | None, GuardSet]] = WeakKeyDictionary()
+
+
+def guard_set(rule_set: RuleSet, launch: Launch | None = None) -> GuardSet:
+    """Return the guards for the sessions of one launch, or without one all those of the project."""
+    known = _SETS.setdefault(rule_set, {})
+    if launch not in known:
+        known[launch] = GuardSet(_rules_for(rule_set, launch) if launch else rule_set.rules)
+    return known[launch]
+
+
+def all_guards(rule_set: RuleSet) -> Sequence[Guard]:
+    return guard_set(rule_set).guards
+
+
+def guards_for(rule_set: RuleSet, launch: Launch) -> Sequence[Guard]:
+    return guard_set(rule_set, launch).guards
+
+
+def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
+    room = MOST_MARKS
+    for rule in (rule for rule in rules if rule.marked.marks):
+        occurrences = Counter[Mark]()
+        for line, mark, block, fault in rule.marked.marks:
+            if (room := room - 1) < 0:
+                yield FaultyMark(rule, line, _PAST_LIMIT)
+                return
+            if mark is None or (fault := _fault_in_patterns(mark)):
+                yield FaultyMark(rule, line, f"{fault}, so it guards nothing" if ";" not in fault else fault)
+            else:
+                occurrences[mark] += 1
+                yield Guard(rule, line, mark, block, occurrences[mark])
+
+
+def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
+    """Return the rules that go to such a session, whether or not it has been sent them yet."""
+    native = [rule for rule in rule_set.native.get(launch, ()) if not rule.mirror]
+    own = {rule.real_path or rule.origin for rule in native}
+    return [*native, *(rule for rule in rule_set.managed if rule.is_for(launch.client) and rule.real_path not in own)]
+
+
+@lru_cache(maxsize=2 * MOST_MARKS)
+def _fault_in_patterns(mark: Mark) -> str:
+    globs = mark.patterns if mark.trigger == "edit" else mark.places
+    for glob in globs:
+        if fault := glob_fault(glob):
+            return f"has the glob `{one_line(glob, 60)}`, which {fault}"
+    if count_patterns(globs) + (0 if mark.trigger == "edit" else len(mark.patterns)) > MOST_PATTERNS:
+        return f"is past the limit of {MOST_PATTERNS} commands, globs and expressions"
+    for expression in mark.patterns if mark.trigger == "write" else ():
+        if fault := expression_fault(expression):
+            return f"has the expression `{one_line(expression, 60)}`, which {fault}"
+    return ""

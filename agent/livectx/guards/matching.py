@@ -1,0 +1,97 @@
+"""Which guards a tool call matches."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from livectx.guards.calls import Call, Change, Run, Surroundings
+from livectx.guards.commands import is_run
+from livectx.guards.expressions import is_added
+from livectx.guards.guard import Guard
+from livectx.guards.in_force import GuardSet
+from livectx.rules.globs import Scope, matches_path
+from livectx.text.paths import is_within
+
+_MOST_ARGUMENTS = 100
+
+
+class Match(NamedTuple):
+    """A match is a guard with the part of a call that it concerns."""
+
+    guard: Guard
+    command: str = ""
+    """In the mark's own words, so that nothing of the call is repeated."""
+    position: int = 0
+    """That of the command in the call's script."""
+    path: str = ""
+
+
+def find_matches(guards: GuardSet, call: Call) -> list[Match]:
+    """A guard matches each command that it concerns, and the first such file. When time runs out, no more match."""
+    found = list(_on_commands(guards, call)) if guards.by_program else []
+    for guard in guards.on_files if guards.on_files and call.changes else ():
+        for change in call.changes:
+            if call.around.is_late():
+                return found
+            if _concerns_change(guard, change, call.around):
+                found.append(Match(guard, path=change.path))
+                break
+    return found
+
+
+def is_in_scope(guard: Guard, path: str) -> bool:
+    return guard.rule.scope is None or guard.rule.scope.matches(path)
+
+
+def matches_globs(guard: Guard, globs: Sequence[str], path: str, root: str, user_home: str) -> bool:
+    """A glob counts from the project, and from the folder that the guard's file is for. It may also be absolute."""
+    if not is_within(path, root):
+        return matches_path(path, [user_home + glob[1:] if glob.startswith("~/") else glob for glob in globs if glob.startswith(("/", "~/"))])
+    folders = {root, guard.folder if guard.folder and is_within(guard.folder, root) else root}
+    inside = tuple(_from_root(glob, root, user_home) for glob in globs)
+    return any(Scope(folder, inside).matches(path) for folder in folders)
+
+
+def _from_root(glob: str, root: str, user_home: str) -> str:
+    whole = user_home + glob[1:] if glob.startswith("~/") else glob
+    return whole.removeprefix(root) if whole.startswith(f"{root}/") else glob
+
+
+def _on_commands(guards: GuardSet, call: Call) -> Iterator[Match]:
+    for run in call.runs:
+        for actual in run.invocations:
+            for guard in guards.by_program.get(actual.program, ()):
+                named = zip(guard.mark.patterns, guard.commands, strict=True)
+                words = next((words for words, wanted in named if is_run(wanted, actual)), None)
+                if words and _runs_in_scope(guard, run, call):
+                    yield Match(guard, words, run.position)
+            if call.around.is_late():
+                return
+
+
+def _runs_in_scope(guard: Guard, run: Run, call: Call) -> bool:
+    if guard.rule.scope is None:
+        return True
+    arguments = (word.partition("=")[2] if word.startswith("-") else word for word in run.command.words[1:])
+    paths = (call.path_in(run, word) for word in list(filter(None, arguments))[:_MOST_ARGUMENTS])
+    folder = call.folder_of(run)
+    # A folder is in scope if any file in it would be, as `web` is for `web/**`.
+    return any(is_in_scope(guard, path) or is_in_scope(guard, f"{path}/_") for path in (folder, *paths) if path)
+
+
+def _concerns_change(guard: Guard, change: Change, around: Surroundings) -> bool:
+    is_edit = guard.mark.trigger == "edit"
+    globs = guard.mark.patterns if is_edit else guard.mark.places
+
+    def is_concerned(path: str) -> bool:
+        if globs:
+            return matches_globs(guard, globs, path, around.root, around.user_home) and is_in_scope(guard, path)
+        return is_in_scope(guard, path)
+
+    if not (is_edit or change.parts) or not any(map(is_concerned, change.paths)):
+        return False
+    if is_edit:
+        return True
+    new = change.new_text
+    return new is not None and any(
+        is_added(expression, new, lambda: change.old_text, around.is_late) for expression in guard.mark.patterns
+    )

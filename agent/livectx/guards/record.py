@@ -1,0 +1,42 @@
+"""What guards remember about one session."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+
+class Reminder(NamedTuple):
+    """A reminder is text for a session, which stops nothing."""
+
+    id: str
+    """What the session counts as told of, once it has had the text."""
+    text: str
+    receipt: str
+    guard_id: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """The record is what a session has been told by guards and reminders. It holds no word of its calls."""
+
+    compacted_at: float = 0.0
+    told: frozenset[str] = frozenset()
+    """The reminders and interruptions that it has had since that compaction."""
+    interrupted_in_batch: frozenset[str] = frozenset()
+    tripped: frozenset[str] = frozenset()
+    """The ids of the guards that have ever refused or reminded it."""
+    refusals_in_a_row: Mapping[str, int] = field(default_factory=dict)
+
+    counted_from: int | None = None
+    """The size of its context, in tokens, from which the distance to the next reminder is counted."""
+    seen_lately: tuple[str, ...] = ()
+    """The ids of the blocks that it has been shown since it was first given its rules, the latest last."""
+
+    refused_calls: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The fingerprint of the call that each guard last refused. This and the following are not stored."""
+    waiting: tuple[Reminder, ...] = field(default=(), compare=False)
+    has_hook_before_tools: bool = field(default=False, compare=False)
+
+
+def after_compaction(record: Record, compacted_at: float) -> Record:
+    return replace(record, compacted_at=compacted_at, told=frozenset(), counted_from=None, seen_lately=())

@@ -1,0 +1,69 @@
+"""The reminder for a session that runs a command which an edit has taken out of its rules."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from livectx.guards import wording
+from livectx.guards.calls import Call
+from livectx.guards.commands import Invocation, invocations, is_run
+from livectx.guards.excerpts import Excerpt
+from livectx.guards.record import Reminder
+from livectx.rules.items import Item, Items
+from livectx.rules.model import Rule
+from livectx.rules.passages import Passage
+from livectx.rules.similarity import pair_passages
+from livectx.text.blocks import Block, whole_blocks
+from livectx.text.measure import digest
+from livectx.text.sentences import CODE_SPAN
+
+_SPAN = re.compile(CODE_SPAN)
+_PROGRAM = re.compile(r"[\w./-]*[A-Za-z][\w.+-]*")
+_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
+
+
+def replaced_commands(call: Call, superseded: Items, rules: Sequence[Rule]) -> Iterator[Reminder]:
+    """`superseded` is the text that the session once held, and `rules` are those in force."""
+    for item in (item for item in superseded.values() if item.replaced_by):
+        for position, parts in whole_blocks(item.blocks):
+            for wanted in _commands_in(parts[0]):
+                if wanted.program not in call.action.script or not _is_run_by(call, wanted):
+                    continue
+                successor = _successor(Passage(item, position, parts), item, rules)
+                if successor and not any(_names(rule, wanted.program) for rule in rules):
+                    command = " ".join((wanted.program, *wanted.arguments))
+                    text = wording.replaced_command(command, successor)
+                    yield Reminder(digest("replaced", wanted.program), text, wording.files_receipt([successor]))
+
+
+@lru_cache(maxsize=256)
+def _commands_in(block: Block) -> tuple[Invocation, ...]:
+    """Each has its subcommand and no other argument, so that `git push origin` does not stand for `git status`."""
+    spans = () if block.kind == "code" else (span.strip("`$ ").split() for span in _SPAN.findall(block.text))
+    found = (one for words in spans if words and _PROGRAM.fullmatch(words[0]) for one in invocations(words))
+    return tuple(Invocation(one.program, tuple(filter(_SUBCOMMAND.fullmatch, one.arguments[:1]))) for one in found)
+
+
+def _is_run_by(call: Call, wanted: Invocation) -> bool:
+    return any(is_run(wanted, actual) for run in call.runs for actual in run.invocations)
+
+
+def _successor(old: Passage, item: Item, rules: Sequence[Rule]) -> Excerpt | None:
+    ids = set(item.replaced_by)
+    new = [
+        Passage(rule.item, position, parts)
+        for rule in rules
+        if any(block.id in ids for block in rule.blocks)
+        for position, parts in whole_blocks(rule.blocks)
+        if parts[0].id in ids
+    ]
+    found = pair_passages([old], new, in_place=True).get(old)
+    return Excerpt(found.item, found.position) if found else None
+
+
+def _names(rule: Rule, program: str) -> bool:
+    """Only code counts, since `make`, `go` and `test` are also ordinary words."""
+    blocks = (block for block in rule.blocks if program in block.text)
+    code = (text for block in blocks for text in ([block.text] if block.kind == "code" else _SPAN.findall(block.text)))
+    return any(posixpath.basename(word) == program for text in code for word in re.split(r"[\s`;|&()'\"]+", text))

@@ -1,0 +1,103 @@
+"""livectx's own words in a refusal or a reminder. They quote the rule and its mark, and nothing of the call."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from livectx.guards.excerpts import Excerpt, quote
+from livectx.guards.guard import Guard
+from livectx.guards.matching import Match
+from livectx.guards.work import Shortfall
+from livectx.rules.wording import as_rule_text, names
+from livectx.text.controls import escaped_line
+from livectx.text.measure import one_line
+from livectx.text.paths import is_within
+
+_SHORTFALLS: Mapping[Shortfall, str] = {
+    "not run": "Run {} first: it has not been seen to succeed since the last edit.",
+    "failed": "The last call that ran {} failed. It has to succeed first.",
+    "piped": "Run {} without the pipe, which hides whether it succeeds.",
+    "background": "Run {} in the foreground, so that its result is known.",
+    "hidden": "Run {} as a call of its own: other commands in the call hid whether it succeeded.",
+    "unknown": "Run {} in the foreground and wait for it: the result of its last run is not known.",
+    "not joined": "Run {} first, or join it to what follows with `&&`, so that a failure stops the rest.",
+}
+
+
+def denial(guards: Sequence[Guard]) -> str:
+    advice = "The same call will be refused again. Find a way that keeps the rule, or ask the user."
+    return _refusal(guards, advice)
+
+
+def interruption(guards: Sequence[Guard]) -> str:
+    return _refusal(guards, "If the rule is kept, try again: this rule will not stop the call a second time.")
+
+
+def requirement(unmet: Mapping[Guard, Shortfall], *, is_stuck: bool) -> str:
+    ending = "This has been refused twice already, so stop and ask the user." if is_stuck else "Then try again."
+    return _refusal(list(unmet), f"{_shortfalls(unmet)} {ending}")
+
+
+def stop(unmet: Mapping[Guard, Shortfall]) -> str:
+    opening = f"livectx: this turn edited files, and {_rules(unmet)} not been kept yet." 
+    advice = f"{_shortfalls(unmet)} If that cannot be done, tell the user."
+    return "\n".join((opening, quote(guard.excerpt for guard in unmet), "", advice))
+
+
+def reminder(match: Match, root: str) -> str:
+    return f"livectx: a reminder of a rule that concerns {as_rule_text(_subject(match, root))}.\n{quote([match.guard.excerpt])}"
+
+
+def replaced_command(command: str, successor: Excerpt) -> str:
+    opening = f"livectx: the rules no longer name {as_rule_text(_code(command))}. The rule that did now reads:"
+    return f"{opening}\n{quote([successor])}"
+
+
+def distant_rules(excerpts: Iterable[Excerpt]) -> str:
+    return f"livectx: a reminder of rules that are still in force.\n{quote(excerpts)}"
+
+
+def refusal_receipt(match: Match, root: str) -> str:
+    return f"refused {_subject(match, root)} ({place(match.guard)})"
+
+
+def stop_receipt(guard: Guard) -> str:
+    return f"asked for {_code(guard.mark.required)} before the turn ends ({place(guard)})"
+
+
+def reminder_receipt(guard: Guard) -> str:
+    return f"reminded of {place(guard)}"
+
+
+def files_receipt(excerpts: Iterable[Excerpt]) -> str:
+    return f"reminded of {names(list(dict.fromkeys(excerpt.item.key for excerpt in excerpts)), 160)}"
+
+
+def place(guard: Guard) -> str:
+    return f"{names([guard.origin], 160)}:{guard.line}"
+
+
+def _refusal(guards: Sequence[Guard], advice: str) -> str:
+    opening = f"livectx: this call did not run, because of {'this rule' if _is_one(guards) else 'these rules'}."
+    return "\n".join((opening, quote(guard.excerpt for guard in guards), "", advice))
+
+
+def _rules(guards: Iterable[Guard]) -> str:
+    return "this rule has" if _is_one(guards) else "these rules have"
+
+
+def _is_one(guards: Iterable[Guard]) -> bool:
+    return len({guard.excerpt.block.id for guard in guards}) == 1
+
+
+def _shortfalls(unmet: Mapping[Guard, Shortfall]) -> str:
+    sentences = (_SHORTFALLS[lack].format(as_rule_text(_code(guard.mark.required))) for guard, lack in unmet.items())
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _subject(match: Match, root: str) -> str:
+    if match.command:
+        return _code(match.command)
+    return f"an edit of {_code(match.path[len(root) :].lstrip('/') if is_within(match.path, root) else match.path)}"
+
+
+def _code(text: str) -> str:
+    return f"`{escaped_line(one_line(text, 200))}`"

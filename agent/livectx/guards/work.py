@@ -1,0 +1,91 @@
+"""What a session and its subagents have edited in a project, and which required commands have succeeded since."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from livectx.clients.actions import Result
+from livectx.guards.calls import Call, Change, Run
+from livectx.guards.commands import Invocation, is_run, only_describes
+from livectx.text.paths import is_within
+
+Attempt = Literal["succeeded", "failed", "piped", "background", "hidden", "unknown"]
+"""What came of running a required command. With `hidden`, another command decided the call's status."""
+Shortfall = Attempt | Literal["not run", "not joined"]
+"""With `not joined`, the call itself runs the required command, and goes on whether or not that succeeds."""
+
+_MOST_PATHS = 200
+
+
+@dataclass(frozen=True)
+class Work:
+    """The work is what `require` goes by. Of the commands that were run, it keeps only the words of the marks."""
+
+    has_edited: bool = False
+    attempts: Mapping[str, Attempt] = field(default_factory=dict)
+    """Since the last edit."""
+    edited_in_turn: tuple[str, ...] = ()
+    was_asked_to_go_on: bool = False
+    was_prompted_since: bool = False
+
+
+def after_call(work: Work, call: Call, required: Mapping[str, Invocation]) -> Work:
+    """Return the work after a call that has run."""
+    if call.action.result is not Result.FAILED:
+        work = _after_edits(work, [change for change in _in_project(call) if change.position is None])
+    if not required:
+        return _after_edits(work, [change for change in _in_project(call) if change.position is not None])
+    for run in call.runs:
+        # The shell opens a command's output first, so `make test > log` is an edit, and then a run.
+        work = _after_edits(work, [change for change in _in_project(call) if change.position == run.position])
+        for words, wanted in required.items():
+            if work.attempts.get(words) != "succeeded" and _runs(run, wanted, call):
+                work = replace(work, attempts={**work.attempts, words: _attempt(run, call.action.result)})
+    return work
+
+
+def after_prompt(work: Work) -> Work:
+    return replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
+
+
+def shortfall(work: Work, words: str) -> Shortfall | None:
+    """Return why a required command does not count as having succeeded since the last edit, if it does not."""
+    attempt = work.attempts.get(words, "not run")
+    return None if attempt == "succeeded" or not work.has_edited else attempt
+
+
+def shortfall_in_call(work: Work, words: str, wanted: Invocation, call: Call, position: int) -> Shortfall | None:
+    """The same for the moment at which a call would come to one of its commands."""
+    found, edits = shortfall(work, words), {change.position for change in _in_project(call)}
+    needs = call.runs[position].command.needs
+    for run in call.runs[:position]:
+        if run.position in edits:
+            found = "not run"
+        if found and _runs(run, wanted, call):
+            found = None if run.position in needs else "piped" if run.command.status == "piped" else "not joined"
+    return found
+
+
+def _attempt(run: Run, result: Result) -> Attempt:
+    if run.command.status != "own":
+        return run.command.status
+    return "succeeded" if result is Result.SUCCEEDED else "failed" if result is Result.FAILED else "unknown"
+
+
+def _runs(run: Run, wanted: Invocation, call: Call) -> bool:
+    if not any(is_run(wanted, actual) and not only_describes(actual) for actual in run.invocations):
+        return False
+    folder = call.folder_of(run)
+    return folder is None or is_within(folder, call.around.root)
+
+
+def _in_project(call: Call) -> list[Change]:
+    root = call.around.root
+    return [one for one in call.changes if is_within(one.path, root) and not is_within(one.path, f"{root}/.git")]
+
+
+def _after_edits(work: Work, changes: list[Change]) -> Work:
+    if not changes:
+        return work
+    paths = dict.fromkeys((*work.edited_in_turn, *(change.path for change in changes)))
+    return replace(work, has_edited=True, attempts={}, edited_in_turn=tuple(paths)[-_MOST_PATHS:])
