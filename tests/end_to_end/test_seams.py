@@ -13,6 +13,7 @@ import asyncio, os, pathlib, sys
 if "run" in sys.argv:
     from livectx.clients.events import Moment
     from livectx.daemon.observers import OBSERVERS
+    from livectx.delivery.observers import Refusal
     from livectx.problems import Problem
     from livectx.services import health_of
     from livectx.sources.building import Place
@@ -54,7 +55,7 @@ if "run" in sys.argv:
             return [health_of("wiki", self.problems(), "the page")]
 
     class Warden:
-        name = "warden"
+        name, sees_skipped_subagents = "warden", False
 
         def __init__(self, resources):
             pass
@@ -63,8 +64,8 @@ if "run" in sys.argv:
             if event.prompt == "Raise.":
                 raise RuntimeError
             if event.moment is Moment.TURN_END:
-                return "Run the tests first."
-            return "Not that." if any("rm" in call.given.get("command", "") for call in event.calls) else None
+                return Refusal("Run the tests first.")
+            return Refusal("Not that.") if any("rm" in call.given.get("command", "") for call in event.calls) else None
 
     SOURCES["wiki"] = Wiki
     OBSERVERS.append(Warden)

@@ -74,7 +74,14 @@ class Announcer(Service):
             "line": guard.line,
             "outcome": outcome,
         }
-        logger.info("Guard {}:{} in {} session {}: {}", guard.origin, guard.line, session.key.client, session.key.id[:8], outcome)
+        logger.info(
+            "Guard {}:{} in {} session {}: {}",
+            guard.origin,
+            guard.line,
+            session.key.client,
+            session.key.id[:8],
+            outcome,
+        )
         self._stream.send(self._stream.make("guard", self._node, session.project, details))
 
     def problem_began(self, root: str | None, problem: Problem) -> None:

@@ -191,7 +191,9 @@ class Answerer:
             if not refusal:
                 return Outcome(session, None)
             answer = None
-        reminder = Response() if refusal or not conversation.takes_reminders(event) else self._remind(event, scene, answer)
+        reminder = (
+            Response() if refusal or not conversation.takes_reminders(event) else self._remind(event, scene, answer)
+        )
         receipts, text, notices = [refusal.receipt if refusal else reminder.receipt], reminder.text, list[str]()
         if answer:
             answer = replace(answer, text="\n\n".join(filter(None, (text, answer.text)))) if text else answer

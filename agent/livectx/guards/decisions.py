@@ -1,6 +1,6 @@
 """What becomes of a tool call that matches guards, and of a turn that is about to end."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from livectx.guards.calls import Call
 from livectx.guards.guard import Guard, invocation_of
 from livectx.guards.in_force import GuardSet
 from livectx.guards.matching import Match, is_in_scope
-from livectx.guards.record import Record, Reminder
+from livectx.guards.record import Record, Reminder, with_waiting
 from livectx.guards.work import Shortfall, Work, shortfall, shortfall_in_call
 
 Outcome = Literal["refused", "reminded", "insisted"]
@@ -37,13 +37,19 @@ def decide(matches: Sequence[Match], call: Call, record: Record, work: Work, *, 
     unmet = _unmet(matches, call, work)
     denying = _first_of_each(match for match in matches if match.guard.mark.strength == "deny")
     interrupting = _first_of_each(match for match in matches if match.guard.mark.strength == "interrupt")
-    untold = [match for match in interrupting if match.guard.wording_id not in record.told - record.interrupted_in_batch]
+    untold = [
+        match for match in interrupting if match.guard.wording_id not in record.told - record.interrupted_in_batch
+    ]
     # The calls of one batch are written before any refusal is read, so a repeat among them insists on nothing.
-    objecting = [match.guard for match in (*denying, *unmet, *interrupting) if match.guard.wording_id not in record.interrupted_in_batch]
+    objecting = [
+        match.guard
+        for match in (*denying, *unmet, *interrupting)
+        if match.guard.wording_id not in record.interrupted_in_batch
+    ]
     insisted_on = [guard for guard in objecting if record.refused_calls.get(guard.id) == call.fingerprint]
     record = _without_past_refusals(record, insisted_on, set(matched) - {match.guard for match in unmet})
     if not (refusing := (denying or list(unmet) or untold)[:_MOST_QUOTED]):
-        return Decision(with_reminders(matches, record, call.around.root), matched, (), insisted_on)
+        return Decision(with_waiting(record, _reminders(matches, call.around.root)), matched, (), insisted_on)
     guards = [match.guard for match in refusing]
     if denying:
         reason = wording.denial(guards)
@@ -58,17 +64,9 @@ def decide(matches: Sequence[Match], call: Call, record: Record, work: Work, *, 
         record = replace(record, told=record.told | told, interrupted_in_batch=in_batch)
     calls = {**record.refused_calls, **dict.fromkeys((guard.id for guard in guards), call.fingerprint)}
     record = replace(after_quoting(record, guards), refused_calls=calls)
-    return Decision(record, matched, guards, insisted_on, reason, wording.refusal_receipt(refusing[0], call.around.root))
-
-
-def with_reminders(matches: Iterable[Match], record: Record, root: str) -> Record:
-    """Return the record with a reminder waiting for each `remind` guard that the session has not been told of."""
-    for match in (match for match in matches if match.guard.mark.strength == "remind"):
-        guard = match.guard
-        if guard.wording_id not in record.told and all(one.id != guard.wording_id for one in record.waiting):
-            reminder = Reminder(guard.wording_id, wording.reminder(match, root), wording.reminder_receipt(guard), guard.id)
-            record = replace(record, waiting=(*record.waiting, reminder))
-    return record
+    return Decision(
+        record, matched, guards, insisted_on, reason, wording.refusal_receipt(refusing[0], call.around.root)
+    )
 
 
 def decide_stop(guards: GuardSet, record: Record, work: Work, *, is_continued: bool) -> tuple[Decision, Work]:
@@ -79,7 +77,9 @@ def decide_stop(guards: GuardSet, record: Record, work: Work, *, is_continued: b
     if work.was_asked_to_go_on and (is_continued or not work.was_prompted_since):
         return Decision(record), replace(work, was_prompted_since=False)
     matched = [guard for guard in guards.on_stop if any(is_in_scope(guard, path) for path in work.edited_in_turn)]
-    unmet = dict([(guard, found) for guard in matched if (found := shortfall(work, guard.mark.required))][:_MOST_QUOTED])
+    unmet = dict(
+        [(guard, found) for guard in matched if (found := shortfall(work, guard.mark.required))][:_MOST_QUOTED]
+    )
     work = replace(work, was_asked_to_go_on=bool(unmet), was_prompted_since=False)
     if not unmet:
         return Decision(record, matched), work
@@ -92,11 +92,19 @@ def after_quoting(record: Record, guards: Sequence[Guard]) -> Record:
     return replace(record, tripped=record.tripped.union(guard.id for guard in guards))
 
 
+def _reminders(matches: Iterable[Match], root: str) -> Iterator[Reminder]:
+    for match in _first_of_each(match for match in matches if match.guard.mark.strength == "remind"):
+        guard = match.guard
+        yield Reminder(guard.wording_id, wording.reminder(match, root), wording.reminder_receipt(guard), guard.id)
+
+
 def _unmet(matches: Sequence[Match], call: Call, work: Work) -> dict[Match, Shortfall]:
     found: dict[Guard, tuple[Match, Shortfall]] = {}
     for match in (match for match in matches if match.guard.mark.strength == "require"):
         words = match.guard.mark.required
-        if match.guard not in found and (lack := shortfall_in_call(work, words, invocation_of(words), call, match.position)):
+        if match.guard not in found and (
+            lack := shortfall_in_call(work, words, invocation_of(words), call, match.position)
+        ):
             found[match.guard] = match, lack
     return dict(found.values())
 

@@ -45,7 +45,10 @@ def is_in_scope(guard: Guard, path: str) -> bool:
 def matches_globs(guard: Guard, globs: Sequence[str], path: str, root: str, user_home: str) -> bool:
     """A glob counts from the project, and from the folder that the guard's file is for. It may also be absolute."""
     if not is_within(path, root):
-        return matches_path(path, [user_home + glob[1:] if glob.startswith("~/") else glob for glob in globs if glob.startswith(("/", "~/"))])
+        return matches_path(
+            path,
+            [user_home + glob[1:] if glob.startswith("~/") else glob for glob in globs if glob.startswith(("/", "~/"))],
+        )
     folders = {root, guard.folder if guard.folder and is_within(guard.folder, root) else root}
     inside = tuple(_from_root(glob, root, user_home) for glob in globs)
     return any(Scope(folder, inside).matches(path) for folder in folders)

@@ -1,6 +1,6 @@
 """What guards remember about one session."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -40,3 +40,9 @@ class Record:
 
 def after_compaction(record: Record, compacted_at: float) -> Record:
     return replace(record, compacted_at=compacted_at, told=frozenset(), counted_from=None, seen_lately=())
+
+
+def with_waiting(record: Record, reminders: Iterable[Reminder]) -> Record:
+    """Return the record with those of the reminders waiting that the session has not had."""
+    new = {one.id: one for one in (*record.waiting, *reminders) if one.id not in record.told}
+    return replace(record, waiting=tuple(new.values())) if new else record

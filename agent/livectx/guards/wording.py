@@ -37,13 +37,14 @@ def requirement(unmet: Mapping[Guard, Shortfall], *, is_stuck: bool) -> str:
 
 
 def stop(unmet: Mapping[Guard, Shortfall]) -> str:
-    opening = f"livectx: this turn edited files, and {_rules(unmet)} not been kept yet." 
+    opening = f"livectx: this turn edited files, and {_rules(unmet)} not been kept yet."
     advice = f"{_shortfalls(unmet)} If that cannot be done, tell the user."
     return "\n".join((opening, quote(guard.excerpt for guard in unmet), "", advice))
 
 
 def reminder(match: Match, root: str) -> str:
-    return f"livectx: a reminder of a rule that concerns {as_rule_text(_subject(match, root))}.\n{quote([match.guard.excerpt])}"
+    opening = f"livectx: a reminder of a rule that concerns {as_rule_text(_subject(match, root))}."
+    return f"{opening}\n{quote([match.guard.excerpt])}"
 
 
 def replaced_command(command: str, successor: Excerpt) -> str:

@@ -50,8 +50,8 @@ def after_prompt(work: Work) -> Work:
 
 def shortfall(work: Work, words: str) -> Shortfall | None:
     """Return why a required command does not count as having succeeded since the last edit, if it does not."""
-    attempt = work.attempts.get(words, "not run")
-    return None if attempt == "succeeded" or not work.has_edited else attempt
+    attempt = work.attempts.get(words)
+    return None if attempt == "succeeded" or not work.has_edited else attempt or "not run"
 
 
 def shortfall_in_call(work: Work, words: str, wanted: Invocation, call: Call, position: int) -> Shortfall | None:

@@ -45,7 +45,14 @@ def managed_rule(place: Place, root: str, settings: FrontMatter, text: str, mark
     return _remembered(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
 
 
-def native_rule(place: Place, loading: Loading, settings: FrontMatter, text: str, imports: tuple[str, ...], mark_lines: tuple[int, ...]) -> Rule:
+def native_rule(
+    place: Place,
+    loading: Loading,
+    settings: FrontMatter,
+    text: str,
+    imports: tuple[str, ...],
+    mark_lines: tuple[int, ...],
+) -> Rule:
     rule, given = _rule(place, settings, text, without_import_lines(without_marks(text), imports), mark_lines)
     rule = replace(
         rule,

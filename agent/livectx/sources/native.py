@@ -98,7 +98,9 @@ class NativeReading:
         rule = None
         if text.strip() or not copies:
             place = Place(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
-            rule = scan.memo(native_rule, place, loading, settings, text, silent, scan.memo(lines_in_file, text, whole_text))
+            rule = scan.memo(
+                native_rule, place, loading, settings, text, silent, scan.memo(lines_in_file, text, whole_text)
+            )
             scan.admit(file.path, rule)
         # Only now is it certain that this text, and not the last good one, is in force.
         self._copies.update({copy.source: (copy, file.path, loading) for copy in copies})

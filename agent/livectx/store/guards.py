@@ -61,12 +61,18 @@ class GuardStore:
         where: dict[str, object] = {"session": encode_key(key), "root": root}
         rows = self._database.query("SELECT content FROM guard_states WHERE session = ? AND root = ?", *where.values())
         with suppress(UnreadableRowError):
-            return self._database.decode_row("guard_states", where, lambda: decode(json.loads(rows[0][0]))) if rows else None
+            return (
+                self._database.decode_row("guard_states", where, lambda: decode(json.loads(rows[0][0])))
+                if rows
+                else None
+            )
         return None
 
     def _save(self, key: SessionKey, root: str, content: Json) -> None:
         row = (encode_key(key), root, json.dumps(content))
-        self._database.write_soon(lambda connection: connection.execute("REPLACE INTO guard_states VALUES (?, ?, ?)", row))
+        self._database.write_soon(
+            lambda connection: connection.execute("REPLACE INTO guard_states VALUES (?, ?, ?)", row)
+        )
 
 
 def _encode_record(record: Record) -> Json:

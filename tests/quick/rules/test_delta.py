@@ -145,7 +145,7 @@ def test_ordinary_text_is_not_taken_for_a_forgery():
 
 def test_a_name_cannot_start_a_line_or_steer_the_terminal():
     (answer,) = answers(items({"a\x1b[2J\nb.md": "Text."}), {})
-    assert answer.receipt == "livectx: a\\x1b[2J\\nb.md +1"
+    assert answer.receipt == "a\\x1b[2J\\nb.md +1"
     assert answer.text.splitlines()[1] == "[a\\x1b[2J\\nb.md]"
 
 

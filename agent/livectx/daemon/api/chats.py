@@ -164,4 +164,6 @@ def _rule_texts(project: Project, current_file: str | None) -> list[str]:
     """A rule with a scope counts only if the current file is in it."""
     path = PathFinder(project.root, project.root).absolute((current_file or "").replace("\0", ""))
     rules = (rule for rule in project.rule_set.rules if rule.scope is None or (path and rule.scope.matches(path)))
-    return ["\n".join(block.text for block in rule.blocks) if rule.on_request else rule.sent_text.strip() for rule in rules]
+    return [
+        "\n".join(block.text for block in rule.blocks) if rule.on_request else rule.sent_text.strip() for rule in rules
+    ]

@@ -1,7 +1,7 @@
 """Putting each tool call to the guards, and giving sessions their reminders."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from livectx.clients import CLIENTS
@@ -9,25 +9,23 @@ from livectx.clients.actions import Result
 from livectx.clients.events import HookEvent, Moment, Response
 from livectx.config import Config
 from livectx.daemon.observers.guard_states import GuardStates
+from livectx.daemon.observers.reminders import SEPARATOR, Reminders
 from livectx.daemon.observers.resources import Resources
 from livectx.delivery.observers import Refusal, Scene
 from livectx.delivery.surroundings import DiskSurroundings
-from livectx.guards import decisions, distance, work
+from livectx.guards import decisions, work
 from livectx.guards.calls import Call
 from livectx.guards.decisions import Decision, Outcome
 from livectx.guards.guard import Guard
-from livectx.guards.in_force import GuardSet, guard_set
-from livectx.guards.matching import find_matches
-from livectx.guards.record import Record, Reminder, after_compaction
+from livectx.guards.in_force import guard_set
+from livectx.guards.matching import Match, find_matches
+from livectx.guards.record import Record, after_compaction, with_waiting
 from livectx.guards.replaced_commands import replaced_commands
 from livectx.guards.work import Work
 from livectx.rules.answer import Answer
 from livectx.services import Service
 from livectx.sessions.state import Session, SessionKey
 from livectx.store.guards import Counts, GuardStore
-from livectx.text.measure import size
-
-_SEPARATOR = "\n\n"
 
 
 class Guards(Service):
@@ -49,19 +47,20 @@ class Guards(Service):
         session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
         top = SessionKey(session.key.client, event.top_session or session.key.id)
         guards, around = guard_set(scene.rule_set, session.launch), DiskSurroundings(session.project, scene.finder)
-        record, done = _at_event(self._states.record(session.key), self._states.work(top, session.project), event, session)
+        record, done = self._states.record(session.key), self._states.work(top, session.project)
+        record, done = _at_event(record, done, event, session)
         decision = Decision(record)
-        for action in conversation.actions(event, scene.finder):
-            call = Call(action, around)
-            if action.result is not Result.NOT_RUN_YET:
+        for call in (Call(action, around) for action in conversation.actions(event, scene.finder)):
+            if call.action.result is not Result.NOT_RUN_YET:
                 done = work.after_call(done, call, guards.required)
-                decision = self._after_call(guards, call, decision.record, session)
             elif not (decision.reason or scene.is_late()):
-                matches = find_matches(guards, call)
-                decision = decisions.decide(matches, call, decision.record, done, marks_batches=conversation.marks_batches)
-                if not decision.reason:
-                    decision = decision._replace(record=_with_replaced_commands(decision.record, call, guards, session))
-                self._report(session, decision)
+                decision = self._decide(find_matches(guards, call), call, scene, decision.record, done)
+        if event.moment is Moment.STEP and not record.has_hook_before_tools:
+            # Where no hook runs before a tool, a reminder can still come with its result.
+            actions = (one for call in event.calls for one in conversation.actions_of(call, event, scene.finder))
+            for call in (Call(action, around) for action in actions):
+                matches = [match for match in find_matches(guards, call) if match.guard.mark.strength == "remind"]
+                decision = self._decide(matches, call, scene, decision.record, done)
         if event.moment is Moment.TURN_END and top == session.key and not scene.is_late():
             decision, done = decisions.decide_stop(guards, record, done, is_continued=event.is_continued)
             self._report(session, decision)
@@ -71,51 +70,24 @@ class Guards(Service):
 
     def remind(self, event: HookEvent, scene: Scene, answer: Answer | None, room: int) -> Response:
         session = scene.session
-        guards, record = guard_set(scene.rule_set, session.launch), self._states.record(session.key)
-        given = list[Reminder]()
-        for reminder in record.waiting:
-            if (needed := size(reminder.text) + len(_SEPARATOR)) <= room:
-                given, room = [*given, reminder], room - needed
-        reminding = [guard for guard in guards.guards if any(guard.id == one.guard_id for one in given)] if given else []
-        if given:
-            waiting = tuple(one for one in record.waiting if one not in given)
-            record = replace(record, waiting=waiting, told=record.told.union(one.id for one in given))
-            record = decisions.after_quoting(record, reminding)
-            self._tell(session, reminding, "reminded")
-        just_sent = {*_new_blocks(session, answer), *(guard.excerpt.block.id for guard in reminding)}
-        record, distant = self._by_distance(event, scene, record, just_sent, room)
-        self._states.keep_record(session.key, record)
-        given += [distant] if distant else []
-        return Response(_SEPARATOR.join(one.text for one in given), "; ".join(one.receipt for one in given))
+        found = Reminders(session, guard_set(scene.rule_set, session.launch), self._states.record(session.key), room)
+        found.add_waiting()
+        found.add_by_distance(event, answer, self._config.reminders)
+        self._states.keep_record(session.key, found.record)
+        self._tell(session, found.from_guards, "reminded")
+        receipts = dict.fromkeys(one.receipt for one in found.given)
+        return Response(SEPARATOR.join(one.text for one in found.given), "; ".join(receipts))
 
-    def _after_call(self, guards: GuardSet, call: Call, record: Record, session: Session) -> Decision:
-        """Where no hook runs before a tool, a reminder can still come with its result."""
-        if record.has_hook_before_tools:
-            return Decision(record)
-        matches = [match for match in find_matches(guards, call) if match.guard.mark.strength == "remind"]
-        record = decisions.with_reminders(matches, record, session.project)
-        matched = list(dict.fromkeys(match.guard for match in matches))
-        self._report(session, decision := Decision(_with_replaced_commands(record, call, guards, session), matched))
-        return decision
-
-    def _by_distance(
-        self, event: HookEvent, scene: Scene, record: Record, just_sent: set[str], room: int
-    ) -> tuple[Record, Reminder | None]:
-        session, settings = scene.session, self._config.reminders
-        guards, conversation = guard_set(scene.rule_set, session.launch), CLIENTS[session.key.client].conversation
-        if settings.every_tokens is None or not distance.has_any(guards, record):
-            return record, None
-        if just_sent and record.counted_from is not None:
-            record = distance.after_seeing(record, just_sent)
-        # The hook after the tool is soon enough, unless text that is given there is not kept.
-        moments = (Moment.PROMPT, Moment.STEP) if conversation.persists else (Moment.BEFORE_TOOL,)
-        if event.moment not in moments or (tokens := conversation.context_tokens(event)) is None:
-            return record, None
-        record = distance.after_measuring(record, tokens)
-        if tokens - (record.counted_from or 0) < settings.every_tokens or room < conversation.cap // 2:
-            return record, None
-        held = session.context.ledger if conversation.persists else session.shown
-        return distance.remind(guards, replace(record, counted_from=tokens), held, just_sent, settings.most_tokens, room - len(_SEPARATOR))
+    def _decide(self, matches: Sequence[Match], call: Call, scene: Scene, record: Record, done: Work) -> Decision:
+        session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
+        decision = decisions.decide(matches, call, record, done, marks_batches=conversation.marks_batches)
+        self._report(session, decision)
+        if decision.reason or not call.action.script:
+            return decision
+        rules = guard_set(scene.rule_set, session.launch).rules
+        return decision._replace(
+            record=with_waiting(decision.record, replaced_commands(call, session.context.withdrawn, rules))
+        )
 
     def _report(self, session: Session, decision: Decision) -> None:
         if not decision.matched:
@@ -147,19 +119,3 @@ def _at_event(record: Record, done: Work, event: HookEvent, session: Session) ->
         # The call that it was for never came to a result.
         record = replace(record, waiting=())
     return record, work.after_prompt(done) if is_prompt and not (event.agent or event.top_session) else done
-
-
-def _with_replaced_commands(record: Record, call: Call, guards: GuardSet, session: Session) -> Record:
-    for reminder in replaced_commands(call, session.context.withdrawn, guards.rules) if call.action.script else ():
-        if reminder.id not in record.told and all(one.id != reminder.id for one in record.waiting):
-            record = replace(record, waiting=(*record.waiting, reminder))
-    return record
-
-
-def _new_blocks(session: Session, answer: Answer | None) -> set[str]:
-    found, ledger = set[str](), session.context.ledger
-    for key in answer.changed if answer else ():
-        if answer and key in answer.ledger:
-            held = ledger[key].blocks if key in ledger else ()
-            found |= {block.id for block in answer.ledger[key].blocks} - {block.id for block in held}
-    return found
