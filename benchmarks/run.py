@@ -28,6 +28,7 @@ USUAL_PARTS = {
     "team": "team_speed:figures",
     "chat": "chat_speed:figures",
     "extraction": "chat_extraction:figures",
+    "guard-accuracy": "guard_accuracy:figures",
     "limits": "limits:figures",
 }
 PARTS = USUAL_PARTS | {"soak": "soak:figures"}

@@ -17,12 +17,14 @@ def _table(**flags: str) -> dict[str, frozenset[str]]:
 
 _TAKE_A_VALUE = _table(
     git="--message --grep --author --git-dir --work-tree",
+    gradle="-D -P",
+    gradlew="-D -P",
     kubectl="-n --namespace --context -l --selector -o --output",
     make="-C --directory -f --file",
     npm="--prefix -w --workspace",
     pnpm="-C --dir -F --filter",
     pytest="-k -m -p -c -o -W",
-)
+) | {f"git {subcommand}": frozenset({"-m", "-F"}) for subcommand in ("commit", "merge", "stash", "tag")}
 _TAKE_NO_VALUE = _table(
     git="--no-pager -P --paginate --bare --no-optional-locks --force --hard",
     make="-s --silent -k --keep-going -B --always-make",
@@ -37,7 +39,7 @@ _LETTERS = re.compile(r"-[A-Za-z][A-Za-z0-9]*")
 _FLAG = re.compile(r"--?[^\s=-][^\s=]*(?==|\Z)")
 
 _DESCRIBING = frozenset(
-    {"--help", "-help", "-h", "--dry-run", "--dryrun", "--collect-only", "--list", "--listTests", "--list-tests"}
+    {"--help", "-help", "--dry-run", "--dryrun", "--collect-only", "--list", "--listTests", "--list-tests"}
 )
 _DESCRIBING_BY_PROGRAM = _table(
     cargo="--no-run -V",
@@ -111,10 +113,10 @@ def _has_describing_flag(actual: Invocation) -> bool:
     # A runner such as `npm test -- --help` hands on the flags after `--`.
     given = _arguments(Invocation(actual.program, tuple(word for word in actual.arguments if word != "--")))
     flags = {argument.flag for argument in given}
-    # `--version 2` chooses a version.
-    with_value = {argument.flag or argument.after for argument in given if argument.text and argument.text[0].isdigit()}
+    # `--version 2` chooses a version, and `-h db` a host.
+    alone = flags - {argument.flag or argument.after for argument in given if argument.text}
     own = _DESCRIBING_BY_PROGRAM.get(actual.program, frozenset())
-    return bool(flags & (_DESCRIBING | own)) or "--version" in flags - with_value
+    return bool(flags & (_DESCRIBING | own) or alone & {"--version", "-h"})
 
 
 def _starts_with(words: Sequence[_Argument], operands: Sequence[str | None]) -> bool:
@@ -138,12 +140,13 @@ def _arguments(invocation: Invocation) -> list[_Argument]:
         elif flags := _flags(word, program, valued):
             *others, (flag, value) = flags
             if value is None and flag in valued:
-                value = next(words, "")
+                value = next(words, None)
             found += [*(_Argument(*other) for other in others), _Argument(flag, value)]
             after = flag if value is None and flag not in plain else None
         else:
             found.append(_Argument(None, word, after))
             after = None
+            valued |= _TAKE_A_VALUE.get(f"{program} {word}", frozenset())
     return found
 
 

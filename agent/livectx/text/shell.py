@@ -248,8 +248,8 @@ class _Reader:
         needs = positions(known, range(max(position - FARTHEST_NEED, 0), position))
         self._commands.append(Command(words, self._place.folder, reads, writes, data, inner and inner.text, needs))
         self._place = moved(self._place, words)
-        success, failure = self._inner_script(inner, before) if inner else self._builtin(words, before)
-        return Outcome(success | success_of(position), failure)
+        success, failure = self._inner_script(inner, before) if inner else Outcome.unknown(known)
+        return self._builtin(words, before, Outcome(success | success_of(position), failure))
 
     def _substitutions(self, node: "Node", before: Outcome) -> None:
         if node.type in _SUBSTITUTIONS:
@@ -268,12 +268,12 @@ class _Reader:
         self._place = place
         return Outcome(success & ~OPTIONS | before.either if inner.gives_status else before.either, before.either)
 
-    def _builtin(self, words: tuple[str, ...], before: Outcome) -> Outcome:
-        """Follow the commands that change how the shell goes on. Any other may succeed or fail."""
+    def _builtin(self, words: tuple[str, ...], before: Outcome, after: Outcome) -> Outcome:
+        """Follow the commands that change how the shell goes on. The outcome of any other is `after`."""
         known = before.either
         match words:
             case ("set", *options):
-                return Outcome.unknown(with_options(known, options))
+                return Outcome(with_options(after.success, options), with_options(known, options))
             case ("exit",) | ("exit", "$?"):
                 self._at_early_success &= before.success
                 return Outcome(NEVER, NEVER)
@@ -281,8 +281,8 @@ class _Reader:
                 self._at_early_success &= NEVER if _FAILING_STATUS.fullmatch(status) else known
                 return Outcome(NEVER, NEVER)
             case ("exec", _, *_):
-                self._at_early_success &= known | success_of(len(self._commands) - 1)
+                self._at_early_success &= after.success
                 return Outcome(NEVER, NEVER)
             case ("trap", action, *_) if "exit" in action:
                 self._at_early_success &= known
-        return Outcome.unknown(known)
+        return after

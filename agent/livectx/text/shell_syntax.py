@@ -26,6 +26,13 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|(["$`\\]))')
 
 _LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
+_HERE_DOCUMENT = re.compile(
+    rb"""(?<!<)<<(?P<tabs>-?) ?['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?(?P<errors> 2>(?:&1|/dev/null)(?= *\|)|)"""
+)
+# The grammar knows no compound after `time` or `!`, and then takes the word that closes it for a program.
+_TIME_OF_COMPOUND = re.compile(rb"(?:^|(?<=[;&|(] ))time(?= (?:\{|for|while|until|if)\s)", re.MULTILINE)
+_CLOSING_WORDS = frozenset({b"}", b"done", b"fi", b"esac"})
+_ESCAPED_LETTER = re.compile(rb"\\[A-Za-z]")
 _ASSIGNMENT = re.compile(rb"\s*[A-Za-z_]\w*=")
 
 # Types of node in the grammar.
@@ -140,6 +147,8 @@ class _Grouper:
                 self.end_chain()
                 stage = self._new_stage()
             end = part.end_byte
+            if not stage.words and self._source[part.start_byte : end] in _CLOSING_WORDS:
+                raise UnreadableError
             if part.type == "subshell":
                 stage.compound = part
             elif not stage.words and _ASSIGNMENT.match(self._source, part.start_byte, end):
@@ -199,8 +208,10 @@ def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]
         raise UnreadableError
     from tree_sitter import Parser
 
+    shown = _TIME_OF_COMPOUND.sub(b"    ", _with_plain_here_documents(source)).translate(_AS_ASCII)
+
     def read(offset: int, _: object) -> bytes:
-        return b"" if is_late() else source[offset : offset + _CHUNK_BYTES].translate(_AS_ASCII)
+        return b"" if is_late() else shown[offset : offset + _CHUNK_BYTES]
 
     try:
         # A parser belongs to one thread. It stops at the first error, since recovering from one is its slowest work.
@@ -210,6 +221,27 @@ def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]
     if tree.root_node.has_error or is_late():
         raise UnreadableError
     return tree.root_node
+
+
+def _with_plain_here_documents(source: bytes) -> bytes:
+    """Replace what the grammar misreads around here-documents. The length stays, so words are cut from the real text.
+
+    The grammar fails at `<<EOF 2>&1 | tail`, takes a first line that starts with a backslash for arguments, and ends
+    the text at any line that merely starts with the delimiter.
+    """
+    if b"<<" not in source:
+        return source
+    lines, opening = source.split(b"\n"), None
+    for at, line in enumerate(lines):
+        if opening is None:
+            if opening := _HERE_DOCUMENT.search(line):
+                start, end = opening.span("errors")
+                lines[at] = line[:start] + b" " * (end - start) + line[end:]
+        elif line.removesuffix(b"\r").lstrip(b"\t" if opening["tabs"] else b"") == opening["delimiter"]:
+            opening = None
+        elif (text := line.lstrip()).startswith(opening["delimiter"]) or _ESCAPED_LETTER.match(text):
+            lines[at] = line.removesuffix(text) + b"." + text[1:]
+    return b"\n".join(lines)
 
 
 def unquoted(node: "Node", source: bytes) -> str:

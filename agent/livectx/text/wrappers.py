@@ -35,9 +35,10 @@ _NPM = _wrapper("-p --package -w --workspace --prefix -c --call --registry")
 _PNPM = _wrapper("-C --dir -F --filter --package")
 _CONDA = _wrapper("-n --name -p --prefix --cwd")
 _TIMEOUT = _wrapper("-s --signal -k --kill-after", operands=1)
+_COMPOSE = _wrapper("-e --env -u --user -w --workdir -v --volume -p --publish --name --entrypoint --index", operands=1)
 _PLAIN = _wrapper()
 
-# A name of two words is a program and its subcommand. The flags may stand before the subcommand too.
+# A name of several words is a program and its subcommands.
 _WRAPPERS = {
     "builtin": _PLAIN,
     "caffeinate": _wrapper("-t -w"),
@@ -70,6 +71,13 @@ _WRAPPERS = {
     "bunx": _NPM,
     "conda run": _CONDA,
     "corepack": _PLAIN,
+    "coverage run": _wrapper("--source --include --omit --rcfile --data-file --context --concurrency"),
+    "docker compose exec": _COMPOSE,
+    "docker compose run": _COMPOSE,
+    "docker exec": _wrapper("-e --env --env-file -u --user -w --workdir", operands=1),
+    "docker-compose exec": _COMPOSE,
+    "docker-compose run": _COMPOSE,
+    "git submodule foreach": _PLAIN,
     "direnv exec": _wrapper(operands=1),
     "hatch run": _wrapper("-e --env"),
     "mamba run": _CONDA,
@@ -88,11 +96,23 @@ _WRAPPERS = {
     "yarn dlx": _wrapper("-p --package"),
     "yarn exec": _wrapper("--cwd"),
 }
-_FLAGS_BY_PROGRAM = {name.partition(" ")[0]: wrapper for name, wrapper in _WRAPPERS.items()}
+_COMPOSE_FLAGS = _wrapper("-f --file -p --project-name --profile --env-file --project-directory")
+# The flags that may stand before a subcommand. Most programs take the same ones there as after it.
+_BEFORE_SUBCOMMAND = {name.rpartition(" ")[0]: wrapper for name, wrapper in _WRAPPERS.items() if " " in name} | {
+    "docker": _wrapper("-c --context -H --host"),
+    "docker compose": _COMPOSE_FLAGS,
+    "docker-compose": _COMPOSE_FLAGS,
+    "git": _wrapper("-C -c"),
+}
+# These run any word that is not a subcommand of theirs. Only the subcommands that share a program's name matter.
+_RUN_ANY_WORD = frozenset({"pnpm", "yarn"})
+_THEIR_SUBCOMMANDS = frozenset(
+    {"env", "import", "init", "install", "link", "ln", "ls", "patch", "rm", "test", "unlink"}
+)
 # These take a package, whose name may have a version after it.
 _PACKAGE_RUNNERS = frozenset({"bun", "bunx", "corepack", "npm", "npx", "pipx", "pnpm", "uvx", "yarn"})
 # These can succeed although the command failed, or was never started.
-_HIDE_STATUS = frozenset({"find", "setsid", "watch", "xargs"})
+_HIDE_STATUS = frozenset({"find", "git", "setsid", "watch", "xargs"})
 _PYTHON_FLAGS = _wrapper("-W -X", idle="-c -h -V")
 
 
@@ -132,9 +152,11 @@ def runs(words: Sequence[str]) -> list[Run]:
 
 
 def inner_script(words: Sequence[str], given: str | None) -> InnerScript | None:
-    """Return the script of `eval`, of `bash -c`, or of a shell whose input is the text `given`."""
+    """Return the script of `eval`, `trap` or `bash -c`, or of a shell whose input is the text `given`."""
     if len(words) > 1 and words[0] == "eval":
         return InnerScript(" ".join(words[1:]), in_same_shell=True)
+    if len(words) > 2 and words[0] == "trap" and not words[1].startswith("-"):
+        return InnerScript(words[1], gives_status=False)
     shell = next((run for run in runs(words) if run.program in _SHELLS), None)
     if shell is None:
         return None
@@ -154,19 +176,23 @@ def _wrapped(run: Run) -> Iterator[Words]:
         yield from _find_actions(run.arguments)
     elif _PYTHON.fullmatch(run.program):
         yield _python_module(run.arguments)
-    elif run.program in _FLAGS_BY_PROGRAM and (words := _command_of(run.program, run.arguments)):
+    elif words := _command_of(run.program, run.arguments):
         yield (_PACKAGE_VERSION.sub("", words[0]), *words[1:]) if run.program in _PACKAGE_RUNNERS else words
 
 
-def _command_of(program: str, arguments: Words) -> Words:
-    wrapper = _WRAPPERS.get(program)
-    if wrapper is None:
-        rest = _after_flags(arguments, _FLAGS_BY_PROGRAM[program])
-        if not rest or not (wrapper := _WRAPPERS.get(f"{program} {rest[0]}")):
-            return ()
-        arguments = rest[1:]
-    words = _after_flags(arguments, wrapper)[wrapper.operands :]
-    return next((words[at:] for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), ())
+def _command_of(name: str, arguments: Words) -> Words:
+    if wrapper := _WRAPPERS.get(name):
+        words = _after_flags(arguments, wrapper)[wrapper.operands :]
+        # In `env $(cat .env) make`, the substitution gives assignments.
+        skipped = ("$(",) if name == "env" else ()
+        starts = (at for at, word in enumerate(words) if not (_ASSIGNMENT.match(word) or word.startswith(skipped)))
+        return words[next(starts, len(words)) :]
+    if name not in _BEFORE_SUBCOMMAND or not (words := _after_flags(arguments, _BEFORE_SUBCOMMAND[name])):
+        return ()
+    longer = f"{name} {words[0]}"
+    if name in _RUN_ANY_WORD and longer not in _WRAPPERS:
+        return () if words[0] in _THEIR_SUBCOMMANDS else words
+    return _command_of(longer, words[1:])
 
 
 def _after_flags(arguments: Words, wrapper: _Wrapper) -> Words:

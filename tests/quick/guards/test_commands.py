@@ -1,8 +1,12 @@
+import random
 import shlex
 
 import pytest
 
 from livectx.guards.commands import Invocation, invocations, is_run, only_describes
+from livectx.text.wrappers import MOST_WRAPPERS
+from support import needs
+from support.guard_samples import corpus_samples, labelled, matches, script_of, wrongly_judged
 
 
 def invocation(text):
@@ -31,7 +35,17 @@ def test_what_a_command_runs(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["command -v a", "which a", "sudo -l a", "env", "timeout 5", "uv add a", "python x.py -m a", "python -c x -m a"],
+    [
+        "command -v a",
+        "which a",
+        "sudo -l a",
+        "env",
+        "timeout 5",
+        "uv add a",
+        "pnpm rm a",
+        "python x.py -m a",
+        "python -c x -m a",
+    ],
 )
 def test_a_command_that_runs_nothing_else(text):
     assert len(invocations(shlex.split(text))) == 1
@@ -59,6 +73,7 @@ def test_no_words_run_nothing():
         ("deploy --env prod web", "deploy web --env prod"),
         ("deploy --env", "deploy --env=prod"),
         ("make -j 4", "make -j4"),
+        ("git commit -m", "git commit -am fix"),
         ("npm --help", "npm --help"),
     ],
 )
@@ -104,7 +119,16 @@ def test_a_command_that_only_describes(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["make test", "pytest -n 4 -v", "make -Cnative test", "pytest -k hash", "helm test --version 1.2"]
+    "text",
+    [
+        "make test",
+        "pytest -n 4 -v",
+        "make -Cnative test",
+        "pytest -k hash",
+        "psql -h db -f check.sql",
+        "gradle test -Pmode",
+        "helm test --version 1.2",
+    ],
 )
 def test_a_command_that_does_the_work(text):
     assert not only_describes(invocation(text))
@@ -112,3 +136,72 @@ def test_a_command_that_does_the_work(text):
 
 def test_a_program_without_arguments_is_wanted_with_any():
     assert is_run(Invocation("npm", ()), Invocation("npm", ("-g", "ls")))
+
+
+def test_wrappers_are_followed_only_so_deep():
+    assert len(invocations(["sudo"] * 2000)) == MOST_WRAPPERS + 1
+
+
+def test_no_labelled_mention_matches():
+    mentions = [sample for sample in labelled() if not sample.runs]
+    assert len(mentions) >= 75
+    assert all(script_of(sample.command) for sample in mentions)
+    assert wrongly_judged(mentions) == []
+
+
+def test_nearly_every_labelled_run_matches():
+    runs = [sample for sample in labelled() if sample.runs]
+    missed = [sample.command for sample in wrongly_judged(runs)]
+    assert missed == ["PY=.venv/bin/python; $PY -m pytest -q"]
+    assert len(missed) <= 0.02 * len(runs)
+
+
+def test_the_commands_of_the_corpus_match_only_what_they_run():
+    samples = corpus_samples(needs.shared("corpus"))
+    assert sum(sample.runs for sample in samples) > 20
+    # A line with a placeholder such as `<pattern>` is no shell command.
+    assert [sample for sample in wrongly_judged(samples) if script_of(sample.command)] == []
+
+
+WRAPPERS = [
+    *("sudo -u git", "env -i A=1", "timeout -k 1 5", "nice -n 5", "nohup", "xargs -n 1", "command", "time -p"),
+    *("uv run --with x", "npx -y", "docker compose -f a.yml exec -T web"),
+]
+CHAINS = [
+    *("cd web && @", "@ || true", "x; @", "x | y | z\n@", "@ 2>&1 | tail", "( @ )", "{ @; } > log", "x $( @ )"),
+    *("if x; then @; fi", "for i in 1; do @; done", "{ @ & }", "x <<E\ntext\nE\n@"),
+]
+
+
+def surrounded(chance, command):
+    for wrapper in chance.choices(WRAPPERS, k=chance.randrange(4)):
+        command = f"{wrapper} {command}"
+    for chain in chance.choices([*CHAINS, "bash -c", "eval"], k=chance.randrange(4)):
+        command = chain.replace("@", command) if "@" in chain else f"{chain} {shlex.quote(command)}"
+    return command
+
+
+def test_a_run_matches_inside_any_wrappers_and_chains():
+    chance = random.Random(1)
+    for _ in range(300):
+        command = surrounded(chance, "git push origin --force")
+        assert matches("git push --force", script_of(command)), command
+
+
+def test_a_run_that_is_quoted_as_an_argument_never_matches():
+    chance = random.Random(2)
+    for _ in range(300):
+        quoted = shlex.quote(surrounded(chance, "git push --force"))
+        command = surrounded(chance, f"{chance.choice(['echo', 'git commit -m', 'grep -e', 'echo sh -c'])} {quoted}")
+        assert script_of(command), command
+        assert not matches("git push --force", script_of(command)), command
+
+
+def test_any_words_are_a_run_of_themselves():
+    chance = random.Random(3)
+    words = [*" ".join(WRAPPERS).split(), "find", "-exec", "{}", "+", ";", "python", "-m", "yarn", "commit"]
+    words += ["", "-", "--", "=", "--a=", "--a=b", "-rf", "-j4", "/", "é", "--help", "--dry-run"]
+    for _ in range(1000):
+        for found in invocations(chance.choices(words, k=chance.randrange(8))):
+            assert is_run(found, found), found
+            assert only_describes(found) in (True, False)

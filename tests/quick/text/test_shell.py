@@ -1,4 +1,5 @@
 import itertools
+import random
 import shlex
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.text import shell
-from livectx.text.shell import MOST_NODES, Command
+from livectx.text.shell import FARTHEST_NEED, MOST_NODES, Command
 from livectx.text.shell_syntax import MOST_BYTES, MOST_PIPES
 from support import needs
 
@@ -38,6 +39,8 @@ def run_in(text):
         ("cat <<E | b\n$(a)\nE", [("a", "."), ("cat", "."), ("b", ".")]),
         ("sudo sh -ec 'cd web; a'; b", [("sudo sh -ec cd web; a", "."), ("cd web", "."), ("a", "web"), ("b", ".")]),
         ("echo bash -c a", [("echo bash -c a", ".")]),
+        ("sudo echo bash -c a", [("sudo echo bash -c a", ".")]),
+        ("eval 'cd web'; a", [("eval cd web", "."), ("cd web", "."), ("a", "web")]),
     ],
 )
 def test_the_commands_that_would_run_and_where(text, expected):
@@ -78,6 +81,28 @@ def test_the_folder_that_a_script_ends_in(text, folder):
 )
 def test_arguments_are_told_from_redirections_and_data(text, last):
     assert parse_script(text).commands[-1]._replace(needs=frozenset(), status="own") == last
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a \\\n  b\nc", ["a b", "c"]),
+        ("a \\\r\n  b\r\nc\r\n", ["a b", "c"]),
+        ("time { a; }; time for i in 1; do b; done", ["a", "b"]),
+        ("a 'time for b'; c time if d", ["a time for b", "c time if d"]),
+        ("a 'é 中' 😀", ["a é 中 😀"]),
+        ("a\n\\b c", ["a", "b c"]),
+        ("a | b | c\nX=1 d e > f", ["a", "b", "c", "d e"]),
+        ("a <<'E'\r\nx\r\nE\r\nb\r\n", ["a", "b"]),
+        ("a <<'E' 2>&1 | b\nx\nE", ["a", "b"]),
+        ("a <<'E'\n\\begin x\nE\nb", ["a", "b"]),
+        ("a <<E\n  E\nEx\nx\nE\nb", ["a", "b"]),
+        ("a <<-E\n\tx\n\tE\nb", ["a", "b"]),
+        ("X=\"$(cat <<'EOF'\nIt's 1) \"a\n\nEOF is text\nEOF\n)\" a", ["cat", "a"]),
+    ],
+)
+def test_lines_and_here_documents_end_where_a_shell_ends_them(text, expected):
+    assert [words for words, _ in run_in(text)] == expected
 
 
 def only(program, text):
@@ -170,7 +195,7 @@ STATUSES = {
     "hidden": [
         *("a; echo done", "a || true", "x || a", "$(a)", "! a", "f() { a; }", "if x; then a; fi", "a; exit 1"),
         *("for i in $x; do a; done", "case $x in y) a;; esac", "x && exit 0; a", "trap 'exit 0' EXIT; a"),
-        *("f() { exit 0; }; f; a", "find . -exec sh -c a ';'"),
+        *("f() { exit 0; }; f; a", "exec sh -c x; a", "trap a EXIT", "find . -exec sh -c a ';'"),
     ],
 }
 
@@ -180,12 +205,57 @@ def test_what_the_status_of_a_script_says_of_a_command(text, status):
     assert only("a", text).status == status
 
 
+def test_needs_reach_back_only_so_far():
+    last = parse_script("set -e\n" + "a\n" * 1000).commands[-1]
+    assert last.needs == frozenset(range(1000 - FARTHEST_NEED, 1000))
+
+
+FORMS = [
+    *("@ && @", "@ && @", "@ || @", "@; @", "@\n@", "@ | @", "( @ )", "{ @; }", "{ ! ( @ ); }", "{ @ & }"),
+    *("if @; then @; fi", "if @; then @; elif @; then @; else @; fi", "for i in 1; do @; done", ": $( @ )"),
+    *("case x in x) @;; esac", "{ set -e; @; }", "{ set +e; @; }", "{ set -o pipefail; @; }", "{ @ || exit 1; }"),
+    *("{ @ && exit 0; }", "{ @ || exit; }", "{ @; } 2>&1", "eval", "bash -c"),
+]
+# Each step reports its number and its status, and then ends with that status.
+STEP = 'step() { echo "$1 $2" >&3; return "$2"; }; export -f step; exec 3>&1 >/dev/null\n'
+
+
+def generated_script(chance, numbers, depth):
+    if depth == 0 or chance.random() < 0.15:
+        return f"step {next(numbers)} {chance.choice('001')}{chance.choice(['', '', ' 2>&1'])}"
+    first, *rest = (form := chance.choice(FORMS)).split("@")
+    if not rest:
+        return f"{form} {shlex.quote(generated_script(chance, numbers, depth - 1))}"
+    return first + "".join(generated_script(chance, numbers, depth - 1) + text for text in rest)
+
+
+def test_needs_and_status_hold_in_a_real_shell():
+    chance, numbers = random.Random(1), itertools.count()
+    starts = ["", "", "set -e; ", "set -eo pipefail; "]
+    texts = [chance.choice(starts) + generated_script(chance, numbers, 3) for _ in range(250)]
+    program = STEP + "".join(f'( {text}\n)\necho "script{at} $?" >&3\n' for at, text in enumerate(texts))
+    done = subprocess.run([needs.program("bash")], input=program, env={}, capture_output=True, text=True, check=True)
+    ended = dict(map(str.split, done.stdout.splitlines()))
+    claims = []
+    for at, text in enumerate(texts):
+        commands = parse_script(text).commands
+        steps = {place: command for place, command in enumerate(commands) if command.words[:1] == ("step",)}
+        for step in steps.values():
+            if step.words[1] in ended:
+                claims += [(text, steps[place].words[1]) for place in step.needs if place in steps]
+            if step.status == "own" and ended[f"script{at}"] == "0":
+                claims.append((text, step.words[1]))
+    assert len(claims) > 100
+    assert [(text, number) for text, number in claims if ended.get(number) != "0"] == []
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "cat 'a",
         "a | ",
         "bash -c 'if'",
+        "! { a; } && b",
         "a " + "b" * MOST_BYTES,
         "a|" * (MOST_PIPES + 1) + "a",
         "a " * MOST_NODES,
