@@ -24,7 +24,10 @@ FORWARDED_VARIABLES = (
 _CONFIRM_SECONDS = 0.3
 _LONGEST_SOCKET_PATH = 100
 # The events at which a client shows a message to the user.
-_VISIBLE_EVENTS = b'"UserPromptSubmit" "SessionStart" "PostToolBatch" "PostToolUse" "BeforeAgent" "AfterTool" "tools":['
+_VISIBLE_EVENTS = (
+    b'"UserPromptSubmit" "SessionStart" "PreToolUse" "PostToolBatch" "PostToolUse" '
+    b'"BeforeAgent" "BeforeTool" "AfterTool" "tools":['
+)
 # What marks the payload of a session's start. Gemini CLI takes no text then, so its first prompt stands in.
 _START_EVENTS = {
     b"claude-code": b'"SessionStart" "SubagentStart"',
@@ -33,17 +36,29 @@ _START_EVENTS = {
     b"cursor": b'"sessionStart"',
     b"copilot": b'"source":',
 }
-_DOWN = b"livectx: the daemon is not running, so rules and their changes are not being delivered. Run `livectx start`."
+_DOWN = (
+    b"livectx: the daemon is not running, so rules and their changes are not being delivered, "
+    b"and guards are not in force. Run `livectx start`."
+)
 _READ_ONCE = (
     b"livectx: the daemon is not running, so the rules were read once, and changes to them are not being delivered. "
-    b"Run `livectx start`."
+    b"Guards are not in force. Run `livectx start`."
 )
-_SILENT = b"livectx: the daemon is not answering, so rule changes are not being delivered. Run `livectx status`."
+_SILENT = (
+    b"livectx: the daemon is not answering, so rule changes are not being delivered, and guards are not in force. "
+    b"Run `livectx status`."
+)
 _FAILURES = {
-    b"504": b"livectx: the daemon answered too late, so this step may lack rule changes. The next one brings them.",
-    b"500": b"livectx: the daemon could not work out this step's rule changes. Run `livectx status`.",
+    b"504": (
+        b"livectx: the daemon answered too late, so guards are not in force at this step, "
+        b"and it may lack rule changes. The next one brings them."
+    ),
+    b"500": (
+        b"livectx: the daemon could not work out this step's rule changes, and guards are not in force at it. "
+        b"Run `livectx status`."
+    ),
 }
-_TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 32 MB."
+_TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 32 MB. Guards are not in force at it."
 _HELP = """usage: livectx-hook CLIENT
 
 Assistants run this; `livectx install` sets that up. It reads a hook payload on standard input.

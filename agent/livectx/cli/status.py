@@ -33,10 +33,13 @@ def status(every: bool, as_json: bool) -> None:
         if as_json:
             print_json({"running": False})
         raise
+    for project in report["projects"]:
+        project["unenforced_guards"] = _unenforced_guards(project, report)
     if as_json:
         print_json(report)
         return
     own = [(project["path"], problem) for project in report["projects"] for problem in project["problems"]]
+    own += [(project["path"], one["message"]) for project in report["projects"] for one in project["unenforced_guards"]]
     problems = report["problems"] + [f"{short_path(path)}: {one}" for path, one in own if one not in report["problems"]]
     lines = (
         *_headline(report, len(problems)),
@@ -45,6 +48,16 @@ def status(every: bool, as_json: bool) -> None:
     )
     click.echo("\n".join(lines))
     print_problems(problems)
+
+
+def _unenforced_guards(project: Json, report: Json) -> list[Json]:
+    """This is not the daemon's to say, since the user's shell decides which settings `install` would change."""
+    # A daemon from before guards, which is about to replace itself, does not count them.
+    if not project.get("guards"):
+        return []
+    from livectx.setup.enforcement import unenforced_guards
+
+    return [one._asdict() for one in unenforced_guards(project, report)]
 
 
 def _headline(report: Json, problems: int) -> Iterator[str]:
@@ -74,6 +87,7 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
             notes.append(f"differs in {some(differing)}")
         name = click.style(short_path(path) if first(path) == path else f"worktree {short_path(path)}", bold=True)
         sizes = f"{counted(project['rules'], 'rule')}, {counted(project['tokens'], 'token')}"
+        sizes += f", {counted(project['guards'], 'guard')}" if project.get("guards") else ""
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
         own = sessions.get(path, [])

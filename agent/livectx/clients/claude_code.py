@@ -72,6 +72,14 @@ _SUBSCRIPTIONS = {
     "InstructionsLoaded": "nested_traversal|path_glob_match",
     "SessionEnd": None,
 }
+# A matcher for `Bash` also selects `Monitor`.
+_GUARDED_TOOLS = "|".join(("Bash", *_EDIT_TOOLS))
+_GUARD_SUBSCRIPTIONS = {
+    "PreToolUse": _GUARDED_TOOLS,
+    "PostToolUse": _GUARDED_TOOLS,
+    "PostToolUseFailure": "Bash",
+    "Stop": None,
+}
 
 
 class ClaudeCodeConversation(Conversation):
@@ -203,6 +211,9 @@ class ClaudeCodeInstaller(Installer):
     """Says how livectx is installed into Claude Code."""
 
     program = "claude"
+    can_refuse = True
+    # The event after a batch does not say which of its calls ran.
+    reminds_without_guard_entries = False
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
@@ -213,6 +224,9 @@ class ClaudeCodeInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return common_entries(_SUBSCRIPTIONS, command, 5)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries(_GUARD_SUBSCRIPTIONS, command, 5)
 
 
 def _settings_folder(environment: Environment) -> str:

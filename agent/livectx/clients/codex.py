@@ -36,7 +36,7 @@ _MOMENTS = {
     "SubagentStop": Moment.END,
     "SessionEnd": Moment.END,
 }
-_NOT_INSTALLED = {"PreToolUse": Moment.BEFORE_TOOL, "Stop": Moment.TURN_END}
+_GUARD_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "Stop": Moment.TURN_END}
 _STARTS = {
     "compact": (Moment.COMPACTED, Reset.BASELINE),
     "resume": (Moment.RESUME, Reset.DISK_ADDED),
@@ -53,7 +53,7 @@ class CodexConversation(Conversation):
     rereads_some_files = True
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS | _NOT_INSTALLED)
+        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
         if event and event.moment is Moment.START:
             moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
             return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
@@ -125,6 +125,7 @@ class CodexInstaller(Installer):
     """Says how livectx is installed into Codex."""
 
     program = "codex"
+    can_refuse = True
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
@@ -138,6 +139,9 @@ class CodexInstaller(Installer):
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Codex ties its trust to these values and to the entry's position, so they must never change.
         return common_entries(dict.fromkeys(_MOMENTS), command, 5)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries({"PreToolUse": "Bash|apply_patch", "Stop": None}, command, 5)
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         try:

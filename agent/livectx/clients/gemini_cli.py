@@ -30,7 +30,7 @@ _MOMENTS = {
     "PreCompress": Moment.COMPACTED,
     "SessionEnd": Moment.END,
 }
-_NOT_INSTALLED = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
+_GUARD_MOMENTS = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
 _STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
 _SHELL_TOOL = "run_shell_command"
 _EDIT_TOOLS = ("write_file", "replace")
@@ -48,7 +48,7 @@ class GeminiCliConversation(Conversation):
     reloads_scoped = False
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS | _NOT_INSTALLED)
+        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
         if event is None:
             return None
         if event.moment is Moment.START:
@@ -123,6 +123,7 @@ class GeminiCliInstaller(Installer):
 
     program = "gemini"
     allows_comments = True
+    can_refuse = True
     advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
@@ -134,6 +135,11 @@ class GeminiCliInstaller(Installer):
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Its timeout is in milliseconds.
         return common_entries(dict.fromkeys(_MOMENTS) | {"PreCompress": "manual"}, command, 5000)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        # Without the anchors, a part of another tool's name would match.
+        tools = f"^({'|'.join((_SHELL_TOOL, *_EDIT_TOOLS))})$"
+        return common_entries({"BeforeTool": tools, "AfterAgent": None}, command, 5000)
 
     def disabling_setting(self, settings: Json) -> str | None:
         config = settings.get("hooksConfig")

@@ -30,6 +30,10 @@ class Installer(ABC):
     """The keys that its hook file must have."""
     advice: ClassVar[str] = ""
     """What is left for the user to do after installing."""
+    can_refuse: ClassVar[bool] = False
+    """Whether livectx has entries, or a plugin, with which the client can refuse a tool call."""
+    reminds_without_guard_entries: ClassVar[bool] = True
+    """Whether its other entries report each call that has run, which is all that a `remind` guard needs."""
 
     @abstractmethod
     def hook_file(self, environment: Environment) -> Path:
@@ -39,7 +43,11 @@ class Installer(ABC):
     def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        """The entry to add for each event."""
+        """The entry to add for each event, without those for guards."""
+        return {}
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        """The entries that only guards need. An installation from before guards lacks them, and is otherwise whole."""
         return {}
 
     def plugin(self, command: str) -> str:

@@ -112,6 +112,8 @@ class OpenCodeInstaller(Installer):
     """Says how livectx is installed into OpenCode."""
 
     program = "opencode"
+    can_refuse = True
+    reminds_without_guard_entries = False
     advice = "restart any running OpenCode"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

@@ -16,6 +16,7 @@ from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.setup import hook_entries, hooks, mcp_entries
 from livectx.setup.edits import read_if_present
+from livectx.setup.enforcement import unenforced_guards
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
 
@@ -69,6 +70,7 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
     for project in status["projects"]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
         yield from (Finding("warning", project["path"], f"{problem}; see `livectx check`") for problem in own)
+        yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
 
 
 def _service(home: Home) -> Iterator[Finding]:

@@ -29,7 +29,7 @@ def add_entries(text: str, client: Client) -> str:
         text = json_text.append(text, [], {}, HOOKS)
     hooks = settings.get(HOOKS, {})
     present = {address[1] for address in _own_addresses(hooks, client)}
-    for event, entry in client.installer.hook_entries(hook_command(client)).items():
+    for event, entry in _all_entries(client).items():
         if event not in hooks:
             text = json_text.append(text, [HOOKS], [entry], event)
         elif event not in present:
@@ -75,10 +75,15 @@ def read_settings(text: str, client: Client) -> dict[str, Any]:
         raise SettingsError("is nested too deeply") from None
     if not isinstance(settings, dict) or not isinstance(hooks := settings.get(HOOKS, {}), dict):
         raise SettingsError(f"must be a JSON object, and so must its `{HOOKS}`")
-    for event in client.installer.hook_entries(""):
+    for event in _all_entries(client):
         if not isinstance(hooks.get(event, []), list):
             raise SettingsError(f"must have a list at `{HOOKS}.{event}`")
     return settings
+
+
+def _all_entries(client: Client) -> dict[str, dict[str, Any]]:
+    command = hook_command(client)
+    return {**client.installer.hook_entries(command), **client.installer.guard_entries(command)}
 
 
 def _own_addresses(hooks: dict[str, Any], client: Client) -> Iterator[list[str | int]]:
