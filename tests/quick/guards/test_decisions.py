@@ -1,0 +1,221 @@
+import posixpath
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from livectx.clients.actions import Action, Result
+from livectx.clients.events import Edit
+from livectx.guards import decisions, work
+from livectx.guards.calls import Call
+from livectx.guards.in_force import GuardSet
+from livectx.guards.matching import find_matches
+from livectx.guards.record import Record, after_compaction
+from livectx.rules.globs import Scope
+from livectx.rules.marks import without_marks
+from livectx.rules.model import Rule
+from livectx.text.blocks import split_blocks
+
+REQUIRE = '- Test first. <!-- livectx: require "make test" before "git commit" -->'
+
+
+class Scene:
+    """One session in the project `/p`, whose files are in memory."""
+
+    root, user_home, clock = "/p", "/u", staticmethod(time.thread_time)
+
+    def __init__(self, text, **settings):
+        self.guards = GuardSet([Rule("a.md", "a", text, split_blocks(without_marks(text)), **settings)])
+        self.record, self.work, self.files = Record(), work.Work(), {}
+
+    def absolute(self, word, folder):
+        return posixpath.normpath(posixpath.join(folder, word.replace("~", "/u")))
+
+    def real_path(self, path):
+        return path
+
+    def text_of(self, path):
+        return self.files.get(path, "")
+
+    def is_late(self):
+        return False
+
+    def act(self, script="", *edits, result=Result.SUCCEEDED):
+        """The reason why the call was refused, or an empty string once it has run."""
+        call = Call(Action(Result.NOT_RUN_YET, script, "/p", edits), self)
+        self.decision = decisions.decide(
+            find_matches(self.guards, call), call, self.record, self.work, marks_batches=False
+        )
+        self.record = self.decision.record
+        if not self.decision.reason:
+            self.work = work.after_call(
+                self.work, Call(Action(result, script, "/p", edits), self), self.guards.required
+            )
+        return self.decision.reason
+
+    def edit(self, path="a.py", old=None, new="x"):
+        return self.act("", Edit(self.absolute(path, "/p"), old, new))
+
+    def stop(self, *, is_continued=False):
+        decision, self.work = decisions.decide_stop(self.guards, self.record, self.work, is_continued=is_continued)
+        return decision.reason
+
+
+def test_a_reason_has_the_block_with_what_leads_to_it_and_nothing_else():
+    mark = '<!-- livectx: deny run "npm" -->'
+    scene = Scene(
+        f"# Package managers\n\n- Other.\n- In the web app:\n  - Use pnpm. {mark}\n    - Even in CI.\n  - Sibling."
+    )
+    assert scene.act("npm i --token=secret") == (
+        "livectx: this call did not run, because of this rule.\n[a.md > Package managers]\n"
+        "- In the web app:\n  - Use pnpm.\n    - Even in CI.\n\n"
+        "The same call will be refused again. Find a way that keeps the rule, or ask the user."
+    )
+    assert scene.decision.receipt == "refused `npm` (a.md:5)"
+    assert "[a.md > Tools]\nUse pnpm.\n\nThe same" in Scene(f"# Tools {mark}\nUse pnpm.\n# More\nOther.").act("npm i")
+    assert len(Scene(f"{'Long words. ' * 5000}{mark}").act("npm i")) < 2500
+
+
+def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
+    marks = {
+        "Deny.": 'deny run "a --all"',
+        "Stop.": 'interrupt run "a"',
+        "Also.": 'interrupt run "a b"',
+        "Hint.": 'remind run "a"',
+    }
+    scene = Scene("\n".join(f"- {text} <!-- livectx: {mark} -->" for text, mark in marks.items()))
+
+    def quoted(script):
+        reason = scene.act(script)
+        return [text for text in marks if text in reason]
+
+    assert [quoted("a b --all"), quoted("a b"), scene.record.waiting, quoted("a b")] == [
+        ["Deny."],
+        ["Stop.", "Also."],
+        (),
+        [],
+    ]
+    assert len(scene.decision.insisted_on) == 2
+    assert ["Hint." in one.text for one in scene.record.waiting] == [True]
+    scene.record = after_compaction(scene.record, 1)
+    assert quoted("a") == ["Stop."]
+
+
+@pytest.mark.parametrize(
+    ("script", "is_refused"),
+    [
+        ("echo x > src/gen/a.ts", True),
+        ("cd src && cat <<EOF >> gen/a.ts\nx\nEOF", True),
+        ("echo x > src/gen/$name", True),
+        ("echo x > ~/.ssh/config", True),
+        ("echo x > src/gen/keep.md", False),
+        ("cat src/gen/a.ts > /dev/null 2>&1", False),
+        ("echo '> src/gen/a.ts'", False),
+        ("cd $somewhere && echo x > src/gen/a.ts", False),
+        ("echo x > /other/src/gen/a.ts", False),
+        ("echo x > src/gen/a.ts; (", False),
+    ],
+)
+def test_redirections_are_edits(script, is_refused):
+    scene = Scene('Leave it. <!-- livectx: deny edit "src/gen/**" "!keep.md" "~/.ssh/**" -->')
+    assert bool(scene.act(script)) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_refused"),
+    [
+        ("new.ts", None, "console.log(1)", True),
+        ("new.py", None, "console.log(1)", False),
+        ("a.ts", "x", "console.log(1)", True),
+        ("a.ts", "console.log(1)", "console.log(2)", False),
+        ("a.ts", "console.log(1)", "console.log(1)\r\nconsole.log(1)", True),
+        ("a.ts", None, "y\nconsole.log(1)", False),
+        ("a.ts", None, "console.log(1); console.log(2)", True),
+        ("a.ts", None, "", False),
+        ("a.ts", "x", "a\r\ndebugger\r\n\ud800", True),
+        pytest.param("a.ts", "x", "console.log(1)" + " " * 1024 * 1024, False, id="past the limit"),
+    ],
+)
+def test_only_added_text_counts(path, old, new, is_refused):
+    scene = Scene(r'No noise. <!-- livectx: deny write "console\.log\(" "^debugger$" in "*.ts" -->')
+    scene.files["/p/a.ts"] = "x\nconsole.log(1)"
+    assert bool(scene.edit(path, old, new)) == is_refused
+
+
+@pytest.mark.parametrize("scope", [Scope("/p", ("web/**",)), Scope("/p/web")])
+def test_a_scoped_guard_holds_only_in_its_scope(scope):
+    text = 'No. <!-- livectx: deny run "npm i" --> <!-- livectx: deny edit "*.lock" -->'
+    scene = Scene(text, scope=scope)
+    inside = ["cd web && npm i", "npm --prefix web i", "npm i --prefix=web/app", "npm i ./web/a.tgz", "> web/a.lock"]
+    outside = ["npm i", "cd api && npm i", "cd web && cd .. && npm i", "npm i webpack", "> a.lock"]
+    assert [script for script in inside + outside if scene.act(script)] == inside
+
+
+def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
+    scene = Scene('No. <!-- livectx: deny edit "src/gen/**" -->', path="/p/web/.claude/CLAUDE.md")
+    assert [bool(scene.edit(path)) for path in ("web/src/gen/a", "api/src/gen/a")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "result", "script", "advice"),
+    [
+        ("make test", Result.SUCCEEDED, "git commit", None),
+        ("make test > log 2>&1", Result.SUCCEEDED, "git commit > log", None),
+        ("true", Result.SUCCEEDED, "make test && git add -A && git commit -m x", None),
+        ("true", Result.SUCCEEDED, "git commit && make test", "has not been seen to succeed"),
+        ("true", Result.SUCCEEDED, "make test; git commit", "`&&`"),
+        ("true", Result.SUCCEEDED, "make test | tail && git commit", "without the pipe"),
+        ("make test", Result.SUCCEEDED, "echo x > a.py && git commit", "has not been seen"),
+        ("make test && echo x > a.py", Result.SUCCEEDED, "git commit", "has not been seen"),
+        ("make test && echo x > /tmp/a && echo x > .git/note", Result.SUCCEEDED, "git commit", None),
+        ("make test", Result.FAILED, "git commit", "failed"),
+        ("make test", Result.UNKNOWN, "git commit", "foreground"),
+        ("make test &", Result.SUCCEEDED, "git commit", "foreground"),
+        ("make test | tail", Result.SUCCEEDED, "git commit", "without the pipe"),
+        ("make test || true", Result.SUCCEEDED, "git commit", "a call of its own"),
+        ("make -n test", Result.SUCCEEDED, "git commit", "has not been seen"),
+        ("cd /other && make test", Result.SUCCEEDED, "git commit", "has not been seen"),
+    ],
+)
+def test_a_required_command_counts_only_if_its_success_is_certain(earlier, result, script, advice):
+    scene = Scene(REQUIRE)
+    scene.edit()
+    scene.act(earlier, result=result)
+    reason = scene.act(script)
+    assert advice in reason if advice else not reason
+
+
+def test_after_two_refusals_in_a_row_it_says_to_ask_the_user():
+    scene = Scene(REQUIRE)
+    for _ in range(2):
+        scene.edit()
+        assert ["ask the user" in scene.act("git commit") for _ in range(3)] == [False, False, True]
+        assert not scene.act("make test && git commit")
+
+
+@given(st.lists(st.sampled_from(["edit", "elsewhere", "pass", "fail", "commit", "prompt", "stop", "continued stop"])))
+def test_requirements_follow_a_simple_model(steps):
+    scene = Scene(f'{REQUIRE}\n- Test last. <!-- livectx: require "make test" before stop -->')
+    is_untested = edited_in_turn = was_asked = False
+    for step in steps:
+        if step in ("edit", "elsewhere"):
+            scene.edit("a.py" if step == "edit" else "/tmp/a.py")
+            is_untested, edited_in_turn = is_untested or step == "edit", edited_in_turn or step == "edit"
+        elif step in ("pass", "fail"):
+            scene.act("make test", result=Result.SUCCEEDED if step == "pass" else Result.FAILED)
+            is_untested = is_untested and step == "fail"
+        elif step == "commit":
+            assert bool(scene.act("git commit")) == is_untested
+        elif step == "prompt":
+            scene.work, edited_in_turn, was_asked = work.after_prompt(scene.work), False, False
+        elif step == "stop":
+            is_asked = bool(scene.stop())
+            assert is_asked == (is_untested and edited_in_turn and not was_asked)
+            was_asked = was_asked or is_asked
+        elif was_asked:
+            # Gemini CLI reports the request to go on as a prompt.
+            scene.work, edited_in_turn = work.after_prompt(scene.work), True
+            scene.edit()
+            is_untested = True
+            assert not scene.stop(is_continued=True)
