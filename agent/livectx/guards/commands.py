@@ -20,6 +20,8 @@ _TAKE_A_VALUE = _table(
     gradle="-D -P",
     gradlew="-D -P",
     kubectl="-n --namespace --context -l --selector -o --output",
+    gradle="-x --exclude-task",
+    gradlew="-x --exclude-task",
     make="-C --directory -f --file",
     npm="--prefix -w --workspace",
     pnpm="-C --dir -F --filter",
@@ -35,6 +37,8 @@ _TAKE_NO_VALUE = _table(
 _ONE_DASH_PROGRAMS = frozenset(
     {"clang", "ffmpeg", "find", "gcc", "go", "java", "openssl", "terraform", "tofu", "xcodebuild"}
 )
+# Each operand is a target that is run, so `make lint test` runs `make test`.
+_RUN_EVERY_OPERAND = frozenset({"gradle", "gradlew", "make", "mvn", "mvnw"})
 _LETTERS = re.compile(r"-[A-Za-z][A-Za-z0-9]*")
 _FLAG = re.compile(r"--?[^\s=-][^\s=]*(?==|\Z)")
 
@@ -101,6 +105,8 @@ def is_run(wanted: Invocation, actual: Invocation) -> bool:
         else:
             operands.append(text)
     words = [word for word in given if not word.flag and (word.after, word.text) not in used_as_values]
+    if actual.program in _RUN_EVERY_OPERAND:
+        return set(operands) <= {word.text for word in words}
     return _starts_with(words, operands)
 
 

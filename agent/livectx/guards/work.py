@@ -73,7 +73,9 @@ def _attempt(run: Run, result: Result) -> Attempt:
 
 
 def _runs(run: Run, wanted: Invocation, call: Call) -> bool:
-    if not any(is_run(wanted, actual) and not only_describes(actual) for actual in run.invocations):
+    # A mark may itself ask for a dry run.
+    counted = (actual for actual in run.invocations if is_run(wanted, actual))
+    if not any(only_describes(wanted) or not only_describes(actual) for actual in counted):
         return False
     folder = call.folder_of(run)
     return folder is None or is_within(folder, call.around.root)

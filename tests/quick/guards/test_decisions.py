@@ -161,6 +161,7 @@ def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
     ("earlier", "result", "script", "advice"),
     [
         ("make test", Result.SUCCEEDED, "git commit", None),
+        ("make V=1 lint test", Result.SUCCEEDED, "git commit", None),
         ("make test > log 2>&1", Result.SUCCEEDED, "git commit > log", None),
         ("true", Result.SUCCEEDED, "make test && git add -A && git commit -m x", None),
         ("true", Result.SUCCEEDED, "git commit && make test", "has not been seen to succeed"),
