@@ -73,6 +73,10 @@ class Session(ABC):
         """A step that runs command with this client's shell tool."""
 
     @abstractmethod
+    def write(self, name: str, text: str) -> ToolCall:
+        """A step that creates a file of the project with this client's file tool."""
+
+    @abstractmethod
     def _arguments(self) -> list[str]: ...
 
     @abstractmethod

@@ -15,6 +15,8 @@ class CodexSession(Session):
 
     process: ClientProcess
     _process_type = ClientProcess
+    model_name = "mock"
+    """Codex chooses its tools by this name. A change takes effect in the next thread."""
 
     def hooks(self) -> list[Json]:
         """The hooks Codex has found, each with its `trustStatus`."""
@@ -45,6 +47,11 @@ class CodexSession(Session):
     def shell(self, command: str = "true") -> ToolCall:
         return ToolCall("exec_command", {"cmd": command, "login": False})
 
+    def write(self, name: str, text: str) -> ToolCall:
+        """Only a `model_name` that Codex knows, such as gpt-5.5, has this tool."""
+        added = "".join(f"+{line}\n" for line in text.splitlines())
+        return ToolCall("apply_patch", f"*** Begin Patch\n*** Add File: {name}\n{added}*** End Patch\n")
+
     def _arguments(self) -> list[str]:
         return [
             "app-server",
@@ -67,7 +74,7 @@ class CodexSession(Session):
     def _open_thread(self, method: str, params: Json) -> None:
         # The only commands that run are the ones the test itself scripts.
         access = {"approvalPolicy": "never", "sandbox": "danger-full-access"}
-        opened = self.process.call(method, {"cwd": str(self.project), **access, **params})
+        opened = self.process.call(method, {"cwd": str(self.project), "model": self.model_name, **access, **params})
         self.session_id = opened["thread"]["id"]
 
     def _turn(self, prompt: str) -> None:

@@ -28,7 +28,7 @@ DEFAULT_REPLY = "Done."
 _USUAL_TOKENS = 100
 
 
-def tool_call(name: str, input: Json, namespace: str | None = None) -> ToolCall:
+def tool_call(name: str, input: Json | str, namespace: str | None = None) -> ToolCall:
     """A step in which the model calls one of the client's tools."""
     return ToolCall(name, input, namespace)
 
@@ -52,6 +52,11 @@ def strings(value: object) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from strings(item)
+
+
+def _offers_tools(request: Json) -> bool:
+    """For a model that calls tools from scripts, Codex lists them in the first item of the input."""
+    return bool(request.get("tools")) or contains(request.get("input", [])[:1], "additional_tools")
 
 
 class MockModel:
@@ -120,7 +125,7 @@ class MockModel:
     def answer(self, request: Json, encode: Encoder) -> list[Json]:
         """Record a request and return the events that reply to it."""
         with self._lock:
-            if not request.get("tools"):
+            if not _offers_tools(request):
                 self.side_requests.append(request)
                 return encode(DEFAULT_REPLY, request, _USUAL_TOKENS)
             self.requests.append(request)

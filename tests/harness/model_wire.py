@@ -13,10 +13,10 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A tool the model asks for. Only the Responses API has namespaces."""
+    """A tool the model asks for. Only the Responses API has namespaces, and tools whose input is plain text."""
 
     name: str
-    input: Json
+    input: Json | str
     namespace: str | None = None
 
 
@@ -73,16 +73,7 @@ def openai_responses(reply: Reply, request: Json, tokens: int) -> list[Json]:
         content = [{"type": "output_text", "text": reply}]
         items = [{"type": "message", "role": "assistant", "content": content}]
     else:
-        items = [
-            {
-                "type": "function_call",
-                "call_id": _new_id("call"),
-                "name": call.name,
-                "namespace": call.namespace,
-                "arguments": json.dumps(call.input),
-            }
-            for call in reply
-        ]
+        items = [_responses_call(call) for call in reply]
     response = {"id": _new_id("resp"), "model": request.get("model")}
     usage = {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
     return [
@@ -90,6 +81,13 @@ def openai_responses(reply: Reply, request: Json, tokens: int) -> list[Json]:
         *({"type": "response.output_item.done", "item": item} for item in items),
         {"type": "response.completed", "response": {**response, "usage": usage}},
     ]
+
+
+def _responses_call(call: ToolCall) -> Json:
+    named = {"call_id": _new_id("call"), "name": call.name}
+    if isinstance(call.input, str):
+        return {"type": "custom_tool_call", **named, "input": call.input}
+    return {"type": "function_call", **named, "namespace": call.namespace, "arguments": json.dumps(call.input)}
 
 
 def openai_chat(reply: Reply, request: Json, tokens: int) -> list[Json]:

@@ -63,6 +63,9 @@ class GeminiCliConversation(Conversation):
         if event.moment is Moment.BEFORE_TOOL:
             # It drops text that is given before a tool.
             return replace(event, takes_text=False)
+        if event.moment is Moment.TURN_END:
+            # It repeats the prompt with which the turn began.
+            return replace(event, prompt="")
         # A subagent's tool events look just like its parent's.
         return replace(event, uncertain=event.moment is not Moment.PROMPT)
 
