@@ -17,8 +17,8 @@ def _table(**flags: str) -> dict[str, frozenset[str]]:
 
 _TAKE_A_VALUE = _table(
     git="--message --grep --author --git-dir --work-tree",
-    gradle="-D -P",
-    gradlew="-D -P",
+    gradle="-D -P -x --exclude-task",
+    gradlew="-D -P -x --exclude-task",
     kubectl="-n --namespace --context -l --selector -o --output",
     make="-C --directory -f --file",
     npm="--prefix -w --workspace",

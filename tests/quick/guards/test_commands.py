@@ -101,6 +101,7 @@ def test_a_run_of_the_wanted_command(wanted, actual):
         ("find -delete", "find . -depth -ls"),
         ("deploy --env=prod", "deploy --env dev prod"),
         ("make test", "make -C test"),
+        ("gradlew test", "./gradlew build -x test"),
     ],
 )
 def test_another_command(wanted, actual):
