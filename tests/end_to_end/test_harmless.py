@@ -71,6 +71,17 @@ def test_the_user_is_told_once_for_each_outage_and_no_daemon_is_started(box):
         box.start().kill()
 
 
+@pytest.mark.parametrize(
+    ("client", "event"), [("claude-code", "PreToolUse"), ("codex", "PreToolUse"), ("gemini-cli", "BeforeTool")]
+)
+def test_without_the_daemon_a_call_runs_and_the_user_is_told_once_that_guards_do_not_hold(box, client, event):
+    payload = (PAYLOADS / client / f"{event}.shell.json").read_bytes()
+    reply = box.hook(payload, client)
+    assert list(reply) == ["systemMessage"]
+    assert "guards are not in force" in reply["systemMessage"]
+    assert box.hook(payload, client) == {}
+
+
 def test_receipts_can_be_turned_off(box):
     session = box.start().session()
     box.reload(receipts=False)

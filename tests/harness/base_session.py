@@ -77,6 +77,10 @@ class Session(ABC):
         """A step that creates a file of the project with this client's file tool."""
 
     @abstractmethod
+    def delegate(self, prompt: str) -> ToolCall:
+        """A step that starts a subagent."""
+
+    @abstractmethod
     def _arguments(self) -> list[str]: ...
 
     @abstractmethod

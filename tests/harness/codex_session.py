@@ -52,6 +52,10 @@ class CodexSession(Session):
         added = "".join(f"+{line}\n" for line in text.splitlines())
         return ToolCall("apply_patch", f"*** Begin Patch\n*** Add File: {name}\n{added}*** End Patch\n")
 
+    def delegate(self, prompt: str) -> ToolCall:
+        """The subagent runs beside its parent, so its steps must be scripted with `MockModel.script_for`."""
+        return ToolCall("spawn_agent", {"message": prompt}, "multi_agent_v1")
+
     def _arguments(self) -> list[str]:
         return [
             "app-server",

@@ -70,8 +70,9 @@ class MockModel:
         self.requests: list[Json] = []
         self.side_requests: list[Json] = []
         self._steps: deque[Step] = deque()
+        self._own_steps: dict[str, deque[Step]] = {}
         self._failure: BaseException | None = None
-        self._next_tokens = _USUAL_TOKENS
+        self._next_tokens: deque[int] = deque()
         self._lock = threading.Lock()
         self._server: _Server | None = None
 
@@ -95,16 +96,21 @@ class MockModel:
             self._steps = deque(steps)
             self._failure = None
 
+    def script_for(self, prompt: str, steps: Iterable[Step]) -> None:
+        """Set the replies to a subagent, whose requests have its prompt as a whole string. Its parent's must not."""
+        with self._lock:
+            self._own_steps[prompt] = deque(steps)
+
     @contextmanager
-    def holding(self) -> Iterator[threading.Event]:
-        """Keep the next reply back until the block ends. The event is set once the request has come."""
+    def holding(self, *steps: Step) -> Iterator[threading.Event]:
+        """Keep the reply after those steps back until the block ends. The event is set once the request has come."""
         asked, released = threading.Event(), threading.Event()
 
         def hold() -> None:
             asked.set()
             released.wait(60)
 
-        self.script([hold])
+        self.script([*steps, hold])
         try:
             yield asked
         finally:
@@ -118,9 +124,9 @@ class MockModel:
             if self._steps:
                 raise AssertionError(f"the turn ended before {list(self._steps)!r}")
 
-    def report_usage(self, tokens: int) -> None:
-        """Set the next reply's prompt size; 990,000 provokes automatic compaction."""
-        self._next_tokens = tokens
+    def report_usage(self, tokens: int, times: int = 1) -> None:
+        """Set the prompt size of the next replies; 990,000 provokes automatic compaction."""
+        self._next_tokens = deque([tokens] * times)
 
     def answer(self, request: Json, encode: Encoder) -> list[Json]:
         """Record a request and return the events that reply to it."""
@@ -129,13 +135,17 @@ class MockModel:
                 self.side_requests.append(request)
                 return encode(DEFAULT_REPLY, request, _USUAL_TOKENS)
             self.requests.append(request)
-            reply = self._play()
-            tokens, self._next_tokens = self._next_tokens, _USUAL_TOKENS
+            reply = self._play(self._steps_for(request))
+            tokens = self._next_tokens.popleft() if self._next_tokens else _USUAL_TOKENS
             return encode(reply, request, tokens)
 
-    def _play(self) -> Reply:
-        while self._steps:
-            step = self._steps.popleft()
+    def _steps_for(self, request: Json) -> deque[Step]:
+        own = (steps for prompt, steps in self._own_steps.items() if prompt in strings(request))
+        return next(own, self._steps)
+
+    def _play(self, steps: deque[Step]) -> Reply:
+        while steps:
+            step = steps.popleft()
             if not callable(step):
                 return [step] if isinstance(step, ToolCall) else step
             try:

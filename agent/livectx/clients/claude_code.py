@@ -104,6 +104,9 @@ class ClaudeCodeConversation(Conversation):
         if name == "InstructionsLoaded":
             trigger = text_at(payload, "trigger_file_path")
             return replace(event, opened=(trigger,)) if trigger else None
+        if name == "PreToolUse":
+            # Text that is given here is lost if the user then declines the call.
+            return replace(event, takes_text=False)
         if name == "PostToolBatch":
             return replace(event, ends_batch=True, calls=tuple(call for call in event.calls if not _was_refused(call)))
         return event
@@ -212,8 +215,6 @@ class ClaudeCodeInstaller(Installer):
 
     program = "claude"
     can_refuse = True
-    # The event after a batch does not say which of its calls ran.
-    reminds_without_guard_entries = False
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")

@@ -33,7 +33,7 @@ class Installer(ABC):
     can_refuse: ClassVar[bool] = False
     """Whether livectx has entries, or a plugin, with which the client can refuse a tool call."""
     reminds_without_guard_entries: ClassVar[bool] = True
-    """Whether its other entries report each call that has run, which is all that a `remind` guard needs."""
+    """Whether a `remind` guard also works in an installation from before guards."""
 
     @abstractmethod
     def hook_file(self, environment: Environment) -> Path:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from loguru import logger
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.delivery.answerer import Standing
+from livectx.guards.in_force import all_guards, guards_for
 from livectx.memory.notes import in_words
 from livectx.problems import Problem
 from livectx.project.project import Project
@@ -103,9 +105,20 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
         "tokens": snapshot.rule_set.tokens,
+        "guards": len(all_guards(snapshot.rule_set)),
+        "guards_by_client": _guards_by_client(snapshot.rule_set),
         "output": worker.settings.output,
         "problems": [str(problem) for problem in problems],
     }
+
+
+def _guards_by_client(rule_set: RuleSet) -> dict[str, Counter[str]]:
+    """Return how many guards of each strength go to each client that gets any."""
+    strengths: dict[str, dict[str, str]] = {}
+    for launch in rule_set.native if all_guards(rule_set) else ():
+        for guard in guards_for(rule_set, launch):
+            strengths.setdefault(launch.client, {})[guard.id] = guard.mark.strength
+    return {client: Counter(by_id.values()) for client, by_id in strengths.items()}
 
 
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:
