@@ -21,6 +21,7 @@ USUAL_PARTS = {
     "rivals": "rivals:figures",
     "hooks": "hook_speed:speed",
     "deltas": "hook_speed:deltas",
+    "guards": "guard_speed:figures",
     "projects": "many_projects:figures",
     "growth": "growth:figures",
     "dashboard": "dashboard_speed:figures",

@@ -24,7 +24,7 @@ INTRODUCTION = """# Commands
 
 
 def helps(command=livectx, name="livectx", parent=None):
-    context = click.Context(command, info_name=name, parent=parent, terminal_width=100)
+    context = click.Context(command, info_name=name, parent=parent, terminal_width=100, **command.context_settings)
     yield context.command_path, command.get_help(context)
     for inner in command.list_commands(context) if isinstance(command, click.Group) else ():
         yield from helps(command.get_command(context, inner), inner, context)

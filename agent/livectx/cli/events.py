@@ -16,11 +16,13 @@ from livectx.text.controls import escaped_line
 
 Json = dict[str, Any]
 
+_GUARD_OUTCOMES = {"refused": "refused", "reminded": "reminded", "insisted": "was followed by the same call in"}
+
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
 def events(as_json: bool) -> None:
-    """Follow refreshes, deliveries and problems as they happen.
+    """Follow refreshes, deliveries, guards and problems as they happen.
 
     Example: livectx events --json
     """
@@ -37,6 +39,9 @@ def describe_event(event: Json) -> str:
         outcome = event["error"] or f"{some(event['changes_detected']) or 'no change'}, version {event['version']}"
     elif event["type"] == "delivery":
         outcome = f"{some(event['changes'])} to {event['client']} {event['session'][:8]}"
+    elif event["type"] == "guard":
+        place, session = f"{event['origin']}:{event['line']}", f"{event['client']} {event['session'][:8]}"
+        outcome = f"{place} {_GUARD_OUTCOMES[event['outcome']]} {session}"
     else:
         outcome = f"{event['source']}: {event['message']}"
     return escaped_line(

@@ -21,12 +21,13 @@ _RESULTS_KEPT = 1000
 
 
 class Announcer(Service):
-    """Sends every event to the stream, and refreshes also to the broker and the callbacks. It counts them too."""
+    """Counts events and sends them to the stream. Refreshes and guards go to the broker, and refreshes to callbacks."""
 
     name = "events"
 
     def __init__(self, node: str, stream: EventStream, broker: Broker, commands: Commands) -> None:
         self.counts: Counter[str] = Counter()
+        self.guard_outcomes: Counter[Outcome] = Counter()
         self._node, self._stream, self._broker, self._commands = node, stream, broker, commands
         self._last_refresh: dict[str, tuple[RefreshResult, Event]] = {}
 
@@ -43,7 +44,7 @@ class Announcer(Service):
             changes = ", ".join(result.changes_detected[:10]) or "no change"
             logger.info("Refreshed {} ({}): {}; version {}", root, result.mode.value, changes, result.version)
         self._stream.send(event)
-        self._broker.publish_refresh(event)
+        self._broker.publish_event(event)
         self._commands.send(event)
 
     def event_of(self, root: str, result: RefreshResult) -> Event:
@@ -82,7 +83,10 @@ class Announcer(Service):
             session.key.id[:8],
             outcome,
         )
-        self._stream.send(self._stream.make("guard", self._node, session.project, details))
+        self.guard_outcomes[outcome] += 1
+        event = self._stream.make("guard", self._node, session.project, details)
+        self._stream.send(event)
+        self._broker.publish_event(event)
 
     def problem_began(self, root: str | None, problem: Problem) -> None:
         details = {"source": problem.source, "message": problem.message}

@@ -91,8 +91,8 @@ class Broker(Service):
         else:
             self._queue.clear()
 
-    def publish_refresh(self, event: Event) -> None:
-        self._enqueue(f"{self._node}/refresh", json.dumps(event))
+    def publish_event(self, event: Event) -> None:
+        self._enqueue(f"{self._node}/{event['type']}", json.dumps(event))
 
     def publish_rules_changed(self) -> None:
         self._enqueue(_RULES_CHANGED, json.dumps({"node": self._node}))

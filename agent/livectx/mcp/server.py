@@ -16,6 +16,7 @@ from pydantic import Field
 from livectx import connection
 from livectx.errors import LivectxError
 from livectx.home import Home
+from livectx.mcp.guard_prompt import GUARD_PROMPT
 from livectx.memory import inspection
 from livectx.memory import sql as untrusted
 from livectx.memory.schema import Class
@@ -23,6 +24,7 @@ from livectx.memory.search import Filters, search
 from livectx.memory.timeline import Timeline
 from livectx.memory.workspace import Workspace
 from livectx.project.report import current_rules
+from livectx.rules.marks import without_marks
 
 Json = dict[str, Any]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
@@ -211,7 +213,8 @@ def memory_stats() -> Json:
 @reading
 def rules_current() -> Json:
     """This project's rules as they are now, for an assistant that livectx has no hooks in."""
-    return current_rules(_workspace().home, _workspace().root, None)
+    report = current_rules(_workspace().home, _workspace().root, None)
+    return report | {"rules": [rule | {"text": without_marks(rule["text"])} for rule in report["rules"]]}
 
 
 @writing
@@ -235,6 +238,12 @@ def handoff() -> str:
         "Find this work's thread with memory_whereami, or start one. Log each decision that is not there yet with "
         "memory_log_thought. Then call memory_handoff with what is done, next, pending and blocked."
     )
+
+
+@server.prompt()
+def guard() -> str:
+    """Propose marks that make this project's rules hold at tool calls, and try them."""
+    return GUARD_PROMPT
 
 
 @server.prompt(name="check-memory")

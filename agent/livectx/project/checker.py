@@ -9,17 +9,21 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS
+from livectx.guards.in_force import guard_set
+from livectx.project.mark_checker import guards_of_file, mark_remarks
 from livectx.project.project import Project
 from livectx.rules import lint
 from livectx.rules.front_matter import read_front_matter
 from livectx.rules.lint import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
+from livectx.rules.near_marks import near_mark_remarks
 from livectx.sources import tree
 from livectx.sources.disk import STILL_SECONDS, Disk
 from livectx.sources.memo import Memo
 from livectx.sources.scan import Scan, shown_path
 from livectx.text.blocks import Block
+from livectx.text.limits import PastLimitError
 from livectx.text.paths import is_within
 from livectx.text.sentences import without_markers
 
@@ -55,8 +59,8 @@ class Checker:
             personal = os.path.basename(path) == "rules" and not self._has_rules_in(path)
             paths = [one for one in tree.all_files(path) if one.endswith((".md", ".mdc"))] if personal else []
         else:
-            paths = [] if known else [path]
-        return sorted({*known, *(finding for one in paths for finding in self._text_findings(one))})
+            personal, paths = False, [] if known else [path]
+        return sorted({*known, *(finding for one in paths for finding in self._text_findings(one, personal=personal))})
 
     @cached_property
     def _project_findings(self) -> list[Finding]:
@@ -64,9 +68,12 @@ class Checker:
         own = {rule.path: rule for rule in self._rule_set.rules if rule.path and is_within(rule.path, self._root)}
         findings = [finding for path in own for finding in self._text_findings(path)]
         seen = {finding.message for finding in findings}
-        for source, message in self._rule_set.problems:
-            if source[0] not in "/~" and message not in seen:
-                findings.append(Finding(os.path.join(self._root, source), 1, "unreadable", message))
+        faulty = {mark.problem: mark for mark in guard_set(self._rule_set).faulty}
+        for problem in (problem for problem in self._rule_set.problems if problem.source[0] not in "/~"):
+            if (mark := faulty.get(problem)) and mark.rule.path not in own:
+                findings.append(Finding(os.path.join(self._root, mark.rule.origin), mark.line, "mark", mark.message))
+            elif not mark and problem.message not in seen:
+                findings.append(Finding(os.path.join(self._root, problem.source), 1, "unreadable", problem.message))
         across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed())
         return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
 
@@ -85,7 +92,7 @@ class Checker:
     def _files(self) -> list[str]:
         return tree.all_files(self._root)
 
-    def _text_findings(self, path: str) -> Iterator[Finding]:
+    def _text_findings(self, path: str, *, personal: bool = False) -> Iterator[Finding]:
         text, fault = _read(path)
         if fault:
             yield Finding(path, 1, "unreadable", fault)
@@ -100,7 +107,17 @@ class Checker:
             remarks += islice(_missing_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
         if not rules and flavour in ("plain", "claude"):
             remarks += islice(_missing_imports(path, text, "claude-code"), _MOST_OF_A_KIND)
+        remarks += self._mark_remarks(path, text, personal=personal)
         yield from (Finding(path, *remark) for remark in remarks)
+
+    def _mark_remarks(self, path: str, text: str, *, personal: bool) -> Iterator[Remark]:
+        is_rule = any(not rule.mirror for rule in self._readers.get(path, []))
+        try:
+            guards = guard_set(self._rule_set) if is_rule else guards_of_file(path, text, personal=personal)
+            yield from mark_remarks(guards, path, self._root, lambda: self._files)
+            yield from islice(near_mark_remarks(text), _MOST_OF_A_KIND)
+        except PastLimitError as error:
+            yield Remark(1, "unreadable", str(error))
 
     def _unmatched_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
         scope = rule.scope

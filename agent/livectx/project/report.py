@@ -24,13 +24,19 @@ def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]
     """From the daemon, which knows of holds and last good texts, or else from the sources."""
     with suppress(NotRunningError, connection.NotFoundError):
         return dict(connection.get(home, "/v1/rules", project=folder, client=client))
+    project, source_problems = open_without_daemon(home, folder, Database())
+    return report_rules(project, client, source_problems)
+
+
+def open_without_daemon(home: Home, folder: str, database: Database) -> tuple[Project, list[Problem]]:
+    """Return the project around a folder, and the problems of its sources. Raises `ExcludedError`."""
     config, root = load_config(home), project_root(folder)
     settings = ProjectSettings.find(root, config, home.folders_off())
     if settings.excludes(root):
         raise ExcludedError(root)
     sources = Sources(home, config)
     asyncio.run(sources.catch_up(_SOURCE_WAIT_SECONDS))
-    return report_rules(Project(root, settings, sources, Database()), client, sources.problems())
+    return Project(root, settings, sources, database), list(sources.problems())
 
 
 def report_rules(project: Project, client: str | None, source_problems: Iterable[Problem]) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from livectx.clients import MARKERS
 
 MOST_FOLDERS = 20_000
+UNLISTED = frozenset({".git", "node_modules", ".venv"})
+"""The folders that `all_files` leaves out."""
 _FOLDERS_AT_A_TIME = 100
 
 _SKIPPED = frozenset(
@@ -39,7 +41,7 @@ def all_files(root: str) -> list[str]:
     """Every file under a folder, except those of git and of installed packages."""
     found: list[str] = []
     for folder, inner, names in os.walk(root):
-        inner[:] = [name for name in inner if name not in (".git", "node_modules", ".venv")]
+        inner[:] = [name for name in inner if name not in UNLISTED]
         found += (os.path.join(folder, name) for name in names)
     return found
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from livectx.errors import LivectxError
 from livectx.problems import Problem
@@ -46,6 +46,18 @@ class Database:
             if not _is_damage(error):
                 raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
             self._set_file_aside()
+
+    @classmethod
+    def copy_of(cls, path: Path) -> Self:
+        """Return a database in memory with what a file holds, if there is one. The file is never changed."""
+        database = cls()
+        if path.exists():
+            try:
+                database._connection, empty = connect(None, copied_from=path), database._connection
+                empty.close()
+            except (sqlite3.DatabaseError, UnicodeDecodeError):
+                database.failure = Problem(str(path), "cannot be read, so counts and any pause or rollback are unknown")
+        return database
 
     @property
     def problems(self) -> list[Problem]:
@@ -171,8 +183,10 @@ class Database:
             self._count_loss()
 
     def _set_file_aside(self) -> None:
-        path = self._path
-        assert path
+        if (path := self._path) is None:
+            # Only a copy of a damaged file can be damaged in memory.
+            self._connection = connect(None)
+            return
         aside = path.with_name(f"{path.name}.damaged-{time.time_ns() // 1000}")
         # After a try that failed, the file is only the start of a new one.
         keep = not (self._is_without_file and self._damage)

@@ -1,6 +1,7 @@
 """The tables of `state.db`, and the steps that bring an older file up to date."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from livectx.errors import NewerFormatError
@@ -62,14 +63,18 @@ def delete_incomplete(connection: sqlite3.Connection) -> None:
         connection.execute(f"DELETE FROM {table} WHERE EXISTS ({lost})")
 
 
-def connect(path: Path | None) -> sqlite3.Connection:
+def connect(path: Path | None, copied_from: Path | None = None) -> sqlite3.Connection:
+    """The file that the data is `copied_from` is only read, so it is the copy that is brought up to date."""
     connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
     # A text that is not UTF-8 must spoil only its own row.
     connection.text_factory = lambda data: data.decode(errors="replace")
     try:
+        if copied_from:
+            with closing(sqlite3.connect(f"{copied_from.absolute().as_uri()}?mode=ro", uri=True)) as original:
+                original.backup(connection)
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         if found > len(_MIGRATIONS):
-            raise NewerFormatError(path, found, len(_MIGRATIONS))
+            raise NewerFormatError(copied_from or path, found, len(_MIGRATIONS))
         if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError
         # A commit then survives the process's death without waiting for the disk.

@@ -62,6 +62,8 @@ export class Monitor {
   }
 
   private async hear(event: DaemonEvent): Promise<void> {
+    // A guard changes nothing that the editor shows.
+    if (event.type === "guard") return;
     const own = (await workspaceProjects()).some(({ path }) => path === event.project);
     if (own || event.project === null) void this.update();
     if (own && event.type === "refresh") this.listener.onRefresh(event as RefreshEvent);

@@ -39,14 +39,18 @@ def go(page, view):
     page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
 
 
+def stop_polling(page):
+    """Without its polls, only the event stream can bring the page news."""
+    page.add_init_script(
+        "const later = setTimeout; window.setTimeout = (work, ms) => later(work, ms < 3000 ? ms : 1e9)"
+    )
+
+
 def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     box.write("CLAUDE.md", "Use tabs." + FILLER)
     tools.log(tools.thread(), "Store money as integer cents.")
     session = box.start().session()
-    # Without its polls, only the event stream can bring the page news.
-    page.add_init_script(
-        "const later = setTimeout; window.setTimeout = (work, ms) => later(work, ms < 3000 ? ms : 1e9)"
-    )
+    stop_polling(page)
     page.goto(box.dashboard())
     row = page.get_by_role("link", name=session.id[:8])
     expect(row).to_contain_text("current")
@@ -109,6 +113,33 @@ def test_html_stays_text_in_every_view_and_fits_a_phone(box, page, expect):
     expect(page.get_by_text("src/a.py").first).to_be_visible()
     with box.http() as client:
         assert [entry["operation"] for entry in client.get("/v1/chat-audit").json()] == ["peek", "add message"]
+
+
+def test_guards_are_shown_as_text_with_their_faults_and_live_counts(box, page, expect):
+    session = box.start().session()
+    stop_polling(page)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(box.dashboard())
+    go(page, "Guards")
+    expect(page.locator(".empty")).to_contain_text("livectx guards try")
+
+    marks = f'<!-- livectx: deny run "yarn" --> <!-- livectx: deny write "{HTML}" --> <!-- livectx: <b> -->'
+    box.write("CLAUDE.md", f"# Shop\n\n- Never {HTML}{'x' * 300} {marks}\n")
+    guard = page.get_by_role("article").filter(has_text='run "yarn"')
+    expect(guard).to_contain_text(f"CLAUDE.md:3not in Codex, Gemini CLI- Never {HTML}")
+    expect(page.locator(".notice")).to_contain_text("CLAUDE.md:3: the mark must begin with")
+    expect(page.get_by_role("link", name="shop", exact=True)).to_be_visible()
+    session.prompt()
+    expect(guard.locator("dd")).to_have_text(["0", "0", "0"])
+    for _ in range(2):
+        box.hook(
+            session.fields | {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "yarn"}}
+        )
+    expect(guard.locator("dd")).to_have_text(["2", "2", "1"])
+    assert page.locator("main img, main b").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_label("Filter guards").fill("yarn")
+    expect(page.get_by_role("article")).to_have_count(1)
 
 
 def test_empty_views_say_what_to_do_and_the_keyboard_reaches_them(box, page, expect):

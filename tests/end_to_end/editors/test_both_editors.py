@@ -25,6 +25,13 @@ def test_the_indicator_follows_the_sessions_of_its_own_project(shop, editor):
     shows(editor, "1 of 2 behind")
     second.prompt()
     shows(editor, "2 current")
+
+    # A guard's event is not announced, and the events after it are still heard.
+    shop.write("CLAUDE.md", '- Never yarn. <!-- livectx: deny run "yarn" -->')
+    call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "yarn"}}
+    assert shop.hook(first.fields | call)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    first.prompt()
+    shows(editor, "1 of 2 behind")
     assert editor.messages() == []
 
 

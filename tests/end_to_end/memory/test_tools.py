@@ -28,6 +28,7 @@ async def test_the_official_client_sees_every_tool_and_prompt(box):
             "recall",
             "handoff",
             "check-memory",
+            "guard",
         }
         assert "the cache" in (await client.get_prompt("recall", {"question": "the cache"})).messages[0].content.text
         thread = (await client.call_tool("memory_start_thread", {"name": "a"})).structured_content["thread_id"]

@@ -14,6 +14,8 @@ from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard.guard import guarded
 from livectx.daemon.reports import health
 from livectx.memory import conflicts, dashboard_views
+from livectx.project.guard_report import report_guards
+from livectx.store.guards import GuardStore
 
 _STATIC = Path(__file__).with_name("static")
 # The system's own table may lack `.js`, and a browser runs no module of another type.
@@ -53,6 +55,15 @@ def build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
 @router.get("/health")
 async def show_health(daemon: TheDaemon) -> Response:
     return await as_json(await health.health(daemon))
+
+
+@router.get("/guards")
+async def list_guards(daemon: TheDaemon) -> Response:
+    """From each project's snapshot, so that one which is stuck holds up no other."""
+    store = GuardStore(daemon.sessions.database)
+    snapshots = {root: served.worker.snapshot for root, served in sorted(daemon.registry.served.items())}
+    reports = (report_guards(root, one.rule_set, store) for root, one in snapshots.items() if one.exists)
+    return await as_json(await asyncio.to_thread(list, reports))
 
 
 @router.get("/chats")

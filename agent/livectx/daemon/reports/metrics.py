@@ -1,7 +1,7 @@
 """The figures in the Prometheus text format."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -11,6 +11,8 @@ from starlette.responses import Response
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports import health
 from livectx.daemon.reports.status import status as status_of
+from livectx.guards.decisions import Outcome
+from livectx.guards.in_force import guard_set
 
 _COUNTERS = {
     "refreshes": "Refreshes published.",
@@ -56,7 +58,18 @@ class _Figures(Collector):
             if source.up is not None:
                 up.add_metric([source.name], source.up)
         yield up
+        yield from self._guards()
         times = daemon.alerts.hook_times
         yield HistogramMetricFamily(
             "livectx_hook_seconds", "Time to answer a hook.", times.buckets, times.total_seconds
         )
+
+    def _guards(self) -> Iterator[Metric]:
+        guards = GaugeMetricFamily("livectx_guards", "Guards in force in a project.", labels=["project"])
+        for root, served in self._daemon.registry.served.items():
+            guards.add_metric([root], len(guard_set(served.worker.snapshot.rule_set).guards))
+        yield guards
+        events = CounterMetricFamily("livectx_guard_events", "Guard events, by outcome.", labels=["outcome"])
+        for outcome in get_args(Outcome):
+            events.add_metric([outcome], self._daemon.announcer.guard_outcomes[outcome])
+        yield events

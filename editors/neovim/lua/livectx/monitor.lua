@@ -83,7 +83,8 @@ function M.start(socket, poll_seconds, on_status, on_refresh)
   end
 
   local stop_following = daemon.follow(socket, function(event)
-    if event.project == nil or event.project == M.project() then
+    -- A guard changes nothing that the editor shows.
+    if event.type ~= "guard" and (event.project == nil or event.project == M.project()) then
       update()
       if event.type == "refresh" then
         on_refresh(event)

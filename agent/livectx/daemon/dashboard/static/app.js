@@ -5,12 +5,13 @@ import { h, show } from "./dom.js";
 import { badge, empty, notice, prose, state } from "./parts.js";
 import { here, link } from "./route.js";
 import { chats } from "./views/chats.js";
+import { guards } from "./views/guards.js";
 import { health } from "./views/health.js";
 import { memory } from "./views/memory.js";
 import { rules } from "./views/rules.js";
 import { sessions } from "./views/sessions.js";
 
-const VIEWS = { sessions, rules, memory, chats, health };
+const VIEWS = { sessions, rules, memory, chats, health, guards };
 // Not all that changes is an event: a session that opens, a new thought.
 const POLL_MS = 3000;
 

@@ -1,0 +1,164 @@
+"""The commands `guards` and `guards try`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from textwrap import indent
+from typing import Any
+
+import click
+
+from livectx.cli.options import (
+    check_client,
+    complete_client,
+    counted,
+    json_option,
+    plain,
+    print_json,
+    print_problems,
+    project_option,
+    short_path,
+)
+from livectx.home import Home
+from livectx.text.controls import escaped_line
+from livectx.text.surrogates import without_surrogates
+
+Json = dict[str, Any]
+
+_HOW_TO_MAKE_ONE = """To make a guard, add a mark to a sentence in any rule file:
+
+  - Install packages with pnpm. <!-- livectx: deny run "npm install" -->
+
+Then try it with `livectx guards try npm install`."""
+_HOLDS = {"paused": "paused at", "rolled-back": "rolled back to"}
+_VERDICTS = {
+    "refused": ("It would be refused. The model would read:", "red"),
+    "reminded": ("It would run. With its result, the model would read:", "yellow"),
+    "runs": ("It would run.", "green"),
+}
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[try ...]")
+@project_option
+@json_option
+@click.pass_context
+def guards(context: click.Context, project: str, as_json: bool) -> None:
+    """List a project's guards, and how often each matched, refused and was followed by the same call.
+
+    It works without the daemon too.
+
+    Example: livectx guards
+    """
+    if context.invoked_subcommand:
+        context.default_map = {"try": {"project": project, "as_json": as_json}}
+        return
+    from livectx.project.guard_report import current_guards
+
+    report = current_guards(Home.from_environment(), project)
+    if as_json:
+        print_json(report["guards"])
+        return
+    click.echo("\n".join(_listing(report)))
+    print_problems(report["problems"])
+
+
+# `-h` is left to the command that is tried, as in `df -h`.
+@guards.command("try", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[COMMAND]...")
+@click.option("--edit", "path", default="", type=click.Path(readable=False), help="Try an edit of this file instead.")
+@click.option("--text", default="", metavar="TEXT", help="The text that the edit adds, for `write` guards.")
+@click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
+@project_option
+@json_option
+def try_(words: tuple[str, ...], path: str, text: str, client: str | None, project: str, as_json: bool) -> None:
+    """Say what a new session would be told about a command or an edit, and exit 1 if it would be refused.
+
+    Nothing is run or counted, and it works without the daemon too. Put COMMAND in quotes if it has
+    `&&`, a pipe, a redirection or one of the options below. It starts in DIR, and PATH counts from there.
+
+    Example: livectx guards try git push --force
+    """
+    command = (words[0] if len(words) == 1 else shlex.join(words)).strip()
+    if command.startswith("-"):
+        raise click.NoSuchOption(escaped_line(words[0]), ctx=click.get_current_context())
+    if bool(command) == bool(path) or (text and not path):
+        raise click.UsageError("Give either a COMMAND, or --edit PATH with an optional --text.")
+    from livectx.delivery.trial import Trial, try_call
+
+    command, path, text = map(without_surrogates, (command, path, text))
+    report = try_call(Home.from_environment(), Trial(project, command, path, text, client and check_client(client)))
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n\n".join(_verdict(report, client)))
+        print_problems(report["problems"])
+    sys.exit(report["outcome"] == "refused")
+
+
+def _listing(report: Json) -> Iterator[str]:
+    repeated = sum(guard["strength"] == "repeat" for guard in report["guards"])
+    sizes = counted(len(report["guards"]) - repeated, "guard")
+    sizes += f" and {counted(repeated, 'repeated block')}" if repeated else ""
+    yield f"{short_path(report['project'])}: {sizes}"
+    yield from _hold(report)
+    for guard in report["guards"]:
+        yield f"\n{_title(guard)}\n{indent(plain(guard['text']), '  ')}"
+        if guard["strength"] != "repeat":
+            counts = "Matched {matched:,}, refused {refused:,}, followed by the same call {insisted:,}."
+            yield click.style(f"  {counts.format_map(guard)}", dim=True)
+        yield from _limits(guard)
+    if not report["guards"]:
+        yield f"\n{_HOW_TO_MAKE_ONE}"
+
+
+def _verdict(report: Json, client: str | None) -> Iterator[str]:
+    """Yield paragraphs."""
+    words, colour = _VERDICTS[report["outcome"]]
+    yield f"{click.style(words, fg=colour)} {_why_it_runs(report, client)}".rstrip()
+    yield from _told(report)
+    if report["after_an_edit"]:
+        yield "A new session has edited nothing, so `require` passes. After an edit it would be refused with:"
+        yield from _told(report["after_an_edit"])
+    if report["at_turn_end"]:
+        yield "If the turn ended there, the model would be asked to go on with:"
+        yield from _told(report["at_turn_end"])
+    yield from _hold(report)
+
+
+def _why_it_runs(report: Json, client: str | None) -> str:
+    if report["outcome"] != "runs" or report["after_an_edit"]:
+        return ""
+    if not report["parses"]:
+        return "It does not parse as a shell command, or is past a limit of size, and guards let such a call through."
+    if not report["matched"]:
+        return "No guard matches it."
+    if not report["can_refuse"]:
+        return f"A guard matches it, but livectx cannot refuse the tool calls of {client}."
+    return "It keeps each `require` guard that it matches."
+
+
+def _told(told: Json) -> Iterator[str]:
+    if told["text"]:
+        yield indent(plain(told["text"]), "  ")
+    for guard in told["guards"]:
+        yield "\n".join((_title(guard), *_limits(guard)))
+
+
+def _title(guard: Json) -> str:
+    place = escaped_line(f"{guard['origin']}:{guard['line']}")
+    return f"{click.style(place, bold=True)}  {escaped_line(guard['mark'])}"
+
+
+def _limits(guard: Json) -> Iterator[str]:
+    if guard["scope"]:
+        yield f"  Only for {escaped_line(guard['scope'])}"
+    if guard["other_clients"]:
+        yield f"  Does not hold in {', '.join(guard['other_clients'])}, which its rule does not go to."
+
+
+def _hold(report: Json) -> Iterator[str]:
+    if hold := _HOLDS.get(report["state"]):
+        yield click.style(f"The rules are {hold} version {report['version']}, until `livectx resume`.", fg="yellow")
+
+
+COMMANDS = (guards,)

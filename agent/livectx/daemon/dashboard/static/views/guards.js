@@ -1,0 +1,72 @@
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import * as ui from "../parts.js";
+import { link } from "../route.js";
+import { clientName, folderName, number, shortPath } from "../words.js";
+import { holdBadge } from "./rules.js";
+
+const TONES = { deny: "bad", require: "warn", interrupt: "warn", remind: "accent" };
+const COUNTS = { matched: "Matched", refused: "Refused", insisted: "Same call again" };
+const MOST_FAULTS = 20;
+const ADVICE =
+  'Add a mark to a sentence in any rule file, such as `<!-- livectx: deny run "npm install" -->`, ' +
+  "and try it with `livectx guards try npm install`. A project shows here once an assistant has started in it.";
+
+export async function guards(params, status) {
+  const reports = await get("/page/guards");
+  const all = reports.flatMap((report) => report.guards.map((guard) => ({ ...guard, report })));
+  const faults = reports.flatMap(({ project, problems }) => problems.map((problem) => ({ project, problem })));
+  const notices = faults.slice(0, MOST_FAULTS).map(fault);
+  if (!all.length) return [notices, ui.empty("No guards yet", ADVICE)];
+  const listed = ui.matching(all, (guard) => [guard.report.project, guard.origin, guard.mark, guard.text]);
+  const total = (name) => all.reduce((sum, guard) => sum + guard[name], 0);
+  return [
+    ui.figures(
+      ["Guards", all.filter(isGuard).length],
+      ...Object.entries(COUNTS).map(([name, label]) => [label, total(name)]),
+      ["Faulty marks", faults.length, faults.length > 0 && "bad"],
+    ),
+    notices,
+    h(
+      ".stack",
+      ui.searchBox("Filter guards"),
+      [...Map.groupBy(ui.onePage(listed), (guard) => guard.report)].map(([report, own]) => projectCard(report, own, status)),
+      !listed.length && ui.empty("No guard matches", "Try fewer words."),
+      ui.pager(listed.length),
+    ),
+  ];
+}
+
+/** A `repeat` mark concerns no tool call, so it has no counts. */
+const isGuard = ({ strength }) => strength !== "repeat";
+
+function fault({ project, problem }) {
+  return ui.notice("warn", h("span", ui.prose(problem)), ui.badge(folderName(project)));
+}
+
+function projectCard(report, own, status) {
+  const name = h("a", { href: link({ view: "rules", project: report.project }) }, folderName(report.project));
+  return ui.card(h("span.title", name, ui.muted(shortPath(report.project, status))), holdBadge(report), own.map(entry));
+}
+
+function entry(guard) {
+  const count = ([name, label]) => h("", h("dt", label), h("dd", number(guard[name])));
+  const elsewhere = guard.other_clients.map(clientName).join(", ");
+  return h(
+    "article.row.guard",
+    { "data-key": `${guard.origin} ${guard.mark}` },
+    h(
+      "",
+      h(
+        ".about",
+        ui.badge(guard.strength, TONES[guard.strength]),
+        ui.mono(guard.mark.slice(guard.strength.length)),
+        ui.muted(`${guard.origin}:${guard.line}`),
+        guard.scope && ui.muted("only for ", ui.mono(guard.scope)),
+        elsewhere && ui.muted(`not in ${elsewhere}`),
+      ),
+      h("p.text", guard.text),
+    ),
+    isGuard(guard) && h("dl.counts", Object.entries(COUNTS).map(count)),
+  );
+}

@@ -1,0 +1,29 @@
+"""The text of the prompt `guard`, which a model reads."""
+
+GUARD_PROMPT = r"""Help me make this project's rules hold, with livectx guards.
+A guard refuses a tool call that would break a rule, or reminds of the rule. It is made by a mark: an HTML comment at
+the end of the sentence or list item that states the rule, outside any code span or fence.
+
+- Install packages with pnpm. <!-- livectx: deny run "npm install" "npm i" -->
+- Never edit generated code. <!-- livectx: deny edit "src/generated/**" -->
+- Take a backup before a migration. <!-- livectx: interrupt run "alembic upgrade" -->
+- Log with the logger. <!-- livectx: remind write "console\.log\(" in "src/**/*.ts" -->
+- Test before you commit. <!-- livectx: require "make test" before "git commit" -->
+- Leave the tree formatted. <!-- livectx: require "make fmt" before stop -->
+- Answer in British English. <!-- livectx: repeat -->
+
+`deny` refuses each time, `interrupt` refuses once, and `remind` lets the call run and shows the rule. Each takes one
+trigger, with one or more texts in double quotes:
+- `run`: a program and its leading arguments. Flags may stand anywhere, and more arguments match. No `*`, `&&` or `|`.
+- `edit`: globs of files, counted from the project.
+- `write`: RE2 expressions for text that an edit adds, optionally followed by `in` and globs.
+`require` refuses the second command, or the end of a turn, until the first has succeeded since the last edit.
+`repeat` has the rule sent again in a long session.
+
+1. Run `livectx show` to find the rule files and `livectx guards` for the guards that exist, and read the files.
+2. Propose marks only for rules that plainly concern a command, a path or written text. Use `deny` only where the rule
+   allows no exception. Show me each mark with its file and sentence, and wait for my answer.
+3. Add the marks that I accept, and change no other words. They hold at once, for you too.
+4. Try each on a call that it should match and on one that it should not. These commands run nothing, and exit 1 for a
+   refusal: `livectx guards try 'COMMAND'` and `livectx guards try --edit PATH --text 'TEXT'`.
+5. Run `livectx check`, mend the marks that it names, and tell me what each guard does and which clients it misses."""
