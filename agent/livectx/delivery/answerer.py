@@ -121,7 +121,8 @@ class Answerer:
             session, rule_set = self._follow(project, hook._replace(event=event), conversation)
         if event.edits and not hook.is_skipped:
             session = self._with_own_edits(session, event, rule_set, finder)
-        scene = Scene(session, rule_set, project.settings, finder, hook.window.deadline)
+        original = hook.parent.key if hook.parent and hook.is_first and hook.event.is_fork else None
+        scene = Scene(session, rule_set, project.settings, finder, hook.window.deadline, original)
         return self._respond(hook, event, scene, self._observe(event, scene, is_skipped=hook.is_skipped))
 
     def standing(self, project: Project, session: Session, scratch: Scratch, asked: float) -> Standing:

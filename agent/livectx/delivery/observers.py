@@ -8,7 +8,7 @@ from livectx.clients.mentions import PathFinder
 from livectx.project.settings import ProjectSettings
 from livectx.rules.answer import Answer
 from livectx.rules.model import RuleSet
-from livectx.sessions.state import Session
+from livectx.sessions.state import Session, SessionKey
 
 
 class Scene(NamedTuple):
@@ -20,6 +20,8 @@ class Scene(NamedTuple):
     finder: PathFinder
     deadline: float
     """When the hook stops listening, on the monotonic clock."""
+    forked_from: SessionKey | None = None
+    """At the first event of a fork: the conversation that it is a copy of."""
 
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline

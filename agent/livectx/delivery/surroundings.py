@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from livectx.clients.mentions import PathFinder
@@ -10,13 +11,16 @@ from livectx.guards.expressions import MOST_TEXT_BYTES
 
 DECISION_SECONDS = 0.3
 
+# The paths of a call have their links resolved, and on some systems `/home` is a link.
+_real_home = cache(os.path.realpath)
+
 
 class DiskSurroundings:
     """Serves the decision on one event, which may take `DECISION_SECONDS` of processor time from now."""
 
     def __init__(self, root: str, finder: PathFinder) -> None:
         # The thread's own time, so that a busy machine does not change what is decided.
-        self.root, self.user_home, self.clock = root, os.path.expanduser("~"), time.thread_time
+        self.root, self.user_home, self.clock = root, _real_home(os.path.expanduser("~")), time.thread_time
         self._finder, self._ends = finder, self.clock() + DECISION_SECONDS
 
     def absolute(self, word: str, folder: str) -> str:

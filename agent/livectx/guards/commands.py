@@ -5,7 +5,8 @@ as an operand, which is an argument that is neither a flag nor a value. Tables s
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from livectx.text.wrappers import runs
@@ -26,7 +27,7 @@ _TAKE_A_VALUE = _table(
     pytest="-k -m -p -c -o -W",
 ) | {f"git {subcommand}": frozenset({"-m", "-F"}) for subcommand in ("commit", "merge", "stash", "tag")}
 _TAKE_NO_VALUE = _table(
-    git="--no-pager -P --paginate --bare --no-optional-locks --force --hard",
+    git="--no-pager -P -p --paginate --bare --no-optional-locks --force --hard",
     make="-s --silent -k --keep-going -B --always-make",
     npm="-g --global -s --silent",
     pnpm="-r --recursive -w --workspace-root -s --silent",
@@ -37,6 +38,8 @@ _ONE_DASH_PROGRAMS = frozenset(
 )
 # Each operand is a target that is run, so `make lint test` runs `make test`.
 _RUN_EVERY_OPERAND = frozenset({"gradle", "gradlew", "make", "mvn", "mvnw"})
+# To other programs `-h` may name a host, or ask for sizes that people can read.
+_HELP_WITH_H = frozenset({"cargo", "gh", "git", "kubectl", "make", "npm", "pip", "pnpm", "pytest", "uv", "yarn"})
 _LETTERS = re.compile(r"-[A-Za-z][A-Za-z0-9]*")
 _FLAG = re.compile(r"--?[^\s=-][^\s=]*(?==|\Z)")
 
@@ -88,13 +91,12 @@ def is_run(wanted: Invocation, actual: Invocation) -> bool:
     """
     if wanted.program != actual.program:
         return False
-    required, given = _arguments(wanted), _arguments(actual)
-    flags = {argument.flag for argument in given}
-    if "--help" in flags and "--help" not in wanted.arguments:
+    given, flags, values = _given(actual)
+    ends_in_h = actual.program in _HELP_WITH_H and actual.arguments[-1:] == ("-h",) and "-h" in flags
+    if ("--help" in flags or ends_in_h) and not {"--help", "-h"}.intersection(wanted.arguments):
         return False
-    values = {(argument.flag or argument.after, argument.text) for argument in given}
     operands, used_as_values = [], set()
-    for flag, text, after in required:
+    for flag, text, after in _arguments(wanted):
         if flag:
             if flag not in flags or (text is not None and (flag, text) not in values):
                 return False
@@ -102,7 +104,7 @@ def is_run(wanted: Invocation, actual: Invocation) -> bool:
             used_as_values.add((after, text))
         else:
             operands.append(text)
-    words = [word for word in given if not word.flag and (word.after, word.text) not in used_as_values]
+    words = (word for word in given if not word.flag and (word.after, word.text) not in used_as_values)
     if actual.program in _RUN_EVERY_OPERAND:
         return set(operands) <= {word.text for word in words}
     return _starts_with(words, operands)
@@ -123,7 +125,15 @@ def _has_describing_flag(actual: Invocation) -> bool:
     return bool(flags & (_DESCRIBING | own) or alone & {"--version", "-h"})
 
 
-def _starts_with(words: Sequence[_Argument], operands: Sequence[str | None]) -> bool:
+# One command is compared with many guards in turn, and it may have thousands of arguments.
+@lru_cache(maxsize=1)
+def _given(actual: Invocation) -> tuple[list[_Argument], set[str | None], set[tuple[str | None, str | None]]]:
+    """Return its arguments, its flags, and each flag with what may be its value."""
+    given = _arguments(actual)
+    return given, {one.flag for one in given}, {(one.flag or one.after, one.text) for one in given}
+
+
+def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> bool:
     """Whether those operands come first, once any of the words that may be values are left out."""
     counts = {0}
     for word in words:

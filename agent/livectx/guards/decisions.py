@@ -70,7 +70,7 @@ def decide(matches: Sequence[Match], call: Call, record: Record, work: Work, *, 
 
 
 def decide_stop(guards: GuardSet, record: Record, work: Work, *, is_continued: bool) -> tuple[Decision, Work]:
-    """Some clients put no limit on how often a turn is asked to go on, and one reports the request as a prompt.
+    """Some clients put no limit on how often a turn is asked to go on, whichever hook asks.
 
     So a turn counts as new only after a prompt, and only if the client does not say that it was continued.
     """
@@ -87,6 +87,14 @@ def decide_stop(guards: GuardSet, record: Record, work: Work, *, is_continued: b
     return Decision(after_quoting(record, list(unmet)), matched, list(unmet), (), wording.stop(unmet), receipt), work
 
 
+def after_prompt(record: Record, work: Work, prompt: str) -> tuple[Record, Work]:
+    """Some clients report the request to go on as a prompt. That begins no turn, and is no answer of the user's."""
+    if work.was_asked_to_go_on and not work.was_prompted_since and wording.STOP_OPENING in prompt:
+        return record, work
+    work = replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
+    return replace(record, refusals_in_a_row={}), work
+
+
 def after_quoting(record: Record, guards: Sequence[Guard]) -> Record:
     record = distance.after_seeing(record, (guard.excerpt.block.id for guard in guards))
     return replace(record, tripped=record.tripped.union(guard.id for guard in guards))
@@ -101,6 +109,8 @@ def _reminders(matches: Iterable[Match], root: str) -> Iterator[Reminder]:
 def _unmet(matches: Sequence[Match], call: Call, work: Work) -> dict[Match, Shortfall]:
     found: dict[Guard, tuple[Match, Shortfall]] = {}
     for match in (match for match in matches if match.guard.mark.strength == "require"):
+        if call.around.is_late():
+            break
         words = match.guard.mark.required
         if match.guard not in found and (
             lack := shortfall_in_call(work, words, invocation_of(words), call, match.position)

@@ -11,6 +11,7 @@ from livectx.text.measure import clip, size
 
 MOST_BYTES = 2000
 _MOST_BLOCKS = 50
+_CUT = "(The rule goes on.)"
 
 
 class Excerpt(NamedTuple):
@@ -34,12 +35,14 @@ def quote(excerpts: Iterable[Excerpt]) -> str:
 def _pieces(excerpt: Excerpt) -> Iterator[Piece]:
     item, block, room = excerpt.item, excerpt.block, MOST_BYTES
     later = range(excerpt.position + 1, len(item.blocks) if excerpt.with_blocks_under_it else 0)
-    under = list(
-        islice(takewhile(lambda at: item.blocks[at].path[: len(block.place)] == block.place, later), _MOST_BLOCKS)
-    )
+    all_under = takewhile(lambda at: item.blocks[at].path[: len(block.place)] == block.place, later)
+    under = list(islice(all_under, _MOST_BLOCKS + 1))
     # The label names the heading, so a heading is quoted only if nothing stands under it.
-    for position in under if block.kind == "heading" and under else [excerpt.position, *under]:
+    positions = under if block.kind == "heading" and under else [excerpt.position, *under]
+    for count, position in enumerate(positions, 1):
         one = item.blocks[position]._replace(parts=1)
-        yield Piece(Kind.ADDITION, item, one, position, text=clip(one.text, max(room, 100)))
-        if (room := room - size(one.text)) <= 0:
+        text, room = clip(one.text, max(room, 100)), room - size(one.text)
+        is_cut = count < len(positions) and (room <= 0 or count == _MOST_BLOCKS)
+        yield Piece(Kind.ADDITION, item, one, position, text=f"{text}\n{_CUT}" if is_cut else text)
+        if is_cut:
             return

@@ -38,6 +38,8 @@ def searchable(text: str) -> bytes | None:
 
 def is_added(expression: str, new: bytes, old: Callable[[], bytes | None], is_late: Callable[[], bool]) -> bool:
     """Whether the new text has a match more often than the old one had it. Past a limit, the answer is no."""
+    if is_late():
+        return False
     pattern = _compiled(expression)
     if len(new) * pattern.programsize > MOST_WORK or not pattern.search(new):
         return False

@@ -8,7 +8,7 @@ from livectx.guards.commands import is_run
 from livectx.guards.expressions import is_added
 from livectx.guards.guard import Guard
 from livectx.guards.in_force import GuardSet
-from livectx.rules.globs import Scope, matches_path
+from livectx.rules.globs import Scope
 from livectx.text.paths import is_within
 
 _MOST_ARGUMENTS = 100
@@ -43,32 +43,34 @@ def is_in_scope(guard: Guard, path: str) -> bool:
 
 
 def matches_globs(guard: Guard, globs: Sequence[str], path: str, root: str, user_home: str) -> bool:
+    """As in a rule's own globs, the last one that matches decides, and one that begins with `!` excludes."""
+    for glob in reversed(globs):
+        if any(scope.matches(path) for scope in _readings(guard, glob.removeprefix("!"), path, root, user_home)):
+            return not glob.startswith("!")
+    return False
+
+
+def _readings(guard: Guard, glob: str, path: str, root: str, user_home: str) -> list[Scope]:
     """A glob counts from the project, and from the folder that the guard's file is for. It may also be absolute."""
+    for name, folder in (("~", user_home), (root, root), (user_home, user_home)):
+        if glob.startswith(f"{name}/"):
+            return [Scope(folder, (glob.removeprefix(name),))]
     if not is_within(path, root):
-        return matches_path(
-            path,
-            [user_home + glob[1:] if glob.startswith("~/") else glob for glob in globs if glob.startswith(("/", "~/"))],
-        )
+        return [Scope("/", (glob,))] if glob.startswith("/") else []
     folders = {root, guard.folder if guard.folder and is_within(guard.folder, root) else root}
-    inside = tuple(_from_root(glob, root, user_home) for glob in globs)
-    return any(Scope(folder, inside).matches(path) for folder in folders)
-
-
-def _from_root(glob: str, root: str, user_home: str) -> str:
-    whole = user_home + glob[1:] if glob.startswith("~/") else glob
-    return whole.removeprefix(root) if whole.startswith(f"{root}/") else glob
+    return [Scope(folder, (glob,)) for folder in folders]
 
 
 def _on_commands(guards: GuardSet, call: Call) -> Iterator[Match]:
     for run in call.runs:
         for actual in run.invocations:
             for guard in guards.by_program.get(actual.program, ()):
+                if call.around.is_late():
+                    return
                 named = zip(guard.mark.patterns, guard.commands, strict=True)
                 words = next((words for words, wanted in named if is_run(wanted, actual)), None)
                 if words and _runs_in_scope(guard, run, call):
                     yield Match(guard, words, run.position)
-            if call.around.is_late():
-                return
 
 
 def _runs_in_scope(guard: Guard, run: Run, call: Call) -> bool:

@@ -10,7 +10,7 @@ from livectx.guards.calls import Call
 from livectx.guards.commands import Invocation, invocations, is_run
 from livectx.guards.excerpts import Excerpt
 from livectx.guards.record import Reminder
-from livectx.rules.items import Item, Items
+from livectx.rules.items import Items
 from livectx.rules.model import Rule
 from livectx.rules.passages import Passage
 from livectx.rules.similarity import pair_passages
@@ -20,28 +20,41 @@ from livectx.text.sentences import CODE_SPAN
 
 _SPAN = re.compile(CODE_SPAN)
 _PROGRAM = re.compile(r"[\w./-]*[A-Za-z][\w.+-]*")
+_JOINT = re.compile(r"&&|;")
+_WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 
 
 def replaced_commands(call: Call, superseded: Items, rules: Sequence[Rule]) -> Iterator[Reminder]:
     """`superseded` is the text that the session once held, and `rules` are those in force."""
+    settled = set[str]()
+    for old, wanted in _once_named(superseded):
+        if call.around.is_late():
+            return
+        if wanted.program in settled or wanted.program not in call.action.script or not _is_run_by(call, wanted):
+            continue
+        if any(_names(rule, wanted.program) for rule in rules):
+            settled.add(wanted.program)
+        # An edit may only have taken the backticks away.
+        elif (successor := _successor(old, rules)) and wanted.program not in _WORD.findall(successor.block.text):
+            settled.add(wanted.program)
+            text = wording.replaced_command(" ".join((wanted.program, *wanted.arguments)), successor)
+            yield Reminder(digest("replaced", wanted.program), text, wording.files_receipt([successor]))
+
+
+def _once_named(superseded: Items) -> Iterator[tuple[Passage, Invocation]]:
     for item in (item for item in superseded.values() if item.replaced_by):
         for position, parts in whole_blocks(item.blocks):
-            for wanted in _commands_in(parts[0]):
-                if wanted.program not in call.action.script or not _is_run_by(call, wanted):
-                    continue
-                successor = _successor(Passage(item, position, parts), item, rules)
-                if successor and not any(_names(rule, wanted.program) for rule in rules):
-                    command = " ".join((wanted.program, *wanted.arguments))
-                    text = wording.replaced_command(command, successor)
-                    yield Reminder(digest("replaced", wanted.program), text, wording.files_receipt([successor]))
+            yield from ((Passage(item, position, parts), command) for command in _commands_in(parts[0]))
 
 
 @lru_cache(maxsize=256)
 def _commands_in(block: Block) -> tuple[Invocation, ...]:
     """Each has its subcommand and no other argument, so that `git push origin` does not stand for `git status`."""
-    spans = () if block.kind == "code" else (span.strip("`$ ").split() for span in _SPAN.findall(block.text))
-    found = (one for words in spans if words and _PROGRAM.fullmatch(words[0]) for one in invocations(words))
+    spans = () if block.kind == "code" else _SPAN.findall(block.text)
+    commands = (part.split() for span in spans for part in _JOINT.split(span.strip("`$ ")))
+    programs = (words for words in commands if words and words[0] != "cd" and _PROGRAM.fullmatch(words[0]))
+    found = (one for words in programs for one in invocations(words))
     return tuple(Invocation(one.program, tuple(filter(_SUBCOMMAND.fullmatch, one.arguments[:1]))) for one in found)
 
 
@@ -49,8 +62,8 @@ def _is_run_by(call: Call, wanted: Invocation) -> bool:
     return any(is_run(wanted, actual) for run in call.runs for actual in run.invocations)
 
 
-def _successor(old: Passage, item: Item, rules: Sequence[Rule]) -> Excerpt | None:
-    ids = set(item.replaced_by)
+def _successor(old: Passage, rules: Sequence[Rule]) -> Excerpt | None:
+    ids = set(old.item.replaced_by)
     new = [
         Passage(rule.item, position, parts)
         for rule in rules

@@ -8,7 +8,7 @@ from livectx.guards.matching import Match
 from livectx.guards.work import Shortfall
 from livectx.rules.wording import as_rule_text, names
 from livectx.text.controls import escaped_line
-from livectx.text.measure import one_line
+from livectx.text.measure import clip, one_line
 from livectx.text.paths import is_within
 
 _SHORTFALLS: Mapping[Shortfall, str] = {
@@ -19,7 +19,12 @@ _SHORTFALLS: Mapping[Shortfall, str] = {
     "hidden": "Run {} as a call of its own: other commands in the call hid whether it succeeded.",
     "unknown": "Run {} in the foreground and wait for it: the result of its last run is not known.",
     "not joined": "Run {} first, or join it to what follows with `&&`, so that a failure stops the rest.",
+    "edits first": "This call edits a file first. Move that edit to a call of its own, and run {} after it.",
 }
+STOP_OPENING = "livectx: this turn edited files"
+# Long headings and escaped characters add to the excerpts, and the whole must fit into one answer.
+_MOST_QUOTED_BYTES = 8500
+_MOST_RECEIPTS = 3
 
 
 def denial(guards: Sequence[Guard]) -> str:
@@ -37,19 +42,19 @@ def requirement(unmet: Mapping[Guard, Shortfall], *, is_stuck: bool) -> str:
 
 
 def stop(unmet: Mapping[Guard, Shortfall]) -> str:
-    opening = f"livectx: this turn edited files, and {_rules(unmet)} not been kept yet."
+    opening = f"{STOP_OPENING}, and {_rules(unmet)} not been kept yet."
     advice = f"{_shortfalls(unmet)} If that cannot be done, tell the user."
-    return "\n".join((opening, quote(guard.excerpt for guard in unmet), "", advice))
+    return "\n".join((opening, _quoted(guard.excerpt for guard in unmet), "", advice))
 
 
 def reminder(match: Match, root: str) -> str:
     opening = f"livectx: a reminder of a rule that concerns {as_rule_text(_subject(match, root))}."
-    return f"{opening}\n{quote([match.guard.excerpt])}"
+    return f"{opening}\n{_quoted([match.guard.excerpt])}"
 
 
 def replaced_command(command: str, successor: Excerpt) -> str:
     opening = f"livectx: the rules no longer name {as_rule_text(_code(command))}. The rule that did now reads:"
-    return f"{opening}\n{quote([successor])}"
+    return f"{opening}\n{_quoted([successor])}"
 
 
 def distant_rules(excerpts: Iterable[Excerpt]) -> str:
@@ -72,13 +77,23 @@ def files_receipt(excerpts: Iterable[Excerpt]) -> str:
     return f"reminded of {names(list(dict.fromkeys(excerpt.item.key for excerpt in excerpts)), 160)}"
 
 
+def joined_receipts(receipts: Iterable[str]) -> str:
+    different = list(dict.fromkeys(receipts))
+    more = len(different) - _MOST_RECEIPTS
+    return "; ".join(different[:_MOST_RECEIPTS]) + (f" and {more} more" if more > 0 else "")
+
+
 def place(guard: Guard) -> str:
     return f"{names([guard.origin], 160)}:{guard.line}"
 
 
 def _refusal(guards: Sequence[Guard], advice: str) -> str:
     opening = f"livectx: this call did not run, because of {'this rule' if _is_one(guards) else 'these rules'}."
-    return "\n".join((opening, quote(guard.excerpt for guard in guards), "", advice))
+    return "\n".join((opening, _quoted(guard.excerpt for guard in guards), "", advice))
+
+
+def _quoted(excerpts: Iterable[Excerpt]) -> str:
+    return clip(quote(excerpts), _MOST_QUOTED_BYTES)
 
 
 def _rules(guards: Iterable[Guard]) -> str:

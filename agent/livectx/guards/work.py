@@ -11,8 +11,11 @@ from livectx.text.paths import is_within
 
 Attempt = Literal["succeeded", "failed", "piped", "background", "hidden", "unknown"]
 """What came of running a required command. With `hidden`, another command decided the call's status."""
-Shortfall = Attempt | Literal["not run", "not joined"]
-"""With `not joined`, the call itself runs the required command, and goes on whether or not that succeeds."""
+Shortfall = Attempt | Literal["not run", "not joined", "edits first"]
+"""With `not joined`, the call itself runs the required command, and goes on whether or not that succeeds.
+
+With `edits first`, the call itself edits a file on its way, so no earlier run of the required command can count.
+"""
 
 _MOST_PATHS = 200
 
@@ -31,21 +34,18 @@ class Work:
 
 def after_call(work: Work, call: Call, required: Mapping[str, Invocation]) -> Work:
     """Return the work after a call that has run."""
+    changes = _in_project(call)
     if call.action.result is not Result.FAILED:
-        work = _after_edits(work, [change for change in _in_project(call) if change.position is None])
-    if not required:
-        return _after_edits(work, [change for change in _in_project(call) if change.position is not None])
-    for run in call.runs:
+        work = _after_edits(work, changes.get(None, []))
+    for run in call.runs if required or changes else ():
         # The shell opens a command's output first, so `make test > log` is an edit, and then a run.
-        work = _after_edits(work, [change for change in _in_project(call) if change.position == run.position])
+        work = _after_edits(work, changes.get(run.position, []))
         for words, wanted in required.items():
+            if call.around.is_late():
+                break
             if work.attempts.get(words) != "succeeded" and _runs(run, wanted, call):
                 work = replace(work, attempts={**work.attempts, words: _attempt(run, call.action.result)})
     return work
-
-
-def after_prompt(work: Work) -> Work:
-    return replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
 
 
 def shortfall(work: Work, words: str) -> Shortfall | None:
@@ -56,11 +56,11 @@ def shortfall(work: Work, words: str) -> Shortfall | None:
 
 def shortfall_in_call(work: Work, words: str, wanted: Invocation, call: Call, position: int) -> Shortfall | None:
     """The same for the moment at which a call would come to one of its commands."""
-    found, edits = shortfall(work, words), {change.position for change in _in_project(call)}
+    found, edits = shortfall(work, words), _in_project(call)
     needs = call.runs[position].command.needs
     for run in call.runs[:position]:
         if run.position in edits:
-            found = "not run"
+            found = "edits first"
         if found and _runs(run, wanted, call):
             found = None if run.position in needs else "piped" if run.command.status == "piped" else "not joined"
     return found
@@ -81,9 +81,13 @@ def _runs(run: Run, wanted: Invocation, call: Call) -> bool:
     return folder is None or is_within(folder, call.around.root)
 
 
-def _in_project(call: Call) -> list[Change]:
-    root = call.around.root
-    return [one for one in call.changes if is_within(one.path, root) and not is_within(one.path, f"{root}/.git")]
+def _in_project(call: Call) -> dict[int | None, list[Change]]:
+    """Return the call's changes that count as edits, by the position of the command that makes them."""
+    root, found = call.around.root, dict[int | None, list[Change]]()
+    for change in call.changes:
+        if is_within(change.path, root) and not is_within(change.path, f"{root}/.git"):
+            found.setdefault(change.position, []).append(change)
+    return found
 
 
 def _after_edits(work: Work, changes: list[Change]) -> Work:

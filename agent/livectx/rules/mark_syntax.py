@@ -24,6 +24,11 @@ _TOKEN = re.compile(
 )
 _QUOTES = "\"'\u201c\u201d\u2018\u2019"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+# Text that is copied from a web page may have no-break spaces, and a long dash in place of a flag's hyphens.
+_SPACE = re.compile(r"\s")
+_TYPOGRAPHIC_DASHES = ("\u2013", "\u2014")
+_NO_PROGRAM = re.compile(r"[-`]|\$\Z")
+_WILDCARD_AT_END = re.compile(r"(?::|\A[\w-]+)\*\Z")
 _OPERATOR = re.compile(r"[|&;<>]")
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
@@ -89,14 +94,16 @@ def command_words(command: str) -> tuple[str, ...]:
     if _OPERATOR.search(_QUOTED.sub("", command)):
         raise MarkError(f"has `{shown}`, which must be one command, without `&&`, `|`, `;` or a redirection")
     try:
-        words = shlex.split(command)
+        words = shlex.split(_SPACE.sub(" ", command))
     except ValueError:
         raise MarkError(f"has `{shown}`, whose own quotes are not closed") from None
     program = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), None)
-    if program is None or not words[program] or words[program].startswith("-"):
+    if program is None or not words[program] or _NO_PROGRAM.match(words[program]):
         raise MarkError(f"has `{shown}`, which must begin with a program")
-    if "*" in words or words[-1].endswith(":*"):
+    if "*" in words or _WILDCARD_AT_END.search(words[-1]):
         raise MarkError(f"has `{shown}`; leave out the `*`, since any further arguments match")
+    if any(word.startswith(_TYPOGRAPHIC_DASHES) for word in words):
+        raise MarkError(f"has `{shown}`, whose long dash must be typed as `-` or `--`")
     return tuple(words[program:])
 
 

@@ -120,6 +120,27 @@ def test_reminders_and_interruptions_come_once_until_a_compaction(box):
     assert "- Log well." in box.session().tool("Edit", file_path="a.py", old_string="a", new_string="b")
 
 
+def test_a_fork_keeps_what_its_original_edited_and_was_told(box):
+    box.write("AGENTS.md", REQUIRE + '- Back up first. <!-- livectx: interrupt run "migrate" -->')
+    box.start()
+
+    def send(session, name, **fields):
+        place = {"session_id": session, "cwd": str(box.project), "transcript_path": str(box.root / session)}
+        return json.dumps(box.hook(place | {"hook_event_name": name, "turn_id": "1"} | fields, "codex"))
+
+    def run(session, command, name="PreToolUse"):
+        return send(session, name, tool_name="Bash", tool_input={"command": command})
+
+    send("original", "SessionStart", source="startup")
+    assert "Back up first." in run("original", "migrate")
+    run("original", "echo x > a.py", "PostToolUse")
+    opening = {"type": "session_meta", "payload": {"id": "fork", "forked_from_id": "original"}}
+    box.write(box.root / "fork", json.dumps(opening) + "\n")
+    send("fork", "SessionStart", source="fork")
+    assert "Run `make test` first" in run("fork", "git commit")
+    assert run("fork", "migrate") == "{}"
+
+
 def test_a_turn_is_asked_to_go_on_once(box):
     box.write("CLAUDE.md", '- Leave it formatted. <!-- livectx: require "make fmt" before stop -->')
     session = box.start().session()

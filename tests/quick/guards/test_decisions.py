@@ -1,5 +1,7 @@
 import posixpath
 import time
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -7,11 +9,14 @@ from hypothesis import strategies as st
 
 from livectx.clients.actions import Action, Result
 from livectx.clients.events import Edit
-from livectx.guards import decisions, work
+from livectx.clients.mentions import PathFinder
+from livectx.delivery.surroundings import DiskSurroundings
+from livectx.guards import commands, decisions, expressions, wording, work
 from livectx.guards.calls import Call
 from livectx.guards.in_force import GuardSet
 from livectx.guards.matching import find_matches
 from livectx.guards.record import Record, after_compaction
+from livectx.guards.replaced_commands import replaced_commands
 from livectx.rules.globs import Scope
 from livectx.rules.marks import without_marks
 from livectx.rules.model import Rule
@@ -56,6 +61,9 @@ class Scene:
 
     def edit(self, path="a.py", old=None, new="x"):
         return self.act("", Edit(self.absolute(path, "/p"), old, new))
+
+    def prompt(self, text="Go on."):
+        self.record, self.work = decisions.after_prompt(self.record, self.work, text)
 
     def stop(self, *, is_continued=False):
         decision, self.work = decisions.decide_stop(self.guards, self.record, self.work, is_continued=is_continued)
@@ -167,7 +175,8 @@ def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
         ("true", Result.SUCCEEDED, "git commit && make test", "has not been seen to succeed"),
         ("true", Result.SUCCEEDED, "make test; git commit", "`&&`"),
         ("true", Result.SUCCEEDED, "make test | tail && git commit", "without the pipe"),
-        ("make test", Result.SUCCEEDED, "echo x > a.py && git commit", "has not been seen"),
+        ("make test", Result.SUCCEEDED, "echo x > a.py && git commit", "Move that edit to a call of its own"),
+        ("true", Result.SUCCEEDED, "echo x > a.py && make test && git commit", None),
         ("make test && echo x > a.py", Result.SUCCEEDED, "git commit", "has not been seen"),
         ("make test && echo x > /tmp/a && echo x > .git/note", Result.SUCCEEDED, "git commit", None),
         ("make test", Result.FAILED, "git commit", "failed"),
@@ -193,6 +202,22 @@ def test_after_two_refusals_in_a_row_it_says_to_ask_the_user():
         scene.edit()
         assert ["ask the user" in scene.act("git commit") for _ in range(3)] == [False, False, True]
         assert not scene.act("make test && git commit")
+    scene.edit()
+    assert all(scene.act("git commit") for _ in range(3))
+    scene.prompt()
+    assert scene.act("git commit").endswith("Then try again.")
+
+
+def test_the_request_to_go_on_begins_no_turn_even_if_the_client_does_not_say_that_it_was_continued():
+    scene = Scene('Test last. <!-- livectx: require "make test" before stop -->')
+    for _ in range(2):
+        scene.prompt()
+        scene.edit()
+        request = scene.stop()
+        assert request
+        scene.prompt(request)
+        scene.edit()
+        assert not scene.stop()
 
 
 @given(st.lists(st.sampled_from(["edit", "elsewhere", "pass", "fail", "commit", "prompt", "stop", "continued stop"])))
@@ -209,14 +234,110 @@ def test_requirements_follow_a_simple_model(steps):
         elif step == "commit":
             assert bool(scene.act("git commit")) == is_untested
         elif step == "prompt":
-            scene.work, edited_in_turn, was_asked = work.after_prompt(scene.work), False, False
+            scene.prompt()
+            edited_in_turn = was_asked = False
         elif step == "stop":
             is_asked = bool(scene.stop())
             assert is_asked == (is_untested and edited_in_turn and not was_asked)
             was_asked = was_asked or is_asked
         elif was_asked:
-            # Gemini CLI reports the request to go on as a prompt.
-            scene.work, edited_in_turn = work.after_prompt(scene.work), True
+            # Gemini CLI reports a request to go on as a prompt, and this one is from another hook.
+            scene.prompt()
+            edited_in_turn = True
             scene.edit()
             is_untested = True
             assert not scene.stop(is_continued=True)
+
+
+@pytest.mark.parametrize(
+    ("globs", "path", "is_refused"),
+    [
+        ('"~/**/.env"', "/u/p/.env", True),
+        ('"/u/*/.env"', "/u/p/.env", True),
+        ('"~/.env"', "/u/p/.env", False),
+        ('"~/.ssh"', "/u/.ssh/key", True),
+        ('"/etc/"', "/etc/hosts", True),
+        ('"/hosts"', "/etc/hosts", False),
+        ('"hosts"', "/etc/hosts", False),
+        ('"/a"', "/u/p/a/b", True),
+        ('"~/.ssh/**" "!~/.ssh/config"', "/u/.ssh/config", False),
+        ('"a/**" "!/u/p/a/b"', "/u/p/a/b", False),
+    ],
+)
+def test_absolute_globs_mean_the_same_inside_and_outside_the_project(globs, path, is_refused):
+    scene = Scene(f"No. <!-- livectx: deny edit {globs} -->")
+    scene.root = "/u/p"
+    assert bool(scene.edit(path)) == is_refused
+
+
+def test_the_home_folder_may_be_behind_a_link(tmp_path, monkeypatch):
+    (tmp_path / "home").symlink_to(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    around = DiskSurroundings("/p", PathFinder("/p", "/p", "/p"))
+    call = Call(Action(Result.NOT_RUN_YET, "echo x > ~/.netrc", "/p"), around)
+    assert find_matches(Scene('No. <!-- livectx: deny edit "~/.netrc" -->').guards, call)
+
+
+@pytest.mark.parametrize(
+    ("words", "script", "is_refused"),
+    [
+        ("npm\u00a0install", "npm install", True),
+        ("git commit", "git commit -h", False),
+        ("git commit", "git commit -m -h", True),
+        ("df", "df -h", True),
+        ("git push", "git -p stash push", False),
+    ],
+)
+def test_what_a_mark_names_is_told_from_what_it_does_not(words, script, is_refused):
+    assert bool(Scene(f'No. <!-- livectx: deny run "{words}" -->').act(script)) == is_refused
+
+
+def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
+    mark = '<!-- livectx: deny run "npm" -->'
+    # Each control character is quoted as several.
+    section = "- {} " + "\x1b" * 2000 + f" {mark}\n"
+    reason = Scene("".join(map(section.format, "abc"))).act("npm i")
+    assert (len(reason.encode()) < 10_000, reason.endswith("ask the user.")) == (True, True)
+    for items, is_cut in ((50, False), (51, True)):
+        reason = Scene(f"# Tools {mark}\n" + "".join(f"- Item {n}.\n" for n in range(items))).act("npm i")
+        assert ("- Item 49.\n(The rule goes on.)\n" in reason) == is_cut
+    assert wording.joined_receipts("aabcde") == "a; b; c and 2 more"
+
+
+@pytest.mark.parametrize(
+    ("mark", "module", "step", "script", "result"),
+    [
+        ('deny run "git {}"', commands, "_starts_with", "git a; git b", Result.NOT_RUN_YET),
+        ('deny write "a{0}" "b{0}"', expressions, "_compiled", "", Result.NOT_RUN_YET),
+        ('require "make {}" before "ls"', work, "_runs", "true; ls", Result.NOT_RUN_YET),
+        ('require "make {}" before "ls"', work, "_runs", "make a; make b", Result.SUCCEEDED),
+    ],
+)
+def test_no_further_step_is_taken_once_the_time_is_up(monkeypatch, mark, module, step, script, result):
+    scene = Scene("".join(f"- Rule {n}. <!-- livectx: {mark.format(n)} -->\n" for n in range(5)))
+    scene.work = work.Work(has_edited=True)
+    monkeypatch.setattr(module, step, spy := Mock(wraps=getattr(module, step)))
+    scene.is_late = lambda: spy.called
+    call = Call(Action(result, script, "/p", () if script else (Edit("/p/a", "", "x"),)), scene)
+    if result is Result.SUCCEEDED:
+        work.after_call(scene.work, call, scene.guards.required)
+    else:
+        decisions.decide(find_matches(scene.guards, call), call, scene.record, scene.work, marks_batches=False)
+    assert spy.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "script", "named"),
+    [
+        ("`cd web && npm test`", "`make test`", "cd web && npm test", ["npm test"]),
+        ("`cd web && npm test`", "`make test`", "cd web && ls", []),
+        ("`pytest`", "pytest", "pytest", []),
+    ],
+)
+def test_a_command_is_called_replaced_only_if_it_is(old, new, script, named):
+    scene = Scene(f"- Run {new} before each commit.")
+    (rule,) = scene.guards.rules
+    held = rule.item.with_blocks(split_blocks(f"- Run {old} before each commit."))
+    superseded = {"a.md": replace(held, replaced_by=(rule.blocks[0].id,))}
+    found = replaced_commands(Call(Action(Result.NOT_RUN_YET, script, "/p"), scene), superseded, [rule])
+    assert [one.text.split("`")[1] for one in found] == named

@@ -13,7 +13,7 @@ from livectx.daemon.observers.reminders import SEPARATOR, Reminders
 from livectx.daemon.observers.resources import Resources
 from livectx.delivery.observers import Refusal, Scene
 from livectx.delivery.surroundings import DiskSurroundings
-from livectx.guards import decisions, work
+from livectx.guards import decisions, wording, work
 from livectx.guards.calls import Call
 from livectx.guards.decisions import Decision, Outcome
 from livectx.guards.guard import Guard
@@ -47,7 +47,8 @@ class Guards(Service):
         session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
         top = SessionKey(session.key.client, event.top_session or session.key.id)
         guards, around = guard_set(scene.rule_set, session.launch), DiskSurroundings(session.project, scene.finder)
-        record, done = self._states.record(session.key), self._states.work(top, session.project)
+        record = self._states.record(scene.forked_from or session.key)
+        done = self._states.work(scene.forked_from or top, session.project)
         record, done = _at_event(record, done, event, session)
         decision = Decision(record)
         for call in (Call(action, around) for action in conversation.actions(event, scene.finder)):
@@ -75,8 +76,8 @@ class Guards(Service):
         found.add_by_distance(event, answer, self._config.reminders)
         self._states.keep_record(session.key, found.record)
         self._tell(session, found.from_guards, "reminded")
-        receipts = dict.fromkeys(one.receipt for one in found.given)
-        return Response(SEPARATOR.join(one.text for one in found.given), "; ".join(receipts))
+        receipt = wording.joined_receipts(one.receipt for one in found.given)
+        return Response(SEPARATOR.join(one.text for one in found.given), receipt)
 
     def _decide(self, matches: Sequence[Match], call: Call, scene: Scene, record: Record, done: Work) -> Decision:
         session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
@@ -118,4 +119,5 @@ def _at_event(record: Record, done: Work, event: HookEvent, session: Session) ->
     if is_prompt and record.waiting:
         # The call that it was for never came to a result.
         record = replace(record, waiting=())
-    return record, work.after_prompt(done) if is_prompt and not (event.agent or event.top_session) else done
+    is_subagent = event.agent or event.top_session
+    return decisions.after_prompt(record, done, event.prompt) if is_prompt and not is_subagent else (record, done)
