@@ -16,7 +16,8 @@ export async function guards(params, status) {
   const reports = await get("/page/guards");
   const all = reports.flatMap((report) => report.guards.map((guard) => ({ ...guard, report })));
   const faults = reports.flatMap(({ project, problems }) => problems.map((problem) => ({ project, problem })));
-  const notices = faults.slice(0, MOST_FAULTS).map(fault);
+  const rest = faults.length - MOST_FAULTS;
+  const notices = [faults.slice(0, MOST_FAULTS).map(fault), rest > 0 && ui.muted(`Health lists ${number(rest)} more.`)];
   if (!all.length) return [notices, ui.empty("No guards yet", ADVICE)];
   const listed = ui.matching(all, (guard) => [guard.report.project, guard.origin, guard.mark, guard.text]);
   const total = (name) => all.reduce((sum, guard) => sum + guard[name], 0);
@@ -24,7 +25,6 @@ export async function guards(params, status) {
     ui.figures(
       ["Guards", all.filter(isGuard).length],
       ...Object.entries(COUNTS).map(([name, label]) => [label, total(name)]),
-      ["Faulty marks", faults.length, faults.length > 0 && "bad"],
     ),
     notices,
     h(
@@ -41,7 +41,7 @@ export async function guards(params, status) {
 const isGuard = ({ strength }) => strength !== "repeat";
 
 function fault({ project, problem }) {
-  return ui.notice("warn", h("span", ui.prose(problem)), ui.badge(folderName(project)));
+  return ui.notice("warn", h("span", ui.prose(problem)), h(".aside", ui.badge(folderName(project))));
 }
 
 function projectCard(report, own, status) {
