@@ -91,6 +91,9 @@ def is_run(wanted: Invocation, actual: Invocation) -> bool:
     """
     if wanted.program != actual.program:
         return False
+    # Many guards can name one program, and the subcommand rules most of them out without reading the arguments.
+    if wanted.arguments and not wanted.arguments[0].startswith("-") and wanted.arguments[0] not in actual.arguments:
+        return False
     given, flags, values = _given(actual)
     ends_in_h = actual.program in _HELP_WITH_H and actual.arguments[-1:] == ("-h",) and "-h" in flags
     if ("--help" in flags or ends_in_h) and not {"--help", "-h"}.intersection(wanted.arguments):

@@ -1,14 +1,16 @@
 """Which guards a tool call matches."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from livectx.guards.calls import Call, Change, Run, Surroundings
-from livectx.guards.commands import is_run
+from livectx.guards.commands import Invocation, is_run
 from livectx.guards.expressions import is_added
 from livectx.guards.guard import Guard
 from livectx.guards.in_force import GuardSet
 from livectx.rules.globs import Scope
+from livectx.rules.marks import MOST_MARKS
 from livectx.text.paths import is_within
 
 _MOST_ARGUMENTS = 100
@@ -42,22 +44,31 @@ def is_in_scope(guard: Guard, path: str) -> bool:
     return guard.rule.scope is None or guard.rule.scope.matches(path)
 
 
-def matches_globs(guard: Guard, globs: Sequence[str], path: str, root: str, user_home: str) -> bool:
+def matches_globs(guard: Guard, globs: tuple[str, ...], path: str, root: str, user_home: str) -> bool:
     """As in a rule's own globs, the last one that matches decides, and one that begins with `!` excludes."""
+    return _matches_globs(globs, guard.folder, path, root, user_home)
+
+
+# Guards often share their globs, and a session edits the same files again.
+@lru_cache(maxsize=MOST_MARKS)
+def _matches_globs(globs: tuple[str, ...], own_folder: str | None, path: str, root: str, user_home: str) -> bool:
+    is_inside = is_within(path, root)
     for glob in reversed(globs):
-        if any(scope.matches(path) for scope in _readings(guard, glob.removeprefix("!"), path, root, user_home)):
+        readings = _readings(glob.removeprefix("!"), own_folder, root, user_home, is_inside=is_inside)
+        if any(scope.matches(path) for scope in readings):
             return not glob.startswith("!")
     return False
 
 
-def _readings(guard: Guard, glob: str, path: str, root: str, user_home: str) -> list[Scope]:
+@lru_cache(maxsize=2 * MOST_MARKS)
+def _readings(glob: str, own_folder: str | None, root: str, user_home: str, *, is_inside: bool) -> Sequence[Scope]:
     """A glob counts from the project, and from the folder that the guard's file is for. It may also be absolute."""
     for name, folder in (("~", user_home), (root, root), (user_home, user_home)):
         if glob.startswith(f"{name}/"):
             return [Scope(folder, (glob.removeprefix(name),))]
-    if not is_within(path, root):
+    if not is_inside:
         return [Scope("/", (glob,))] if glob.startswith("/") else []
-    folders = {root, guard.folder if guard.folder and is_within(guard.folder, root) else root}
+    folders = {root, own_folder if own_folder and is_within(own_folder, root) else root}
     return [Scope(folder, (glob,)) for folder in folders]
 
 
@@ -67,10 +78,16 @@ def _on_commands(guards: GuardSet, call: Call) -> Iterator[Match]:
             for guard in guards.by_program.get(actual.program, ()):
                 if call.around.is_late():
                     return
-                named = zip(guard.mark.patterns, guard.commands, strict=True)
-                words = next((words for words, wanted in named if is_run(wanted, actual)), None)
-                if words and _runs_in_scope(guard, run, call):
+                if (words := _words_for(guard, actual)) and _runs_in_scope(guard, run, call):
                     yield Match(guard, words, run.position)
+
+
+def _words_for(guard: Guard, actual: Invocation) -> str | None:
+    """Return the first of the mark's commands that an invocation runs."""
+    for at, wanted in enumerate(guard.commands):
+        if is_run(wanted, actual):
+            return guard.mark.patterns[at]
+    return None
 
 
 def _runs_in_scope(guard: Guard, run: Run, call: Call) -> bool:

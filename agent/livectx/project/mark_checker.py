@@ -39,5 +39,5 @@ def _unmatched_globs(guard: Guard, root: str, files: Sequence[str]) -> Iterator[
         is_outside = glob.startswith(("/", "~/")) and not is_within(os.path.expanduser(glob), root)
         if is_outside or glob.startswith("!") or not tree.UNLISTED.isdisjoint(glob.split("/")):
             continue
-        if not any(matches_globs(guard, [glob], path, root, user_home) for path in files):
+        if not any(matches_globs(guard, (glob,), path, root, user_home) for path in files):
             yield glob
