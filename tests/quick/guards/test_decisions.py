@@ -307,7 +307,7 @@ def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
 @pytest.mark.parametrize(
     ("mark", "module", "step", "script", "result"),
     [
-        ('deny run "git {}"', commands, "_starts_with", "git a; git b", Result.NOT_RUN_YET),
+        ('deny run "git {}"', commands, "_starts_with", "git 0; git 1", Result.NOT_RUN_YET),
         ('deny write "a{0}" "b{0}"', expressions, "_compiled", "", Result.NOT_RUN_YET),
         ('require "make {}" before "ls"', work, "_runs", "true; ls", Result.NOT_RUN_YET),
         ('require "make {}" before "ls"', work, "_runs", "make a; make b", Result.SUCCEEDED),
