@@ -65,6 +65,18 @@ def test_a_call_that_is_about_to_run(sample, expected):
     assert actions(sample) == (Action(Result.NOT_RUN_YET, **expected),)
 
 
+def test_the_other_tools_that_edit():
+    changes = {"file_path": "a.py", "edits": [{"old_string": "x = 1", "new_string": "x = 2"}] * 2}
+    assert actions("claude-code/PreToolUse.edit", tool_name="MultiEdit", tool_input=changes)[0].edits == BUMP * 2
+    patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-x = 1\n+x = 2\n*** End Patch"
+    tools = [
+        {"name": "edit", "input": {"filePath": "a.py", "oldString": "x = 1", "newString": "x = 2"}},
+        {"name": "apply_patch", "input": {"patchText": patch}},
+        {"name": "read", "input": {"filePath": "a.py"}},
+    ]
+    assert [action.edits for action in actions("opencode/before_tool", tools=tools)] == [BUMP, BUMP]
+
+
 def test_the_folder_in_which_a_command_starts():
     assert (
         actions("gemini-cli/BeforeTool.shell", tool_input={"command": "ls", "dir_path": "a"})[0].folder == f"{ROOT}/a"
