@@ -26,7 +26,7 @@ def recorded(box, client, sample, session="s", **fields):
 @pytest.mark.parametrize(
     ("client", "answering"),
     [
-        ("codex", ("SessionStart", "UserPrompt", "PostTool", "SubagentStart")),
+        ("codex", ("SessionStart", "UserPrompt", "PreTool", "PostTool", "SubagentStart")),
         ("gemini-cli", ("BeforeAgent", "AfterTool")),
     ],
 )
