@@ -1,5 +1,6 @@
 """`livectx guards try`: what a new session would be told about one tool call. Nothing is run, counted or stored."""
 
+import os
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -90,10 +91,12 @@ def _guards_of(rule_set: RuleSet, client: str | None) -> GuardSet:
 
 
 def _call(trial: Trial, root: str) -> Call:
-    finder = PathFinder(trial.folder, root)
+    if "\0" in trial.command + trial.path:
+        raise LivectxError("A command or a path cannot hold a NUL character; leave it out.")
+    finder = PathFinder(trial.folder, root, os.path.realpath(trial.folder))
     path = finder.absolute(trial.path)
     if bool(trial.command) == bool(path):
         raise LivectxError("Give either a command or the path of a file to try.")
     edits = (Edit(path, "", trial.text),) if path else ()
     # Its result matters only to what is asked at the end of the turn.
-    return Call(Action(Result.SUCCEEDED, trial.command, trial.folder, edits), DiskSurroundings(root, finder))
+    return Call(Action(Result.SUCCEEDED, trial.command, finder.real_cwd, edits), DiskSurroundings(root, finder))

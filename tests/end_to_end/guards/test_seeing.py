@@ -80,7 +80,8 @@ def test_events_reach_the_broker_and_the_figures_without_the_command_or_the_rule
 
     with box.http() as client:
         families = text_string_to_metric_families(client.get("/metrics").text)
-        assert client.post("/v1/guards/try", json={"folder": str(box.project)}).status_code == 400
+        for bad in ({}, {"path": "a/\0"}, {"command": "ls", "client": "emacs"}):
+            assert client.post("/v1/guards/try", json={"folder": str(box.project)} | bad).status_code == 400
     assert {(s.name, *s.labels.values()): s.value for one in families for s in one.samples if "guard" in s.name} == {
         ("livectx_guards", str(box.project)): 2,
         ("livectx_guard_events_total", "refused"): 1,
