@@ -92,7 +92,9 @@ def after_prompt(record: Record, work: Work, prompt: str) -> tuple[Record, Work]
     if work.was_asked_to_go_on and not work.was_prompted_since and wording.STOP_OPENING in prompt:
         return record, work
     work = replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
-    return replace(record, refusals_in_a_row={}), work
+    # Once the model has been told to ask the user, this prompt is the answer.
+    unanswered = {guard: count for guard, count in record.refusals_in_a_row.items() if count <= _REFUSALS_BEFORE_ASKING}
+    return replace(record, refusals_in_a_row=unanswered), work
 
 
 def after_quoting(record: Record, guards: Sequence[Guard]) -> Record:
