@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 import yaml
@@ -307,6 +307,8 @@ class Config(_Section):
     projects: tuple[ProjectConfig, ...] = ()
     exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
     follow: tuple[FollowConfig, ...] = ()
+    review: Literal["foreign", "all", "none"] = "foreign"
+    trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     receipts: bool = True
     skip_subagents: tuple[Text, ...] = ()
     allow_outside: tuple[Folder, ...] = ()

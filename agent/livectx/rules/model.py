@@ -136,6 +136,24 @@ class Hold(NamedTuple):
     """What was on disk when it began."""
 
 
+Reason = Literal["foreign", "hidden-characters", "assistant-edit", "review-all"]
+
+
+class HeldChange(NamedTuple):
+    """A change to one file or stored rule that is kept out of force until the user accepts it."""
+
+    id: str
+    """It stands for this exact text."""
+    origin: str
+    reason: Reason
+    explanation: str
+    """It completes "the change ..."."""
+    before: str | None
+    """The text that stays in force. This and `after` are None where there is no such file or rule."""
+    after: str | None
+    is_rejected: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class RuleSet:
     """A rule set holds all the rules of a project at one moment."""
@@ -148,6 +166,12 @@ class RuleSet:
     _held: "RuleSet | None" = None
     commits: Mapping[str, str] = field(default_factory=dict)
     """Of each followed repository, by its name."""
+    held_changes: tuple[HeldChange, ...] = ()
+
+    @property
+    def waiting(self) -> list[HeldChange]:
+        """The held changes that the user has yet to decide on."""
+        return [change for change in self.held_changes if not change.is_rejected]
 
     @property
     def disk(self) -> "RuleSet":
