@@ -12,7 +12,7 @@ from livectx.cli.options import (
 )
 from livectx.errors import NotRunningError
 from livectx.home import Home
-from livectx.text.controls import escaped_line
+from livectx.text.controls import visible_line
 
 Json = dict[str, Any]
 
@@ -44,7 +44,7 @@ def describe_event(event: Json) -> str:
         outcome = f"{place} {_GUARD_OUTCOMES[event['outcome']]} {session}"
     else:
         outcome = f"{event['source']}: {event['message']}"
-    return escaped_line(
+    return visible_line(
         " ".join(filter(None, (event["type"], event["project"] and short_path(event["project"]) + ":", outcome)))
     )
 

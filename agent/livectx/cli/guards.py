@@ -20,7 +20,7 @@ from livectx.cli.options import (
     short_path,
 )
 from livectx.home import Home
-from livectx.text.controls import escaped_line
+from livectx.text.controls import visible_line
 from livectx.text.surrogates import without_surrogates
 
 Json = dict[str, Any]
@@ -80,7 +80,7 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
     """
     command = (words[0] if len(words) == 1 else shlex.join(words)).strip()
     if command.startswith("-"):
-        raise click.NoSuchOption(escaped_line(words[0]), ctx=click.get_current_context())
+        raise click.NoSuchOption(visible_line(words[0]), ctx=click.get_current_context())
     if bool(command) == bool(path) or (text and not path):
         raise click.UsageError("Give either a COMMAND, or --edit PATH with an optional --text.")
     from livectx.delivery.trial import Trial, try_call
@@ -145,13 +145,13 @@ def _told(told: Json) -> Iterator[str]:
 
 
 def _title(guard: Json) -> str:
-    place = escaped_line(f"{guard['origin']}:{guard['line']}")
-    return f"{click.style(place, bold=True)}  {escaped_line(guard['mark'])}"
+    place = visible_line(f"{guard['origin']}:{guard['line']}")
+    return f"{click.style(place, bold=True)}  {visible_line(guard['mark'])}"
 
 
 def _limits(guard: Json) -> Iterator[str]:
     if guard["scope"]:
-        yield f"  Only for {escaped_line(guard['scope'])}"
+        yield f"  Only for {visible_line(guard['scope'])}"
     if guard["other_clients"]:
         yield f"  Does not hold in {', '.join(guard['other_clients'])}, which its rule does not go to."
 

@@ -3,10 +3,17 @@
 import click
 
 from livectx import connection
-from livectx.cli.options import counted, json_option, plain, print_json, print_rows, project_option, short_path, some
+from livectx.cli.options import (
+    counted,
+    json_option,
+    print_diff,
+    print_json,
+    print_rows,
+    project_option,
+    short_path,
+    some,
+)
 from livectx.home import Home
-
-_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
@@ -51,8 +58,7 @@ def diff(older: str | None, newer: str | None, project: str, as_json: bool) -> N
     if as_json:
         print_json(report)
         return
-    for line in plain(report["text"]).split("\n")[:-1]:
-        click.secho(line, fg=_COLOURS.get(line[:1]))
+    print_diff(report["text"])
     sizes = f"{report['tokens']:+,} tokens, {report['cost']:,} to send"
     click.echo(f"{report['from']} to {report['to']}: {counted(len(report['changes']), 'rule')} changed, {sizes}.")
 

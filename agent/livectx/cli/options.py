@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from livectx.text.controls import escaped_line, escaped_text
+from livectx.text.controls import visible_line, visible_text
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
 
@@ -18,17 +20,18 @@ project_option = click.option(
 
 
 def print_json(value: Any) -> None:
+    """Everything beyond ASCII is a JSON escape, so hidden characters show here too."""
     click.echo(json.dumps(value, indent=2, default=str))
 
 
 def plain(text: str) -> str:
-    """Text with nothing in it that a terminal would act on. For a name, which is one line, use `escaped_line`."""
-    return escaped_text(text)
+    """Text with nothing that is hidden or that a terminal would act on. For a name or a message, use `visible_line`."""
+    return visible_text(text)
 
 
 def short_path(path: str) -> str:
     user_home = os.path.expanduser("~")
-    return escaped_line("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
+    return visible_line("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
 
 
 def counted(number: int, noun: str) -> str:
@@ -36,7 +39,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    return escaped_line(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    return visible_line(", ".join(names[:4])) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def print_rows(rows: Sequence[Sequence[str]], indent: str = "") -> None:
@@ -54,11 +57,16 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
+def print_diff(diff: str) -> None:
+    for line in plain(diff).split("\n")[:-1]:
+        click.secho(line, fg=_DIFF_COLOURS.get(line[:1]))
+
+
 def print_problems(problems: Sequence[str]) -> None:
     if problems:
         click.secho("\nProblems", bold=True)
     for problem in problems:
-        click.secho(f"  {escaped_line(problem)}", fg="yellow")
+        click.secho(f"  {visible_line(problem)}", fg="yellow")
 
 
 def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

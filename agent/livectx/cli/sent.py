@@ -9,14 +9,14 @@ from livectx.cli.options import (
     print_json,
 )
 from livectx.home import Home
-from livectx.text.controls import escaped_line
+from livectx.text.controls import visible_line
 
 
 @click.command()
 @click.argument("session", required=False)
 @json_option
 def sent(session: str | None, as_json: bool) -> None:
-    """Print the exact text that a session was given, and when.
+    """Print the exact text that a session was given, and when. Hidden characters are spelt out.
 
     SESSION is an id from `livectx status`, or the start of one. By default it is the latest session
     that was given anything.
@@ -30,7 +30,7 @@ def sent(session: str | None, as_json: bool) -> None:
     for delivery in deliveries:
         agent = f", subagent {delivery['agent']}" if delivery["agent"] else ""
         title = f"{delivery['time']} to {delivery['client']} {delivery['session']}{agent}"
-        click.echo(f"{click.style(escaped_line(title), bold=True)}\n{plain(delivery['text'])}\n")
+        click.echo(f"{click.style(visible_line(title), bold=True)}\n{plain(delivery['text'])}\n")
     if not deliveries:
         click.echo("Nothing has been sent.")
 

@@ -15,7 +15,7 @@ from livectx.cli.options import (
     short_path,
 )
 from livectx.home import Home
-from livectx.text.controls import escaped_line
+from livectx.text.controls import visible_line
 
 
 @click.command()
@@ -47,10 +47,10 @@ def show(project: str, client: str | None, session: str | None, as_json: bool) -
             terms.append(f"for {rule['scope']}")
         if rule["clients"]:
             terms.append(f"to {' and '.join(rule['clients'])}")
-        click.echo(f"\n{click.style(escaped_line(rule['origin']), bold=True)} ({escaped_line(', '.join(terms))})")
+        click.echo(f"\n{click.style(visible_line(rule['origin']), bold=True)} ({visible_line(', '.join(terms))})")
         if session:
             verdict = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")
-            click.echo(f"The session {verdict}: {escaped_line(rule['reason'])}.")
+            click.echo(f"The session {verdict}: {visible_line(rule['reason'])}.")
         click.echo(plain(rule["text"].strip("\n")))
     print_problems(report["problems"])
 

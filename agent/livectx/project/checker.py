@@ -96,6 +96,8 @@ class Checker:
         text, fault = _read(path)
         if fault:
             yield Finding(path, 1, "unreadable", fault)
+        # In a mirror too, since its client loads it as it is.
+        yield from (Finding(path, *one) for one in islice(lint.hidden_character_remarks(text), _MOST_OF_A_KIND))
         if not text or read_mirror_file(text):
             return
         rules = self._readers.get(path, [])

@@ -3,14 +3,17 @@
 import difflib
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from livectx.rules.front_matter import KEYS, key_lines, read_front_matter
 from livectx.text.credentials import find_credentials
+from livectx.text.hidden import find_hidden
 from livectx.text.markdown import split_lines
 
 Flavour = Literal["managed", "claude", "cursor", "copilot", "plain"]
 
+_CHARACTERS_SHOWN = 4
 _SCOPE_KEYS = ("paths", "globs", "applyto")
 _READERS = {"claude": ("Claude Code", "paths"), "cursor": ("Cursor", "globs"), "copilot": ("Copilot", "applyTo")}
 _LOOKS_LIKE_FILE = re.compile(r"^(\.{1,2}|~)/|\.(md|mdc|markdown|txt)$", re.IGNORECASE)
@@ -71,6 +74,15 @@ def credential_remarks(text: str) -> Iterator[Remark]:
     for number, line in enumerate(split_lines(text), 1):
         for kind in find_credentials(line):
             yield Remark(number, "credential", f"holds what looks like {kind}, which every session would be sent")
+
+
+def hidden_character_remarks(text: str) -> Iterator[Remark]:
+    """Each kind is reported once for a line, with its first characters."""
+    for (line, kind), stretches in groupby(find_hidden(text), lambda one: (one.line, one.kind)):
+        characters = "".join(one.characters for one in stretches)
+        sample = characters[:_CHARACTERS_SHOWN].encode("unicode_escape").decode()
+        rest = f" and {len(characters) - _CHARACTERS_SHOWN:,} more" if len(characters) > _CHARACTERS_SHOWN else ""
+        yield Remark(line, "hidden-characters", f"holds {kind}, which a model reads and you do not see: {sample}{rest}")
 
 
 def looks_like_file(word: str) -> bool:

@@ -1,6 +1,12 @@
-"""Spelling out control characters, so that a terminal shows them and does not act on them. Pure."""
+"""Spelling out control characters, so that a terminal shows them and does not act on them. Pure.
+
+The `visible` functions are for what a person reads, and spell out hidden characters too. The `escaped` ones are also
+used in what a model is sent.
+"""
 
 import re
+
+from livectx.text.hidden import with_hidden_spelt_out
 
 # Lone surrogates stand for the bytes of a file's name that are not UTF-8, and cannot be printed at all.
 _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff"
@@ -18,6 +24,14 @@ def escaped_text(text: str) -> str:
 def escaped_line(text: str) -> str:
     """The same for a name or a message, which also must not start a new line or reverse the words after it."""
     return _IN_LINE.sub(_spelt_out, text)
+
+
+def visible_text(text: str) -> str:
+    return escaped_text(with_hidden_spelt_out(text))
+
+
+def visible_line(text: str) -> str:
+    return escaped_line(with_hidden_spelt_out(text))
 
 
 def _spelt_out(found: re.Match[str]) -> str:

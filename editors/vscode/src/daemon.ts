@@ -49,7 +49,7 @@ export class Daemon {
   }
 
   async diff(project: string): Promise<string> {
-    return (await this.ask<{ text: string }>(`/v1/diff?project=${encodeURIComponent(project)}`)).text;
+    return (await this.ask<{ text: string }>(`/v1/diff?visible=true&project=${encodeURIComponent(project)}`)).text;
   }
 
   /** Follows the event stream until `signal` aborts. `onConnection` hears it open, and hears an open one end. */

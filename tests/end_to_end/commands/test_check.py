@@ -42,6 +42,8 @@ def found(box, *paths):
         ("GEMINI.md", "postgres://app:s3cretpass@db/shop", 1, "credential", "password"),
         ("AGENTS.md", ("x" * 1023 + "\n") * 40, 33, "size", "codex"),
         ("src/AGENTS.md", ("x" * 1023 + "\n") * 40, 33, "size", "codex"),
+        ("CLAUDE.md", "A.\r\n\r\nB\U000e0061 c\U000e0062.", 3, "hidden-characters", r"\U000e0061\U000e0062"),
+        (".livectx/rules/a.md", "---\nname: a\u202eb\n---\nA.", 2, "hidden-characters", "bidirectional override"),
         ("CLAUDE.md", b"\0", 1, "unreadable", "binary"),
     ],
 )

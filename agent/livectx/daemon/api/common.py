@@ -14,7 +14,7 @@ from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionErro
 from livectx.daemon.core import Daemon
 from livectx.errors import LivectxError
 from livectx.project.project import Project
-from livectx.text.controls import escaped_line
+from livectx.text.controls import visible_line
 from livectx.text.measure import clip, one_line
 from livectx.workers import StuckError
 
@@ -47,7 +47,7 @@ def serve_for(app: FastAPI, daemon: Daemon) -> None:
 
     @app.exception_handler(LivectxError)
     async def refuse(request: Request, error: LivectxError) -> JSONResponse:
-        return JSONResponse({"detail": clip(escaped_line(str(error)), 4000)}, _STATUSES.get(type(error), 400))
+        return JSONResponse({"detail": clip(visible_line(str(error)), 4000)}, _STATUSES.get(type(error), 400))
 
     @app.exception_handler(StuckError)
     async def give_up(request: Request, error: StuckError) -> JSONResponse:

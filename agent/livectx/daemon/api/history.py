@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from livectx.daemon.api.common import Body, TheDaemon, as_json, in_project
 from livectx.daemon.core import Daemon
 from livectx.project.project import Project
+from livectx.text.controls import visible_text
 
 router = APIRouter()
 
@@ -31,11 +32,14 @@ async def history(daemon: TheDaemon, project: str) -> Response:
 
 
 @router.get("/v1/diff")
-async def diff(daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None) -> Response:
-    """How two versions differ; by default the last two."""
+async def diff(
+    daemon: TheDaemon, project: str, older: str | None = None, newer: str | None = None, visible: bool = False
+) -> Response:
+    """How two versions differ; by default the last two. With `visible`, hidden characters in `text` are spelt out."""
 
     def compare(found: Project) -> dict[str, Any]:
-        return {"project": found.root} | found.history.compare(older, newer)
+        report = {"project": found.root} | found.history.compare(older, newer)
+        return report | {"text": visible_text(report["text"])} if visible else report
 
     return await as_json(await in_project(daemon, project, compare))
 

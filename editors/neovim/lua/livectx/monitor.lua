@@ -26,7 +26,7 @@ end
 ---@param project string
 ---@param done fun(diff: table?, failure: string?)
 function M.diff(socket, project, done)
-  daemon.ask(socket, "/v1/diff?project=" .. vim.uri_encode(project, "rfc2396"), nil, done)
+  daemon.ask(socket, "/v1/diff?visible=true&project=" .. vim.uri_encode(project, "rfc2396"), nil, done)
 end
 
 ---@param socket string

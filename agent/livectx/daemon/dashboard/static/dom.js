@@ -1,4 +1,7 @@
-// Building elements, and bringing the page in line with new ones. Text is only ever a text node.
+// Building elements, and bringing the page in line with new ones. Text is only ever a text node,
+// and has its hidden characters spelt out.
+
+import { visible } from "./hidden.js";
 
 const HANDLERS = ["onclick", "oninput", "onsubmit"];
 const SVG = new Set(["svg", "g", "line", "rect", "circle", "polyline", "text", "title"]);
@@ -15,7 +18,7 @@ export function h(selector, ...children) {
     if (HANDLERS.includes(name)) element[name] = value;
     else if (value != null && value !== false) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  element.append(...present(children).map((child) => (typeof child === "string" ? visible(child) : child)));
   return element;
 }
 
