@@ -110,6 +110,12 @@ def _inner_folder(path: str) -> str:
     return inner
 
 
+def _file_name(name: str) -> str:
+    if re.search(r"[/\\*?\[\]{}]", name) or name.strip() in ("", ".", "..", "~", ".git") or not name.isprintable():
+        raise ValueError("it must be a plain file name, such as AGENTS.md, and not a path or a pattern")
+    return name
+
+
 def _backup_url(url: str) -> str:
     if not re.match(r"file:///|(?!file:)[a-z][a-z0-9]*://[^/\[]", url):
         raise ValueError("it must be a Litestream replica URL, such as s3://bucket/livectx or file:///mnt/livectx")
@@ -307,6 +313,9 @@ class Config(_Section):
     projects: tuple[ProjectConfig, ...] = ()
     exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
     follow: tuple[FollowConfig, ...] = ()
+    share: Annotated[
+        tuple[Annotated[str, Field(max_length=255), AfterValidator(_file_name)], ...], BeforeValidator(_listed)
+    ] = ()
     review: Literal["foreign", "all", "none"] = "foreign"
     trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     receipts: bool = True

@@ -92,12 +92,13 @@ class Project:
 
     def survey(self) -> tree.Survey:
         """Walk the project for nested files, which the next read includes."""
-        self.take_survey(found := tree.Walk(self.root, self.settings.excludes).finish())
+        self.take_survey(found := tree.Walk(self.root, self.settings.markers, self.settings.excludes).finish())
         return found
 
     def take_survey(self, found: tree.Survey) -> None:
         before = self.record.get(NESTED)
-        self.record.set(NESTED, frozenset(filter(tree.holds_marker, before)) | found.marked)
+        still_marked = frozenset(folder for folder in before if tree.holds_marker(folder, self.settings.markers))
+        self.record.set(NESTED, still_marked | found.marked)
         self._completing |= not self._surveyed and self.record.get(NESTED) != before
         self._surveyed = True
 
@@ -129,7 +130,7 @@ class Project:
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
         if launch not in self._usual and launch not in self.record.get(LAUNCHES):
             self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
-        nested, markers = self.record.get(NESTED), CLIENTS[launch.client].loader.markers
+        nested, markers = self.record.get(NESTED), CLIENTS[launch.client].loader.markers + self.settings.bounds.shared
         if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
             self.record.set(NESTED, nested | marked)
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Self
 
+from livectx.clients import MARKERS
 from livectx.config import Config, ProjectConfig, is_excluded
 from livectx.sources import git
 from livectx.sources.scan import Bounds
@@ -23,9 +24,9 @@ class ProjectSettings:
     def of(cls, entry: ProjectConfig | None, config: Config, off: frozenset[str]) -> Self:
         """`entry` is the project's own under `projects`, as `resolve_entry` gives it. This does not use the disk."""
         if entry is None:
-            return cls(Bounds(config.allow_outside), None, config.exclude, off)
+            return cls(Bounds(config.allow_outside, shared=config.share), None, config.exclude, off)
         output = entry.output and os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
-        bounds = Bounds(config.allow_outside, (output,) if output else (), entry.id)
+        bounds = Bounds(config.allow_outside, (output,) if output else (), entry.id, config.share)
         return cls(bounds, output, config.exclude, off, entry.mirrors)
 
     @classmethod
@@ -37,6 +38,11 @@ class ProjectSettings:
         """Write another output, and no mirrors. The configured output is still no source."""
         outputs = (*self.bounds.outputs, *filter(None, [output]))
         return replace(self, output=output, mirrors=(), bounds=replace(self.bounds, outputs=outputs))
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """The names by which a folder may hold native or shared files."""
+        return MARKERS.union(self.bounds.shared)
 
     def excludes(self, folder: str) -> bool:
         return is_excluded(folder, self.exclude, self.off)

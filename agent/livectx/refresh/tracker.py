@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from livectx.clients import MARKERS
 from livectx.problems import Problem
 from livectx.project.interest import Interest
 from livectx.project.project import Project
@@ -70,7 +69,12 @@ class Tracker:
 
     async def _walk(self) -> None:
         worker, self._survey_wanted, seconds = self._worker, False, 0.0
-        walk = tree.Walk(worker.root, worker.settings.excludes, self._watch.add if self._watch else lambda folder: None)
+        walk = tree.Walk(
+            worker.root,
+            worker.settings.markers,
+            worker.settings.excludes,
+            self._watch.add if self._watch else lambda folder: None,
+        )
 
         def advance(project: Project) -> bool:
             nonlocal seconds
@@ -114,6 +118,6 @@ class Tracker:
         # A walk that is under way has found folders that the last survey lacks.
         if folder not in self._survey.folders and not (self._walking.locked() and is_within(folder, self._worker.root)):
             return False
-        if name in MARKERS:
+        if name in self._worker.settings.markers:
             return folder not in self._survey.marked
         return change.is_folder and not tree.is_skipped(name)

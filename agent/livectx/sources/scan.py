@@ -52,6 +52,8 @@ class Bounds:
     outputs: tuple[str, ...] = ()
     """The files that livectx writes, which are never read as rules."""
     project_id: str | None = None
+    shared: tuple[str, ...] = ()
+    """The names of the files that go to every client."""
 
 
 class Scan:

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from livectx.clients import MARKERS
-
 MOST_FOLDERS = 20_000
 UNLISTED = frozenset({".git", "node_modules", ".venv"})
 """The folders that `all_files` leaves out."""
@@ -25,7 +23,7 @@ class Survey(NamedTuple):
 
     folders: frozenset[str]
     marked: frozenset[str]
-    """Those that may hold native files."""
+    """Those that may hold native or shared files."""
     complete: bool
 
 
@@ -33,7 +31,7 @@ def is_skipped(name: str) -> bool:
     return name in _SKIPPED or name.startswith(".")
 
 
-def holds_marker(folder: str, markers: Iterable[str] = MARKERS) -> bool:
+def holds_marker(folder: str, markers: Iterable[str]) -> bool:
     return any(os.access(f"{folder}/{marker}", os.F_OK) for marker in markers)
 
 
@@ -54,9 +52,13 @@ class Walk:
     """
 
     def __init__(
-        self, root: str, excludes: Callable[[str], bool], before_listing: Callable[[str], None] = lambda folder: None
+        self,
+        root: str,
+        markers: frozenset[str],
+        excludes: Callable[[str], bool],
+        before_listing: Callable[[str], None] = lambda folder: None,
     ) -> None:
-        self._root, self._excludes, self._before_listing = root, excludes, before_listing
+        self._root, self._markers, self._excludes, self._before_listing = root, markers, excludes, before_listing
         self._folders, self._marked, self._queue = set[str](), set[str](), deque([root])
 
     def advance(self) -> Survey | None:
@@ -83,6 +85,6 @@ class Walk:
         if folder != self._root and not _NOT_OURS.isdisjoint(entries):
             return
         self._folders.add(folder)
-        if not MARKERS.isdisjoint(entries):
+        if not self._markers.isdisjoint(entries):
             self._marked.add(folder)
         self._queue += (os.path.join(folder, name) for name, inner in entries.items() if inner and not is_skipped(name))
