@@ -100,6 +100,16 @@ class Home:
         return self.data / "off.json"
 
     @property
+    def proposals(self) -> Path:
+        """The rules that assistants have proposed."""
+        return self.data / "proposals.json"
+
+    @property
+    def remember_lock(self) -> Path:
+        """Held while a correction is added to any rule file."""
+        return self.data / "remember.lock"
+
+    @property
     def installed(self) -> Path:
         """What `livectx uninstall` needs to leave each settings file as it was."""
         return self.data / "installed.json"

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated, Any, Literal, ParamSpec
 
@@ -14,6 +15,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from livectx import connection
+from livectx.corrections.proposals import Proposals, SettledError
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.mcp.guard_prompt import GUARD_PROMPT
@@ -40,7 +42,7 @@ _INSTRUCTIONS = (
 )
 
 
-def _tool(server: MCPServer, *, reads: bool) -> Callable[[Callable[P, Json]], None]:
+def _tool(server: MCPServer, *, reads: bool, destroys: bool | None = None) -> Callable[[Callable[P, Json]], None]:
     def register(function: Callable[P, Json]) -> None:
         @functools.wraps(function)
         def explained(*arguments: P.args, **named: P.kwargs) -> Json:
@@ -57,7 +59,8 @@ def _tool(server: MCPServer, *, reads: bool) -> Callable[[Callable[P, Json]], No
             # SQL can put bytes and infinities anywhere, and JSON has neither.
             return dict(json.loads(json.dumps(result, default=repr), parse_constant=str))
 
-        server.tool(annotations=ToolAnnotations(read_only_hint=reads, open_world_hint=False))(explained)
+        hints = ToolAnnotations(read_only_hint=reads, destructive_hint=destroys, open_world_hint=False)
+        server.tool(annotations=hints)(explained)
 
     return register
 
@@ -71,14 +74,18 @@ def _workspace() -> Workspace:
     return workspace
 
 
-def _timeline(context: Context | None = None) -> Timeline:
+def _client(context: Context | None) -> str | None:
     parameters = context and context.session.client_params
-    author = parameters.client_info.name.removesuffix("-mcp-client") if parameters else None
-    return Timeline(_workspace().memory, _workspace().here, author)
+    return parameters.client_info.name.removesuffix("-mcp-client") if parameters else None
+
+
+def _timeline(context: Context | None = None) -> Timeline:
+    return Timeline(_workspace().memory, _workspace().here, _client(context))
 
 
 server = MCPServer("livectx", instructions=_INSTRUCTIONS, version=version("livectx"), log_level="ERROR")
 reading, writing = _tool(server, reads=True), _tool(server, reads=False)
+adding = _tool(server, reads=False, destroys=False)
 
 
 @writing
@@ -222,6 +229,25 @@ def refresh_now() -> Json:
     """Write this project's output and mirrors, and publish a refresh event. It changes no rule."""
     result = connection.post(_workspace().home, "/v1/refresh", {"project": _workspace().root})[0]
     return {"classification": None, "warning": None} | dict(result)
+
+
+@adding
+def propose_rule(context: Context, text: str) -> Json:
+    """When the user corrects how you work and it should last, propose it as a project rule, for the user to accept.
+
+    A mark makes it hold at tool calls: `Use pnpm, never npm. <!-- livectx: deny run "npm" -->`
+    """
+    home, root = _workspace().home, _workspace().root
+    written = {"classification": None, "warning": None}
+    try:
+        proposal = Proposals(home).add(root, text, _client(context) or "")
+    except SettledError as error:
+        return written | {"id": None, "message": str(error)}
+    # The proposal is stored, so a daemon that does not hear of it now finds it later.
+    with suppress(LivectxError, OSError):
+        connection.post(home, "/v1/proposed", {"project": root})
+    message = f"Proposed. It is not in force until the user runs `livectx accept {proposal.id}`; tell the user so."
+    return written | {"id": proposal.id, "message": message}
 
 
 @server.prompt()

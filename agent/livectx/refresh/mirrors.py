@@ -10,9 +10,9 @@ from typing import NamedTuple
 from livectx.atomic import bytes_if_present, replace_if_unchanged
 from livectx.problems import Problem
 from livectx.project.project import Project
-from livectx.refresh.links import leaves_project
 from livectx.rules import mirrors
 from livectx.rules.model import MOST_RULE_BYTES, Rule
+from livectx.sources.links import leaves_project
 from livectx.store.projects import MIRRORS
 from livectx.text.markdown import with_line_feeds
 

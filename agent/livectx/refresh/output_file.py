@@ -6,9 +6,9 @@ from pathlib import Path
 from livectx.atomic import bytes_if_present, free_name, replace_if_unchanged, write_atomically
 from livectx.clients import MARKERS
 from livectx.errors import LivectxError
-from livectx.refresh.links import leaves_project
 from livectx.rules.document import is_generated, is_untouched, render_document
 from livectx.rules.model import RuleSet
+from livectx.sources.links import leaves_project
 from livectx.text.markdown import with_line_feeds
 
 

@@ -14,6 +14,7 @@ import bracex
 
 from livectx.rules.model import STORE_PREFIX, Rule
 from livectx.rules.wording_hash import wording_hash
+from livectx.text.markdown import split_lines
 from livectx.text.measure import digest, file_stem, one_line
 
 AGENTS_FILE = "AGENTS.md"
@@ -131,6 +132,13 @@ def split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
     copies = tuple(_copy(_fields(mark), body, untouched) for mark, body in zip(marks, bodies, strict=True))
     rest = text[block.end() :]
     return copies, text[: block.start()] + (f"\n{rest}" if rest else "")
+
+
+def block_lines(text: str) -> range:
+    """The numbers, from 0, of the lines that the marked block takes up in a text."""
+    if (block := _BLOCK.search(text)) is None:
+        return range(0)
+    return range(len(split_lines(text[: block.start(1)])) - 1, len(split_lines(text[: block.end(2)])))
 
 
 def _block(body: str) -> str:
