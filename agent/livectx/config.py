@@ -110,9 +110,16 @@ def _inner_folder(path: str) -> str:
     return inner
 
 
+def shared_name_fault(name: str) -> str | None:
+    is_plain = name.isprintable() and not re.search(r"[/\\*?\[\]{}]", name) and len(name.encode()) <= _LONGEST_FILE_NAME
+    if not is_plain or name.strip() in ("", ".", "..", "~", ".git"):
+        return "it must be a plain file name, such as AGENTS.md, and not a path or a pattern"
+    return None
+
+
 def _file_name(name: str) -> str:
-    if re.search(r"[/\\*?\[\]{}]", name) or name.strip() in ("", ".", "..", "~", ".git") or not name.isprintable():
-        raise ValueError("it must be a plain file name, such as AGENTS.md, and not a path or a pattern")
+    if fault := shared_name_fault(name):
+        raise ValueError(fault)
     return name
 
 
@@ -130,6 +137,7 @@ def _redis_url(url: str) -> str:
     return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
 
 
+_LONGEST_FILE_NAME = 255
 _TEN_YEARS = 10 * 365 * 24 * 3600
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
@@ -313,9 +321,7 @@ class Config(_Section):
     projects: tuple[ProjectConfig, ...] = ()
     exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
     follow: tuple[FollowConfig, ...] = ()
-    share: Annotated[
-        tuple[Annotated[str, Field(max_length=255), AfterValidator(_file_name)], ...], BeforeValidator(_listed)
-    ] = ()
+    share: Annotated[tuple[Annotated[str, AfterValidator(_file_name)], ...], BeforeValidator(_listed)] = ()
     review: Literal["foreign", "all", "none"] = "foreign"
     trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     receipts: bool = True

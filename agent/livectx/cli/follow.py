@@ -1,14 +1,12 @@
 """The commands `follow` and `unfollow`."""
 
 import os
-from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 import click
 
-from livectx import connection
+from livectx.cli.config_lists import change_list
 from livectx.cli.options import counted, plain
-from livectx.errors import LivectxError, NotRunningError
+from livectx.errors import LivectxError
 from livectx.home import Home
 
 
@@ -40,7 +38,7 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
         advice = "check the URL, --ref, --path and your git credentials"
         raise LivectxError(plain(f"That repository cannot be followed ({error}); {advice}.")) from None
     if entry not in listed:
-        _change_list(home, same, [given])
+        change_list(home, "follow", same, [given])
     click.echo(f"Following {followed.name}: {counted(len(copy.texts), 'rule')} at {copy.commit[:7]}.")
     for name, fault in copy.faults.items():
         click.echo(plain(f"{followed.name}/{name}: {fault}"), err=True)
@@ -64,7 +62,7 @@ def unfollow(url: str) -> None:
     if not gone:
         raise LivectxError(f"That repository is not followed; `follow` in {home.config} lists those that are.")
     places = {(one.url, one.path) for one in gone}
-    _change_list(home, [at for at, entry in enumerate(listed) if (entry.url, entry.path) in places], [])
+    change_list(home, "follow", [at for at, entry in enumerate(listed) if (entry.url, entry.path) in places], [])
     for one in gone:
         shutil.rmtree(one.folder, ignore_errors=True)
     click.echo(f"No longer following {gone[0].name}.")
@@ -72,18 +70,6 @@ def unfollow(url: str) -> None:
 
 def _absolute(url: str) -> str:
     return os.path.abspath(url) if os.path.exists(url) else url.rstrip("/")
-
-
-def _change_list(home: Home, dropped: Collection[int], added: Sequence[dict[str, str]]) -> None:
-    from livectx.setup.edits import Edit, read_if_present
-    from livectx.text.yaml_text import with_list_changed
-
-    before = read_if_present(home.config)
-    if (after := with_list_changed(before or "", "follow", dropped, added)) is None:
-        raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `follow` there by hand.")
-    Edit(home.config, before, after).apply()
-    with suppress(NotRunningError):
-        connection.post(home, "/v1/reload")
 
 
 COMMANDS = (follow, unfollow)

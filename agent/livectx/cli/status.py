@@ -40,6 +40,7 @@ def status(every: bool, as_json: bool) -> None:
         return
     own = [(project["path"], problem) for project in report["projects"] for problem in project["problems"]]
     own += [(project["path"], one["message"]) for project in report["projects"] for one in project["unenforced_guards"]]
+    own += [(each["path"], one["message"]) for each in report["projects"] for one in each.get("unshared_files", ())]
     problems = report["problems"] + [f"{short_path(path)}: {one}" for path, one in own if one not in report["problems"]]
     lines = (
         *_headline(report, len(problems)),

@@ -27,14 +27,13 @@ from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.rules.globs import matches_path
 from livectx.rules.model import Launch
-from livectx.text.imports import find_imports
+from livectx.text.imports import find_text_imports
 from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_below, folders_down_to, is_within
 
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 _DEEPEST_LOADED_IMPORT = 4
-_NOT_TEXT = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz)$", re.IGNORECASE)
 _LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
 
 _MOMENTS = {
@@ -192,7 +191,7 @@ class ClaudeCodeLoader(Loader):
         return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
 
     def imports(self, text: str) -> tuple[str, ...]:
-        return tuple(target for target in find_imports(text) if not _NOT_TEXT.search(target))
+        return find_text_imports(text)
 
     def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
         if len(file.importers) > _DEEPEST_LOADED_IMPORT:

@@ -120,6 +120,10 @@ class CodexLoader(Loader):
             for path in files.first_of(folder, names):
                 yield NativeFile(path, folder)
 
+    def in_place_of(self, path: str, files: Files) -> str:
+        folder, name = os.path.split(path)
+        return next(iter(files.first_of(folder, _NAMES)), path) if name in _NAMES else path
+
 
 class CodexInstaller(Installer):
     """Says how livectx is installed into Codex."""

@@ -83,6 +83,16 @@ class PathFinder:
         named = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), None)
         return self.real_path(named) if named else self.real_cwd
 
+    def working_folders(self, given: Json) -> list[str]:
+        """Return that folder, and those to which its command goes with `cd`."""
+        start, command = self.folder_of(given), text_at(given, "command")
+        script = parse_script(command, time.thread_time) if "cd" in command or "pushd" in command else None
+        if script is None:
+            return [start]
+        places = dict.fromkeys((*(one.folder for one in script.commands), script.last_folder))
+        folders = (self._possible_folders(place, script.last_folder, start)[0] for place in islice(places, _MOST_PATHS))
+        return [start, *map(self.real_path, folders)]
+
     def folder_before(self, command: str) -> str:
         """Return the real path of the folder in which a command began, where `cwd` may have followed its `cd`."""
         script = parse_script(command, time.thread_time) if "cd" in command or "pushd" in command else None

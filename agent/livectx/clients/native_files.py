@@ -25,6 +25,8 @@ class NativeFile:
     displaced: bool = False
     """Whether the client would load it but for a mirror, so that livectx must send it."""
     importers: tuple[str, ...] = ()
+    shared: bool = False
+    """Whether it is read because of `share`, and not because the client looks for it."""
 
 
 class Files(Protocol):
@@ -63,6 +65,10 @@ class Loader(ABC):
     def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
         """Which paths the client's own settings keep it from loading."""
         return lambda path: False
+
+    def in_place_of(self, path: str, files: Files) -> str:
+        """The file that this client is to have instead of a shared one, which is usually that file itself."""
+        return path
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         """A native file's settings, and the text that reaches the model."""

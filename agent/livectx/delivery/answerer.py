@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,6 +16,7 @@ from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response, Sen
 from livectx.clients.mentions import PathFinder
 from livectx.config import Config
 from livectx.delivery.evidence import Sighting, gather
+from livectx.delivery.folders import folders_to_search, with_working_folders
 from livectx.delivery.observers import Observer, Refusal, Reminding, Scene
 from livectx.delivery.providers import Provide, rules_for
 from livectx.problems import Problem
@@ -31,7 +32,6 @@ from livectx.sessions.own_edits import with_own_edits
 from livectx.sessions.state import Offer, Session
 from livectx.sessions.transitions import Facts, advance
 from livectx.text.measure import digest, size
-from livectx.text.paths import folders_down_to, is_within
 
 # A start or a compaction that is reported again within this time, with nothing between, is the same one.
 _REPEAT_SECONDS = 5
@@ -113,10 +113,13 @@ class Answerer:
         conversation = CLIENTS[hook.session.key.client].conversation
         finder = PathFinder(hook.event.cwd, project.root, hook.scratch.real_cwd)
         event = conversation.with_paths(_unless_repeated(hook.scratch, hook.event, self.clock()), finder)
+        event = with_working_folders(event, hook.session, finder, project.settings)
         event = event.without_paths(project.settings.excludes)
         if hook.is_skipped:
             session = hook.session
-            rule_set = project.read(session.launch, _folders_to_search(event, session), hook.window.asked)
+            rule_set = project.read(
+                session.launch, folders_to_search(event, session, project.settings), hook.window.asked
+            )
         else:
             session, rule_set = self._follow(project, hook._replace(event=event), conversation)
         if event.edits and not hook.is_skipped:
@@ -148,8 +151,9 @@ class Answerer:
                 event, sent, scratch.transcript_read, session.launch
             )
         # The watcher finds a nested file that appears later in a folder where the session has been.
-        earlier = () if scratch.followed else (*session.context.reached.paths, *((past and past.opened) or ()))
-        rule_set = project.read(session.launch, _folders_to_search(event, session, earlier), hook.window.asked)
+        earlier = None if scratch.followed else (*session.context.reached.paths, *((past and past.opened) or ()))
+        folders = folders_to_search(event, session, project.settings, earlier)
+        rule_set = project.read(session.launch, folders, hook.window.asked)
         compacted, offset = conversation.read_on(event.transcript, session.transcript_offset)
         seen = Sighting(conversation, session, event, hook.window.began_at or now, hook.is_first, past, compacted)
         facts = Facts(
@@ -297,14 +301,6 @@ def _unless_repeated(scratch: Scratch, event: HookEvent, now: float) -> HookEven
     if event.moment is not Moment.NOTICE or event.rereads:
         scratch.last_reset = (kind if event.reset else None), now
     return event
-
-
-def _folders_to_search(event: HookEvent, session: Session, earlier: Iterable[str] = ()) -> set[str]:
-    """Return those that may hold a nested file which is new. Its guards hold before the client has loaded it."""
-    coming = (*event.named, f"{event.cwd}/") if event.moment is Moment.BEFORE_TOOL else ()
-    paths, top = (*event.opened, *coming, *earlier), session.launch.folder
-    parents = {os.path.dirname(path) for path in paths if is_within(path, top) and path != top}
-    return {folder for parent in parents for folder in folders_down_to(parent, top)}
 
 
 def _sent_lately(session: Session) -> list[Sent]:

@@ -156,7 +156,7 @@ def _as_loaded(native: Sequence[Rule], seen: Sighting) -> Sequence[Rule]:
         ]
     if event.reset not in (Reset.DISK, Reset.DISK_ADDED):
         return native
-    texts = [rule.text for rule in native if not (rule.personal or rule.mirror)]
+    texts = [rule.text for rule in native if not (rule.personal or rule.mirror or rule.shared)]
     if not seen.conversation.loaded_otherwise(event.transcript, texts):
         return native
     return [rule if rule.personal or rule.state != "current" else replace(rule, state="last good") for rule in native]

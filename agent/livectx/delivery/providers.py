@@ -55,6 +55,8 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
         if rule.state == "unreadable":
             held = session.context.ledger.get(rule.origin)
             yield rule, None if held and held.unknown else "unreadable"
+        elif rule.shared:
+            yield rule, None if rule.scope is None or session.touched.meets(rule.scope) else _UNTOUCHED
         else:
             yield rule, _native_absence(session, rule)
     mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.mirror}

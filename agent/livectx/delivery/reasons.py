@@ -10,7 +10,11 @@ from livectx.sessions.state import Session
 
 def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int) -> Iterator[tuple[Rule, bool, str]]:
     """Each rule, whether the session holds it as it is in force, and why."""
-    candidates = {rule.real_path or rule.origin: (rule, absence) for rule, absence in rules_for(session, rule_set)}
+    candidates: dict[str, tuple[Rule, str | None]] = {}
+    for rule, absence in rules_for(session, rule_set):
+        # A shared file may be there once for each of several folders, and one in the view is enough.
+        if (file := rule.real_path or rule.origin) not in candidates or absence is None:
+            candidates[file] = rule, absence
     for rule, absence in candidates.values():
         if rule.state == "unreadable":
             continue

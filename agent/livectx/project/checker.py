@@ -141,7 +141,7 @@ class Checker:
         for launch, native in self._rule_set.native.items():
             first: dict[tuple[object, ...], Rule] = {}
             managed = (rule for rule in self._rule_set.managed if rule.is_for(launch.client))
-            for rule in (*(rule for rule in native if not rule.mirror), *managed):
+            for rule in (*(rule for rule in native if not (rule.mirror or rule.shared)), *managed):
                 if not (rule.path and is_within(rule.path, self._root) and _reads_alone(launch.client, rule)):
                     continue
                 for key, block in _statements(rule):

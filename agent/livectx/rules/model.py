@@ -68,6 +68,8 @@ class Rule:
     """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
     mark_lines: tuple[int, ...] = ()
     """The line of each mark in its file, which may have more than the text."""
+    shared: bool = False
+    """Whether the client has it only because of `share`. It is native in every other way."""
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -98,7 +100,7 @@ class Rule:
     def identity(self) -> str:
         """A hash of everything about it, where `hash` covers only what a user would call a change."""
         flags = (self.personal, self.imported, self.mirror, self.self_loaded, self.state)
-        lines = map(str, self.mark_lines)
+        lines = (*map(str, self.mark_lines), *(["shared"] if self.shared else []))
         return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)), *lines)
 
     @cached_property
@@ -196,10 +198,11 @@ class RuleSet:
         if self._held:
             return self._held.rules
         found: dict[str, Rule] = {}
-        for rules in (self.managed, *self.native.values()):
-            for rule in rules:
-                if rule.state != "unreadable" and not rule.mirror:
-                    found.setdefault(rule.real_path or rule.origin, rule)
+        native = (rule for rules in self.native.values() for rule in rules)
+        # A file stands as a client loads it by itself, so that sharing it is not taken for an edit.
+        for rule in (*self.managed, *sorted(native, key=lambda rule: rule.shared)):
+            if rule.state != "unreadable" and not rule.mirror:
+                found.setdefault(rule.real_path or rule.origin, rule)
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
 
     @cached_property

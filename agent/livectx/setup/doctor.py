@@ -71,6 +71,7 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
         yield from (Finding("warning", project["path"], f"{problem}; see `livectx check`") for problem in own)
         yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
+        yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
 
 
 def _service(home: Home) -> Iterator[Finding]:

@@ -36,6 +36,7 @@ class Loading(NamedTuple):
     self_loaded: bool
     live: bool
     current: bool
+    shared: bool
 
 
 def managed_rule(place: Place, root: str, settings: FrontMatter, text: str, mark_lines: tuple[int, ...]) -> Rule:
@@ -62,6 +63,7 @@ def native_rule(
         native=True,
         imported=loading.imported,
         self_loaded=loading.self_loaded,
+        shared=loading.shared,
         live=loading.live,
         state="current" if loading.current else "last good",
     )

@@ -52,11 +52,21 @@ class Fetched:
         """The next fetch makes a missing or damaged one anew."""
         try:
             content = read_versioned(path, _FORMAT)
-            return cls(commit=content["commit"], texts=content["texts"], faults=content["faults"])
+            # An earlier release stored a README as a rule.
+            texts, faults = (
+                {path: text for path, text in dict(content[key]).items() if not is_readme(path)}
+                for key in ("texts", "faults")
+            )
+            return cls(commit=content["commit"], texts=texts, faults=faults)
         except NewerFormatError as error:
             return cls(faults={"": str(error)})
         except (OSError, ValueError, KeyError, TypeError):
             return cls()
+
+
+def is_readme(path: str) -> bool:
+    """Such a file tells people about the rules, and is none itself."""
+    return os.path.basename(path).lower() == "readme.md"
 
 
 def followed_in(home: Home, entries: Iterable[FollowConfig]) -> Iterator[Followed]:

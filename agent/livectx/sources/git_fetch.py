@@ -15,7 +15,7 @@ from livectx.file_lock import locked_async
 from livectx.rules.model import MOST_RULE_BYTES, MOST_RULES
 from livectx.sources.disk import TOO_LARGE, text_fault
 from livectx.sources.folders import is_managed_name
-from livectx.sources.followed import Fetched, Followed
+from livectx.sources.followed import Fetched, Followed, is_readme
 from livectx.text.measure import one_line
 
 FETCH_SECONDS = 30
@@ -75,7 +75,7 @@ async def _read(followed: Followed, commit: str, before: Fetched) -> Fetched:
     for line in listing.decode(errors="backslashreplace").split("\0")[:-1]:
         details, path = line.split("\t", 1)
         (mode, _, blob, length), path = details.split(), path.removeprefix(folder)
-        if not is_managed_name(os.path.basename(path)):
+        if not is_managed_name(os.path.basename(path)) or is_readme(path):
             continue
         if not mode.startswith("100"):
             faults[path] = "is a link or a submodule, which is not followed"

@@ -1,39 +1,51 @@
 """Native rules: the files that a client loads by itself, read in the way that it reads them."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from livectx.clients import CLIENTS
-from livectx.clients.native_files import NativeFile
+from livectx.clients.native_files import Loader, NativeFile
 from livectx.rules.globs import Scope
 from livectx.rules.marks import lines_in_file
 from livectx.rules.mirrors import Copy, split_mirrors
 from livectx.rules.model import DEEPEST_IMPORT, Launch, Rule, describe_scope
+from livectx.rules.sharing import with_shared
 from livectx.sources.building import Loading, Place, mirror_rule, native_rule, unreadable_rule
 from livectx.sources.disk import Content
 from livectx.sources.scan import Scan
+from livectx.sources.shared import SharedLoader
 from livectx.text.limits import IMPORTS
 from livectx.text.surrogates import without_surrogates
 
 
 class NativeReading:
-    """Reads the native files of one launch, as part of a scan. `nested` is the folders that may hold more of them."""
+    """Reads the native and shared files of one launch, in a scan. `nested` is the folders that may hold more."""
 
-    def __init__(self, scan: Scan, launch: Launch, nested: Iterable[str]) -> None:
-        self._scan, self._launch, self._loader = scan, launch, CLIENTS[launch.client].loader
-        self._copies: dict[str, tuple[Copy, str, Loading]] = {}
-        self._rules: dict[str, Rule] = {}
-        skips = self._loader.skips(launch, scan.root, scan)
-        for file in self._loader.native_files(launch, scan.root, nested, scan):
-            self._read_with_imports(file, skips)
+    def __init__(self, scan: Scan, launch: Launch, nested: Sequence[str]) -> None:
+        self._scan, self._launch, loader = scan, launch, CLIENTS[launch.client].loader
+        skips = loader.skips(launch, scan.root, scan)
+        self._own = _FileReading(scan, launch, loader)
+        for file in loader.native_files(launch, scan.root, nested, scan):
+            self._own.read_with_imports(file, skips)
+        self._shared: list[Rule] = []
+        sharing = SharedLoader(scan.bounds.shared, loader)
+        for file in sharing.native_files(launch, scan.root, nested, scan) if scan.bounds.shared else ():
+            # Each is read by itself, since several may import the same file. Their mirrors are left out.
+            reading = _FileReading(scan, launch, sharing)
+            reading.read_with_imports(file, skips)
+            self._shared += reading.rules.values()
 
     def rules(self, managed: Mapping[str, Rule], is_foreign: Callable[[str], bool]) -> tuple[Rule, ...]:
-        """Return its own rules, and the managed ones, present or removed, that it has as mirrors."""
-        copies = ((origin, details) for origin, details in self._copies.items() if not is_foreign(origin))
+        """Return its own and shared rules, and the managed ones, present or removed, that it has as mirrors."""
+        copies = ((origin, details) for origin, details in self._own.copies.items() if not is_foreign(origin))
         mirrors = (self._mirror(managed.get(origin), *details) for origin, details in copies)
-        return (*self._rules.values(), *filter(None, mirrors))
+        own: Iterable[Rule] = self._own.rules.values()
+        if self._shared:
+            managed_files = {rule.real_path for rule in managed.values()}
+            own = with_shared(own, (rule for rule in self._shared if rule.real_path not in managed_files))
+        return (*own, *filter(None, mirrors))
 
     def _mirror(self, source: Rule | None, copy: Copy, path: str, loading: Loading) -> Rule | None:
         scan = self._scan
@@ -43,11 +55,23 @@ class NativeReading:
 
         return scan.parsed(f"{path} ({copy.source})", copy.text, parse, reader=self._launch.client)
 
-    def _read_with_imports(self, first: NativeFile, skips: Callable[[str], bool]) -> None:
+
+class _FileReading:
+    """Reads files and their imports in the way of one loader."""
+
+    def __init__(self, scan: Scan, launch: Launch, loader: Loader) -> None:
+        self._scan, self._launch, self._loader = scan, launch, loader
+        self.copies: dict[str, tuple[Copy, str, Loading]] = {}
+        self.rules: dict[str, Rule] = {}
+
+    def read_with_imports(self, first: NativeFile, skips: Callable[[str], bool]) -> None:
         scan, stack = self._scan, [(first, tuple[str, ...]())]
         while stack:
             file, chain = stack.pop()
             if skips(file.path):
+                continue
+            if file.shared and scan.exists(file.path) and _leads_into_git(file.path, scan.root):
+                scan.report(file.path, "is in `.git` or leads there, so it is not shared")
                 continue
             if not (content := scan.read(file.path, file.owner, file.importers)):
                 if file.path in scan.disk.garbled:
@@ -56,7 +80,7 @@ class NativeReading:
             if content.real_path in chain:
                 scan.report(file.importers[-1], f"has an import cycle with {scan.shown(file.path)}")
                 continue
-            earlier = self._rules.get(content.real_path)
+            earlier = self.rules.get(content.real_path)
             # A file that is reached twice loads once, and as widely as either way asks.
             if earlier and not (earlier.scope and file.importers and not file.nested_in):
                 continue
@@ -66,13 +90,13 @@ class NativeReading:
                 continue
             rule, imports = parsed
             if rule:
-                self._rules[content.real_path] = rule
+                self.rules[content.real_path] = rule
             stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
 
     def _note_unreadable(self, file: NativeFile) -> None:
         """The client may load it all the same."""
-        if not file.nested_in:
-            self._rules[file.path] = self._scan.memo(unreadable_rule, self._scan.shown(file.path))
+        if not (file.nested_in or file.shared):
+            self.rules[file.path] = self._scan.memo(unreadable_rule, self._scan.shown(file.path))
 
     def _parse(self, file: NativeFile, content: Content, whole_text: str) -> tuple[Rule | None, list[NativeFile]]:
         """Return the file's rule, unless it holds only mirrors, and the files that it imports."""
@@ -94,7 +118,9 @@ class NativeReading:
         folder = file.glob_base if settings.globs else file.nested_in
         scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
         words = describe_scope(scan.shown(folder), settings.globs) if folder else ""
-        loading = Loading(client, scope, words, bool(file.importers), self_loaded, file.live, content.current)
+        loading = Loading(
+            client, scope, words, bool(file.importers), self_loaded, file.live, content.current, file.shared
+        )
         rule = None
         if text.strip() or not copies:
             place = Place(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
@@ -103,7 +129,7 @@ class NativeReading:
             )
             scan.admit(file.path, rule)
         # Only now is it certain that this text, and not the last good one, is in force.
-        self._copies.update({copy.source: (copy, file.path, loading) for copy in copies})
+        self.copies.update({copy.source: (copy, file.path, loading) for copy in copies})
         for fault in settings.faults:
             scan.report(file.path, fault)
         if not (candidates or copies or settings.faults):
@@ -126,6 +152,11 @@ class NativeReading:
         target = os.path.expanduser("~") + word[1:] if word.startswith("~/") else word
         paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
         return next((path for path in paths if self._scan.exists(path)), None)
+
+
+def _leads_into_git(path: str, root: str) -> bool:
+    """Git's own files may hold the password of a remote."""
+    return ".git" in os.path.relpath(os.path.realpath(path), root).lower().split("/")
 
 
 def _split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:

@@ -137,6 +137,7 @@ def encode_rule(rule: Rule) -> Json:
         "live": rule.live,
         "mirror": rule.mirror,
         "self_loaded": rule.self_loaded,
+        "shared": rule.shared,
         "state": rule.state,
         "mark_lines": rule.mark_lines,
     }
@@ -165,6 +166,7 @@ def decode_rule(stored: Json, blocks: tuple[Block, ...]) -> Rule:
         live=_optional(stored, "live", False),
         mirror=_optional(stored, "mirror", False),
         self_loaded=_optional(stored, "self_loaded", False),
+        shared=_optional(stored, "shared", False),
         state=stored.get("state", "current"),
         mark_lines=tuple(map(int, stored.get("mark_lines", ()))),
     )

@@ -9,6 +9,7 @@ from livectx.text.markdown import parse, split_lines
 
 _IMPORT = re.compile(r"(?:^|(?<=[\s*\[|]))@((?:\\ |[^\s*\]|])+)")
 _NOT_PROSE = re.compile(r"(?<!`)(`{1,3})(?!`).{1,2000}?(?<!`)\1(?!`)|<!--.{0,2000}?-->", re.DOTALL)
+_NOT_TEXT = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz)$", re.IGNORECASE)
 _BULLET = re.compile(r"^\s*(?:[-+*]|\d+[.)])\s")
 
 
@@ -16,6 +17,11 @@ def find_imports(text: str) -> tuple[str, ...]:
     """The words that would be imports if they named a file. Code and HTML hold none."""
     targets = (_target(word) for content in _prose(text) for word in _IMPORT.findall(content))
     return tuple(dict.fromkeys(filter(None, targets)))
+
+
+def find_text_imports(text: str) -> tuple[str, ...]:
+    """The same without pictures and archives, which Claude Code does not import."""
+    return tuple(target for target in find_imports(text) if not _NOT_TEXT.search(target))
 
 
 def find_bare_imports(text: str) -> tuple[str, ...]:

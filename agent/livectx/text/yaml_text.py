@@ -9,10 +9,15 @@ from typing import Any
 import yaml
 
 
-def with_list_changed(text: str, key: str, dropped: Collection[int], added: Sequence[dict[str, str]]) -> str | None:
+def with_list_changed(
+    text: str, key: str, dropped: Collection[int], added: Sequence[str | dict[str, str]]
+) -> str | None:
     """The text without the entries at `dropped`, and with `added` at the end. None if it is too unusual to edit."""
     before = yaml.safe_load(text) or {}
-    entries = [entry for at, entry in enumerate(before.get(key) or ()) if at not in dropped] + list(added)
+    listed = before.get(key) or []
+    # A setting may give its only entry without a list around it.
+    listed = listed if isinstance(listed, list) else [listed]
+    entries = [entry for at, entry in enumerate(listed) if at not in dropped] + list(added)
     newline, body = "\r\n" if "\r\n" in text else "\n", text.removeprefix("\ufeff").replace("\r\n", "\n")
     edited = _edited(body if not body or body.endswith("\n") else f"{body}\n", key, dropped, added, entries)
     with suppress(yaml.YAMLError):
@@ -55,4 +60,5 @@ def _line_end(text: str, node: yaml.Node) -> int:
 
 def _lines(entries: Sequence[Any], indent: int) -> str:
     dumps = (yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=10_000) for entry in entries)
-    return "".join(f"{' ' * indent}- {dumped}" for dumped in dumps)
+    # PyYAML ends a bare text with the line that ends a document.
+    return "".join(" " * indent + "- " + re.sub(r"(?m)^\.\.\.\n", "", dumped) for dumped in dumps)

@@ -24,7 +24,7 @@ ITEM = Item("a.md", split_blocks("# A\n\n1. One.\n   - Two."), 7, False, True, F
 RULE = Rule(
     *("a.md", "A", "Text.", split_blocks("Text."), "/p/a.md", "/r/a.md", "About.", "absolute", 7),
     *(Scope("/p", ("*.py",), any_depth=True), "*.py", ("codex",), True, True, True, ("key: value",)),
-    *(True, True, True, True, "last good", (3,)),
+    *(True, True, True, True, "last good", (3,), True),
 )
 
 
@@ -89,7 +89,7 @@ def test_the_stored_keys_are_these():
     )
     assert " ".join(sorted(codec.encode_rule(RULE))) == (
         "authority clients description imported live mark_lines mirror name native on_request origin "
-        "other_front_matter path personal priority real_path scope scope_words self_loaded state text"
+        "other_front_matter path personal priority real_path scope scope_words self_loaded shared state text"
     )
 
 

@@ -12,6 +12,7 @@ from loguru import logger
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.delivery.answerer import Standing
+from livectx.delivery.unshared import Unshared, unshared_files
 from livectx.guards.in_force import all_guards, guards_for
 from livectx.memory.notes import in_words
 from livectx.problems import Problem
@@ -37,6 +38,7 @@ class _Reading(NamedTuple):
     repository: str | None
     sessions: list[tuple[Session, Standing | None]]
     problems: list[Problem]
+    unshared: Sequence[Unshared] = ()
 
 
 async def status(daemon: Daemon) -> Json:
@@ -74,14 +76,14 @@ async def status(daemon: Daemon) -> Json:
 
 
 async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Session], asked: float) -> _Reading:
-    def read(project: Project) -> str | None:
-        project.read(asked=asked)
-        return git.repository(project.root)
+    def read(project: Project) -> tuple[str | None, list[Unshared]]:
+        unshared = unshared_files(project.root, project.read(asked=asked), sessions, project.settings.bounds.shared)
+        return git.repository(project.root), unshared
 
     unknown: list[tuple[Session, Standing | None]] = [(session, None) for session in sessions]
     try:
         await served.wait_for_start()
-        repository = await served.worker.run_unless_stuck(read)
+        repository, unshared = await served.worker.run_unless_stuck(read)
         await served.publisher.check_problems()
         standings = await daemon.courier.standings(served.worker, sessions, asked) if sessions else []
     except (StuckError, ClosedError):
@@ -89,7 +91,7 @@ async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Sessio
     except Exception as error:
         logger.warning("{} could not be read for a report: {!r}", served.worker.root, error)
         return _Reading(served, None, unknown, [_UNREADABLE])
-    return _Reading(served, repository, list(zip(sessions, standings, strict=True)), [])
+    return _Reading(served, repository, list(zip(sessions, standings, strict=True)), [], unshared)
 
 
 def _project(daemon: Daemon, reading: _Reading) -> Json:
@@ -107,6 +109,7 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "tokens": snapshot.rule_set.tokens,
         "guards": len(all_guards(snapshot.rule_set)),
         "guards_by_client": _guards_by_client(snapshot.rule_set),
+        "unshared_files": [one._asdict() | {"message": one.message} for one in reading.unshared],
         "output": worker.settings.output,
         "problems": [str(problem) for problem in problems],
     }
@@ -146,7 +149,7 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
 def _worktrees(readings: list[_Reading]) -> list[Json]:
     """Return each repository with several worktrees, and how their rules differ from those of its first."""
     groups: dict[str, dict[str, dict[str, str]]] = {}
-    for served, repository, _, _ in readings:
+    for served, repository, *_ in readings:
         if repository:
             groups.setdefault(repository, {})[served.worker.root] = _own_hashes(served.worker.snapshot.rule_set)
     found = []
