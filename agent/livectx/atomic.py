@@ -22,19 +22,22 @@ class InUseError(OSError):
         super().__init__(errno.EBUSY, "another program is writing it", str(path))
 
 
-def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
-    """Replace `path`. An existing file keeps its permissions; a new one gets `mode`, less the umask."""
-    with _temporary_file(path, data, mode) as draft:
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, root: str | None = None) -> None:
+    """Replace `path`. An existing file keeps its permissions; a new one gets `mode`, less the umask.
+
+    Missing folders are made, but never `root`, so that a project which has just been deleted does not come back.
+    """
+    with _temporary_file(path, data, mode, root) as draft:
         draft.replace(path)
 
 
-def replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> None:
+def replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None, *, root: str | None = None) -> None:
     """Like `write_atomically`, for a file that other programs write too. None stands for no file.
 
     Raises InUseError if the file no longer holds `before`, or if a program has it open for writing: what that
     program wrote next would go to the replaced file, which no longer has a name.
     """
-    with _temporary_file(path, after or b"", 0o666) as draft:
+    with _temporary_file(path, after or b"", 0o666, root) as draft:
         if path.exists():
             # A program that opens the file anew for each line has it closed most of the time.
             age = max(0.0, time.time() - path.stat().st_ctime)
@@ -67,9 +70,13 @@ def free_name(path: Path, label: str) -> Path:
 
 
 @contextmanager
-def _temporary_file(path: Path, data: bytes, mode: int) -> Iterator[Path]:
+def _temporary_file(path: Path, data: bytes, mode: int, root: str | None) -> Iterator[Path]:
     """A file beside `path` that holds the data, and is deleted unless it has been renamed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if root and path.is_relative_to(root):
+        for folder in reversed(path.relative_to(root).parents[:-1]):
+            Path(root, folder).mkdir(exist_ok=True)
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".livectx-{os.urandom(6).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:

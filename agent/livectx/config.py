@@ -168,6 +168,7 @@ class ProjectConfig(_Section):
     output: Text | None = None
     mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
     id: Text | None = None
+    worktrees: bool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -22,6 +22,7 @@ from livectx.daemon.services.refresher import Refresher
 from livectx.daemon.services.state_file import StateFile
 from livectx.daemon.services.team import TeamService
 from livectx.daemon.services.tidier import Tidier
+from livectx.daemon.services.worktrees import WorktreeWatch
 from livectx.delivery.answerer import Answerer
 from livectx.delivery.courier import Courier
 from livectx.delivery.providers import Provider, provide_rules
@@ -90,6 +91,7 @@ class Daemon:
             *(one for one in observers if isinstance(one, Service)),
             self.courier,
             registry,
+            WorktreeWatch(registry, watcher),
             self.hooks,
             self.refresher,
             tidier,

@@ -5,14 +5,15 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from livectx.config import Config, ProjectConfig, is_excluded
 from livectx.errors import ExcludedError, LivectxError
 from livectx.home import Home
 from livectx.problems import Problem
-from livectx.project.settings import ProjectSettings, resolve_entry
+from livectx.project.settings import ProjectSettings, resolve_entry, worktree_entries
 from livectx.project.worker import ProjectWorker
 from livectx.refresh.publisher import Publisher
 from livectx.refresh.records import RefreshResult, RefreshState
@@ -35,6 +36,19 @@ SILENCE_SECONDS = 24 * 3600
 # A rewrite that fails is tried again for ever, and a reload must not wait for that.
 _LONGEST_REWRITE_SECONDS = 20
 NOT_ANSWERING = "is not answering; its file system may be stuck, and only this project is held up"
+
+
+class _Resolved(NamedTuple):
+    """An entry of `projects`, as it was found on disk."""
+
+    root: str
+    entry: ProjectConfig
+    worktrees: Mapping[str, ProjectConfig]
+
+    @classmethod
+    def of(cls, given: ProjectConfig) -> "_Resolved":
+        root, entry = resolve_entry(given)
+        return cls(root, entry, worktree_entries(root, entry))
 
 
 class ServedProject:
@@ -113,7 +127,9 @@ class Registry(Service):
         self._closing: dict[str, asyncio.Event] = {}
         self._newest_config = config
         self._entries: dict[str, ProjectConfig] = {}
-        self._resolved: dict[ProjectConfig, tuple[str, ProjectConfig]] = {}
+        self._resolved: dict[ProjectConfig, _Resolved] = {}
+        self._worktrees: frozenset[str] = frozenset()
+        """The roots in `_entries` that the configuration does not name itself."""
         self._has_entries = asyncio.Event()
         self._off_problem: Problem | None = None
         self._tasks, self._configuring = BackgroundTasks(), asyncio.Lock()
@@ -135,14 +151,24 @@ class Registry(Service):
 
     def settings_of(self, root: str) -> ProjectSettings:
         """This may be called on any thread."""
-        return ProjectSettings.of(self._entries.get(root), self._config, self._off)
+        settings = ProjectSettings.of(self._entries.get(root), self._config, self._off)
+        return replace(settings, is_worktree=True) if root in self._worktrees else settings
 
     def is_configured(self, root: str) -> bool:
         return root in self._entries
 
+    def has_missing_worktree(self) -> bool:
+        return any(not self._served[root].worker.snapshot.exists for root in self._worktrees & self._served.keys())
+
+    async def find_worktrees(self) -> None:
+        """Serve those that were added since the configuration was read, and let go of those that were removed."""
+        await self.configure(self._newest_config)
+
     async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
         """Serve a project from now on. Raises `ExcludedError` if it is excluded, or that folder in it is."""
-        return (await self._open(root, folder)).worker
+        served = await self._open(root, folder)
+        served.publisher.watch_every_folder()
+        return served.worker
 
     async def open_and_start(self, root: str) -> ServedProject:
         served = await self._open(root, None)
@@ -174,7 +200,10 @@ class Registry(Service):
             config = self._newest_config
             resolved = await asyncio.gather(*map(self._resolve, config.projects))
             self._resolved = {entry: found for entry, found in zip(config.projects, resolved, strict=True) if found}
-            before, self._entries, self._config = self._entries, dict(self._resolved.values()), config
+            named = {one.root: one.entry for one in self._resolved.values()}
+            worktrees = {root: entry for one in self._resolved.values() for root, entry in one.worktrees.items()}
+            before, self._entries, self._config = self._entries, worktrees | named, config
+            self._worktrees = frozenset(worktrees.keys() - named.keys())
             self._read_folders_off()
             self._has_entries.set()
             await asyncio.gather(*(self._reconfigure(root, root in before) for root in list(self._served)))
@@ -198,7 +227,7 @@ class Registry(Service):
         """A folder that is gone is a problem only if the configuration names it."""
         if (served := self._served.get(root)) is None:
             return []
-        is_missing = root in self._entries and not served.worker.snapshot.exists
+        is_missing = root in self._entries and root not in self._worktrees and not served.worker.snapshot.exists
         return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
 
     async def _open(self, root: str, folder: str | None) -> ServedProject:
@@ -243,10 +272,10 @@ class Registry(Service):
         period = settings.pop("periodic_interval_seconds")
         publisher.configure(RefreshThrottleConfig(**settings), period)
 
-    async def _resolve(self, entry: ProjectConfig) -> tuple[str, ProjectConfig] | None:
+    async def _resolve(self, entry: ProjectConfig) -> _Resolved | None:
         """One whose folder is not answering stays as it was, and is taken up when it answers."""
         worker = self.folders.of(entry.path)
-        resolving = asyncio.wrap_future(worker.submit(partial(resolve_entry, entry)))
+        resolving = asyncio.wrap_future(worker.submit(partial(_Resolved.of, entry)))
 
         async def configure_later() -> None:
             await resolving

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from livectx.clients import CLIENTS
 from livectx.guards.in_force import guard_set
 from livectx.project.mark_checker import guards_of_file, mark_remarks
+from livectx.project.mirror_checker import mirror_remarks
 from livectx.project.project import Project
 from livectx.rules import lint
 from livectx.rules.front_matter import read_front_matter
@@ -74,7 +75,7 @@ class Checker:
                 findings.append(Finding(os.path.join(self._root, mark.rule.origin), mark.line, "mark", mark.message))
             elif not mark and problem.message not in seen:
                 findings.append(Finding(os.path.join(self._root, problem.source), 1, "unreadable", problem.message))
-        across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed())
+        across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed(), *self._mirror_findings())
         return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
 
     def _has_rules_in(self, folder: str) -> bool:
@@ -167,6 +168,10 @@ class Checker:
                     message = f"is past {launch.client}'s size cap of {cap // 1024} KiB, and is cut off here"
                     yield Finding(path, data.count(b"\n", 0, cap - used) + 1, "size", message)
                 used += len(data)
+
+    def _mirror_findings(self) -> Iterator[Finding]:
+        for path, remark in mirror_remarks(self._root, self._rule_set.managed, lambda path: _read(path)[0]):
+            yield Finding(path, *remark)
 
     def _misnamed(self) -> Iterator[Finding]:
         for folder, suffix in _RULE_SUFFIXES.items():

@@ -19,6 +19,8 @@ class ProjectSettings:
     exclude: tuple[str, ...] = ()
     off: frozenset[str] = frozenset()
     mirrors: tuple[str, ...] = ()
+    is_worktree: bool = False
+    """Whether its output and mirrors are those of another work tree's entry, which has `worktrees: true`."""
 
     @classmethod
     def of(cls, entry: ProjectConfig | None, config: Config, off: frozenset[str]) -> Self:
@@ -53,5 +55,20 @@ def resolve_entry(entry: ProjectConfig) -> tuple[str, ProjectConfig]:
     return git.project_root(entry.path), entry.model_copy(update={"path": os.path.realpath(entry.path)})
 
 
+def worktree_entries(root: str, entry: ProjectConfig) -> dict[str, ProjectConfig]:
+    """Return an entry for each other work tree of a resolved entry, if there is something to write in them."""
+    if not entry.worktrees:
+        return {}
+    folder, output = os.path.relpath(entry.path, root), entry.output and os.path.expanduser(entry.output)
+    # Several worktrees could take an output outside the project for the same file.
+    if output and (os.path.isabs(output) or os.path.normpath(os.path.join(folder, output)).split("/")[0] == ".."):
+        output = None
+    return {
+        other: entry.model_copy(update={"path": os.path.normpath(os.path.join(other, folder)), "output": output})
+        for other in (git.other_work_trees(root) if output or entry.mirrors else ())
+    }
+
+
 def configured_projects(config: Config) -> dict[str, ProjectConfig]:
-    return dict(map(resolve_entry, config.projects))
+    named = dict(map(resolve_entry, config.projects))
+    return {other: own for root, entry in named.items() for other, own in worktree_entries(root, entry).items()} | named

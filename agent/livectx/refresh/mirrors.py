@@ -88,7 +88,7 @@ def _sync_file(plan: Plan, path: Path, wanted: str | None) -> str | None:
             return _FOREIGN.format(copy.source)
         if wanted and copy.untouched and mirrors.was_written_as(present, wanted):
             return None
-    replace_if_unchanged(path, data, mirrors.with_wording_hash(wanted).encode() if wanted else None)
+    replace_if_unchanged(path, data, mirrors.with_wording_hash(wanted).encode() if wanted else None, root=plan.root)
     return None
 
 
@@ -110,7 +110,7 @@ def _sync_block(plan: Plan, rules: Sequence[Rule]) -> str | None:
     if foreign := [copy.source for copy in copies if plan.is_foreign(copy.source)]:
         return _FOREIGN.format(foreign[0])
     if (after := bom + text.encode(errors="surrogateescape")) != data:
-        replace_if_unchanged(path, before, after if after or named.is_symlink() else None)
+        replace_if_unchanged(path, before, after if after or named.is_symlink() else None, root=plan.root)
     return "gets no mirror, since it is not UTF-8; save it as UTF-8" if refused else None
 
 

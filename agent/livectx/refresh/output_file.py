@@ -22,12 +22,12 @@ def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
     if os.path.lexists(path) and not path.is_file():
         raise LivectxError("something that is not a regular file is in its place")
     try:
-        return _replace(path, render_document(rule_set))
+        return _replace(path, render_document(rule_set), root)
     except OSError as error:
         raise LivectxError(error.strerror) from None
 
 
-def _replace(path: Path, document: str) -> Path | None:
+def _replace(path: Path, document: str, root: str) -> Path | None:
     before, aside = bytes_if_present(path), None
     if before is not None:
         present = with_line_feeds(before.decode("utf-8-sig", errors="replace"))
@@ -37,9 +37,9 @@ def _replace(path: Path, document: str) -> Path | None:
             raise LivectxError("that file is a source of rules; name another output")
         if present and not is_untouched(present):
             # The name does not end in `.md`, so that no client takes the copy for a rule.
-            write_atomically(aside := free_name(path, "edited"), before)
+            write_atomically(aside := free_name(path, "edited"), before, root=root)
     try:
-        replace_if_unchanged(path, before, document.encode())
+        replace_if_unchanged(path, before, document.encode(), root=root)
     except OSError:
         # The edit is still in its place, and each further attempt would leave one more copy.
         if aside:

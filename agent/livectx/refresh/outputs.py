@@ -65,7 +65,7 @@ class Outputs:
         self._mirrored = rule_set
         plan = await self._worker.run(Plan.of)
         failed = frozenset[str]()
-        if not (plan.wanted or plan.former):
+        if not (plan.wanted or plan.former) or await self._is_removed_worktree():
             self._mirror_problems = []
         else:
             self._mirror_problems, failed = await self.writer.run(partial(sync_mirrors, plan, rule_set.managed))
@@ -79,7 +79,7 @@ class Outputs:
 
     async def write(self, rule_set: RuleSet) -> None:
         await self.mirror(rule_set)
-        if output := self._worker.settings.output:
+        if (output := self._worker.settings.output) and not await self._is_removed_worktree():
             name = shown_path(output, self._worker.root)
             try:
                 aside = await self.writer.run(partial(write_output, output, self._worker.root, rule_set))
@@ -92,3 +92,7 @@ class Outputs:
                 self._hand_edits[str(aside)] = Problem(name, f"was edited by hand; that is now in {aside.name}")
         self.failure = None
         self._output_backoff.reset()
+
+    async def _is_removed_worktree(self) -> bool:
+        link_to_git = os.path.join(self._worker.root, ".git")
+        return self._worker.settings.is_worktree and not await self.writer.run(partial(os.path.exists, link_to_git))

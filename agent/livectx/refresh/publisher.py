@@ -87,6 +87,10 @@ class Publisher:
             await self._outputs.write(await self._tracker.read(survey=True))
         self._notice_changes()
 
+    def watch_every_folder(self) -> None:
+        """A session needs nested files to be noticed, which a worktree that has only mirrors does not."""
+        self._tracker.watch_every_folder()
+
     async def check_problems(self) -> None:
         await self._outputs.check_hand_edits()
 
@@ -185,6 +189,9 @@ class Publisher:
         return self._outputs.mirrors_unchecked and self._worker.snapshot.rule_set.hashes == self._published
 
     async def _check_mirrors(self) -> None:
+        if self._worker.settings.is_worktree:
+            # Git removes a worktree file by file, and would fail if a mirror came back meanwhile.
+            await asyncio.sleep(self._throttle.config.debounce_seconds)
         async with self._lock:
             if self._must_check_mirrors():
                 await self._outputs.mirror(self._worker.snapshot.rule_set)

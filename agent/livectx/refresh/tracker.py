@@ -29,6 +29,8 @@ class Tracker:
         self._survey = tree.Survey(frozenset(), frozenset(), complete=True)
         self._survey_wanted, self._survey_allowed_at = False, 0.0
         self._watched = Interest()
+        # Mirrors depend only on the managed rules, so many worktrees without a session need few watches.
+        self._watches_every_folder = not worker.settings.is_worktree
         self._alarm, self._walking = asyncio.Event(), asyncio.Lock()
         worker.listeners.append(self._was_read)
         worker.sources.add_listener(self._alarm.set)
@@ -39,6 +41,11 @@ class Tracker:
             return []
         outcome = "nested files in the rest are found only when a session goes there"
         return [Problem(".", f"has more than the limit of {tree.MOST_FOLDERS:,} watched folders; {outcome}")]
+
+    def watch_every_folder(self) -> None:
+        if not self._watches_every_folder:
+            self._watches_every_folder = self._survey_wanted = True
+            self._alarm.set()
 
     def close(self) -> None:
         self._worker.listeners.remove(self._was_read)
@@ -69,11 +76,13 @@ class Tracker:
 
     async def _walk(self) -> None:
         worker, self._survey_wanted, seconds = self._worker, False, 0.0
+        self._watches_every_folder |= bool(worker.settings.output)
+        before_listing = self._watch.add if self._watch and self._watches_every_folder else lambda folder: None
         walk = tree.Walk(
             worker.root,
             worker.settings.markers,
             worker.settings.excludes,
-            self._watch.add if self._watch else lambda folder: None,
+            before_listing,
         )
 
         def advance(project: Project) -> bool:

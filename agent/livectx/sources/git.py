@@ -1,5 +1,6 @@
 """What git says about a folder: its work tree, its repository and its remote."""
 
+import glob
 import os
 import re
 import subprocess
@@ -45,6 +46,23 @@ def main_work_tree(root: str) -> str | None:
     if shared and os.path.basename(shared) == ".git" and os.path.dirname(shared) != root:
         return os.path.dirname(shared)
     return None
+
+
+def worktree_records(repository_folder: str) -> list[str]:
+    """The folders in which git keeps what it knows of each added worktree."""
+    return sorted(glob.glob(os.path.join(glob.escape(repository_folder), "worktrees", "*"), include_hidden=True))
+
+
+def other_work_trees(root: str) -> list[str]:
+    """The repository's other work trees that are there. Git writes the index of a new one after its files."""
+    if (shared := repository(root)) is None:
+        return []
+    found = {main_work_tree(root)}
+    for record in worktree_records(shared):
+        if (pointer := _first_line(os.path.join(record, "gitdir"))) and os.path.exists(os.path.join(record, "index")):
+            found.add(os.path.realpath(os.path.dirname(os.path.join(record, pointer))))
+    # Another folder may have taken the place of one that was deleted.
+    return sorted(folder for folder in found if folder and folder != root and repository(folder) == shared)
 
 
 def remote_url(config: str) -> str | None:

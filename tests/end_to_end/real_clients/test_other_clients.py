@@ -244,3 +244,24 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
     assert {path: path.read_bytes() for path in settings} == before
     assert [path.name for path in (box.user / ".config/opencode/plugins").iterdir()] == ["theirs.js"]
     box.run("status", status=3)
+
+
+def test_gemini_gets_a_shared_file_with_its_imports_and_edits(box, running):
+    box.configure(share=["AGENTS.md"])
+    box.write("AGENTS.md", "Use tabs.\n\n@docs/money.md")
+    box.write("docs/money.md", "Use cents.")
+    with running("gemini-cli") as session:
+        assert counts(session, "Use tabs.", "Use cents.") == [1, 1]
+        box.write("docs/money.md", "Use cents.\n\nRound down.")
+        assert counts(session, "Use tabs.", "Use cents.", "Round down.") == [1, 1, 1]
+
+
+def test_codex_gets_a_nested_shared_file_when_it_runs_a_command_there(box, running):
+    box.configure(share=["AGENTS.md"])
+    box.write("AGENTS.md", "Use tabs.")
+    box.write("packages/x/AGENTS.md", "Use cents.")
+    with running("codex") as session:
+        assert counts(session, "Use tabs.", "Use cents.") == [1, 0]
+        call = tool_call("exec_command", {"cmd": "true", "login": False, "workdir": str(box.project / "packages/x")})
+        after = session.send("Work there.", call)[-1]
+        assert [count(after, text) for text in ("Use tabs.", "Use cents.")] == [1, 1]
