@@ -105,6 +105,11 @@ class Home:
         return self.data / "proposals.json"
 
     @property
+    def passing(self) -> Path:
+        """The passing instructions of `livectx tell`."""
+        return self.data / "passing.json"
+
+    @property
     def remember_lock(self) -> Path:
         """Held while a correction is added to any rule file."""
         return self.data / "remember.lock"

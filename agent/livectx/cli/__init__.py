@@ -18,6 +18,7 @@ from livectx.cli import (
     memory,
     off_on,
     refresh_now,
+    remember,
     rules,
     sent,
     share,
@@ -25,6 +26,7 @@ from livectx.cli import (
     start_stop,
     status,
     team,
+    tell,
 )
 from livectx.errors import LivectxError
 
@@ -51,6 +53,7 @@ _MODULES = (
     memory,
     off_on,
     refresh_now,
+    remember,
     rules,
     sent,
     share,
@@ -58,6 +61,7 @@ _MODULES = (
     start_stop,
     status,
     team,
+    tell,
 )
 for module in _MODULES:
     for command in module.COMMANDS:

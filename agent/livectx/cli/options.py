@@ -19,6 +19,17 @@ project_option = click.option(
 )
 
 
+class TextCommand(click.Command):
+    """A command whose argument is a sentence. One that begins with a dash, as a list item does, is no option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names = {name for parameter in self.params for name in parameter.opts}
+        texts = [one for one in args if one[:1] == "-" and len(one.split()) > 1 and one.partition("=")[0] not in names]
+        if texts and "--" not in args:
+            args = [*(one for one in args if one not in texts), "--", *texts]
+        return super().parse_args(ctx, args)
+
+
 def print_json(value: Any) -> None:
     """Everything beyond ASCII is a JSON escape, so hidden characters show here too."""
     click.echo(json.dumps(value, indent=2, default=str))

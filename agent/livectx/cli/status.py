@@ -8,6 +8,7 @@ import click
 
 from livectx import connection
 from livectx.cli.options import columns, counted, json_option, plain, print_json, print_problems, short_path, some
+from livectx.cli.tell import instruction_lines
 from livectx.errors import NotRunningError
 from livectx.home import Home
 
@@ -45,6 +46,7 @@ def status(every: bool, as_json: bool) -> None:
     lines = (
         *_headline(report, len(problems)),
         *_projects(report, None if every else _MOST_SESSIONS),
+        *_passing(report),
         *_sources(report),
     )
     click.echo("\n".join(lines))
@@ -113,6 +115,12 @@ def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
         f" of {budget:,} tokens"
     )
     return session["client"], plain(name), tokens, _dim(_ago(session["last_seen"])), state
+
+
+def _passing(report: Json) -> Iterator[str]:
+    if report.get("passing"):
+        yield click.style("\nPassing instructions", bold=True)
+        yield from instruction_lines(report["passing"])
 
 
 def _sources(report: Json) -> Iterator[str]:

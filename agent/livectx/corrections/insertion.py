@@ -70,14 +70,16 @@ def _lacking_marks(item: str, lines: list[str]) -> list[Mark]:
 
 def _with_new_item(text: str, item: str, root: Node, own: list[str]) -> str:
     lines, nodes = _LINE.findall(text), root.children
-    place = len(lines)
+    place, indentation = len(lines), ""
     if (mirror := block_lines(text)) and not any(own[mirror.stop :]):
         # The empty line above a mirror's block goes when the block does.
         place = mirror.start - 1 if mirror.start and not lines[mirror.start - 1].strip() else mirror.start
     if nodes and _is_left_open(own[nodes[-1].start : place]):
         place, nodes = nodes[-1].start, nodes[:-1]
+        # What is indented further than the item would become a part of it.
+        indentation = " " * (len(own[place]) - len(own[place].lstrip()))
     joins_list = bool(nodes) and nodes[-1].type == "bullet_list" and not any(own[nodes[-1].end : place])
-    added = split_lines(nodes[-1].markup + item[1:] if joins_list else item)
+    added = split_lines(textwrap.indent(nodes[-1].markup + item[1:] if joins_list else item, indentation))
     if place and lines[place - 1].strip() and not (joins_list and own[place - 1]):
         added.insert(0, "")
     if place < len(lines) and lines[place].strip():

@@ -87,13 +87,12 @@ def _read(path: Path) -> bytes | None:
 
 
 def _rule_text(path: Path, content: bytes) -> str:
-    not_text = LivectxError(f"{path} is not UTF-8 text; save it as that and try again.")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise not_text from None
+        raise LivectxError(f"{path} is not UTF-8; save it as that and try again.") from None
     if "\0" in text:
-        raise not_text
+        raise LivectxError(f"{path} has a NUL byte; save it as UTF-8 without one and try again.")
     if is_generated(text) or read_mirror_file(with_line_feeds(text)):
         raise LivectxError(f"livectx writes {path} from other rules; name one of those, or leave out `--to`.")
     if has_conflict(text):

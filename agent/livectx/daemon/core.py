@@ -25,6 +25,7 @@ from livectx.daemon.services.tidier import Tidier
 from livectx.daemon.services.worktrees import WorktreeWatch
 from livectx.delivery.answerer import Answerer
 from livectx.delivery.courier import Courier
+from livectx.delivery.passing import PassingProvider
 from livectx.delivery.providers import Provider, provide_rules
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
@@ -68,7 +69,8 @@ class Daemon:
         self.memory = MemoryService(home, config, database, registry.settings_of, review)
         resources = Resources(config, database, self.memory, registry.settings_of, self.announcer.guarded)
         observers = [make(resources) for make in OBSERVERS]
-        providers = [one.provide for one in (*observers, self.memory) if isinstance(one, Provider)]
+        passing = PassingProvider(home)
+        providers = [one.provide for one in (passing, *observers, self.memory) if isinstance(one, Provider)]
         answerer = Answerer(config, [provide_rules, *providers], observers, self.alerts.hook_failed)
         self.sessions = SessionStore(database)
         self.courier = Courier(registry, self.sessions, answerer, home.printed)
@@ -83,6 +85,7 @@ class Daemon:
             *self.sources,
             StateFile(home, database, registry, self.courier, self.stream, review),
             self.memory,
+            passing,
             self.chats,
             self.broker,
             commands,

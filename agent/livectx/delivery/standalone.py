@@ -18,6 +18,7 @@ from livectx.clients.values import Json
 from livectx.config import Config, load_config
 from livectx.delivery.answerer import Answerer, Window
 from livectx.delivery.courier import Courier, Reply
+from livectx.delivery.passing import PassingProvider
 from livectx.delivery.providers import provide_rules
 from livectx.errors import ExcludedError, LivectxError
 from livectx.home import Home
@@ -60,7 +61,7 @@ async def answer(home: Home, name: str, payload: Json, window: Window, notice: s
         # A home that cannot be written, as in some containers, costs only the record.
         database = Database()
     config = load_config(home)
-    answerer = Answerer(config, [provide_rules], is_last_answer=True)
+    answerer = Answerer(config, [provide_rules, PassingProvider(home).provide], is_last_answer=True)
     courier = Courier(
         _Projects(home, config, database, window.deadline), SessionStore(database), answerer, home.printed
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from livectx.rules import wording
 from livectx.rules.change_pieces import tell
 from livectx.rules.in_force import InForce
-from livectx.rules.items import Item, Items
+from livectx.rules.items import PASSING_KEY, Item, Items
 from livectx.rules.passage_changes import Matching
 from livectx.rules.passages import Passage, passages_of, sections_with_text
 from livectx.rules.pieces import Kind, Piece
@@ -137,7 +137,8 @@ def _must_go_whole(view: Items, known: Knowledge) -> dict[str, bool]:
                 continue
             if old.unknown or (new and new.blocks and old.blocks and items is known.ledger and _is_new_text(old, new)):
                 whole[key] = False
-            elif old.blocks and not (new and new.blocks):
+            # Passing instructions come and go under one name, so only a quotation says which of them has ended.
+            elif old.blocks and not (new and new.blocks) and key != PASSING_KEY:
                 deleted.setdefault(key, []).append(old)
     bodies = {body for item in view.values() for body in item.bodies} if deleted else set()
     candidates = {

@@ -11,6 +11,9 @@ from livectx.text.sentences import sentences_of
 
 Terms = tuple[str, bool]
 
+PASSING_KEY = "passing instructions from the user"
+"""The key of the one item that holds what `livectx tell` says."""
+
 # A title with fewer characters, such as "Commands", says little without the heading above it.
 _SHORTEST_CLEAR_TITLE = 15
 

@@ -30,6 +30,7 @@ _FRAMING_LOOKALIKE = re.compile(
     | \bW(?=hat\ stood\ under\ \[) | \bN(?=o\ longer\ here,\ though|ot\ included\ for\ lack\ of\ room)
     | \bH(?=eld\ back\ by\ the\ token\ budget)
     | \bT(?=hese\ steps\ now\ come\ in\ this\ order)
+    | \[(?=passing\ instructions\ from\ the\ user)
     | ^[ \t]*\[(?=[^\[\]\n]{0,300}?(?:\.(?:mdc?|markdown|cursorrules)\b|\ >\ |\ \((?:absolute|for)\b|qdrant:)
                   [^\[\]\n]{0,1000}\][ \t]*$)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,

@@ -1,0 +1,84 @@
+"""The command `remember`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from livectx.cli.options import TextCommand, project_option, short_path
+from livectx.errors import ConfigError, ExcludedError
+from livectx.home import Home
+from livectx.text.controls import escaped_line
+from livectx.text.paths import is_within
+
+
+@click.command(cls=TextCommand)
+@click.argument("text")
+@click.option("--global", "is_global", is_flag=True, help="Add it to your own rules, for every project.")
+@click.option("--to", "named", type=click.Path(), metavar="FILE", help="Add it to this file, such as CLAUDE.md.")
+@project_option
+def remember(text: str, is_global: bool, named: str | None, project: str) -> None:
+    """Add a rule, as a list item in the project's .livectx/rules/remembered.md.
+
+    The text may hold a guard. The same text twice adds nothing. It works without the daemon too.
+
+    Example: livectx remember 'Use pnpm. <!-- livectx: deny run "npm" -->'
+    """
+    from livectx.corrections import remembering
+    from livectx.sources.git import project_root
+
+    home, root = Home.from_environment(), project_root(project)
+    if is_global and named is not None:
+        raise click.UsageError("Give either --global or --to")
+    if is_global:
+        path, owner = home.rules / remembering.FILE_NAME, None
+    elif named is None:
+        path, owner = remembering.remembered_file(root), root
+    elif os.path.exists(path := Path(os.path.abspath(os.path.expanduser(named)))):
+        owner = _project_of(path, root)
+    else:
+        raise ConfigError(f"{escaped_line(named)} is not there; create it first, or leave out `--to`.")
+    if owner and _is_excluded(home, str(path.parent)):
+        raise ExcludedError(owner)
+    is_changed = remembering.remember(home, text, path, owner)
+    shown = short_path(os.path.relpath(path, root) if is_within(str(path), root) else str(path))
+    click.echo(f"Remembered in {shown}." if is_changed else f"{shown} has that already.")
+    if named and (limit := _limit_of_reach(home, str(path), owner or root)):
+        click.echo(f"{limit}; without `--to`, a rule goes to every session of the project.")
+
+
+def _project_of(path: Path, root: str) -> str | None:
+    """A file that is in no project is the user's own, and may be a link to anywhere."""
+    from livectx.sources.git import work_tree
+
+    if any(os.path.realpath(folder) == root for folder in path.parents):
+        return root
+    return (other := work_tree(str(path.parent))) and os.path.realpath(other)
+
+
+def _is_excluded(home: Home, folder: str) -> bool:
+    from livectx.config import is_excluded, load_config
+
+    return is_excluded(os.path.realpath(folder), load_config(home).exclude, home.folders_off())
+
+
+def _limit_of_reach(home: Home, path: str, root: str) -> str | None:
+    """Return why sessions will not simply get what the file says, if they will not."""
+    from livectx.config import load_config
+    from livectx.corrections.readers import rules_in_file
+    from livectx.project.settings import ProjectSettings
+    from livectx.sources.registry import Sources
+
+    config = load_config(home)
+    if (settings := ProjectSettings.find(root, config, home.folders_off())).excludes(root):
+        return None
+    if not (rules := rules_in_file(path, root, settings, Sources(home, config))):
+        return "No client reads that file"
+    if all(rule.on_request for rule in rules):
+        return "An assistant reads that file only when it finds it relevant"
+    if all(rule.scope_words for rule in rules):
+        return f"That file applies only to {escaped_line(rules[0].scope_words)}"
+    return None
+
+
+COMMANDS = (remember,)

@@ -1,0 +1,75 @@
+"""The command `tell`."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+import click
+
+from livectx import lock
+from livectx.cli.options import TextCommand, columns, json_option, print_json, project_option, short_path
+from livectx.errors import ExcludedError
+from livectx.home import Home
+from livectx.text.controls import visible_line
+
+_USUAL_DURATION = "12h"
+
+
+@click.command(cls=TextCommand)
+@click.argument("text", required=False)
+@click.option(
+    "--for", "duration", metavar="TIME", help=f"How long, such as 30s, 10m, 4h or 2d; by default {_USUAL_DURATION}."
+)
+@click.option("--everywhere", is_flag=True, help="Tell, list or clear in every project.")
+@click.option("--clear", is_flag=True, help="Withdraw all that reach this repository, also those told everywhere.")
+@project_option
+@json_option
+def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, project: str, as_json: bool) -> None:
+    """Give a passing instruction to every session of this repository, open or started later.
+
+    It writes nothing in the project, and is withdrawn when its time is up. Without TEXT, it lists those in force.
+
+    Example: livectx tell "Do not push; the release is being cut." --for 4h
+    """
+    from livectx.config import is_excluded, load_config
+    from livectx.corrections.passing import Audience, PassingInstructions, parse_duration
+    from livectx.sources.git import project_root
+
+    if clear and text is not None:
+        raise click.UsageError("Give either a text or --clear")
+    if duration is not None and text is None:
+        raise click.UsageError("Give the text that --for is about")
+    home, root = Home.from_environment(), project_root(project)
+    stored, audience = PassingInstructions(home), None if everywhere else Audience.of(root)
+    if text is not None:
+        seconds = parse_duration(_USUAL_DURATION if duration is None else duration)
+        if audience and is_excluded(root, load_config(home).exclude, home.folders_off()):
+            raise ExcludedError(root)
+        title, instructions = "Sessions are told from their next step:", [stored.add(text, audience, seconds)]
+    elif clear:
+        title, instructions = "Withdrawn:", stored.clear(audience)
+    else:
+        title, instructions = "Sessions are being told:", stored.in_force(audience)
+    described = [one.described() for one in instructions]
+    if as_json:
+        print_json(described)
+    elif described:
+        click.echo("\n".join((title, *instruction_lines(described))))
+    else:
+        click.echo(f"No passing instruction is in force {'anywhere' if everywhere else 'here'}.")
+    if text is not None and not lock.holder(home):
+        click.echo("The daemon is not running, so only new sessions get it; run `livectx start`.", err=True)
+
+
+def instruction_lines(described: Iterable[Mapping[str, str | None]]) -> list[str]:
+    rows = [
+        (
+            f"in {short_path(one['project'])}" if one["project"] else "everywhere",
+            f"until {datetime.fromisoformat(one['until'] or '').astimezone():%Y-%m-%d %H:%M}",
+            visible_line(" ".join((one["text"] or "").split())),
+        )
+        for one in described
+    ]
+    return [f"  {line}" for line in columns(rows)]
+
+
+COMMANDS = (tell,)
