@@ -1,0 +1,136 @@
+"""The few things that review asks of the user's git. They only read, and nothing in a repository runs."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from livectx.review.commits import LogEntry, Ref
+from livectx.rules.model import MOST_RULE_BYTES
+from livectx.text.measure import one_line
+
+MOST_SECONDS = 120
+_MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
+_MOST_PATHSPECS = 100
+# A partial clone would otherwise fetch what it lacks.
+_OPTIONS = "--literal-pathspecs --no-replace-objects -c protocol.allow=never -c log.showSignature=false".split()
+# Other tools keep the user's own work under other names.
+_REF_FOLDERS = "heads remotes tags pull pr merge-requests changes".split()
+
+
+class GitError(Exception):
+    """git is missing, or refuses the repository. The message says why."""
+
+
+class Blob(NamedTuple):
+    """A blob is one version of a file or a link."""
+
+    id: str
+    is_link: bool
+
+
+class Difference(NamedTuple):
+    """What one commit does to one path."""
+
+    commit: str
+    path: str
+    before: Blob | None
+    after: Blob | None
+
+
+class Git:
+    """Runs git in one work tree. Every method raises `GitError`, or `subprocess.TimeoutExpired`."""
+
+    def __init__(self, work_tree: str) -> None:
+        self.work_tree = work_tree
+
+    def refs(self) -> dict[str, Ref]:
+        output = self._text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *(f"refs/{one}" for one in _REF_FOLDERS))
+        return {ref.name: ref for ref in (Ref(*line.split(" ")) for line in output.split("\n") if line)}
+
+    def remotes(self) -> tuple[list[str], list[str]]:
+        """Return their names, and the refs that local branches follow, in the order of the configuration."""
+        output = self._text("config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.(remote|merge))$", may_find_nothing=True)
+        values = dict(entry.partition("\n")[::2] for entry in output.split("\0") if entry)
+        remotes = [key[len("remote.") : -len(".url")] for key in values if key.startswith("remote.")]
+        merges = ((values.get(key.removesuffix("merge") + "remote"), value) for key, value in values.items() if key.endswith(".merge"))
+        return remotes, [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges]
+
+    def reflog(self) -> list[LogEntry]:
+        """Return that of every ref, and of every worktree's `HEAD`."""
+        output = self._text("log", "--walk-reflogs", "--all", "--date=unix", "--format=%H %gD %gs")
+        found = re.findall(r"^(\w+) (\S+)@\{(\d+)\} (.*)$", output, re.MULTILINE)
+        return [LogEntry(ref, commit, float(time), message) for commit, ref, time, message in found]
+
+    def commits(self, tips: Iterable[str], without: Iterable[str]) -> dict[str, tuple[float, bool]]:
+        """Return each commit's date and whether it has a parent, the newest first."""
+        given = [*tips, *(f"^{commit}" for commit in without)]
+        output = self._text("rev-list", "--ignore-missing", "--timestamp", "--parents", "--stdin", lines=given)
+        return {commit: (float(time), bool(parents)) for time, commit, *parents in map(str.split, output.splitlines())}
+
+    def commits_changing(self, tips: Iterable[str], path: str, most: int) -> list[str]:
+        options = ("--ignore-missing", "--full-history", "--date-order", f"--max-count={most}")
+        return self._text("rev-list", *options, "--stdin", "--", path, lines=tips).split()
+
+    def merge_base(self, others: Sequence[str]) -> str | None:
+        return self._text("merge-base", "HEAD", *others, may_find_nothing=True).strip() or None
+
+    def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
+        """A commit may be followed by a space and another one to compare it with. A merge counts for its own edits."""
+        options = ("--stdin", "-r", "-c", "--root", "--raw", "--no-renames", "-z")
+        fields, commit = iter(self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits).split("\0")), ""
+        for field in fields:
+            if not field.startswith(":"):
+                commit = field
+                continue
+            words = field.lstrip(":").split()
+            modes, ids = words[: len(words) // 2], words[len(words) // 2 : -1]
+            yield Difference(commit, next(fields), _blob(modes[0], ids[0]), _blob(modes[-1], ids[-1]))
+
+    def tree(self, commit: str, paths: Sequence[str]) -> dict[str, Blob | None]:
+        entries = self._text("ls-tree", "-r", "-z", commit, "--", *_pathspecs(paths)).split("\0")
+        found = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries if entry)
+        return {path: _blob(mode, blob_id) for mode, _, blob_id, path in found}
+
+    def contents(self, blobs: Iterable[Blob]) -> dict[str, bytes]:
+        """Leave out those that a partial clone lacks or that are too large for a rule, and the last past a total."""
+        ids = list(dict.fromkeys(blob.id for blob in blobs))
+        listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+        present = set(self._text(*listing, lines=ids).split()) if ids else set()
+        sizes = self._text("cat-file", "--batch-check=%(objectname) %(objectsize)", lines=filter(present.__contains__, ids))
+        wanted, room = dict[str, int](), _MOST_BLOB_BYTES
+        for blob_id, size in map(str.split, sizes.splitlines()):
+            if size.isdigit() and int(size) <= min(room, MOST_RULE_BYTES):
+                wanted[blob_id], room = int(size), room - int(size)
+        data, found, start = self._run(("cat-file", "--batch"), wanted, may_find_nothing=False), {}, 0
+        for blob_id, length in wanted.items():
+            start = data.index(b"\n", start) + 1
+            found[blob_id], start = data[start : start + length], start + length + 1
+        return found
+
+    def _text(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
+        return os.fsdecode(self._run(arguments, lines, may_find_nothing=may_find_nothing))
+
+    def _run(self, arguments: Sequence[str], lines: Iterable[str], *, may_find_nothing: bool) -> bytes:
+        # A daemon that was started from a git hook has variables that name that hook's repository.
+        environment = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG|TEST)", name)}
+        given = "".join(f"{line}\n" for line in lines).encode()
+        try:
+            done = subprocess.run(
+                ["git", *_OPTIONS, *arguments], input=given, cwd=self.work_tree, env=environment, capture_output=True, timeout=MOST_SECONDS
+            )
+        except OSError as error:
+            raise GitError(f"git cannot be run: {error.strerror}") from None
+        if done.returncode and not (may_find_nothing and done.returncode == 1):
+            raise GitError(one_line(done.stderr.decode(errors="replace").partition("\n")[0], 200) or "git failed")
+        return done.stdout
+
+
+def _blob(mode: str, blob_id: str) -> Blob | None:
+    return Blob(blob_id, mode == "120000") if mode.startswith(("100", "120")) else None
+
+
+def _pathspecs(paths: Sequence[str]) -> Sequence[str]:
+    """git compares each file with each path that it is given, so many paths are given as their folders."""
+    return paths if len(paths) <= _MOST_PATHSPECS else sorted({os.path.dirname(path) or path for path in paths})

@@ -1,0 +1,57 @@
+"""The part of a file or of a stored rule that review is about. Pure."""
+
+import json
+from dataclasses import replace
+
+from livectx.rules.document import is_generated
+from livectx.rules.marks import without_marks
+from livectx.rules.mirrors import split_mirrors
+from livectx.rules.model import Rule
+from livectx.sources.client_settings import rule_settings
+from livectx.sources.disk import Content
+from livectx.store import codec
+from livectx.text.blocks import split_blocks
+from livectx.text.markdown import split_lines
+
+
+def reviewed_text(path: str, text: str, *, is_settings: bool) -> str | None:
+    """Leave out what livectx wrote itself, and the settings that have no say in which rules load."""
+    if is_settings:
+        return json.dumps(found, indent=2) if (found := rule_settings(path, text)) else None
+    if is_generated(text):
+        return None
+    copies, own = split_mirrors(text)
+    return own if own.strip() or not copies else None
+
+
+def comparable(text: str | None) -> str | None:
+    """Return a form that is the same however git or an editor has ended the lines."""
+    return text and "\n".join(split_lines(text)).strip("\n")
+
+
+def lines_of(*texts: str | None) -> set[str]:
+    return {line for text in texts for line in split_lines(text or "") if line}
+
+
+def is_file(key: str) -> bool:
+    """A file is known by its path, and a stored rule by its origin."""
+    return key.startswith("/")
+
+
+def stored_content(rule: Rule) -> Content:
+    """A rule from Qdrant or a followed repository has no file, so its fields stand for one."""
+    return Content(json.dumps(codec.encode_rule(rule)), rule.origin)
+
+
+def stored_rule(content: Content) -> Rule:
+    rule = codec.decode_rule(json.loads(content.text), ())
+    return replace(rule, blocks=split_blocks(rule.description if rule.on_request else without_marks(rule.text)))
+
+
+def shown_text(key: str, content: Content | None) -> str | None:
+    """Return the text as a person would read it."""
+    if content is None or is_file(key):
+        return content and content.text
+    fields = json.loads(content.text)
+    settings = (f"{name}: {fields[name]}" for name in ("description", "authority", "priority", "scope_words") if fields[name])
+    return "\n".join(("---", *settings, "---", fields["text"]))
