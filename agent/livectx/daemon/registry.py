@@ -18,6 +18,8 @@ from livectx.project.worker import ProjectWorker
 from livectx.refresh.publisher import Publisher
 from livectx.refresh.records import RefreshResult, RefreshState
 from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
+from livectx.review.assistant_edits import AssistantEdits
+from livectx.review.review import ReviewSetup
 from livectx.rules.receipts import hold_notice
 from livectx.services import Service
 from livectx.sources import git
@@ -35,6 +37,8 @@ SILENCE_SECONDS = 24 * 3600
 """A session that has been silent for this long is no longer counted as open."""
 # A rewrite that fails is tried again for ever, and a reload must not wait for that.
 _LONGEST_REWRITE_SECONDS = 20
+# With the wait for a save, this leaves a hook time to answer, and is too short for the project to count as stuck.
+_GIT_SECONDS = 0.8
 NOT_ANSWERING = "is not answering; its file system may be stuck, and only this project is held up"
 
 
@@ -123,6 +127,7 @@ class Registry(Service):
         """Each is called when the problems of a project may have changed, or whether its folder is there."""
         self._home, self._config, self._off = home, config, home.folders_off()
         self._sources, self._database, self._watcher = sources, database, watcher
+        self._review = ReviewSetup(database, AssistantEdits(), _GIT_SECONDS)
         self._served: dict[str, ServedProject] = {}
         self._closing: dict[str, asyncio.Event] = {}
         self._newest_config = config
@@ -147,7 +152,9 @@ class Registry(Service):
         self._refuse_if_excluded(root, folder)
         if served := self._served.get(root):
             return served.worker
-        return ProjectWorker(root, self.settings_of(root), self._sources, Database())
+        return ProjectWorker(
+            root, self.settings_of(root), self._sources, Database(), self._review._replace(is_read_only=True)
+        )
 
     def settings_of(self, root: str) -> ProjectSettings:
         """This may be called on any thread."""
@@ -240,7 +247,7 @@ class Registry(Service):
             async def on_result(result: RefreshResult) -> None:
                 self.on_refresh(root, result)
 
-            worker = ProjectWorker(root, self.settings_of(root), self._sources, self._database)
+            worker = ProjectWorker(root, self.settings_of(root), self._sources, self._database, self._review)
             throttle = Throttle(RefreshThrottleConfig())
             publisher = Publisher(worker, self._watcher, throttle, RefreshState(), on_result, self._tell_listeners)
             self._configure_throttle(publisher)

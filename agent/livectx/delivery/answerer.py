@@ -115,6 +115,7 @@ class Answerer:
         event = conversation.with_paths(_unless_repeated(hook.scratch, hook.event, self.clock()), finder)
         event = with_working_folders(event, hook.session, finder, project.settings)
         event = event.without_paths(project.settings.excludes)
+        _report_edits_of_rules(project, event, conversation, finder)
         if hook.is_skipped:
             session = hook.session
             rule_set = project.read(
@@ -202,7 +203,7 @@ class Answerer:
         receipts, text, notices = [refusal.receipt if refusal else reminder.receipt], reminder.text, list[str]()
         if answer:
             answer = replace(answer, text="\n\n".join(filter(None, (text, answer.text)))) if text else answer
-            session, notices = due_notices(session, scene.rule_set)
+            session, notices = due_notices(session, scene.rule_set, answer.changed if conversation.persists else ())
             session, text = self._offer(session, event, scene.rule_set, answer), answer.text
             if session.offer:
                 receipts += [answer.receipt, *commit_notes(answer.changed, scene.rule_set.commits)]
@@ -291,6 +292,17 @@ class Answerer:
         for provide in self.providers:
             items += provide(session, rule_set, asked)
         return items
+
+
+def _report_edits_of_rules(project: Project, event: HookEvent, conversation: Conversation, finder: PathFinder) -> None:
+    """Review must know of them before the files are read."""
+    if event.calls and any(map(project.may_be_rule_file, (*event.opened, *event.named))):
+        edits = (
+            edit for call in event.calls for one in conversation.actions_of(call, event, finder) for edit in one.edits
+        )
+        own = [edit._replace(path=finder.real_path(edit.path)) for edit in edits if project.may_be_rule_file(edit.path)]
+        if own:
+            project.note_assistant_edits(own)
 
 
 def _unless_repeated(scratch: Scratch, event: HookEvent, now: float) -> HookEvent:

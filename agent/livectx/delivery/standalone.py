@@ -24,6 +24,8 @@ from livectx.errors import ExcludedError, LivectxError
 from livectx.home import Home
 from livectx.project.settings import ProjectSettings
 from livectx.project.worker import ProjectWorker
+from livectx.review.assistant_edits import AssistantEdits
+from livectx.review.review import ReviewSetup
 from livectx.sources.registry import Sources
 from livectx.store.database import Database
 from livectx.store.sessions import SessionStore
@@ -47,7 +49,8 @@ class _Projects:
         sources = Sources(self._home, self._config)
         # One that is slow to answer gives its last good rules.
         await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
-        return ProjectWorker(root, settings, sources, self._database)
+        review = ReviewSetup(self._database, AssistantEdits(), _RESERVED_SECONDS / 2)
+        return ProjectWorker(root, settings, sources, self._database, review)
 
 
 async def answer(home: Home, name: str, payload: Json, window: Window, notice: str) -> Reply | None:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from livectx.guards.built_in import built_in_rule
 from livectx.guards.commands import Invocation
 from livectx.guards.expressions import expression_fault
 from livectx.guards.guard import Guard, invocation_of
@@ -50,16 +51,21 @@ class GuardSet:
         """The marks that only ask for their block to be repeated."""
 
     @cached_property
+    def enforced(self) -> Sequence[Guard]:
+        """Its guards, and those that are built in."""
+        return [*_built_in_guards(), *self.guards]
+
+    @cached_property
     def by_program(self) -> Mapping[str, Sequence[Guard]]:
         found: dict[str, list[Guard]] = {}
-        for guard in self.guards:
+        for guard in self.enforced:
             for program in {command.program for command in guard.commands}:
                 found.setdefault(program, []).append(guard)
         return found
 
     @cached_property
     def on_files(self) -> Sequence[Guard]:
-        return [guard for guard in self.guards if guard.mark.trigger in ("edit", "write")]
+        return [guard for guard in self.enforced if guard.mark.trigger in ("edit", "write")]
 
     @cached_property
     def on_stop(self) -> Sequence[Guard]:
@@ -107,6 +113,11 @@ def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
             else:
                 occurrences[mark] += 1
                 yield Guard(rule, line, mark, block, occurrences[mark])
+
+
+@cache
+def _built_in_guards() -> list[Guard]:
+    return [one for one in read_guards([built_in_rule()]) if isinstance(one, Guard)]
 
 
 def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:

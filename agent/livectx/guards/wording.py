@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from livectx.guards.built_in import built_in_rule
 from livectx.guards.excerpts import Excerpt, quote
 from livectx.guards.guard import Guard
 from livectx.guards.matching import Match
@@ -84,7 +85,7 @@ def joined_receipts(receipts: Iterable[str]) -> str:
 
 
 def place(guard: Guard) -> str:
-    return f"{names([guard.origin], 160)}:{guard.line}"
+    return guard.origin if guard.rule is built_in_rule() else f"{names([guard.origin], 160)}:{guard.line}"
 
 
 def _refusal(guards: Sequence[Guard], advice: str) -> str:

@@ -4,28 +4,25 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from loguru import logger
-
 from livectx.clients import CLIENTS
-from livectx.guards.in_force import guard_set
+from livectx.clients.events import Edit
 from livectx.project.history import History
 from livectx.project.interest import Interest
+from livectx.project.scanner import MANAGED, Scanner
 from livectx.project.settings import ProjectSettings
-from livectx.rules.model import STORE_PREFIX, Launch, Rule, RuleSet
+from livectx.review.review import Policy, Review, ReviewSetup
+from livectx.rules.model import DEEPEST_IMPORT, HeldChange, Launch, RuleSet
 from livectx.sources import tree
-from livectx.sources.disk import Disk
-from livectx.sources.memo import Memo
-from livectx.sources.native import NativeReading
-from livectx.sources.scan import Scan
+from livectx.sources.folders import is_managed_name
 from livectx.sources.source import Source
 from livectx.store.database import Database
-from livectx.store.projects import EVER_STORED, LAUNCHES, NESTED, ProjectRecord
+from livectx.store.projects import LAUNCHES, NESTED, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
-_WAIT_STEP_SECONDS = 0.03
-_MANAGED = "managed"
+_MOST_REVIEW_ROUNDS = 2 * DEEPEST_IMPORT + 2
 
 
 class Snapshot(NamedTuple):
@@ -35,7 +32,7 @@ class Snapshot(NamedTuple):
     interest: Interest = Interest()
     exists: bool = True
     unsettled: bool = False
-    """Whether a save was still in progress when the read gave up waiting."""
+    """Whether a save was still in progress when the read gave up waiting, or git had yet to answer."""
 
 
 class Project:
@@ -48,15 +45,17 @@ class Project:
         sources: Iterable[Source],
         database: Database,
         publish: Callable[[Snapshot], None] = lambda snapshot: None,
+        review: ReviewSetup | None = None,
     ) -> None:
+        """Without `review`, the rules follow the files whatever their changes are."""
+        self._review = review and Review(root, review)
         self.root, self.settings = root, settings
         self.record = ProjectRecord(database, root)
         self.history = History(database, root, self.record)
-        self._sources, self._publish, self._snapshot = list(sources), publish, Snapshot()
-        self._disk, self._memo = Disk(self.record.last_good), Memo()
-        self._usual = [Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()]
-        self._last_good: dict[Source, list[Rule]] = {}
-        self._failing: set[Source] = set()
+        self._scanner, self._publish, self._snapshot = Scanner(root, self.record, sources), publish, Snapshot()
+        self._disk = self._scanner.disk
+        self._reviewed = RuleSet()
+        """What is in force, unless there is a pause or a rollback."""
         self._inputs: object = None
         self._looked_at: object = None
         self._surveyed = self._completing = False
@@ -78,17 +77,52 @@ class Project:
         asked = asked or time.monotonic()
         if launch:
             self._note_launch(launch, folders)
-        revisions = [source.revision() for source in self._sources]
+        revisions = [source.revision() for source in self._scanner.sources]
         inputs = (self.settings, self.record.get(LAUNCHES), self.record.get(NESTED), revisions)
         # A check that began after this call did has seen every save that this one must see.
         # But if it gave up on one, it must have begun after this call's own time to wait.
         checked_at = max(self._checked_at.get(launch, -1), self._checked_at.get(None, -1))
         is_shared = checked_at >= asked + (LONGEST_WAIT_SECONDS if self._snapshot.unsettled else 0)
-        if inputs != self._inputs or not (is_shared or self._is_unchanged(launch)):
+        has_news = self._review is not None and self._review.has_news()
+        if inputs != self._inputs or has_news or not (is_shared or self._is_unchanged(launch)):
             self._inputs = None
             self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
             self._inputs = inputs
         return self.rule_set
+
+    def read_for_review(self) -> RuleSet:
+        """Return the rule set with all that is held now, nested files too."""
+        self.survey()
+        if self._review:
+            self._review.reconsider()
+        return self.read()
+
+    def accept(self, ids: Collection[str]) -> list[HeldChange]:
+        """Let held changes come into force, and return those that there were of these ids."""
+        return self._decide_on(ids, Review.accept)
+
+    def reject(self, ids: Collection[str]) -> list[HeldChange]:
+        """Keep changes held without asking about them any more."""
+        return self._decide_on(ids, Review.reject)
+
+    def accept_file(self, path: str | os.PathLike[str]) -> None:
+        """Let in what livectx itself has written to a file since the last read, unless it was already held."""
+        real_path = os.path.realpath(path)
+        if self._review and not self._review.ids_for(real_path):
+            self.read()
+            self.accept(self._review.ids_for(real_path))
+
+    def may_be_rule_file(self, path: str) -> bool:
+        name = os.path.basename(path)
+        return (
+            is_managed_name(name or ".")
+            or name.startswith("settings.")
+            or bool(self._review and self._review.knows(path))
+        )
+
+    def note_assistant_edits(self, edits: Iterable[Edit]) -> None:
+        if self._review:
+            self._review.edits.note(edits)
 
     def survey(self) -> tree.Survey:
         """Walk the project for nested files, which the next read includes."""
@@ -108,27 +142,27 @@ class Project:
         if version is not None:
             self.history.hold("rolled-back", self.history.find(version), rule_set.disk)
         elif rule_set.hold is None:
-            self.history.hold("paused", rule_set, rule_set)
-        self._replace_snapshot(self._snapshot._replace(rule_set=self.history.served(rule_set.disk)))
+            self.history.hold("paused", rule_set, rule_set.disk)
+        self._replace_snapshot(self._snapshot._replace(rule_set=self.history.served(self._reviewed)))
 
     def resume(self) -> None:
         self.history.resume()
-        self._replace_snapshot(self._snapshot._replace(rule_set=self.rule_set.disk))
+        self._replace_snapshot(self._snapshot._replace(rule_set=self._reviewed))
 
     def store_again(self) -> None:
         self.record.store_again(self._disk.to_store)
         self.history.store_again()
+        if self._review:
+            self._review.store_again()
 
     def foreign_test(self) -> Callable[[str], bool]:
-        """Return a test, for any thread, of whether a mirror's source is in some other machine's rule store."""
-        ever_stored = self.record.get(EVER_STORED)
-        return lambda origin: origin.startswith(STORE_PREFIX) and origin not in ever_stored
+        return self._scanner.foreign_test()
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
         self.record.set(LAUNCHES, self.record.get(LAUNCHES).intersection(launches))
 
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
-        if launch not in self._usual and launch not in self.record.get(LAUNCHES):
+        if launch not in self._scanner.usual_launches and launch not in self.record.get(LAUNCHES):
             self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
         nested, markers = self.record.get(NESTED), CLIENTS[launch.client].loader.markers + self.settings.bounds.shared
         if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
@@ -136,54 +170,34 @@ class Project:
 
     def _is_unchanged(self, launch: Launch | None) -> bool:
         self._checked_at[launch] = time.monotonic()
-        return self._disk.unchanged(launch and (launch, _MANAGED)) and self._snapshot.exists == os.path.isdir(self.root)
+        return self._disk.unchanged(launch and (launch, MANAGED)) and self._snapshot.exists == os.path.isdir(self.root)
+
+    def _decide_on(self, ids: Collection[str], decide: Callable[[Review, Collection[str]], None]) -> list[HeldChange]:
+        changes = [change for change in self.read().held_changes if change.id in ids]
+        if self._review and changes:
+            decide(self._review, [change.id for change in changes])
+            self._inputs = None
+            self.read()
+        return changes
 
     def _rescan(self, deadline: float) -> None:
-        while True:
-            began = time.monotonic()
-            self._disk.begin()
-            rule_set = self._scan()
-            # By when it began, so that a slow pass is followed by one that can take the save in.
-            self._disk.end(patient=(patient := began < deadline))
-            self._memo.end_scan(forget=not self._disk.ready_at)
-            if not (self._disk.ready_at and patient):
+        review, policy = self._review, Policy(self.settings.review, self.settings.trusted_branches)
+        # A text that stands in may import files that the one on disk does not, which then need a decision too.
+        for _ in range(_MOST_REVIEW_ROUNDS):
+            began, rule_set, readings = self._scanner.scan_when_still(
+                self.settings, review.stand_ins if review else {}, deadline
+            )
+            if not (review and review.update(readings, policy, partial(self._scanner.scan, self.settings))):
                 break
-            # In steps, so that a file which comes back is not waited for any longer.
-            time.sleep(max(0, min(min(self._disk.ready_at, deadline) - time.monotonic(), _WAIT_STEP_SECONDS)))
+        if review and ((changes := review.held_changes()) or review.problems):
+            rule_set = replace(rule_set, held_changes=changes, problems=(*rule_set.problems, *review.problems))
         self.record.keep_last_good(self._disk.to_store)
         self.history.record(rule_set, completes=self._completing)
         self._checked_at, self._completing, interest = {None: began}, False, self._snapshot.interest
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, interest = looked_at, Interest.of(self._disk)
-        in_force = self.history.served(rule_set)
-        self._replace_snapshot(Snapshot(in_force, interest, os.path.isdir(self.root), bool(self._disk.ready_at)))
-
-    def _scan(self) -> RuleSet:
-        scan = Scan(self.root, self.settings.bounds, self._disk, self._memo)
-        nested = sorted(folder for folder in self.record.get(NESTED) if not self.settings.excludes(folder))
-        readings = {}
-        for launch in (*self._usual, *sorted(self.record.get(LAUNCHES))):
-            self._disk.begin_part(launch)
-            readings[launch] = NativeReading(scan, launch, nested)
-        self._disk.begin_part(_MANAGED)
-        managed = {rule.origin: rule for source in self._sources for rule in self._rules_of(source, scan)}
-        own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
-        self.record.set(EVER_STORED, self.record.get(EVER_STORED) | own_stored)
-        native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in readings.items()}
-        rule_set = RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
-        faulty = [mark.problem for mark in guard_set(rule_set).faulty]
-        return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
-
-    def _rules_of(self, source: Source, scan: Scan) -> list[Rule]:
-        try:
-            self._last_good[source] = list(source.rules(scan))
-            self._failing.discard(source)
-        except Exception as error:
-            if source not in self._failing:
-                logger.exception("The source '{}' could not be read for {}", source.name, self.root)
-            self._failing.add(source)
-            scan.report(source.name, f"failed ({type(error).__name__}), so its last good rules stay; the log says why")
-        return self._last_good.get(source, [])
+        self._reviewed, unsettled = rule_set, bool(self._disk.ready_at or (review and review.is_waiting_for_git))
+        self._replace_snapshot(Snapshot(self.history.served(rule_set), interest, os.path.isdir(self.root), unsettled))
 
     def _replace_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

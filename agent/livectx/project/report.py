@@ -12,6 +12,8 @@ from livectx.home import Home
 from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.project.settings import ProjectSettings
+from livectx.review.assistant_edits import AssistantEdits
+from livectx.review.review import ReviewSetup
 from livectx.rules.model import Rule, RuleSet
 from livectx.sources.git import project_root
 from livectx.sources.registry import Sources
@@ -21,10 +23,10 @@ _SOURCE_WAIT_SECONDS = 150
 
 
 def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]:
-    """From the daemon, which knows of holds and last good texts, or else from the sources."""
+    """From the daemon, or else from the sources and a copy of what the daemon has stored."""
     with suppress(NotRunningError, connection.NotFoundError):
         return dict(connection.get(home, "/v1/rules", project=folder, client=client))
-    project, source_problems = open_without_daemon(home, folder, Database())
+    project, source_problems = open_without_daemon(home, folder, Database.copy_of(home.state))
     return report_rules(project, client, source_problems)
 
 
@@ -36,7 +38,8 @@ def open_without_daemon(home: Home, folder: str, database: Database) -> tuple[Pr
         raise ExcludedError(root)
     sources = Sources(home, config)
     asyncio.run(sources.catch_up(_SOURCE_WAIT_SECONDS))
-    return Project(root, settings, sources, database), list(sources.problems())
+    review = ReviewSetup(database, AssistantEdits(), _SOURCE_WAIT_SECONDS)
+    return Project(root, settings, sources, database, review=review), list(sources.problems())
 
 
 def report_rules(project: Project, client: str | None, source_problems: Iterable[Problem]) -> dict[str, Any]:

@@ -19,17 +19,20 @@ class ProjectSettings:
     exclude: tuple[str, ...] = ()
     off: frozenset[str] = frozenset()
     mirrors: tuple[str, ...] = ()
+    review: str = "foreign"
+    trusted_branches: tuple[str, ...] = ()
     is_worktree: bool = False
     """Whether its output and mirrors are those of another work tree's entry, which has `worktrees: true`."""
 
     @classmethod
     def of(cls, entry: ProjectConfig | None, config: Config, off: frozenset[str]) -> Self:
         """`entry` is the project's own under `projects`, as `resolve_entry` gives it. This does not use the disk."""
+        review = config.review, config.trusted_branches
         if entry is None:
-            return cls(Bounds(config.allow_outside, shared=config.share), None, config.exclude, off)
+            return cls(Bounds(config.allow_outside, shared=config.share), None, config.exclude, off, (), *review)
         output = entry.output and os.path.normpath(os.path.join(entry.path, os.path.expanduser(entry.output)))
         bounds = Bounds(config.allow_outside, (output,) if output else (), entry.id, config.share)
-        return cls(bounds, output, config.exclude, off, entry.mirrors)
+        return cls(bounds, output, config.exclude, off, entry.mirrors, *review)
 
     @classmethod
     def find(cls, root: str, config: Config, off: frozenset[str]) -> Self:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from livectx.errors import LivectxError
 from livectx.project.project import Project, Snapshot
 from livectx.project.settings import ProjectSettings
+from livectx.review.review import ReviewSetup
 from livectx.sources.registry import Sources
 from livectx.store.database import Database
 from livectx.tasks import call_soon
@@ -26,13 +27,21 @@ class ProjectWorker:
     The event loop sees only `snapshot`, which the project replaces after each read that found something new.
     """
 
-    def __init__(self, root: str, settings: ProjectSettings, sources: Sources, database: Database) -> None:
+    def __init__(
+        self,
+        root: str,
+        settings: ProjectSettings,
+        sources: Sources,
+        database: Database,
+        review: ReviewSetup | None = None,
+    ) -> None:
         self.root, self.sources = root, sources
         self.thread = SerialWorker("project")
         self.snapshot = Snapshot()
         self.listeners: list[Callable[[], None]] = []
         """Each is called on the event loop when there is a new snapshot."""
         self._settings, self._database, self._loop = settings, database, asyncio.get_running_loop()
+        self._review = review
         self._project: Project | None = None
         self._is_closed = False
 
@@ -59,7 +68,9 @@ class ProjectWorker:
         if self._is_closed:
             raise ClosedError(f"{self.root} is no longer being served; try again.")
         if self._project is None:
-            self._project = Project(self.root, self._settings, self.sources, self._database, self._publish)
+            self._project = Project(
+                self.root, self._settings, self.sources, self._database, self._publish, self._review
+            )
         self._project.settings = self._settings
         return job(self._project)
 

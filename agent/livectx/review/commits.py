@@ -34,14 +34,18 @@ class LogEntry(NamedTuple):
     message: str
 
 
-def trusted_refs(refs: Mapping[str, Ref], remotes: Sequence[str], tracked: Sequence[str], globs: Sequence[str]) -> list[Ref]:
+def trusted_refs(
+    refs: Mapping[str, Ref], remotes: Sequence[str], tracked: Sequence[str], globs: Sequence[str]
+) -> list[Ref]:
     """Return the default branches first. `tracked` is the refs that local branches follow, the oldest first."""
     usual = [remote for remote in _USUAL_REMOTES if remote in remotes] or remotes[:1]
     found = [ref for remote in usual for ref in _default_branches(refs, remote)]
     of_usual = [ref for ref in refs.values() if ref.name.startswith(tuple(f"{_REMOTES}{one}/" for one in usual))]
     if not found:
         # Nothing says which is the default, so it is the one that was cloned, or the only one.
-        found = [refs[name] for name in tracked if refs.get(name) in of_usual][:1] or (of_usual if len(of_usual) == 1 else [])
+        found = [refs[name] for name in tracked if refs.get(name) in of_usual][:1] or (
+            of_usual if len(of_usual) == 1 else []
+        )
     for ref in (ref for ref in refs.values() if globs and ref.name.startswith(_REMOTES)):
         # Anyone may call a branch of their fork `release/1`, so a bare name counts only on the usual remotes.
         full = ref.name.removeprefix(_REMOTES)

@@ -14,9 +14,16 @@ MOST_SECONDS = 120
 _MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
 _MOST_PATHSPECS = 100
 # A partial clone would otherwise fetch what it lacks.
-_OPTIONS = "--literal-pathspecs --no-replace-objects -c protocol.allow=never -c log.showSignature=false".split()
+_OPTIONS = [
+    "--literal-pathspecs",
+    "--no-replace-objects",
+    "-c",
+    "protocol.allow=never",
+    "-c",
+    "log.showSignature=false",
+]
 # Other tools keep the user's own work under other names.
-_REF_FOLDERS = "heads remotes tags pull pr merge-requests changes".split()
+_REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "changes"]
 
 
 class GitError(Exception):
@@ -46,15 +53,23 @@ class Git:
         self.work_tree = work_tree
 
     def refs(self) -> dict[str, Ref]:
-        output = self._text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *(f"refs/{one}" for one in _REF_FOLDERS))
+        output = self._text(
+            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *(f"refs/{one}" for one in _REF_FOLDERS)
+        )
         return {ref.name: ref for ref in (Ref(*line.split(" ")) for line in output.split("\n") if line)}
 
     def remotes(self) -> tuple[list[str], list[str]]:
         """Return their names, and the refs that local branches follow, in the order of the configuration."""
-        output = self._text("config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.(remote|merge))$", may_find_nothing=True)
+        output = self._text(
+            "config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.(remote|merge))$", may_find_nothing=True
+        )
         values = dict(entry.partition("\n")[::2] for entry in output.split("\0") if entry)
         remotes = [key[len("remote.") : -len(".url")] for key in values if key.startswith("remote.")]
-        merges = ((values.get(key.removesuffix("merge") + "remote"), value) for key, value in values.items() if key.endswith(".merge"))
+        merges = (
+            (values.get(key.removesuffix("merge") + "remote"), value)
+            for key, value in values.items()
+            if key.endswith(".merge")
+        )
         return remotes, [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges]
 
     def reflog(self) -> list[LogEntry]:
@@ -73,13 +88,19 @@ class Git:
         options = ("--ignore-missing", "--full-history", "--date-order", f"--max-count={most}")
         return self._text("rev-list", *options, "--stdin", "--", path, lines=tips).split()
 
+    def has_head(self) -> bool:
+        return bool(self._text("rev-parse", "--verify", "--quiet", "HEAD", may_find_nothing=True))
+
     def merge_base(self, others: Sequence[str]) -> str | None:
         return self._text("merge-base", "HEAD", *others, may_find_nothing=True).strip() or None
 
     def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
         """A commit may be followed by a space and another one to compare it with. A merge counts for its own edits."""
         options = ("--stdin", "-r", "-c", "--root", "--raw", "--no-renames", "-z")
-        fields, commit = iter(self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits).split("\0")), ""
+        fields, commit = (
+            iter(self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits).split("\0")),
+            "",
+        )
         for field in fields:
             if not field.startswith(":"):
                 commit = field
@@ -98,7 +119,9 @@ class Git:
         ids = list(dict.fromkeys(blob.id for blob in blobs))
         listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
         present = set(self._text(*listing, lines=ids).split()) if ids else set()
-        sizes = self._text("cat-file", "--batch-check=%(objectname) %(objectsize)", lines=filter(present.__contains__, ids))
+        sizes = self._text(
+            "cat-file", "--batch-check=%(objectname) %(objectsize)", lines=filter(present.__contains__, ids)
+        )
         wanted, room = dict[str, int](), _MOST_BLOB_BYTES
         for blob_id, size in map(str.split, sizes.splitlines()):
             if size.isdigit() and int(size) <= min(room, MOST_RULE_BYTES):
@@ -118,7 +141,12 @@ class Git:
         given = "".join(f"{line}\n" for line in lines).encode()
         try:
             done = subprocess.run(
-                ["git", *_OPTIONS, *arguments], input=given, cwd=self.work_tree, env=environment, capture_output=True, timeout=MOST_SECONDS
+                ["git", *_OPTIONS, *arguments],
+                input=given,
+                cwd=self.work_tree,
+                env=environment,
+                capture_output=True,
+                timeout=MOST_SECONDS,
             )
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}") from None

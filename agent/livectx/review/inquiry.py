@@ -2,8 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from livectx.review.git_commands import GitError
@@ -47,18 +48,18 @@ class Answers(NamedTuple):
 class Inquiry(NamedTuple):
     """An inquiry is all that one scan needs to know of git."""
 
-    cases: tuple[Case, ...]
-    trusted_branches: tuple[str, ...]
-    settings_files: frozenset[str]
-    new_project: str | None
+    cases: tuple[Case, ...] = ()
+    trusted_branches: tuple[str, ...] = ()
+    settings_files: frozenset[str] = frozenset()
+    new_project: str | None = None
     """The root of a project that is read for the first time, in which a branch may have deleted rules."""
 
     def answer(self) -> Answers:
-        by_tree: dict[str, list[Case]] = {self.new_project: []} if self.new_project else {}
+        by_tree: dict[str, list[Case]] = {git.work_tree(self.new_project) or "": []} if self.new_project else {}
         for case in self.cases:
-            by_tree.setdefault(work_tree_of(case.path) or "", []).append(case)
+            by_tree.setdefault(git.work_tree(os.path.dirname(case.path)) or "", []).append(case)
         findings, failure = dict[str, Finding](), None
-        for tree, cases in ((tree, cases) for tree, cases in by_tree.items() if tree and may_have_remote(tree)):
+        for tree, cases in ((tree, cases) for tree, cases in by_tree.items() if tree):
             try:
                 findings |= self._findings(tree, cases)
             except GitError as error:
@@ -69,7 +70,10 @@ class Inquiry(NamedTuple):
 
     def _findings(self, tree: str, cases: Sequence[Case]) -> dict[str, Finding]:
         settings_files = {_inside(path, tree) for path in self.settings_files if is_within(path, tree)}
-        repository, is_any_held = Repository(tree, self.trusted_branches, settings_files), any(case.question.held for case in cases)
+        repository, is_any_held = (
+            Repository(tree, self.trusted_branches, settings_files),
+            any(case.question.held for case in cases),
+        )
         if not (repository.has_fetched_commits or (is_any_held and repository.has_remote)):
             return {case.path: Finding(held) for case in cases if (held := _still_held(case.question))}
         if tree == self.new_project:
@@ -85,8 +89,10 @@ class Inquiry(NamedTuple):
         return found
 
 
-def work_tree_of(path: str) -> str | None:
-    return git.work_tree(os.path.dirname(path))
+def may_be_fetched(paths: Iterable[str]) -> list[str]:
+    """Return those that are in a repository with a remote, as far as can be told without running git."""
+    work_tree, has_remote = cache(git.work_tree), cache(may_have_remote)
+    return [path for path in paths if (tree := work_tree(os.path.dirname(path))) and has_remote(tree)]
 
 
 def _find(case: Case, question: Question, history: FileHistory) -> Foreign | None:
@@ -121,7 +127,11 @@ def _links(path: str, tree: str) -> Iterator[tuple[str, str]]:
             target = os.readlink(current)
             if is_within(current, tree):
                 yield current, target
-            current, rest, count = "/" if target.startswith("/") else os.path.dirname(current), [*target.split("/"), *rest], count + 1
+            current, rest, count = (
+                "/" if target.startswith("/") else os.path.dirname(current),
+                [*target.split("/"), *rest],
+                count + 1,
+            )
 
 
 def _inside(path: str, tree: str) -> str:

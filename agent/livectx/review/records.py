@@ -3,23 +3,26 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from livectx.review.origins import Foreign
-from livectx.review.texts import reviewed_text
+from livectx.review.texts import comparable_content, reviewed_text
 from livectx.rules.model import Reason
 from livectx.sources.disk import Content
 from livectx.store.codec import decode_texts
 from livectx.store.database import Database, UnreadableRowError
+from livectx.text.measure import digest
 
 Json = dict[str, Any]
 
 _PROJECT = ""
 """The key of the row that is about the project as a whole."""
+_MOST_IDS = 200
+_MOST_ACCEPTED = 20
 
 
 class Held(NamedTuple):
@@ -44,6 +47,63 @@ class Records:
     accepted: list[tuple[str, str | None]] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
 
+    unsaved: set[str] = field(default_factory=set)
+    is_from_before_review: bool = False
+
+    def real_path(self, key: str) -> str:
+        return next((one.real_path for one in (self.held[key].content, self.in_force.get(key)) if one), key)
+
+    def held_id(self, key: str) -> str:
+        return text_id(self.real_path(key), self.held[key].content)
+
+    def hold(self, key: str, held: Held) -> None:
+        self.held[key] = held
+        self.unsaved.add(key)
+
+    def put_in_force(self, key: str, content: Content | None) -> None:
+        if earlier := self.in_force.get(key):
+            self._remember(key, earlier)
+        self._set(key, content)
+        self.unsaved.add(key)
+
+    def put_back(self, key: str, content: Content | None) -> None:
+        """The text is the one in force, so nothing is held for it any more."""
+        self.unsaved.update([key] if key in self.held else ())
+        self._set(key, content)
+
+    def take_back(self, key: str, earlier: Content | None, reason: Reason, explanation: str) -> None:
+        """Hold a change that had come into force."""
+        content = self.in_force.get(key)
+        self._set(key, earlier)
+        self.hold(key, Held(content, reason, explanation))
+
+    def accept(self, ids: Collection[str]) -> None:
+        for key in [key for key in self.held if self.held_id(key) in ids]:
+            held = self.held[key]
+            if held.foreign:
+                self.accepted = [*self.accepted, (key, comparable_content(held.content))][-_MOST_ACCEPTED:]
+            self.put_in_force(key, held.content)
+        self.rejected = [one for one in self.rejected if one not in ids]
+
+    def reject(self, ids: Collection[str]) -> None:
+        self.rejected = list(dict.fromkeys((*self.rejected, *ids)))[-_MOST_IDS:]
+
+    def _set(self, key: str, content: Content | None) -> None:
+        self.held.pop(key, None)
+        if content:
+            self.in_force[key] = content
+        else:
+            self.in_force.pop(key, None)
+
+    def _remember(self, key: str, content: Content) -> None:
+        own = text_id(key, content)
+        self.once_in_force = [*(one for one in self.once_in_force if one != own), own][-_MOST_IDS:]
+
+
+def text_id(key: str, content: Content | None) -> str:
+    text = comparable_content(content)
+    return digest(key, "absent" if text is None else f"text {text}")
+
 
 class RecordStore:
     """Loads and saves the records of one project."""
@@ -55,16 +115,13 @@ class RecordStore:
         records = Records()
         for key, stored in self._database.query("SELECT key, content FROM reviews WHERE root = ?", self._root):
             with suppress(UnreadableRowError):
-                self._database.decode_row("reviews", {"root": self._root, "key": key}, partial(_decode, records, key, stored))
-        return records
+                self._database.decode_row(
+                    "reviews", {"root": self._root, "key": key}, partial(_decode, records, key, stored)
+                )
+        return records if records.since else self._from_before_review()
 
-    def from_before_review(self) -> dict[str, Content] | None:
-        """Return the files that were in force under a release without review, if it served this project."""
-        rows = self._database.query("SELECT CAST(key AS TEXT) FROM reviews WHERE root = ? AND key = 'upgraded'", self._root)
-        del rows
-        return None
-
-    def save(self, records: Records, keys: Iterable[str]) -> None:
+    def save(self, records: Records) -> None:
+        keys, records.unsaved = records.unsaved, set()
         if self._is_read_only:
             return
         rows = {json.dumps(key): _encode(records, key) for key in (_PROJECT, *keys)}
@@ -77,10 +134,24 @@ class RecordStore:
 
         self._database.write(change)
 
+    def _from_before_review(self) -> Records:
+        """What a release without review had in force counts as accepted."""
+        statement = "SELECT CAST(path AS BLOB), CAST(text AS TEXT) FROM last_good WHERE root = ?"
+        texts = {os.fsdecode(path): text for path, text in self._database.query(statement, self._root)}
+        was_served = self._database.query("SELECT 1 FROM versions WHERE root = ? LIMIT 1", self._root)
+        reviewed = {path: reviewed_text(path, text, is_settings=False) for path, text in texts.items()}
+        in_force = {path: Content(text, path) for path, text in reviewed.items() if text is not None}
+        return Records(in_force=in_force, unsaved=set(in_force), is_from_before_review=bool(texts or was_served))
+
 
 def _encode(records: Records, key: str) -> Json | None:
     if key == _PROJECT:
-        return {"since": records.since, "once_in_force": records.once_in_force, "accepted": records.accepted, "rejected": records.rejected}
+        return {
+            "since": records.since,
+            "once_in_force": records.once_in_force,
+            "accepted": records.accepted,
+            "rejected": records.rejected,
+        }
     content, held = records.in_force.get(key), records.held.get(key)
     return {"in_force": _encode_content(content), "held": held and _encode_held(held)} if content or held else None
 
@@ -91,7 +162,8 @@ def _encode_held(held: Held) -> Json:
         "content": _encode_content(held.content),
         "reason": held.reason,
         "explanation": held.explanation,
-        "foreign": foreign and {"commit": foreign.commit, "added": sorted(foreign.added), "removed": sorted(foreign.removed)},
+        "foreign": foreign
+        and {"commit": foreign.commit, "added": sorted(foreign.added), "removed": sorted(foreign.removed)},
     }
 
 
@@ -102,7 +174,10 @@ def _encode_content(content: Content | None) -> list[str] | None:
 def _decode(records: Records, stored_key: str, stored: str) -> None:
     (key,), fields = decode_texts([json.loads(stored_key)]), json.loads(stored)
     if key == _PROJECT:
-        records.once_in_force, records.rejected = list(decode_texts(fields["once_in_force"])), list(decode_texts(fields["rejected"]))
+        records.once_in_force, records.rejected = (
+            list(decode_texts(fields["once_in_force"])),
+            list(decode_texts(fields["rejected"])),
+        )
         records.accepted = [(str(key), text and str(text)) for key, text in fields["accepted"]]
         records.since = float(fields["since"])
         return
@@ -115,7 +190,9 @@ def _decode_held(stored: Json) -> Held:
     if stored["reason"] not in get_args(Reason):
         raise ValueError("a stored reason is unknown")
     found = stored["foreign"]
-    foreign = found and Foreign(str(found["commit"]), frozenset(decode_texts(found["added"])), frozenset(decode_texts(found["removed"])))
+    foreign = found and Foreign(
+        str(found["commit"]), frozenset(decode_texts(found["added"])), frozenset(decode_texts(found["removed"]))
+    )
     return Held(_decode_content(stored["content"]), stored["reason"], str(stored["explanation"]), foreign)
 
 

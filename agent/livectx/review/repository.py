@@ -37,7 +37,7 @@ def may_have_remote(work_tree: str) -> bool:
 
 
 class Repository:
-    """Serves one round of questions, and asks git each thing when it is first needed. Paths count from the work tree."""
+    """Serves one inquiry, and asks git each thing when it is first needed. Paths count from the work tree."""
 
     def __init__(self, work_tree: str, trusted_branches: Sequence[str], settings_files: Collection[str]) -> None:
         self._git, self._folder, self._settings_files = Git(work_tree), git.own_folder(work_tree), settings_files
@@ -62,10 +62,18 @@ class Repository:
         # The default branches come first, and a glob may match hundreds of others.
         trees = [self._git.tree(commit, wanted) for commit in dict.fromkeys(ref.commit for ref in self._trusted[:20])]
         base = self._git.tree(self._base, wanted) if self._base else {}
-        kept = {path: sorted(changes[path], key=lambda one: one.commit not in self._in_head)[:MOST_VERSIONS] for path in wanted}
+        kept = {
+            path: sorted(changes[path], key=lambda one: one.commit not in self._in_head)[:MOST_VERSIONS]
+            for path in wanted
+        }
         changed = (blob for path in wanted for one in kept[path] for blob in (one.after, one.before))
-        data = self._git.contents(filter(None, (*(tree.get(path) for tree in (base, *trees) for path in wanted), *changed)))
-        return {path: self._history(path, kept[path], base.get(path), [tree.get(path) for tree in trees], data) for path in wanted}
+        data = self._git.contents(
+            filter(None, (*(tree.get(path) for tree in (base, *trees) for path in wanted), *changed))
+        )
+        return {
+            path: self._history(path, kept[path], base.get(path), [tree.get(path) for tree in trees], data)
+            for path in wanted
+        }
 
     def base_text(self, path: str) -> str | None:
         """Return a file's text where `HEAD` left the trusted branches, as it is written there."""
@@ -96,7 +104,9 @@ class Repository:
 
     @cached_property
     def _untrusted(self) -> dict[str, tuple[float, bool]]:
-        tips = {ref.commit for ref in self._refs.values()}.union(commits.earlier_heads(self._log), self._named_in("FETCH_HEAD"))
+        tips = {ref.commit for ref in self._refs.values()}.union(
+            commits.earlier_heads(self._log), self._named_in("FETCH_HEAD")
+        )
         return self._git.commits([*tips, *self._heads], self._trusted_tips)
 
     @cached_property
@@ -107,7 +117,9 @@ class Repository:
     def _fetched(self) -> dict[str, float]:
         """A date in the future would let a commit pass for a copy of the user's own, so it counts as none."""
         made_here, now = commits.derived_here(self._log).union(self._own), time.time()
-        return {commit: at if at <= now else 0 for commit, (at, _) in self._untrusted.items() if commit not in made_here}
+        return {
+            commit: at if at <= now else 0 for commit, (at, _) in self._untrusted.items() if commit not in made_here
+        }
 
     @cached_property
     def _heads(self) -> list[str]:
@@ -129,10 +141,19 @@ class Repository:
         return f"{commit} {self._base}" if is_root and commit in self._in_head and self._base else commit
 
     def _history(
-        self, path: str, changes: Iterable[Difference], base: Blob | None, tips: Iterable[Blob | None], data: Mapping[str, bytes]
+        self,
+        path: str,
+        changes: Iterable[Difference],
+        base: Blob | None,
+        tips: Iterable[Blob | None],
+        data: Mapping[str, bytes],
     ) -> FileHistory:
         text, times = partial(self._text, path, data), self._fetched | self._own
-        found = [FileCommit(one.commit, times[one.commit], text(one.before), text(one.after), one.commit in self._in_head) for one in changes]
+        found = [
+            FileCommit(one.commit, times[one.commit], text(one.before), text(one.after), one.commit in self._in_head)
+            for one in changes
+        ]
+        found = [one for one in found if one.before != one.after]
         fetched, own = ([one for one in found if one.id in ids] for ids in (self._fetched, self._own))
         return FileHistory(fetched, own, list(map(text, tips)), text(base), partial(self._trusted_texts, path))
 
@@ -161,5 +182,8 @@ class Repository:
         """A checkout writes the files first and moves `HEAD` last. A lock that is older was left by a crash."""
         deadline = time.monotonic() + _LOCK_SECONDS
         with suppress(OSError):
-            while time.time() - os.path.getctime(f"{self._folder}/index.lock") < 5 * _LOCK_SECONDS and time.monotonic() < deadline:
+            while (
+                time.time() - os.path.getctime(f"{self._folder}/index.lock") < 5 * _LOCK_SECONDS
+                and time.monotonic() < deadline
+            ):
                 time.sleep(0.02)

@@ -1,12 +1,14 @@
 """The part of a file or of a stored rule that review is about. Pure."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from livectx.rules.document import is_generated
-from livectx.rules.marks import without_marks
 from livectx.rules.mirrors import split_mirrors
 from livectx.rules.model import Rule
+from livectx.sources.building import pointer
 from livectx.sources.client_settings import rule_settings
 from livectx.sources.disk import Content
 from livectx.store import codec
@@ -29,6 +31,10 @@ def comparable(text: str | None) -> str | None:
     return text and "\n".join(split_lines(text)).strip("\n")
 
 
+def comparable_content(content: Content | None) -> str | None:
+    return comparable(content.text) if content else None
+
+
 def lines_of(*texts: str | None) -> set[str]:
     return {line for text in texts for line in split_lines(text or "") if line}
 
@@ -43,9 +49,18 @@ def stored_content(rule: Rule) -> Content:
     return Content(json.dumps(codec.encode_rule(rule)), rule.origin)
 
 
-def stored_rule(content: Content) -> Rule:
+def with_stored_stand_ins(managed: dict[str, Rule], stand_ins: Mapping[str, Content | None]) -> dict[str, Rule]:
+    own = {origin: content and _stored_rule(content) for origin, content in stand_ins.items() if not is_file(origin)}
+    return {origin: rule for origin, rule in (managed | own).items() if rule} if own else managed
+
+
+# Each scan then gives the same rule, and no session's view needs to be made again.
+@lru_cache(maxsize=256)
+def _stored_rule(content: Content) -> Rule:
     rule = codec.decode_rule(json.loads(content.text), ())
-    return replace(rule, blocks=split_blocks(rule.description if rule.on_request else without_marks(rule.text)))
+    return replace(
+        rule, blocks=split_blocks(pointer(rule.name, rule.description, None) if rule.on_request else rule.sent_text)
+    )
 
 
 def shown_text(key: str, content: Content | None) -> str | None:
@@ -53,5 +68,7 @@ def shown_text(key: str, content: Content | None) -> str | None:
     if content is None or is_file(key):
         return content and content.text
     fields = json.loads(content.text)
-    settings = (f"{name}: {fields[name]}" for name in ("description", "authority", "priority", "scope_words") if fields[name])
+    settings = (
+        f"{name}: {fields[name]}" for name in ("description", "authority", "priority", "scope_words") if fields[name]
+    )
     return "\n".join(("---", *settings, "---", fields["text"]))

@@ -177,7 +177,7 @@ class RuleSet:
 
     @property
     def disk(self) -> "RuleSet":
-        """What clients load by themselves. It is another rule set only during a hold."""
+        """What clients load by themselves. It is another rule set only during a hold, or while a change is held."""
         return self._disk or self
 
     @property
@@ -190,7 +190,8 @@ class RuleSet:
         if self.hold is None:
             return []
         edited = changed_origins(self.hold.disk_hashes, self.disk.hashes)
-        return [origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin)]
+        differing = (origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin))
+        return [origin for origin in differing if all(origin != change.origin for change in self.held_changes)]
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:

@@ -36,6 +36,13 @@ def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
     return f"rules are {where}, so changes to {names(held_back, 160)} are held back until `livectx resume`"
 
 
+def review_notice(waiting: Sequence[str], taken_back: Sequence[str]) -> str:
+    notice = f"changes to {names(waiting, 160)} wait for review, and are not in force; run `livectx review`"
+    if not taken_back:
+        return notice
+    return f"the assistant loaded {names(taken_back, 160)} by itself, and was given the earlier text; {notice}"
+
+
 def unreadable_notice(problems: Sequence[Problem]) -> str:
     files, cause = names([problem.source for problem in problems], 160), clip(escaped_line(problems[0].message), 160)
     return f"cannot read {files} ({cause}), so changes there are not delivered; `livectx check` says more"

@@ -45,15 +45,17 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
     }
 
 
-def holding(held: RuleSet, disk: RuleSet, hold: Hold, predates: Callable[[Rule], bool]) -> RuleSet:
-    """The held rules, for every launch that there is now.
+def holding(held: RuleSet, current: RuleSet, hold: Hold, predates: Callable[[Rule], bool]) -> RuleSet:
+    """The held rules, for every launch that there is now. `current` is what would be in force without the hold.
 
     A file that `predates` the held version and is not in it had only not been found yet, so it stays.
     """
+    if hold.state == "rolled-back":
+        held = _with_own_files_of(current, held)
     earlier = {rule.origin: rule for own in held.native.values() for rule in own if not rule.mirror}
-    now = {rule.origin for own in disk.native.values() for rule in own}
+    now = {rule.origin for own in current.native.values() for rule in own}
     native, spared = {}, set[str]()
-    for launch, own in disk.native.items():
+    for launch, own in current.native.items():
         unseen = [r for r in own if r.origin not in earlier and not (r.mirror or r.imported) and predates(r)]
         spared.update(rule.origin for rule in unseen)
         if launch in held.native:
@@ -62,12 +64,27 @@ def holding(held: RuleSet, disk: RuleSet, hold: Hold, predates: Callable[[Rule],
         # A new launch: its files as they are scoped now, with their held texts, and those that have gone since.
         same_client = [rule for other, rules in held.native.items() if other.client == launch.client for rule in rules]
         texts = earlier | {rule.origin: rule for rule in same_client if not rule.mirror}
+        texts |= {rule.origin: rule for rule in own if hold.state == "rolled-back" and _is_own_file(rule)}
         kept = (_with_text_of(was, rule) for rule in own if (was := texts.get(rule.origin)))
         gone = {rule.origin: rule for rule in same_client if rule.origin not in now and not rule.mirror}
-        native[launch] = (*kept, *gone.values(), *unseen)
-    known = {origin: value for origin, value in disk.hashes.items() if origin in spared}
+        native[launch] = (*kept, *gone.values(), *(rule for rule in unseen if rule.origin not in texts))
+    known = {origin: value for origin, value in current.disk.hashes.items() if origin in spared}
     hold = hold._replace(disk_hashes={**hold.disk_hashes, **known})
-    return RuleSet(native, held.managed, disk.problems, hold, disk, held)
+    return RuleSet(native, held.managed, current.problems, hold, current.disk, held, held_changes=current.held_changes)
+
+
+def _with_own_files_of(current: RuleSet, held: RuleSet) -> RuleSet:
+    """A rollback is of one project, and the user's own files are for all of them."""
+
+    def mixed(old: Iterable[Rule], new: Iterable[Rule]) -> tuple[Rule, ...]:
+        return (*filter(_is_own_file, new), *(rule for rule in old if not _is_own_file(rule)))
+
+    native = {launch: mixed(rules, current.native.get(launch, ())) for launch, rules in held.native.items()}
+    return RuleSet(native, mixed(held.managed, current.managed))
+
+
+def _is_own_file(rule: Rule) -> bool:
+    return rule.personal and rule.path is not None
 
 
 def _with_text_of(source: Rule, rule: Rule) -> Rule:

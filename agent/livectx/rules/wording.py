@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from livectx.rules.items import Item
 from livectx.text.controls import escaped_line, escaped_text
+from livectx.text.hidden import with_hidden_spelt_out
 from livectx.text.measure import clip, one_line, size
 
 MORE_FOLLOWS = "More follows at the next step."
@@ -133,7 +134,8 @@ def sentence_to_quote(text: str) -> str:
 
 
 def _quote(text: str, limit: int) -> str:
-    line = as_rule_text(" ".join(text.split()))
+    # Old words are quoted to take them back, and hidden ones among them must not be given again.
+    line = as_rule_text(with_hidden_spelt_out(" ".join(text.split())))
     return f'"{_shortened(line, limit)}"'
 
 

@@ -1,14 +1,18 @@
 """What the user is told once, beside the receipts, so that silence means "nothing new" and nothing else."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from livectx.rules.model import RuleSet
-from livectx.rules.receipts import hold_notice, unreadable_notice
+from livectx.rules.receipts import hold_notice, review_notice, unreadable_notice
 from livectx.sessions.state import Session
 
 
-def due_notices(session: Session, rule_set: RuleSet) -> tuple[Session, list[str]]:
-    """The notices that the session's user has not had, and the session once they are given."""
+def due_notices(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, list[str]]:
+    """The notices that the session's user has not had, and the session once they are given.
+
+    `changed` is the keys that this answer has news of.
+    """
     notices = []
     if rule_set.held_back and session.told.hold != rule_set.disk.version:
         session = replace(session, told=session.told._replace(hold=rule_set.disk.version))
@@ -21,4 +25,20 @@ def due_notices(session: Session, rule_set: RuleSet) -> tuple[Session, list[str]
             notices.append(unreadable_notice(untold))
         if faults.keys() != session.told.unreadable:
             session = replace(session, told=session.told._replace(unreadable=frozenset(faults)))
+    if rule_set.held_changes or session.told.waiting:
+        session, notice = _review_notice(session, rule_set, changed)
+        notices += [notice] if notice else []
     return session, notices
+
+
+def _review_notice(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, str | None]:
+    """A client may load held text by itself. The answer then has news of that file, which is the way back."""
+    waiting = rule_set.waiting
+    on_disk = rule_set.disk.native.get(session.launch, ())
+    loaded = {rule.origin for rule in on_disk if rule.origin in changed and rule.self_loaded}
+    taken_back = [change.origin for change in waiting if change.origin in loaded]
+    # A subagent's user has been told in the conversation that started it.
+    is_due = not session.key.agent and (taken_back or any(change.id not in session.told.waiting for change in waiting))
+    if (ids := frozenset(change.id for change in waiting)) != session.told.waiting:
+        session = replace(session, told=session.told._replace(waiting=ids))
+    return session, review_notice([change.origin for change in waiting], taken_back) if is_due else None

@@ -71,6 +71,8 @@ class Told(NamedTuple):
     hold: str = ""
     """The version on disk when the user was last told that edits are held back."""
     unreadable: frozenset[str] = frozenset()
+    waiting: frozenset[str] = frozenset()
+    """The ids of the changes that wait for review."""
 
 
 @dataclass(frozen=True, eq=False)

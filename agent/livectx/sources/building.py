@@ -98,13 +98,18 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
     )
 
 
+def pointer(name: str, description: str, file: str | None) -> str:
+    """Return what a session is given of a rule that it reads only on request."""
+    about = f": {' '.join(description.split())}" if description else ""
+    where = file or "the output of `livectx show`"
+    return f'The rule "{name}" is in {where}, to be read when it is relevant{about}'
+
+
 def _rule(place: Place, settings: FrontMatter, text: str, given: str, mark_lines: tuple[int, ...]) -> tuple[Rule, str]:
     """Also the text that its blocks come from."""
     name = settings.name or os.path.splitext(os.path.basename(place.origin))[0]
     if settings.on_request:
-        about = f": {' '.join(settings.description.split())}" if settings.description else ""
-        where = place.origin if place.path else "the output of `livectx show`"
-        given = f'The rule "{name}" is in {where}, to be read when it is relevant{about}'
+        given = pointer(name, settings.description, place.origin if place.path else None)
     same_text = _RULES_BY_TEXT.get(given)
     rule = Rule(
         place.origin,

@@ -25,5 +25,13 @@ def checked_settings(path: str, text: str) -> Json:
     return settings
 
 
+def rule_settings(path: str, text: str) -> Json:
+    """Return only those of a project's settings that decide which files a client loads."""
+    settings = read_settings(path, text) or {}
+    excluded, context = settings.get("claudeMdExcludes"), settings.get("context")
+    names = context.get("fileName") if isinstance(context, dict) else None
+    return ({"claudeMdExcludes": excluded} if excluded else {}) | ({"context": {"fileName": names}} if names else {})
+
+
 def _texts(value: object) -> list[str]:
     return [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else []

@@ -29,11 +29,14 @@ def rules_root(path: str) -> str:
 
 def repository(root: str) -> str | None:
     """The folder that all the work trees of a repository share."""
-    folder = os.path.join(root, ".git")
-    if pointer := _first_line(folder).removeprefix("gitdir: "):
-        folder = os.path.join(root, pointer)
-        folder = os.path.join(folder, _first_line(os.path.join(folder, "commondir")))
+    folder = own_folder(root)
+    folder = os.path.join(folder, _first_line(os.path.join(folder, "commondir")))
     return os.path.realpath(folder) if os.path.isdir(folder) else None
+
+
+def own_folder(root: str) -> str:
+    """Where git keeps what belongs to this work tree alone, such as its `HEAD`."""
+    return os.path.join(root, _first_line(os.path.join(root, ".git")).removeprefix("gitdir: ") or ".git")
 
 
 def config_file(root: str) -> str:

@@ -1,7 +1,7 @@
 """One pass over a project's rules: what the sources and the clients' loaders read through."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -57,9 +57,20 @@ class Bounds:
 
 
 class Scan:
-    """Reads files for one pass, keeps them inside the project, counts the rules, and collects the problems."""
+    """Reads files for one pass, keeps them inside the project, counts the rules, and collects the problems.
 
-    def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo) -> None:
+    A file that has a stand-in is taken to hold that text, or with None to be absent.
+    """
+
+    def __init__(
+        self, root: str, bounds: Bounds, disk: Disk, memo: Memo, stand_ins: Mapping[str, Content | None] | None = None
+    ) -> None:
+        self.contents: dict[str, Content] = {}
+        """What each file that was read really holds."""
+        self.personal: set[str] = set()
+        self.settings_files: set[str] = set()
+        self.used_stand_ins: set[str] = set()
+        self._stand_ins = stand_ins or {}
         self.root, self.bounds, self.disk, self.memo = root, bounds, disk, memo
         self.commits: dict[str, str] = {}
         """The commit of each followed repository that was read."""
@@ -67,7 +78,6 @@ class Scan:
         # An output that is named like a client's own file is never written over one, so its first line decides.
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in MARKERS]
         self._fences: dict[tuple[str, ...], Fence] = {}
-        self._personal: set[str] = set()
         self._faults: list[tuple[str, str]] = []
         self._counted: set[str] = set()
         self._is_full = False
@@ -172,21 +182,21 @@ class Scan:
                 self._is_full = True
                 self.report(path, f"this and later files are past the limit of {MOST_RULES:,} rules")
             return None
-        if not self._has_room_to_read(path):
+        if not self._has_room_to_read(path) and path not in self._stand_ins:
             return None
         if owner is None:
-            self._personal.add(path)
-        elif path in self._personal and not importers and owner == os.path.realpath(self._user_home):
+            self.personal.add(path)
+        elif path in self.personal and not importers and owner == os.path.realpath(self._user_home):
             owner = None  # The user's own files are met a second time, as files of the home folder.
         folders = (file.rpartition("/")[0] for file in (*importers, path))
-        content = self.disk.read(path, self._fence(owner, folders))
+        content = self._or_stand_in(path, self.disk.read(path, self._fence(owner, folders)))
         if content is None or content.real_path in self._outputs or is_generated(content.text):
             return None
         self._counted.add(path)
         return content
 
     def first_of(self, folder: str, names: Iterable[str]) -> list[str]:
-        return list(islice(filter(self.disk.exists, (os.path.join(folder, name) for name in names)), 1))
+        return list(islice(filter(self.exists, (os.path.join(folder, name) for name in names)), 1))
 
     def holds_only_mirrors(self, path: str, owner: str) -> bool:
         content = self.read(path, owner)
@@ -196,13 +206,19 @@ class Scan:
         return split is not None and bool(split[0]) and not split[1].strip()
 
     def exists(self, path: str) -> bool:
-        return self.disk.exists(path)
+        is_there = self.disk.exists(path)
+        return self._stand_ins[path] is not None if path in self._stand_ins else is_there
 
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
-        return self.disk.walk(folder, wanted, self._fence(owner, ()))
+        found = self.disk.walk(folder, wanted, self._fence(owner, ()))
+        own = [path for path in self._stand_ins if is_within(path, folder) and wanted(os.path.basename(path))]
+        return iter(dict.fromkeys((*found, *sorted(own)))) if own else found
 
     def settings(self, path: str) -> Json:
         content = self.disk.read(path, None, is_settings=True)
+        if is_within(path, self.root) and self.root != self._user_home:
+            self.settings_files.add(path)
+            content = self._or_stand_in(path, content)
         if content is None:
             return {}
         return self._or_last_good(path, content.text, partial(self.memo, checked_settings, path), "settings") or {}
@@ -212,6 +228,14 @@ class Scan:
 
     def shown(self, path: str) -> str:
         return shown_path(path, self.root)
+
+    def _or_stand_in(self, path: str, content: Content | None) -> Content | None:
+        if content and content.real_path not in self._outputs:
+            self.contents[path] = content
+        if path not in self._stand_ins:
+            return content
+        self.used_stand_ins.add(path)
+        return self._stand_ins[path]
 
     def _has_room_to_read(self, path: str) -> bool:
         found = self.disk.probe(path)

@@ -220,6 +220,7 @@ def encode_session(session: Session, name_items: NameItems) -> Json:
         "version": session.version,
         "told_of_hold": session.told.hold,
         "told_unreadable": sorted(session.told.unreadable),
+        "told_waiting": sorted(session.told.waiting),
         "lifetime_tokens": session.lifetime_tokens,
         "began_at": session.began_at,
         "compacted_at": session.compacted_at,
@@ -229,6 +230,7 @@ def encode_session(session: Session, name_items: NameItems) -> Json:
 
 def decode_session(key: SessionKey, project: str, last_seen: float, stored: Json, find_items: FindItems) -> Session:
     unreadable = frozenset(decode_texts(_checked(stored, dict).get("told_unreadable", [])))
+    waiting = frozenset(decode_texts(stored.get("told_waiting", [])))
     offset = stored.get("transcript_offset", 0)
     return Session(
         key=key,
@@ -242,7 +244,7 @@ def decode_session(key: SessionKey, project: str, last_seen: float, stored: Json
         offer=stored["offer"] and _decode_offer(stored["offer"], find_items),
         shown=find_items(stored.get("shown", [])),
         version=_optional(stored, "version", ""),
-        told=Told(hold=_optional(stored, "told_of_hold", ""), unreadable=unreadable),
+        told=Told(hold=_optional(stored, "told_of_hold", ""), unreadable=unreadable, waiting=waiting),
         lifetime_tokens=int(stored.get("lifetime_tokens", 0)),
         began_at=float(stored.get("began_at", 0)),
         last_seen=float(last_seen),

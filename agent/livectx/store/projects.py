@@ -111,7 +111,7 @@ def prune_projects(database: Database, in_use: list[str], *, changed_before: flo
         UNION {_HELD}"""
 
     def change(connection: sqlite3.Connection) -> None:
-        for table in ("last_good", "versions", "projects", "guard_counts"):
+        for table in ("last_good", "versions", "projects", "guard_counts", "reviews"):
             connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", (json.dumps(in_use), changed_before))
         prune_rules(connection)
 

@@ -40,6 +40,7 @@ _MIGRATIONS = (
     CREATE TABLE guard_states (
         session TEXT NOT NULL, root TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (session, root)
     );
+    CREATE TABLE reviews (root TEXT NOT NULL, key TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (root, key));
     CREATE TABLE guard_counts (
         root TEXT NOT NULL, guard TEXT NOT NULL, matched INTEGER NOT NULL, refused INTEGER NOT NULL,
         insisted INTEGER NOT NULL, PRIMARY KEY (root, guard)

@@ -41,7 +41,13 @@ def full_session(name, phase=Phase.WILL_LOAD):
     answer = Answer("Text", "", items("e"), tuple(items("f").values()), ("g",), ("h",), outdated=items("i"))
     return Session(
         *(SessionKey("codex", name, "agent"), f"/{name}", LAUNCH, Anchor("1:2", "/p/.git"), "Plan", phase, context),
-        *(Trail(["/p/t"]), Offer("id", "v1", answer, True, SENT), items("s"), "v0", Told("v2", frozenset("x"))),
+        *(
+            Trail(["/p/t"]),
+            Offer("id", "v1", answer, True, SENT),
+            items("s"),
+            "v0",
+            Told("v2", frozenset("x"), frozenset("y")),
+        ),
         *(9, 1.0, 2.0, 4.0, None),
     )
 
@@ -80,6 +86,7 @@ def test_the_stored_keys_are_these():
     assert " ".join(sorted(session)) == (
         "agent_type baseline began_at checkpoints compacted_at ended folder_id launch ledger lifetime_tokens loaded "
         "missed_loads named offer outdated reached repository reread shown tokens_used told_of_hold told_unreadable "
+        "told_waiting "
         "touched transcript_offset unsure version withdrawn without_native"
     )
     assert (session["launch"], session["reread"]) == (["codex", "/p/web", "/u/.codex"], "replace")
