@@ -178,3 +178,15 @@ def test_only_a_plain_name_can_be_shared(tmp_path, name):
 def test_the_setting_is_changed_in_any_of_its_forms(before):
     after = with_list_changed(f"node: a\n{before}receipts: false\n", "share", (), ["B.md"])
     assert after == "node: a\nshare: # mine\n  - A.md\n  - B.md\nreceipts: false\n"
+
+
+def test_opencode_is_given_only_the_files_that_it_does_not_read(project):
+    files = {"AGENTS.md": "s1z", "CLAUDE.md": "s2z", "x/AGENTS.md": "s3z", "x/CLAUDE.md": "s4z"}
+    world = project(files, ["AGENTS.md", "CLAUDE.md"])
+
+    def request(event, **fields):
+        payload = {"event": event, "session_id": "s", "cwd": world.root, **fields}
+        return sent(world.reply(payload, client=CLIENTS["opencode"])["context"])
+
+    assert request("start") == ["s2z"]
+    assert request("request", tool_calls=[{"name": "read", "input": {"filePath": "x/a.py"}}]) == ["s2z", "s4z"]
