@@ -22,7 +22,7 @@ _GUARD_OUTCOMES = {"refused": "refused", "reminded": "reminded", "insisted": "wa
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
 def events(as_json: bool) -> None:
-    """Follow refreshes, deliveries, guards and problems as they happen.
+    """Follow refreshes, deliveries, guards, what waits for review, and problems as they happen.
 
     Example: livectx events --json
     """
@@ -42,6 +42,13 @@ def describe_event(event: Json) -> str:
     elif event["type"] == "guard":
         place, session = f"{event['origin']}:{event['line']}", f"{event['client']} {event['session'][:8]}"
         outcome = f"{place} {_GUARD_OUTCOMES[event['outcome']]} {session}"
+    elif event["type"] == "review":
+        names = {key: some([f"{one['origin']} ({one['id']})" for one in event[key]]) for key in ("began", "ended")}
+        parts = (
+            names["began"] and f"{names['began']} began to wait",
+            names["ended"] and f"{names['ended']} ceased to wait",
+        )
+        outcome = "; ".join((*filter(None, parts), f"{event['waiting']:,} waiting"))
     else:
         outcome = f"{event['source']}: {event['message']}"
     return visible_line(

@@ -24,7 +24,7 @@ _COLOURS = {"ok": "green", "connected": "green", "off": None}
 )
 @json_option
 def status(every: bool, as_json: bool) -> None:
-    """Show projects, sessions, sources and problems.
+    """Show projects, sessions, what waits for review, sources and problems.
 
     Example: livectx status --json
     """
@@ -69,6 +69,8 @@ def _headline(report: Json, problems: int) -> Iterator[str]:
     if report["sessions"]:
         sessions += ", " + (click.style(f"{behind:,} behind", fg="yellow") if behind else "all current")
     trouble = click.style(counted(problems, "problem"), fg="yellow") if problems else "no problems"
+    if waiting := sum(len(project.get("review", ())) for project in report["projects"]):
+        sessions += "; " + click.style(f"{counted(waiting, 'change')} to review", fg="yellow")
     running = click.style(f"livectx is running on {plain(report['node'])}", bold=True)
     yield f"{running} {_dim('(pid {pid})'.format_map(report))}: {sessions}; {trouble}."
 
@@ -93,6 +95,8 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
         sizes += f", {counted(project['guards'], 'guard')}" if project.get("guards") else ""
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
+        if waiting := project.get("review"):
+            yield click.style(f"  Waiting for review: {_names(waiting)}; run `livectx review` there.", fg="yellow")
         own = sessions.get(path, [])
         yield from (
             f"  {line}" for line in columns([_session(one, project["version"], report["budget"]) for one in own[:most]])
@@ -101,6 +105,12 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
             yield _dim(f"  and {len(rest):,} more, which `livectx status --all` lists")
     if not report["projects"]:
         yield "\nNo project yet. One joins when an assistant starts in it; `livectx doctor` checks the hooks."
+
+
+def _names(waiting: list[Json]) -> str:
+    held = [entry["origin"] for entry in waiting if entry["reason"] != "proposal"]
+    proposed = [counted(len(waiting) - len(held), "proposed rule")] if len(waiting) > len(held) else []
+    return some([*proposed, *held])
 
 
 def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:

@@ -1,11 +1,13 @@
 """Turning what happens in the daemon into events, and sending each where it goes."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from loguru import logger
 
 from livectx.config import Config
+from livectx.daemon.review_entries import Entry
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
 from livectx.events.stream import Event, EventStream
@@ -87,6 +89,16 @@ class Announcer(Service):
         event = self._stream.make("guard", self._node, session.project, details)
         self._stream.send(event)
         self._broker.publish_event(event)
+
+    def review_changed(self, root: str, began: Sequence[Entry], ended: Sequence[Entry], waiting: int) -> None:
+        if began:
+            logger.info("Waiting for review in {}: {}", root, ", ".join(entry.origin for entry in began[:10]))
+        details = {
+            "began": [entry.summary() for entry in began],
+            "ended": [entry.summary() for entry in ended],
+            "waiting": waiting,
+        }
+        self._stream.send(self._stream.make("review", self._node, root, details))
 
     def problem_began(self, root: str | None, problem: Problem) -> None:
         details = {"source": problem.source, "message": problem.message}

@@ -19,6 +19,7 @@ from livectx.daemon.services.dashboard import Dashboard
 from livectx.daemon.services.hooks import HookService
 from livectx.daemon.services.memory import MemoryService
 from livectx.daemon.services.refresher import Refresher
+from livectx.daemon.services.review import ReviewService
 from livectx.daemon.services.state_file import StateFile
 from livectx.daemon.services.team import TeamService
 from livectx.daemon.services.tidier import Tidier
@@ -65,6 +66,7 @@ class Daemon:
         self.broker = Broker(qdrant.look_again, lambda: self.refresher.ask(), review)
         self.announcer = Announcer(config.node, self.stream, self.broker, commands)
         self.refresher = Refresher(registry, self.sources, self.announcer, self.ready)
+        self.review = ReviewService(home, registry, self.announcer, review)
 
         self.memory = MemoryService(home, config, database, registry.settings_of, review)
         resources = Resources(config, database, self.memory, registry.settings_of, self.announcer.guarded)
@@ -97,6 +99,7 @@ class Daemon:
             WorktreeWatch(registry, watcher),
             self.hooks,
             self.refresher,
+            self.review,
             tidier,
             ClockWatch(self._look_again),
             self.config_file,
@@ -105,7 +108,7 @@ class Daemon:
         """They are stopped in the opposite order, so each comes after those that it uses."""
 
         registry.on_refresh, self.courier.on_delivery = self.announcer.refreshed, self.announcer.delivered
-        registry.listeners += [review, tidier.check_for_gone_projects]
+        registry.listeners += [review, self.review.announce_changes, tidier.check_for_gone_projects]
         self.courier.on_leaving = tidier.check_for_gone_projects
         self.sources.add_listener(review)
         self._tasks, self._configuring = BackgroundTasks(review), asyncio.Lock()

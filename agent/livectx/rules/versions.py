@@ -8,6 +8,7 @@ from typing import Any
 from livectx.rules.delta import delta
 from livectx.rules.model import Hold, Rule, RuleSet, changed_origins
 from livectx.rules.pieces import render
+from livectx.text.controls import escaped_line
 from livectx.text.measure import estimate_tokens
 
 _MOST_DIFF_WORK = 10_000_000
@@ -43,6 +44,13 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
         "changes": changes,
         "text": "".join(str(change["diff"]) for change in changes),
     }
+
+
+def text_diff(origin: str, before: str | None, after: str | None) -> str:
+    """Return the unified diff of two texts of one rule. None stands for a rule that is not there."""
+    was, now = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
+    source, target = "/dev/null" if before is None else f"a/{origin}", "/dev/null" if after is None else f"b/{origin}"
+    return "".join(f"{line}\n" for line in _diff(was, now, escaped_line(source), escaped_line(target)))
 
 
 def holding(held: RuleSet, current: RuleSet, hold: Hold, predates: Callable[[Rule], bool]) -> RuleSet:

@@ -72,6 +72,9 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
         yield from (Finding("warning", project["path"], f"{problem}; see `livectx check`") for problem in own)
         yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
         yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
+        if waiting := len(project.get("review", ())):
+            changes = "1 change waits" if waiting == 1 else f"{waiting:,} changes wait"
+            yield Finding("warning", project["path"], f"{changes} for review; run `livectx review` there")
 
 
 def _service(home: Home) -> Iterator[Finding]:

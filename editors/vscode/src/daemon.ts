@@ -32,8 +32,15 @@ export interface Session {
   current: boolean;
 }
 
+/** A held change or a proposed rule. */
+export interface ReviewEntry {
+  id: string;
+  origin: string;
+  reason: string;
+}
+
 export interface Report {
-  projects: { path: string; problems: string[]; state?: string }[];
+  projects: { path: string; problems: string[]; state?: string; review?: ReviewEntry[] }[];
   sessions: Session[];
 }
 

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { Daemon, type RefreshEvent, type Report } from "./daemon";
 import { DIFF_SCHEME, Diffs } from "./diffs";
 import { type Listener, Monitor } from "./monitor";
-import { activeProject } from "./projects";
+import { activeProject, workspaceProjects } from "./projects";
 import { readSettings } from "./settings";
 import * as wording from "./wording";
 
@@ -40,6 +40,7 @@ class Extension implements Listener {
   private readonly item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right);
   private readonly callbacks = new Set<{ run: Callback }>();
   private readonly lastAnnounced = new Map<string, RefreshEvent>();
+  private readonly announcedForReview = new Map<string, Set<string>>();
   private report: Report | undefined;
   monitor = this.connect();
 
@@ -69,6 +70,7 @@ class Extension implements Listener {
   onReport(report: Report | undefined): void {
     this.report = report;
     void this.draw();
+    if (report) void this.announceReview(report);
   }
 
   onRefresh(event: RefreshEvent): void {
@@ -104,11 +106,20 @@ class Extension implements Listener {
     return new Monitor(new Daemon(socket), pollSeconds, this);
   }
 
+  /** This goes by the status and not by events, so that it includes what waited before the editor connected. */
+  private async announceReview(report: Report): Promise<void> {
+    const own = new Set((await workspaceProjects()).map(({ path }) => path));
+    for (const { path, review = [] } of report.projects.filter((project) => own.has(project.path))) {
+      const news = review.filter((entry) => !this.announcedForReview.get(path)?.has(wording.reviewKey(entry)));
+      this.announcedForReview.set(path, new Set(review.map(wording.reviewKey)));
+      if (news.length > 0) warn(wording.reviewAnnouncement(news) + nameAmongSeveral(path));
+    }
+  }
+
   private announce(event: RefreshEvent, asked: boolean): void {
     if (!wording.isNews(event, this.lastAnnounced.get(event.project), asked)) return;
     this.lastAnnounced.set(event.project, event);
-    const several = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
-    const text = wording.announcement(event) + (several ? ` (${basename(event.project)})` : "");
+    const text = wording.announcement(event) + nameAmongSeveral(event.project);
     if (!event.success) {
       warn(text);
       return;
@@ -118,6 +129,10 @@ class Extension implements Listener {
       .showInformationMessage(wording.notification(text), ...buttons)
       .then((pressed) => (pressed ? this.showDiff(event.project).catch(warn) : undefined));
   }
+}
+
+function nameAmongSeveral(project: string): string {
+  return (vscode.workspace.workspaceFolders?.length ?? 0) > 1 ? ` (${basename(project)})` : "";
 }
 
 function command(name: string, run: (project: string) => Promise<void>): vscode.Disposable {

@@ -1,6 +1,6 @@
 /** What the user is told, given what the daemon said. No I/O. */
 
-import type { RefreshEvent, Report, Session } from "./daemon";
+import type { RefreshEvent, Report, ReviewEntry, Session } from "./daemon";
 
 const STATES = new Map([
   ["paused", "paused"],
@@ -12,6 +12,7 @@ export interface Status {
   state: string;
   sessions: Session[];
   problems: string[];
+  review: ReviewEntry[];
 }
 
 /** One project's part of the daemon's status. */
@@ -20,6 +21,7 @@ export function statusOf(report: Report, project: string): Status {
   return {
     state: own?.state ?? "live",
     problems: own?.problems ?? [],
+    review: own?.review ?? [],
     sessions: report.sessions.filter((session) => session.project === project),
   };
 }
@@ -33,6 +35,7 @@ export function indicator(status: Status | undefined): string {
   const parts = [
     all === 0 ? "no sessions" : behind === 0 ? `${all} current` : `${behind} of ${all} behind`,
     STATES.get(status.state),
+    status.review.length > 0 && `${status.review.length} to review`,
     problems > 0 && `${problems} ${problems === 1 ? "problem" : "problems"}`,
   ];
   return `livectx: ${parts.filter(Boolean).join(", ")}`;
@@ -44,15 +47,31 @@ export function details(status: Status | undefined): string {
     const name = agent ? `${id.slice(0, 8)}/${agent.slice(0, 8)}` : id.slice(0, 8);
     return `${client} ${name}: ${current ? "current" : "behind"}`;
   });
-  return [...sessions, ...status.problems].join("\n");
+  const review = status.review.length > 0 ? [reviewAnnouncement(status.review)] : [];
+  return [...sessions, ...review, ...status.problems].join("\n");
 }
 
 export function announcement(event: RefreshEvent): string {
   if (!event.success) return `${event.metadata.throttled ? "" : "refresh failed: "}${event.error}`;
   const names = event.changes_detected;
-  if (names.length === 0) return "nothing changed";
+  return names.length === 0 ? "nothing changed" : `refreshed ${some(names)}`;
+}
+
+export function reviewAnnouncement(entries: ReviewEntry[]): string {
+  const names = entries.filter(({ reason }) => reason !== "proposal").map(({ origin }) => origin);
+  const proposed = entries.length - names.length;
+  if (proposed > 0) names.unshift(proposed === 1 ? "a proposed rule" : `${proposed} proposed rules`);
+  return `run \`livectx review\` to decide on ${some(names)}`;
+}
+
+/** What an entry is announced once by. A held file gets a new id each time it is saved, and that is no news. */
+export function reviewKey({ id, origin, reason }: ReviewEntry): string {
+  return reason === "proposal" ? id : origin;
+}
+
+function some(names: string[]): string {
   const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
-  return `refreshed ${names.slice(0, NAMES_SHOWN).join(", ")}${more}`;
+  return names.slice(0, NAMES_SHOWN).join(", ") + more;
 }
 
 /**

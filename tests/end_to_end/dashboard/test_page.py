@@ -1,15 +1,23 @@
 """The page, in a real Chromium."""
 
+import random
 import sqlite3
+import unicodedata
 from contextlib import closing
 
 import pytest
 
+from livectx.text.controls import visible_text
 from support import needs
+from support.review import AS_PEOPLE_WRITE, TAGS, TAGS_SPELT_OUT, propose
 from support.texts import FILLER
 from support.tools import Tools
 
 HTML = "<img src=x onerror=alert(1)><b>bold</b>"
+FORMAT_CHARACTERS = [
+    *(chr(code) for code in range(0x10000) if unicodedata.category(chr(code)) == "Cf"),
+    *"\u034f\u115f\u1160\u3164\uffa0\ufe00\ufe0f\U000e0100\U000e01ef",
+]
 
 
 @pytest.fixture
@@ -25,6 +33,7 @@ def page(box):
     with needs.library("playwright.sync_api").sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=needs.browser(), env=box.env)
         page, errors, urls = browser.new_context().new_page(), [], []
+        page.errors = errors
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", lambda request: urls.append(request.url))
@@ -140,6 +149,64 @@ def test_guards_are_shown_as_text_with_their_faults_and_live_counts(box, page, e
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_label("Filter guards").fill("yarn")
     expect(page.get_by_role("article")).to_have_count(1)
+
+
+def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box, page, expect):
+    box.write("CLAUDE.md", "Use tabs.")
+    session = box.start().session()
+    stop_polling(page)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(box.dashboard())
+    expect(page.locator("a.row")).to_contain_text("current")
+    box.write("CLAUDE.md", f"Use spaces.{TAGS} {AS_PEOPLE_WRITE}")
+    expect(page.locator(".banner")).to_contain_text("1 change to the rules waits for your review.")
+    for text in (HTML, "Never use npm.", "Never use yarn."):
+        propose(box, text)
+    go(page, "Health")
+    expect(page).to_have_title("(4) Health · livectx")
+    page.locator(".banner").get_by_role("link").click()
+    added = [f"Use spaces.{TAGS_SPELT_OUT} {AS_PEOPLE_WRITE}", HTML, "Never use npm.", "Never use yarn."]
+    expect(page.locator("ins")).to_have_text([f"+ {text}" for text in added])
+    assert page.locator("main img, main b").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    # The next proposal moves under the pointer between the two clicks.
+    page.set_viewport_size({"width": 1200, "height": 900})
+    entries = page.get_by_role("article")
+    entries.nth(1).get_by_role("button", name="Reject").click()
+    expect(entries).to_have_count(3)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    entries.nth(1).get_by_role("button", name="Accept").dblclick(delay=200)
+    expect(page.locator("ins")).to_have_text([f"+ {added[0]}", "+ Never use yarn."])
+    sent = session.prompt()
+    assert ("Never use npm." in sent, "yarn" in sent, "spaces" in sent) == (True, False, False)
+
+    # The file is saved again while the click is on its way.
+    def save_first(route):
+        box.write("CLAUDE.md", f"Use both.{TAGS}")
+        route.continue_()
+
+    page.route("**/v1/accept", save_first, times=1)
+    with page.expect_console_message(lambda message: "400" in message.text) as refusal:
+        entries.first.get_by_role("button", name="Accept").click()
+    page.errors.remove(refusal.value.text)
+    expect(page.get_by_role("status")).to_contain_text("its text has changed since")
+    expect(entries.first).to_contain_text("Use both.")
+    entries.first.get_by_role("button", name="Reject").click()
+    page.get_by_text("1 rejected change").click()
+    assert session.prompt() == ""
+    page.locator(".rejected").get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("status")).to_contain_text("Accepted the change to CLAUDE.md.")
+    assert "Use both." in session.prompt()
+
+    # The page has its own copy of the rule for what is hidden.
+    generator = random.Random(15)
+    pieces = ["a", " ", "\n", "\x1b", "\u05d0", "\u06cc", TAGS, *AS_PEOPLE_WRITE.split(), *FORMAT_CHARACTERS]
+    texts = ["".join(generator.choices(pieces[: generator.choice((14, 999))], k=8)) for _ in range(2000)]
+    texts += [character * 3 for character in FORMAT_CHARACTERS]
+    shown = page.evaluate("texts => import('./hidden.js').then(({ visible }) => texts.map(visible))", texts)
+    assert shown == list(map(visible_text, texts))
 
 
 def test_empty_views_say_what_to_do_and_the_keyboard_reaches_them(box, page, expect):

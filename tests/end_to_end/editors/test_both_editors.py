@@ -3,6 +3,7 @@
 import signal
 
 from end_to_end.editors.expecting import has_said, shows
+from support.review import TAGS, TAGS_SPELT_OUT, propose
 from support.sandbox import NO_THROTTLE
 from support.waiting import until
 
@@ -81,6 +82,28 @@ def test_a_refresh_is_announced_and_its_diff_is_shown(shop, editor):
     has_said(editor, "no change to show", "refreshed CLAUDE.md", "refreshed CLAUDE.md")
     editor.show_diff()
     until(lambda: "\n-- Use spaces.\n+- Use both \u2713." in editor.text())
+
+
+def test_what_waits_for_review_is_announced_once(shop, editor):
+    shop.start().session()
+    shop.write("CLAUDE.md", f"- Use tabs.{TAGS}\n")
+    assert shop.json("review")
+    editor.open()
+    held, proposed = (f"run `livectx review` to decide on {name}" for name in ("CLAUDE.md", "a proposed rule"))
+    has_said(editor, held)
+    shows(editor, "1 current, 1 to review")
+
+    shop.write("CLAUDE.md", f"- Use spaces.{TAGS}\n")
+    change, *_ = shop.json("review")
+    propose(shop, "Never use npm.")
+    shows(editor, "1 current, 2 to review")
+    has_said(editor, held, proposed)
+
+    shop.run("accept", change["id"])
+    shows(editor, "1 of 1 behind, 1 to review")
+    has_said(editor, held, proposed, "refreshed CLAUDE.md")
+    editor.show_diff()
+    until(lambda: f"+- Use spaces.{TAGS_SPELT_OUT}" in editor.text())
 
 
 def test_refresh_now_reports_each_outcome_once(shop, editor):

@@ -33,7 +33,7 @@ async def team(daemon: TheDaemon) -> dict[str, Any]:
 
 @router.get("/v1/events")
 async def events(daemon: TheDaemon) -> StreamingResponse:
-    """Server-sent events: `refresh`, `delivery`, `guard` and `problem`."""
+    """Server-sent events: `refresh`, `delivery`, `guard`, `review` and `problem`."""
     return StreamingResponse(_follow(daemon), media_type="text/event-stream")
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from starlette.types import ASGIApp
 
-from livectx.daemon.api import history, overview, rules
+from livectx.daemon.api import history, overview, review, rules
 from livectx.daemon.api.common import Body, TheDaemon, as_json, serve_for
 from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard.guard import guarded
@@ -46,7 +46,7 @@ def build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     for path in files:
         app.add_route(path, file)
-    for own in (overview.router, rules.router, history.router, router):
+    for own in (overview.router, rules.router, history.router, review.router, router):
         app.include_router(own)
     serve_for(app, daemon)
     return guarded(app, port, token, files)
@@ -64,6 +64,13 @@ async def list_guards(daemon: TheDaemon) -> Response:
     snapshots = {root: served.worker.snapshot for root, served in sorted(daemon.registry.served.items())}
     reports = (report_guards(root, one.rule_set, store) for root, one in snapshots.items() if one.exists)
     return await as_json(await asyncio.to_thread(list, reports))
+
+
+@router.get("/review")
+async def list_review(daemon: TheDaemon) -> Response:
+    """From each project's snapshot too, and with the rejected changes."""
+    entries = [(root, entry) for root in sorted(daemon.registry.served) for entry in daemon.review.entries(root)]
+    return await as_json(await asyncio.to_thread(list, ({"project": root} | one.details() for root, one in entries)))
 
 
 @router.get("/chats")

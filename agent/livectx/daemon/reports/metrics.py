@@ -38,11 +38,13 @@ class _Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         daemon, sessions = self._daemon, self._status["sessions"]
         daemon.alerts.review()
+        waiting = sum(len(project["review"]) for project in self._status["projects"])
         gauges = {
             "projects": ("Projects being served.", len(self._status["projects"])),
             "sessions": ("Open sessions.", len(sessions)),
             "sessions_behind": ("Those that lack a change.", sum(not session["current"] for session in sessions)),
             "problems": ("Problems in status.", len(daemon.alerts.standing)),
+            "review_waiting": ("Held changes and proposals that wait for review.", waiting),
             "mqtt_queued": ("Events that wait for the broker.", daemon.broker.queued),
             "outbox": ("Writes that wait for the team's log.", self._outbox),
             "chats_active": ("Live chats.", len(self._chats["chats"])),

@@ -43,6 +43,7 @@ class _Reading(NamedTuple):
 
 async def status(daemon: Daemon) -> Json:
     await daemon.ready.wait()
+    await daemon.review.read_proposals()
     registry, config, asked = daemon.registry, daemon.config_file.config, time.monotonic()
     by_root: dict[str, list[Session]] = {}
     for session in await daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
@@ -104,6 +105,7 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "version": snapshot.rule_set.version,
         "state": snapshot.rule_set.state,
         "held_back": snapshot.rule_set.held_back,
+        "review": [entry.summary() for entry in daemon.review.waiting(worker.root)],
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
         "tokens": snapshot.rule_set.tokens,

@@ -15,6 +15,18 @@ local indicator = wording.indicator(nil)
 ---@type { run: fun(event: table) }[]
 local callbacks = {}
 local running, last_announced
+---@type table<string, table<string, boolean>> by project
+local announced_for_review = {}
+
+---This goes by the status and not by events, so that it includes what waited before the editor connected.
+---@param status livectx.Status
+local function announce_review(status)
+  local news, known = wording.new_to_review(status.review, announced_for_review[status.project] or {})
+  announced_for_review[status.project] = known
+  if #news > 0 then
+    display.warn(wording.review_announcement(news))
+  end
+end
 
 ---@param status? livectx.Status
 local function show_status(status)
@@ -22,6 +34,9 @@ local function show_status(status)
   if text ~= indicator then
     indicator = text
     vim.cmd.redrawstatus({ bang = true })
+  end
+  if status and status.served then
+    announce_review(status)
   end
 end
 

@@ -2,10 +2,12 @@
 local M = {}
 
 ---@class livectx.Status
+---@field project string
 ---@field served boolean
 ---@field state string
 ---@field sessions table[]
 ---@field problems string[]
+---@field review table[] what waits for review
 
 local STATES = { paused = "paused", ["rolled-back"] = "rolled back" }
 local NAMES_SHOWN = 3
@@ -14,6 +16,47 @@ local NAMES_SHOWN = 3
 ---@return string
 function M.one_line(text)
   return (text:gsub("%c", " "))
+end
+
+---@param names string[]
+---@return string
+local function some(names)
+  local more = #names > NAMES_SHOWN and (" and %d more"):format(#names - NAMES_SHOWN) or ""
+  return table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN)) .. more
+end
+
+---The command comes before the names, since a long message is cut.
+---@param entries table[] that wait for review
+---@return string
+function M.review_announcement(entries)
+  local names = {}
+  for _, entry in ipairs(entries) do
+    if entry.reason ~= "proposal" then
+      table.insert(names, entry.origin)
+    end
+  end
+  local proposed = #entries - #names
+  if proposed > 0 then
+    table.insert(names, 1, proposed == 1 and "a proposed rule" or proposed .. " proposed rules")
+  end
+  return "run `livectx review` to decide on " .. some(names)
+end
+
+---A held file gets a new id each time it is saved, and that is no news.
+---@param entries table[] that wait for review
+---@param known table<string, boolean> what the last call returned for this project
+---@return table[] news
+---@return table<string, boolean> known
+function M.new_to_review(entries, known)
+  local news, now = {}, {}
+  for _, entry in ipairs(entries) do
+    local key = entry.reason == "proposal" and entry.id or entry.origin
+    now[key] = true
+    if not known[key] then
+      table.insert(news, entry)
+    end
+  end
+  return news, now
 end
 
 ---One project's part of the daemon's status.
@@ -25,9 +68,11 @@ function M.status(report, project)
     return one.path == project
   end)
   return {
+    project = project,
     served = own ~= nil,
     state = own and own.state or "live",
     problems = own and own.problems or {},
+    review = own and own.review or {},
     sessions = vim.tbl_filter(function(session)
       return session.project == project
     end, report.sessions or {}),
@@ -48,6 +93,9 @@ function M.indicator(status)
   local parts =
     { all == 0 and "no sessions" or behind == 0 and all .. " current" or behind .. " of " .. all .. " behind" }
   parts[#parts + 1] = STATES[status.state]
+  if #status.review > 0 then
+    parts[#parts + 1] = #status.review .. " to review"
+  end
   if problems > 0 then
     parts[#parts + 1] = problems .. (problems == 1 and " problem" or " problems")
   end
@@ -61,6 +109,9 @@ function M.details(status)
   for _, session in ipairs(status.sessions) do
     local name = session.id:sub(1, 8) .. (session.agent and "/" .. session.agent:sub(1, 8) or "")
     table.insert(lines, ("%s %s: %s"):format(session.client, name, session.current and "current" or "behind"))
+  end
+  if #status.review > 0 then
+    table.insert(lines, M.review_announcement(status.review))
   end
   return vim.tbl_map(M.one_line, vim.list_extend(lines, status.problems))
 end
@@ -76,8 +127,7 @@ function M.announcement(event)
   if #names == 0 then
     return "nothing changed"
   end
-  local more = #names > NAMES_SHOWN and (" and %d more"):format(#names - NAMES_SHOWN) or ""
-  return "refreshed " .. table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN)) .. more
+  return "refreshed " .. some(names)
 end
 
 ---A refresh that the user asked for arrives twice, as the answer and on the stream. A failed one is

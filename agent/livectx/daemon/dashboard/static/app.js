@@ -8,10 +8,11 @@ import { chats } from "./views/chats.js";
 import { guards } from "./views/guards.js";
 import { health } from "./views/health.js";
 import { memory } from "./views/memory.js";
+import { review, reviewNotice, waitingCount } from "./views/review.js";
 import { rules } from "./views/rules.js";
 import { sessions } from "./views/sessions.js";
 
-const VIEWS = { sessions, rules, memory, chats, health, guards };
+const VIEWS = { sessions, rules, memory, chats, health, guards, review };
 // Not all that changes is an event: a session that opens, a new thought.
 const POLL_MS = 3000;
 
@@ -63,7 +64,8 @@ async function load() {
 function draw(content) {
   const had = main.querySelector("aside");
   const around = document.activeElement.closest("[tabindex]");
-  show(main, h(".view", { "data-key": current() }, h("h1", titled(current())), content));
+  const banner = status && current() !== "review" && reviewNotice(status);
+  show(main, h(".view", { "data-key": current() }, h("h1", titled(current())), banner, content));
   // The control that had the focus may have gone.
   if (document.activeElement === document.body) around?.focus({ preventScroll: true });
   const detail = main.querySelector("aside");
@@ -89,7 +91,12 @@ function fail(error) {
 function drawTop(connection) {
   const problems = new Set(status ? [status, ...status.projects].flatMap((one) => one.problems) : []).size;
   const behind = status?.sessions.filter((session) => !session.current).length;
-  const badges = { sessions: behind > 0 && badge(behind, "warn"), health: problems > 0 && badge(problems, "bad") };
+  const waiting = status ? waitingCount(status) : 0;
+  const badges = {
+    sessions: behind > 0 && badge(behind, "warn"),
+    health: problems > 0 && badge(problems, "bad"),
+    review: waiting > 0 && badge(waiting, "warn"),
+  };
   const tab = (view, at) =>
     h(
       "a",
@@ -97,7 +104,7 @@ function drawTop(connection) {
       titled(view),
       badges[view] && h("span", { "aria-hidden": "true" }, badges[view]),
     );
-  document.title = `${titled(current())} · livectx`;
+  document.title = `${waiting ? `(${waiting}) ` : ""}${titled(current())} · livectx`;
   show(
     document.getElementById("top"),
     h(".brand", h("img", { src: "icon.svg", alt: "" }), "livectx", h("span.muted", status?.node)),

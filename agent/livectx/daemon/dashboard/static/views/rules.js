@@ -1,10 +1,10 @@
 import { get, getOnce, post } from "../api.js";
+import { diffBlock, diffLines } from "../diff.js";
 import { h } from "../dom.js";
 import * as ui from "../parts.js";
 import { link, linkWith } from "../route.js";
 import { clientName, counted, folderName, number, short, shortPath, some } from "../words.js";
 
-const MOST_DIFF_LINES = 2000;
 const HOLDS = { paused: "paused", "rolled-back": "rolled back" };
 
 export const holdBadge = (project) => project.state in HOLDS && ui.badge(HOLDS[project.state], "warn");
@@ -129,11 +129,6 @@ async function timeline(project, history, params) {
 }
 
 function diff({ changes, from, to }) {
-  const lines = changes.flatMap((change) => [
-    ["strong", `${change.origin} (${change.change})`],
-    // The first two lines name the file.
-    ...change.diff.split("\n").slice(2, -1).map((text) => [{ "+": "ins", "-": "del", "@": "span.muted" }[text[0]] ?? "span", text.replace(/^[-+ ]/, "$& ")]),
-  ]);
-  const rest = lines.length > MOST_DIFF_LINES && h("strong", `livectx diff ${from} ${to} shows the rest.`);
-  return h("pre.diff", lines.slice(0, MOST_DIFF_LINES).map(([kind, text]) => h(kind, text)), rest);
+  const lines = changes.flatMap((change) => [["strong", `${change.origin} (${change.change})`], ...diffLines(change.diff)]);
+  return diffBlock(lines, `livectx diff ${from} ${to}`);
 }
