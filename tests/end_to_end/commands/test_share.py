@@ -36,3 +36,7 @@ def test_any_name_is_shared_without_the_daemon_and_watched_with_it(box):
     assert session.touch("x/a.py") == ""
     box.write("x/CONVENTIONS.md", "Use cents.")
     assert "Use cents." in until(session.tool)
+
+    box.write("CONVENTIONS.md", "Use spaces. \U000e0041\U000e0042")
+    assert "Use spaces." not in session.prompt()
+    assert "review" in session.receipt

@@ -45,6 +45,9 @@ class OnDisk(World):
         self.project.settings = self.settings
         return self.project.read(launch, folders, asked)
 
+    def __getattr__(self, name):
+        return getattr(self.project, name)
+
     def send(self, client, name, folder=".", **fields):
         cwd = os.path.normpath(self.box.project / folder)
         return self.hook("s", name, client=CLIENTS[client], cwd=cwd, **fields)
