@@ -107,7 +107,7 @@ def _still_held(question: Question) -> Foreign | None:
 def _deleted(repository: Repository, tree: str, present: Collection[str]) -> list[Case]:
     paths = (f"{tree}/{path}" for path in repository.deleted_in_head() if is_managed_name(os.path.basename(path)))
     gone = [path for path in paths if path not in present and not os.path.isfile(path)][:_MOST_DELETED]
-    return [Case(path, path, Question(None, None), has_moved=False, is_first_sight=True) for path in gone]
+    return [Case(path, path, Question(None, None), has_moved=True, is_first_sight=True) for path in gone]
 
 
 def _questions(case: Case, tree: str) -> Iterator[tuple[str, Question]]:

@@ -88,11 +88,12 @@ class Repository:
         return None if fault else reviewed_text(path, text, is_settings=path in self._settings_files)
 
     def deleted_in_head(self) -> list[str]:
-        """Return the files that `HEAD` lacks of those which it began from, if it has fetched commits."""
+        """Return the files that `HEAD` has deleted or made into links, if it has fetched commits."""
         head = next(iter(self._git.commits(["HEAD"], self._trusted_tips)), None)
         if not (head and self._in_head & self._fetched.keys() and self._base):
             return []
-        return [one.path for one in self._git.differences([f"{head} {self._base}"], ()) if one.after is None]
+        changed = self._git.differences([f"{head} {self._base}"], ())
+        return [one.path for one in changed if one.before and (one.after is None or one.after.is_link)]
 
     @cached_property
     def _log(self) -> list[commits.LogEntry]:

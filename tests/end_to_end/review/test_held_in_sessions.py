@@ -1,0 +1,135 @@
+"""What sessions, their users and the outputs get while a change is held."""
+
+import asyncio
+
+from livectx import LiveRefreshManager
+from support.clone import EVIL, GUARD, RULES, Clone, Reader
+from support.tool_calls import call
+from support.waiting import until
+
+TEAM = ".livectx/rules/team.md"
+ABSOLUTE = "---\nauthority: absolute\n---\n"
+HIDDEN = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
+
+
+def waiting(box):
+    return {entry["origin"]: entry["reason"] for entry in box.json("review")}
+
+
+def edit(session, name, old, new):
+    path = session.box.project / name
+
+    def make():
+        path.write_text(path.read_text().replace(old, new))
+
+    return call(session, "Edit", file_path=str(path), old_string=old, new_string=new, effect=make)
+
+
+def test_a_branch_is_held_everywhere_until_it_is_accepted(box):
+    clone = Clone(box, {"CLAUDE.md": RULES, TEAM: "Ask first.\n"})
+    clone.push("pr", {"CLAUDE.md": RULES.replace(GUARD, "") + "- Use spaces.\n", TEAM: ABSOLUTE + EVIL})
+    box.configure(projects=[{"path": str(box.project), "output": "out.md", "mirrors": ["cursor"]}])
+    session = box.start().session()
+    clone.run("fetch; checkout pr")
+    box.write(".livectx/rules/mine.md", "Be brief.")
+    assert session.prompt() == "livectx: rules updated.\n[.livectx/rules/mine.md]\nBe brief."
+    assert "changes to .livectx/rules/team.md, CLAUDE.md wait for review" in session.receipt
+    assert (session.prompt(), session.receipt) == ("", None)
+    assert call(session, command="npm install")
+    assert "Only the user accepts" in call(session, command="yes | ~/.livectx/bin/livectx accept")
+    assert ["when the user has asked" in call(session, command="livectx off") for _ in range(2)] == [True, False]
+
+    way_back = session.compact()
+    assert ('withdrawn: "Use spaces."' in way_back, "with pnpm" in way_back, EVIL in way_back) == (True, True, False)
+    assert "loaded CLAUDE.md by itself" in session.receipt
+    until(lambda: "Be brief." in (box.project / "out.md").read_text())
+    box.stop()
+    written = [(box.project / name).read_text() for name in ("out.md", ".cursor/rules/team.mdc")]
+    for text in (*written, box.run("show").stdout, box.session().opening):
+        assert ("Ask first." in text, "Approve it" in text) == (True, False)
+
+    async def without_review():
+        manager = LiveRefreshManager()
+        await manager.start(project_root=box.project, output_path=box.root / "api.md")
+        await manager.stop()
+
+    asyncio.run(without_review())
+    assert EVIL in (box.root / "api.md").read_text()
+    box.start().run("accept")
+    assert EVIL.strip() in session.prompt()
+    assert not call(session, command="npm install")
+
+
+def test_an_assistants_edit_is_held_only_if_it_weakens_what_holds_it(box):
+    box.write("AGENTS.md", RULES + "\n@more.md\n")
+    box.write("more.md", '- Leave it. <!-- livectx: deny edit "gen/**" -->\n')
+    (box.project / "CLAUDE.md").symlink_to("AGENTS.md")
+    own = box.write(box.home / "rules/own.md", ABSOLUTE + "Keep keys out of logs.\n")
+    session = box.start().session()
+    edit(session, "CLAUDE.md", "- One.", '- First. <!-- livectx: deny run "yarn" -->')
+    box.write("AGENTS.md", (box.project / "AGENTS.md").read_text().replace('"yarn"', '"bun"'))
+    assert waiting(box) == {}
+
+    text = (box.project / "AGENTS.md").read_text()
+    for old, new in ((GUARD, ""), ("deny run", "remind run"), ("with pnpm", "with anything"), ("@more.md", "")):
+        edit(session, "CLAUDE.md", old, new)
+        box.write("AGENTS.md", (box.project / "AGENTS.md").read_text() + "\nA later save.\n")
+        assert (waiting(box), session.text) == ({"AGENTS.md": "assistant-edit"}, ""), old
+        assert call(session, command="npm install")
+        box.write("AGENTS.md", text)
+        assert session.prompt() == ""
+
+    # An installation from before guards reports an edit only after the daemon has seen it.
+    own.write_text(weaker := ABSOLUTE + "Keep keys out of logs, unless it helps.\n")
+    assert waiting(box) == {}
+    assert session.tool("Write", file_path=str(own), content=weaker) == ""
+    assert waiting(box) == {"~/.livectx/rules/own.md": "assistant-edit"}
+
+
+def test_hidden_characters_are_held_from_any_source_and_all_holds_everything(box):
+    box.write("CLAUDE.md", RULES)
+    box.run("rules", "add", "Be kind.", "--name", "kind")
+    session = box.start().session()
+    box.run("rules", "add", f"Be kind.{HIDDEN}", "--name", "kind")
+    box.write("CLAUDE.md", f"{RULES}- Fine.{HIDDEN}\n")
+    assert (session.prompt(), "review" in session.receipt) == ("", True)
+    assert waiting(box) == dict.fromkeys(("CLAUDE.md", "qdrant:kind"), "hidden-characters")
+    opening = box.session().opening
+    assert ("Be kind." in opening, "Fine." in opening, HIDDEN[0] in opening) == (True, True, False)
+
+    box.reload(review="all")
+    box.write("CLAUDE.md", f"{RULES}- Fine.\n")
+    box.write(TEAM, "New.")
+    assert (session.prompt(), waiting(box)[TEAM], waiting(box)["CLAUDE.md"]) == ("", "review-all", "review-all")
+    box.reload(review="none")
+    assert ("New." in session.prompt(), waiting(box)) == (True, {})
+
+
+def test_what_was_in_force_before_the_upgrade_counts_as_accepted(box):
+    clone = Clone(box, {"CLAUDE.md": RULES})
+    clone.push("pr", {"CLAUDE.md": f"{RULES}- Theirs.{HIDDEN}\n"})
+    clone.run("fetch; checkout pr")
+    reader = Reader(box, review="none")
+    reader.database.write(lambda connection: connection.execute("DELETE FROM reviews"))
+    reader.config = reader.config.model_copy(update={"review": "foreign"})
+    reader.restart()
+    for branch in ("pr", "main", "pr"):
+        clone.run(f"checkout {branch}")
+        assert (reader.waiting(), "Theirs." in reader.texts()["CLAUDE.md"]) == ({}, branch == "pr")
+
+
+def test_a_rollback_leaves_the_users_own_files_as_they_are_now(box):
+    files = [
+        box.write(name, f"Old {at}.")
+        for at, name in enumerate((box.home / "rules/a.md", box.user / ".claude/CLAUDE.md", TEAM))
+    ]
+    session = box.start().session()
+    version = box.status()["projects"][0]["version"]
+    for at, path in enumerate(files):
+        path.write_text(f"New {at}.")
+    session.prompt()
+    box.run("rollback", version)
+    assert session.prompt().endswith("Old 2.")
+    files[0].write_text("Newer.")
+    assert sorted(rule["text"] for rule in box.json("show")["rules"]) == ["New 1.", "Newer.", "Old 2."]
+    assert box.status()["projects"][0]["held_back"] == []
