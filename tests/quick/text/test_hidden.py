@@ -10,7 +10,7 @@ def as_tags(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "A family \U0001f468\u200d\U0001f469\u200d\U0001f467, a burning heart \u2764\ufe0f\u200d\U0001f525, 1\ufe0f\u20e3.",
+        "Family \U0001f468\u200d\U0001f469\u200d\U0001f467, heart \u2764\ufe0f\u200d\U0001f525, 1\ufe0f\u20e3.",
         f"Scotland: \U0001f3f4{as_tags('gbsct')}\U000e007f",
         "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645 \u06a9\u062a\u0627\u0628\u200c\u200c\u0647\u0627",
         "\u05e9\u05dc\u05d5\u05dd\u200f \u2066npm\u2069 \u202b\u05e2\u05d5\u05dc\u05dd\u202c",
