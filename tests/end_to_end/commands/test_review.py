@@ -73,6 +73,10 @@ def test_proposals_are_decided_like_changes_even_when_every_change_is_held(box):
     assert box.run("reject", *ids[2:]).stdout.endswith("2 changes wait for review now.\n")
     assert " to wait; " in listener.stdout.readline()
 
+    in_the_way = box.write(".livectx", "")
+    assert f"could not be accepted: {REMEMBERED} cannot be written" in box.run("accept", status=1).stderr
+    in_the_way.unlink()
+
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert box.run("accept").stdout.count("Accepted") == 3
     sent = session.prompt()

@@ -11,6 +11,7 @@ from livectx.daemon.api.common import TheDaemon, as_json, in_project
 from livectx.daemon.api.history import ProjectRequest
 from livectx.daemon.core import Daemon
 from livectx.daemon.review_entries import PROPOSAL, Entry, entries_named, entries_of, still_waiting
+from livectx.errors import LivectxError
 from livectx.project.project import Project
 
 Json = dict[str, Any]
@@ -104,11 +105,17 @@ def _proposals_of(daemon: Daemon, project: Project) -> list[Proposal]:
 
 def _accept(project: Project, proposals: Proposals, chosen: list[Entry]) -> None:
     # The held changes come first, since one of them may be to the file that a proposal is added to.
-    project.accept([entry.id for entry in chosen if entry.reason != PROPOSAL])
-    for entry in chosen:
-        if entry.reason == PROPOSAL:
-            project.read()
-            project.accept_file(str(proposals.accept(project.root, entry.id)))
+    accepted = [change.id for change in project.accept([entry.id for entry in chosen if entry.reason != PROPOSAL])]
+    for entry in (entry for entry in chosen if entry.reason == PROPOSAL):
+        project.read()
+        try:
+            path = proposals.accept(project.root, entry.id)
+        except (LivectxError, OSError) as error:
+            why = f"{entry.origin} cannot be written ({error.strerror})." if isinstance(error, OSError) else error
+            others = f", after {', '.join(accepted)} had been" if accepted else ""
+            raise LivectxError(f"The proposal {entry.id} could not be accepted{others}: {why}") from None
+        project.accept_file(path)
+        accepted.append(entry.id)
 
 
 def _reject(project: Project, proposals: Proposals, chosen: list[Entry]) -> None:
