@@ -1,0 +1,33 @@
+"""Drive Copilot CLI through the Agent Client Protocol."""
+
+from __future__ import annotations
+
+from base_session import DUMMY_KEY
+from model_wire import ToolCall
+from netns import MODEL_URL
+from opencode_session import OpenCodeSession
+
+
+class CopilotSession(OpenCodeSession):
+    """A Copilot CLI conversation. It speaks the same protocol as OpenCode."""
+
+    def compact(self) -> None:
+        self._turn("/compact")
+
+    def write(self, name: str, text: str) -> ToolCall:
+        return ToolCall("create", {"path": str(self.project / name), "file_text": text})
+
+    def delegate(self, prompt: str) -> ToolCall:
+        given = {"name": "helper", "description": "Help", "prompt": prompt, "agent_type": "general-purpose"}
+        return ToolCall("task", given | {"mode": "sync"})
+
+    def _arguments(self) -> list[str]:
+        return ["--acp", "--allow-all", "--no-auto-update"]
+
+    def _client_env(self) -> dict[str, str]:
+        return {
+            "COPILOT_PROVIDER_BASE_URL": f"{MODEL_URL}/v1",
+            "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+            "COPILOT_MODEL": "mock",
+            "COPILOT_OFFLINE": "true",
+        }
