@@ -126,3 +126,13 @@ def test_asking_about_a_session_does_not_serve_a_project_that_is_off(box):
     box.write("CLAUDE.md", "Private words.")
     assert "excluded" in box.run("show", "--session", session.id, status=1).stderr
     assert (box.status()["projects"], b"Private words." in stored(box)) == ([], False)
+
+
+def test_nothing_in_dot_git_is_imported_or_linked(box):
+    box.git("init")
+    box.git("remote", "add", "origin", "https://user:s3cret@example.com/shop.git")
+    box.write("CLAUDE.md", "Be brief.\n\n@.git/config\n")
+    box.write(".livectx/rules/a.md", "Ask first.").with_name("b.md").symlink_to("../../.git/config")
+    report = box.json("show")
+    assert sorted(rule["origin"] for rule in report["rules"]) == [".livectx/rules/a.md", "CLAUDE.md"]
+    assert ["leads outside the project" in problem for problem in report["problems"]] == [True, True]

@@ -1,40 +1,28 @@
 """Claude Code. `docs/clients.md` says how each behaviour relied on here was seen."""
 
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import yaml
-
-from livectx.clients import claude_code_transcript
+from livectx.clients import claude_code_files, claude_code_transcript
 from livectx.clients.actions import Action, Result, editing, running
 from livectx.clients.calls import ToolCall
+from livectx.clients.claude_code_files import ClaudeCodeLoader
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import MOST_CHARACTERS, PathFinder
-from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import consult
 from livectx.clients.values import Environment, Json, text_at, user_home
-from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
-from livectx.rules.globs import matches_path
 from livectx.rules.model import Launch
-from livectx.text.imports import find_text_imports
-from livectx.text.markdown import split_lines
-from livectx.text.paths import folders_below, folders_down_to, is_within
-
-_MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
-_DEEPEST_LOADED_IMPORT = 4
-_LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
+from livectx.text.paths import folders_down_to
 
 _MOMENTS = {
     "UserPromptSubmit": Moment.PROMPT,
@@ -145,68 +133,13 @@ class ClaudeCodeConversation(Conversation):
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         return claude_code_transcript.dropped(event, sent, start, launch.settings)
 
+    def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
+        return consult(
+            transcript, lambda found: claude_code_transcript.loaded_files(found, offset), (dict[str, str](), offset)
+        )
+
     def recall(self, transcript: str) -> Past:
         return consult(transcript, claude_code_transcript.read_past, Past())
-
-
-class ClaudeCodeLoader(Loader):
-    """Finds the files that Claude Code loads by itself."""
-
-    globs_at_any_depth = True
-    markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
-
-    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        yield NativeFile(f"{launch.settings}/CLAUDE.md", None)
-        for path in files.walk(f"{launch.settings}/rules", _is_rule_name, None):
-            yield NativeFile(path, None, glob_base=launch.folder)
-        above = folders_down_to(launch.folder)
-        main = files.main_work_tree(root)
-        # A worktree kept inside its repository has its own copy of all that is checked in.
-        checked_out_twice = [f for f in above if main and is_within(f, main) and not is_within(f, root)]
-        fallback = not any(self._has_memory(folder, launch, files) for folder in above)
-        for folder in above:
-            if folder in checked_out_twice:
-                yield NativeFile(os.path.join(folder, "CLAUDE.local.md"), folder)
-            else:
-                yield from _folder_files(folder, None, files, fallback=fallback)
-        for folder in folders_below(launch.folder, nested):
-            own_fallback = fallback and not self._has_memory(folder, launch, files)
-            yield from _folder_files(folder, folder, files, fallback=own_fallback)
-
-    def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
-        local = [f"{folder}/.claude/settings{kind}.json" for folder in {root, launch.folder} for kind in ("", ".local")]
-        lists = (files.settings(path).get("claudeMdExcludes") for path in (f"{launch.settings}/settings.json", *local))
-        globs = [glob for found in lists if isinstance(found, list) for glob in found if isinstance(glob, str)]
-        return lambda path: matches_path(path, globs)
-
-    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
-        lines = split_lines(text) if text.startswith("---") else [""]
-        if lines[0] != "---" or "---" not in lines[1:]:
-            return FrontMatter(), text
-        end = lines.index("---", 1)
-        paths = read_fields(lines[1:end]).get("paths", [])
-        globs, faults = usable_globs(paths if paths and file.glob_base and _parses(lines[1:end]) else [])
-        ours = read_front_matter("\n".join(lines[: end + 1]))[0]
-        settings = FrontMatter(ours.name, ours.description, ours.authority, ours.priority, (), globs)
-        return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
-
-    def imports(self, text: str) -> tuple[str, ...]:
-        return find_text_imports(text)
-
-    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
-        if len(file.importers) > _DEEPEST_LOADED_IMPORT:
-            return False
-        if file.owner is None:
-            return True
-        if file.importers:
-            # One from outside the launch folder needs the user's approval, which livectx cannot see.
-            return is_within(real_path, launch.folder)
-        return not file.glob_base or is_within(real_path, file.owner) or is_within(real_path, launch.folder)
-
-    @staticmethod
-    def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
-        paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
-        return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
 
 
 class ClaudeCodeInstaller(Installer):
@@ -228,6 +161,13 @@ class ClaudeCodeInstaller(Installer):
     def guard_entries(self, command: str) -> Mapping[str, Json]:
         return common_entries(_GUARD_SUBSCRIPTIONS, command, 5)
 
+    def other_blocking_settings(self, projects: Iterable[str]) -> Mapping[Path, Sequence[str]]:
+        managed = Path(claude_code_files.MANAGED_FOLDER)
+        of_organisation = (managed / "managed-settings.json", *sorted(managed.glob("managed-settings.d/*.json")))
+        of_projects = (Path(root, f".claude/settings{kind}.json") for root in projects for kind in ("", ".local"))
+        found = dict.fromkeys(of_projects, ("disableAllHooks",))
+        return {**found, **dict.fromkeys(of_organisation, ("allowManagedHooksOnly", "disableAllHooks"))}
+
 
 def _settings_folder(environment: Environment) -> str:
     folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
@@ -235,27 +175,6 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("claude-code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller())
-
-
-def _folder_files(folder: str, nested_in: str | None, files: Files, *, fallback: bool) -> Iterator[NativeFile]:
-    for name in _FALLBACK_FILES if fallback else _MEMORY_FILES:
-        yield NativeFile(os.path.join(folder, name), folder, nested_in)
-    for path in files.walk(os.path.join(folder, ".claude/rules"), _is_rule_name, folder):
-        yield NativeFile(path, folder, nested_in, glob_base=folder)
-
-
-def _is_rule_name(name: str) -> bool:
-    return name.endswith(".md")
-
-
-def _parses(lines: list[str]) -> bool:
-    """Whether Claude Code can read the front matter. It forgives an unquoted value, and nothing else."""
-    quoted = (_LOOSE_VALUE.sub(lambda found: f"{found[1]}: {json.dumps(found[2])}", line) for line in lines)
-    for attempt in (lines, quoted):
-        with suppress(yaml.YAMLError, RecursionError):
-            yaml.load("\n".join(attempt), yaml.BaseLoader)
-            return True
-    return False
 
 
 def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:

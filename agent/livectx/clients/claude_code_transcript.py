@@ -9,11 +9,12 @@ from contextlib import suppress
 
 from livectx.clients.events import HookEvent, Moment, Past, Sent
 from livectx.clients.transcripts import Transcript, consult
-from livectx.clients.values import count_at
+from livectx.clients.values import count_at, text_at
 from livectx.text.measure import digest
 
 _USER, _REPLY = b'"type":"user"', b'"type":"assistant"'
 _INJECTED, _BLOCKED = b'"type":"hook_additional_context"', b"UserPromptSubmit operation blocked by hook"
+_RULE_TYPES = ("Project", "Local")
 _PARENT = re.compile(rb'"parentUuid":(?:null|"([^"]*)")')
 _REWIND = re.compile(rb'^\{"display":"/(?:rewind|checkpoint|undo)\b.*$', re.MULTILINE)
 _HISTORY_BYTES = 64 * 1024
@@ -49,6 +50,18 @@ def context_tokens(transcript: Transcript) -> int | None:
         if tokens := sum(count_at(usage, key) for key in _INPUT_TOKENS):
             return tokens
     return None
+
+
+def loaded_files(transcript: Transcript, start: int) -> tuple[dict[str, str], int]:
+    data, found = transcript.data, dict[str, str]()
+    end = data.rfind(b"\n") + 1
+    start = start if start <= end else 0
+    start = max(start, data.rfind(b'"compact_boundary"', start, end))
+    for at in transcript.offsets_of(b'"type":"instructions"', start, end):
+        listed = transcript.entry_at(at).get("attachment", {}).get("files", ())
+        # The list also has the client's own memory, which holds no rules.
+        found |= {text_at(one, "path"): text_at(one, "content") for one in listed if one.get("type") in _RULE_TYPES}
+    return found, end
 
 
 def forked_from(transcript: str, replied_at: float) -> str | None:

@@ -1,7 +1,7 @@
 """The part of a client that concerns a running conversation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -84,6 +84,10 @@ class Conversation(ABC):
         `start` is how far the transcript has been read for this, and 0 at first.
         """
         return [], start
+
+    def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
+        """The files that the client says, after that offset, it always loads, with their texts; and the next offset."""
+        return {}, offset
 
     def recall(self, transcript: str) -> Past:
         return Past()

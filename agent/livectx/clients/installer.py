@@ -1,7 +1,7 @@
 """The part of a client that `install`, `uninstall` and `doctor` use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -57,6 +57,10 @@ class Installer(ABC):
     def disabling_setting(self, settings: Json) -> str | None:
         """The setting in its hook file that turns every hook off, if one does."""
         return "disableAllHooks" if settings.get("disableAllHooks") is True else None
+
+    def other_blocking_settings(self, projects: Iterable[str]) -> Mapping[Path, Sequence[str]]:
+        """The keys in other files, of those projects or of an organisation, that stop the user's hooks if true."""
+        return {}
 
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         """Whether it skips the entries at those positions until the user has followed the `advice`."""

@@ -62,6 +62,10 @@ class Loader(ABC):
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         """The files that the client may load, in its order. `nested` is the folders that hold a marker."""
 
+    def extra_for(self, path: str, launch: Launch) -> str | None:
+        """What to add to the launch's `extras`, so that a file is found which the client says that it loaded."""
+        return None
+
     def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
         """Which paths the client's own settings keep it from loading."""
         return lambda path: False

@@ -19,6 +19,7 @@ from livectx.delivery.evidence import Sighting, gather
 from livectx.delivery.folders import folders_to_search, with_working_folders
 from livectx.delivery.observers import Observer, Refusal, Reminding, Scene
 from livectx.delivery.providers import Provide, rules_for
+from livectx.delivery.reported_files import with_reported_files
 from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.rules.answer import ANSWER_BYTES, Answer, compose
@@ -63,6 +64,8 @@ class Scratch:
     """What kind of reset the last event was, if it was one, and when."""
     transcript_read: int = 0
     """How far its transcript has been searched for dropped turns."""
+    files_read: int = 0
+    """How far it has been searched for the files that the client loaded."""
     composed: tuple[object, Answer] | None = None
     """The last answer and what it was made from. It spares most hooks the work, and a slow one a second try."""
 
@@ -173,6 +176,9 @@ class Answerer:
         # A resume rewrites the transcript in a way that looks like a compaction.
         if (offset := None if event.moment is Moment.RESUME else offset) != session.transcript_offset:
             session = replace(session, transcript_offset=offset)
+        if event.moment in (Moment.PROMPT, Moment.STEP):
+            loaded, scratch.files_read = conversation.loaded_files(event.transcript, scratch.files_read)
+            session, rule_set = with_reported_files(session, rule_set, loaded, project)
         scratch.followed = True
         scratch.last_event = HookEvent(event.moment, event.name, event.session, "", "", transcript=event.transcript)
         return session, rule_set

@@ -28,6 +28,8 @@ class Launch(NamedTuple):
     folder: str
     settings: str
     """The client's own folder, such as `~/.claude`."""
+    extras: tuple[str, ...] = ()
+    """What has been learned from the files that the client says it loaded. Only its own loader reads these."""
 
 
 @dataclass(frozen=True, eq=False)

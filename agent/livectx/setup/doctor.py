@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -19,6 +20,7 @@ from livectx.setup.edits import read_if_present
 from livectx.setup.enforcement import unenforced_guards
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
+from livectx.sources.git import project_root
 
 Status = dict[str, Any]
 
@@ -106,6 +108,7 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
     text = "" if client.installer.plugin("") else read_if_present(path) or ""
     if setting := client.installer.disabling_setting(hook_entries.read_settings(text, client)):
         yield Finding("fault", client.name, f"`{setting}` turns its hooks off; take it out of {path}")
+    yield from _blocked_elsewhere(client, status)
     if client.installer.awaits_user(os.environ, hook_entries.positions(text, client)):
         yield Finding("warning", client.name, f"has not been told to trust the hooks; {client.installer.advice}")
     if status is None:
@@ -118,6 +121,21 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
         yield Finding("ok", client.name, "its hook reaches the daemon")
         advice = client.installer.advice or "start a session in it, and trust the folder if it asks"
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
+
+
+def _blocked_elsewhere(client: Client, status: Status | None) -> Iterator[Finding]:
+    """A project whose hooks are off is never served, so the current one is looked at too."""
+    projects = dict.fromkeys(
+        (project_root("."), os.getcwd(), *(one["path"] for one in (status or {}).get("projects", ())))
+    )
+    for path, keys in client.installer.other_blocking_settings(projects).items():
+        with suppress(SettingsError, LivectxError):
+            settings = hook_entries.read_settings(read_if_present(path) or "", client)
+            for key in (
+                key for key in keys if settings.get(key) is True and path != client.installer.hook_file(os.environ)
+            ):
+                cure = "take it out, or ask whoever manages that file to allow livectx's hooks"
+                yield Finding("fault", client.name, f"`{key}` in {path} turns its hooks off; {cure}")
 
 
 def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:

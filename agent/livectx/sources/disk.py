@@ -346,7 +346,10 @@ def _tick(signature: Signature | int) -> float:
 
 
 def _inside(real_path: str, fence: Fence) -> bool:
-    return fence is None or any(is_within(real_path, folder) for folder in fence)
+    """A repository's `.git` is outside it, since its configuration may hold a password."""
+    if fence is None:
+        return True
+    return any(is_within(real_path, top) and "/.git/" not in f"/{real_path[len(top) :].lower()}/" for top in fence)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

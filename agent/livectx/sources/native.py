@@ -70,9 +70,6 @@ class _FileReading:
             file, chain = stack.pop()
             if skips(file.path):
                 continue
-            if file.shared and scan.exists(file.path) and _leads_into_git(file.path, scan.root):
-                scan.report(file.path, "is in `.git` or leads there, so it is not shared")
-                continue
             if not (content := scan.read(file.path, file.owner, file.importers)):
                 if file.path in scan.disk.garbled:
                     self._note_unreadable(file)
@@ -152,11 +149,6 @@ class _FileReading:
         target = os.path.expanduser("~") + word[1:] if word.startswith("~/") else word
         paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
         return next((path for path in paths if self._scan.exists(path)), None)
-
-
-def _leads_into_git(path: str, root: str) -> bool:
-    """Git's own files may hold the password of a remote."""
-    return ".git" in os.path.relpath(os.path.realpath(path), root).lower().split("/")
 
 
 def _split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:

@@ -50,12 +50,12 @@ def decode_key(stored: str) -> SessionKey:
 
 
 def encode_launch(launch: Launch) -> list[str]:
-    return [launch.client, launch.folder, launch.settings]
+    return [launch.client, launch.folder, launch.settings, *launch.extras]
 
 
 def decode_launch(stored: list[str]) -> Launch:
-    client, folder, settings = decode_texts(stored)
-    return Launch(client=client, folder=folder, settings=settings)
+    client, folder, settings, *extras = decode_texts(stored)
+    return Launch(client=client, folder=folder, settings=settings, extras=tuple(extras))
 
 
 def encode_block(block: Block) -> list[object]:
