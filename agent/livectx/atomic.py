@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _UNCHANGED_SECONDS = 0.1
@@ -86,8 +86,15 @@ def _temporary_file(path: Path, data: bytes, mode: int, root: str | None) -> Ite
             file.flush()
             os.fsync(file.fileno())
         yield draft
+    except OSError as error:
+        # The user knows nothing of the temporary file.
+        if error.filename is None or os.fspath(error.filename) == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        # On a read-only file system this fails even though there is no such file.
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _is_open_for_writing(path: Path, closed_neighbour: Path) -> bool:

@@ -5,17 +5,20 @@ import shutil
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from livectx import lock
-from livectx.cli.options import check_client, complete_client, short_path
+from livectx.cli.options import check_client, complete_client, counted, short_path
 from livectx.cli.start_stop import start_daemon, stop_daemon
 from livectx.errors import LivectxError
 from livectx.home import Home
 
 if TYPE_CHECKING:
+    from livectx.setup.edits import Edit
+    from livectx.setup.hooks import ClientFile
     from livectx.setup.service import Service
 
 _clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", shell_complete=complete_client)
@@ -35,46 +38,43 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     from livectx.clients import CLIENTS
     from livectx.config import load_config
     from livectx.setup.doctor import is_present
-    from livectx.setup.edits import Edit, carry_out
-    from livectx.setup.hooks import plan_install
+    from livectx.setup.edits import Edit, Obstacles, carry_out
+    from livectx.setup.hooks import files_of, plan_install
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    named = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)]
+    named = [CLIENTS[name] for name in dict.fromkeys(map(check_client, names))]
     clients = named or list(filter(is_present, CLIENTS.values()))
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
-    # Planned here too, so that a file which must be refused is found before anything is said or made.
-    edits, service, service_edits = plan_install(home, clients), login_service(home), list[Edit]()
+    service, service_edits = login_service(home), list[Edit]()
     if not no_service:
         load_config(home)
-        service_edits.append(unit := service.edit(present=True))
-        if unit.before and unit.changes:
-            copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
-            service_edits.insert(0, Edit(copy, None, unit.before))
-            click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
+        service_edits = _service_edits(service)
+
+    def plan(obstacles: Obstacles) -> list[Edit]:
+        return [*plan_install(home, clients, obstacles), *(edit.checked(obstacles) for edit in service_edits)]
+
     if dry_run:
-        edits += service_edits
-        click.echo("\n".join(e.diff() for e in edits if e.changes and e.path != home.installed) or "Nothing to change.")
+        _preview(plan({}), home)
         return
     home.create()
-    changed = carry_out(lambda: [*plan_install(home, clients), *service_edits])
-    left = []
+    changed, blocked = carry_out(plan)
+    blocked_paths, left = {edit.path for edit in blocked}, []
     for client in clients:
-        path = client.installer.hook_file(os.environ)
-        paths = dict.fromkeys((path, client.installer.mcp_place(os.environ, "").path))
-        state = "already in" if changed.isdisjoint(paths) else "added to"
-        click.echo(f"{client.name}: hooks and MCP server {state} {' and '.join(short_path(str(p)) for p in paths)}")
-        if client.installer.advice and path in changed:
+        if files := [file for file in files_of(client, home) if file.path not in blocked_paths]:
+            click.echo(f"{client.name}: {_what_is_where(files, changed)}")
+        if client.installer.advice and client.installer.hook_file(os.environ) in changed | blocked_paths:
             left.append(f"{client.name}: {client.installer.advice}.")
     if home != Home.default():
         left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")
-    if not no_service:
+    if not no_service and service.path not in blocked_paths:
         left += _start_service(home, service, rewritten=service.path in changed)
     elif lock.holder(home) is None:
         left.append("Start the daemon with `livectx start`.")
     if left:
         click.echo("\nLeft for you:\n" + "\n".join(f"  {step}" for step in left))
+    _fail_if_any(blocked)
 
 
 @click.command()
@@ -96,21 +96,25 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[check_client(name)] for name in dict.fromkeys(names)]
+    clients = [CLIENTS[name] for name in dict.fromkeys(map(check_client, names))]
     # Without the home, no client's hook would have anything to run.
     clients = clients if clients and not purge else list(CLIENTS.values())
     if purge and not yes and sys.stdin and sys.stdin.isatty():
         _confirm_purge(home)
-    changed = carry_out(lambda: plan_uninstall(home, clients))
+    changed, blocked = carry_out(lambda obstacles: plan_uninstall(home, clients, obstacles))
     removed = [f"Removed livectx from {short_path(str(path))}" for path in sorted(changed - {home.installed})]
-    click.echo("\n".join(removed) or "There were no hooks to remove.")
+    click.echo("\n".join(removed) or ("No hooks were removed." if blocked else "There were no hooks to remove."))
     if names and not purge:
+        _fail_if_any(blocked)
         return
     if (service := login_service(home)).is_installed():
         if service.has_manager():
             service.disable()
-        carry_out(lambda: [service.edit(present=False)._replace(made_folder=str(service.path.parent.parent))])
-        click.echo(f"Removed {short_path(str(service.path))}")
+        unit = service.edit(present=False)._replace(made_folder=str(service.path.parent.parent), by_hand="Delete it.")
+        if kept := carry_out(lambda obstacles: [unit.checked(obstacles)]).left:
+            blocked += kept
+        else:
+            click.echo(f"Removed {short_path(str(service.path))}")
     stop_daemon(home)
     for script in (home.launcher, home.program):
         script.unlink(missing_ok=True)
@@ -118,6 +122,40 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
         _purge(home)
     elif home.path.exists():
         click.echo(f"Your rules and data are still in {short_path(str(home.path))}; --purge deletes them.")
+    _fail_if_any(blocked)
+
+
+def _service_edits(service: "Service") -> list["Edit"]:
+    from livectx.setup.edits import Edit
+
+    unit = service.edit(present=True)
+    unit = unit._replace(by_hand=f"Make this its whole text:\n{unit.after}").checked({})
+    if not (unit.before and unit.changes):
+        return [unit]
+    copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
+    click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
+    return [Edit(copy, None, unit.before), unit]
+
+
+def _preview(edits: list["Edit"], home: Home) -> None:
+    blocked = [edit for edit in edits if edit.obstacle]
+    diffs = "\n".join(edit.diff() for edit in edits if edit.changes and edit.path != home.installed)
+    click.echo(diffs or ("Nothing can be changed." if blocked else "Nothing to change."))
+    _fail_if_any(blocked)
+
+
+def _what_is_where(files: list["ClientFile"], changed: set[Path]) -> str:
+    parts = {"hooks": any(file.has_hooks for file in files), "MCP server": any(file.place for file in files)}
+    state = "added to" if any(file.path in changed for file in files) else "already in"
+    where = " and ".join(short_path(str(file.path)) for file in files)
+    return f"{' and '.join(part for part in parts if parts[part])} {state} {where}"
+
+
+def _fail_if_any(blocked: list["Edit"]) -> None:
+    """End with an error that names each file that cannot be edited, and says what to do by hand."""
+    if blocked:
+        parts = (f"{edit.path} {edit.obstacle}. It is left as it is.\n{edit.by_hand.strip()}" for edit in blocked)
+        raise LivectxError("\n\n".join((f"\n{counted(len(blocked), 'file')} must be edited by hand.", *parts)))
 
 
 def _start_service(home: Home, service: "Service", *, rewritten: bool) -> list[str]:

@@ -87,8 +87,10 @@ def complete_client(context: click.Context, parameter: click.Parameter, start: s
 
 
 def check_client(name: str) -> str:
+    """Return a client's name, given that or the command that starts it, such as `claude`."""
     from livectx.clients import CLIENTS
 
-    if name not in CLIENTS:
+    names = {client.installer.program: own for own, client in CLIENTS.items()} | {own: own for own in CLIENTS}
+    if name not in names:
         raise click.UsageError(f"{name!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
-    return name
+    return names[name]

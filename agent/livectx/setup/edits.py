@@ -3,7 +3,7 @@
 import difflib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,18 @@ from livectx.errors import LivectxError
 _LONGEST_WAIT_SECONDS = 3
 _PAUSE_SECONDS = 0.02
 _ABANDONED_SECONDS = 10
-_BUSY = "{} is being written by another program, and was left as it is; close that program and run this again."
+_BUSY = "is being written by another program; close that program and run this again"
+
+Obstacles = Mapping[Path, str]
+"""The files that have turned out not to be writable, each with words that complete "the file ..."."""
+
+
+class UnreadableError(LivectxError):
+    """A file is not text that can be edited."""
+
+    def __init__(self, path: Path, obstacle: str) -> None:
+        super().__init__(f"{path} {obstacle}; mend or move it, and try again.")
+        self.obstacle = obstacle
 
 
 class Edit(NamedTuple):
@@ -27,10 +38,19 @@ class Edit(NamedTuple):
     executable: bool = False
     made_folder: str | None = None
     """The outermost folder that was made for the file, and goes with it if nothing else is in it."""
+    by_hand: str = ""
+    """What the user can do in its place. An edit without this is one that the others depend on."""
+    obstacle: str = ""
+    """Why the file is left as it is. It completes "the file ..."."""
 
     @property
     def changes(self) -> bool:
         return self.before != self.after
+
+    def checked(self, obstacles: Obstacles) -> "Edit":
+        """Return this edit, or if the file cannot be written, one that changes nothing and says why."""
+        obstacle = self.changes and (obstacles.get(self.path) or _read_only_obstacle(self.path))
+        return self._replace(after=self.before, obstacle=obstacle) if obstacle else self
 
     def diff(self) -> str:
         before, after = (self.before or "").splitlines(), (self.after or "").splitlines()
@@ -53,42 +73,67 @@ class Edit(NamedTuple):
                     folder.rmdir()
 
 
-def carry_out(plan: Callable[[], list[Edit]]) -> set[Path]:
-    """Make the planned edits, and return the files that they changed.
+class Outcome(NamedTuple):
+    """What came of some edits."""
+
+    changed: set[Path]
+    left: list[Edit]
+    """Those that have an obstacle."""
+
+
+def carry_out(plan: Callable[[Obstacles], list[Edit]]) -> Outcome:
+    """Make the planned edits. A file that cannot be written does not keep the others from being edited.
 
     A running client may write its settings at any moment. Then the edits are planned again, from what it wrote.
     """
-    made: list[Edit] = []
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    with _holding_client_locks([edit.path for edit in plan() if edit.changes]):
-        while busy := _apply_until_busy(plan(), made):
-            if time.monotonic() > deadline:
-                raise LivectxError(_BUSY.format(busy))
-            time.sleep(_PAUSE_SECONDS)
+    made, obstacles, deadlines = list[Edit](), dict[Path, str](), dict[Path, float]()
+    with _holding_client_locks([edit.path for edit in plan({}) if edit.changes], obstacles):
+        while failure := _apply_until_failure(edits := plan(obstacles), made):
+            edit, error = failure
+            is_busy = isinstance(error, InUseError)
+            if is_busy and time.monotonic() < deadlines.setdefault(edit.path, time.monotonic() + _LONGEST_WAIT_SECONDS):
+                time.sleep(_PAUSE_SECONDS)
+                continue
+            obstacle = _BUSY if is_busy else f"cannot be written ({error.strerror})"
+            if not edit.by_hand or edit.path in obstacles:
+                raise LivectxError(f"{edit.path} {obstacle}.")
+            obstacles[edit.path] = obstacle
     for edit in made:
         edit.remove_made_folders()
-    return {edit.path for edit in made}
+    return Outcome({edit.path for edit in made}, [edit for edit in edits if edit.obstacle])
 
 
-def _apply_until_busy(edits: list[Edit], made: list[Edit]) -> Path | None:
-    """Adds each edit that changed a file to `made`. Returns the file that another program is writing, if any."""
+def _apply_until_failure(edits: list[Edit], made: list[Edit]) -> tuple[Edit, OSError] | None:
+    """Adds each edit that changed a file to `made`."""
     for edit in edits:
         try:
             edit.apply()
-        except InUseError:
-            return edit.path
+        except OSError as error:
+            return edit, error
         if edit.changes:
             made.append(edit)
     return None
 
 
+def _read_only_obstacle(path: Path) -> str | None:
+    """A file is replaced and not written in place, so what counts is the folder that it really is in."""
+    real = Path(os.path.realpath(path))
+    folder = next(folder for folder in real.parents if os.path.exists(folder))
+    if os.access(folder, os.W_OK | os.X_OK):
+        return None
+    return f"{'is a link into' if path.is_symlink() else 'belongs in'} the read-only folder {folder}"
+
+
 @contextmanager
-def _holding_client_locks(paths: list[Path]) -> Iterator[None]:
+def _holding_client_locks(paths: list[Path], obstacles: dict[Path, str]) -> Iterator[None]:
     """Claude Code makes a folder `.claude.json.lock`, reads and writes that file, and removes the folder."""
     with ExitStack() as stack:
         for path in paths:
-            if path.name == ".claude.json" and _take_lock(path, lock := path.with_name(f"{path.name}.lock")):
-                stack.callback(_release_lock, lock)
+            try:
+                if path.name == ".claude.json" and _take_lock(path, lock := path.with_name(f"{path.name}.lock")):
+                    stack.callback(_release_lock, lock)
+            except InUseError:
+                obstacles[path] = _BUSY
         yield
 
 
@@ -107,7 +152,7 @@ def _take_lock(path: Path, lock: Path) -> bool:
             return False
         else:
             return True
-    raise LivectxError(_BUSY.format(path))
+    raise InUseError(path)
 
 
 def _release_lock(lock: Path) -> None:
@@ -117,10 +162,10 @@ def _release_lock(lock: Path) -> None:
 
 def read_if_present(path: Path) -> str | None:
     if path.exists() and not path.is_file():
-        raise LivectxError(f"{path} is not a regular file, so nothing was changed; move it away and try again.")
+        raise UnreadableError(path, "is not a regular file")
     try:
         return path.read_bytes().decode()
     except FileNotFoundError:
         return None
     except UnicodeDecodeError:
-        raise LivectxError(f"{path} is not UTF-8, so nothing was changed; save it as UTF-8 and try again.") from None
+        raise UnreadableError(path, "is not UTF-8") from None

@@ -4,17 +4,16 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from livectx import hook
 from livectx.clients.client import Client
-from livectx.errors import LivectxError
+from livectx.clients.installer import McpPlace
 from livectx.home import Home, read_versioned
 from livectx.setup import hook_entries, mcp_entries
-from livectx.setup.edits import Edit, read_if_present
+from livectx.setup.edits import Edit, Obstacles, UnreadableError, read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.text.json_text import is_blank
 
@@ -35,55 +34,108 @@ def program_text(home: Home) -> str:
     return f'#!/bin/sh\nLIVECTX_HOME={shlex.quote(str(home.path))} exec {command} "$@"\n'
 
 
-def plan_install(home: Home, clients: Sequence[Client]) -> list[Edit]:
-    notes, edits = _read_notes(home), dict[Path, Edit]()
-    for client in clients:
-        path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
-        with _editing(edits, path) as edit:
-            if not is_installed(client):
-                notes[str(path)] = _note(path, edit.before) | _hooks_note(edit.before, client)
-            edits[path] = edit._replace(after=_with_hooks(edit.after, client))
-        with _editing(edits, place.path) as edit:
-            present = mcp_entries.servers(edit.before or "", place)
-            if mcp_entries.NAME not in (present or {}):
-                known = notes.get(str(path), {}) if place.path == path else _note(place.path, edit.before)
-                notes[str(place.path)] = known | {"keep_section": present is not None}
-            start = "{}\n" if edit.after is None and place.path.suffix != ".toml" else edit.after or ""
-            edits[place.path] = edit._replace(after=mcp_entries.add_server(start, place))
+class ClientFile(NamedTuple):
+    """One file of a client's that livectx edits. It holds the hooks, the MCP entry, or both."""
+
+    client: Client
+    path: Path
+    has_hooks: bool
+    place: McpPlace | None
+
+
+def files_of(client: Client, home: Home) -> list[ClientFile]:
+    path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
+    if place is None or place.path == path:
+        return [ClientFile(client, path, True, place)]
+    return [ClientFile(client, path, True, None), ClientFile(client, place.path, False, place)]
+
+
+def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[Edit]:
+    notes, edits = _read_notes(home), list[Edit]()
+    for file in (file for client in clients for file in files_of(client, home)):
+        by_hand = _text_to_add(file)
+        try:
+            before = read_if_present(file.path)
+            edit = Edit(file.path, before, _installed(file, before), by_hand=by_hand).checked(obstacles)
+            if edit.changes and (note := _install_note(file, before, notes.get(str(file.path), {}))) is not None:
+                notes[str(file.path)] = note
+        except (SettingsError, UnreadableError, OSError) as error:
+            if file.place and isinstance(error, mcp_entries.InlineServersError):
+                by_hand = f"Add this inside those braces:\n{mcp_entries.inline_entry(file.place)}"
+            edit = _left(file, error, by_hand)
+        edits.append(edit)
     scripts = {home.launcher: launcher_text(), home.program: program_text(home)}
     launchers = (Edit(path, read_if_present(path), text, executable=True) for path, text in scripts.items())
-    return [*launchers, _notes_edit(home, notes), *edits.values()]
+    return [*launchers, _notes_edit(home, notes), *edits]
 
 
-def plan_uninstall(home: Home, clients: Sequence[Client]) -> list[Edit]:
+def plan_uninstall(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[Edit]:
+    notes, edits = _read_notes(home), list[Edit]()
+    for file in (file for client in clients for file in files_of(client, home)):
+        note, by_hand = notes.get(str(file.path), {}), _text_to_remove(file)
+        try:
+            before = read_if_present(file.path)
+            after = _uninstalled(file, before, note)
+            edit = Edit(file.path, before, after, made_folder=note.get("folder"), by_hand=by_hand).checked(obstacles)
+        except (SettingsError, UnreadableError, OSError) as error:
+            edit = _left(file, error, by_hand)
+        if not edit.obstacle:
+            notes.pop(str(file.path), None)
+        edits.append(edit)
+    return [*edits, _notes_edit(home, notes)]
+
+
+def _installed(file: ClientFile, text: str | None) -> str | None:
+    if file.has_hooks:
+        text = _with_hooks(text, file.client)
+    if file.place:
+        start = "{}\n" if text is None and file.path.suffix != ".toml" else text or ""
+        text = mcp_entries.add_server(start, file.place)
+    return text
+
+
+def _uninstalled(file: ClientFile, before: str | None, note: dict[str, Any]) -> str | None:
     """A file that has nothing of livectx's is not even parsed, so that a broken one is not in the way."""
-    notes, edits = _read_notes(home), dict[Path, Edit]()
-    for client in clients:
-        path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
-        with _editing(edits, place.path) as edit:
-            if edit.after and '/bin/livectx"' in edit.after:
-                keep = notes.get(str(place.path), {}).get("keep_section", False)
-                edits[place.path] = edit._replace(after=mcp_entries.remove_server(edit.after, place, keep_section=keep))
-        with _editing(edits, path) as edit:
-            if edit.after and f'/bin/hook\\" {client.name} ' in edit.after.replace("\\/", "/"):
-                edits[path] = edit._replace(after=_without_hooks(edit.after, client, notes.get(str(path), {})))
-        for own in dict.fromkeys((place.path, path)):
-            note = notes.pop(str(own), {})
-            if own in edits:
-                emptied = "was" in note and (edits[own].after or "").strip() in ("", "{}")
-                after = note["was"] if emptied else edits[own].after
-                edits[own] = edits[own]._replace(after=after, made_folder=note.get("folder"))
-    return [*edits.values(), _notes_edit(home, notes)]
+    text = before
+    if file.place and text and '/bin/livectx"' in text:
+        text = mcp_entries.remove_server(text, file.place, keep_section=note.get("keep_section", False))
+    if file.has_hooks and text and f'/bin/hook\\" {file.client.name} ' in text.replace("\\/", "/"):
+        text = _without_hooks(text, file.client, note)
+    is_emptied = text != before and "was" in note and (text or "").strip() in ("", "{}")
+    return note["was"] if is_emptied else text
 
 
-@contextmanager
-def _editing(edits: dict[Path, Edit], path: Path) -> Iterator[Edit]:
-    """The edit to a file so far. Hooks and the MCP entry may share one."""
-    text = read_if_present(path)
-    try:
-        yield edits.get(path) or Edit(path, text, text)
-    except SettingsError as error:
-        raise LivectxError(f"{path} {error}, so nothing was changed; mend or move it, and try again.") from None
+def _install_note(file: ClientFile, before: str | None, known: dict[str, Any]) -> dict[str, Any] | None:
+    """Return None if the file has livectx's entries already, so that what was noted before them stays."""
+    note = None
+    if file.has_hooks and not is_installed(file.client):
+        note = known = _note(file.path, before) | _hooks_note(before, file.client)
+    if file.place and mcp_entries.NAME not in ((present := mcp_entries.servers(before or "", file.place)) or {}):
+        note = (known if file.has_hooks else _note(file.path, before)) | {"keep_section": present is not None}
+    return note
+
+
+def _text_to_add(file: ClientFile) -> str:
+    is_plugin = file.has_hooks and file.client.installer.plugin("")
+    lead = "Make this its whole text:" if is_plugin else "Merge this into it, without repeating what it has already:"
+    return f"{lead}\n{(_installed(file, None) or '').strip()}"
+
+
+def _text_to_remove(file: ClientFile) -> str:
+    steps = [f"Remove the entry `{mcp_entries.NAME}` from its `{file.place.section}`."] if file.place else []
+    if file.has_hooks and file.client.installer.plugin(""):
+        steps.append("Delete it.")
+    elif file.has_hooks:
+        steps.append(f"Remove each hook whose command is:\n{json.dumps(hook_command(file.client))}")
+    return " ".join(steps)
+
+
+def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by_hand: str) -> Edit:
+    if isinstance(error, OSError):
+        obstacle = f"cannot be read ({error.strerror})"
+    else:
+        obstacle = error.obstacle if isinstance(error, UnreadableError) else str(error)
+    return Edit(file.path, None, None, by_hand=by_hand, obstacle=obstacle)
 
 
 def is_installed(client: Client) -> bool:

@@ -12,6 +12,10 @@ from livectx.text import json_text
 NAME = "livectx"
 
 
+class InlineServersError(SettingsError):
+    """A TOML file has its servers inside braces, to which no table can be added."""
+
+
 def servers(text: str, place: McpPlace) -> dict[str, Any] | None:
     """The client's servers, or None if it has no such section."""
     try:
@@ -46,7 +50,7 @@ def add_server(text: str, place: McpPlace) -> str:
         try:
             servers(added, place)
         except SettingsError:
-            raise SettingsError(f"has `{place.section}` in a form that no table can be added to") from None
+            raise InlineServersError(f"has `{place.section}` inside braces, where no table can be added") from None
         return added
     text = json_text.as_object(text)
     if present is None:
@@ -75,11 +79,14 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
     return text.removesuffix(body) + tomlkit.dumps(document)
 
 
+def inline_entry(place: McpPlace) -> str:
+    """The entry as it is written inside TOML's braces."""
+    return f"{NAME} = {{ {', '.join(_toml_settings(place))} }}"
+
+
 def _toml_table(text: str, place: McpPlace) -> str:
-    lines = [
-        "",
-        f"[{place.section}.{NAME}]",
-        *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in place.entry.items()),
-        "",
-    ]
-    return ("\r\n" if "\r\n" in text else "\n").join(lines)
+    return ("\r\n" if "\r\n" in text else "\n").join(["", f"[{place.section}.{NAME}]", *_toml_settings(place), ""])
+
+
+def _toml_settings(place: McpPlace) -> list[str]:
+    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in place.entry.items()]

@@ -44,13 +44,13 @@ def test_what_a_client_writes_after_the_edits_were_planned_is_kept(box):
     path, home = box.write(box.user / ".claude.json", '{"starts": 0}'), Home(box.home)
     writes = ['{"starts": 3}', '{"starts": 2}', '{"starts": 1}']
 
-    def plan():
-        edits = plan_install(home, [CLIENTS["claude-code"]])
+    def plan(obstacles):
+        edits = plan_install(home, [CLIENTS["claude-code"]], obstacles)
         if writes:
             path.write_text(writes.pop())
         return edits
 
-    assert path in carry_out(plan)
+    assert path in carry_out(plan).changed
     assert (json.loads(path.read_text())["starts"], "livectx" in path.read_text()) == (3, True)
     box.run("uninstall")
     assert (path.read_text(), list(box.user.glob(".claude*"))) == ('{"starts": 3}', [path])
