@@ -18,7 +18,7 @@ STANDALONE_SECONDS = 3.4
 MOST_PAYLOAD_BYTES = 32 * 1024 * 1024
 FORWARDED_VARIABLES = (
     b"HOME XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CLAUDE_PROJECT_DIR CLAUDE_CODE_ENTRYPOINT "
-    b"CODEX_HOME GEMINI_CLI_HOME COPILOT_HOME"
+    b"CODEX_HOME GEMINI_CLI_HOME COPILOT_HOME COPILOT_CLI"
 ).split()
 
 _CONFIRM_SECONDS = 0.3
@@ -34,7 +34,6 @@ _START_EVENTS = {
     b"codex": b'"SessionStart" "SubagentStart"',
     b"opencode": b'"event":"start" "event":"compacted"',
     b"cursor": b'"sessionStart"',
-    b"copilot": b'"source":',
 }
 _DOWN = (
     b"livectx: the daemon is not running, so rules and their changes are not being delivered, "
@@ -108,12 +107,30 @@ def _run(client: bytes, deadline: float) -> None:
 def _tell_once(home: bytes, payload: bytes, message: bytes) -> None:
     """The user is not told again until the daemon has answered a hook."""
     _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
-    visible = b'"cursor_version"' not in payload and any(word in payload for word in _VISIBLE_EVENTS.split())
+    # Cursor and Copilot CLI show no message, even from those of Claude Code's hooks that they run.
+    is_copilot = b'"timestamp"' in payload and (b"COPILOT_CLI" in posix.environ or sys.argv[1] == "copilot")
+    is_hidden = is_copilot or b'"cursor_version"' in payload
+    visible = not is_hidden and any(word in payload for word in _VISIBLE_EVENTS.split())
     if visible and _mark(home, b"/data", b"outage"):
         _tell_user(message)
 
 
+def _is_copilot_start(home: bytes, payload: bytes) -> bool:
+    """Its rules go with the first prompt of a session or subagent, and the first after a resume or a compaction."""
+    if b'"toolName"' in payload:
+        return False
+    name = b"".join(payload.partition(b'"sessionId"')[2].split(b'"', 2)[1:2])[:100].hex().encode()
+    try:
+        if b'"source"' in payload or b'"trigger"' in payload:
+            posix.unlink(home + b"/data/prompted/" + name)
+        return b'"prompt"' in payload and _mark(home, b"/data/prompted", name)
+    except OSError:
+        return b'"prompt"' in payload
+
+
 def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
+    if client == b"copilot":
+        return _is_copilot_start(home, payload)
     if client != b"gemini-cli":
         return any(word in payload for word in _START_EVENTS.get(client, b"").split())
     session = payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2]

@@ -17,8 +17,8 @@ class CopilotSession(OpenCodeSession):
     def write(self, name: str, text: str) -> ToolCall:
         return ToolCall("create", {"path": str(self.project / name), "file_text": text})
 
-    def delegate(self, prompt: str) -> ToolCall:
-        given = {"name": "helper", "description": "Help", "prompt": prompt, "agent_type": "general-purpose"}
+    def delegate(self, prompt: str, agent_type: str = "general-purpose") -> ToolCall:
+        given = {"name": "helper", "description": "Help", "prompt": prompt, "agent_type": agent_type}
         return ToolCall("task", given | {"mode": "sync"})
 
     def _arguments(self) -> list[str]:

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A tool the model asks for. Only the Responses API has namespaces, and tools whose input is plain text."""
+    """A tool the model asks for. Only the Responses API has namespaces, and only OpenAI's take plain text as input."""
 
     name: str
     input: Json | str
@@ -101,7 +101,10 @@ def openai_chat(reply: Reply, request: Json, tokens: int) -> list[Json]:
                 "index": index,
                 "id": _new_id("call"),
                 "type": "function",
-                "function": {"name": call.name, "arguments": json.dumps(call.input)},
+                "function": {
+                    "name": call.name,
+                    "arguments": call.input if isinstance(call.input, str) else json.dumps(call.input),
+                },
             }
             for index, call in enumerate(reply)
         ]

@@ -77,7 +77,7 @@ class ClaudeCodeConversation(Conversation):
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # Cursor and Copilot may run Claude Code's hooks too, and have their own.
         foreign = "cursor_version" in payload or (
-            "timestamp" in payload and "CLAUDE_CODE_ENTRYPOINT" not in environment
+            "timestamp" in payload and ("COPILOT_CLI" in environment or "CLAUDE_CODE_ENTRYPOINT" not in environment)
         )
         if foreign or (event := common_event(payload, _MOMENTS, environment.get("CLAUDE_PROJECT_DIR", ""))) is None:
             return None

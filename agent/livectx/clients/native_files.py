@@ -55,6 +55,8 @@ class Loader(ABC):
     markers: ClassVar[tuple[str, ...]]
     """The names by which a folder may hold native files."""
     globs_at_any_depth: ClassVar[bool] = False
+    loads_scoped: ClassVar[bool] = True
+    """Whether it can be counted on to load a nested file, or one with globs, when a tool opens a path in its scope."""
     native_cap: ClassVar[int | None] = None
     """The bytes after which it cuts a project's files off."""
 

@@ -69,7 +69,7 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
             yield rule, "its `clients` leave this one out"
         elif rule.scope is None:
             yield rule, None
-        elif mirror := mirrors.get(rule.origin):
+        elif (mirror := mirrors.get(rule.origin)) and mirror.self_loaded:
             # The client decides when that loads, and sending it sooner would make it arrive twice.
             yield rule, None if mirror.scope is None or rule.origin in session.context.ledger else _UNTOUCHED
         else:

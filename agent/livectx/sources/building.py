@@ -92,8 +92,7 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
         scope=loading.scope,
         scope_words=copy.scope_words,
         mirror=True,
-        # Copilot's documentation does not say that it loads a file without `applyTo`.
-        self_loaded=loading.self_loaded and not (source.on_request and loading.client == "copilot"),
+        self_loaded=loading.self_loaded,
         live=loading.live,
     )
 

@@ -115,8 +115,9 @@ class _FileReading:
         folder = file.glob_base if settings.globs else file.nested_in
         scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
         words = describe_scope(scan.shown(folder), settings.globs) if folder else ""
+        is_loaded = self_loaded and (scope is None or loader.loads_scoped)
         loading = Loading(
-            client, scope, words, bool(file.importers), self_loaded, file.live, content.current, file.shared
+            client, scope, words, bool(file.importers), is_loaded, file.live, content.current, file.shared
         )
         rule = None
         if text.strip() or not copies:

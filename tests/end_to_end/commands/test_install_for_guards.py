@@ -14,6 +14,7 @@ NEW_EVENTS = {
     "claude-code": ["PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"],
     "codex": ["PreToolUse", "Stop"],
     "gemini-cli": ["BeforeTool", "AfterAgent"],
+    "copilot": ["preToolUse", "postToolUseFailure", "agentStop"],
 }
 GUARDED = [*NEW_EVENTS, "opencode"]
 RULES = 'No. <!-- livectx: deny run "touch a" -->\n\nMind. <!-- livectx: remind run "touch b" -->\n'

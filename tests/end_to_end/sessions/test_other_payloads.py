@@ -1,4 +1,4 @@
-"""Codex and Gemini CLI by their recorded payloads, and Cursor and Copilot by their published formats."""
+"""Codex and Gemini CLI by their recorded payloads, and Cursor by its published format."""
 
 import json
 
@@ -137,50 +137,3 @@ def test_cursor(box):
     assert send("preCompact") == {}
     assert "Ask first." in send("postToolUse")["additional_context"]
     assert [session["client"] for session in box.status()["sessions"]] == ["cursor"]
-
-
-def test_copilot(box):
-    own = box.write(".github/copilot-instructions.md", "Use tabs.")
-    box.write(".livectx/rules/python.md", "---\napplyTo: '**/*.py'\n---\nAnnotate.")
-
-    def send(**fields):
-        reply = box.hook({"sessionId": "c", "timestamp": 1, "cwd": str(box.project)} | fields, "copilot")
-        assert reply.keys() <= {"additionalContext"}
-        return reply.get("additionalContext", "")
-
-    as_claude = {"hook_event_name": "SessionStart", "session_id": "c", "timestamp": "2026-01-01T00:00:00Z"}
-    assert box.hook(as_claude | {"cwd": str(box.project), "source": "new"}) == {}
-    assert send(source="new").endswith("Ask first.")
-    own.write_text("Use spaces.")
-    assert send(prompt="Go.") == ""
-    assert "Use spaces." in send(agentName="explore")
-    text = send(toolName="view", toolArgs='{"path": "src/a.py"}')
-    assert ("Use spaces." in text, "Annotate." in text, "Ask first." in text) == (True, True, False)
-    assert [session["agent"] for session in box.status()["sessions"]] == [None]
-
-
-def test_copilot_follows_files_in_every_documented_place(box):
-    box.git("init")
-    box.write("AGENTS.md", "@docs/imported.md")
-    box.write("GEMINI.md", "@docs/unexpanded.md")
-    box.write("docs/unexpanded.md", "Never expanded.")
-    names = [
-        box.user / ".copilot/instructions/a/own.instructions.md",
-        ".claude/CLAUDE.md",
-        "docs/imported.md",
-        "a/AGENTS.md",
-        "a/b/.github/instructions/near.instructions.md",
-        "a/b/c/CLAUDE.md",
-    ]
-    paths = [box.write(name, f"Old {number}.") for number, name in enumerate(names)]
-
-    def send(**fields):
-        reply = box.hook({"sessionId": "c", "cwd": str(box.project / "a/b")} | fields, "copilot")
-        return reply.get("additionalContext", "")
-
-    opening = send(source="new") + send(toolName="view", toolArgs={"path": "c/a.py"})
-    assert ("Old" in opening, "Never expanded." in opening) == (False, True)
-    for number, path in enumerate(paths):
-        path.write_text(f"New {number}.")
-    text = send(toolName="bash", toolArgs={"command": "true"})
-    assert [name for number, name in enumerate(names) if f"New {number}." not in text] == []
