@@ -121,7 +121,8 @@ def a_patch_is_refused(box, session):
 
 def a_resume_keeps_the_managed_rules(session):
     session.resume()
-    assert count(session.send("Back.")[0], f"livectx: rules updated.\n[{RULES}]\nLeave the data alone.") == 1
+    # The refusal of the patch quoted the rule too.
+    assert counts(session.send("Back.")[0], "Leave the data alone.", REFUSED) == [2, 1]
 
 
 def without_the_daemon_or_the_hook_tools_still_run(box, session):
