@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from livectx import system
 from livectx.errors import ConfigError
 from livectx.home import Home
 from livectx.lookups import look_up
@@ -344,7 +345,16 @@ class Config(_Section):
 
 def is_excluded(folder: str, exclude: tuple[str, ...], off: frozenset[str]) -> bool:
     """Whether livectx keeps out of a folder, by a glob in `exclude` or because it was turned `off`."""
-    return any(is_within(folder, other) for other in off) or matches_folder(folder, exclude)
+    if folder_off_around(folder, off) or matches_folder(folder, exclude):
+        return True
+    spelling, patterns = system.comparable(folder, folder), tuple(system.comparable(one, folder) for one in exclude)
+    return (spelling, patterns) != (folder, exclude) and matches_folder(spelling, patterns)
+
+
+def folder_off_around(folder: str, off: frozenset[str]) -> str | None:
+    """Return a folder that was turned `off`, and is this one or holds it."""
+    spelling = system.comparable(folder, folder)
+    return next((other for other in off if is_within(spelling, system.comparable(other, folder))), None)
 
 
 class _Loader(yaml.SafeLoader):
@@ -377,7 +387,9 @@ def load_config(home: Home) -> Config:
         place = f" on line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or "it cannot be parsed"
         raise ConfigError(f"{home.config} is not valid YAML{place} ({cause}); mend it and try again.") from None
-    return parse_config({} if given is None else given, home.path, str(home.config))
+    config = parse_config({} if given is None else given, home.path, str(home.config))
+    kept = None if "node" in config.model_fields_set else home.kept_node_name()
+    return config.model_copy(update={"node": kept}) if kept else config
 
 
 def parse_config(given: object, base: Path, source: str) -> Config:

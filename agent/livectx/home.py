@@ -2,17 +2,20 @@
 
 import json
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from livectx import system
 from livectx.atomic import write_atomically
 from livectx.errors import LivectxError, NewerFormatError
 
 _LONGEST_SOCKET_PATH = 100
 _OFF_FORMAT = 1
+_NODE_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,11 @@ class Home:
         return self.data / "off.json"
 
     @property
+    def node(self) -> Path:
+        """The default node name, where the host name changes with the network."""
+        return self.data / "node.json"
+
+    @property
     def proposals(self) -> Path:
         """The rules that assistants have proposed."""
         return self.data / "proposals.json"
@@ -162,6 +170,21 @@ class Home:
     def set_folders_off(self, folders: frozenset[str]) -> None:
         self.create()
         write_versioned(self.off, _OFF_FORMAT, {"folders": sorted(folders)})
+
+    def kept_node_name(self) -> str | None:
+        """A home that was copied from another machine has none, since two nodes must not share a name."""
+        if not system.host_name_follows_network():
+            return None
+        try:
+            kept = read_versioned(self.node, _NODE_FORMAT)
+            return str(kept["node"]) if kept["machine"] == system.machine_id() else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def keep_node_name(self) -> None:
+        """Make today's host name the default node name for good, unless there is one already."""
+        if system.host_name_follows_network() and not self.kept_node_name():
+            write_versioned(self.node, _NODE_FORMAT, {"node": socket.gethostname(), "machine": system.machine_id()})
 
 
 def read_versioned(path: Path, known: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from livectx import connection
+from livectx import connection, system
 from livectx.cli.options import FOLDER, short_path
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
@@ -31,14 +31,14 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
-    from livectx.config import is_excluded, load_config
+    from livectx.config import folder_off_around, is_excluded, load_config
     from livectx.sources.git import project_root
-    from livectx.text.paths import is_within
 
     home, root = Home.from_environment(), project_root(folder)
-    still_off = home.folders_off() - {root, folder}
+    named = {system.comparable(path, path) for path in (root, folder)}
+    still_off = frozenset(other for other in home.folders_off() if system.comparable(other, other) not in named)
     _set_folders_off(home, still_off)
-    if above := next((other for other in still_off if is_within(root, other)), None):
+    if above := folder_off_around(root, still_off):
         raise LivectxError(f"{root} is inside {above}, which is off; run `livectx on` for that folder.")
     if is_excluded(root, load_config(home).exclude, still_off):
         raise LivectxError(f"{root} matches `exclude` in {home.config}; take it out there.")

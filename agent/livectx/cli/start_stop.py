@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import click
 
-from livectx import connection, lock
+from livectx import connection, lock, system
 from livectx.cli.options import FOLDER
-from livectx.errors import LivectxError, NotRunningError
+from livectx.errors import ConfigError, LivectxError, NewerFormatError, NotRunningError
 from livectx.home import Home
 
 _START_SECONDS = 60
@@ -39,7 +39,13 @@ def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: 
     from livectx.daemon.server import serve
     from livectx.daemon.services.config_file import Overrides
 
-    serve(home, Overrides(projects or ((os.getcwd(),) if output else ()), output, mqtt), quiet=quiet)
+    try:
+        serve(home, Overrides(projects or ((os.getcwd(),) if output else ()), output, mqtt), quiet=quiet)
+    except (ConfigError, NewerFormatError) as error:
+        if not system.was_started_by_launchd():
+            raise
+        # Neither mends itself, and launchd would start the daemon again after any exit status but 0.
+        click.echo(str(error), err=True)
 
 
 @click.command()

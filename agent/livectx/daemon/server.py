@@ -10,7 +10,7 @@ import socket
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING
@@ -50,6 +50,9 @@ def serve(home: Home, overrides: Overrides, *, quiet: bool) -> None:
     file = RotatingFileHandler(home.log, maxBytes=2_000_000, backupCount=3, encoding="utf-8", errors="replace")
     logger.add(file, level="INFO", diagnose=False, format=line)
     logger.enable("livectx")
+    # On a full disk the daemon still serves, and the next start keeps the name.
+    with suppress(OSError):
+        home.keep_node_name()
     with _listening(home) as listener:
         with closing(Database(home.state)) as database:
             upgraded = asyncio.run(_serve(home, overrides, database, listener.dup()))

@@ -16,6 +16,7 @@ from livectx.events.stream import Event
 from livectx.outage import Outage
 from livectx.problems import Problem
 from livectx.services import Health, Service
+from livectx.system import local_network_advice
 from livectx.tasks import BackgroundTasks
 
 if TYPE_CHECKING:
@@ -201,7 +202,9 @@ class Broker(Service):
         from livectx.events.mqtt_connection import is_refused_login
 
         fault = "refuses the login" if is_refused_login(error) else "cannot be reached"
-        self._outage.note_failure(f"{fault} ({error}); events are queued", time.monotonic())
+        self._outage.note_failure(
+            f"{fault} ({error}{local_network_advice(error)}); events are queued", time.monotonic()
+        )
         self._refused_topics = []
         self.state = "reconnecting"
         self._on_state()

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from livectx import system
 from livectx.errors import LivectxError
 from livectx.memory.connections import Connections, ReplacedError
 from livectx.memory.rows import Writer
@@ -61,8 +62,10 @@ class Memory:
             connection.execute("BEGIN IMMEDIATE")
             meta = dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
             # A copy that kept its id would number different writes alike.
-            place = f"{socket.gethostname()} {self.path.resolve()} {self.path.stat().st_ino}"
-            replica = meta["replica"] if meta.get("place") == place else os.urandom(8).hex()
+            file = f"{self.path.resolve()} {self.path.stat().st_ino}"
+            # On macOS, earlier releases stored the host name where the machine's id now is.
+            place, earlier_place = f"{system.machine_id()} {file}", f"{socket.gethostname()} {file}"
+            replica = meta["replica"] if meta.get("place") in (place, earlier_place) else os.urandom(8).hex()
             writer = Writer(connection, meta | {"replica": replica, "place": place})
             writer.settle(strict=False)
             writer.klass, writer.warnings, writer.last_key = None, [], []

@@ -15,6 +15,8 @@ class Interest(NamedTuple):
     names: frozenset[str] = frozenset()
     listed: frozenset[str] = frozenset()
     """The folders in which every name matters."""
+    paths: frozenset[str] = frozenset()
+    """Every file and folder that it looked at, present or not."""
 
     @classmethod
     def of(cls, disk: Disk) -> Self:
@@ -22,7 +24,9 @@ class Interest(NamedTuple):
         folders = {path.rpartition("/")[0] or "/" for path in paths} | disk.listed
         names = {path.rpartition("/")[2] for path in paths}
         names.update(os.path.basename(above) for folder in folders for above in folders_down_to(folder))
-        return cls(frozenset(folders), frozenset(names) | MARKERS, frozenset(disk.listed))
+        return cls(
+            frozenset(folders), frozenset(names) | MARKERS, frozenset(disk.listed), frozenset((*paths, *disk.listed))
+        )
 
     def covers(self, path: str) -> bool:
         # By name, since a folder that is reached through a link may report under either path.

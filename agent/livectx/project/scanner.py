@@ -17,6 +17,7 @@ from livectx.rules.model import STORE_PREFIX, Launch, Rule, RuleSet
 from livectx.sources.disk import Disk
 from livectx.sources.memo import Memo
 from livectx.sources.native import NativeReading
+from livectx.sources.protected import explained_problems
 from livectx.sources.scan import Scan
 from livectx.sources.source import Source
 from livectx.store.projects import EVER_STORED, LAUNCHES, NESTED, ProjectRecord
@@ -75,7 +76,7 @@ class Scanner:
             readings.add(scan, managed.values())
         managed = with_stored_stand_ins(managed, stand_ins)
         native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in of_launches.items()}
-        rule_set = RuleSet(native, tuple(managed.values()), tuple(scan.problems), commits=scan.commits)
+        rule_set = RuleSet(native, tuple(managed.values()), tuple(explained_problems(scan)), commits=scan.commits)
         faulty = [mark.problem for mark in guard_set(rule_set).faulty]
         return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
 

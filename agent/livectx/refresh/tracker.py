@@ -12,8 +12,8 @@ from livectx.rules.model import RuleSet
 from livectx.sources import tree
 from livectx.tasks import wait_for_alarm
 from livectx.text.paths import is_within
-from livectx.watching.watch import Change
-from livectx.watching.watcher import POLL_SECONDS, Watcher
+from livectx.watching.watch import POLL_SECONDS, Change
+from livectx.watching.watcher import Watcher
 
 _UNSETTLED_SECONDS = 0.1
 # Walking a project may take at most this share of one processor.
@@ -25,7 +25,7 @@ class Tracker:
 
     def __init__(self, worker: ProjectWorker, watcher: Watcher | None) -> None:
         self._worker, self._watcher = worker, watcher
-        self._watch = watcher and watcher.watch(self._heard)
+        self._watch = watcher and watcher.watch(self._heard, worker.root)
         self._survey = tree.Survey(frozenset(), frozenset(), complete=True)
         self._survey_wanted, self._survey_allowed_at = False, 0.0
         self._watched = Interest()
@@ -105,12 +105,12 @@ class Tracker:
             self._watched = self._worker.snapshot.interest
             for folder in self._watched.folders:
                 self._watch.add(folder)
-            self._watch.keep_only(self._survey.folders | self._watched.folders)
+            self._watch.keep_only(self._survey.folders | self._watched.folders, self._watched.paths)
         return project.read()
 
     def _was_read(self) -> None:
         snapshot = self._worker.snapshot
-        if snapshot.unsettled or (self._watch and snapshot.interest.folders != self._watched.folders):
+        if snapshot.unsettled or (self._watch and snapshot.interest != self._watched):
             self._alarm.set()
 
     def _heard(self, changes: Sequence[Change] | None) -> None:

@@ -48,6 +48,11 @@ def unreadable_notice(problems: Sequence[Problem]) -> str:
     return f"cannot read {files} ({cause}), so changes there are not delivered; `livectx check` says more"
 
 
+def protected_notice(problems: Sequence[Problem]) -> str:
+    """The message is given whole, since it ends with the cure."""
+    return f"{names([problem.source for problem in problems], 160)}: {escaped_line(problems[0].message)}"
+
+
 def stuck_notice(folder: str) -> str:
     return (
         f"livectx: {escaped_line(folder)} is not answering, so its rule changes are not being delivered, "

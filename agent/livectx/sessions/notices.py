@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from livectx.rules.model import RuleSet
-from livectx.rules.receipts import hold_notice, review_notice, unreadable_notice
+from livectx.rules.receipts import hold_notice, protected_notice, review_notice, unreadable_notice
 from livectx.sessions.state import Session
+from livectx.system import PROTECTED
 
 
 def due_notices(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, list[str]]:
@@ -21,8 +22,12 @@ def due_notices(session: Session, rule_set: RuleSet, changed: Collection[str]) -
         native = rule_set.disk.native.get(session.launch, ())
         loaded = {rule.origin for rule in native if rule.state != "current" and rule.origin in session.context.ledger}
         faults = {problem.source: problem for problem in rule_set.problems if problem.source in loaded}
-        if untold := [problem for source, problem in faults.items() if source not in session.told.unreadable]:
-            notices.append(unreadable_notice(untold))
+        protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
+        faults |= protected
+        untold = [problem for source, problem in faults.items() if source not in session.told.unreadable]
+        for notice_of, is_protected in ((protected_notice, True), (unreadable_notice, False)):
+            if problems := [problem for problem in untold if (problem.source in protected) == is_protected]:
+                notices.append(notice_of(problems))
         if faults.keys() != session.told.unreadable:
             session = replace(session, told=session.told._replace(unreadable=frozenset(faults)))
     if rule_set.held_changes or session.told.waiting:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from livectx import system
 from livectx.clients import CLIENTS
 from livectx.clients.client import Client
 from livectx.config import load_config
@@ -71,12 +72,19 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
         yield Finding("fault", source, message + advice.get(source, ""))
     for project in status["projects"]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
-        yield from (Finding("warning", project["path"], f"{problem}; see `livectx check`") for problem in own)
+        yield from (_project_problem(project["path"], problem) for problem in own)
         yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
         yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
         if waiting := len(project.get("review", ())):
             changes = "1 change waits" if waiting == 1 else f"{waiting:,} changes wait"
             yield Finding("warning", project["path"], f"{changes} for review; run `livectx review` there")
+
+
+def _project_problem(path: str, problem: str) -> Finding:
+    # `check` runs with the terminal's access, so it finds nothing wrong with a protected folder.
+    if system.PROTECTED in problem:
+        return Finding("fault", path, problem.removeprefix(f"{path}: "))
+    return Finding("warning", path, f"{problem}; see `livectx check`")
 
 
 def _service(home: Home) -> Iterator[Finding]:

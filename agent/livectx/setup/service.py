@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from importlib.resources import files
 from pathlib import Path
 
+from livectx import system
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.setup.edits import Edit, read_if_present
@@ -149,7 +150,7 @@ class LaunchdAgent(Service):
 
 
 def login_service(home: Home) -> Service:
-    return LaunchdAgent(home) if sys.platform == "darwin" else SystemdUnit(home)
+    return LaunchdAgent(home) if system.uses_launchd() else SystemdUnit(home)
 
 
 def _template(name: str) -> str:

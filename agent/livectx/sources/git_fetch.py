@@ -16,6 +16,7 @@ from livectx.rules.model import MOST_RULE_BYTES, MOST_RULES
 from livectx.sources.disk import TOO_LARGE, text_fault
 from livectx.sources.folders import is_managed_name
 from livectx.sources.followed import Fetched, Followed, is_readme
+from livectx.system import local_network_advice
 from livectx.text.measure import one_line
 
 FETCH_SECONDS = 30
@@ -126,5 +127,6 @@ async def _git(followed: Followed, *arguments: str, given: str = "") -> bytes:
         said = re.sub(
             r"(?<=://)[^/\s]*@|\?[^\s']*| after \d+ ms|(?m:^(fatal|error): )", "", errors.decode(errors="replace")
         )
-        raise LivectxError(one_line(said.strip().partition("\n\n")[0], 300).rstrip(".") or "git failed")
+        cause = one_line(said.strip().partition("\n\n")[0], 300).rstrip(".") or "git failed"
+        raise LivectxError(cause + local_network_advice(said))
     return output

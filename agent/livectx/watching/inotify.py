@@ -124,7 +124,7 @@ class _InotifyWatch(Watch):
             if self._add(folder, nearest):
                 return
 
-    def keep_only(self, folders: Collection[str]) -> None:
+    def keep_only(self, folders: Collection[str], paths: Collection[str] | None = None) -> None:
         self._inotify.remove(self, keep=folders)
         self._unwatched = {folder for folder in self._unwatched if folder in folders}
         self.failure = _RAN_OUT if self._unwatched else None

@@ -1,9 +1,9 @@
-"""Watching through watchfiles, where inotify is missing or misses changes: on macOS, and under WSL."""
+"""Watching through watchfiles, on Linux when polling is forced or no inotify instance is left."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import watchfiles
 
@@ -16,6 +16,28 @@ from livectx.watching.watch import Change, Listener, Watch
 _STEP_MILLISECONDS = 50
 _LONGEST_BATCH_MILLISECONDS = 200
 _START_MILLISECONDS = 500
+
+
+def batches(
+    folders: Sequence[str], stop: threading.Event, *, recursive: bool
+) -> Iterator[set[tuple[watchfiles.Change, str]]]:
+    """The first batch comes once the watches are set, and may be empty."""
+    return watchfiles.watch(
+        *folders,
+        # The default filter would drop a whole project that lies under a name such as `node_modules`.
+        watch_filter=None,
+        recursive=recursive,
+        step=_STEP_MILLISECONDS,
+        debounce=_LONGEST_BATCH_MILLISECONDS,
+        rust_timeout=_START_MILLISECONDS,
+        yield_on_timeout=True,
+        stop_event=stop,
+    )
+
+
+def lasting_failure(error: Exception) -> str | None:
+    """None if a folder went away while the watches were being set, or a name that is not UTF-8 came up."""
+    return None if isinstance(error, FileNotFoundError) or "decode path" in str(error) else str(error)
 
 
 class PortableWatch(Watch):
@@ -39,7 +61,7 @@ class PortableWatch(Watch):
                     continue
                 return
 
-    def keep_only(self, folders: Collection[str]) -> None:
+    def keep_only(self, folders: Collection[str], paths: Collection[str] | None = None) -> None:
         self._found = {folder: found for folder, found in self._found.items() if folder in folders}
         if (wanted := set(self._found.values())) != self._watched:
             self._stop.set()
@@ -53,19 +75,8 @@ class PortableWatch(Watch):
         self._stop.set()
 
     def _watch(self, folders: list[str], stop: threading.Event) -> None:
-        batches = watchfiles.watch(
-            *folders,
-            # The default filter would drop a whole project that lies under a name such as `node_modules`.
-            watch_filter=None,
-            recursive=False,
-            step=_STEP_MILLISECONDS,
-            debounce=_LONGEST_BATCH_MILLISECONDS,
-            rust_timeout=_START_MILLISECONDS,
-            yield_on_timeout=True,
-            stop_event=stop,
-        )
         try:
-            for number, batch in enumerate(batches):
+            for number, batch in enumerate(batches(folders, stop, recursive=False)):
                 if number == 0:
                     # Only now is it certain that the watches are set, and what came before them was missed.
                     self.failure = None
@@ -73,10 +84,8 @@ class PortableWatch(Watch):
                 elif batch:
                     self._tell([Change(path, os.path.isdir(path)) for _, path in batch])
         except (OSError, RuntimeError) as error:
-            # A folder went away while the watches were being set, or a name that is not UTF-8 came up.
-            is_passing = isinstance(error, FileNotFoundError) or "decode path" in str(error)
             if not stop.is_set():
-                self.failure, self._watched = None if is_passing else str(error), set()
+                self.failure, self._watched = lasting_failure(error), set()
                 self._tell(None)
 
     def _tell(self, changes: Sequence[Change] | None) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
+POLL_SECONDS = 1.0
+
 
 class Change(NamedTuple):
     """Something was made, changed, moved or removed at a path."""
@@ -30,7 +32,11 @@ class Watch(Protocol):
         Call it again for a folder that may have been made or replaced since.
         """
 
-    def keep_only(self, folders: Collection[str]) -> None:
-        """Stop watching all others. Call it after each round of `add`."""
+    def keep_only(self, folders: Collection[str], paths: Collection[str] | None = None) -> None:
+        """Stop watching all others. Call it after each round of `add`.
+
+        `paths` are the files and folders that the owner depends on, present or not, and by default those folders.
+        Where folders are polled, only these paths are looked at.
+        """
 
     def close(self) -> None: ...

@@ -1,18 +1,18 @@
 """Choosing how folders are watched on this system."""
 
 import os
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from livectx import system
 from livectx.problems import Problem
 from livectx.services import Health, Service, health_of
-from livectx.watching.watch import Listener, Watch
+from livectx.text.paths import is_within
+from livectx.watching.polling import PollingWatch
+from livectx.watching.watch import POLL_SECONDS, Listener, Watch
 
 if TYPE_CHECKING:
     from livectx.watching.inotify import Inotify
-
-POLL_SECONDS = 1.0
 
 
 class Watcher(Service):
@@ -23,16 +23,24 @@ class Watcher(Service):
     def __init__(self) -> None:
         self._listeners: dict[Watch, Listener] = {}
         self._inotify: Inotify | None = None
-        if _has_inotify():
+        self._method = system.watch_method()
+        if self._method == "inotify":
             from livectx.watching import inotify
 
             # If the user has no instance left, the portable watches fail too, and say so.
             with suppress(OSError):
                 self._inotify = inotify.Inotify()
 
-    def watch(self, listener: Listener) -> Watch:
+    def watch(self, listener: Listener, root: str | None = None) -> Watch:
+        """`root` is the folder of the project that the watch is for, if it is for one."""
         if self._inotify:
             watch = self._inotify.watch(listener)
+        elif self._method == "recursive" and root and not _holds_home_folder(root):
+            from livectx.watching.recursive import RecursiveWatch
+
+            watch = RecursiveWatch(listener, root)
+        elif self._method in ("recursive", "polling"):
+            watch = PollingWatch(listener, root)
         else:
             from livectx.watching.portable import PortableWatch
 
@@ -63,7 +71,7 @@ class Watcher(Service):
         return [health_of("watcher", self.problems(), "rule files", well="watching", unwell="polling")]
 
 
-def _has_inotify() -> bool:
-    """Under WSL it misses what Windows programs write, and watchfiles polls there."""
-    is_wsl = "microsoft" in os.uname().release.lower()
-    return sys.platform == "linux" and not is_wsl and not os.environ.get("WATCHFILES_FORCE_POLLING")
+def _holds_home_folder(root: str) -> bool:
+    """A recursive watch there would hear of nearly everything that the user's programs write."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    return is_within(system.comparable(home, home), system.comparable(root, root))

@@ -1,13 +1,16 @@
-"""Both kinds of watch, on real folders."""
+"""The two kinds of watch that Linux uses, on real folders."""
 
 import asyncio
 import os
+import sys
 
 import pytest
 
-from livectx.watching import watcher as watcher_module
+from livectx import system
 from livectx.watching.watcher import Watcher
 from support.waiting import eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux uses these watches")
 
 
 class Owner:
@@ -32,7 +35,7 @@ class Owner:
 @pytest.fixture(params=["inotify", "portable"])
 async def watcher(request, monkeypatch):
     if request.param == "portable":
-        monkeypatch.setattr(watcher_module, "_has_inotify", lambda: False)
+        monkeypatch.setattr(system, "watch_method", lambda: "watchfiles")
         monkeypatch.setattr("livectx.watching.portable._START_MILLISECONDS", 50)
     watcher = Watcher()
     yield watcher

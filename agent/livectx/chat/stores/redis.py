@@ -17,6 +17,7 @@ from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, HEAD, MARKER_SECONDS, Decide
 from livectx.config import without_secrets
 from livectx.errors import ConfigError
+from livectx.system import local_network_advice
 
 _CHAT, _MARKER, _AUDIT = "livectx:chat:", "livectx:chat-marker:", "livectx:chat-audit"
 _TIMEOUT_SECONDS = 0.5
@@ -95,7 +96,7 @@ class RedisStore:
                 threading.Thread(target=self._await_answer, name="redis probe", daemon=True).start()
             raise self._failure("it does not answer") from None
         except redis.ConnectionError as error:
-            raise self._failure(str(error).rstrip(".")) from None
+            raise self._failure(str(error).rstrip(".") + local_network_advice(error)) from None
         except redis.RedisError as error:
             # The text of a failed transaction quotes its command, and so the chat.
             raise self._failure(str(error).rpartition("caused error: ")[2].rstrip(".")) from None

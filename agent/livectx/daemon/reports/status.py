@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from loguru import logger
 
+from livectx.system import PROTECTED
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.delivery.answerer import Standing
@@ -130,6 +131,8 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
     behind, held_back, used = standing or Standing()
     # Notes that wait for the budget are no rules, and a session is current without them.
     lacks = in_words([*behind, *(key for key in held_back if key in rule_set.hashes)]) if standing else [_UNKNOWN]
+    if any(problem.message.startswith(PROTECTED) for problem in rule_set.problems):
+        lacks = [*lacks, "any rules in a folder that macOS protects"]
     return {
         "client": session.key.client,
         "id": session.key.id,

@@ -14,8 +14,8 @@ from livectx.problems import Problem
 from livectx.services import Service
 from livectx.sources.disk import COMEBACK_SECONDS, look
 from livectx.tasks import wait_for_alarm
-from livectx.watching.watch import Change
-from livectx.watching.watcher import POLL_SECONDS, Watcher
+from livectx.watching.watch import POLL_SECONDS, Change
+from livectx.watching.watcher import Watcher
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class ConfigFile(Service):
                 names, folders = {os.path.basename(place) for place in places}, set(map(os.path.dirname, places))
                 for folder in folders:
                     watch.add(folder)
-                watch.keep_only(folders)
+                watch.keep_only(folders, places)
                 if (seen := look(path)) == self._known:
                     await wait_for_alarm(alarm, POLL_SECONDS if watch.failure else None)
                     continue

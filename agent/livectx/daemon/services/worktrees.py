@@ -11,8 +11,8 @@ from livectx.daemon.registry import Registry
 from livectx.services import Service
 from livectx.sources import git
 from livectx.tasks import wait_for_alarm
-from livectx.watching.watch import Change, Watch
-from livectx.watching.watcher import POLL_SECONDS, Watcher
+from livectx.watching.watch import POLL_SECONDS, Change, Watch
+from livectx.watching.watcher import Watcher
 from livectx.workers import StuckError
 
 

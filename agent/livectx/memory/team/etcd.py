@@ -14,6 +14,7 @@ import httpx
 
 from livectx.config import TeamConfig, without_secrets
 from livectx.errors import LivectxError
+from livectx.system import local_network_advice
 from livectx.text.measure import one_line
 
 Json = dict[str, Any]
@@ -150,10 +151,10 @@ class Etcd:
         except httpx.TimeoutException:
             raise self._failure("it does not answer") from None
         except (httpx.HTTPError, OSError, ValueError) as error:
-            raise self._failure(str(error) or "the connection broke") from None
+            raise self._failure(str(error) or "the connection broke", local_network_advice(error)) from None
 
-    def _failure(self, cause: str) -> EtcdError:
-        return EtcdError(f"etcd at {without_secrets(self._url)} cannot be used ({one_line(cause, 200)})")
+    def _failure(self, cause: str, advice: str = "") -> EtcdError:
+        return EtcdError(f"etcd at {without_secrets(self._url)} cannot be used ({one_line(cause, 200)}{advice})")
 
 
 def _encoded(data: bytes) -> str:

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from livectx.config import QdrantConfig, without_secrets
 from livectx.errors import LivectxError
 from livectx.sources.qdrant.layouts import Payload
+from livectx.system import local_network_advice
 from livectx.text.measure import digest, one_line
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def opened(settings: QdrantConfig) -> Iterator["QdrantClient"]:
     except LivectxError:
         raise
     except Exception as error:  # The client's errors share no base class.
-        raise StoreError(f"{describe(settings)} failed: {_cause(error)}") from None
+        raise StoreError(f"{describe(settings)} failed: {_cause(error)}{local_network_advice(error)}") from None
 
 
 def read(client: "QdrantClient", settings: QdrantConfig) -> Reading:
