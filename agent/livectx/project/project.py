@@ -17,6 +17,7 @@ from livectx.review.review import Policy, Review, ReviewSetup
 from livectx.rules.model import DEEPEST_IMPORT, HeldChange, Launch, RuleSet
 from livectx.sources import tree
 from livectx.sources.folders import is_managed_name
+from livectx.sources.protected import folder_exists
 from livectx.sources.source import Source
 from livectx.store.database import Database
 from livectx.store.projects import LAUNCHES, NESTED, ProjectRecord
@@ -170,7 +171,7 @@ class Project:
 
     def _is_unchanged(self, launch: Launch | None) -> bool:
         self._checked_at[launch] = time.monotonic()
-        return self._disk.unchanged(launch and (launch, MANAGED)) and self._snapshot.exists == os.path.isdir(self.root)
+        return self._disk.unchanged(launch and (launch, MANAGED)) and self._snapshot.exists == folder_exists(self.root)
 
     def _decide_on(self, ids: Collection[str], decide: Callable[[Review, Collection[str]], None]) -> list[HeldChange]:
         changes = [change for change in self.read().held_changes if change.id in ids]
@@ -197,7 +198,7 @@ class Project:
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, interest = looked_at, Interest.of(self._disk)
         self._reviewed, unsettled = rule_set, bool(self._disk.ready_at or (review and review.is_waiting_for_git))
-        self._replace_snapshot(Snapshot(self.history.served(rule_set), interest, os.path.isdir(self.root), unsettled))
+        self._replace_snapshot(Snapshot(self.history.served(rule_set), interest, folder_exists(self.root), unsettled))
 
     def _replace_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

@@ -72,7 +72,7 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
         yield Finding("fault", source, message + advice.get(source, ""))
     for project in status["projects"]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
-        yield from (_project_problem(project["path"], problem) for problem in own)
+        yield from _project_problems(project["path"], own)
         yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
         yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
         if waiting := len(project.get("review", ())):
@@ -80,11 +80,14 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
             yield Finding("warning", project["path"], f"{changes} for review; run `livectx review` there")
 
 
-def _project_problem(path: str, problem: str) -> Finding:
+def _project_problems(path: str, problems: list[str]) -> Iterator[Finding]:
     # `check` runs with the terminal's access, so it finds nothing wrong with a protected folder.
-    if system.PROTECTED in problem:
-        return Finding("fault", path, problem.removeprefix(f"{path}: "))
-    return Finding("warning", path, f"{problem}; see `livectx check`")
+    advice = "" if any(system.PROTECTED in problem for problem in problems) else "; see `livectx check`"
+    for problem in problems:
+        if system.PROTECTED in problem:
+            yield Finding("fault", path, problem.removeprefix(f"{path}: "))
+        else:
+            yield Finding("warning", path, problem + advice)
 
 
 def _service(home: Home) -> Iterator[Finding]:

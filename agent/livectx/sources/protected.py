@@ -28,6 +28,11 @@ def explained_problems(scan: Scan) -> list[Problem]:
     return [*(Problem(source, system.protected_folder_message()) for source in sources), *others]
 
 
+def folder_exists(folder: str) -> bool:
+    """A protected folder may not even be looked at, and must not be taken for one that has been removed."""
+    return os.path.isdir(folder) or (system.protects_folders() and _is_refused(folder))
+
+
 def _is_refused(folder: str) -> bool:
     try:
         with os.scandir(folder):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from loguru import logger
 
-from livectx.system import PROTECTED
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.delivery.answerer import Standing
@@ -23,6 +22,7 @@ from livectx.refresh.records import refresh_stats
 from livectx.rules.model import RuleSet, changed_origins
 from livectx.sessions.state import Session
 from livectx.sources import git
+from livectx.system import PROTECTED
 from livectx.text.measure import timestamp
 from livectx.workers import StuckError
 
