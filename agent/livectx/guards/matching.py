@@ -68,7 +68,8 @@ def _readings(glob: str, own_folder: str | None, root: str, user_home: str, *, i
             return [Scope(folder, (glob.removeprefix(name),))]
     if not is_inside:
         return [Scope("/", (glob,))] if glob.startswith("/") else []
-    folders = {root, own_folder if own_folder and is_within(own_folder, root) else root}
+    is_related = own_folder and (is_within(own_folder, root) or is_within(root, own_folder))
+    folders = {root, own_folder if own_folder and is_related else root}
     return [Scope(folder, (glob,)) for folder in folders]
 
 

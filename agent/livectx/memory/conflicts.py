@@ -1,6 +1,7 @@
 """Context entries and decisions that were written differently in two places at once."""
 
 import sqlite3
+from collections.abc import Collection
 from itertools import groupby
 
 from livectx.errors import LivectxError
@@ -11,7 +12,7 @@ from livectx.memory.schema import CONTEXT
 from livectx.memory.versions import Row, decode, ranked
 
 
-def open_conflicts(connection: sqlite3.Connection, project: int | None = None) -> list[Row]:
+def open_conflicts(connection: sqlite3.Connection, projects: Collection[int] | None = None) -> list[Row]:
     """Each one's values are numbered from 1, which is the one in the table."""
     found = []
     for (table, key), versions in groupby(stored_versions(connection, "rival ORDER BY tbl, key"), lambda v: v[:2]):
@@ -19,7 +20,7 @@ def open_conflicts(connection: sqlite3.Connection, project: int | None = None) -
         owner = connection.execute(
             "SELECT project_id FROM _lx_notes WHERE tbl = ? AND key = ?", (table, name)
         ).fetchone()
-        if project is not None and owner and owner[0] not in (None, project):
+        if projects is not None and owner and owner[0] not in (None, *projects):
             continue
         rows = [(version, row) for version in ranked(versions) if (row := version.row)]
         values = [

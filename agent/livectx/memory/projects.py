@@ -1,16 +1,26 @@
-"""Which project a folder, or a name, stands for."""
+"""Which project a name stands for, and under which ids its notes are."""
 
-import os
 import sqlite3
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from livectx.errors import LivectxError
-from livectx.memory.rows import Writer
+from livectx.memory.rows import Writer, stamp
 from livectx.sources import git
-from livectx.sources.qdrant.source import ids_of
 from livectx.text.measure import digest
+from livectx.text.paths import is_within
 
 EVERY_PROJECT = "*"
+
+
+class Past(NamedTuple):
+    """What tells which other ids a project has had on this machine."""
+
+    repo_ids: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    """Where its repository and its work trees are."""
+    made_at: float | None = None
+    """When its repository was made."""
 
 
 class ProjectRef(NamedTuple):
@@ -20,6 +30,7 @@ class ProjectRef(NamedTuple):
     name: str
     repo_id: str | None = None
     location: str | None = None
+    past: Past = Past()
 
 
 def derived_id(*parts: str) -> int:
@@ -27,11 +38,34 @@ def derived_id(*parts: str) -> int:
     return int(digest(*parts), 16) >> 11
 
 
-def project_at(root: str, own_id: str | None) -> ProjectRef:
-    """Clones share it by their remote, and worktrees also where there is none."""
-    first = git.main_work_tree(root) or root
-    repo_id, shown = ids_of(first, own_id)[0], os.fsencode(first).decode(errors="replace")
-    return ProjectRef(derived_id("repository", repo_id), os.path.basename(shown) or shown, repo_id, shown)
+def all_ids(connection: sqlite3.Connection, project: ProjectRef) -> list[int]:
+    """The project's id, and then the earlier ones under which it may have notes."""
+    statement = """SELECT id, repo_id, location, created_at,
+            EXISTS (SELECT 1 FROM _lx_versions
+                WHERE tbl = 'timeline_projects' AND key = json_array(p.id) AND NOT remote) AS is_from_here
+        FROM timeline_projects p WHERE repo_id IS NOT NULL AND id != ? AND typeof(id) = 'integer'"""
+    rows = connection.execute(statement, (project.id,)) if project.past.folders else ()
+    return [project.id, *(row["id"] for row in rows if _is_earlier(row, project.past))]
+
+
+def ids_in_sql(connection: sqlite3.Connection, project: ProjectRef) -> str:
+    """The same, as the list that follows `IN`."""
+    return ", ".join(f"{number:d}" for number in all_ids(connection, project))
+
+
+def _is_earlier(row: sqlite3.Row, past: Past) -> bool:
+    location, is_by_path = str(row["location"]), str(row["repo_id"]).startswith("local_")
+    if row["repo_id"] in past.repo_ids:
+        # After a rename, another repository in the old place has that id.
+        return not is_by_path or location in past.folders or not git.repository(location)
+    # Another machine, or this one before the repository was made, may have had some other project at the same path.
+    if not row["is_from_here"] or past.made_at is None:
+        return False
+    if str(row["created_at"]) < stamp(datetime.fromtimestamp(past.made_at, UTC)):
+        return False
+    # Earlier versions took each subfolder of a jj workspace for a project.
+    workspaces = (folder for folder in past.folders if is_within(location, folder) and git.jj_repository(folder))
+    return location in past.folders or (is_by_path and any(git.project_root(location) == one for one in workspaces))
 
 
 def project_named(connection: sqlite3.Connection, name: str | None, here: ProjectRef) -> ProjectRef:
@@ -46,9 +80,9 @@ def project_named(connection: sqlite3.Connection, name: str | None, here: Projec
     return ProjectRef(*found[0]) if found else ProjectRef(derived_id("name", name), name)
 
 
-def nearby(column: str = "project_id") -> str:
-    """A condition with one parameter, a project's id: it holds for all but what belongs to other repositories."""
-    others = "SELECT id FROM timeline_projects WHERE repo_id IS NOT NULL AND id != ?"
+def nearby(ids: str, column: str = "project_id") -> str:
+    """A condition that holds for all but what belongs to repositories other than those of `ids_in_sql`."""
+    others = f"SELECT id FROM timeline_projects WHERE repo_id IS NOT NULL AND id NOT IN ({ids})"
     return f"({column} IS NULL OR {column} NOT IN ({others}))"
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from livectx.memory import notes
 from livectx.memory.database import Memory
+from livectx.memory.projects import ProjectRef, ids_in_sql
 from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
 from livectx.memory.timeline import UNEXPIRED
@@ -51,18 +52,18 @@ class NoteProvider:
     def __init__(
         self,
         memory: Memory,
-        project_id: Callable[[str], int],
+        project_at: Callable[[str], ProjectRef],
         written_by: Callable[[Session], Collection[str]],
         push_notes: Callable[[], bool],
     ) -> None:
         self.problem: Problem | None = None
-        self._memory, self._project_id, self._written_by = memory, project_id, written_by
+        self._memory, self._project_at, self._written_by = memory, project_at, written_by
         self._push_notes = push_notes
         self._lock = threading.Lock()
         self._state: object = None
-        self._found: dict[tuple[int, float], _Found] = {}
-        self._checked: dict[str, tuple[float, int | None]] = {}
-        """When the memory was last looked at for each root, and the id of that project if there is a memory."""
+        self._found: dict[tuple[ProjectRef, float], _Found] = {}
+        self._checked: dict[str, tuple[float, ProjectRef | None]] = {}
+        """When the memory was last looked at for each root, and its project if there is a memory."""
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         try:
@@ -82,7 +83,7 @@ class NoteProvider:
         # Hooks that come together share one look at the files.
         checked_at, project = self._checked.get(root, (-1.0, None))
         if must_check := checked_at < asked:
-            checked_at, project = time.monotonic(), self._project_id(root) if self._memory.path.exists() else None
+            checked_at, project = time.monotonic(), self._project_at(root) if self._memory.path.exists() else None
         with self._lock:
             push_notes = self._push_notes()
             if must_check:
@@ -99,27 +100,29 @@ class NoteProvider:
             return self._found[project, since]
 
 
-def _read(connection: sqlite3.Connection, project: int, since: str, push_notes: bool) -> _Found:
+def _read(connection: sqlite3.Connection, project: ProjectRef, since: str, push_notes: bool) -> _Found:
+    ids = ids_in_sql(connection, project)
+
     def rows(statement: str, *values: object) -> list[Row]:
-        return [dict(row) for row in connection.execute(statement, (project, *values))]
+        return [dict(row) for row in connection.execute(statement, values)]
 
     def thoughts(kind: str, comparison: str, limit: int) -> list[Row]:
         statement = f"""SELECT h.* FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
-            WHERE n.project_id = ? AND n.kind = ? AND n.time {comparison} ?
+            WHERE n.project_id IN ({ids}) AND n.kind = ? AND n.time {comparison} ?
                 AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
             ORDER BY n.time DESC, n.seq DESC LIMIT ?"""
         return rows(statement, kind, since, limit)[::-1]
 
     threads = rows(
         f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
-        WHERE project_id = ? AND status IN ('active', 'paused') AND t.created_at <= ?
+        WHERE project_id IN ({ids}) AND status IN ('active', 'paused') AND t.created_at <= ?
             AND {_may_arrive(THREADS, "t.id", push_notes)}
         ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}""",
         since,
     )
     pinned = rows(
-        f"""SELECT c.*, n.time > ?2 AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
-        WHERE n.project_id = ?1 AND n.kind = 'pinned' AND {UNEXPIRED}
+        f"""SELECT c.*, n.time > ? AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
+        WHERE n.project_id IN ({ids}) AND n.kind = 'pinned' AND {UNEXPIRED}
             AND {_may_arrive(CONTEXT, "c.key", push_notes)}
         ORDER BY n.time DESC LIMIT {_PINNED}""",
         since,

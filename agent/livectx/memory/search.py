@@ -12,7 +12,7 @@ from livectx.memory import words
 from livectx.memory.database import Memory
 from livectx.memory.embeddings import Embeddings
 from livectx.memory.index import parsed
-from livectx.memory.projects import EVERY_PROJECT, ProjectRef, nearby, project_named
+from livectx.memory.projects import EVERY_PROJECT, ProjectRef, ids_in_sql, nearby, project_named
 from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS
 from livectx.memory.timeline import UNEXPIRED, as_entry
@@ -94,10 +94,12 @@ def _conditions(
     if filters.project and filters.project != EVERY_PROJECT:
         # One of that name which belongs to no repository, such as an imported one, is meant too.
         namesakes = "SELECT id FROM timeline_projects WHERE repo_id IS NULL AND name = ?"
-        named = project_named(connection, filters.project, here)
-        conditions.append((f"n.project_id IN (SELECT {named.id:d} UNION {namesakes})", filters.project))
+        ids = ids_in_sql(connection, project_named(connection, filters.project, here))
+        conditions.append(
+            (f"n.project_id IN (SELECT value FROM json_each('[{ids}]') UNION {namesakes})", filters.project)
+        )
     elif not filters.project and filters.thread is None:
-        conditions.append((nearby("n.project_id"), here.id))
+        conditions.append((nearby(f"?, {ids_in_sql(connection, here)}", "n.project_id"), here.id))
     conditions += [
         ("n.seq IN (SELECT seq FROM _lx_tags WHERE tag = ?)", tag.strip().casefold()) for tag in filters.tags
     ]

@@ -9,7 +9,7 @@ from livectx.errors import LivectxError
 from livectx.memory import conflicts
 from livectx.memory.database import Memory
 from livectx.memory.index import parsed
-from livectx.memory.projects import ProjectRef, ensure, nearby, project_named
+from livectx.memory.projects import ProjectRef, all_ids, ensure, ids_in_sql, nearby, project_named
 from livectx.memory.rows import Writer, stamp
 from livectx.memory.schema import AS_STAMP, CONTEXT, NOW, THOUGHTS, THREADS
 from livectx.memory.versions import Row, encode
@@ -52,31 +52,32 @@ class Timeline:
         return logged | {"status": status} | writer.outcome
 
     def list_threads(self, status: str | None, project: int | None) -> Row:
-        scope = "t.project_id = ?" if project is not None else nearby("t.project_id")
+        ids = self._own_ids() if project in (None, self.here.id) else f"{project:d}"
+        scope = nearby(ids, "t.project_id") if project is None else f"t.project_id IN ({ids})"
         statement = f"""SELECT t.*, p.current_thought_id,
                 (SELECT count(*) FROM {THOUGHTS} WHERE thread_id = t.id) AS thought_count,
                 (SELECT count(*) FROM {THREADS} o CROSS JOIN {THOUGHTS} h ON h.id = o.parent_thought_id
                     WHERE o.parent_thought_id IS NOT NULL AND h.thread_id = t.id) AS tangent_count
             FROM {THREADS} t LEFT JOIN {_POSITION} p ON p.thread_id = t.id
             WHERE {scope} AND t.status = coalesce(?, t.status) ORDER BY coalesce(p.updated_at, t.updated_at) DESC"""
-        threads = self.memory.query(statement, self.here.id if project is None else project, status)
+        threads = self.memory.query(statement, status)
         return {"threads": threads, "count": len(threads)}
 
     def whereami(self) -> Row:
-        ours = "(project_id = ? OR project_id IS NULL)"
         with self.memory.reading() as connection:
+            ours = f"(project_id IN ({ids_in_sql(connection, self.here)}) OR project_id IS NULL)"
             statement = f"""SELECT t.id, t.name, t.description, t.status, h.id AS latest_thought_id,
                     h.content AS latest_thought, h.thought_type AS latest_thought_type, h.created_at AS latest_at
                 FROM {THREADS} t LEFT JOIN {_POSITION} p ON p.thread_id = t.id
                 LEFT JOIN {THOUGHTS} h ON h.id = p.current_thought_id
                 WHERE {ours} AND t.status IN ('active', 'paused')
                 ORDER BY coalesce(h.created_at, t.created_at) DESC LIMIT 100"""
-            threads = [dict(row) for row in connection.execute(statement, (self.here.id,))]
+            threads = [dict(row) for row in connection.execute(statement)]
             statement = f"""SELECT * FROM {CONTEXT} WHERE {ours} AND {UNEXPIRED}
                 AND (pinned OR category = 'waiting' OR updated_at >= ?)
                 ORDER BY pinned DESC, category = 'waiting' DESC, updated_at DESC LIMIT {_MOST_SHOWN}"""
-            entries = [as_entry(dict(row)) for row in connection.execute(statement, (self.here.id, _days_ago(7)))]
-            found = conflicts.open_conflicts(connection, self.here.id)
+            entries = [as_entry(dict(row)) for row in connection.execute(statement, (_days_ago(7),))]
+            found = conflicts.open_conflicts(connection, all_ids(connection, self.here))
         for thread in threads:
             thread["latest_thought"] = thread["latest_thought"] and clip(str(thread["latest_thought"]), 4000)
         project = {"id": self.here.id, "name": self.here.name}
@@ -87,7 +88,7 @@ class Timeline:
         with self.memory.writing() as writer:
             statement = f"SELECT project_id FROM {CONTEXT} WHERE key = ?"
             earlier = writer.connection.execute(statement, (key,)).fetchone()
-            if earlier and earlier[0] not in (None, self.here.id):
+            if earlier and earlier[0] not in (None, *all_ids(writer.connection, self.here)):
                 prefix = f"project:{self.here.name}"
                 writer.warnings.append(f"This replaced another project's entry; keys are global, so use `{prefix}:…`.")
                 # Its label and its pin were the other project's too.
@@ -102,10 +103,15 @@ class Timeline:
             for row in self.memory.query(f"SELECT * FROM {CONTEXT} WHERE key = ? AND {UNEXPIRED}", key):
                 return as_entry(row)
             raise LivectxError(f"There is no entry {key!r}; leave `key` out to list them, or use memory_search.")
-        statement = f"""SELECT * FROM {CONTEXT} WHERE {nearby()} AND {UNEXPIRED} AND category IS coalesce(?, category)
+        scope = nearby(self._own_ids())
+        statement = f"""SELECT * FROM {CONTEXT} WHERE {scope} AND {UNEXPIRED} AND category IS coalesce(?, category)
             AND (pinned OR (NOT ? AND updated_at >= ?)) ORDER BY pinned DESC, updated_at DESC LIMIT ?"""
-        rows = self.memory.query(statement, self.here.id, category, pinned_only, _days_ago(days), limit)
+        rows = self.memory.query(statement, category, pinned_only, _days_ago(days), limit)
         return {"entries": list(map(as_entry, rows)), "count": len(rows)}
+
+    def _own_ids(self) -> str:
+        with self.memory.reading() as connection:
+            return ids_in_sql(connection, self.here)
 
     def _log(self, writer: Writer, thread: int, content: str, kind: str, metadata: Mapping[str, object] | None) -> Row:
         _one(writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads")

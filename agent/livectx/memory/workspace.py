@@ -9,7 +9,8 @@ from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 from livectx.memory import embeddings
 from livectx.memory.database import Memory
-from livectx.memory.projects import ProjectRef, project_at
+from livectx.memory.project_ids import project_at
+from livectx.memory.projects import ProjectRef
 from livectx.memory.versions import Row
 from livectx.project.settings import configured_projects
 from livectx.sources.git import project_root
@@ -55,4 +56,4 @@ class Workspace:
     @cached_property
     def _project(self) -> ProjectRef:
         entry = configured_projects(self.config).get(self.root)
-        return project_at(self.root, entry.id if entry else None)
+        return project_at(self.root, entry.id if entry else None, self.home.data)

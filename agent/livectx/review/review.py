@@ -15,6 +15,7 @@ from livectx.review.readings import Readings
 from livectx.review.records import Held, RecordStore, text_id
 from livectx.review.texts import comparable_content, is_file, shown_text
 from livectx.rules.model import HeldChange, RuleSet
+from livectx.sources import git
 from livectx.sources.disk import Content, look
 from livectx.sources.folders import MANAGED_FOLDER
 from livectx.sources.scan import shown_path
@@ -147,7 +148,9 @@ class Review:
         if policy.mode == "none":
             return Inquiry()
         paths = may_be_fetched(key for key in changes if is_file(key) and key not in readings.personal)
-        new_project = self._root if self._is_new and may_be_fetched([f"{self._root}/."]) else None
+        # A submodule's own files are not traced, but those of the repository around it are.
+        tree = (self._root, *git.superprojects(self._root))[-1] if self._is_new else None
+        new_project = tree if tree and may_be_fetched([f"{tree}/."]) else None
         cases = tuple(self._case(path, changes[path]) for path in paths)
         return Inquiry(cases, policy.trusted_branches, frozenset(readings.settings_files), new_project)
 

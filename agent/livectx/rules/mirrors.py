@@ -40,7 +40,9 @@ class Copy(NamedTuple):
 
 def mirrored(rules: Iterable[Rule], client: str | None) -> list[Rule]:
     """Mirrors get committed, so they hold only the project's own rules. None is for any client."""
-    own = (r for r in rules if not r.personal and r.sent_text.strip() and (not r.globs or _translated(r.globs)))
+    # A submodule also has the rules of the repository around it.
+    inside = (rule for rule in rules if not rule.personal and not rule.origin.startswith("../"))
+    own = (r for r in inside if r.sent_text.strip() and (not r.globs or _translated(r.globs)))
     return sorted((r for r in own if not r.clients or client in r.clients), key=lambda rule: rule.origin)
 
 

@@ -1,4 +1,7 @@
-"""Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`."""
+"""Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`.
+
+A submodule also has those of the repositories that it is part of.
+"""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +12,9 @@ from livectx.home import Home
 from livectx.rules.front_matter import read_front_matter
 from livectx.rules.marks import lines_in_file
 from livectx.rules.model import Rule
+from livectx.sources import git
 from livectx.sources.building import Place, managed_rule
+from livectx.sources.disk import printable
 from livectx.sources.scan import Scan, shown_path
 from livectx.sources.source import Source
 
@@ -17,7 +22,7 @@ MANAGED_FOLDER = ".livectx/rules"
 
 
 class FolderSource(Source):
-    """Reads the two folders of managed rules. Each scan checks the files, so it never has news of its own."""
+    """Reads the folders of managed rules. Each scan checks the files, so it never has news of its own."""
 
     name, prefix = "rule files", ""
 
@@ -26,22 +31,26 @@ class FolderSource(Source):
         self._own_rules = os.path.realpath(home.path) + "/rules"
 
     def rules(self, scan: Scan) -> Iterable[Rule]:
-        folders = {os.path.join(scan.root, MANAGED_FOLDER): scan.root, self._own_rules: None}
+        owners = (scan.root, *scan.memo(git.superprojects, scan.root))
+        folders = {**{os.path.join(owner, MANAGED_FOLDER): owner for owner in owners}, self._own_rules: None}
         rules: dict[str, Rule | None] = {}
         for folder, owner in folders.items():
             for path in scan.walk(folder, is_managed_name, owner):
                 if (content := scan.read(path, owner)) and content.real_path not in rules:
                     place = scan.memo(_place, path, content.real_path, scan.root, owner)
-                    rules[content.real_path] = rule_from_markdown(scan, place, content.text)
+                    rules[content.real_path] = rule_from_markdown(scan, place, content.text, owner)
         return filter(None, rules.values())
 
 
-def rule_from_markdown(scan: Scan, place: Place, text: str) -> Rule | None:
-    """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan."""
+def rule_from_markdown(scan: Scan, place: Place, text: str, owner: str | None = None) -> Rule | None:
+    """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan.
+
+    Its globs count from `owner`, or else from the project.
+    """
     source = place.path or place.origin
 
     def parse(text: str) -> tuple[Rule, tuple[str, ...]]:
-        rule, faults = scan.memo(_parse, place, scan.root, text)
+        rule, faults = scan.memo(_parse, place, owner or scan.root, text)
         scan.admit(source, rule)
         return rule, faults
 
@@ -56,7 +65,8 @@ def is_managed_name(name: str) -> bool:
 
 
 def _place(path: str, real_path: str, root: str, owner: str | None) -> Place:
-    return Place(shown_path(path, root), path, real_path, personal=owner is None)
+    origin = shown_path(path, root) if owner in (None, root) else printable(os.path.relpath(path, root))
+    return Place(origin, path, real_path, personal=owner is None)
 
 
 def _parse(place: Place, root: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:

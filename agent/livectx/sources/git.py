@@ -1,10 +1,13 @@
-"""What git says about a folder: its work tree, its repository and its remote."""
+"""What git says about a folder: its work tree, its repository and its remote. A workspace of jj counts too."""
 
 import glob
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
+
+from livectx.text.paths import is_within
 
 
 def work_tree(folder: str) -> str | None:
@@ -18,13 +21,47 @@ def work_tree(folder: str) -> str | None:
 
 def project_root(folder: str | Path) -> str:
     real = os.path.realpath(folder)
-    return work_tree(real) or real
+    return _project_around(real) or real
+
+
+def _project_around(folder: str) -> str | None:
+    """A branch could commit a `.jj` folder, so inside a git work tree one counts only if that tree is the home."""
+    tree = work_tree(folder)
+    if tree and tree != os.path.realpath(os.path.expanduser("~")):
+        return tree
+    inner = (str(one) for one in (Path(folder), *Path(folder).parents) if is_within(str(one), tree or "/"))
+    return next(filter(is_jj_workspace, inner), tree)
+
+
+def is_jj_workspace(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, ".jj", "repo"))
+
+
+def jj_repository(root: str) -> str | None:
+    """The folder that all the workspaces of a jj repository share. In an added workspace, a file names it."""
+    if _is_work_tree(root) or not is_jj_workspace(root):
+        return None
+    return os.path.realpath(os.path.join(root, ".jj", _first_line(f"{root}/.jj/repo") or "repo"))
+
+
+def superprojects(root: str) -> tuple[str, ...]:
+    """The work tree of which this one is a submodule, then the one of which that is a submodule, and so on."""
+    outer = work_tree(os.path.dirname(root)) if root != "/" and _is_work_tree(root) else None
+    if outer is None:
+        return ()
+    modules = os.path.join(os.path.realpath(own_folder(outer)), "modules")
+    # A repository that was there before `git submodule add` keeps its own `.git` folder.
+    is_submodule = is_within(os.path.realpath(own_folder(root)), modules) or os.path.relpath(root, outer) in (
+        entry.partition("\n")[2]
+        for entry in _from_config(f"{outer}/.gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$").split("\0")
+    )
+    return (outer, *superprojects(outer)) if is_submodule else ()
 
 
 def rules_root(path: str) -> str:
     """The project that a rule file or folder belongs to, also where there is no git to say."""
     folder = path if os.path.isdir(path) else os.path.dirname(path)
-    return work_tree(folder) or re.sub(r"/\.(claude|livectx|cursor|github)(/.*)?$", "", folder) or "/"
+    return _project_around(folder) or re.sub(r"/\.(claude|livectx|cursor|github)(/.*)?$", "", folder) or "/"
 
 
 def repository(root: str) -> str | None:
@@ -41,6 +78,8 @@ def own_folder(root: str) -> str:
 
 def config_file(root: str) -> str:
     """Where the repository's remotes are, or would be after `git init`."""
+    if shared := jj_repository(root):
+        return os.path.realpath(os.path.join(shared, "store", _first_line(f"{shared}/store/git_target"), "config"))
     return os.path.join(repository(root) or f"{root}/.git", "config")
 
 
@@ -49,6 +88,14 @@ def main_work_tree(root: str) -> str | None:
     if shared and os.path.basename(shared) == ".git" and os.path.dirname(shared) != root:
         return os.path.dirname(shared)
     return None
+
+
+def bare_repository(root: str) -> str | None:
+    """The repository of a work tree, if it has no main work tree."""
+    if (shared := repository(root)) is None or shared == os.path.join(root, ".git"):
+        return None
+    answers = (_from_config(f"{shared}/{name}", "--type=bool", "core.bare") for name in ("config", "config.worktree"))
+    return shared if "true" in answers else None
 
 
 def worktree_records(repository_folder: str) -> list[str]:
@@ -69,18 +116,51 @@ def other_work_trees(root: str) -> list[str]:
 
 
 def remote_url(config: str) -> str | None:
-    """The URL of `origin`, else `upstream`. Only the one file is read, so nothing in it can run."""
-    if not os.path.isfile(config):
+    """The URL of `origin`, else `upstream`."""
+    return next(remote_urls(config), None)
+
+
+def remote_urls(config: str) -> Iterator[str]:
+    return filter(None, (_from_config(config, "--get", f"remote.{remote}.url") for remote in ("origin", "upstream")))
+
+
+def made_at(root: str) -> float | None:
+    """When the repository was made or cloned on this machine. Git writes its `description` then, and never again."""
+    try:
+        return os.path.getmtime(os.path.join(os.path.dirname(config_file(root)), "description"))
+    except OSError:
         return None
-    for remote in ("origin", "upstream"):
-        command = ["git", "config", "--file", config, "--get", f"remote.{remote}.url"]
-        try:
-            found = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd="/", timeout=5)
-        except (OSError, subprocess.TimeoutExpired):
-            return None
-        if url := found.stdout.strip():
-            return url
-    return None
+
+
+def was_cloned(root: str) -> bool:
+    return "\tclone: " in _first_line(os.path.join(os.path.dirname(config_file(root)), "logs", "HEAD"))
+
+
+def files_not_checked_out(root: str) -> list[str]:
+    """The files that git tracks and that a sparse checkout leaves out."""
+    if not os.path.exists(os.path.join(own_folder(root), "info", "sparse-checkout")):
+        return []
+    # The repository's settings could name a program as its file monitor, or as the way to fetch what a clone lacks.
+    command = ["git", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "ls-files", "-z", "-t"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    try:
+        listing = subprocess.run(command, capture_output=True, cwd=root, env=environment, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [os.path.join(root, os.fsdecode(entry[2:])) for entry in listing.split(b"\0") if entry.startswith(b"S ")]
+
+
+def _from_config(config: str, *question: str) -> str:
+    """Only the one file is read, so nothing in it can run."""
+    if not os.path.isfile(config):
+        return ""
+    command = ["git", "config", "--file", config, *question]
+    try:
+        found = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd="/", timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return found.stdout.strip()
 
 
 def _is_work_tree(folder: str) -> bool:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from livectx.errors import LivectxError
 from livectx.memory import inspection
 from livectx.memory.database import Memory
-from livectx.memory.projects import project_at
+from livectx.memory.project_ids import project_at
 from livectx.memory.transfer import import_export
 
 SESSIONS = {

@@ -4,12 +4,14 @@ import asyncio
 import json
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from pathlib import Path
 
 from livectx.config import Config
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.memory.database import Memory
-from livectx.memory.projects import ProjectRef, derived_id, project_at
+from livectx.memory.project_ids import project_at
+from livectx.memory.projects import ProjectRef, derived_id
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
 from livectx.problems import Problem
@@ -46,10 +48,11 @@ class MemoryService(Service):
         self._config, self._settings_of, self._on_problems = config, settings_of, on_problems
         self._notes = NoteProvider(
             self.memory,
-            lambda root: self._project(root).id,
+            self._project,
             lambda session: self.authors.written_by(session.key),
             lambda: self._config.team.push_notes,
         )
+        self._data = home.data
         self._config_files: dict[str, str] = {}
         self._write_failure: Problem | None = None
         self._missed_write: Callable[[], None] | None = None
@@ -112,10 +115,10 @@ class MemoryService(Service):
                 self._config_files.clear()
             self._config_files[root] = config = git.config_file(root)
             signature = look(config)
-        return _project_at(root, self._settings_of(root).bounds.project_id, signature)
+        return _project_at(root, self._settings_of(root).bounds.project_id, self._data, signature)
 
 
 @lru_cache(_MOST_PROJECTS)
-def _project_at(root: str, own_id: str | None, signature: object) -> ProjectRef:
+def _project_at(root: str, own_id: str | None, data: Path, signature: object) -> ProjectRef:
     """The signature of git's configuration is only there to make a changed remote a new call."""
-    return project_at(root, own_id)
+    return project_at(root, own_id, data)

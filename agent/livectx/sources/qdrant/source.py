@@ -37,11 +37,11 @@ class QdrantSource(Source):
         if len(stored) > room:
             scan.report("qdrant", f"{len(stored) - room:,} are past the limit of {MOST_RULES:,} rules")
         rules: dict[str, Rule] = {}
-        for entry in stored[:room]:
-            rule = _rule(scan, entry)
+        for entry, root in stored[:room]:
+            rule = _rule(scan, entry, root)
             # One name may be there under two of the project's ids.
             if rule and rule.origin in rules:
-                rule = _rule(scan, entry._replace(name=f"{entry.name} ({entry.project})"))
+                rule = _rule(scan, entry._replace(name=f"{entry.name} ({entry.project})"), root)
             if rule:
                 rules[rule.origin] = rule
                 scan.count(rule.origin)
@@ -69,14 +69,17 @@ class QdrantSource(Source):
         (health,) = self.health()
         return {"qdrant": {"state": health.state, "location": health.detail, "rules": len(self.store.snapshot.rules)}}
 
-    def _for_project(self, scan: Scan) -> list[StoredRule]:
-        rules = self.store.snapshot.rules
-        ids: tuple[str, ...] = ()
+    def _for_project(self, scan: Scan) -> list[tuple[StoredRule, str]]:
+        """Each rule comes with the folder that its globs count from, which may be a repository around a submodule."""
+        rules, roots = self.store.snapshot.rules, dict[str | None, str]({None: scan.root})
         if any(rule.project for rule in rules):
-            config = git.config_file(scan.root)
-            ids = project_ids(scan.root, scan.memo(_remote, config, scan.disk.probe(config)), scan.bounds.project_id)
-        own = (rule for rule in rules if rule.project is None or rule.project in ids)
-        return sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
+            for root in (scan.root, *scan.memo(git.superprojects, scan.root)):
+                config, own_id = git.config_file(root), scan.bounds.project_id if root == scan.root else None
+                ids = project_ids(root, scan.memo(_remote, config, scan.disk.probe(config)), own_id)
+                roots = {**dict.fromkeys(ids, root), **roots}
+        own = (rule for rule in rules if rule.project in roots)
+        ordered = sorted(own, key=lambda rule: (rule.authority != "absolute", -rule.priority, rule.name))
+        return [(rule, roots[rule.project]) for rule in ordered]
 
 
 def ids_of(root: str, own_id: str | None) -> tuple[str, ...]:
@@ -84,12 +87,12 @@ def ids_of(root: str, own_id: str | None) -> tuple[str, ...]:
     return project_ids(root, git.remote_url(git.config_file(root)), own_id)
 
 
-def _rule(scan: Scan, entry: StoredRule) -> Rule | None:
-    return scan.parsed(STORE_PREFIX + entry.name, entry.text, partial(_with_text, scan, entry))
+def _rule(scan: Scan, entry: StoredRule, root: str) -> Rule | None:
+    return scan.parsed(STORE_PREFIX + entry.name, entry.text, partial(_with_text, scan, entry, root))
 
 
-def _with_text(scan: Scan, entry: StoredRule, text: str) -> Rule:
-    return scan.memo(StoredRule.to_rule, entry if text is entry.text else entry._replace(text=text), scan.root)
+def _with_text(scan: Scan, entry: StoredRule, root: str, text: str) -> Rule:
+    return scan.memo(StoredRule.to_rule, entry if text is entry.text else entry._replace(text=text), root)
 
 
 def _remote(config_file: str, signature: object) -> str | None:

@@ -1,0 +1,68 @@
+"""A session in a subfolder of a jj workspace, or in a submodule, has the managed rules above it."""
+
+import pytest
+
+from livectx.guards.in_force import guard_set
+from livectx.guards.matching import matches_globs
+from livectx.rules.mirrors import mirrored
+from livectx.sources.git import project_root
+from support.clone import EVIL, Clone, Reader
+
+STYLE = ".livectx/rules/style.md"
+SEEN_AS = f"../../{STYLE}"
+
+
+@pytest.fixture
+def clone(box):
+    made = Clone(box, {STYLE: "- Use tabs.\n"})
+    box.git("init", library := box.root / "library")
+    box.git("commit", "--allow-empty", "-m", "first", cwd=library)
+    box.git("-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/lib")
+    return made
+
+
+def test_sessions_get_the_rules_above_them_and_their_changes(box, clone):
+    box.write(box.root / "jj/.jj/repo/store/git_target", "git")
+    box.write(box.root / "jj" / STYLE, "- Use spaces.\n")
+    box.configure()
+    box.start()
+    assert "Use spaces." in box.session(cwd=box.write(box.root / "jj/src/a.py", "").parent).opening
+    session = box.session(cwd=box.project / "vendor/lib")
+    assert "Use tabs." in session.opening
+    box.write(STYLE, "- Use tabs.\n- Keep lines short.\n")
+    assert "Keep lines short." in session.prompt()
+
+
+def test_a_clone_that_is_no_submodule_and_a_committed_jj_folder_change_nothing(box, clone):
+    box.git("init", "scratch")
+    assert Reader(box, box.project / "scratch").texts() == {}
+    assert project_root(box.write("web/.jj/repo", "").parent.parent) == str(box.project)
+
+
+def test_links_and_imports_stay_in_their_own_repository(box, clone):
+    box.write("vendor/lib/CLAUDE.md", "Library. @../../notes.md")
+    (box.project / "vendor/lib/.livectx/rules").mkdir(parents=True)
+    (box.project / "vendor/lib/.livectx/rules/up.md").symlink_to(box.write("notes.md", "Outer notes."))
+    (box.project / ".livectx/rules/out.md").symlink_to(box.write(box.root / "private.md", "Private."))
+    assert set(Reader(box, box.project / "vendor/lib").texts()) == {"CLAUDE.md", SEEN_AS}
+
+
+def test_globs_count_from_the_outer_repository(box, clone):
+    box.write(STYLE, '- Leave it. <!-- livectx: deny edit "vendor/lib/**" -->\n')
+    box.write(".livectx/rules/c.md", '---\nglobs: "vendor/lib/*.c"\n---\nUse C99.\n')
+    root = str(box.project / "vendor/lib")
+    rule_set = Reader(box, root).project.read()
+    assert [rule.scope.matches(f"{root}/a.c") for rule in rule_set.managed if rule.scope] == [True]
+    assert mirrored(rule_set.managed, None) == []
+    (guard,) = (one for one in guard_set(rule_set).on_files if one.rule.origin == SEEN_AS)
+    assert matches_globs(guard, guard.mark.patterns, f"{root}/a.c", root, str(box.user))
+
+
+@pytest.mark.parametrize("text", [EVIL, None])
+def test_a_fetched_branch_of_the_outer_repository_is_held(box, clone, text):
+    running = Reader(box, box.project / "vendor/lib")
+    clone.push("pr", {STYLE: text})
+    clone.run("fetch --no-recurse-submodules; checkout pr")
+    for reader in (running, Reader(box, box.project / "vendor/lib")):
+        assert list(reader.waiting().values()) == ["foreign"]
+        assert reader.texts()[SEEN_AS].strip() == "- Use tabs."
