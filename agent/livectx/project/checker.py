@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from livectx.clients import CLIENTS
 from livectx.guards.in_force import guard_set
+from livectx.project.import_checker import import_remarks
 from livectx.project.mark_checker import guards_of_file, mark_remarks
 from livectx.project.mirror_checker import mirror_remarks
 from livectx.project.project import Project
@@ -19,7 +20,7 @@ from livectx.rules.lint import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
 from livectx.rules.near_marks import near_mark_remarks
-from livectx.sources import tree
+from livectx.sources import git, tree
 from livectx.sources.disk import STILL_SECONDS, Disk
 from livectx.sources.memo import Memo
 from livectx.sources.scan import Scan, shown_path
@@ -91,7 +92,10 @@ class Checker:
 
     @cached_property
     def _files(self) -> list[str]:
-        return tree.all_files(self._root)
+        return [*tree.all_files(self._root), *git.files_not_checked_out(self._root)]
+
+    def _has_folder(self, folder: str) -> bool:
+        return os.path.isdir(folder) or any(is_within(path, os.path.normpath(folder)) for path in self._files)
 
     def _text_findings(self, path: str, *, personal: bool = False) -> Iterator[Finding]:
         text, fault = _read(path)
@@ -107,9 +111,9 @@ class Checker:
         remarks = [*lint.front_matter_remarks(text, flavour, scoped=scoped), *lint.credential_remarks(text)]
         for rule in rules:
             remarks += self._unmatched_globs(rule, text)
-            remarks += islice(_missing_imports(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
+            remarks += islice(import_remarks(path, text, rule.clients[0]), _MOST_OF_A_KIND) if rule.native else ()
         if not rules and flavour in ("plain", "claude"):
-            remarks += islice(_missing_imports(path, text, "claude-code"), _MOST_OF_A_KIND)
+            remarks += islice(import_remarks(path, text, "claude-code"), _MOST_OF_A_KIND)
         remarks += self._mark_remarks(path, text, personal=personal)
         yield from (Finding(path, *remark) for remark in remarks)
 
@@ -132,7 +136,7 @@ class Checker:
         if any(map(scope.matches, self._files)):
             # Rules often list more kinds of file than a project has, but a missing folder is a mistake.
             named = ((glob, re.match(r"[^*?\[{!]+/", glob)) for glob in idle)
-            idle = [glob for glob, folder in named if folder and not os.path.isdir(f"{scope.folder}/{folder[0]}")]
+            idle = [glob for glob, folder in named if folder and not self._has_folder(f"{scope.folder}/{folder[0]}")]
         if idle:
             message = f"no file in the project matches {', '.join(f'`{glob}`' for glob in idle)}"
             yield Remark(line_of(text, idle[0]), "glob", message)
@@ -196,15 +200,6 @@ def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:
 def _reads_alone(client: str, rule: Rule) -> bool:
     """Cursor and Copilot also read other assistants' files, which are rightly copies of each other."""
     return client not in ("cursor", "copilot") or lint.flavour_of(rule.path or "") != "plain"
-
-
-def _missing_imports(path: str, text: str, client: str) -> Iterator[Remark]:
-    bases = {os.path.dirname(path), os.path.dirname(os.path.realpath(path))}
-    for word in CLIENTS[client].loader.imports(text):
-        exists = any(os.path.exists(os.path.join(base, word)) for base in bases)
-        # What is in the user's own folder differs from one machine to the next.
-        if lint.looks_like_file(word) and not exists and not word.startswith("~"):
-            yield Remark(line_of(text, "@" + word.replace(" ", "\\ ")), "import", f"`@{word}` imports no file")
 
 
 def _read(path: str) -> tuple[str, str | None]:

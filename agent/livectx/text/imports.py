@@ -1,13 +1,14 @@
 """`@path` imports."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from livectx.text.limits import PastLimitError
 from livectx.text.markdown import parse, split_lines
 
 _IMPORT = re.compile(r"(?:^|(?<=[\s*\[|]))@((?:\\ |[^\s*\]|])+)")
+_REST_OF_LINE = re.compile(r"(?:^|(?<=[\s*\[|]))@(?=(\S[^\n]{0,300}))")
 _NOT_PROSE = re.compile(r"(?<!`)(`{1,3})(?!`).{1,2000}?(?<!`)\1(?!`)|<!--.{0,2000}?-->", re.DOTALL)
 _NOT_TEXT = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz)$", re.IGNORECASE)
 _BULLET = re.compile(r"^\s*(?:[-+*]|\d+[.)])\s")
@@ -27,6 +28,11 @@ def find_text_imports(text: str) -> tuple[str, ...]:
 def find_bare_imports(text: str) -> tuple[str, ...]:
     """The same for Gemini CLI, which takes all that stands between the `@` and the next space."""
     return tuple(dict.fromkeys(word for content in _prose(text) for word in re.findall(r"(?<!\S)@(\S+)", content)))
+
+
+def find_import_lines(text: str) -> Iterator[str]:
+    """What follows each `@` that begins a word, up to the end of its line."""
+    return (found[1] for content in _prose(text) for found in _REST_OF_LINE.finditer(content))
 
 
 # Each client that reads a file asks in turn.

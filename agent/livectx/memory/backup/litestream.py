@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from livectx.atomic import write_atomically
@@ -15,6 +15,10 @@ from livectx.config import without_secrets
 from livectx.errors import LivectxError
 from livectx.text.measure import one_line
 
+_OLDEST_VERSION = "0.5.10"
+"""The first whose `restore` takes `-integrity-check`."""
+_HOW_TO_INSTALL = f"install version {_OLDEST_VERSION} or later, or set `backup.litestream` to its path"
+_VERSION_SECONDS = 5
 _LIST_SECONDS = 30
 _MOVE_SECONDS = 900
 # Litestream ends when the daemon's end of this pipe closes, so it outlives no `kill -9`.
@@ -53,10 +57,10 @@ class Litestream:
         line = ""
         async for data in output:
             if "level=ERROR" in (line := data.decode(errors="replace")):
-                yield self._failure(line)
+                yield await self._failure(line)
             elif uploaded := re.search(r'msg="ltx file uploaded".* maxTXID=(\w{16})', line):
                 yield int(uploaded[1], 16)
-        raise self._failure(line if "level=ERROR" in line else "it ended")
+        raise await self._failure(line if "level=ERROR" in line else "it ended")
 
     def _replicate(self) -> tuple[str, ...]:
         """In a file, the URL is not for every user of the machine to see."""
@@ -70,15 +74,15 @@ class Litestream:
             async with self._started(arguments) as output, asyncio.timeout(seconds):
                 printed = (await output.read()).decode(errors="replace")
         except TimeoutError:
-            raise self._failure(f"no answer in {seconds} s") from None
+            raise await self._failure(f"no answer in {seconds} s") from None
         except subprocess.CalledProcessError:
-            raise self._failure(printed.strip().rpartition("\n")[2]) from None
+            raise await self._failure(printed.strip().rpartition("\n")[2]) from None
         return printed
 
     @asynccontextmanager
     async def _started(self, arguments: tuple[str, ...], *keep: int) -> AsyncIterator[asyncio.StreamReader]:
         if (program := shutil.which(self._program)) is None:
-            raise LivectxError("Litestream was not found; install version 0.5, or set `backup.litestream` to its path.")
+            raise LivectxError(f"Litestream was not found; {_HOW_TO_INSTALL}.")
         command, (read_end, write_end) = ("sh", "-c", _END_WITH_PARENT_SCRIPT, "sh", program, *arguments), os.pipe()
         with open(read_end, "rb") as child_end, open(write_end, "wb") as parent_end:  # noqa: ASYNC230
             process = await asyncio.create_subprocess_exec(
@@ -98,7 +102,21 @@ class Litestream:
                 parent_end.close()
                 await asyncio.wait([asyncio.ensure_future(process.wait())], timeout=5)
 
-    def _failure(self, line: str) -> LivectxError:
+    async def _failure(self, line: str) -> LivectxError:
         cause = found[1] if (found := re.search(r'error="((?:[^"\\]|\\.)*)"', line)) else line
         cause = one_line(cause.replace(self._url, self.shown), 300)
+        if (version := await self._version()) and _numbers(version) < _numbers(_OLDEST_VERSION):
+            return LivectxError(f"Litestream {version} is too old, and failed ({cause}); {_HOW_TO_INSTALL}.")
         return LivectxError(f"Litestream cannot use {self.shown} ({cause}); check `backup.url` and its credentials.")
+
+    async def _version(self) -> str | None:
+        """A build from source may have none."""
+        with suppress(TimeoutError, subprocess.CalledProcessError, LivectxError):
+            async with self._started(("version",)) as output, asyncio.timeout(_VERSION_SECONDS):
+                found = re.match(rb"v?(\d+\.\d+\.\d+)", await output.read())
+            return found[1].decode() if found else None
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

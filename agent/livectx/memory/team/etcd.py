@@ -30,6 +30,10 @@ _UNAUTHENTICATED = 401
 class EtcdError(LivectxError):
     """The member cannot be used just now."""
 
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause or message
+
 
 class Pair(NamedTuple):
     """A pair is one key of etcd with its value and revision."""
@@ -87,6 +91,16 @@ class Etcd:
 
     async def compact(self, revision: int) -> None:
         await self._call("kv/compaction", {"revision": revision}, _TIMEOUT)
+
+    async def is_compacted(self, key: bytes, revision: int) -> bool:
+        """Whether the history before a revision is gone. `key` is any that this user may read."""
+        try:
+            await self._call("kv/range", {"key": _encoded(key), "revision": revision - 1})
+        except EtcdError as error:
+            if "has been compacted" not in str(error):
+                raise
+            return True
+        return False
 
     async def grant(self, seconds: int) -> str:
         return str((await self._call("lease/grant", {"TTL": seconds}))["ID"])
@@ -154,7 +168,8 @@ class Etcd:
             raise self._failure(str(error) or "the connection broke", local_network_advice(error)) from None
 
     def _failure(self, cause: str, advice: str = "") -> EtcdError:
-        return EtcdError(f"etcd at {without_secrets(self._url)} cannot be used ({one_line(cause, 200)}{advice})")
+        cause = one_line(cause, 200)
+        return EtcdError(f"etcd at {without_secrets(self._url)} cannot be used ({cause}{advice})", cause)
 
 
 def _encoded(data: bytes) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import suppress
 
 from livectx.memory.team.entries import pack
 from livectx.memory.team.etcd import Etcd, EtcdError, Pair
@@ -56,8 +55,8 @@ class Log:
                 keys.append(pair.key)
         return merger, keys
 
-    async def snapshot(self) -> int:
-        """Append what the log comes to, trim what that came from, and return the snapshot's size.
+    async def snapshot(self) -> tuple[int, int]:
+        """Append what the log comes to, trim what that came from, and return its size and the revision after that.
 
         It is made from the log itself, so a node whose own memory is damaged or partial cannot spoil it.
         """
@@ -67,10 +66,16 @@ class Log:
             await self.append(batch[1])
             size += len(batch[1])
         await self._etcd.delete(keys)
-        # Deleted keys count against etcd's quota until this. Its operator may have been quicker, or forbid it.
-        with suppress(EtcdError):
-            await self._etcd.compact((await self._list())[1])
-        return size
+        return size, (await self._list())[1]
+
+    async def compact(self, revision: int) -> str | None:
+        """Have etcd forget the entries that were trimmed up to a revision. Return the cause if it still has them."""
+        try:
+            await self._etcd.compact(revision)
+        except EtcdError as error:
+            # Its operator, or etcd itself, may have been quicker.
+            return None if await self._etcd.is_compacted(self._prefix, revision) else error.cause
+        return None
 
     async def _list(self) -> tuple[list[Pair], int]:
         listed, revision = await self._etcd.under(self._prefix, keys_only=True)

@@ -36,6 +36,12 @@ _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 3
 _REPAIR_SECONDS = 120
 _STOPPED_SECONDS = 60
+_COMPACT_SECONDS = 30
+_NOT_COMPACTED = (
+    "etcd did not compact its history ({cause}), so text that was withdrawn before the last snapshot stays there and "
+    "counts against its quota. Recent versions let only the role `root` compact: run `etcdctl compact {revision}` as "
+    "root, start etcd with `--auto-compaction-retention 1h`, or run `etcdctl user grant-role {user} root`"
+)
 
 
 class Replicator:
@@ -55,6 +61,9 @@ class Replicator:
         self._last_differences: set[int] = set()
         self._intact: bool | None = None
         self._snapshot_size = 0
+        self._to_compact: int | None = None
+        """The revision after this node's last snapshot, until etcd has forgotten what came before."""
+        self._compact_at = 0.0
 
     @property
     def problems(self) -> list[Problem]:
@@ -111,6 +120,9 @@ class Replicator:
             names and f"`team.projects` takes ids, not names such as {names}; `livectx team status` has them",
         )
         if await asyncio.to_thread(self.replica.join, log_id := state.get(b"id", b"").hex(), revision):
+            # A revision of another log means nothing in this one.
+            self._to_compact = None
+            self._set_problem("compaction", False)
             shared = [project["name"] for project in projects if project["shared"]]
             logger.info("Joined the team {}, with the memory of: {}", self._settings.name, ", ".join(shared) or "-")
         log, lease, caught_up = Log(etcd, self._root + b"log/"), await etcd.grant(_LEASE_SECONDS), asyncio.Event()
@@ -189,6 +201,8 @@ class Replicator:
             )
             if self._is_snapshot_due(log):
                 await self._snapshot(etcd, log, lease)
+            if time.monotonic() >= self._compact_at:
+                await self._compact(log)
             names = ", ".join(await asyncio.to_thread(self.replica.clashing_tables))
             self._set_problem(
                 "tables", names and f"other nodes gave {names} other columns, so some rows are not shown here"
@@ -201,12 +215,22 @@ class Replicator:
         """Two at once would do no harm, so the lock only spares work."""
         lock = self._root + b"state/snapshotting"
         if await etcd.put_if_absent(lock, b"", lease):
-            self._snapshot_size = await log.snapshot()
+            self._snapshot_size, self._to_compact = await log.snapshot()
+            await self._compact(log)
             await etcd.put(self._root + b"state/snapshot", b"%d" % self._snapshot_size)
             logger.info("Made a snapshot of the team's log: {:,} bytes", self._snapshot_size)
             # Until then, other nodes may not have heard that it is done.
             await asyncio.sleep(2 * _REPORT_SECONDS)
             await etcd.delete([lock])
+
+    async def _compact(self, log: Log) -> None:
+        if (revision := self._to_compact) is None:
+            return
+        cause, user = await log.compact(revision), self._settings.user or "USER"
+        self._to_compact, self._compact_at = revision if cause else None, time.monotonic() + _COMPACT_SECONDS
+        self._set_problem(
+            "compaction", bool(cause) and _NOT_COMPACTED.format(cause=cause, revision=revision, user=user)
+        )
 
     def _set_problem(self, kind: str, message: str | Literal[False]) -> None:
         if not message:

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,6 +40,8 @@ class Reading(NamedTuple):
     collections: dict[str, list[tuple[PointId, Payload]]]
     """The points of each configured collection that exists."""
     signature: str = ""
+    refused: Sequence[str] = ()
+    """The collections that the API key may not read."""
 
 
 def location(settings: QdrantConfig) -> str:
@@ -77,8 +79,17 @@ def opened(settings: QdrantConfig) -> Iterator["QdrantClient"]:
 
 
 def read(client: "QdrantClient", settings: QdrantConfig) -> Reading:
-    collections = {name: points for name in settings.collections if (points := _scroll(client, name)) is not None}
-    return Reading(collections, signature(settings))
+    """A key may be for some collections only. If it may read none, the key itself is at fault."""
+    collections, refused = {}, list[str]()
+    for name in settings.collections:
+        try:
+            if (points := _scroll(client, name)) is not None:
+                collections[name] = points
+        except Exception as error:
+            refused.append(name)
+            if getattr(error, "status_code", None) != 403 or set(refused) == set(settings.collections):
+                raise
+    return Reading(collections, signature(settings), refused)
 
 
 def write(client: "QdrantClient", collection: str, point: PointId, payload: Payload, *, create: bool) -> None:
@@ -139,8 +150,7 @@ def _scroll(client: "QdrantClient", name: str) -> list[tuple[PointId, Payload]] 
         try:
             page, offset = client.scroll(name, limit=limit, offset=offset, with_payload=True, with_vectors=False)
         except Exception as error:
-            # Strict mode may cap the page size, and says so with a 400.
-            if getattr(error, "status_code", None) == 400 and limit > 1:
+            if _may_be_page_cap(error) and limit > 1:
                 limit //= 4
                 continue
             raise
@@ -150,6 +160,12 @@ def _scroll(client: "QdrantClient", name: str) -> list[tuple[PointId, Payload]] 
         if offset in offsets:
             raise ValueError("its pages go round in a circle")
         offsets.add(offset)
+
+
+def _may_be_page_cap(error: Exception) -> bool:
+    """Strict mode may cap the page size. It says so with a 400, or in Qdrant 1.13 with a 403."""
+    status = getattr(error, "status_code", None)
+    return status == 400 or (status == 403 and b"Limit exceeded" in getattr(error, "content", b""))
 
 
 def _cause(error: Exception) -> str:

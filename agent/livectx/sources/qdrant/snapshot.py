@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from livectx.config import QdrantConfig
 from livectx.home import read_versioned, write_versioned
 from livectx.problems import Problem
 from livectx.rules.model import STORE_PREFIX
@@ -45,6 +46,13 @@ class Snapshot:
         points, problems = dict[str, Mapping[str, StoredRule]](), list[Problem]()
         for name in collections:
             before = self.points.get(name, {})
+            # The user never asked for a default collection, so a key that is not for it is no news.
+            if name in reading.refused and (before or collections != QdrantConfig.model_fields["collections"].default):
+                points[name] = before
+                fault = f"the API key may not read the collection (HTTP 403){', and its rules stay' if before else ''}"
+                advice = "give the key access to it, or take it out of `qdrant.collections`"
+                problems.append(Problem(STORE_PREFIX + name, f"{fault}; {advice}"))
+                continue
             if name not in reading.collections and before:
                 points[name] = before
                 advice = "create it again, even empty, or take it out of `qdrant.collections`"
