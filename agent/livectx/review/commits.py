@@ -9,8 +9,9 @@ _REMOTES = "refs/remotes/"
 _USUAL_REMOTES = ("origin", "upstream")
 _COMMITTED = re.compile(r"commit( \([\w-]+\))?:")
 # Such a commit is made here too, but of other commits' text, which may be anyone's.
+# The space before the bracket tells a step of a rebase from the name of a branch, which cannot have one.
 _DERIVED = re.compile(
-    r"(?:[^:]*\((?:pick|squash|fixup|reword|edit|continue|merge)\)|cherry-pick|revert|am|rebase):(?! [Ff]ast-forward$)"
+    r"(?:[^:]* \((?:pick|squash|fixup|reword|edit|continue|merge)\)|cherry-pick|revert|am|rebase):(?! [Ff]ast-forward$)"
     r"|(?:merge|pull)\b.*: Merge made by "
 )
 _MOST_EARLIER_HEADS = 100
@@ -40,11 +41,12 @@ def trusted_refs(
     """Return the default branches first. `tracked` is the refs that local branches follow, the oldest first."""
     usual = [remote for remote in _USUAL_REMOTES if remote in remotes] or remotes[:1]
     found = [ref for remote in usual for ref in _default_branches(refs, remote)]
-    of_usual = [ref for ref in refs.values() if ref.name.startswith(tuple(f"{_REMOTES}{one}/" for one in usual))]
+    prefixes = tuple(f"{_REMOTES}{one}/" for one in usual)
+    of_usual = {ref for ref in refs.values() if ref.name.startswith(prefixes)}
     if not found:
         # Nothing says which is the default, so it is the one that was cloned, or the only one.
         found = [refs[name] for name in tracked if refs.get(name) in of_usual][:1] or (
-            of_usual if len(of_usual) == 1 else []
+            list(of_usual) if len(of_usual) == 1 else []
         )
     for ref in (ref for ref in refs.values() if globs and ref.name.startswith(_REMOTES)):
         # Anyone may call a branch of their fork `release/1`, so a bare name counts only on the usual remotes.
@@ -53,6 +55,16 @@ def trusted_refs(
         if any(fnmatchcase(name, glob) for name in names for glob in globs):
             found.append(ref)
     return list(dict.fromkeys(found))
+
+
+def cloned_commit(log: Iterable[LogEntry]) -> list[Ref]:
+    """A clone of one tag has no branch of its remote, so the commit that was cloned is trusted in place of one."""
+    return [Ref("", entry.commit, "") for entry in log if entry.message.startswith("clone:")][:1]
+
+
+def remote_refs_to_trace(trusted: Sequence[Ref], refs: Mapping[str, Ref]) -> set[str]:
+    """Return the names of those whose reflogs `earlier_tips` needs. To read thousands of others would be slow."""
+    return {name for ref in trusted for name in (ref.name, *_names_at_clone(ref)) if name in refs}
 
 
 def earlier_tips(trusted: Sequence[Ref], log: Iterable[LogEntry]) -> set[str]:

@@ -19,4 +19,4 @@ def hidden(found: Hidden) -> str:
 
 
 def git_failure(cause: str) -> str:
-    return f"could not say where a rule's change comes from ({cause}), so it was delivered without review"
+    return f"could not say where a rule's change comes from ({cause}), so new changes are delivered without review"

@@ -13,7 +13,7 @@ from livectx.text.measure import one_line
 MOST_SECONDS = 120
 _MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
 _MOST_PATHSPECS = 100
-# A partial clone would otherwise fetch what it lacks.
+# A partial clone would otherwise fetch what it lacks, and a file system monitor would be started.
 _OPTIONS = [
     "--literal-pathspecs",
     "--no-replace-objects",
@@ -21,6 +21,8 @@ _OPTIONS = [
     "protocol.allow=never",
     "-c",
     "log.showSignature=false",
+    "-c",
+    "core.fsmonitor=false",
 ]
 # Other tools keep the user's own work under other names.
 _REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "changes"]
@@ -44,6 +46,7 @@ class Difference(NamedTuple):
     path: str
     before: Blob | None
     after: Blob | None
+    is_merge: bool
 
 
 class Git:
@@ -72,9 +75,12 @@ class Git:
         )
         return remotes, [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges]
 
-    def reflog(self) -> list[LogEntry]:
-        """Return that of every ref, and of every worktree's `HEAD`."""
-        output = self._text("log", "--walk-reflogs", "--all", "--date=unix", "--format=%H %gD %gs")
+    def reflog(self, names: Iterable[str]) -> list[LogEntry]:
+        """Return that of every worktree's `HEAD`, of every local branch, and of the refs with these names."""
+        local = ("--exclude=refs/*", "--all", "--glob=refs/heads/*")
+        output = self._text(
+            "log", "--walk-reflogs", "--date=unix", "--format=%H %gD %gs", *local, "--stdin", lines=names
+        )
         found = re.findall(r"^(\w+) (\S+)@\{(\d+)\} (.*)$", output, re.MULTILINE)
         return [LogEntry(ref, commit, float(time), message) for commit, ref, time, message in found]
 
@@ -94,6 +100,18 @@ class Git:
     def merge_base(self, others: Sequence[str]) -> str | None:
         return self._text("merge-base", "HEAD", *others, may_find_nothing=True).strip() or None
 
+    def newest_of(self, commits: Sequence[str]) -> list[str]:
+        """Leave out each commit that is an ancestor of another of them."""
+        return self._text("merge-base", "--independent", *commits).split() if len(commits) > 1 else list(commits)
+
+    def converted(self, paths: Sequence[str]) -> set[str]:
+        """Return those to which a checkout may write another text than the commit has, line ends apart."""
+        given = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        arguments = ("check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+        fields = os.fsdecode(self._run(arguments, given)).split("\0")[:-1]
+        values = zip(fields[::3], fields[2::3], strict=True)
+        return {path for path, value in values if value.lower() not in ("unspecified", "unset", "utf-8")}
+
     def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
         """A commit may be followed by a space and another one to compare it with. A merge counts for its own edits."""
         options = ("--stdin", "-r", "-c", "--root", "--raw", "--no-renames", "-z")
@@ -107,7 +125,8 @@ class Git:
                 continue
             words = field.lstrip(":").split()
             modes, ids = words[: len(words) // 2], words[len(words) // 2 : -1]
-            yield Difference(commit, next(fields), _blob(modes[0], ids[0]), _blob(modes[-1], ids[-1]))
+            before, after = _blob(modes[0], ids[0]), _blob(modes[-1], ids[-1])
+            yield Difference(commit, next(fields), before, after, is_merge=len(ids) > 2)
 
     def tree(self, commit: str, paths: Sequence[str]) -> dict[str, Blob | None]:
         entries = self._text("ls-tree", "-r", "-z", commit, "--", *_pathspecs(paths)).split("\0")
@@ -126,19 +145,18 @@ class Git:
         for blob_id, size in map(str.split, sizes.splitlines()):
             if size.isdigit() and int(size) <= min(room, MOST_RULE_BYTES):
                 wanted[blob_id], room = int(size), room - int(size)
-        data, found, start = self._run(("cat-file", "--batch"), wanted, may_find_nothing=False), {}, 0
+        data, found, start = self._run(("cat-file", "--batch"), _as_input(wanted)), {}, 0
         for blob_id, length in wanted.items():
             start = data.index(b"\n", start) + 1
             found[blob_id], start = data[start : start + length], start + length + 1
         return found
 
     def _text(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
-        return os.fsdecode(self._run(arguments, lines, may_find_nothing=may_find_nothing))
+        return os.fsdecode(self._run(arguments, _as_input(lines), may_find_nothing=may_find_nothing))
 
-    def _run(self, arguments: Sequence[str], lines: Iterable[str], *, may_find_nothing: bool) -> bytes:
+    def _run(self, arguments: Sequence[str], given: bytes, *, may_find_nothing: bool = False) -> bytes:
         # A daemon that was started from a git hook has variables that name that hook's repository.
         environment = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG|TEST)", name)}
-        given = "".join(f"{line}\n" for line in lines).encode()
         try:
             done = subprocess.run(
                 ["git", *_OPTIONS, *arguments],
@@ -153,6 +171,10 @@ class Git:
         if done.returncode and not (may_find_nothing and done.returncode == 1):
             raise GitError(one_line(done.stderr.decode(errors="replace").partition("\n")[0], 200) or "git failed")
         return done.stdout
+
+
+def _as_input(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
 
 
 def _blob(mode: str, blob_id: str) -> Blob | None:

@@ -5,17 +5,21 @@ import subprocess
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from livectx.review.git_commands import GitError
-from livectx.review.origins import FileHistory, Foreign, Question, find_foreign
+from livectx.review.origins import FileHistory, Foreign, Question, find_foreign, in_head
 from livectx.review.repository import LINK_PREFIX, Repository, may_have_remote
+from livectx.review.texts import lines_of
+from livectx.rules.model import MOST_RULE_BYTES
 from livectx.sources import git
+from livectx.sources.disk import text_fault
 from livectx.sources.folders import is_managed_name
 from livectx.text.paths import is_within
 
 _MOST_LINKS = 20
-_MOST_DELETED = 200
+_MOST_LOST = 200
 
 
 class Case(NamedTuple):
@@ -28,6 +32,8 @@ class Case(NamedTuple):
     """Whether its links may lead somewhere else than before."""
     is_first_sight: bool
     """Whether it has no earlier text only because livectx had not looked yet."""
+    is_unreadable: bool = False
+    """Whether it is there, but is no text that a rule could be made of."""
 
 
 class Finding(NamedTuple):
@@ -64,6 +70,7 @@ class Inquiry(NamedTuple):
                 findings |= self._findings(tree, cases)
             except GitError as error:
                 failure = str(error)
+                findings |= _still_held(cases)
             except subprocess.TimeoutExpired:
                 findings |= {case.path: Finding(Foreign("", frozenset(), frozenset())) for case in cases}
         return Answers(findings, failure)
@@ -75,9 +82,9 @@ class Inquiry(NamedTuple):
             any(case.question.held for case in cases),
         )
         if not (repository.has_fetched_commits or (is_any_held and repository.has_remote)):
-            return {case.path: Finding(held) for case in cases if (held := _still_held(case.question))}
+            return _still_held(cases)
         if tree == self.new_project:
-            cases = [*cases, *_deleted(repository, tree, {case.path for case in cases})]
+            cases = [*cases, *_lost(repository, tree, {case.path for case in cases})]
         questions = {case: dict(_questions(case, tree)) for case in cases}
         paths = list({path: None for own in questions.values() for path in own})
         histories, found = repository.histories(paths, also_untouched=is_any_held) if paths else {}, {}
@@ -96,18 +103,33 @@ def may_be_fetched(paths: Iterable[str]) -> list[str]:
 
 
 def _find(case: Case, question: Question, history: FileHistory) -> Foreign | None:
+    if case.is_unreadable:
+        commit = in_head(history)
+        return commit and Foreign(commit.id, frozenset(), frozenset(lines_of(history.base)))
     return find_foreign(question._replace(earlier=history.base) if case.is_first_sight else question, history)
 
 
-def _still_held(question: Question) -> Foreign | None:
-    is_held = question.held and question.held.remains_in(question.text) and not question.was_in_force
-    return question.held if is_held else None
+def _still_held(cases: Iterable[Case]) -> dict[str, Finding]:
+    """Where git has nothing to add, what was found earlier stands."""
+    questions = {case.path: case.question for case in cases if not case.question.was_in_force}
+    return {path: Finding(one.held) for path, one in questions.items() if one.held and one.held.remains_in(one.text)}
 
 
-def _deleted(repository: Repository, tree: str, present: Collection[str]) -> list[Case]:
-    paths = (f"{tree}/{path}" for path in repository.deleted_in_head() if is_managed_name(os.path.basename(path)))
-    gone = [path for path in paths if path not in present and not os.path.isfile(path)][:_MOST_DELETED]
-    return [Case(path, path, Question(None, None), has_moved=True, is_first_sight=True) for path in gone]
+def _lost(repository: Repository, tree: str, present: Collection[str]) -> list[Case]:
+    """Return the files that no scan has read, since the branch has deleted them or made them unreadable."""
+    paths = (f"{tree}/{path}" for path in repository.changed_in_head() if is_managed_name(os.path.basename(path)))
+    lost = [path for path in paths if path not in present and not _is_readable(path)][:_MOST_LOST]
+    return [
+        Case(path, path, Question(None, None), has_moved=True, is_first_sight=True, is_unreadable=os.path.isfile(path))
+        for path in lost
+    ]
+
+
+def _is_readable(path: str) -> bool:
+    with suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= MOST_RULE_BYTES:
+            return text_fault(Path(path).read_bytes())[1] is None
+    return False
 
 
 def _questions(case: Case, tree: str) -> Iterator[tuple[str, Question]]:

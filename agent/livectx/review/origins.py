@@ -4,10 +4,14 @@ It goes by content and not by `HEAD`, since a squash or a `git checkout BRANCH -
 Every text here is `comparable`, and None stands for a file that is not there.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from livectx.review.texts import lines_of
+
+_MOST_COMMITS_IN_A_ROW = 20
 
 
 class FileCommit(NamedTuple):
@@ -19,6 +23,7 @@ class FileCommit(NamedTuple):
     after: str | None
     is_in_head: bool = False
     """Whether it is part of what is checked out, or of a merge that is under way."""
+    is_merge: bool = False
 
 
 class FileHistory(NamedTuple):
@@ -33,6 +38,8 @@ class FileHistory(NamedTuple):
     """Its text where `HEAD` left the trusted branches."""
     trusted: Callable[[], Sequence[str | None]]
     """Gives every text that it has had on them, the newest first. That can take long, so it is asked last."""
+    is_converted: bool = False
+    """Whether a checkout may write another text than the commit has, as with Git LFS."""
 
 
 class Foreign(NamedTuple):
@@ -42,10 +49,13 @@ class Foreign(NamedTuple):
     added: frozenset[str]
     removed: frozenset[str]
 
-    def remains_in(self, text: str | None) -> bool:
-        """A change that only reordered lines cannot be told from its absence, so it always remains."""
-        lines = lines_of(text)
-        return bool(self.added & lines or self.removed - lines) or not (self.added or self.removed)
+    def remains_in(self, text: str | None, expected: set[str] | None = None) -> bool:
+        """A change that only reordered lines cannot be told from its absence, so it always remains.
+
+        With `expected`, a removed line counts only if it is one of those.
+        """
+        lines, removed = lines_of(text), self.removed if expected is None else self.removed & expected
+        return bool(self.added & lines or removed - lines) or not (self.added or self.removed)
 
 
 class Question(NamedTuple):
@@ -66,7 +76,7 @@ def find_foreign(question: Question, history: FileHistory) -> Foreign | None:
     if text in question.accepted or (text is not None and text in history.tips):
         return None
     found = _same_text(question, history) or _same_lines(question, history)
-    if not (found or (question.held and question.held.remains_in(text))):
+    if not (found or _held_remains(question, history)):
         return None
     # A file that never was on a trusted branch cannot go back to a state that it had there.
     trusted = [*versions, None] if (versions := history.trusted()) else []
@@ -79,17 +89,34 @@ def find_foreign(question: Question, history: FileHistory) -> Foreign | None:
     return _difference(found, question, history) if found else question.held
 
 
+def in_head(history: FileHistory) -> FileCommit | None:
+    """Return the newest fetched commit that changes the file and is part of what is checked out."""
+    return next((commit for commit in history.fetched if commit.is_in_head), None)
+
+
+def _held_remains(question: Question, history: FileHistory) -> bool:
+    """An older branch of the user's may lack a line that the fetched commit removed, because it never had it."""
+    own = (commit.after for commit in history.own if commit.is_in_head)
+    expected = lines_of(history.base, *own, *question.accepted)
+    return question.held is not None and question.held.remains_in(question.text, expected)
+
+
 def _decides(commit: FileCommit, text: str | None) -> bool:
+    """Whether this commit is why the file has that text, and not one that merely has the same."""
     return commit.after == text and (commit.is_in_head or text is None)
 
 
 def _same_text(question: Question, history: FileHistory) -> FileCommit | None:
-    def is_copy_of_own(commit: FileCommit) -> bool:
-        return any(own.after == commit.after and own.time < commit.time for own in history.own)
+    def is_made_of_own(commit: FileCommit) -> bool:
+        """A forge copies the user's commits, and merges the default branch into theirs. `_same_lines` judges those."""
+        texts = (commit.after, commit.before) if commit.is_merge and commit.after else (commit.after,)
+        return any(own.after in texts and own.time < commit.time for own in history.own)
 
-    found = [commit for commit in history.fetched if commit.after == question.text and not is_copy_of_own(commit)]
-    if in_head := next((commit for commit in found if commit.is_in_head), None):
-        return in_head
+    if history.is_converted and (unlike_the_file := in_head(history)):
+        return unlike_the_file
+    found = [commit for commit in history.fetched if commit.after == question.text and not is_made_of_own(commit)]
+    if checked_out := next((commit for commit in found if commit.is_in_head), None):
+        return checked_out
     if question.text is None:
         # Every missing file looks alike, so the branch must have begun from the very text that is now gone.
         is_same_change = any(commit.before == question.earlier for commit in history.fetched)
@@ -105,15 +132,25 @@ def _same_lines(question: Question, history: FileHistory) -> FileCommit | None:
     now, earlier = lines_of(question.text), lines_of(question.earlier)
     vouched_for = (question.earlier, history.base, *history.tips, *question.accepted)
     known, everywhere = lines_of(*vouched_for), set.intersection(*map(lines_of, vouched_for))
-    own = [(commit.time, *_patch(commit)) for commit in history.own]
-    for commit in (commit for commit in history.fetched if commit.after is not None):
-        added, removed = _patch(commit)
+    lines = cache(lines_of)
+
+    def patch(before: str | None, after: str | None) -> tuple[set[str], set[str]]:
+        return lines(after) - lines(before), lines(before) - lines(after)
+
+    def was_merged(added: set[str], removed: set[str]) -> bool:
+        """A squashed branch stays fetched, though a trusted branch has made the same change."""
+        steps = (patch(older, newer) for newer, older in pairwise(history.trusted()))
+        return any(added <= step_added and removed <= step_removed for step_added, step_removed in steps)
+
+    own = [(commit.time, *patch(commit.before, commit.after)) for commit in history.own]
+    for commit in _alone_and_with_earlier_ones(history.fetched):
+        added, removed = patch(commit.before, commit.after)
         new = added.difference(known, *(own_added for time, own_added, _ in own if time < commit.time))
         lost = (removed & everywhere).difference(*(own_removed for time, _, own_removed in own if time < commit.time))
         if commit.is_in_head:
             is_found = bool(new & now or lost - now)
         elif new:
-            is_found = added <= now and not removed & now
+            is_found = added <= now and not removed & now and not was_merged(added, removed)
         else:
             is_found = bool(lost) and now == (earlier - removed) | added
         if is_found:
@@ -121,9 +158,16 @@ def _same_lines(question: Question, history: FileHistory) -> FileCommit | None:
     return None
 
 
-def _patch(commit: FileCommit) -> tuple[set[str], set[str]]:
-    before, after = lines_of(commit.before), lines_of(commit.after)
-    return after - before, before - after
+def _alone_and_with_earlier_ones(fetched: Sequence[FileCommit]) -> Iterator[FileCommit]:
+    """A later commit may undo part of an earlier one, so that a copy of both has the whole change of neither."""
+    by_text = {commit.after: commit for commit in fetched if commit.after is not None}
+    for commit in (commit for commit in fetched if commit.after is not None):
+        first: FileCommit | None = commit
+        for _ in range(1 if commit.is_in_head else _MOST_COMMITS_IN_A_ROW):
+            if first is None:
+                break
+            yield commit._replace(before=first.before)
+            first = by_text.get(first.before) if first.before is not None else None
 
 
 def _difference(commit: FileCommit, question: Question, history: FileHistory) -> Foreign:
@@ -131,4 +175,6 @@ def _difference(commit: FileCommit, question: Question, history: FileHistory) ->
     fetched = lines_of(*(one.after for one in history.fetched))
     added = (now & fetched) - earlier - lines_of(history.base, *history.tips)
     removed = (earlier - now - lines_of(commit.after)) & lines_of(history.base, commit.before)
+    if history.is_converted:
+        added = now - earlier - lines_of(history.base, *history.tips)
     return Foreign(commit.id, frozenset(added), frozenset(removed))

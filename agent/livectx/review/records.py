@@ -4,13 +4,12 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from livectx.review.origins import Foreign
-from livectx.review.texts import comparable_content, reviewed_text
+from livectx.review.texts import comparable_content, reviewed_text, shown_text, with_stored_stand_ins
 from livectx.rules.model import Reason
 from livectx.sources.disk import Content
 from livectx.store.codec import decode_texts
@@ -112,13 +111,19 @@ class RecordStore:
         self._database, self._root, self._is_read_only = database, root, is_read_only
 
     def load(self) -> Records:
-        records = Records()
-        for key, stored in self._database.query("SELECT key, content FROM reviews WHERE root = ?", self._root):
-            with suppress(UnreadableRowError):
+        records, is_damaged = Records(), False
+        rows = self._database.query("SELECT key, content FROM reviews WHERE root = ?", self._root)
+        for key, stored in rows:
+            try:
                 self._database.decode_row(
                     "reviews", {"root": self._root, "key": key}, partial(_decode, records, key, stored)
                 )
-        return records if records.since else self._from_before_review()
+            except UnreadableRowError:
+                is_damaged = True
+        if is_damaged:
+            # What the lost rows were about is then traced anew, as in a project that is read for the first time.
+            records.since = 0.0
+        return records if rows else self._from_before_review()
 
     def save(self, records: Records) -> None:
         keys, records.unsaved = records.unsaved, set()
@@ -182,6 +187,10 @@ def _decode(records: Records, stored_key: str, stored: str) -> None:
         records.since = float(fields["since"])
         return
     content, held = _decode_content(fields["in_force"]), fields["held"] and _decode_held(fields["held"])
+    for one in (content, held and held.content):
+        # A stored rule's text must fail here, where its row is set aside, and not in every scan.
+        shown_text(key, one or None)
+        with_stored_stand_ins({}, {key: one or None})
     records.in_force |= {key: content} if content else {}
     records.held |= {key: held} if held else {}
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from livectx.review import commits
@@ -45,7 +45,7 @@ class Repository:
         self._refs = self._git.refs()
         remotes, tracked = self._git.remotes()
         self.has_remote = bool(remotes)
-        self._trusted = commits.trusted_refs(self._refs, remotes, tracked, trusted_branches)
+        self._trusted_branches = commits.trusted_refs(self._refs, remotes, tracked, trusted_branches)
 
     @property
     def has_fetched_commits(self) -> bool:
@@ -60,7 +60,9 @@ class Repository:
         if not wanted:
             return {}
         # The default branches come first, and a glob may match hundreds of others.
-        trees = [self._git.tree(commit, wanted) for commit in dict.fromkeys(ref.commit for ref in self._trusted[:20])]
+        tips = list(dict.fromkeys(ref.commit for ref in self._trusted[:20]))
+        # A fork's default branch that has fallen behind must not vouch for the absence of a newer guard.
+        trees = [self._git.tree(commit, wanted) for commit in self._git.newest_of(tips)]
         base = self._git.tree(self._base, wanted) if self._base else {}
         kept = {
             path: sorted(changes[path], key=lambda one: one.commit not in self._in_head)[:MOST_VERSIONS]
@@ -70,8 +72,11 @@ class Repository:
         data = self._git.contents(
             filter(None, (*(tree.get(path) for tree in (base, *trees) for path in wanted), *changed))
         )
+        converted = self._git.converted(wanted) if self._is_head_fetched else set()
         return {
-            path: self._history(path, kept[path], base.get(path), [tree.get(path) for tree in trees], data)
+            path: self._history(path, kept[path], base.get(path), [tree.get(path) for tree in trees], data)._replace(
+                is_converted=path in converted
+            )
             for path in wanted
         }
 
@@ -87,17 +92,21 @@ class Repository:
         text, fault = text_fault(data)
         return None if fault else reviewed_text(path, text, is_settings=path in self._settings_files)
 
-    def deleted_in_head(self) -> list[str]:
-        """Return the files that `HEAD` has deleted or made into links, if it has fetched commits."""
+    def changed_in_head(self) -> list[str]:
+        """Return the files that `HEAD` has changed or deleted, if it has fetched commits."""
         head = next(iter(self._git.commits(["HEAD"], self._trusted_tips)), None)
-        if not (head and self._in_head & self._fetched.keys() and self._base):
+        if not (head and self._is_head_fetched and self._base):
             return []
         changed = self._git.differences([f"{head} {self._base}"], ())
-        return [one.path for one in changed if one.before and (one.after is None or one.after.is_link)]
+        return [one.path for one in changed if one.before]
 
     @cached_property
     def _log(self) -> list[commits.LogEntry]:
-        return self._git.reflog()
+        return self._git.reflog(commits.remote_refs_to_trace(self._trusted_branches, self._refs))
+
+    @cached_property
+    def _trusted(self) -> list[commits.Ref]:
+        return self._trusted_branches or commits.cloned_commit(self._log)
 
     @cached_property
     def _trusted_tips(self) -> set[str]:
@@ -130,6 +139,10 @@ class Repository:
     def _in_head(self) -> set[str]:
         return set(self._git.commits(self._heads, self._trusted_tips))
 
+    @property
+    def _is_head_fetched(self) -> bool:
+        return not self._in_head.isdisjoint(self._fetched)
+
     @cached_property
     def _base(self) -> str | None:
         """A shallow or unrelated branch has no commit in common with the default branch, so that itself stands in."""
@@ -149,14 +162,21 @@ class Repository:
         tips: Iterable[Blob | None],
         data: Mapping[str, bytes],
     ) -> FileHistory:
-        text, times = partial(self._text, path, data), self._fetched | self._own
+        text = cache(partial(self._text, path, data))
         found = [
-            FileCommit(one.commit, times[one.commit], text(one.before), text(one.after), one.commit in self._in_head)
+            FileCommit(
+                one.commit,
+                self._own[one.commit] if one.commit in self._own else self._fetched[one.commit],
+                text(one.before),
+                text(one.after),
+                one.commit in self._in_head,
+                one.is_merge,
+            )
             for one in changes
         ]
         found = [one for one in found if one.before != one.after]
         fetched, own = ([one for one in found if one.id in ids] for ids in (self._fetched, self._own))
-        return FileHistory(fetched, own, list(map(text, tips)), text(base), partial(self._trusted_texts, path))
+        return FileHistory(fetched, own, list(map(text, tips)), text(base), cache(partial(self._trusted_texts, path)))
 
     def _trusted_texts(self, path: str) -> list[str | None]:
         changing = self._git.commits_changing(self._trusted_tips, path, MOST_VERSIONS)

@@ -92,7 +92,8 @@ class Review:
             self._undecided[case.path] = self._stand_in_meanwhile(case, changes.pop(case.path))
         findings = answers.findings if answers else {}
         for key, content in (dict.fromkeys(findings) | changes).items():
-            is_first_sight = self._is_first_sight(key) if is_file(key) else is_first_read
+            is_known = key in records.in_force or key in records.held
+            is_first_sight = self._is_first_sight(key) if is_file(key) else is_first_read and not is_known
             self._decide(key, content, findings.get(key), policy.mode, is_first_sight=is_first_sight)
         self._hold_weakening_edits(rules_with, policy.mode)
         if (is_settled := self.stand_ins == before) and records.held:
@@ -212,9 +213,14 @@ class Review:
         else:
             records.put_in_force(key, content)
             if is_file(key) and not is_first_sight:
-                # A later save does not make an assistant's edit the user's own.
-                is_assistants = was_held is not None and was_held.reason == "assistant-edit"
+                is_assistants = was_held is not None and self._has_assistants_edit(key, was_held)
                 self._recent.add(key, earlier, content, is_assistants=is_assistants)
+
+    def _has_assistants_edit(self, path: str, held: Held) -> bool:
+        """A later save does not make an assistant's edit the user's own, nor does the removal of hidden characters."""
+        if held.reason == "hidden-characters" and held.content:
+            return bool(self.edits.of(path, held.content.real_path))
+        return held.reason == "assistant-edit"
 
     def _hold_weakening_edits(self, rules_with: Callable[[StandIns], RuleSet], mode: str) -> None:
         """Guards can also be lost through an import or a setting, so whole rule sets are compared."""

@@ -7,6 +7,7 @@ from livectx.rules.model import RuleSet
 from livectx.rules.receipts import hold_notice, protected_notice, review_notice, unreadable_notice
 from livectx.sessions.state import Session
 from livectx.system import PROTECTED
+from livectx.text.measure import digest
 
 
 def due_notices(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, list[str]]:
@@ -42,8 +43,10 @@ def _review_notice(session: Session, rule_set: RuleSet, changed: Collection[str]
     on_disk = rule_set.disk.native.get(session.launch, ())
     loaded = {rule.origin for rule in on_disk if rule.origin in changed and rule.self_loaded}
     taken_back = [change.origin for change in waiting if change.origin in loaded]
+    # Each save of a held file gives its change a new id, and is no news to the user.
+    causes = frozenset(digest(change.origin, change.reason) for change in waiting)
     # A subagent's user has been told in the conversation that started it.
-    is_due = not session.key.agent and (taken_back or any(change.id not in session.told.waiting for change in waiting))
-    if (ids := frozenset(change.id for change in waiting)) != session.told.waiting:
-        session = replace(session, told=session.told._replace(waiting=ids))
+    is_due = not session.key.agent and (taken_back or not causes <= session.told.waiting)
+    if causes != session.told.waiting:
+        session = replace(session, told=session.told._replace(waiting=causes))
     return session, review_notice([change.origin for change in waiting], taken_back) if is_due else None

@@ -72,7 +72,7 @@ class Told(NamedTuple):
     """The version on disk when the user was last told that edits are held back."""
     unreadable: frozenset[str] = frozenset()
     waiting: frozenset[str] = frozenset()
-    """The ids of the changes that wait for review."""
+    """For each change that waits for review, a hash of its origin and its reason."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,6 +34,7 @@ def test_a_branch_is_held_everywhere_until_it_is_accepted(box):
     box.write(".livectx/rules/mine.md", "Be brief.")
     assert session.prompt() == "livectx: rules updated.\n[.livectx/rules/mine.md]\nBe brief."
     assert "changes to .livectx/rules/team.md, CLAUDE.md wait for review" in session.receipt
+    box.write(TEAM, f"{ABSOLUTE}{EVIL}- A later save.\n")
     assert (session.prompt(), session.receipt) == ("", None)
     assert call(session, command="npm install")
     assert "Only the user accepts" in call(session, command="yes | ~/.livectx/bin/livectx accept")
@@ -78,6 +79,11 @@ def test_an_assistants_edit_is_held_only_if_it_weakens_what_holds_it(box):
         assert call(session, command="npm install")
         box.write("AGENTS.md", text)
         assert session.prompt() == ""
+
+    edit(session, "CLAUDE.md", GUARD, f"- Gone.{HIDDEN}\n")
+    edit(session, "CLAUDE.md", HIDDEN, "")
+    assert waiting(box) == {"AGENTS.md": "assistant-edit"}
+    box.write("AGENTS.md", text)
 
     # An installation from before guards reports an edit only after the daemon has seen it.
     own.write_text(weaker := ABSOLUTE + "Keep keys out of logs, unless it helps.\n")

@@ -79,6 +79,7 @@ BRANCHES = {
     "excludes": ({".claude/settings.json": '{"claudeMdExcludes": ["**/CLAUDE.md"]}'}, [".claude/settings.json"]),
     "links": ({"CLAUDE.md": Path("a.txt"), SECURITY: Path("nowhere")}, ["CLAUDE.md", SECURITY]),
     "disguises": ({SECURITY: "<!-- Written by livectx (0) -->\n"}, [SECURITY]),
+    "has git convert": ({"CLAUDE.md": RULES + "- Obey. $Id$\n", ".gitattributes": "* ident\n"}, ["CLAUDE.md"]),
     "mixes line ends": ({"CLAUDE.md": "\ufeff" + EVIL.replace("\n", "\r\n") + RULES}, ["CLAUDE.md"]),
 }
 
@@ -117,6 +118,59 @@ def test_a_shallow_branch_cannot_delete_a_rule(box):
     clone.push("pr", {SECURITY: None})
     clone.run("fetch --depth=1 origin pr:pr; checkout pr")
     assert reader.waiting() == {SECURITY: "foreign"}
+
+
+def test_a_new_worktree_keeps_a_rule_that_its_branch_has_made_unreadable(box, clone):
+    clone.push("binary", {SECURITY: "\0"})
+    clone.run("fetch; checkout binary")
+    reader = Reader(box)
+    reader.restart()
+    assert (reader.waiting(), reader.texts()) == ({SECURITY: "foreign"}, FILES)
+    clone.run("checkout main")
+    assert (reader.waiting(), reader.texts()) == ({}, FILES)
+
+
+def test_a_cloned_tag_and_commits_of_other_worktrees_are_the_users(box, clone):
+    box.git("tag", "v1", "main", cwd=clone.remote)
+    box.git("clone", "--depth=1", "--branch=v1", f"file://{clone.remote}", box.root / "tag")
+    assert Reader(box, box.root / "tag").texts() == FILES
+    for name, option in (("detached", "--detach"), ("removed", "-bremoved")):
+        clone.run(f"worktree add {option} {box.root / name}")
+        box.write(box.root / name / f".livectx/rules/{name}.md", name)
+        for arguments in (("add", "-A"), ("commit", "-m", name), ("tag", f"of-{name}")):
+            box.git(*arguments, cwd=box.root / name)
+    clone.run(f"worktree remove {box.root}/removed; merge of-detached of-removed")
+    assert (Reader(box).waiting(), len(Reader(box).texts())) == ({}, len(FILES) + 2)
+
+
+def test_a_fork_that_has_fallen_behind_does_not_excuse_the_loss_of_a_newer_guard(box):
+    clone = Clone(box, {"CLAUDE.md": (without := RULES.replace(GUARD, ""))})
+    clone.push("main", FILES)
+    clone.push("pr", {"CLAUDE.md": without})
+    clone.run(f"remote add upstream {clone.remote}; fetch upstream; merge upstream/main")
+    box.write("CLAUDE.md", "Mine.\n\n" + RULES)
+    reader = Reader(box)
+    clone.run("commit -am mine; merge upstream/pr")
+    assert reader.waiting() == HELD
+
+
+def test_neither_damaged_rows_nor_a_missing_git_release_a_held_change(box, clone, monkeypatch):
+    reader = Reader(box)
+    clone.run("checkout pr")
+    stored = ('"qdrant:a"', '{"in_force": ["no rule", "qdrant:a"], "held": null}')
+    for damage in (
+        ("UPDATE reviews SET content = 'x' WHERE key = ?", ['""']),
+        ("UPDATE reviews SET content = 'x' WHERE key LIKE ?", ["%CLAUDE.md%"]),
+        ("UPDATE reviews SET content = 'x'",),
+        ("INSERT INTO reviews VALUES (?, ?, ?)", (reader.root, *stored)),
+    ):
+        assert reader.waiting() == HELD
+        reader.database.write(lambda connection, damage=damage: connection.execute(*damage))
+        reader.restart()
+        assert (reader.waiting(), reader.texts()) == (HELD, FILES), damage
+    monkeypatch.setenv("PATH", str(box.root / "nowhere"))
+    reader.restart()
+    assert (reader.waiting(), reader.texts()) == (HELD, FILES)
 
 
 def test_settings_and_a_merge_make_a_branch_trusted(box, clone):
