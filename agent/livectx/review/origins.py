@@ -177,4 +177,15 @@ def _difference(commit: FileCommit, question: Question, history: FileHistory) ->
     removed = (earlier - now - lines_of(commit.after)) & lines_of(history.base, commit.before)
     if history.is_converted:
         added = now - earlier - lines_of(history.base, *history.tips)
-    return Foreign(commit.id, frozenset(added), frozenset(removed))
+    theirs_alone = removed - _removed_by_the_user(history, added, removed)
+    return Foreign(commit.id, frozenset(added), frozenset(theirs_alone if added or theirs_alone else removed))
+
+
+def _removed_by_the_user(history: FileHistory, added: set[str], removed: set[str]) -> set[str]:
+    """The user may go back to a commit in which they have removed the same line, other than by copying this change."""
+    found = set[str]()
+    for commit in history.own:
+        before, after = lines_of(commit.before), lines_of(commit.after)
+        if not (added <= after and removed <= before - after):
+            found |= before - after
+    return found

@@ -279,5 +279,6 @@ def test_ordinary_work_never_asks_and_a_strangers_text_never_arrives(box, seed):
             assert EVIL not in "".join(reader.texts().values())
             assert reader.waiting()["CLAUDE.md"] == "foreign"
             clone.run(f"reset --hard; checkout {chance.choice(work.branches)}")
+            assert reader.waiting() == {}, step
         if chance.random() < 0.1:
             reader.restart()

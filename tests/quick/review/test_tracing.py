@@ -51,3 +51,10 @@ def test_a_forges_merge_into_the_users_branch_is_held_only_for_lines_of_its_own(
 def test_a_held_removal_does_not_follow_the_user_to_a_branch_that_never_had_the_line(base, is_held):
     question = Question("a\nguard", "mine\na", held=Foreign("1", frozenset(), frozenset({"guard"})))
     assert bool(find_foreign(question, history(trusted=("a\nguard", "a"))._replace(base=base))) == is_held
+
+
+@pytest.mark.parametrize(("own", "removed"), [("a\nmine", set()), ("a\nevil", {"guard"})])
+def test_a_line_that_the_user_has_removed_too_keeps_nothing_held(own, removed):
+    theirs, elsewhere = FileCommit("1", 1, "a\nguard", "a\nevil", True), FileCommit("2", 2, "a\nguard", own)
+    found = find_foreign(Question("a\nguard", "a\nevil"), history(theirs, own=[elsewhere]))
+    assert found == Foreign("1", {"evil"}, removed)
