@@ -107,7 +107,9 @@ class Checker:
             return
         rules = self._readers.get(path, [])
         flavour = "plain" if rules and all(rule.imported for rule in rules) else lint.flavour_of(path)
-        scoped = any(rule.globs for rule in rules) if rules else bool(read_front_matter(text)[0].globs)
+        # Copilot reads Claude Code's rules too, and may find globs where Claude Code does not.
+        own = [rule for rule in rules if flavour != "claude" or "claude-code" in rule.clients]
+        scoped = any(rule.globs for rule in own) if own else bool(read_front_matter(text)[0].globs)
         remarks = [*lint.front_matter_remarks(text, flavour, scoped=scoped), *lint.credential_remarks(text)]
         for rule in rules:
             remarks += self._unmatched_globs(rule, text)

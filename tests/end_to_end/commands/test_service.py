@@ -83,7 +83,7 @@ def test_every_client_is_installed_and_uninstalled_without_a_trace(box):
     assert not box.home.exists()
 
 
-def test_only_clients_that_are_found_are_installed_and_one_refusal_changes_nothing(box):
+def test_only_clients_that_are_found_are_installed_and_a_refused_file_is_not_changed(box):
     assert "No client was found" in box.run("install", "--no-service", status=1).stderr
     (box.user / ".codex").mkdir()
     theirs = box.write(box.user / ".config/opencode/plugins/livectx.js", "// Somebody's own.")
