@@ -143,7 +143,7 @@ class Home:
 
     @property
     def prompted(self) -> Path:
-        """Where the hook notes the Gemini CLI sessions that have had their first prompt while no daemon ran."""
+        """Where the hook notes the sessions that have had their first prompt while no daemon ran."""
         return self.data / "prompted"
 
     def create(self) -> None:

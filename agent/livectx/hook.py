@@ -28,13 +28,15 @@ _VISIBLE_EVENTS = (
     b'"UserPromptSubmit" "SessionStart" "PreToolUse" "PostToolBatch" "PostToolUse" '
     b'"BeforeAgent" "BeforeTool" "AfterTool" "tools":['
 )
-# What marks the payload of a session's start. Gemini CLI takes no text then, so its first prompt stands in.
+# What marks the payload of a session's start, for the clients whose commands were released without options.
+# Any other client says it in its command, as it does the variables that it needs.
 _START_EVENTS = {
     b"claude-code": b'"SessionStart" "SubagentStart"',
     b"codex": b'"SessionStart" "SubagentStart"',
     b"opencode": b'"event":"start" "event":"compacted"',
     b"cursor": b'"sessionStart"',
 }
+_FIRST_PROMPT_EVENTS = {b"gemini-cli": b'"BeforeAgent"'}
 _DOWN = (
     b"livectx: the daemon is not running, so rules and their changes are not being delivered, "
     b"and guards are not in force. Run `livectx start`."
@@ -58,9 +60,13 @@ _FAILURES = {
     ),
 }
 _TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 32 MB. Guards are not in force at it."
-_HELP = """usage: livectx-hook CLIENT
+_HELP = """usage: livectx-hook CLIENT [OPTION]...
 
 Assistants run this; `livectx install` sets that up. It reads a hook payload on standard input.
+
+  env=NAME     Tell the daemon this variable too.
+  start=EVENT  With no daemon, read the rules at this event.
+  first=EVENT  The same, at the first such event after a start, for a client that takes no text at its start.
 
 Example: livectx-hook claude-code < payload.json
 """
@@ -86,7 +92,8 @@ def _run(client: bytes, deadline: float) -> None:
         return _tell_user(_TOO_LARGE)
     if not payload.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return None
-    variables = b"\0".join(name + b"=" + posix.environ[name] for name in FORWARDED_VARIABLES if name in posix.environ)
+    names = FORWARDED_VARIABLES + _options("env")
+    variables = b"\0".join(name + b"=" + posix.environ[name] for name in names if name in posix.environ)
     headers = b"Livectx-Until: %f\r\nLivectx-Environment: %b\r\n" % (deadline, variables.hex().encode())
     try:
         head, reply = _ask(home, b"POST /v1/hooks/" + client, headers, payload)
@@ -102,6 +109,10 @@ def _run(client: bytes, deadline: float) -> None:
         _deliver(home, _header(head, b"livectx-offer"), reply)
     posix.unlink(home + b"/data/outage")
     return None
+
+
+def _options(name: str) -> list[bytes]:
+    return [word.partition("=")[2].encode() for word in sys.argv[2:] if word.startswith(name + "=")]
 
 
 def _tell_once(home: bytes, payload: bytes, message: bytes) -> None:
@@ -131,13 +142,18 @@ def _is_copilot_start(home: bytes, payload: bytes) -> bool:
 def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
     if client == b"copilot":
         return _is_copilot_start(home, payload)
-    if client != b"gemini-cli":
-        return any(word in payload for word in _START_EVENTS.get(client, b"").split())
-    session = payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2]
-    if b'"BeforeAgent"' not in payload or not session:
-        return False
+
+    def has_event(known: dict[bytes, bytes], option: str) -> bool:
+        words = known.get(client, b"").split() + [b'"%b"' % event for event in _options(option)]
+        return any(word in payload for word in words)
+
+    session = b"".join(payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2])[:100].hex().encode()
     try:
-        return _mark(home, b"/data/prompted", session[0][:100].hex().encode())
+        if has_event(_START_EVENTS, "start"):
+            if session and _options("first"):
+                posix.unlink(home + b"/data/prompted/" + session)
+            return True
+        return bool(session) and has_event(_FIRST_PROMPT_EVENTS, "first") and _mark(home, b"/data/prompted", session)
     except OSError:
         return True
 

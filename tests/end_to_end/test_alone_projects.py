@@ -203,7 +203,8 @@ os.stat = stat
         looked.write_text("")
         assert session.prompt() == ""
         names = {Path(line).name for line in looked.read_text().splitlines() if "/src/" not in line}
-        return "CLAUDE.md" in names and not names & {"GEMINI.md", "AGENTS.override.md", "copilot-instructions.md"}
+        others = {"GEMINI.md", "AGENTS.override.md", "copilot-instructions.md", "QWEN.md", "CLAUDE.MD"}
+        return "CLAUDE.md" in names and not names & others
 
     # At first the watcher's own reads, of every client's files, may fall into the same moment.
     until(checks_only_its_own, 10)

@@ -16,11 +16,18 @@ from netns import IsolatedProcess
 DUMMY_KEY = "dummy-key"
 
 
+def node_22() -> str | None:
+    """Debian's Node.js is too old for some clients, and the editors' prefix has a newer one."""
+    prefix = os.environ.get("LIVECTX_TEST_EDITORS")
+    return shutil.which("node", path=os.path.join(prefix, "bin")) if prefix else None
+
+
 class Session(ABC):
     """One client process holding one conversation, for use in a `with` block."""
 
     process: IsolatedProcess
     _process_type: ClassVar[type[IsolatedProcess]]
+    needs_node_22: ClassVar[bool] = False
 
     def __init__(self, binary: Path, project: Path, home: Path, env: Mapping[str, str] | None = None) -> None:
         self.binary = Path(binary).absolute()
@@ -97,7 +104,7 @@ class Session(ABC):
         self.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _base_env(self) -> dict[str, str]:
-        node = shutil.which("node")
+        node = node_22() if self.needs_node_22 else shutil.which("node")
         folders = [os.path.dirname(node)] if node else []
         return {
             "HOME": str(self.home),

@@ -69,6 +69,8 @@ class MockModel:
     def __init__(self) -> None:
         self.requests: list[Json] = []
         self.side_requests: list[Json] = []
+        self.side_tokens = _USUAL_TOKENS
+        """The prompt size to report for a side request."""
         self._steps: deque[Step] = deque()
         self._own_steps: dict[str, deque[Step]] = {}
         self._failure: BaseException | None = None
@@ -133,7 +135,7 @@ class MockModel:
         with self._lock:
             if not _offers_tools(request):
                 self.side_requests.append(request)
-                return encode(DEFAULT_REPLY, request, _USUAL_TOKENS)
+                return encode(DEFAULT_REPLY, request, self.side_tokens)
             self.requests.append(request)
             reply = self._play(self._steps_for(request))
             tokens = self._next_tokens.popleft() if self._next_tokens else _USUAL_TOKENS

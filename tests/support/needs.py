@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import can_isolate, find_clients
+from driver import SESSIONS, can_isolate, find_clients, node_22
 
 
 def lacking(reason):
@@ -45,6 +45,8 @@ def client(name):
     binary = find_clients(prefix).get(name) if prefix else None
     if binary is None:
         lacking(f"LIVECTX_TEST_CLIENTS does not name an npm prefix that holds {name}")
+    if name in SESSIONS and SESSIONS[name].needs_node_22 and not node_22():
+        lacking(f"LIVECTX_TEST_EDITORS does not name a prefix that holds Node.js 22, which {name} needs")
     if not can_isolate():
         lacking("no network namespace can be made, and a real client never runs without one")
     return binary

@@ -31,7 +31,7 @@ _clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", she
 def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     """Add the hooks and the MCP server to each CLIENT, by default to all found, and start the daemon at login.
 
-    The clients are claude-code, codex, gemini-cli, opencode, cursor and copilot.
+    The clients are claude-code, codex, gemini-cli, opencode, cursor, copilot, qwen-code and pi.
 
     Example: livectx install --dry-run
     """

@@ -24,6 +24,8 @@ class Conversation(ABC):
     """Whether it keeps some native files fresh by itself, which its loader marks as `live`."""
     reloads_scoped: ClassVar[bool] = True
     """Whether, after a compaction, it loads a scoped file again at the next touch."""
+    reads_scoped_at_start: ClassVar[bool] = False
+    """Whether a touch gives the model a scoped file as it was when the client started."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
 

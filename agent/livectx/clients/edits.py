@@ -18,7 +18,12 @@ _MOST_PATCHED_FILES = 1000
 # Each client has its own names for the same arguments.
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "path")
 _WHOLE_TEXT_KEYS = ("content", "file_text")
-_OLD_AND_NEW_KEYS = (("old_string", "new_string"), ("oldString", "newString"), ("old_str", "new_str"))
+_OLD_AND_NEW_KEYS = (
+    ("old_string", "new_string"),
+    ("oldString", "newString"),
+    ("old_str", "new_str"),
+    ("oldText", "newText"),
+)
 
 
 def file_edits(call: ToolCall, finder: PathFinder) -> Iterator[Edit]:

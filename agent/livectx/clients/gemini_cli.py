@@ -15,7 +15,7 @@ from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
-from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.clients.payloads import common_entries, common_event
 from livectx.clients.transcripts import Transcript, consult, seconds
 from livectx.clients.values import Environment, Json, text_at, user_home
@@ -173,12 +173,5 @@ def _result(call: ToolCall, event: HookEvent) -> Result:
 
 def _file_names(launch: Launch, files: Files) -> list[str]:
     """`context.fileName`, from the project's settings or else the user's. It adds to `GEMINI.md`."""
-    for folder in (f"{launch.folder}/.gemini", launch.settings):
-        context = files.settings(f"{folder}/settings.json").get("context")
-        given = context.get("fileName") if isinstance(context, dict) else None
-        listed = given if isinstance(given, list) else [given]
-        # A project's settings must not lead livectx to any file in the user's own folder.
-        names = [name for name in listed if isinstance(name, str) and name.endswith(".md") and name.isprintable()]
-        if names := [name for name in names if "/" not in name]:
-            return list(dict.fromkeys([*names, "GEMINI.md"]))
-    return ["GEMINI.md"]
+    names = configured_names((f"{launch.folder}/.gemini", launch.settings), files)
+    return list(dict.fromkeys([*names, "GEMINI.md"]))

@@ -1,8 +1,10 @@
 """The part of a client that `install`, `uninstall` and `doctor` use."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,6 +19,14 @@ class McpPlace:
     entry: Json
     section: str = "mcpServers"
     comments: bool = False
+
+
+@dataclass(frozen=True)
+class PluginHandlers:
+    """The quoted names by which an installed plugin is seen to deliver rules, and to guard."""
+
+    delivering: str = ""
+    guarding: str = ""
 
 
 class Installer(ABC):
@@ -34,6 +44,12 @@ class Installer(ABC):
     """Whether livectx has entries, or a plugin, with which the client can refuse a tool call."""
     reminds_without_guard_entries: ClassVar[bool] = True
     """Whether a `remind` guard also works in an installation from before guards."""
+    hook_options: ClassVar[tuple[str, ...]] = ()
+    """What the hook program must know of the client, in the words that `livectx-hook --help` lists.
+
+    They are part of its command, and so cannot change once they are released.
+    """
+    plugin_handlers: ClassVar[PluginHandlers] = PluginHandlers()
 
     @abstractmethod
     def hook_file(self, environment: Environment) -> Path:
@@ -65,3 +81,9 @@ class Installer(ABC):
     def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
         """Whether it skips the entries at those positions until the user has followed the `advice`."""
         return False
+
+
+def plugin_text(name: str, command: str) -> str:
+    """One of this package's JavaScript files, with the hook's command filled in."""
+    template = package_files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return template.replace('"@COMMAND@"', json.dumps(command))

@@ -18,8 +18,8 @@ from livectx.workers import StuckError
 T = TypeVar("T")
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
-# Where OpenCode and Gemini CLI say that a command runs.
-_FOLDER_KEYS = ("workdir", "dir_path")
+# Where OpenCode, Gemini CLI and Qwen Code say that a command runs.
+_FOLDER_KEYS = ("workdir", "dir_path", "directory")
 _PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
 # Most prompts have no slash, extension, `Makefile` or quotation, and are spared the search.
 _MAY_HOLD_PATH = re.compile(r"""[/`"']|\.\w|file""")

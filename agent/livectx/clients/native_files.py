@@ -45,6 +45,8 @@ class Files(Protocol):
     def settings(self, path: str) -> Json:
         """A JSON settings file; empty if there is none."""
 
+    def is_work_tree(self, root: str) -> bool: ...
+
     def main_work_tree(self, root: str) -> str | None:
         """The repository's first work tree, if `root` is one that was added to it."""
 
@@ -54,6 +56,8 @@ class Loader(ABC):
 
     markers: ClassVar[tuple[str, ...]]
     """The names by which a folder may hold native files."""
+    other_names: ClassVar[tuple[str, ...]] = ()
+    """The names of files that it never loads below the launch folder. They are no reason to look into a folder."""
     globs_at_any_depth: ClassVar[bool] = False
     loads_scoped: ClassVar[bool] = True
     """Whether it can be counted on to load a nested file, or one with globs, when a tool opens a path in its scope."""
@@ -86,3 +90,16 @@ class Loader(ABC):
     def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
         """Whether the client can be counted on to load the file unasked. If not, livectx sends it."""
         return not file.displaced
+
+
+def configured_names(settings_folders: Iterable[str], files: Files) -> list[str]:
+    """The names in `context.fileName`, from the first of the folders whose `settings.json` has usable ones."""
+    for folder in settings_folders:
+        context = files.settings(f"{folder}/settings.json").get("context")
+        given = context.get("fileName") if isinstance(context, dict) else None
+        listed = given if isinstance(given, list) else [given]
+        # A project's settings must not lead livectx to any file in the user's own folder.
+        names = [name for name in listed if isinstance(name, str) and name.endswith(".md") and name.isprintable()]
+        if names := [name for name in names if "/" not in name]:
+            return list(dict.fromkeys(names))
+    return []

@@ -1,10 +1,8 @@
 """OpenCode. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from importlib.resources import files as package_files
 from pathlib import Path
 
 from livectx.clients.actions import Action, Result, editing, running
@@ -13,7 +11,7 @@ from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits, patch_edits
 from livectx.clients.events import HookEvent, Moment, Reset, Response
-from livectx.clients.installer import Installer, McpPlace
+from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.values import Environment, Json, count_at, text_at, user_home
@@ -115,6 +113,7 @@ class OpenCodeInstaller(Installer):
     can_refuse = True
     reminds_without_guard_entries = False
     advice = "restart any running OpenCode"
+    plugin_handlers = PluginHandlers('"experimental.chat.system.transform"', '"tool.execute.before"')
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         paths = [Path(_settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
@@ -125,8 +124,7 @@ class OpenCodeInstaller(Installer):
         return Path(_settings_folder(environment), "plugins", "livectx.js")
 
     def plugin(self, command: str) -> str:
-        template = package_files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
-        return template.replace('"@COMMAND@"', json.dumps(command))
+        return plugin_text("opencode.js", command)
 
 
 def _result(call: ToolCall, event: HookEvent) -> Result:

@@ -12,6 +12,12 @@ def user_home(environment: Environment) -> str:
     return environment.get("HOME") or os.path.expanduser("~")
 
 
+def folder_named_by(environment: Environment, variable: str, default: str) -> str:
+    """The absolute path in a variable, or else the default. Either may begin with `~`."""
+    first, slash, rest = (environment.get(variable) or default).partition("/")
+    return os.path.abspath((user_home(environment) if first == "~" else first) + slash + rest)
+
+
 def count_at(payload: Mapping[str, Any], key: str) -> int:
     value = payload.get(key)
     return value if isinstance(value, int) and value > 0 else 0

@@ -133,6 +133,8 @@ def _as_loaded_in_time(native: Sequence[Rule], seen: Sighting, now: float) -> tu
         read_at = session.last_seen if read_unseen else read_at
     elif not (event.reset or event.opened):
         return native, False
+    elif event.opened and seen.conversation.reads_scoped_at_start:
+        read_at = session.began_at
     if not read_unseen and now - read_at < _PROMPTLY_SECONDS:
         return native, False
 

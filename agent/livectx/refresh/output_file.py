@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from livectx.atomic import bytes_if_present, free_name, replace_if_unchanged, write_atomically
-from livectx.clients import MARKERS
+from livectx.clients import NATIVE_NAMES
 from livectx.errors import LivectxError
 from livectx.rules.document import is_generated, is_untouched, render_document
 from livectx.rules.model import RuleSet
@@ -33,7 +33,7 @@ def _replace(path: Path, document: str, root: str) -> Path | None:
         present = with_line_feeds(before.decode("utf-8-sig", errors="replace"))
         if present == document:
             return None
-        if path.name in MARKERS and not is_generated(present):
+        if path.name in NATIVE_NAMES and not is_generated(present):
             raise LivectxError("that file is a source of rules; name another output")
         if present and not is_untouched(present):
             # The name does not end in `.md`, so that no client takes the copy for a rule.

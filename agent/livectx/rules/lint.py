@@ -35,7 +35,7 @@ def flavour_of(path: str) -> Flavour:
         return "cursor"
     if "/.github/instructions/" in path:
         return "copilot"
-    plain = re.search(r"/((CLAUDE|AGENTS|GEMINI)[.\w]*\.md|copilot-instructions\.md|\.cursorrules)$", path)
+    plain = re.search(r"/((CLAUDE|AGENTS|GEMINI|QWEN)[.\w]*\.md|copilot-instructions\.md|\.cursorrules)$", path)
     return "plain" if plain and "/.livectx/rules/" not in path else "managed"
 
 

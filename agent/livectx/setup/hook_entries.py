@@ -16,7 +16,8 @@ class SettingsError(ValueError):
 
 def hook_command(client: Client) -> str:
     """The same on every machine and in every release: people keep it in dotfiles, and Codex ties trust to it."""
-    return f'"${{LIVECTX_HOME:-$HOME/.livectx}}/bin/hook" {client.name} 2>/dev/null || true'
+    arguments = " ".join((client.name, *client.installer.hook_options))
+    return f'"${{LIVECTX_HOME:-$HOME/.livectx}}/bin/hook" {arguments} 2>/dev/null || true'
 
 
 def add_entries(text: str, client: Client) -> str:

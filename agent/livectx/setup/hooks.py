@@ -19,8 +19,6 @@ from livectx.text.json_text import is_blank
 
 _FORMAT = 1
 _OUR_PLUGIN = "// Written by livectx."
-# The names of the plugin's handlers for those two jobs.
-_PLUGIN_DELIVERS, _PLUGIN_GUARDS = '"experimental.chat.system.transform"', '"tool.execute.before"'
 
 
 def launcher_text() -> str:
@@ -148,7 +146,7 @@ def is_complete(client: Client) -> bool:
     """Whether it has all that delivering rules needs, as an installation from before guards does."""
     text = read_if_present(client.installer.hook_file(os.environ)) or ""
     if client.installer.plugin(""):
-        return json.dumps(hook_command(client)) in text and _PLUGIN_DELIVERS in text
+        return json.dumps(hook_command(client)) in text and client.installer.plugin_handlers.delivering in text
     has_preamble = all(key in hook_entries.read_settings(text, client) for key, _ in client.installer.preamble)
     return has_preamble and client.installer.hook_entries("").keys() <= hook_entries.positions(text, client).keys()
 
@@ -156,7 +154,7 @@ def is_complete(client: Client) -> bool:
 def has_guard_entries(client: Client) -> bool:
     text = read_if_present(client.installer.hook_file(os.environ)) or ""
     if client.installer.plugin(""):
-        return _PLUGIN_GUARDS in text
+        return client.installer.plugin_handlers.guarding in text
     return client.installer.guard_entries("").keys() <= hook_entries.positions(text, client).keys()
 
 

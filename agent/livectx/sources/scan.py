@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from loguru import logger
 
-from livectx.clients import MARKERS
+from livectx.clients import NATIVE_NAMES
 from livectx.clients.values import Json
 from livectx.problems import Problem
 from livectx.rules.document import is_generated
@@ -76,7 +76,7 @@ class Scan:
         """The commit of each followed repository that was read."""
         self._user_home = os.path.expanduser("~")
         # An output that is named like a client's own file is never written over one, so its first line decides.
-        self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in MARKERS]
+        self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in NATIVE_NAMES]
         self._fences: dict[tuple[str, ...], Fence] = {}
         self._faults: list[tuple[str, str]] = []
         self._counted: set[str] = set()
@@ -222,6 +222,9 @@ class Scan:
         if content is None:
             return {}
         return self._or_last_good(path, content.text, partial(self.memo, checked_settings, path), "settings") or {}
+
+    def is_work_tree(self, root: str) -> bool:
+        return self.memo(git.work_tree, root) == root
 
     def main_work_tree(self, root: str) -> str | None:
         return self.memo(git.main_work_tree, root)

@@ -19,7 +19,7 @@ from support.managers import hide_service_managers
 from support.sandbox import BIN
 from support.waiting import until
 
-ALL = ("claude-code", "codex", "gemini-cli", "opencode", "cursor", "copilot")
+ALL = ("claude-code", "codex", "gemini-cli", "opencode", "cursor", "copilot", "qwen-code", "pi")
 # From Apple's launchd.plist(5).
 LAUNCHD_KEYS = {
     "Label": str,
@@ -66,7 +66,7 @@ def test_every_client_is_installed_and_uninstalled_without_a_trace(box):
     diff = box.run("install", *ALL, "--dry-run").stdout
     assert (files(box), box.home.joinpath("bin").exists()) == (before, False)
     assert all(f'bin/hook\\" {name} ' in diff for name in ALL)
-    assert ("+ExecStart=" in diff, diff.count('/bin/livectx"')) == (True, 6)
+    assert ("+ExecStart=" in diff, diff.count('/bin/livectx"')) == (True, len(ALL))
     assert "run /hooks" in box.run("install", *ALL, "--no-service").stdout
     installed = files(box)
     box.run("install", *ALL, "--no-service")

@@ -20,7 +20,7 @@ REPEATED = "livectx: a reminder of rules that are still in force."
 SUBAGENT_PROMPT = "Look around."
 
 
-@pytest.mark.parametrize("name", SESSIONS)
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode"])
 def test_guards_hold(box, name):
     binary = needs.client(name)
     box.git("init")

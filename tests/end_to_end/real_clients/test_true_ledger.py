@@ -187,7 +187,7 @@ def test_codex_is_not_told_of_its_own_patch(box, client):
         assert counts(session, "livectx: ") == [1]
 
 
-@pytest.mark.parametrize("name", SESSIONS)
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode"])
 def test_without_a_daemon_a_session_gets_its_rules_and_a_later_daemon_goes_on_from_there(box, client, name):
     with client(name, daemon=False) as session:
         trusted(session)

@@ -28,6 +28,7 @@ def recorded(box, client, sample, session="s", **fields):
     [
         ("codex", ("SessionStart", "UserPrompt", "PreTool", "PostTool", "SubagentStart")),
         ("gemini-cli", ("BeforeAgent", "AfterTool")),
+        ("qwen-code", ("UserPromptSubmit",)),
     ],
 )
 @pytest.mark.each_python

@@ -7,6 +7,7 @@ const CLIENTS = {
   opencode: "OpenCode",
   cursor: "Cursor",
   copilot: "Copilot",
+  "qwen-code": "Qwen Code",
 };
 
 export const clientName = (name) => CLIENTS[name] ?? name;

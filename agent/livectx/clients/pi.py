@@ -1,0 +1,139 @@
+"""The pi coding agent. It has no hooks, so an extension runs the hook program before each request, and around tools."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from livectx.clients.actions import Action, Result, editing, running
+from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.client import Client
+from livectx.clients.conversation import Conversation
+from livectx.clients.edits import file_edits
+from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
+from livectx.clients.mentions import PathFinder
+from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.values import Environment, Json, count_at, folder_named_by, text_at
+from livectx.rules.model import Launch
+from livectx.text.paths import folders_down_to, is_within
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_MOMENTS = {
+    "start": (Moment.START, Reset.DISK),
+    # On a resume or `/reload` the conversation goes on, and the files as they are now replace those that it had.
+    "reloaded": (Moment.COMPACTED, Reset.DISK),
+    "compacted": (Moment.COMPACTED, Reset.BASELINE),
+    "request": (Moment.STEP, None),
+    "before_tool": (Moment.BEFORE_TOOL, None),
+    "after_tool": (Moment.STEP, None),
+    "turn_end": (Moment.TURN_END, None),
+    "end": (Moment.END, None),
+}
+# The extension puts the latest answer to one of these into each request to the model.
+_GIVING_CONTEXT = ("start", "reloaded", "request")
+
+
+class PiConversation(Conversation):
+    """Reads the payloads of livectx's extension for pi, and shapes the replies to it."""
+
+    cap = 100_000
+    persists = False
+    marks_batches = True
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
+        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
+            return None
+        return HookEvent(
+            _MOMENTS[name][0],
+            name,
+            session,
+            cwd,
+            folder=cwd,
+            reset=_MOMENTS[name][1],
+            prompt=text_at(payload, "prompt"),
+            calls=tuple(map(_with_plain_path, tool_calls(payload))),
+            takes_text=name in _GIVING_CONTEXT,
+            ends_batch=name == "request",
+            is_continued=payload.get("is_continued") is True,
+            reported_tokens=count_at(payload, "context_tokens") or None,
+        )
+
+    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        if call.name == "bash":
+            return running(text_at(call.given, "command"), finder.real_cwd, _result(call, event))
+        return editing(file_edits(call, finder), _result(call, event)) if call.name in ("write", "edit") else ()
+
+    def takes_reminders(self, event: HookEvent) -> bool:
+        # The extension adds them to the result of the call, which stays in the conversation.
+        return event.moment is Moment.BEFORE_TOOL
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        receipt = {"systemMessage": response.receipt} if response.receipt else {}
+        if event.name in _GIVING_CONTEXT:
+            return {"context": response.text} | receipt
+        parts = {"reminder": response.text, "refusal": response.refusal}
+        return {key: text for key, text in parts.items() if text} | receipt
+
+
+class PiLoader(Loader):
+    """Finds the files that pi loads by itself."""
+
+    markers = ()
+    other_names = _NAMES
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        yield from (NativeFile(path, None) for path in files.first_of(launch.settings, _NAMES))
+        main = files.main_work_tree(root)
+        # A worktree that is kept inside its repository has its own copy of the repository's file.
+        copies = files.first_of(root, _NAMES) if main and is_within(root, main) else []
+        originals = [os.path.join(main or root, os.path.basename(copy)) for copy in copies]
+        for folder in folders_down_to(launch.folder):
+            for path in files.first_of(folder, _NAMES):
+                if path not in originals:
+                    yield NativeFile(path, folder)
+                if folder == root and files.holds_only_mirrors(path, root):
+                    later = _NAMES[_NAMES.index(os.path.basename(path)) + 1 :]
+                    yield from (NativeFile(hidden, root, displaced=True) for hidden in files.first_of(root, later))
+
+
+class PiInstaller(Installer):
+    """Says how livectx is installed into pi."""
+
+    program = "pi"
+    can_refuse = True
+    reminds_without_guard_entries = False
+    advice = "run `/reload` in any running pi"
+    hook_options = ("start=start", "start=reloaded", "env=PI_CODING_AGENT_DIR")
+    plugin_handlers = PluginHandlers('"context_with_system"', '"tool_call"')
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        # Otherwise the model sees the tools only once it searches for them.
+        entry = {"command": program, "args": ["mcp"], "exposure": "direct"}
+        return McpPlace(Path(_settings_folder(environment), "mcp.json"), entry)
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "extensions", "livectx.js")
+
+    def plugin(self, command: str) -> str:
+        return plugin_text("pi.js", command)
+
+
+def _settings_folder(environment: Environment) -> str:
+    return folder_named_by(environment, "PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+
+CLIENT = Client("pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())
+
+
+def _with_plain_path(call: ToolCall) -> ToolCall:
+    """Its file tools ignore an `@` before a path."""
+    path = text_at(call.given, "path")
+    return call._replace(given=call.given | {"path": path[1:]}) if path.startswith("@") else call
+
+
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    failed = call.response.get("is_error") if isinstance(call.response, dict) else None
+    return Result.UNKNOWN if failed is None else Result.FAILED if failed else Result.SUCCEEDED
