@@ -37,7 +37,7 @@ _TOOL_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "PostToolUse": Moment.STEP, "
 _STARTS = {
     "startup": (Moment.START, Reset.DISK),
     "clear": (Moment.START, Reset.PREDECESSOR),
-    # It does not save the text that it was given after tools, so a resume loses deliveries as a compaction does.
+    # It does not save the text that the main agent was given after tools, so a resume loses deliveries as a compaction does.
     "resume": (Moment.COMPACTED, Reset.DISK),
 }
 _SHELL_TOOLS = ("run_shell_command", "monitor")
@@ -59,6 +59,9 @@ class QwenCodeConversation(Conversation):
         moments = _MOMENTS | _TOOL_MOMENTS | {"Stop": Moment.TURN_END}
         if (event := common_event(payload, moments, environment.get("QWEN_PROJECT_DIR", ""))) is None:
             return None
+        if event.agent and not event.agent_type:
+            # Tool events leave out a subagent's type. Its id is the type, a hyphen, and the id of the call for it.
+            event = replace(event, agent_type=event.agent.rpartition("-")[0] or event.agent)
         if event.name == "SessionStart":
             # Text that is given here goes into the system prompt, where the next start or compaction replaces it.
             start = _STARTS.get(text_at(payload, "source"))

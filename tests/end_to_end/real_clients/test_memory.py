@@ -15,7 +15,7 @@ DECISION = "Store money as integer cents."
 def start(box):
     box.git("init")
     box.write(box.user / ".claude/settings.json", json.dumps({"permissions": {"allow": ["mcp__livectx"]}}))
-    box.run("install", *SESSIONS, "--no-service")
+    box.run("install", "claude-code", "codex", "gemini-cli", "opencode", "--no-service")
     box.start()
 
     def started(name):

@@ -1,4 +1,4 @@
-"""The real Codex, Gemini CLI and OpenCode against a scripted model."""
+"""The real Codex, Gemini CLI and OpenCode against a scripted model, and all seven real clients at once."""
 
 import json
 from contextlib import ExitStack, contextmanager
@@ -195,7 +195,7 @@ def test_opencode_keeps_its_rules_while_the_daemon_is_down_and_drops_them_when_t
 
 
 @pytest.mark.timeout(400)
-def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
+def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
     binaries = {name: needs.client(name) for name in SESSIONS}
     settings = {
         box.write(box.user / ".claude/settings.json", '{\n    "env": {}\n}'),
@@ -208,6 +208,8 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
     rules = box.write("AGENTS.md", "Use tabs." + FILLER)
     box.write("CLAUDE.md", "@AGENTS.md\n")
     (box.project / "GEMINI.md").symlink_to("AGENTS.md")
+    for folder in (".copilot", ".qwen", ".pi/agent"):
+        (box.user / folder).mkdir(parents=True)
     hide_service_managers(box)
     assert "no service manager" in box.run("install").stdout
 
@@ -219,8 +221,9 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
         assert "has not been told to trust" in box.run("doctor").stdout
         sessions["codex"].trust_hooks()
         assert "has not been told to trust" not in box.run("doctor").stdout
-        for session in sessions.values():
-            assert counts(session, "Use tabs.") == [1]
+        for name, session in sessions.items():
+            # Copilot CLI loads the file by itself twice, the second time as the import of `CLAUDE.md`.
+            assert counts(session, "Use tabs.") == [2 if name == "copilot" else 1], name
         assert current() == dict.fromkeys(SESSIONS, True)
         first = box.json("history")[0]["version"]
 
@@ -231,6 +234,12 @@ def test_four_clients_one_edit_a_rollback_and_a_clean_uninstall(box):
             assert counts(session, "Use spaces.") == [1], name
             expected[name] = True
         assert current() == expected
+
+        rules.write_text('Use spaces. <!-- livectx: deny run "touch tabs" -->' + FILLER)
+        for name, session in sessions.items():
+            after = session.send("Go.", session.shell("touch tabs"))[-1]
+            assert count(after, "livectx: this call did not run, because of this rule.") == 1, name
+        assert not (box.project / "tabs").exists()
 
         box.run("rollback", first)
         assert current() == dict.fromkeys(SESSIONS, False)

@@ -31,7 +31,7 @@ def test_qwen_code(box, tools):
     write_files(box, loaded + ignored, "Old")
     box.write("AGENTS.md", "Use tabs.\n\n@docs/imported.md" + FILLER)
     scoped = "---\npaths: ['src/*.{0}']\n---\n{1} rule for {0}."
-    for kind in ("py", "js"):
+    for kind in ("rb", "js"):
         box.write(f".qwen/rules/{kind}.md", scoped.format(kind, "First"))
     install_without_memory_tools(box, "qwen-code")
     with SESSIONS["qwen-code"](binary, box.project, box.user, {"QWEN_HOME": str(own)}) as session:
@@ -40,9 +40,9 @@ def test_qwen_code(box, tools):
 
         # It reads scoped files at its start, and gives the model that text when a match is read.
         box.write(".qwen/rules/js.md", scoped.format("js", "Second"))
-        reads = [tool_call("read_file", {"file_path": str(box.write(f"src/a.{kind}", "1"))}) for kind in ("py", "js")]
+        reads = [tool_call("read_file", {"file_path": str(box.write(f"src/a.{kind}", "1"))}) for kind in ("rb", "js")]
         requests = session.send("Read.", *reads)
-        assert scenario.news(requests, "First rule for py.") == [1, 0]
+        assert scenario.news(requests, "First rule for rb.") == [1, 0]
         assert [scenario.news(requests, f"{text} rule for js.") for text in ("First", "Second")] == [[0, 1], [0, 1]]
 
         a_change_arrives_after_a_tool_and_again_after_a_compaction(box, session)
@@ -115,8 +115,6 @@ def write_files(box, paths, word):
 def rules_arrive_without_a_daemon_and_a_later_one_goes_on(box, session):
     for _ in range(2):
         assert counts(session, "Ask first.", "Use tabs.") == [1, 1]
-    session.compact()
-    assert counts(session, "Ask first.", "Use tabs.") == [1, 1]
     box.start()
     assert counts(session, "Ask first.", "Use tabs.", "livectx: rules") == [1, 1, 1]
 

@@ -1,7 +1,12 @@
 """With no daemon, a session's start still brings the managed rules."""
 
+import json
+import subprocess
+
 import pytest
 
+from livectx.clients import CLIENTS
+from livectx.setup.hook_entries import hook_command
 from support.sandbox import ScriptedSession
 
 TEAM = ".livectx/rules/team.md"
@@ -28,6 +33,19 @@ def test_a_start_brings_the_rules_and_a_later_daemon_sends_only_what_changed(box
 def test_a_compaction_and_a_subagent_get_the_rules_too(box):
     session = box.session()
     assert ["Ask first." in text for text in (session.compact(), session.subagent().opening)] == [True, True]
+
+
+def test_qwen_code_gets_the_rules_at_the_first_prompt_after_a_start_or_a_compaction(box):
+    box.run("install", "qwen-code", "--no-service")
+
+    def brings_rules(name, **fields):
+        payload = json.dumps({"hook_event_name": name, "session_id": "s", "cwd": str(box.project), **fields})
+        command = ["sh", "-c", hook_command(CLIENTS["qwen-code"])]
+        return "Ask first." in subprocess.check_output(command, input=payload, env=box.env, text=True)
+
+    for opening in ("SessionStart", "PostCompact"):
+        assert not brings_rules(opening, source="startup")
+        assert [brings_rules("UserPromptSubmit", prompt="Go.") for _ in range(2)] == [True, False]
 
 
 def test_the_one_answer_names_what_does_not_fit(box):
