@@ -53,7 +53,8 @@ class QwenCodeConversation(Conversation):
 
     reloads_scoped = False
     reads_scoped_at_start = True
-    marks_batches = True
+    # In print mode it reports each command of one reply as a batch of its own.
+    marks_batches = False
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         moments = _MOMENTS | _TOOL_MOMENTS | {"Stop": Moment.TURN_END}

@@ -213,6 +213,9 @@ def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
     hide_service_managers(box)
     assert "no service manager" in box.run("install").stdout
 
+    # Over ACP, Copilot CLI reports its session's end after each turn, so `status` leaves it out.
+    listed = SESSIONS.keys() - {"copilot"}
+
     def current():
         return {session["client"]: session["current"] for session in box.json("status")["sessions"]}
 
@@ -224,15 +227,16 @@ def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
         for name, session in sessions.items():
             # Copilot CLI loads the file by itself twice, the second time as the import of `CLAUDE.md`.
             assert counts(session, "Use tabs.") == [2 if name == "copilot" else 1], name
-        assert current() == dict.fromkeys(SESSIONS, True)
+        assert current() == dict.fromkeys(listed, True)
         first = box.json("history")[0]["version"]
 
         rules.write_text("Use spaces." + FILLER)
-        expected = dict.fromkeys(SESSIONS, False)
+        expected = dict.fromkeys(listed, False)
         for name, session in sessions.items():
             assert current() == expected
             assert counts(session, "Use spaces.") == [1], name
-            expected[name] = True
+            if name in listed:
+                expected[name] = True
         assert current() == expected
 
         rules.write_text('Use spaces. <!-- livectx: deny run "touch tabs" -->' + FILLER)
@@ -242,7 +246,7 @@ def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
         assert not (box.project / "tabs").exists()
 
         box.run("rollback", first)
-        assert current() == dict.fromkeys(SESSIONS, False)
+        assert current() == dict.fromkeys(listed, False)
         for name, session in sessions.items():
             assert counts(session, 'In place of "spaces", this rule now reads:\nUse tabs.') == [1], name
         assert current() == expected

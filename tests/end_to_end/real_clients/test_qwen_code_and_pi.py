@@ -141,19 +141,19 @@ def a_change_arrives_after_a_tool_and_again_after_a_compaction(box, session):
 def guards_hold(box, session, name):
     scenario.a_mark_holds_from_the_next_call_until_it_is_taken_out(box, session)
     scenario.an_edit_is_refused_and_a_reminder_comes_with_a_result(box, session)
-    an_interrupt_refuses_one_batch(box, session)
+    an_interrupt_refuses_once(box, session, whole_batch=name == "pi")
     scenario.a_commit_waits_for_the_tests(box, session)
     scenario.a_turn_is_asked_once_to_go_on(box, session, name)
     scenario.a_rule_is_repeated_when_the_context_has_grown(box, session)
 
 
-def an_interrupt_refuses_one_batch(box, session):
+def an_interrupt_refuses_once(box, session, *, whole_batch):
     rule = "Take a backup first."
     scenario.mark(box, rule, 'interrupt run "touch"')
     batch = [session.shell("touch early"), session.shell("touch also")]
     requests = session.send("Migrate.", batch, session.shell("touch late"))
-    assert scenario.news(requests, scenario.quoting(scenario.REFUSED, rule)) == [2, 0]
-    assert [(box.project / file).exists() for file in ("early", "also", "late")] == [False, False, True]
+    assert scenario.news(requests, scenario.quoting(scenario.REFUSED, rule)) == [2 if whole_batch else 1, 0]
+    assert [(box.project / file).exists() for file in ("early", "also", "late")] == [False, not whole_batch, True]
 
 
 def a_resume_and_a_new_conversation_have_the_rules(box, session):
