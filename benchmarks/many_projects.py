@@ -1,6 +1,7 @@
 """What one session or project costs the others, and what a long history of either costs."""
 
 import os
+import re
 import shutil
 import statistics
 import time
@@ -62,7 +63,7 @@ def paths_checked() -> Figure:
         until(lambda: checked(None) == checked(None))
         own = checked(Launch("claude-code", root, CLIENTS["claude-code"].settings_folder(os.environ)))
         names = [name.partition("-")[0] for name in CLIENTS if name != "claude-code"]
-        others = [path for path in own if any(name in path.lower() for name in names)]
+        others = [path for path in own if any(re.search(rf"\b{name}\b", path.lower()) for name in names)]
         measured, baseline = f"{len(own)}, {len(others)} of other clients", f"for all clients: {len(checked(None))}"
     what = "paths that Claude Code's hook checks for one `CLAUDE.md`"
     return Figure(what, measured, baseline, "0 of others", not others)

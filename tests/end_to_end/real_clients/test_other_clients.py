@@ -248,7 +248,9 @@ def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
         box.run("rollback", first)
         assert current() == dict.fromkeys(listed, False)
         for name, session in sessions.items():
-            assert counts(session, 'In place of "spaces", this rule now reads:\nUse tabs.') == [1], name
+            changes = counts(session, 'In place of "spaces", this rule now reads:\nUse tabs.', 'In place of "tabs"')
+            # pi's own stale file is right again, so its requests just lose the earlier change.
+            assert changes == [0, 0] if name == "pi" else changes[0] == 1, name
         assert current() == expected
         assert rules.read_text().startswith("Use spaces.")
         assert "never fired" not in box.run("doctor").stdout
