@@ -41,7 +41,7 @@ _STARTS = {
     "resume": (Moment.COMPACTED, Reset.DISK),
 }
 _SHELL_TOOLS = ("run_shell_command", "monitor")
-_EDIT_TOOLS = ("write_file", "edit")
+_EDIT_TOOLS = ("write_file", "edit", "notebook_edit")
 _FILE_TOOLS = ("read_file", *_EDIT_TOOLS)
 # It adds these lines after a command's output, so the last of them are its own.
 _EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
