@@ -37,7 +37,7 @@ _TOOL_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "PostToolUse": Moment.STEP, "
 _STARTS = {
     "startup": (Moment.START, Reset.DISK),
     "clear": (Moment.START, Reset.PREDECESSOR),
-    # It does not save the text that the main agent was given after tools, so a resume loses deliveries as a compaction does.
+    # It does not save what the main agent was given after tools, so a resume loses deliveries as a compaction does.
     "resume": (Moment.COMPACTED, Reset.DISK),
 }
 _SHELL_TOOLS = ("run_shell_command", "monitor")
