@@ -19,14 +19,15 @@ _BATCHES_BEFORE_A_SEARCH = 8
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--project", metavar="PATH", help="The project's absolute path; by default the current folder.")
+def mcp(project: str | None) -> None:
     """Serve the memory's tools over MCP, on standard input and output. `livectx install` registers this.
 
     Example: livectx mcp
     """
-    from livectx.mcp.server import server
+    from livectx.mcp.server import serve
 
-    server.run()
+    serve(project)
 
 
 @click.command()

@@ -1,7 +1,9 @@
-"""Cursor, as its documentation describes it. It has never been run against livectx."""
+"""Cursor, as its documentation and the source of its SDK describe it. It has never been run against livectx."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,22 +12,25 @@ from livectx.clients.calls import ToolCall, tool_calls
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
-from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
-from livectx.clients.values import Environment, Json, text_at, user_home
+from livectx.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_front_matter
 from livectx.rules.model import Launch
-from livectx.text.paths import folders_below
+from livectx.text.paths import folders_below, folders_down_to
 
 _MOMENTS = {
-    "sessionStart": (Moment.START, Reset.DISK),
-    "beforeSubmitPrompt": (Moment.NOTICE, None),
-    "postToolUse": (Moment.STEP, None),
-    "preCompact": (Moment.COMPACTED, Reset.BASELINE),
-    "sessionEnd": (Moment.END, None),
+    "sessionStart": Moment.START,
+    "beforeSubmitPrompt": Moment.PROMPT,
+    "postToolUse": Moment.STEP,
+    "preCompact": Moment.COMPACTED,
+    "sessionEnd": Moment.END,
 }
+_GUARD_MOMENTS = {"preToolUse": Moment.BEFORE_TOOL, "postToolUseFailure": Moment.STEP, "stop": Moment.TURN_END}
+_RESETS = {"sessionStart": Reset.DISK, "preCompact": Reset.BASELINE}
+_PLAIN_FILES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 
 
 class CursorConversation(Conversation):
@@ -36,46 +41,61 @@ class CursorConversation(Conversation):
         session = text_at(payload, "conversation_id") or text_at(payload, "session_id")
         roots = payload.get("workspace_roots")
         folder = text_at({"root": roots[0]}, "root") if isinstance(roots, list) and roots else text_at(payload, "cwd")
-        if name not in _MOMENTS or not session or not os.path.isabs(folder):
+        moment = _MOMENTS.get(name) or _GUARD_MOMENTS.get(name)
+        # A turn that the user stopped, or that failed, is not asked to go on.
+        was_cut_short = name == "stop" and payload.get("status") != "completed"
+        if moment is None or was_cut_short or not session or not os.path.isabs(folder):
             return None
-        cwd = os.path.normpath(os.path.join(folder, text_at(payload, "cwd")))
+        calls = () if payload.get("failure_type") == "permission_denied" else tool_calls(payload)
         return HookEvent(
-            _MOMENTS[name][0],
+            moment,
             name,
             session,
-            cwd,
+            os.path.normpath(os.path.join(folder, text_at(payload, "cwd"))),
             folder,
-            reset=_MOMENTS[name][1],
-            takes_text=name != "preCompact",
+            reset=_RESETS.get(name),
+            takes_text=name not in ("preCompact", "preToolUse"),
+            # One of its ways of sending a prompt discards the hook's text, so the next tool step repeats it.
+            uncertain=moment is Moment.PROMPT,
+            repeats_uncertain=moment is Moment.STEP,
             prompt=text_at(payload, "prompt"),
-            calls=tool_calls(payload),
+            calls=tuple(call._replace(response=text_at(payload, "tool_output")) for call in calls),
+            is_continued=count_at(payload, "loop_count") > 0,
         )
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        opened = finder.opened_by(event.calls, ("Read", "Write"))
+        opened = finder.opened_by(event.calls, ("Read", "Write")) if event.name == "postToolUse" else ()
         return replace(super().with_paths(event, finder), opened=opened)
 
     def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
+        result = _result(call, event)
         if call.name == "Shell":
-            return running(text_at(call.given, "command"), finder.real_cwd, Result.UNKNOWN)
-        return editing(file_edits(call, finder), Result.UNKNOWN) if call.name == "Write" else ()
+            folder = finder.folder_of({"workdir": call.given.get("working_directory")})
+            return running(text_at(call.given, "command"), folder, result)
+        if call.name == "Delete":
+            return editing((Edit(path, None, "") for path in finder.in_path_arguments(call.given)), result)
+        return editing(file_edits(call, finder), result) if call.name == "Write" else ()
 
     def reply(self, event: HookEvent, response: Response) -> Json:
+        if response.refusal and event.moment is Moment.TURN_END:
+            return {"followup_message": response.refusal}
+        if response.refusal:
+            shown = {"user_message": response.receipt} if response.receipt else {}
+            return {"permission": "deny", "agent_message": response.refusal} | shown
         return {"additional_context": response.text} if response.text else {}
 
 
 class CursorLoader(Loader):
     """Finds the files that Cursor loads by itself."""
 
-    markers = ("AGENTS.md",)
+    markers = (*_PLAIN_FILES, ".cursor")
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        top = launch.folder
-        yield from (NativeFile(os.path.join(top, name), top) for name in ("AGENTS.md", "CLAUDE.md"))
-        for path in files.walk(os.path.join(top, ".cursor/rules"), lambda name: name.endswith(".mdc"), top):
-            yield NativeFile(path, top, glob_base=top)
-        for folder in folders_below(top, nested):
-            yield NativeFile(os.path.join(folder, "AGENTS.md"), folder, folder)
+        for folder in folders_down_to(launch.folder):
+            yield from _folder_files(folder, None, files)
+        yield NativeFile(os.path.join(launch.folder, ".cursorrules"), launch.folder)
+        for folder in folders_below(launch.folder, nested):
+            yield from _folder_files(folder, folder, files)
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         return read_front_matter(text) if file.glob_base else super().read(text, file)
@@ -85,10 +105,13 @@ class CursorInstaller(Installer):
     """Says how livectx is installed into Cursor."""
 
     program = "cursor"
+    can_refuse = True
     preamble = (("version", 1),)
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
-        return McpPlace(Path(_settings_folder(environment), "mcp.json"), {"command": program, "args": ["mcp"]})
+        # It starts a server of the user's in the home folder, and not in the workspace.
+        entry = {"command": program, "args": ["mcp", "--project", "${workspaceFolder}"]}
+        return McpPlace(Path(_settings_folder(environment), "mcp.json"), entry)
 
     def hook_file(self, environment: Environment) -> Path:
         return Path(_settings_folder(environment), "hooks.json")
@@ -96,9 +119,33 @@ class CursorInstaller(Installer):
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return {event: {"command": command, "timeout": 5} for event in _MOMENTS}
 
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _GUARD_MOMENTS}
+        entries["preToolUse"]["matcher"] = "Shell|Write|Delete"
+        return entries
+
 
 def _settings_folder(environment: Environment) -> str:
     return os.path.join(user_home(environment), ".cursor")
 
 
 CLIENT = Client("cursor", _settings_folder, CursorConversation(), CursorLoader(), CursorInstaller())
+
+
+def _folder_files(folder: str, nested_in: str | None, files: Files) -> Iterator[NativeFile]:
+    yield from (NativeFile(os.path.join(folder, name), folder, nested_in) for name in _PLAIN_FILES)
+    for path in files.walk(os.path.join(folder, ".cursor/rules"), lambda name: name.endswith(".mdc"), folder):
+        yield NativeFile(path, folder, nested_in, glob_base=folder)
+
+
+def _result(call: ToolCall, event: HookEvent) -> Result:
+    if event.moment is Moment.BEFORE_TOOL:
+        return Result.NOT_RUN_YET
+    if event.name == "postToolUseFailure":
+        return Result.FAILED
+    if call.name != "Shell":
+        return Result.SUCCEEDED
+    with suppress(ValueError, RecursionError, KeyError, TypeError):
+        if isinstance(code := json.loads(call.response)["exitCode"], int):
+            return Result.FAILED if code else Result.SUCCEEDED
+    return Result.UNKNOWN

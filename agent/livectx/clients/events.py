@@ -85,7 +85,9 @@ class HookEvent:
     """The instructions that the client has put into this request by itself, if it says."""
     takes_text: bool = True
     uncertain: bool = False
-    """Whether the text may go to some other session than this one."""
+    """Whether the text may be discarded, or go to some other session than this one."""
+    repeats_uncertain: bool = False
+    """At a tool step: whether such text is to be sent again now. Otherwise that happens at the next prompt."""
     last: bool = False
     """Whether no more will be heard of the session."""
     rereads: bool = False

@@ -97,7 +97,9 @@ def _own_occurrence(event: HookEvent, *, resets: bool) -> Occurrence | None:
         case Moment.COMPACTED if resets:
             return Occurrence.COMPACTED
         case Moment.PROMPT:
-            return Occurrence.PROMPTED
+            return Occurrence.PROMPTED_UNCERTAINLY if event.uncertain else Occurrence.PROMPTED
+        case Moment.STEP if event.repeats_uncertain:
+            return Occurrence.STEPPED_CERTAINLY
         case Moment.BEFORE_TOOL | Moment.STEP | Moment.TURN_END:
             return Occurrence.STEPPED
         case Moment.NOTICE:

@@ -19,6 +19,7 @@ from livectx.corrections.proposals import Proposals, SettledError
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.mcp.guard_prompt import GUARD_PROMPT
+from livectx.mcp.project_folder import project_folder
 from livectx.memory import inspection
 from livectx.memory import sql as untrusted
 from livectx.memory.schema import Class
@@ -65,10 +66,20 @@ def _tool(server: MCPServer, *, reads: bool, destroys: bool | None = None) -> Ca
     return register
 
 
+_given_project: str | None = None
+
+
+def serve(project: str | None) -> None:
+    """Serve until standard input ends. `project` is the value of `--project`."""
+    global _given_project
+    _given_project = project
+    server.run()
+
+
 @functools.cache
 def _workspace() -> Workspace:
     """Made at the first call, so that a wrong configuration is told to the model and the server still starts."""
-    workspace = Workspace(Home.from_environment(), os.getcwd())
+    workspace = Workspace(Home.from_environment(), project_folder(_given_project, os.getcwd()))
     if workspace.embeddings:
         workspace.embeddings.start()
     return workspace

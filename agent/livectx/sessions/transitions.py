@@ -41,7 +41,11 @@ class Occurrence(Enum):
     PROMPTED_UNSEEN = auto()
     """The model has replied to a prompt that livectx missed."""
     PROMPTED = auto()
+    PROMPTED_UNCERTAINLY = auto()
+    """The client may discard the text that is given at this prompt."""
     STEPPED = auto()
+    STEPPED_CERTAINLY = auto()
+    """Such a client has finished a tool step, at which it keeps the text."""
     CONTINUED = auto()
     """There is some other sign that the session is at work, as when a subagent is taken up again."""
 
@@ -147,20 +151,20 @@ def _load_more(session: Session, facts: Facts) -> Session:
     return _with_context(session, ledgers.after_reading_again(session.context, disk, old_text_stays=True))
 
 
-def _prompt(session: Session, facts: Facts) -> Session:
-    """Only at a prompt is it certain who gets the text, so what may have gone astray is sent once more."""
+def _repeat_unsure(session: Session, facts: Facts) -> Session:
+    """Now it is certain that this session gets the text, so what may have gone astray is sent once more."""
     if not (unsure := session.context.unsure):
         return session
     return _with_context(session, replace(outdated.if_never_delivered(session.context, unsure.values()), unsure={}))
 
 
 def _prompt_and_load(session: Session, facts: Facts) -> Session:
-    session, disk = _prompt(session, facts), ledgers.loaded_at_start(facts.native)
+    session, disk = _repeat_unsure(session, facts), ledgers.loaded_at_start(facts.native)
     return _with_context(session, ledgers.after_reading_again(session.context, disk, old_text_stays=False))
 
 
 def _prompt_and_load_more(session: Session, facts: Facts) -> Session:
-    return _load_more(_prompt(session, facts), facts)
+    return _load_more(_repeat_unsure(session, facts), facts)
 
 
 def _touch_paths(session: Session, facts: Facts) -> Session:
@@ -206,9 +210,11 @@ TRANSITIONS: Mapping[Occurrence, Mapping[Phase | None, Row]] = {
     Occurrence.PROMPTED: {
         Phase.WILL_LOAD: (_prompt_and_load, Phase.RUNNING),
         Phase.WILL_LOAD_MORE: (_prompt_and_load_more, Phase.RUNNING),
-        ANY_OTHER: (_prompt, Phase.RUNNING),
+        ANY_OTHER: (_repeat_unsure, Phase.RUNNING),
     },
+    Occurrence.PROMPTED_UNCERTAINLY: {ANY_OTHER: (_nothing, Phase.RUNNING)},
     Occurrence.STEPPED: {ANY_OTHER: (_nothing, Phase.RUNNING)},
+    Occurrence.STEPPED_CERTAINLY: {ANY_OTHER: (_repeat_unsure, Phase.RUNNING)},
     Occurrence.CONTINUED: {Phase.ENDED: (_nothing, Phase.RUNNING), ANY_OTHER: (_nothing, None)},
     Occurrence.PATHS_TOUCHED: {ANY_OTHER: (_touch_paths, None)},
     Occurrence.LIVE_FILES_READ: {ANY_OTHER: (_read_live_files, None)},

@@ -163,6 +163,9 @@ def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:
         yield Finding("ok", client.name, f"its MCP entry in {place.path} is your own, and is not checked")
     elif not mcp_entries.is_current(entry, place):
         yield Finding("fault", client.name, f"its MCP entry in {place.path} is for another home; {install}")
+    elif mcp_entries.lacks_project(entry, place):
+        harm = "does not name the workspace, so the notes of all projects may land in one"
+        yield Finding("fault", client.name, f"its MCP entry in {place.path} {harm}; {install}")
     elif not _starts(home.program):
         yield Finding("fault", client.name, f"its MCP server, {home.program}, does not start; {install}")
     else:

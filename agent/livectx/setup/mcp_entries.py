@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from dataclasses import replace
 from typing import Any
 
 from livectx.clients.installer import McpPlace
@@ -38,12 +39,22 @@ def is_current(entry: dict[str, Any], place: McpPlace) -> bool:
     return bool(entry.get("command") == place.entry["command"])
 
 
+def lacks_project(entry: dict[str, Any], place: McpPlace) -> bool:
+    """Whether the client must tell the server its project, and the entry does not."""
+    return "--project" in place.entry.get("args", ()) and "--project" not in str(entry.get("args"))
+
+
 def add_server(text: str, place: McpPlace) -> str:
-    """An entry of that name is left as it is, unless it is ours and names another home."""
+    """An entry of that name is left as it is, unless it is ours and names another home or lacks the project."""
     present = servers(text, place)
     if present and NAME in present:
-        if not is_ours(present[NAME]) or is_current(present[NAME], place):
+        if not is_ours(entry := present[NAME]):
             return text
+        if is_current(entry, place):
+            if not lacks_project(entry, place):
+                return text
+            # What the user has added to it stays.
+            place = replace(place, entry=entry | place.entry)
         text = remove_server(text, place, keep_section=True)
     if place.path.suffix == ".toml":
         added = text + _toml_table(text, place)

@@ -81,7 +81,6 @@ def test_an_excluded_project_is_refused(box, run):
         (["cd src && git push --force"], 1, ["would be refused"]),
         (["echo", "a; git push --force", "-h"], 0, ["No guard matches"]),
         (["git push --force", "--client", "codex"], 0, ["No guard matches"]),
-        (["git push --force", "--client", "cursor"], 0, ["cannot refuse the tool calls of cursor"]),
         (["git push --force 'unclosed"], 0, ["It would run. It does not parse"]),
         (["git", "commit", "-m", "a b"], 0, ["has edited nothing", "Run `make test` first"]),
         (["make test && git commit"], 0, ["It keeps each `require`"]),

@@ -14,6 +14,7 @@ NEW_EVENTS = {
     "claude-code": ["PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"],
     "codex": ["PreToolUse", "Stop"],
     "gemini-cli": ["BeforeTool", "AfterAgent"],
+    "cursor": ["preToolUse", "postToolUseFailure", "stop"],
     "copilot": ["preToolUse", "postToolUseFailure", "agentStop"],
 }
 GUARDED = [*NEW_EVENTS, "opencode"]
@@ -72,6 +73,3 @@ def test_status_and_doctor_say_which_guards_cannot_be_enforced_until_that_is_men
     assert {name: "run /hooks" in message for name, (_, message) in unenforced().items()} == {"codex": True}
     trust_in_codex(box)
     assert unenforced() == {}
-
-    box.hook({"hook_event_name": "sessionStart", "conversation_id": "c", "cwd": str(box.project)}, "cursor")
-    assert {name: "cannot refuse" in message for name, (_, message) in unenforced().items()} == {"cursor": True}

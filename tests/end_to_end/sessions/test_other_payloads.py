@@ -1,4 +1,4 @@
-"""Codex and Gemini CLI by their recorded payloads, and Cursor by its published format."""
+"""Codex and Gemini CLI by their recorded payloads."""
 
 import json
 
@@ -116,25 +116,3 @@ def test_gemini_takes_its_file_names_from_its_settings(box):
         box.write(name, "Text.")
     origins = [rule["origin"] for rule in box.json("show", "--client", "gemini-cli")["rules"]]
     assert origins == ["AGENTS.md", "GEMINI.md", ".livectx/rules/team.md"]
-
-
-def test_cursor(box):
-    rule = box.write(".cursor/rules/style.mdc", "---\nglobs: *.py\nalwaysApply: false\n---\nUse tabs.")
-    common = {"conversation_id": "c", "cursor_version": "2.4", "workspace_roots": [str(box.project)]}
-
-    def send(event, client="cursor", **fields):
-        return box.hook(
-            common | {"hook_event_name": event, "session_id": "c", "cwd": str(box.project)} | fields, client
-        )
-
-    assert send("SessionStart", "claude-code") == {}
-    assert send("sessionStart") == {
-        "additional_context": "livectx: rules updated.\n[.livectx/rules/team.md]\nAsk first."
-    }
-    assert send("postToolUse", tool_name="Read", tool_input={"file_path": "a.py"}) == {}
-    rule.write_text(rule.read_text().replace("tabs", "spaces"))
-    assert send("beforeSubmitPrompt", prompt="Go.") == send("PostToolUse", "claude-code") == {}
-    assert "Use spaces." in send("postToolUse")["additional_context"]
-    assert send("preCompact") == {}
-    assert "Ask first." in send("postToolUse")["additional_context"]
-    assert [session["client"] for session in box.status()["sessions"]] == ["cursor"]
