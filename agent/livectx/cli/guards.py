@@ -90,7 +90,7 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
     if as_json:
         print_json(report)
     else:
-        click.echo("\n\n".join(_verdict(report, client)))
+        click.echo("\n\n".join(_verdict(report)))
         print_problems(report["problems"])
     sys.exit(report["outcome"] == "refused")
 
@@ -111,10 +111,10 @@ def _listing(report: Json) -> Iterator[str]:
         yield f"\n{_HOW_TO_MAKE_ONE}"
 
 
-def _verdict(report: Json, client: str | None) -> Iterator[str]:
+def _verdict(report: Json) -> Iterator[str]:
     """Yield paragraphs."""
     words, colour = _VERDICTS[report["outcome"]]
-    yield f"{click.style(words, fg=colour)} {_why_it_runs(report, client)}".rstrip()
+    yield f"{click.style(words, fg=colour)} {_why_it_runs(report)}".rstrip()
     yield from _told(report)
     if report["after_an_edit"]:
         yield "A new session has edited nothing, so `require` passes. After an edit it would be refused with:"
@@ -125,15 +125,13 @@ def _verdict(report: Json, client: str | None) -> Iterator[str]:
     yield from _hold(report)
 
 
-def _why_it_runs(report: Json, client: str | None) -> str:
+def _why_it_runs(report: Json) -> str:
     if report["outcome"] != "runs" or report["after_an_edit"]:
         return ""
     if not report["parses"]:
         return "It does not parse as a shell command, or is past a limit of size, and guards let such a call through."
     if not report["matched"]:
         return "No guard matches it."
-    if not report["can_refuse"]:
-        return f"A guard matches it, but livectx cannot refuse the tool calls of {client}."
     return "It keeps each `require` guard that it matches."
 
 

@@ -146,7 +146,6 @@ class ClaudeCodeInstaller(Installer):
     """Says how livectx is installed into Claude Code."""
 
     program = "claude"
-    can_refuse = True
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")

@@ -129,7 +129,6 @@ class CodexInstaller(Installer):
     """Says how livectx is installed into Codex."""
 
     program = "codex"
-    can_refuse = True
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

@@ -146,7 +146,6 @@ class CopilotInstaller(Installer):
     """Says how livectx is installed into Copilot CLI."""
 
     program = "copilot"
-    can_refuse = True
     preamble = (("version", 1),)
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

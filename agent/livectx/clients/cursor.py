@@ -105,7 +105,6 @@ class CursorInstaller(Installer):
     """Says how livectx is installed into Cursor."""
 
     program = "cursor"
-    can_refuse = True
     preamble = (("version", 1),)
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

@@ -126,7 +126,6 @@ class GeminiCliInstaller(Installer):
 
     program = "gemini"
     allows_comments = True
-    can_refuse = True
     advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

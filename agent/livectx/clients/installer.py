@@ -40,8 +40,6 @@ class Installer(ABC):
     """The keys that its hook file must have."""
     advice: ClassVar[str] = ""
     """What is left for the user to do after installing."""
-    can_refuse: ClassVar[bool] = False
-    """Whether livectx has entries, or a plugin, with which the client can refuse a tool call."""
     reminds_without_guard_entries: ClassVar[bool] = True
     """Whether a `remind` guard also works in an installation from before guards."""
     hook_options: ClassVar[tuple[str, ...]] = ()

@@ -110,7 +110,6 @@ class OpenCodeInstaller(Installer):
     """Says how livectx is installed into OpenCode."""
 
     program = "opencode"
-    can_refuse = True
     reminds_without_guard_entries = False
     advice = "restart any running OpenCode"
     plugin_handlers = PluginHandlers('"experimental.chat.system.transform"', '"tool.execute.before"')

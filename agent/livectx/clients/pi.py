@@ -101,7 +101,6 @@ class PiInstaller(Installer):
     """Says how livectx is installed into pi."""
 
     program = "pi"
-    can_refuse = True
     reminds_without_guard_entries = False
     advice = "run `/reload` in any running pi"
     hook_options = ("start=start", "start=reloaded", "env=PI_CODING_AGENT_DIR")

@@ -149,7 +149,6 @@ class QwenCodeInstaller(Installer):
 
     program = "qwen"
     allows_comments = True
-    can_refuse = True
     advice = "restart any running Qwen Code"
     hook_options = (
         "start=SessionStart",

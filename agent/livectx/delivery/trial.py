@@ -53,8 +53,6 @@ def report_trial(project: Project, trial: Trial) -> Json:
     rule_set = read_whole(project)
     guards, reach, call = _guards_of(rule_set, trial.client), Reach(rule_set), _call(trial, project.root)
     matches = find_matches(guards, call)
-    can_refuse = trial.client is None or CLIENTS[trial.client].installer.can_refuse
-    heeded = [match for match in matches if can_refuse or match.guard.mark.strength == "remind"]
 
     def told(decision: Decision) -> Json:
         reminders = () if decision.reason else decision.record.waiting
@@ -65,8 +63,8 @@ def report_trial(project: Project, trial: Trial) -> Json:
             "guards": [reach.describe(guard) for guard in decision.refused_by or reminding],
         }
 
-    at_first = decide(heeded, call, Record(), Work(), marks_batches=False)
-    after_edit = decide(heeded, call, Record(), Work(has_edited=True), marks_batches=False)
+    at_first = decide(matches, call, Record(), Work(), marks_batches=False)
+    after_edit = decide(matches, call, Record(), Work(has_edited=True), marks_batches=False)
     at_stop, _ = decide_stop(guards, Record(), after_call(Work(), call, guards.required), is_continued=False)
     return told(at_first) | {
         "project": project.root,
@@ -74,9 +72,8 @@ def report_trial(project: Project, trial: Trial) -> Json:
         "state": rule_set.state,
         "matched": [reach.describe(guard) for guard in dict.fromkeys(match.guard for match in matches)],
         "after_an_edit": told(after_edit) if after_edit.reason != at_first.reason else None,
-        "at_turn_end": told(at_stop) if at_stop.reason and can_refuse and not at_first.reason else None,
+        "at_turn_end": told(at_stop) if at_stop.reason and not at_first.reason else None,
         "parses": not trial.command or parse_script(trial.command, call.around.clock) is not None,
-        "can_refuse": can_refuse,
         "problems": [str(mark.problem) for mark in guards.faulty],
     }
 

@@ -27,8 +27,7 @@ def unenforced_guards(project: Mapping[str, Any], status: Mapping[str, Any]) -> 
     for name, strengths in project.get("guards_by_client", {}).items():
         client = CLIENTS[name]
         try:
-            # A client that is merely installed matters only if something can be done about it.
-            matters = name in in_use or (client.installer.can_refuse and hooks.is_installed(client))
+            matters = name in in_use or hooks.is_installed(client)
             obstacle = _obstacle(client) if matters else None
         except (SettingsError, LivectxError):
             obstacle = "its settings cannot be read; run `livectx doctor`"
@@ -40,8 +39,6 @@ def unenforced_guards(project: Mapping[str, Any], status: Mapping[str, Any]) -> 
 
 def _obstacle(client: Client) -> str | None:
     installer = client.installer
-    if not installer.can_refuse:
-        return "livectx cannot refuse its tool calls; use another client where they must hold"
     is_plugin = bool(installer.plugin(""))
     if not hooks.has_guard_entries(client):
         lack = "its plugin is from before guards" if is_plugin else "it lacks the hook entries for guards"
