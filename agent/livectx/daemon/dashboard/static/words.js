@@ -8,6 +8,7 @@ const CLIENTS = {
   cursor: "Cursor",
   copilot: "Copilot",
   "qwen-code": "Qwen Code",
+  pi: "pi",
 };
 
 export const clientName = (name) => CLIENTS[name] ?? name;
@@ -19,6 +20,14 @@ export const short = (version) => version?.slice(0, 7);
 
 /** OpenCode's ids begin alike, with a prefix and the time. */
 export const shortId = (id) => (id.startsWith("ses_") ? `…${id.slice(-7)}` : id.slice(0, 8));
+
+/** A project's folder name, with as many of its parent folders as tell it apart from the other `paths`: `work/api`. */
+export function projectName(path, paths) {
+  const ending = (one, length) => one.split("/").slice(-length).join("/");
+  let length = 1;
+  while (paths.some((other) => other !== path && ending(other, length) === ending(path, length))) length += 1;
+  return ending(path, length) || path;
+}
 
 export function some(names, most = 2) {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
