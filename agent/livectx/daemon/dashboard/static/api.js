@@ -2,6 +2,11 @@
 
 export class Locked extends Error {}
 export class Away extends Error {}
+export class TimedOut extends Error {}
+
+const READ_LIMIT_MS = 20_000;
+// A refresh waits for the followed repositories.
+const WRITE_LIMIT_MS = 120_000;
 
 const cache = new Map();
 
@@ -30,8 +35,8 @@ export function address(path, query = {}) {
   return given ? `${path}?${given}` : path;
 }
 
-export async function get(path, query) {
-  return (await request(address(path, query))).json();
+export function get(path, query) {
+  return answerWithin(READ_LIMIT_MS, address(path, query));
 }
 
 /** Like `get`, but asks again only when the query or the `stamp` has changed. */
@@ -41,15 +46,24 @@ export async function getOnce(path, query, stamp) {
   return cache.get(path).value;
 }
 
-export async function post(path, body) {
-  const response = await request(path, { method: "POST", body: JSON.stringify(body) });
-  return response.status === 204 ? null : response.json();
+export function post(path, body) {
+  return answerWithin(WRITE_LIMIT_MS, path, { method: "POST", body: JSON.stringify(body) });
 }
 
 /** Calls back once connected, and then for each batch of events. EventSource could not send the token. */
 export async function follow(heard, signal) {
   const reader = (await request("/v1/events", { signal })).body.getReader();
   while (!(await reader.read()).done) heard();
+}
+
+async function answerWithin(ms, url, options) {
+  const signal = AbortSignal.timeout(ms);
+  try {
+    const response = await request(url, { ...options, signal });
+    return response.status === 204 ? null : await response.json();
+  } catch (error) {
+    throw signal.aborted ? new TimedOut("The daemon did not answer in time. It may still do what you asked.") : error;
+  }
 }
 
 async function request(url, options) {

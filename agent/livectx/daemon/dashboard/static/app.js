@@ -1,6 +1,6 @@
 // Loads the view that the address names, and again whenever the daemon has news.
 
-import { Away, Locked, follow, get, shareToken, takeToken } from "./api.js";
+import { Away, Locked, TimedOut, follow, get, shareToken, takeToken } from "./api.js";
 import { h, show } from "./dom.js";
 import { badge, empty, notice, prose, state } from "./parts.js";
 import { here, link } from "./route.js";
@@ -15,9 +15,13 @@ import { sessions } from "./views/sessions.js";
 const VIEWS = { sessions, rules, memory, chats, health, guards, review };
 // Not all that changes is an event: a session that opens, a new thought.
 const POLL_MS = 3000;
+const LONGEST_POLL_MS = 10_000;
+// A frozen daemon keeps its connections open, so only its silence shows that something is wrong.
+const SILENCE_MS = 4000;
 
 const news = new BroadcastChannel("news");
 const main = document.getElementById("main");
+const silence = document.getElementById("silence");
 let status, statusAt, loading, again, timer, due, stream, shown, tookMs = 0;
 
 const current = () => (Object.hasOwn(VIEWS, here().view) ? here().view : "sessions");
@@ -43,22 +47,33 @@ async function load() {
   if (loading || (document.hidden && status)) return;
   loading = true;
   const [started, address] = [Date.now(), location.hash];
+  const warning = setTimeout(warnOfSilence, SILENCE_MS);
   try {
     if (!(started - statusAt < POLL_MS)) {
       statusAt = started;
       status = await get("/v1/status");
     }
     const content = await VIEWS[current()](here(), status);
+    show(silence);
     if (content && address === location.hash) draw(content);
     drawTop(state("Live", "good"));
     listen();
   } catch (error) {
     fail(error);
   }
-  tookMs = Date.now() - started;
+  clearTimeout(warning);
+  // The length of a silence says nothing of how long the next answer will take.
+  if (Date.now() - started < SILENCE_MS) tookMs = Date.now() - started;
   loading = false;
   if (again) loadIn(address === location.hash ? 2 * tookMs : 0);
-  else if (sessionStorage.token) loadIn(Math.max(POLL_MS, 10 * tookMs));
+  else if (sessionStorage.token) loadIn(Math.min(LONGEST_POLL_MS, Math.max(POLL_MS, 10 * tookMs)));
+}
+
+/** What the page last showed stays, since it may be all that can be learnt. */
+function warnOfSilence() {
+  const advice = "What this page shows may be out of date, and sessions may not be getting their rules. Try `livectx doctor`.";
+  show(silence, notice("bad", h("span", h("strong", "The daemon is not answering. "), prose(advice))));
+  drawTop(state("Not answering", "bad"));
 }
 
 function draw(content) {
@@ -75,6 +90,8 @@ function draw(content) {
 
 function fail(error) {
   statusAt = 0;
+  if (error instanceof TimedOut) return warnOfSilence();
+  show(silence);
   if (error instanceof Locked) {
     status = null;
     draw(empty("This page needs its token", "Run `livectx dashboard`, and open the address that it prints."));

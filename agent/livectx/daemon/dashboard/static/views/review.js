@@ -1,8 +1,9 @@
 import { get, post } from "../api.js";
 import { MOST_DIFF_LINES, diffBlock, diffLines } from "../diff.js";
 import { h } from "../dom.js";
+import { ListLock } from "../lock.js";
 import * as ui from "../parts.js";
-import { link, reload } from "../route.js";
+import { link } from "../route.js";
 import { counted, folderName, shortPath } from "../words.js";
 import { holdBadge } from "./rules.js";
 
@@ -15,10 +16,8 @@ const REASONS = {
 const ADVICE =
   "A change to the rules from an untrusted branch, one with hidden characters, an assistant's edit of a guard " +
   "and a proposed rule wait here until you decide.";
-// When the list changes, a click that was meant for one entry could land on another.
-const LOCK_MS = 700;
 
-let shownIds, unlocking;
+const lock = new ListLock();
 
 export const waitingCount = (status) => status.projects.reduce((sum, project) => sum + project.review.length, 0);
 
@@ -32,7 +31,7 @@ export function reviewNotice(status) {
 export async function review(params, status) {
   const all = await get("/page/review");
   const [waiting, rejected] = [false, true].map((wanted) => all.filter((entry) => entry.rejected === wanted));
-  lockIfChanged(JSON.stringify(all.map((entry) => [entry.project, entry.id, entry.rejected])));
+  lock.noteList(all.map((entry) => [entry.project, entry.id, entry.rejected]));
   return [
     waiting.length ? cards(waiting, "page", status) : ui.empty("Nothing waits for review", ADVICE),
     rejected.length > 0 &&
@@ -42,17 +41,6 @@ export async function review(params, status) {
         cards(rejected, "rejectedPage", status),
       ),
   ];
-}
-
-function lockIfChanged(ids) {
-  if (shownIds && shownIds !== ids) {
-    clearTimeout(unlocking);
-    unlocking = setTimeout(() => {
-      unlocking = null;
-      reload();
-    }, LOCK_MS);
-  }
-  shownIds = ids;
 }
 
 function cards(entries, pageName, status) {
@@ -69,7 +57,7 @@ function article(entry) {
   const lines = diffLines(entry.diff);
   const button = (label, route) => {
     const made = ui.action(label, () => decide(route, entry));
-    made.disabled = Boolean(unlocking);
+    made.disabled = lock.isOn;
     return made;
   };
   // What the page cannot show in full is not accepted from it.

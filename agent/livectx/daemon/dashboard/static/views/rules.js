@@ -48,7 +48,9 @@ async function steer(route, project, version) {
 function heading(project, status) {
   const refresh = async () => {
     const [event] = await post("/v1/refresh", { project: project.path, force: true });
-    return event.error ?? `Refreshed: ${some(event.changes_detected) || "no change"}.`;
+    const [changes, notFetched] = [some(event.changes_detected), event.metadata.not_fetched];
+    if (event.error || !notFetched) return event.error ?? `Refreshed: ${changes || "no change"}.`;
+    return `Refreshed only in part${changes && `: ${changes}`}. ${some(notFetched)}.`;
   };
   const sizes = `${shortPath(project.path, status)} · ${counted(project.rules, "rule")} · ${counted(project.tokens, "token")} · `;
   return h(
