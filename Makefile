@@ -7,7 +7,7 @@ WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(os.cpu_count() + 1, 4)
 # Container images often set this, and each test worker would then compile every module anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test quick lint bench soak faults docs screenshot clean
+.PHONY: run test quick lint bench soak faults docs screenshot recording clean
 
 run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
@@ -38,6 +38,9 @@ docs: .venv/dev.stamp
 
 screenshot: .venv/dev.stamp
 	PYTHONPATH=tests:tests/harness $(BIN)/python -m support.screenshot
+
+recording: .venv/dev.stamp
+	PYTHONPATH=tests:tests/harness $(BIN)/python -m support.recording
 
 clean:
 	rm -rf .venv .clients editors/vscode/node_modules editors/vscode/out

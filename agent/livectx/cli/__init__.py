@@ -29,13 +29,16 @@ from livectx.cli import (
     team,
     tell,
 )
+from livectx.cli.overview import GroupedCommands
 from livectx.errors import LivectxError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="livectx", message="livectx %(version)s")
 def livectx() -> None:
     """Edit a rule once, and every running coding assistant knows it by its next step.
+
+    `livectx COMMAND --help` says more about each.
 
     Example: livectx install
     """

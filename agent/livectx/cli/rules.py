@@ -1,8 +1,9 @@
 """`rules add`, `rm`, `list` and `export`: the rules in Qdrant. They work with or without the daemon."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import click
 
 from livectx import connection
 from livectx.cli.options import FOLDER, counted, json_option, plain, print_json
-from livectx.errors import ConfigError, LivectxError, NotRunningError
+from livectx.errors import ConfigError, ExcludedError, LivectxError, NotRunningError
 from livectx.home import Home
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def rm(name: str, project: str | None) -> None:
 @rules.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """List the rules.
+    """List the rules in Qdrant. `livectx show` lists those in files too.
 
     Example: livectx rules list --json
     """
@@ -100,6 +101,18 @@ def list_(as_json: bool) -> None:
         click.echo("  " + plain(rule.text.strip()).replace("\n", "\n  "))
     if not stored:
         click.echo('There are no rules in Qdrant. Add one with `livectx rules add "TEXT" --name NAME`.')
+    if in_files := _count_rule_files():
+        click.echo(f"This project has {counted(in_files, 'rule')} in files, which `livectx show` lists.")
+
+
+def _count_rule_files() -> int:
+    from livectx.project.report import current_rules
+    from livectx.rules.model import STORE_PREFIX
+
+    with suppress(ExcludedError):
+        rules = current_rules(Home.from_environment(), os.getcwd(), None)["rules"]
+        return sum(not rule["origin"].startswith(STORE_PREFIX) for rule in rules)
+    return 0
 
 
 @rules.command()

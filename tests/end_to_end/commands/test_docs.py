@@ -15,6 +15,11 @@ def test_the_delta_in_the_readme_is_real(box):
     assert session.receipt in (ROOT / "README.md").read_text()
 
 
+def test_the_guard_in_the_readme_is_real(box):
+    box.write("CLAUDE.md", examples("README.md", "markdown")[0])
+    assert "- Install packages with pnpm.\n" in box.run("guards", "try", "npm", "install", status=1).stdout
+
+
 def test_the_python_example_runs(box):
     box.write("CLAUDE.md", "A rule.")
     code = examples("docs/python-api.md", "python")[0]
