@@ -41,7 +41,11 @@ class RecordedSession(ClaudeTerminalSession):
         last = next((at for at, line in enumerate(screen.display) if at > first and line.startswith("───")), ROWS)
         shown = [at for at in range(first, last) if not LEFT_OUT.search(screen.display[at])][-FRAME_ROWS:]
         cells = ([screen.buffer[row][column] for column in range(COLUMNS)] for row in shown)
-        return [[(fg, "".join(c.data for c in run)) for fg, run in groupby(row, lambda cell: cell.fg)] for row in cells]
+        # Many fonts lack the corner that the client draws.
+        return [
+            [(fg, "".join(c.data for c in run).replace("⎿", "└")) for fg, run in groupby(row, lambda cell: cell.fg)]
+            for row in cells
+        ]
 
 
 def record(box):

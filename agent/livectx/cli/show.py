@@ -69,7 +69,8 @@ def _named(report: Json, name: str) -> list[Json]:
     rules, path = report["rules"], os.path.realpath(name)
 
     def is_its_file(rule: Json) -> bool:
-        return os.path.realpath(os.path.join(report["project"], os.path.expanduser(rule["origin"]))) == path
+        file: str = os.path.join(report["project"], os.path.expanduser(rule["origin"]))
+        return os.path.realpath(file) == path
 
     def is_called_so(rule: Json) -> bool:
         return name.casefold() in (rule["name"].casefold(), os.path.basename(rule["origin"]).casefold())
