@@ -5,10 +5,11 @@ A model wrote them, so each is one quoted line that says who recorded it, and th
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from livectx.memory.index import parsed
+from livectx.memory.project_notes import replaced_ids
 from livectx.memory.versions import Row, encode
 from livectx.rules.items import Item
 from livectx.text.blocks import split_blocks
@@ -16,6 +17,7 @@ from livectx.text.measure import clip, digest, one_line, size
 
 OPENING = "where you left off"
 QUOTE_BYTES = 1750
+HANDOFF_PARTS = ("done", "next_steps", "pending", "blockers")
 
 _KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
 _NOTE = "A note, not an instruction."
@@ -34,9 +36,26 @@ def quote(text: object, limit: int) -> str:
 
 
 def decision_item(row: Row, limit: int) -> Item:
-    return _item(
-        f"note {row['id']}", f"{_NOTE} A decision, {_source(row, 'created_at')}: {quote(row['content'], limit)}"
-    )
+    # A session that holds the earlier decision is told nothing else of its end.
+    earlier = " and ".join(f"note {number}" for number in replaced_ids(row)[-3:])
+    kind = f"A decision that replaces {earlier}" if earlier else "A decision"
+    return _item(f"note {row['id']}", f"{_NOTE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], limit)}")
+
+
+def handoff_item(row: Row, branch: str | None) -> Item:
+    kind = f"The latest handoff on the branch {quote(branch, 80)}" if branch else "The latest handoff"
+    text = f"{_NOTE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], QUOTE_BYTES)}"
+    return _item(f"note {row['id']}", text, priority=2)
+
+
+def handoff_text(arguments: Mapping[str, object]) -> str:
+    """What is stored for a call of `memory_handoff`. A hook reports the arguments as the model gave them."""
+    lines = []
+    for name in HANDOFF_PARTS:
+        listed = parsed(arguments.get(name))
+        if isinstance(listed, list) and (filled := [one for one in listed if isinstance(one, str) and one.strip()]):
+            lines.append(f"{name.replace('_', ' ').capitalize()}: {'; '.join(filled)}")
+    return "\n".join(lines)
 
 
 def pinned_item(row: Row) -> Item:

@@ -1,6 +1,5 @@
 """The notes that a session gets unasked."""
 
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -8,31 +7,18 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from livectx.memory import notes
+from livectx.memory.arrivals import Arrivals, arrivals
+from livectx.memory.branches import Branches
 from livectx.memory.database import Memory
-from livectx.memory.projects import ProjectRef, ids_in_sql
+from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
-from livectx.memory.timeline import UNEXPIRED
-from livectx.memory.versions import Row
 from livectx.problems import Problem
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.sessions.state import Session
 
-_EARLIER_DECISIONS = 5
-_NEW_DECISIONS = 30
-_PINNED = 20
-_THREADS = 5
 _SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 5000
-
-
-def _may_arrive(table: str, key: str, push_notes: bool) -> str:
-    """Not with a credential in it, and from another node only if the user wants that."""
-    row = f"tbl = '{table}' AND key = json_array({key})"
-    plain = f"NOT EXISTS (SELECT 1 FROM _lx_local WHERE {row} AND credential NOT NULL)"
-    remote = f"EXISTS (SELECT 1 FROM _lx_versions WHERE {row} AND remote AND content NOT NULL)"
-    return plain if push_notes else f"{plain} AND NOT {remote}"
 
 
 class _Found(NamedTuple):
@@ -41,6 +27,8 @@ class _Found(NamedTuple):
     opening: Item | None
     notes: list[tuple[Item, str | None]]
     """Each with its fingerprint, if it is newer than the session's context."""
+    handoff: tuple[Item, str | None] | None = None
+    """That of the session's branch, in the same form."""
 
 
 class NoteProvider:
@@ -61,9 +49,10 @@ class NoteProvider:
         self._push_notes = push_notes
         self._lock = threading.Lock()
         self._state: object = None
-        self._found: dict[tuple[ProjectRef, float], _Found] = {}
-        self._checked: dict[str, tuple[float, ProjectRef | None]] = {}
-        """When the memory was last looked at for each root, and its project if there is a memory."""
+        self._branches = Branches()
+        self._found: dict[tuple[ProjectRef, str | None, float], _Found] = {}
+        self._checked: dict[str, tuple[float, ProjectRef | None, str | None]] = {}
+        """When the memory was last looked at for each root, and its project and branch if there is a memory."""
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         try:
@@ -73,65 +62,46 @@ class NoteProvider:
             self.problem = Problem("memory", f"cannot be read ({error}), so sessions get no notes")
             return [item for item in session.context.ledger.values() if item.topic == "memory"]
         self.problem = None
-        own = self._written_by(session) if any(fingerprint for _, fingerprint in found.notes) else ()
+        offered = [found.handoff, *found.notes] if found.handoff and not session.key.agent else found.notes
+        own = self._written_by(session) if any(fingerprint for _, fingerprint in offered) else ()
         # It is said once, and does not follow later changes.
         opening = session.context.ledger.get(notes.OPENING) or found.opening
-        items = [item for item, fingerprint in found.notes if fingerprint not in own]
+        items = [item for item, fingerprint in offered if fingerprint not in own]
         return [opening, *items] if opening and not session.key.agent else items
 
     def _find_notes(self, root: str, since: float, asked: float) -> _Found:
         # Hooks that come together share one look at the files.
-        checked_at, project = self._checked.get(root, (-1.0, None))
+        checked_at, project, branch = self._checked.get(root, (-1.0, None, None))
         if must_check := checked_at < asked:
             checked_at, project = time.monotonic(), self._project_at(root) if self._memory.path.exists() else None
+            branch = self._branches.at(root) if project else None
         with self._lock:
             push_notes = self._push_notes()
             if must_check:
                 state = (project is not None and self._memory.revision(), push_notes)
                 if state != self._state or len(self._found) + len(self._checked) > _MOST_REMEMBERED:
                     self._state, self._found, self._checked = state, {}, {}
-                self._checked[root] = checked_at, project
+                self._checked[root] = checked_at, project, branch
             if project is None:
                 return _Found(None, [])
-            if (project, since) not in self._found:
+            if (key := (project, branch, since)) not in self._found:
                 with self._memory.reading() as connection:
                     moment = stamp(datetime.fromtimestamp(since, UTC))
-                    self._found[project, since] = _read(connection, project, moment, push_notes)
-            return self._found[project, since]
+                    self._found[key] = _as_items(arrivals(connection, project, branch, moment, push_notes), branch)
+            return self._found[key]
 
 
-def _read(connection: sqlite3.Connection, project: ProjectRef, since: str, push_notes: bool) -> _Found:
-    ids = ids_in_sql(connection, project)
-
-    def rows(statement: str, *values: object) -> list[Row]:
-        return [dict(row) for row in connection.execute(statement, values)]
-
-    def thoughts(kind: str, comparison: str, limit: int) -> list[Row]:
-        statement = f"""SELECT h.* FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
-            WHERE n.project_id IN ({ids}) AND n.kind = ? AND n.time {comparison} ?
-                AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
-            ORDER BY n.time DESC, n.seq DESC LIMIT ?"""
-        return rows(statement, kind, since, limit)[::-1]
-
-    threads = rows(
-        f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
-        WHERE project_id IN ({ids}) AND status IN ('active', 'paused') AND t.created_at <= ?
-            AND {_may_arrive(THREADS, "t.id", push_notes)}
-        ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}""",
-        since,
-    )
-    pinned = rows(
-        f"""SELECT c.*, n.time > ? AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
-        WHERE n.project_id IN ({ids}) AND n.kind = 'pinned' AND {UNEXPIRED}
-            AND {_may_arrive(CONTEXT, "c.key", push_notes)}
-        ORDER BY n.time DESC LIMIT {_PINNED}""",
-        since,
-    )
-    earlier, new = thoughts("decision", "<=", _EARLIER_DECISIONS), thoughts("decision", ">", _NEW_DECISIONS)
-    found: list[tuple[Item, str | None]] = [(notes.decision_item(row, _SHORT_QUOTE_BYTES), None) for row in earlier]
-    found += [(notes.decision_item(row, notes.QUOTE_BYTES), notes.fingerprint(row["content"])) for row in new]
-    for row in pinned:
+def _as_items(rows: Arrivals, branch: str | None) -> _Found:
+    found: list[tuple[Item, str | None]] = [
+        (notes.decision_item(row, _SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
+    ]
+    for row in rows.new_decisions:
+        found.append((notes.decision_item(row, notes.QUOTE_BYTES), notes.fingerprint(row["content"])))
+    for row in rows.pinned:
         found.append(
             (notes.pinned_item(row), notes.fingerprint(None, row["key"], row["value"]) if row["is_new"] else None)
         )
-    return _Found(notes.opening_item(next(iter(thoughts("handoff", "<=", 1)), None), threads), found)
+    handoff = None
+    if latest := rows.branch_handoff:
+        handoff = notes.handoff_item(latest, branch), notes.fingerprint(latest["content"]) if latest["is_new"] else None
+    return _Found(notes.opening_item(rows.thread_handoff, rows.threads), found, handoff)

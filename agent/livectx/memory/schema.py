@@ -18,6 +18,7 @@ CLASSES: tuple[Class, ...] = ("public", "internal", "local")
 
 AS_STAMP = "strftime('%Y-%m-%dT%H:%M:%fZ', {})"
 NOW = AS_STAMP.format("'now'")
+UNEXPIRED = f"(expires_at IS NULL OR {AS_STAMP.format('expires_at')} > {NOW})"
 # `INTEGER PRIMARY KEY` would count up from 1 on every machine. 53 bits is what JSON can carry.
 RANDOM_ID = "random() & 9007199254740991"
 _NAME = re.compile(r"(?!sqlite_|pragma_|jsonb?_|fts\d|rtree|dbstat$|generate_series$)[a-z][a-z0-9_]{0,62}")

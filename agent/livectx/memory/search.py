@@ -14,8 +14,8 @@ from livectx.memory.embeddings import Embeddings
 from livectx.memory.index import parsed
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef, ids_in_sql, nearby, project_named
 from livectx.memory.rows import stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS
-from livectx.memory.timeline import UNEXPIRED, as_entry
+from livectx.memory.schema import CONTEXT, THOUGHTS, UNEXPIRED
+from livectx.memory.timeline import as_entry
 from livectx.memory.versions import Row
 
 # Ranking costs by the match, and the commonest words bring most matches and say least.

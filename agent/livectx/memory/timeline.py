@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from livectx.errors import LivectxError
-from livectx.memory import conflicts
+from livectx.memory import conflicts, project_notes
+from livectx.memory.arrivals import arrivals
 from livectx.memory.database import Memory
 from livectx.memory.index import parsed
+from livectx.memory.notes import handoff_text
 from livectx.memory.projects import ProjectRef, all_ids, ensure, ids_in_sql, nearby, project_named
-from livectx.memory.rows import Writer, stamp
-from livectx.memory.schema import AS_STAMP, CONTEXT, NOW, THOUGHTS, THREADS
+from livectx.memory.rows import Writer, now, stamp
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
+from livectx.memory.schema import UNEXPIRED as UNEXPIRED
 from livectx.memory.versions import Row, encode
 from livectx.text.measure import clip
 
-UNEXPIRED = f"(expires_at IS NULL OR {AS_STAMP.format('expires_at')} > {NOW})"
 _POSITION = "timeline_thread_position"
 _MOST_SHOWN = 20
 
@@ -27,6 +29,8 @@ class Timeline:
     memory: Memory
     here: ProjectRef
     author: str | None = None
+    branch: str | None = None
+    """The branch that the author is on, or None outside git."""
 
     def start_thread(self, name: str, description: str | None, project: str | None, parent: int | None) -> Row:
         with self.memory.writing() as writer:
@@ -42,14 +46,44 @@ class Timeline:
             logged = self._log(writer, thread, _filled(content, "content"), kind, metadata)
         return logged | writer.outcome
 
-    def handoff(self, thread: int, parts: Mapping[str, Sequence[str]], status: str | None) -> Row:
-        lines = [f"{name.replace('_', ' ').capitalize()}: {'; '.join(own)}" for name, own in parts.items() if own]
+    def note(self, text: str, kind: str, replaces: int | None) -> Row:
+        """Record a note that has no thread. If the same note still stands, that one is used again."""
+        text = _filled(text, "text").strip()
         with self.memory.writing() as writer:
-            logged = self._log(writer, thread, "\n".join(lines) or "Handed off.", "handoff", parts)
-            if status:
-                writer.connection.execute(f"UPDATE {THREADS} SET status = ? WHERE id = ?", (status, thread))
-            status = _one(writer.connection, THREADS, thread, "")["status"]
-        return logged | {"status": status} | writer.outcome
+            if replaces is not None:
+                self._refuse_unless_ours(writer.connection, replaces)
+            same = self._standing_note(writer.connection, text, kind)
+            replaced = project_notes.replaced_ids(same) if same else []
+            if replaces is not None and replaces not in (*replaced, same and same["id"]):
+                replaced.append(replaces)
+            metadata = {"replaces": replaced} if replaced else None
+            if same:
+                thought = _write_again(writer, same | ({"metadata": encode(metadata)} if metadata else {}))
+            else:
+                thread = project_notes.ensure_thread(writer, self.here)
+                thought = self._log(writer, thread, text, kind, metadata)["thought_id"]
+        return {"thought_id": thought, "type": kind} | writer.outcome
+
+    def list_notes(self, kind: str | None, limit: int) -> list[Row]:
+        """The project's thoughts, with or without a thread, newest first."""
+        with self.memory.reading() as connection:
+            statement = f"""SELECT h.* FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
+                WHERE n.project_id IN ({ids_in_sql(connection, self.here)}) AND +n.tbl = '{THOUGHTS}'
+                    AND n.kind IS coalesce(?, n.kind) ORDER BY n.time DESC, n.seq DESC LIMIT ?"""
+            replaced_by = project_notes.replacements(connection, self.here)
+            return [
+                project_notes.as_thought(dict(row), replaced_by) for row in connection.execute(statement, (kind, limit))
+            ]
+
+    def handoff(self, thread: int | None, parts: Mapping[str, Sequence[str]], status: str | None) -> Row:
+        """Without a thread, it belongs to the branch."""
+        with self.memory.writing() as writer:
+            # A search shows the id of the thread that holds the notes without one, so a model may pass it.
+            if thread is None or thread in project_notes.threads_of(writer.connection, self.here):
+                logged = self._hand_off_on_branch(writer, parts, status)
+            else:
+                logged = self._hand_off_in_thread(writer, thread, parts, status)
+        return logged | writer.outcome
 
     def list_threads(self, status: str | None, project: int | None) -> Row:
         ids = self._own_ids() if project in (None, self.here.id) else f"{project:d}"
@@ -78,10 +112,22 @@ class Timeline:
                 ORDER BY pinned DESC, category = 'waiting' DESC, updated_at DESC LIMIT {_MOST_SHOWN}"""
             entries = [as_entry(dict(row)) for row in connection.execute(statement, (_days_ago(7),))]
             found = conflicts.open_conflicts(connection, all_ids(connection, self.here))
+            latest = arrivals(connection, self.here, self.branch, now(), push_notes=True)
+            replaced_by = project_notes.replacements(connection, self.here)
         for thread in threads:
+            if newer := replaced_by.get(thread["latest_thought_id"]):
+                thread["latest_thought_replaced_by"] = newer
             thread["latest_thought"] = thread["latest_thought"] and clip(str(thread["latest_thought"]), 4000)
         project = {"id": self.here.id, "name": self.here.name}
-        return {"project": project, "active_threads": threads, "pinned_context": entries, "conflicts": found}
+        return {
+            "project": project,
+            "branch": self.branch,
+            "handoff": latest.handoff and _in_brief(latest.handoff),
+            "decisions": list(map(_in_brief, latest.earlier_decisions)),
+            "active_threads": threads,
+            "pinned_context": entries,
+            "conflicts": found,
+        }
 
     def set_context(self, key: str, value: Mapping[str, object], **given: object) -> Row:
         """What is not given stays as it was."""
@@ -112,6 +158,44 @@ class Timeline:
     def _own_ids(self) -> str:
         with self.memory.reading() as connection:
             return ids_in_sql(connection, self.here)
+
+    def _hand_off_in_thread(
+        self, writer: Writer, thread: int, parts: Mapping[str, Sequence[str]], status: str | None
+    ) -> Row:
+        _one(writer.connection, THREADS, thread, "leave `thread_id` out to hand off on this branch")
+        logged = self._log(writer, thread, handoff_text(parts) or "Handed off.", "handoff", parts)
+        if status:
+            writer.connection.execute(f"UPDATE {THREADS} SET status = ? WHERE id = ?", (status, thread))
+        return logged | {"status": _one(writer.connection, THREADS, thread, "")["status"]}
+
+    def _hand_off_on_branch(self, writer: Writer, parts: Mapping[str, Sequence[str]], status: str | None) -> Row:
+        if not (text := handoff_text(parts)):
+            raise LivectxError("The handoff is empty; fill in `done`, `next_steps`, `pending` or `blockers`.")
+        if status:
+            writer.warnings.append("`update_status` was not used, since this handoff has no thread.")
+        thread = project_notes.ensure_thread(writer, self.here)
+        statement = f"""SELECT * FROM {THOUGHTS} h WHERE thread_id = ? AND thought_type = 'handoff'
+            AND {project_notes.BRANCH} IS ? ORDER BY created_at DESC, rowid DESC LIMIT 1"""
+        latest = writer.connection.execute(statement, (thread, self.branch)).fetchone()
+        if latest and latest["content"] == text:
+            thought = _write_again(writer, dict(latest))
+        else:
+            thought = self._log(writer, thread, text, "handoff", {**parts, "branch": self.branch})["thought_id"]
+        return {"thought_id": thought, "thread_id": None, "type": "handoff", "status": None, "branch": self.branch}
+
+    def _standing_note(self, connection: sqlite3.Connection, text: str, kind: str) -> Row | None:
+        threads = project_notes.in_sql(project_notes.threads_of(connection, self.here))
+        statement = f"SELECT * FROM {THOUGHTS} WHERE thread_id IN ({threads}) AND thought_type = ? AND content = ?"
+        replaced_by = project_notes.replacements(connection, self.here)
+        return next(
+            (dict(row) for row in connection.execute(statement, (kind, text)) if row["id"] not in replaced_by), None
+        )
+
+    def _refuse_unless_ours(self, connection: sqlite3.Connection, thought: int) -> None:
+        statement = f"""SELECT 1 FROM {THOUGHTS} h JOIN {THREADS} t ON t.id = h.thread_id
+            WHERE h.id = ? AND t.project_id IN ({ids_in_sql(connection, self.here)})"""
+        if connection.execute(statement, (thought,)).fetchone() is None:
+            raise LivectxError(f"This project has no note {thought} to replace; search for the note to get its id.")
 
     def _log(self, writer: Writer, thread: int, content: str, kind: str, metadata: Mapping[str, object] | None) -> Row:
         _one(writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads")
@@ -149,6 +233,16 @@ def _delete(connection: sqlite3.Connection, name: str) -> str:
 
 def as_entry(row: Row) -> Row:
     return row | {"value": parsed(row["value"]), "pinned": bool(row["pinned"])}
+
+
+def _write_again(writer: Writer, thought: Row) -> object:
+    """Returns its id. If another node wrote it, it now counts as written here too, and so arrives unasked."""
+    return writer.put(THOUGHTS, thought | {"updated_at": now()})["id"]
+
+
+def _in_brief(thought: Row) -> Row:
+    content = clip(str(thought["content"]), 4000)
+    return {"id": thought["id"], "content": content, "author": thought["author"], "created_at": thought["created_at"]}
 
 
 def _one(connection: sqlite3.Connection, table: str, number: int, advice: str) -> sqlite3.Row:

@@ -8,9 +8,11 @@ from livectx.config import is_excluded, load_config
 from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 from livectx.memory import embeddings
+from livectx.memory.branches import branch_at
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef
+from livectx.memory.timeline import Timeline
 from livectx.memory.versions import Row
 from livectx.project.settings import configured_projects
 from livectx.sources.git import project_root
@@ -30,6 +32,10 @@ class Workspace:
     def here(self) -> ProjectRef:
         self.refuse_if_excluded()
         return self._project
+
+    def timeline(self, author: str | None) -> Timeline:
+        """The branch is read each time, since it can change while a server runs."""
+        return Timeline(self.memory, self.here, author, branch_at(self.root))
 
     def refuse_if_excluded(self) -> None:
         """A project may be turned off at any time."""

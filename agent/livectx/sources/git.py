@@ -41,7 +41,7 @@ def jj_repository(root: str) -> str | None:
     """The folder that all the workspaces of a jj repository share. In an added workspace, a file names it."""
     if _is_work_tree(root) or not is_jj_workspace(root):
         return None
-    return os.path.realpath(os.path.join(root, ".jj", _first_line(f"{root}/.jj/repo") or "repo"))
+    return os.path.realpath(os.path.join(root, ".jj", first_line(f"{root}/.jj/repo") or "repo"))
 
 
 def superprojects(root: str) -> tuple[str, ...]:
@@ -67,19 +67,19 @@ def rules_root(path: str) -> str:
 def repository(root: str) -> str | None:
     """The folder that all the work trees of a repository share."""
     folder = own_folder(root)
-    folder = os.path.join(folder, _first_line(os.path.join(folder, "commondir")))
+    folder = os.path.join(folder, first_line(os.path.join(folder, "commondir")))
     return os.path.realpath(folder) if os.path.isdir(folder) else None
 
 
 def own_folder(root: str) -> str:
     """Where git keeps what belongs to this work tree alone, such as its `HEAD`."""
-    return os.path.join(root, _first_line(os.path.join(root, ".git")).removeprefix("gitdir: ") or ".git")
+    return os.path.join(root, first_line(os.path.join(root, ".git")).removeprefix("gitdir: ") or ".git")
 
 
 def config_file(root: str) -> str:
     """Where the repository's remotes are, or would be after `git init`."""
     if shared := jj_repository(root):
-        return os.path.realpath(os.path.join(shared, "store", _first_line(f"{shared}/store/git_target"), "config"))
+        return os.path.realpath(os.path.join(shared, "store", first_line(f"{shared}/store/git_target"), "config"))
     return os.path.join(repository(root) or f"{root}/.git", "config")
 
 
@@ -109,7 +109,7 @@ def other_work_trees(root: str) -> list[str]:
         return []
     found = {main_work_tree(root)}
     for record in worktree_records(shared):
-        if (pointer := _first_line(os.path.join(record, "gitdir"))) and os.path.exists(os.path.join(record, "index")):
+        if (pointer := first_line(os.path.join(record, "gitdir"))) and os.path.exists(os.path.join(record, "index")):
             found.add(os.path.realpath(os.path.dirname(os.path.join(record, pointer))))
     # Another folder may have taken the place of one that was deleted.
     return sorted(folder for folder in found if folder and folder != root and repository(folder) == shared)
@@ -133,7 +133,7 @@ def made_at(root: str) -> float | None:
 
 
 def was_cloned(root: str) -> bool:
-    return "\tclone: " in _first_line(os.path.join(os.path.dirname(config_file(root)), "logs", "HEAD"))
+    return "\tclone: " in first_line(os.path.join(os.path.dirname(config_file(root)), "logs", "HEAD"))
 
 
 def files_not_checked_out(root: str) -> list[str]:
@@ -167,7 +167,7 @@ def _is_work_tree(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
-def _first_line(path: str) -> str:
+def first_line(path: str) -> str:
     if not os.path.isfile(path):
         return ""
     try:

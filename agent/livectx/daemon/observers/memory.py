@@ -30,7 +30,11 @@ class MemoryObserver:
 def _fingerprints(calls: Iterable[ToolCall]) -> Iterator[str]:
     """Each client names an MCP tool in its own way, but all end with the tool's own name."""
     for call in calls:
-        if call.name.endswith(_WRITING_TOOLS):
+        if call.name.endswith("memory_note"):
+            yield notes.fingerprint(str(call.given.get("text")).strip())
+        elif call.name.endswith("memory_handoff"):
+            yield notes.fingerprint(notes.handoff_text(call.given))
+        elif call.name.endswith(_WRITING_TOOLS):
             given = call.given
             yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
             values = given.get("params")

@@ -1,0 +1,91 @@
+"""Which notes a session gets unasked, given its project and its branch."""
+
+import json
+import sqlite3
+from typing import NamedTuple
+
+from livectx.memory.project_notes import BRANCH, in_sql, replacements, threads_of
+from livectx.memory.projects import ProjectRef, ids_in_sql
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
+from livectx.memory.versions import Row
+
+_EARLIER_DECISIONS = 5
+_NEW_DECISIONS = 30
+_PINNED = 20
+_THREADS = 5
+
+
+class Arrivals(NamedTuple):
+    """These are the rows that a session gets. At most one of the two handoffs is set."""
+
+    branch_handoff: Row | None
+    """The latest on the session's branch. Its `is_new` says whether it was recorded after the session began."""
+    thread_handoff: Row | None
+    """Where the branch has none, the latest that belongs to no branch."""
+    threads: list[Row]
+    earlier_decisions: list[Row]
+    new_decisions: list[Row]
+    pinned: list[Row]
+    """Each has `is_new` too."""
+
+    @property
+    def handoff(self) -> Row | None:
+        return self.branch_handoff or self.thread_handoff
+
+
+def arrivals(
+    connection: sqlite3.Connection, project: ProjectRef, branch: str | None, since: str, push_notes: bool
+) -> Arrivals:
+    """`since` is when the session began or was compacted, so `rows.now()` gives what a new session would get.
+
+    `branch` is None outside git.
+    """
+    ids, without_thread = ids_in_sql(connection, project), in_sql(threads_of(connection, project))
+
+    def rows(statement: str, *values: object) -> list[Row]:
+        return [dict(row) for row in connection.execute(statement, (since, *values))]
+
+    def thoughts(kind: str, limit: int, condition: str, *values: object) -> list[Row]:
+        statement = f"""SELECT h.*, n.time > ?1 AS is_new FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
+            WHERE n.project_id IN ({ids}) AND n.kind = '{kind}' AND {condition}
+                AND h.id NOT IN (SELECT value FROM json_each(?2)) AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
+            ORDER BY n.time DESC, n.seq DESC LIMIT {limit}"""
+        return rows(statement, replaced, *values)[::-1]
+
+    replaced = json.dumps(list(replacements(connection, project)))
+    on_branch = thoughts("handoff", 1, f"+n.thread_id IN ({without_thread}) AND {BRANCH} IS ?3", branch)
+    on_no_branch = f"n.time <= ?1 AND (n.thread_id NOT IN ({without_thread}) OR {BRANCH} IS NULL)"
+    return Arrivals(
+        branch_handoff=next(iter(on_branch), None),
+        thread_handoff=None if on_branch else next(iter(thoughts("handoff", 1, on_no_branch)), None),
+        threads=rows(
+            f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
+            WHERE project_id IN ({ids}) AND status IN ('active', 'paused') AND t.created_at <= ?
+                AND {_may_arrive(THREADS, "t.id", push_notes)}
+            ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}"""
+        ),
+        earlier_decisions=thoughts("decision", _EARLIER_DECISIONS, "n.time <= ?1"),
+        new_decisions=thoughts("decision", _NEW_DECISIONS, "n.time > ?1"),
+        pinned=rows(
+            f"""SELECT c.*, n.time > ? AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
+            WHERE n.project_id IN ({ids}) AND n.kind = 'pinned' AND {UNEXPIRED}
+                AND {_may_arrive(CONTEXT, "c.key", push_notes)}
+            ORDER BY n.time DESC LIMIT {_PINNED}"""
+        ),
+    )
+
+
+def branches_with_handoffs(connection: sqlite3.Connection, project: ProjectRef) -> list[str]:
+    """The branch with the latest handoff comes first."""
+    statement = f"""SELECT {BRANCH} AS branch FROM {THOUGHTS} h
+        WHERE thread_id IN ({in_sql(threads_of(connection, project))}) AND thought_type = 'handoff'
+            AND typeof(branch) = 'text' GROUP BY branch ORDER BY max(created_at) DESC"""
+    return [branch for (branch,) in connection.execute(statement)]
+
+
+def _may_arrive(table: str, key: str, push_notes: bool) -> str:
+    """Not with a credential in it, and from another node only if the user wants that."""
+    row = f"tbl = '{table}' AND key = json_array({key})"
+    plain = f"NOT EXISTS (SELECT 1 FROM _lx_local WHERE {row} AND credential NOT NULL)"
+    remote = f"EXISTS (SELECT 1 FROM _lx_versions WHERE {row} AND remote AND content NOT NULL)"
+    return plain if push_notes else f"{plain} AND NOT {remote}"
