@@ -13,6 +13,7 @@ from livectx.cli.options import (
 from livectx.errors import NotRunningError
 from livectx.home import Home
 from livectx.text.controls import visible_line
+from livectx.text.session_ids import short_id
 
 Json = dict[str, Any]
 
@@ -38,9 +39,9 @@ def describe_event(event: Json) -> str:
     if event["type"] == "refresh":
         outcome = event["error"] or f"{some(event['changes_detected']) or 'no change'}, version {event['version']}"
     elif event["type"] == "delivery":
-        outcome = f"{some(event['changes'])} to {event['client']} {event['session'][:8]}"
+        outcome = f"{some(event['changes'])} to {event['client']} {short_id(event['session'])}"
     elif event["type"] == "guard":
-        place, session = f"{event['origin']}:{event['line']}", f"{event['client']} {event['session'][:8]}"
+        place, session = f"{event['origin']}:{event['line']}", f"{event['client']} {short_id(event['session'])}"
         outcome = f"{place} {_GUARD_OUTCOMES[event['outcome']]} {session}"
     elif event["type"] == "review":
         names = {key: some([f"{one['origin']} ({one['id']})" for one in event[key]]) for key in ("began", "ended")}

@@ -11,6 +11,7 @@ from livectx.cli.options import columns, counted, json_option, plain, print_json
 from livectx.cli.tell import instruction_lines
 from livectx.errors import NotRunningError
 from livectx.home import Home
+from livectx.text.session_ids import short_id
 
 Json = dict[str, Any]
 
@@ -114,7 +115,7 @@ def _names(waiting: list[Json]) -> str:
 
 
 def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
-    name = "/".join(map(_short_id, filter(None, (session["id"], session["agent"]))))
+    name = short_id(session["id"], session["agent"])
     state = click.style("current", fg="green")
     if not session["current"]:
         state = click.style(f"behind: {some(session['lacks'])}", fg="yellow")
@@ -149,11 +150,6 @@ def _sources(report: Json) -> Iterator[str]:
         rows.append(("Clock", _ago(jump["time"]), f"{jump['message']}; every source was read again"))
     yield click.style("\nSources and events", bold=True)
     yield from (f"  {line}" for line in columns([(name, state, _dim(about)) for name, state, about in rows]))
-
-
-def _short_id(name: str) -> str:
-    """Enough to give to `sent`. OpenCode's begin alike, with a prefix and the time."""
-    return name[: 16 if name.startswith("ses_") else 8]
 
 
 def _dim(text: str) -> str:

@@ -18,6 +18,7 @@ from livectx.refresh.records import RefreshResult
 from livectx.services import Service
 from livectx.sessions.state import Offer, Session
 from livectx.text.measure import estimate_tokens
+from livectx.text.session_ids import short_id
 
 _RESULTS_KEPT = 1000
 
@@ -65,7 +66,7 @@ class Announcer(Service):
             "changes": offer.answer.changed,
             "tokens": tokens,
         }
-        logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, session.key.id[:8])
+        logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, short_id(session.key.id))
         self._stream.send(self._stream.make("delivery", self._node, session.project, details))
 
     def guarded(self, session: Session, guard: Guard, outcome: Outcome) -> None:
@@ -82,7 +83,7 @@ class Announcer(Service):
             guard.origin,
             guard.line,
             session.key.client,
-            session.key.id[:8],
+            short_id(session.key.id),
             outcome,
         )
         self.guard_outcomes[outcome] += 1

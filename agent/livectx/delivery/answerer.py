@@ -30,7 +30,7 @@ from livectx.rules.receipts import commit_notes
 from livectx.sessions import dropped_turns, offers
 from livectx.sessions.notices import due_notices
 from livectx.sessions.own_edits import with_own_edits
-from livectx.sessions.state import Offer, Session
+from livectx.sessions.state import Context, Offer, Session
 from livectx.sessions.transitions import Facts, advance
 from livectx.text.measure import digest, size
 
@@ -98,6 +98,9 @@ class Standing(NamedTuple):
     """The keys of the items that it would be sent news of."""
     held_back: tuple[str, ...] = ()
     budget_used: int = 0
+    context: Context = Context()
+    """What it holds, without the deliveries that its client has dropped."""
+    view: Sequence[Item] = ()
 
 
 @dataclass(frozen=True)
@@ -142,8 +145,8 @@ class Answerer:
             dropped, _ = conversation.dropped(event, _sent_lately(session), scratch.transcript_read, session.launch)
             if dropped:
                 session = replace(session, context=dropped_turns.without_deliveries(session.context, dropped))
-        answer = self._compose(scratch, session, rule_set, asked)
-        return Standing(answer.behind, answer.held_back, _budget_used(session, self._view(session, rule_set, asked)))
+        answer, view = self._compose(scratch, session, rule_set, asked), self._view(session, rule_set, asked)
+        return Standing(answer.behind, answer.held_back, _budget_used(session, view), session.context, [*view.values()])
 
     def _follow(self, project: Project, hook: Hook, conversation: Conversation) -> tuple[Session, RuleSet]:
         session, event, scratch, now = hook.session, hook.event, hook.scratch, self.clock()

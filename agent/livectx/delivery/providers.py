@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, runtime_checkable
 from weakref import WeakKeyDictionary, ref
 
+from livectx.rules.globs import Scope
 from livectx.rules.items import Item
 from livectx.rules.model import Rule, RuleSet
 from livectx.sessions.state import Session
 
-_NOT_LOADED = "its client has not loaded it"
 _LEFT_OUT = "its client gives this kind of subagent no such files"
 _UNTOUCHED = "the session has not touched a path in its scope"
 # Between most hooks, neither the session nor the rule set changes.
@@ -71,7 +71,8 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
             yield rule, None
         elif (mirror := mirrors.get(rule.origin)) and mirror.self_loaded:
             # The client decides when that loads, and sending it sooner would make it arrive twice.
-            yield rule, None if mirror.scope is None or rule.origin in session.context.ledger else _UNTOUCHED
+            is_loaded = mirror.scope is None or rule.origin in session.context.ledger
+            yield rule, None if is_loaded else _why_not_loaded(session, rule.scope)
         else:
             yield rule, None if session.touched.meets(rule.scope) else _UNTOUCHED
 
@@ -84,4 +85,11 @@ def _native_absence(session: Session, rule: Rule) -> str | None:
         return None
     if session.context.reached.meets(rule.scope) and (session.context.missed_loads or not rule.self_loaded):
         return None
-    return _NOT_LOADED if session.touched.meets(rule.scope) else _UNTOUCHED
+    return _why_not_loaded(session, rule.scope)
+
+
+def _why_not_loaded(session: Session, scope: Scope) -> str:
+    if (path := session.touched.witness(scope)) is None:
+        return _UNTOUCHED
+    since = " since the last compaction" if session.compacted_at else ""
+    return f"the session touched {path}, but its client has not loaded the rule{since}"

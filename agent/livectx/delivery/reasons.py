@@ -1,6 +1,7 @@
 """Why a session has, or lacks, each rule. Pure."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from livectx.delivery.answerer import Standing
 from livectx.delivery.providers import rules_for
@@ -8,8 +9,17 @@ from livectx.rules.model import Rule, RuleSet
 from livectx.sessions.state import Session
 
 
-def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int) -> Iterator[tuple[Rule, bool, str]]:
-    """Each rule, whether the session holds it as it is in force, and why."""
+class Verdict(NamedTuple):
+    """Whether a session has one rule, and why."""
+
+    rule: Rule
+    held: bool
+    """An earlier text of a rule that the session should have does not count."""
+    reason: str
+    due_to_lose: bool = False
+
+
+def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int) -> Iterator[Verdict]:
     candidates: dict[str, tuple[Rule, str | None]] = {}
     for rule, absence in rules_for(session, rule_set):
         # A shared file may be there once for each of several folders, and one in the view is enough.
@@ -18,23 +28,31 @@ def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int
     for rule, absence in candidates.values():
         if rule.state == "unreadable":
             continue
-        holds_some = rule.origin in session.context.ledger or rule.origin in session.shown
+        holds_some = rule.origin in standing.context.ledger
         if absence:
-            yield rule, False, absence
+            yield _outside_view(rule, standing, absence)
         elif rule.origin in standing.behind:
             state = "it holds an earlier text" if holds_some else "it has not been sent yet"
-            yield rule, False, f"{state}, and gets this one at its next step"
+            yield Verdict(rule, False, f"{state}, and gets this one at its next step")
         elif rule.origin in standing.held_back:
-            yield rule, False, f"held back by the budget: {standing.budget_used:,} of {budget:,} tokens are used"
+            used = f"{standing.budget_used:,} of {budget:,} tokens are used"
+            yield Verdict(rule, False, f"held back by the budget: {used}")
         else:
-            yield rule, True, _how_it_came(session, rule)
+            yield Verdict(rule, True, _how_it_came(session, rule))
     for rule in rule_set.rules:
         if (rule.real_path or rule.origin) not in candidates:
             where = " from the folder that it was started in" if rule.is_for(session.key.client) else ""
-            yield rule, False, f"it is not a file that {session.key.client} loads{where}"
+            yield _outside_view(rule, standing, f"it is not a file that {session.key.client} loads{where}")
     for rule in rule_set.disk.rules:
         if rule.origin not in rule_set.hashes:
-            yield rule, False, f"it is not in the version in force, since the project is {rule_set.state}"
+            cause = f"the project is {rule_set.state}" if rule_set.hold else "it is held for review"
+            yield _outside_view(rule, standing, f"it is not in the version in force, since {cause}")
+
+
+def _outside_view(rule: Rule, standing: Standing, absence: str) -> Verdict:
+    if rule.origin in standing.behind and rule.origin in standing.context.ledger:
+        return Verdict(rule, True, f"{absence}; it is withdrawn at the session's next step", due_to_lose=True)
+    return Verdict(rule, False, absence)
 
 
 def _how_it_came(session: Session, rule: Rule) -> str:

@@ -27,7 +27,7 @@ export interface RefreshEvent extends DaemonEvent {
 export interface Session {
   client: string;
   id: string;
-  agent?: string | null;
+  short_id: string;
   project: string;
   current: boolean;
 }

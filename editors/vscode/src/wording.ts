@@ -43,8 +43,7 @@ export function indicator(status: Status | undefined): string {
 
 export function details(status: Status | undefined): string {
   if (!status) return "The daemon does not answer; run `livectx start`.";
-  const sessions = status.sessions.map(({ client, id, agent, current }) => {
-    const name = agent ? `${id.slice(0, 8)}/${agent.slice(0, 8)}` : id.slice(0, 8);
+  const sessions = status.sessions.map(({ client, short_id: name, current }) => {
     return `${client} ${name}: ${current ? "current" : "behind"}`;
   });
   const review = status.review.length > 0 ? [reviewAnnouncement(status.review)] : [];

@@ -76,7 +76,7 @@ def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     page.go_back()
     sent = session.prompt()
     expect(row).to_contain_text("current" + box.status()["projects"][0]["version"][:7])
-    expect(page.locator("pre").first).to_have_js_property("textContent", sent)
+    expect(page.locator("article pre").first).to_have_js_property("textContent", sent)
 
     go(page, "Rules")
     page.get_by_role("link", name="Diff").click()

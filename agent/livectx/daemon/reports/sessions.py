@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from livectx.daemon.core import Daemon
+from livectx.delivery.differences import differences
 from livectx.delivery.reasons import explain
 from livectx.errors import LivectxError
 from livectx.project.project import Project
@@ -11,6 +12,7 @@ from livectx.project.report import describe_rule, report_rules
 from livectx.sessions.state import SessionKey
 from livectx.store.sessions import SessionStore
 from livectx.text.measure import estimate_tokens, timestamp
+from livectx.text.session_ids import short_id
 
 Json = dict[str, Any]
 
@@ -40,7 +42,7 @@ def sent(store: SessionStore, session: str | None, agent: str | None, last: int 
 
 
 async def session_rules(daemon: Daemon, name: str) -> Json:
-    """Return the rules of a session's project, each with why the session has or lacks it."""
+    """Return the rules of a session's project, each with why it has or lacks it, and what it is yet to get."""
     await daemon.ready.wait()
     keys = await daemon.sessions.database.worker.run(daemon.sessions.keys)
     key = min(_named(keys, name), key=lambda key: (key.agent != name, key.agent))
@@ -52,16 +54,20 @@ async def session_rules(daemon: Daemon, name: str) -> Json:
 
     def report(project: Project) -> Json:
         whole, rule_set = report_rules(project, None, problems), project.rule_set
-        reasons = explain(session, rule_set, standing, budget)
-        rules = [describe_rule(rule, rule_set) | {"held": held, "reason": why} for rule, held, why in reasons]
-        return whole | {"session": key.id, "client": key.client, "rules": rules}
+        rules = [
+            describe_rule(one.rule, rule_set) | {"held": one.held, "reason": one.reason, "due_to_lose": one.due_to_lose}
+            for one in explain(session, rule_set, standing, budget)
+        ]
+        changes = [one._asdict() for one in differences(standing)]
+        return whole | {"session": key.id, "client": key.client, "rules": rules, "changes": changes}
 
     return await worker.run_unless_stuck(report)
 
 
 def _named(keys: list[SessionKey], name: str) -> list[SessionKey]:
     exact = [key for key in keys if name in (key.id, key.agent)]
-    chosen = exact or [key for key in keys if key.id.startswith(name)]
+    short = [key for key in keys if name in (short_id(key.id), short_id(key.id, key.agent))]
+    chosen = exact or short or [key for key in keys if key.id.startswith(name)]
     if not chosen:
         raise LivectxError(f"No session's id begins with {name!r}; `livectx status` lists them.")
     if len({key.id for key in chosen}) > 1:

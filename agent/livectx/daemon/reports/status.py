@@ -24,6 +24,7 @@ from livectx.sessions.state import Session
 from livectx.sources import git
 from livectx.system import PROTECTED
 from livectx.text.measure import timestamp
+from livectx.text.session_ids import short_id
 from livectx.workers import StuckError
 
 Json = dict[str, Any]
@@ -104,6 +105,7 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "path": worker.root,
         "exists": snapshot.exists,
         "version": snapshot.rule_set.version,
+        "disk_version": snapshot.rule_set.disk.version,
         "state": snapshot.rule_set.state,
         "held_back": snapshot.rule_set.held_back,
         "review": [entry.summary() for entry in daemon.review.waiting(worker.root)],
@@ -128,7 +130,7 @@ def _guards_by_client(rule_set: RuleSet) -> dict[str, Counter[str]]:
 
 
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:
-    behind, held_back, used = standing or Standing()
+    behind, held_back, used, *_ = standing or Standing()
     # Notes that wait for the budget are no rules, and a session is current without them.
     lacks = in_words([*behind, *(key for key in held_back if key in rule_set.hashes)]) if standing else [_UNKNOWN]
     if any(problem.message.startswith(PROTECTED) for problem in rule_set.problems):
@@ -137,6 +139,7 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
         "client": session.key.client,
         "id": session.key.id,
         "agent": session.key.agent or None,
+        "short_id": short_id(session.key.id, session.key.agent),
         "project": session.project,
         "current": not lacks,
         "version": rule_set.version if standing and not behind else session.version or None,

@@ -107,8 +107,8 @@ end
 function M.details(status)
   local lines = { M.indicator(status) }
   for _, session in ipairs(status.sessions) do
-    local name = session.id:sub(1, 8) .. (session.agent and "/" .. session.agent:sub(1, 8) or "")
-    table.insert(lines, ("%s %s: %s"):format(session.client, name, session.current and "current" or "behind"))
+    local state = session.current and "current" or "behind"
+    table.insert(lines, ("%s %s: %s"):format(session.client, session.short_id, state))
   end
   if #status.review > 0 then
     table.insert(lines, M.review_announcement(status.review))

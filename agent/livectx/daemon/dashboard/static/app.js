@@ -2,6 +2,7 @@
 
 import { Away, Locked, TimedOut, follow, get, shareToken, takeToken } from "./api.js";
 import { h, show } from "./dom.js";
+import { pressed } from "./keys.js";
 import { badge, empty, notice, prose, state } from "./parts.js";
 import { here, link } from "./route.js";
 import { chats } from "./views/chats.js";
@@ -84,7 +85,7 @@ function draw(content) {
   // The control that had the focus may have gone.
   if (document.activeElement === document.body) around?.focus({ preventScroll: true });
   const detail = main.querySelector("aside");
-  if (shown !== current() || (detail && !had && !main.querySelector(".split > div").checkVisibility())) scrollTo(0, 0);
+  if (shown !== current() || (detail && detail !== had && !main.querySelector(".split > div").checkVisibility())) scrollTo(0, 0);
   shown = current();
 }
 
@@ -152,32 +153,13 @@ function switchTheme() {
   document.documentElement.dataset.theme = localStorage.theme = dark ? "light" : "dark";
 }
 
-function pressed(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const view = Object.keys(VIEWS)[event.key - 1];
-  const step = { j: 1, k: -1 }[event.key];
-  if (event.target.localName === "input") {
-    if (event.key === "Escape" || event.key === "Enter") main.focus({ preventScroll: true });
-  } else if (view) {
-    location.hash = link({ view });
-  } else if (event.key === "/") {
-    event.preventDefault();
-    main.querySelector("input")?.focus();
-  } else if (event.key === "Escape") {
-    main.querySelector(".close")?.click();
-  } else if (step) {
-    const rows = [...main.querySelectorAll("a.row, summary, li[tabindex]")].filter((one) => one.checkVisibility());
-    rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
-  }
-}
-
 function loadAfresh() {
   statusAt = 0;
   load();
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-addEventListener("keydown", pressed);
+addEventListener("keydown", (event) => pressed(event, Object.keys(VIEWS)));
 addEventListener("stale", loadAfresh);
 addEventListener("hashchange", () => (takeToken() ? loadAfresh() : load()));
 document.addEventListener("visibilitychange", () => (document.hidden ? stream?.abort() : loadAfresh()));

@@ -1,7 +1,7 @@
 // What the views share.
 
 import { h, show } from "./dom.js";
-import { here, linkWith, reload } from "./route.js";
+import { here, linkWith, reload, subject } from "./route.js";
 import { ago, number } from "./words.js";
 
 export const PAGE = 50;
@@ -51,9 +51,10 @@ export function row(kind, { href, chosen, key = href }, ...cells) {
   return h(`${href ? "a" : ""}.row.${kind}`, { href, "data-key": key, "aria-current": chosen && "true" }, cells);
 }
 
-/** On a narrow screen, only the detail shows. */
+/** On a narrow screen, only the detail shows. Each subject gets a new panel, which therefore starts at its top. */
 export function split(list, detail) {
-  return h(`.split.${detail ? "two" : "one"}`, h(".stack", { "data-key": "list" }, list), detail && h("aside.stack", detail));
+  const panel = detail && h("aside.stack", { "data-key": subject() }, detail);
+  return h(`.split.${detail ? "two" : "one"}`, h(".stack", { "data-key": "list" }, list), panel);
 }
 
 export function closer(changes) {
@@ -79,10 +80,10 @@ export function pager(total, name = "page") {
 }
 
 export function searchBox(label, resets = {}) {
-  const oninput = ({ target }) => {
+  const oninput = ({ target: { value } }) => {
     clearTimeout(typing);
     const { view } = here();
-    const go = () => here().view === view && location.replace(linkWith({ q: target.value, page: 0, ...resets }));
+    const go = () => here().view === view && location.replace(linkWith({ q: value, page: 0, ...resets }));
     typing = setTimeout(go, 150);
   };
   return h("input.search", { type: "search", placeholder: label, "aria-label": label, value: here().q ?? "", oninput });

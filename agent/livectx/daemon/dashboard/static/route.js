@@ -15,6 +15,11 @@ export function linkWith(changes) {
   return link({ ...here(), ...changes });
 }
 
+/** What is being looked at: the address without its filter and its page numbers. */
+export function subject() {
+  return link(Object.fromEntries(Object.entries(here()).filter(([name]) => !/^q$|page$/i.test(name))));
+}
+
 export function reload() {
   dispatchEvent(new Event("stale"));
 }

@@ -18,9 +18,6 @@ export const folderName = (path) => path.split("/").at(-1) || path;
 export const shortPath = (path, { user_home: home }) => (path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path);
 export const short = (version) => version?.slice(0, 7);
 
-/** OpenCode's ids begin alike, with a prefix and the time. */
-export const shortId = (id) => (id.startsWith("ses_") ? `…${id.slice(-7)}` : id.slice(0, 8));
-
 /** A project's folder name, with as many of its parent folders as tell it apart from the other `paths`: `work/api`. */
 export function projectName(path, paths) {
   const ending = (one, length) => one.split("/").slice(-length).join("/");
@@ -28,6 +25,9 @@ export function projectName(path, paths) {
   while (paths.some((other) => other !== path && ending(other, length) === ending(path, length))) length += 1;
   return ending(path, length) || path;
 }
+
+/** The same among all the projects that the daemon serves. */
+export const servedName = (path, { projects }) => projectName(path, projects.map((project) => project.path));
 
 export function some(names, most = 2) {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");

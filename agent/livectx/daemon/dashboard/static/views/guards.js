@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import * as ui from "../parts.js";
 import { link } from "../route.js";
-import { clientName, folderName, number, shortPath } from "../words.js";
+import { clientName, number, servedName, shortPath } from "../words.js";
 import { holdBadge } from "./rules.js";
 
 const TONES = { deny: "bad", require: "warn", interrupt: "warn", remind: "accent" };
@@ -17,7 +17,7 @@ export async function guards(params, status) {
   const all = reports.flatMap((report) => report.guards.map((guard) => ({ ...guard, report })));
   const faults = reports.flatMap(({ project, problems }) => problems.map((problem) => ({ project, problem })));
   const rest = faults.length - MOST_FAULTS;
-  const notices = [faults.slice(0, MOST_FAULTS).map(fault), rest > 0 && ui.muted(`Health lists ${number(rest)} more.`)];
+  const notices = [faults.slice(0, MOST_FAULTS).map((one) => fault(one, status)), rest > 0 && ui.muted(`Health lists ${number(rest)} more.`)];
   if (!all.length) return [notices, ui.empty("No guards yet", ADVICE)];
   const listed = ui.matching(all, (guard) => [guard.report.project, guard.origin, guard.mark, guard.text]);
   const total = (name) => all.reduce((sum, guard) => sum + guard[name], 0);
@@ -40,12 +40,12 @@ export async function guards(params, status) {
 /** A `repeat` mark concerns no tool call, so it has no counts. */
 const isGuard = ({ strength }) => strength !== "repeat";
 
-function fault({ project, problem }) {
-  return ui.notice("warn", h("span", ui.prose(problem)), h(".aside", ui.badge(folderName(project))));
+function fault({ project, problem }, status) {
+  return ui.notice("warn", h("span", ui.prose(problem)), h(".aside", ui.badge(servedName(project, status))));
 }
 
 function projectCard(report, own, status) {
-  const name = h("a", { href: link({ view: "rules", project: report.project }) }, folderName(report.project));
+  const name = h("a", { href: link({ view: "rules", project: report.project }) }, servedName(report.project, status));
   return ui.card(h("span.title", name, ui.muted(shortPath(report.project, status))), holdBadge(report), own.map(entry));
 }
 

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { ListLock } from "../lock.js";
 import * as ui from "../parts.js";
 import { link } from "../route.js";
-import { counted, folderName, shortPath } from "../words.js";
+import { counted, servedName, shortPath } from "../words.js";
 import { holdBadge } from "./rules.js";
 
 const REASONS = {
@@ -45,7 +45,7 @@ export async function review(params, status) {
 
 function cards(entries, pageName, status) {
   const card = ([path, own]) => {
-    const name = h("a", { href: link({ view: "rules", project: path }) }, folderName(path));
+    const name = h("a", { href: link({ view: "rules", project: path }) }, servedName(path, status));
     const project = status.projects.find((one) => one.path === path);
     return ui.card(h("span.title", name, ui.muted(shortPath(path, status))), project && holdBadge(project), own.map(article));
   };

@@ -1,13 +1,19 @@
 import { get, getOnce, post } from "../api.js";
-import { diffBlock, diffLines } from "../diff.js";
+import { changesBlock } from "../diff.js";
 import { h } from "../dom.js";
 import * as ui from "../parts.js";
 import { link, linkWith } from "../route.js";
-import { clientName, counted, folderName, number, short, shortPath, some } from "../words.js";
+import { clientName, counted, number, servedName, short, shortPath, some } from "../words.js";
 
 const HOLDS = { paused: "paused", "rolled-back": "rolled back" };
 
 export const holdBadge = (project) => project.state in HOLDS && ui.badge(HOLDS[project.state], "warn");
+
+/** Says that a client works without another client's instruction files. `hint` is one of a project's `unshared_files`. */
+export function unsharedNotice(hint) {
+  const advice = [`${clientName(hint.client)} works here without ${some(hint.files, 3)}. Run `, ui.mono(`livectx share ${hint.name}`), "."];
+  return ui.notice("accent", h("span", advice));
+}
 
 export async function rules(params, status) {
   const projects = status.projects.toSorted((a, b) => a.path.localeCompare(b.path));
@@ -21,11 +27,11 @@ export async function rules(params, status) {
     h(
       "a.button",
       { href: link({ view: "rules", project: one.path }), title: one.path, "aria-current": one === project && "true" },
-      folderName(one.path),
+      servedName(one.path, status),
     );
   const chips = (projects.length > 1 || !project) && h("nav.chips", { "aria-label": "Projects" }, projects.map(chip));
   if (!project?.exists) {
-    return [chips, ui.empty(`${folderName(params.project)} is not being served`, "Its folder is gone, or it is excluded.")];
+    return [chips, ui.empty(`${servedName(params.project, status)} is not being served`, "Its folder is gone, or it is excluded.")];
   }
   const [report, history] = await Promise.all([
     getOnce("/v1/rules", { project: project.path }, project),
@@ -34,15 +40,30 @@ export async function rules(params, status) {
   return [
     chips,
     heading(project, status),
+    resumeNotice(project, history),
+    project.unshared_files.map(unsharedNotice),
     project.problems.map((problem) => ui.notice("warn", h("span", ui.prose(problem)))),
-    h(".columns", h(".stack", ruleList(report.rules)), h(".stack", await timeline(project, history, params))),
+    h(".columns", h(".stack", ruleList(report.rules)), h(".stack", await timeline(project, history, params, status))),
   ];
 }
 
-async function steer(route, project, version) {
+/** A pause or a rollback changes no file. The newest version in the history is the one that the files hold. */
+function resumeNotice(project, history) {
+  const newest = history[0]?.version;
+  if (project.state === "live" || !newest || newest === project.version) return null;
+  const words = project.state === "paused" ? "The files have been edited, and hold version " : "The files still hold version ";
+  const href = linkWith({ older: project.version, newer: newest, step: null });
+  return ui.notice(
+    "warn",
+    h("span", words, ui.mono(short(newest)), ", which Resume will send. If it is wrong, mend the files first."),
+    history.some((entry) => entry.in_force) && h("a.button", { href }, "See the change"),
+  );
+}
+
+async function steer(route, project, status, version) {
   const outcome = await post(route, { project: project.path, version });
   const words = outcome.state in HOLDS ? `is ${HOLDS[outcome.state]}, at` : "follows its files, at";
-  return `${folderName(project.path)} ${words} version ${short(outcome.version)}.`;
+  return `${servedName(project.path, status)} ${words} version ${short(outcome.version)}.`;
 }
 
 function heading(project, status) {
@@ -56,13 +77,13 @@ function heading(project, status) {
   return h(
     ".heading",
     { "data-key": project.path },
-    h("", h("h2", folderName(project.path), " ", holdBadge(project)), ui.muted(sizes, ui.mono(short(project.version)))),
+    h("", h("h2", servedName(project.path, status), " ", holdBadge(project)), ui.muted(sizes, ui.mono(short(project.version)))),
     h(
       ".aside",
       ui.action("Refresh now", refresh),
       project.state === "live"
-        ? ui.action("Pause", () => steer("/v1/pause", project))
-        : ui.action("Resume", () => steer("/v1/resume", project), "primary"),
+        ? ui.action("Pause", () => steer("/v1/pause", project, status))
+        : ui.action("Resume", () => steer("/v1/resume", project, status), "primary"),
     ),
   );
 }
@@ -90,16 +111,23 @@ function rule(one) {
   );
 }
 
-async function timeline(project, history, params) {
+/** The same change can be in the history twice, so a step is known by its second, and its place within that second. */
+function stepId(history, at) {
+  const { time } = history[at];
+  return `${time}-${history.findLastIndex((entry) => entry.time === time) - at}`;
+}
+
+async function timeline(project, history, params, status) {
   const known = (version) => history.some((entry) => entry.version === version);
   const query = { project: project.path, older: params.older, newer: params.newer };
   const change = known(params.older) && known(params.newer) && (await getOnce("/v1/diff", query));
-  const entries = history.map((entry, at) => ({ ...entry, older: history[at + 1]?.version }));
-  const chosen = change && entries.find((entry) => entry.older === params.older && entry.version === params.newer);
+  const entries = history.map((entry, at) => ({ ...entry, older: history[at + 1]?.version, id: stepId(history, at) }));
+  const chosen = change && entries.find((entry) => entry.id === params.step);
+  const closer = () => ui.closer({ older: null, newer: null, step: null });
   const line = (entry) =>
     h(
       `li.${entry.in_force ? "good" : "plain"}`,
-      { "data-key": entry.version + entry.time, tabindex: -1 },
+      { "data-key": entry.id, tabindex: -1 },
       h(
         ".step",
         h(
@@ -111,16 +139,17 @@ async function timeline(project, history, params) {
         h(
           ".aside",
           entry.older && entry !== chosen &&
-            h("a.button", { href: linkWith({ project: project.path, older: entry.older, newer: entry.version }) }, "Diff"),
-          entry === chosen && ui.closer({ older: null, newer: null }),
-          !entry.in_force && ui.action("Roll back", () => steer("/v1/rollback", project, entry.version)),
+            h("a.button.open", { href: linkWith({ older: entry.older, newer: entry.version, step: entry.id }) }, "Diff"),
+          entry === chosen && closer(),
+          entry.version !== project.version &&
+            ui.action("Roll back to this version", () => steer("/v1/rollback", project, status, entry.version)),
         ),
       ),
       entry === chosen && diff(change),
     );
   return [
     change && !chosen &&
-      ui.card(`From ${short(change.from)} to ${short(change.to)}`, ui.closer({ older: null, newer: null }), h(".entry", diff(change))),
+      ui.card(`From ${short(change.from)} to ${short(change.to)}`, closer(), h(".entry", diff(change))),
     ui.card(
       "Timeline",
       ui.muted(counted(history.length, "version")),
@@ -131,6 +160,5 @@ async function timeline(project, history, params) {
 }
 
 function diff({ changes, from, to }) {
-  const lines = changes.flatMap((change) => [["strong", `${change.origin} (${change.change})`], ...diffLines(change.diff)]);
-  return diffBlock(lines, `livectx diff ${from} ${to}`);
+  return changesBlock(changes, `livectx diff ${from} ${to}`);
 }

@@ -1,0 +1,190 @@
+"""What the views Sessions and Rules say is true, in a real Chromium. The tests share one daemon and one page."""
+
+import itertools
+import json
+import tempfile
+from contextlib import closing
+from urllib.parse import urlencode
+
+import pytest
+
+from support import needs
+from support.sandbox import PAYLOADS, Sandbox
+from support.texts import FILLER
+
+HTML = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def box():
+    with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as sandbox:
+        sandbox.configure(budget={"tokens_per_session": 400})
+        yield sandbox.start()
+
+
+@pytest.fixture(scope="module")
+def page(box):
+    with needs.library("playwright.sync_api").sync_playwright() as driver:
+        page, errors = driver.chromium.launch(executable_path=needs.browser(), env=box.env).new_page(), []
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.goto(box.dashboard())
+        yield page
+        assert errors == []
+
+
+@pytest.fixture
+def expect():
+    expect = needs.library("playwright.sync_api").expect
+    expect.set_options(timeout=30_000)
+    return expect
+
+
+def visit(page, view, **query):
+    """It asks the daemon at once, so that no test waits for the page's next poll."""
+    page.evaluate("to => { location.hash = to; dispatchEvent(new Event('stale')) }", f"#/{view}?{urlencode(query)}")
+
+
+def open_session(page, session):
+    visit(page, "sessions", session=f"claude-code {session.id}")
+
+
+def reason(page, origin):
+    return page.locator(".holding", has_text=origin)
+
+
+def start_codex(box, folder, session_id):
+    fields = {"session_id": session_id, "cwd": str(folder), "transcript_path": str(box.root / "none.jsonl")}
+    for sample in ("SessionStart", "UserPromptSubmit"):
+        box.hook(json.loads((PAYLOADS / "codex" / f"{sample}.json").read_text()) | fields, "codex")
+
+
+def test_a_session_shows_what_it_lacks_itself_and_what_it_is_due_to_lose(box, page, expect):
+    folder = box.root / "lacking"
+    box.write(folder / "CLAUDE.md", "Use tabs." + FILLER)
+    gone = box.write(folder / ".livectx/rules/gone.md", "Deploy on Fridays.")
+    box.write(folder / ".livectx/rules/narrowed.md", "Write short commit subjects.")
+    session = box.session(cwd=folder)
+    box.write(folder / "CLAUDE.md", f"Use {HTML}." + FILLER)
+    box.write(folder / ".livectx/rules/narrowed.md", "---\nclients: codex\n---\nWrite short commit subjects.")
+    box.write(folder / ".livectx/rules/elsewhere.md", "---\nglobs: '*.go'\n---\nRun gofmt.")
+    gone.unlink()
+    open_session(page, session)
+    page.get_by_text("See what it lacks").click()
+    expect(page.locator("ins")).to_have_text([f"+ Use {HTML}."])
+    removed = ["- Deploy on Fridays.", "- Use tabs.", "- Write short commit subjects."]
+    assert sorted(page.locator("del").all_inner_texts()) == removed
+    for origin in ("gone.md", "narrowed.md"):
+        expect(reason(page, origin).locator(".state")).to_have_text("still has")
+    expect(reason(page, "elsewhere.md").locator(".state")).to_have_text("lacks")
+    expect(page.locator("aside h2")).to_have_text(["Claude Code in lacking", "What it holds", "What it was sent"])
+
+
+def test_an_open_panel_follows_the_files_during_a_pause(box, page, expect):
+    folder = box.root / "paused"
+    box.write(folder / "CLAUDE.md", "Use tabs.")
+    session = box.session(cwd=folder)
+    with box.http() as client:
+        client.post("/v1/pause", json={"project": str(folder)}).raise_for_status()
+    open_session(page, session)
+    expect(page.locator("aside")).to_contain_text(session.id)
+    box.write(folder / ".livectx/rules/new.md", "Run the linter.")
+    open_session(page, session)
+    expect(reason(page, "new.md")).to_contain_text("since the project is paused")
+
+
+def test_a_touched_path_stays_touched_after_a_compaction(box, page, expect):
+    folder = box.root / "compacted"
+    box.write(folder / ".claude/rules/py.md", "---\npaths: ['*.py']\n---\nAnnotate types.")
+    session = box.session(cwd=folder)
+    session.touch(folder / "a.py")
+    session.compact()
+    open_session(page, session)
+    expect(reason(page, "py.md")).to_contain_text(
+        f"touched {folder}/a.py, but its client has not loaded the rule since the last compaction"
+    )
+
+
+def test_the_budget_shows_in_a_sessions_state_and_each_panel_starts_at_its_top(box, page, expect):
+    folder = box.root / "large"
+    for number in range(20):
+        box.write(folder / f".livectx/rules/{number}.md", f"Rule {number} has many words. " * 10)
+    first, second = box.session(cwd=folder), box.session(cwd=folder)
+    open_session(page, first)
+    expect(page.get_by_role("link", name=first.id[:8]).locator(".state.warn")).to_have_text("over budget")
+    expect(page.locator("aside")).to_contain_text(first.id)
+    assert page.locator("aside").evaluate("panel => (panel.scrollTop = 300, panel.scrollTop)") == 300
+    page.get_by_role("link", name=second.id[:8]).click()
+    expect(page.locator("aside")).to_contain_text(second.id)
+    expect(page.locator("aside")).to_have_js_property("scrollTop", 0)
+
+
+def test_sessions_and_projects_that_begin_alike_are_told_apart_and_unshared_files_are_named(box, page, expect):
+    ids = {"work": "01a2ad0a-714b-7913-be02-94ac7c641e85", "play": "01a2ad0a-8373-75c1-a0c1-0220b49ab33d"}
+    for parent, session_id in ids.items():
+        box.write(box.root / parent / "api/CLAUDE.md", "Use tabs.")
+        box.write(box.root / parent / "api/.livectx/rules/a.md", f"This is {parent}.")
+        start_codex(box, box.root / parent / "api", session_id)
+    visit(page, "sessions", q="codex")
+    expect(page.locator(".who code")).to_have_text(["b49ab33d", "7c641e85"])
+    assert "7c641e85" in box.run("status").stdout
+    assert [one["session"] for one in box.json("sent", "7c641e85")] == [ids["work"]]
+
+    hint = "Codex works here without CLAUDE.md. Run livectx share CLAUDE.md."
+    page.get_by_role("link", name="7c641e85").click()
+    expect(page.locator("aside .notice")).to_have_text(hint)
+    page.get_by_role("link", name="work/api").click()
+    page.get_by_role("navigation", name="Projects").get_by_role("link", name="play/api").click()
+    expect(page.get_by_role("heading", name="play/api")).to_be_visible()
+    expect(page.locator(".notice")).to_have_text(hint)
+    names = page.evaluate("import('./words.js').then(({ clientName }) => ['qwen-code', 'pi'].map(clientName))")
+    assert names == ["Qwen Code", "pi"]
+
+
+def test_the_timeline_opens_the_chosen_diff_and_says_what_resume_will_send(box, page, expect):
+    folder = box.root / "edited"
+    box.write(folder / "CLAUDE.md", "Good.")
+    box.session(cwd=folder)
+    for text in ("Bad.", "Good.", "Bad."):
+        box.write(folder / "CLAUDE.md", text)
+        box.status()
+    visit(page, "rules", project=folder)
+    steps = page.locator(".timeline li")
+    expect(steps).to_have_count(4)
+    steps.nth(2).get_by_role("link", name="Diff").click()
+    expect(steps.nth(2).locator("ins")).to_have_text("+ Bad.")
+    steps.nth(1).get_by_role("button", name="Roll back to this version").click()
+    expect(page.locator(".notice")).to_contain_text("The files still hold version")
+    page.get_by_role("link", name="See the change").click()
+    expect(page.locator(".card", has_text="From").locator("ins")).to_have_text("+ Bad.")
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_enter_opens_and_escape_closes_on_rules_and_the_tabs_fit_a_narrow_phone(box, page, expect):
+    folder = box.root / "keys"
+    box.write(folder / "CLAUDE.md", "Use tabs.")
+    box.session(cwd=folder)
+    box.write(folder / ".livectx/rules/lint.md", "Run the linter.")
+    visit(page, "rules", project=folder)
+    expect(page.get_by_role("heading", name="keys")).to_be_visible()
+    page.keyboard.type("/linter")
+    expect(page.locator("summary")).to_have_count(1)
+    page.keyboard.press("Escape")
+    expect(page.locator("summary")).to_have_count(2)
+    expect(page.get_by_label("Filter rules")).to_have_value("")
+    for moves, opened in (("j", "details[open]"), ("jj", ".timeline .diff")):
+        for key in (*moves, "Enter"):
+            page.keyboard.press(key)
+        expect(page.locator(opened)).to_have_count(1)
+        page.keyboard.press("Escape")
+        expect(page.locator(opened)).to_have_count(0)
+
+    page.set_viewport_size({"width": 320, "height": 700})
+    words = page.locator("#top nav a").evaluate_all(
+        "tabs => tabs.map((tab) => { const range = new Range(); range.selectNodeContents(tab);"
+        " return range.getBoundingClientRect().toJSON() })"
+    )
+    for one, following in itertools.pairwise(words):
+        assert following["left"] >= one["right"] + 8 or following["top"] >= one["bottom"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    page.set_viewport_size({"width": 1280, "height": 720})
