@@ -1,16 +1,15 @@
 """What all routes share: the daemon behind them, finding a project, and how they refuse."""
 
-import asyncio
-import json
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
+from livectx.daemon.api.everyday import as_json as as_json
 from livectx.daemon.core import Daemon
 from livectx.errors import LivectxError
 from livectx.project.project import Project
@@ -59,11 +58,6 @@ def serve_for(app: FastAPI, daemon: Daemon) -> None:
         """FastAPI's own answer repeats the input, which may be huge, secret or not even encodable."""
         first = error.errors()[0]
         return JSONResponse({"detail": one_line(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 300)}, 422)
-
-
-async def as_json(report: object) -> Response:
-    """For a report that may be large, which FastAPI would walk on the loop that answers hooks."""
-    return Response(await asyncio.to_thread(json.dumps, report), media_type="application/json")
 
 
 async def in_project(daemon: Daemon, folder: str, job: Callable[[Project], T]) -> T:

@@ -1,17 +1,14 @@
 """Routes about the daemon as a whole."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
+from livectx.daemon.api import everyday
 from livectx.daemon.api.common import TheDaemon, as_json
-from livectx.daemon.core import Daemon
 from livectx.daemon.reports import sessions
-from livectx.daemon.reports.status import status as status_of
 
 Count = Annotated[int, Query(ge=1)]
 
@@ -21,7 +18,7 @@ router = APIRouter()
 @router.get("/v1/status")
 async def status(daemon: TheDaemon) -> Response:
     """Projects, sessions, sources, problems and statistics."""
-    return await as_json(await status_of(daemon))
+    return await everyday.status(daemon)
 
 
 @router.get("/v1/team")
@@ -34,7 +31,7 @@ async def team(daemon: TheDaemon) -> dict[str, Any]:
 @router.get("/v1/events")
 async def events(daemon: TheDaemon) -> StreamingResponse:
     """Server-sent events: `refresh`, `delivery`, `guard`, `review` and `problem`."""
-    return StreamingResponse(_follow(daemon), media_type="text/event-stream")
+    return everyday.events(daemon)
 
 
 @router.get("/v1/sent")
@@ -54,10 +51,3 @@ async def metrics(daemon: TheDaemon) -> Response:
     from livectx.daemon.reports.metrics import metrics
 
     return await metrics(daemon)
-
-
-async def _follow(daemon: Daemon) -> AsyncIterator[str]:
-    with daemon.stream.following() as queue:
-        yield ": connected\n\n"
-        while event := await queue.get():
-            yield f"id: {event['id']}\ndata: {json.dumps(event)}\n\n"
