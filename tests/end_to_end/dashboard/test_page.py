@@ -73,7 +73,6 @@ def test_an_edit_is_followed_shown_and_rolled_back(box, tools, page, expect):
     row.click()
     page.get_by_text("See what it lacks").click()
     expect(page.locator("ins")).to_have_text("+ Use spaces.")
-    page.go_back()
     sent = session.prompt()
     expect(row).to_contain_text("current" + box.status()["projects"][0]["version"][:7])
     expect(page.locator("article pre").first).to_have_js_property("textContent", sent)
