@@ -64,10 +64,10 @@ def main():
     with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as box, sync_playwright() as driver:
         session = stage(box)
         browser = driver.chromium.launch(executable_path=os.environ["LIVECTX_TEST_BROWSER"])
-        page = browser.new_page(viewport={"width": 1180, "height": 700}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1180, "height": 820}, device_scale_factor=1.5)
         page.goto(box.dashboard())
         page.get_by_text(session.id[:8]).click()
-        page.get_by_text("What it was sent").wait_for()
+        page.get_by_text("See what it lacks").click()
         page.screenshot(path=ROOT / "docs/dashboard.png")
 
 

@@ -11,6 +11,7 @@ import pytest
 from support import needs
 from support.sandbox import PAYLOADS, Sandbox
 from support.texts import FILLER
+from support.waiting import until
 
 HTML = "<img src=x onerror=alert(1)>"
 
@@ -18,7 +19,9 @@ HTML = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="module")
 def box():
     with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as sandbox:
-        sandbox.configure(budget={"tokens_per_session": 400})
+        sandbox.write(".livectx/rules/sql.md", "---\nglobs: '*.sql'\n---\nName each index.")
+        mirrored = {"path": str(sandbox.project), "mirrors": ["cursor"]}
+        sandbox.configure(budget={"tokens_per_session": 400}, projects=[mirrored])
         yield sandbox.start()
 
 
@@ -102,6 +105,15 @@ def test_a_touched_path_stays_touched_after_a_compaction(box, page, expect):
     expect(reason(page, "py.md")).to_contain_text(
         f"touched {folder}/a.py, but its client has not loaded the rule since the last compaction"
     )
+
+    # Cursor loads a mirror by itself, as Claude Code loads its own file.
+    until(lambda: list(box.project.glob(".cursor/rules/**/*.mdc")))
+    fields = {"conversation_id": "c", "cursor_version": "2.4", "workspace_roots": [str(box.project)]}
+    read = {"tool_name": "Read", "tool_input": {"file_path": str(box.project / "a.sql")}}
+    for event, call in (("sessionStart", {}), ("postToolUse", read), ("preCompact", {})):
+        box.hook(fields | call | {"hook_event_name": event}, "cursor")
+    visit(page, "sessions", session="cursor c")
+    expect(reason(page, "sql.md")).to_contain_text(f"touched {box.project}/a.sql, but its client has not loaded")
 
 
 def test_the_budget_shows_in_a_sessions_state_and_each_panel_starts_at_its_top(box, page, expect):
