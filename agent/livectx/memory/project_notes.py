@@ -42,7 +42,7 @@ def ensure_thread(writer: Writer, project: ProjectRef) -> int:
 
 def replaced_ids(thought: Row) -> list[int]:
     """The ids of the notes that a thought replaces."""
-    metadata = parsed(thought["metadata"])
+    metadata = parsed(thought.get("metadata"))
     listed = metadata.get("replaces") if isinstance(metadata, dict) else None
     return [number for number in listed if type(number) is int] if isinstance(listed, list) else []
 
