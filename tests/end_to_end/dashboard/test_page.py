@@ -5,10 +5,8 @@ import sqlite3
 import unicodedata
 from contextlib import closing
 
-import pytest
-
 from livectx.text.controls import visible_text
-from support import needs
+from support.dashboard import go
 from support.review import AS_PEOPLE_WRITE, TAGS, TAGS_SPELT_OUT, propose
 from support.texts import FILLER
 from support.tools import Tools
@@ -18,34 +16,6 @@ FORMAT_CHARACTERS = [
     *(chr(code) for code in range(0x10000) if unicodedata.category(chr(code)) == "Cf"),
     *"\u034f\u115f\u1160\u3164\uffa0\ufe00\ufe0f\U000e0100\U000e01ef",
 ]
-
-
-@pytest.fixture
-def expect():
-    expect = needs.library("playwright.sync_api").expect
-    expect.set_options(timeout=30_000)
-    return expect
-
-
-@pytest.fixture
-def page(box):
-    """It fails the test on any console error, and on any request that leaves the dashboard."""
-    with needs.library("playwright.sync_api").sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=needs.browser(), env=box.env)
-        page, errors, urls = browser.new_context().new_page(), [], []
-        page.errors = errors
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda request: urls.append(request.url))
-        yield page
-        assert errors == []
-        assert all(url.startswith("http://127.0.0.1:") for url in urls)
-        assert page.context.cookies() == []
-        browser.close()
-
-
-def go(page, view):
-    page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
 
 
 def stop_polling(page):
@@ -264,7 +234,7 @@ def test_a_conflict_is_resolved_and_a_long_thread_is_paged(box, tools, page, exp
     box.run("memory", "import", copy)
     page.goto(box.start().dashboard())
     go(page, "Memory")
-    page.locator(".rival", has_text='{"port":1}').get_by_role("button").click()
+    page.locator(".rival", has_text="port: 1").get_by_role("button").click()
     expect(page.get_by_role("heading", name="Conflicts")).to_have_count(0)
     assert (box.json("memory", "conflicts"), tools.get_context(key="db")["value"]) == ([], {"port": 1})
     page.get_by_role("link", name="Long").click()

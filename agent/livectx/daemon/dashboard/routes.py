@@ -3,17 +3,17 @@
 import asyncio
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.types import ASGIApp
 
 from livectx.daemon.api import history, overview, review, rules
-from livectx.daemon.api.common import Body, TheDaemon, as_json, serve_for
+from livectx.daemon.api.common import TheDaemon, as_json, serve_for
 from livectx.daemon.core import Daemon
+from livectx.daemon.dashboard import memory_routes
 from livectx.daemon.dashboard.guard import guarded
 from livectx.daemon.reports import health
-from livectx.memory import conflicts, dashboard_views
+from livectx.memory.conflicts import Resolutions
 from livectx.project.guard_report import report_guards
 from livectx.store.guards import GuardStore
 
@@ -21,17 +21,7 @@ _STATIC = Path(__file__).with_name("static")
 # The system's own table may lack `.js`, and a browser runs no module of another type.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
-Page = Annotated[int, Query(ge=0, le=10**9)]
-
 router = APIRouter(prefix="/page")
-
-
-class ResolveRequest(Body):
-    """This says which side of a conflict in the memory to keep."""
-
-    key: str
-    keep: int
-    times: list[str]
 
 
 def build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
@@ -46,9 +36,10 @@ def build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     for path in files:
         app.add_route(path, file)
-    for own in (overview.router, rules.router, history.router, review.router, router):
+    for own in (overview.router, rules.router, history.router, review.router, memory_routes.router, router):
         app.include_router(own)
     serve_for(app, daemon)
+    app.state.resolutions = Resolutions(daemon.memory.memory)
     return guarded(app, port, token, files)
 
 
@@ -82,23 +73,3 @@ async def list_chats(daemon: TheDaemon) -> Response:
 async def peek_at_chat(daemon: TheDaemon, role: str, user: str) -> Response:
     await daemon.chats.opened.wait()
     return await as_json(asdict(await daemon.chats.chats.peek(role, user)))
-
-
-@router.get("/memory")
-async def browse_memory(daemon: TheDaemon, page: Page = 0, pinned: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(dashboard_views.overview, daemon.memory.memory, page, pinned))
-
-
-@router.get("/thread")
-async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(dashboard_views.thread, daemon.memory.memory, thread, page))
-
-
-@router.get("/search")
-async def search_memory(daemon: TheDaemon, q: str) -> Response:
-    return await as_json(await asyncio.to_thread(dashboard_views.found, daemon.memory.memory, q))
-
-
-@router.post("/resolve", status_code=204)
-async def resolve_conflict(daemon: TheDaemon, request: ResolveRequest) -> None:
-    await asyncio.to_thread(conflicts.resolve, daemon.memory.memory, request.key, request.keep, request.times)

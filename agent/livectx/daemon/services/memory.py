@@ -54,12 +54,17 @@ class MemoryService(Service):
         )
         self._data = home.data
         self._config_files: dict[str, str] = {}
+        self._projects: dict[str, ProjectRef] = {}
         self._write_failure: Problem | None = None
         self._missed_write: Callable[[], None] | None = None
         self._loop, self._alarm, self._writer = asyncio.get_running_loop(), asyncio.Event(), SerialWorker("memory")
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         return self._notes.provide(session, rule_set, asked)
+
+    def projects_in_use(self) -> list[ProjectRef]:
+        """The projects that sessions have been in. No folder is looked at, since one may not be answering."""
+        return list(self._projects.values())
 
     def record_session(self, session: Session) -> None:
         """Note that a session has started or ended, without waiting for the write. Call it on its project's worker."""
@@ -113,9 +118,12 @@ class MemoryService(Service):
         if isinstance(signature, int):
             if len(self._config_files) >= _MOST_PROJECTS:
                 self._config_files.clear()
+                self._projects.clear()
             self._config_files[root] = config = git.config_file(root)
             signature = look(config)
-        return _project_at(root, self._settings_of(root).bounds.project_id, self._data, signature)
+        project = _project_at(root, self._settings_of(root).bounds.project_id, self._data, signature)
+        self._projects[root] = project
+        return project
 
 
 @lru_cache(_MOST_PROJECTS)

@@ -72,6 +72,11 @@ class TeamService(Service):
         backup = "off" if "backup" not in self._running else "failing" if self._backup_failure else "ok"
         return {"replication": self._replicator.state if self._replicator else "off", "backup": backup}
 
+    @property
+    def nodes_by_replica(self) -> dict[str, str]:
+        """The names of the team's other nodes, by the replica id that their writes carry."""
+        return self._replicator.nodes_by_replica if self._replicator else {}
+
     async def configure(self, config: Config) -> None:
         self._config = config
         if await self._stop_unless("replication", config.team):

@@ -53,6 +53,7 @@ class Replicator:
         self.state: State = "connecting"
         self.replica = Replica(memory, settings.projects)
         self.others: list[NodeReport] = []
+        self.nodes_by_replica: dict[str, str] = {}
         self._memory, self._settings, self._basic_report, self._on_state = memory, settings, introduce, on_state
         self._root = f"/livectx/{quote(settings.name, safe='')}/".encode()
         self._outage = Outage()
@@ -175,11 +176,13 @@ class Replicator:
             state, _ = await self._shared_state(etcd)
             if state.get(b"id", b"").hex() != log_id:
                 raise EtcdError("the team's log was replaced")
-            self.others = [
-                other.model_copy(update={"online": b"online/" + key.removeprefix(b"nodes/") in state})
+            reports = {
+                key.removeprefix(b"nodes/"): other
                 for key, value in state.items()
                 if key.startswith(b"nodes/") and key != b"nodes/" + replica.encode() and (other := read_report(value))
-            ]
+            }
+            self.others = [one.model_copy(update={"online": b"online/" + key in state}) for key, one in reports.items()]
+            self.nodes_by_replica = {key.decode(errors="replace"): one.node for key, one in reports.items()}
             self._snapshot_size = int(size) if (size := state.get(b"snapshot", b"")[:15]).isdigit() else 0
             await asyncio.sleep(_REPORT_SECONDS)
 

@@ -1,63 +1,114 @@
-import { get, post } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
 import * as ui from "../parts.js";
-import { linkWith } from "../route.js";
-import { counted, number, short } from "../words.js";
+import { link, linkWith } from "../route.js";
+import { counted, number, projectName, short } from "../words.js";
+import { conflicts } from "./conflicts.js";
 
 const TONES = { decision: "accent", handoff: "good", active: "good", blocker: "warn", paused: "warn" };
 
+let mustScrollToHit = false;
+
 const kind = (word) => word && ui.badge(word, Object.hasOwn(TONES, word) ? TONES[word] : "plain");
-const threadLink = (thread) => linkWith({ thread, thoughtPage: null });
+const onlyProject = (projects) => projects.length === 1 && projects[0].id;
+/** With a thought to `find`, the thread opens on the page that has it. */
+const threadLink = (thread, find) => linkWith({ thread, find, hit: null, thoughtPage: null });
 
 export async function memory(params) {
+  if (params.find) return openPageOfThought(params);
+  const { project } = params;
   const [overview, team, found, thread] = await Promise.all([
-    get("/page/memory", { page: ui.pageNumber(), pinned: ui.pageNumber("pinnedPage") }),
+    get("/page/memory", { project, page: ui.pageNumber(), pinned: ui.pageNumber("pinnedPage") }),
     get("/v1/team"),
-    params.q?.trim() && get("/page/search", { q: params.q }),
+    params.q?.trim() && get("/page/search", { project, q: params.q }),
     params.thread && get("/page/thread", { thread: params.thread, page: ui.pageNumber("thoughtPage") }),
   ]);
-  const { counts } = overview;
+  const { counts, projects } = overview;
+  const names = projectNames(projects);
+  const projectBadge = (id) => names.has(id) && h("span.badge.plain.project", names.get(id));
   const list = [
     ui.searchBox("Search the memory"),
-    found ? results(found) : [conflicts(overview.conflicts, counts.conflicts), threads(overview, params.thread)],
+    found
+      ? results(found, params.hit, projectBadge)
+      : [conflicts(overview.conflicts, counts.conflicts, projectBadge), threads(overview, params.thread, names)],
   ];
+  const previewed = thread ? projects.find((one) => one.ids.includes(thread.project_id))?.id : (project ?? onlyProject(projects));
+  const newSession = previewed && (await get("/page/new-session", { project: previewed }));
+  const beside = () => [projects.length > 0 && handoffs(newSession), pinned(overview, newSession, projectBadge), nodes(team)];
   return [
+    (projects.length > 1 || project) && chooser(projects, names, params),
     ui.figures(
       ["Threads", counts.threads],
       ["Thoughts", counts.thoughts],
       ["Pinned", counts.pinned],
       ["Conflicts", counts.conflicts, counts.conflicts && "warn"],
     ),
-    thread ? ui.split(list, timeline(thread)) : h(".split.both", h(".stack", { "data-key": "list" }, list), h(".stack", pinned(overview.pinned, counts.pinned), nodes(team))),
+    thread
+      ? ui.split(list, timeline(thread, params.hit, newSession, projectBadge))
+      : h(".split.both", h(".stack", { "data-key": "list" }, list), h(".stack", beside())),
   ];
 }
 
-function results({ thoughts, context }) {
-  const hit = (one) => ui.row("note", { href: one.thread_id && threadLink(one.thread_id), key: one.id }, thought(one));
+/** The page goes into the address, so that Previous and Next go on from there. */
+async function openPageOfThought({ thread, find }) {
+  const address = location.hash;
+  const thoughtPage = await get("/page/thought-page", { thread, thought: find });
+  if (address !== location.hash) return;
+  mustScrollToHit = true;
+  location.replace(linkWith({ find: null, hit: find, thoughtPage }));
+}
+
+/** A name for each id. Projects of one name are told apart by their folders, or else by their repositories. */
+function projectNames(projects) {
+  const byName = Map.groupBy(projects, (one) => one.name);
+  const name = (project) => {
+    const namesakes = byName.get(project.name);
+    if (namesakes.length === 1) return project.name;
+    const folders = namesakes.map((one) => one.location).filter(Boolean);
+    const hasOwnFolder = folders.filter((folder) => folder === project.location).length === 1;
+    return hasOwnFolder ? projectName(project.location, folders) : `${project.name} (${project.repo_id ?? project.id})`;
+  };
+  return new Map(projects.flatMap((one) => [one.id, ...one.ids].map((id) => [id, name(one)])));
+}
+
+function chooser(projects, names, { project: chosen, q }) {
+  const chip = (words, project, title) =>
+    h("a.button", { href: link({ view: "memory", project, q }), title, "aria-current": project === chosen && "true" }, words);
+  const chips = projects.map((one) => chip(names.get(one.id), one.id, one.location));
+  return h("nav.chips", { "aria-label": "Projects" }, chip("All projects"), chips);
+}
+
+function results({ thoughts, context }, chosen, projectBadge) {
+  const all = [...thoughts, ...context].toSorted((a, b) => b.score - a.score);
+  const hit = (one) => ("key" in one ? entry(one, projectBadge(one.project_id)) : thoughtRow(one, chosen, projectBadge(one.project_id)));
   return ui.card(
     "Results",
-    ui.muted(thoughts.length < ui.PAGE ? "best first" : `the best ${ui.PAGE}`),
-    context.map(entry),
-    thoughts.map(hit),
-    !thoughts.length && !context.length && ui.empty("Nothing found", "Try other words."),
+    ui.muted(all.length < ui.PAGE ? "best first" : `the best ${ui.PAGE}`),
+    all.length ? all.slice(0, ui.PAGE).map(hit) : ui.empty("Nothing found", "Try other words."),
   );
 }
 
-function thought(one) {
-  return [h(".about", kind(one.thought_type), ui.muted(one.author), ui.when(one.time)), h("p.text", one.content)];
+function thoughtRow(one, chosen, badges) {
+  const href = one.thread_id && threadLink(one.thread_id, one.id);
+  return ui.row("note", { href, key: one.id, chosen: one.id === chosen }, thought(one, badges));
 }
 
-function entry(one) {
-  const about = h(".about", ui.mono(one.key), one.project && ui.badge(one.project), ui.muted(one.label), ui.when(one.time));
-  return h("article.entry", { "data-key": one.key }, about, h("p.text", one.value));
+function thought(one, badges) {
+  const replaced = one.replaced_by && ui.badge("replaced", "warn");
+  return [h(".about", kind(one.thought_type), replaced, badges, ui.muted(one.author), ui.when(one.time)), h("p.text", one.content)];
 }
 
-function threads({ threads: all, counts }, chosen) {
+function entry(one, badges) {
+  const about = h(".about", ui.mono(one.key), badges, ui.muted(one.label), ui.when(one.time));
+  return h("article.entry", { "data-key": one.key }, about, h("p.text", one.outline));
+}
+
+function threads({ threads: all, counts }, chosen, names) {
   const line = (one) =>
     ui.row(
       "thread",
       { href: threadLink(one.id), key: one.id, chosen: one.id === chosen },
-      h(".what", h("strong", one.name), " ", ui.muted(one.project)),
+      h(".what", h("strong", one.name), " ", ui.muted(names.get(one.project_id))),
       h("", kind(one.status)),
       h(".tokens", counted(one.count, "thought")),
       h(".seen", ui.when(one.time)),
@@ -66,39 +117,40 @@ function threads({ threads: all, counts }, chosen) {
   return ui.card("Threads", null, counts.threads ? all.map(line) : ui.empty("No threads yet", advice), ui.pager(counts.threads));
 }
 
-function timeline(thread) {
+function timeline(thread, hit, newSession, projectBadge) {
+  if (mustScrollToHit) requestAnimationFrame(() => document.querySelector(".timeline .hit")?.scrollIntoView({ block: "center" }));
+  mustScrollToHit = false;
+  const isOutdated = (one) => one.thought_type === "handoff" && newSession && !newSession.handoffs.some(({ id }) => id === one.id);
+  const line = (one) =>
+    h(one.id === hit ? "li.hit.accent" : "li", { "data-key": one.id }, thought(one, isOutdated(one) && ui.badge("not among the latest", "warn")));
   return ui.card(
     thread.name ?? "Thread",
-    ui.closer({ thread: null, thoughtPage: null }),
+    [projectBadge(thread.project_id), ui.closer({ thread: null, thoughtPage: null, hit: null })],
     thread.description && h("p.entry.muted", thread.description),
-    h("ol.timeline", thread.thoughts.map((one) => h("li", { "data-key": one.id }, thought(one)))),
+    h("ol.timeline", thread.thoughts.map(line)),
     !thread.count && ui.empty("No thoughts yet", "Assistants add them with `memory_log_thought`."),
     ui.pager(thread.count, "thoughtPage"),
   );
 }
 
-function pinned(entries, total) {
-  const advice = "Ask an assistant to pin a fact. Every session in that project then gets it unasked.";
-  return ui.card("Pinned context", null, total ? entries.map(entry) : ui.empty("Nothing is pinned", advice), ui.pager(total, "pinnedPage"));
+function handoffs(newSession) {
+  if (!newSession) return ui.card("Latest handoffs", null, h("p.entry.muted", "Choose a project to see what a new session there would get."));
+  const { handoffs: all, earlier_branches: earlier } = newSession;
+  const branch = (one) => (one.branch ? ui.mono(one.branch) : all.length > 1 && ui.muted("on any other branch"));
+  return ui.card(
+    "Latest handoffs",
+    ui.muted("as a new session gets them"),
+    all.map((one) => thoughtRow(one, null, branch(one))),
+    !all.length && h("p.entry.muted", "A new session would get no handoff. Ask an assistant to hand off before it ends."),
+    earlier > 0 && h("p.entry.muted", `Branches with earlier handoffs, not shown: ${number(earlier)}.`),
+  );
 }
 
-function conflicts(all, total) {
-  const rival = ({ key, values }, value, at) => {
-    const keep = async () => {
-      await post("/page/resolve", { key, keep: at + 1, times: values.map((one) => one.time) });
-      return "The conflict is resolved.";
-    };
-    const about = h(".about", at === 0 && ui.badge("in use"), ui.muted(value.author), ui.when(value.time));
-    return h(".step.rival", h(".what", about, h("p.text", value.value)), ui.action("Keep this", keep));
-  };
-  const conflict = (one) =>
-    h(
-      "article.entry",
-      { "data-key": one.key },
-      h(".about", ui.badge(one.kind, "warn"), ui.mono(one.key)),
-      one.values.map((value, at) => rival(one, value, at)),
-    );
-  return all.length > 0 && ui.card("Conflicts", ui.muted(total > all.length ? `the first ${all.length}` : "written in two places at once"), all.map(conflict));
+function pinned({ pinned: entries, counts }, newSession, projectBadge) {
+  const advice = "Ask an assistant to pin a fact. Every session in that project then gets it unasked.";
+  const isWithheld = (one) => newSession && !newSession.pinned_keys.includes(one.key);
+  const line = (one) => entry(one, [projectBadge(one.project_id), isWithheld(one) && ui.badge("not sent to sessions", "warn")]);
+  return ui.card("Pinned context", null, counts.pinned ? entries.map(line) : ui.empty("Nothing is pinned", advice), ui.pager(counts.pinned, "pinnedPage"));
 }
 
 function nodes(team) {
