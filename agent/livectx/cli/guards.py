@@ -104,7 +104,7 @@ def _listing(report: Json) -> Iterator[str]:
     for guard in report["guards"]:
         yield f"\n{_title(guard)}\n{indent(plain(guard['text']), '  ')}"
         if guard["strength"] != "repeat":
-            counts = "Matched {matched:,}, refused {refused:,}, followed by the same call {insisted:,}."
+            counts = "Matched {matched:,}, refused {refused:,}, tried again {insisted:,}."
             yield click.style(f"  {counts.format_map(guard)}", dim=True)
         yield from _limits(guard)
     if not report["guards"]:
@@ -151,7 +151,7 @@ def _limits(guard: Json) -> Iterator[str]:
     if guard["scope"]:
         yield f"  Only for {visible_line(guard['scope'])}"
     if guard["other_clients"]:
-        yield f"  Does not hold in {', '.join(guard['other_clients'])}, which its rule does not go to."
+        yield f"  Does not hold in {', '.join(guard['other_clients'])}: its rule is not sent there."
 
 
 def _hold(report: Json) -> Iterator[str]:
