@@ -7,6 +7,8 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import httpx
+
 from support.etcd import Cluster
 from support.team import settled
 from support.waiting import until
@@ -40,6 +42,13 @@ def test_nodes_with_memories_join_and_converge_and_local_rows_stay(machines, etc
     assert two.tools.rows("SELECT name, hex(data) AS data FROM hosts") == [{"name": "nas", "data": "00FF"}]
     assert len(two.tools.rows("SELECT 1 FROM timeline_projects WHERE name = 'Same name'")) == 1
     assert one.json("memory", "conflicts") == two.json("memory", "conflicts") != []
+    address, token = one.dashboard().split("#token=")
+    with httpx.Client(base_url=address, headers={"authorization": f"Bearer {token}"}, trust_env=False) as page:
+
+        def machines_in_conflict():
+            return {side["machine"] for side in page.get("/page/memory").json()["conflicts"][0]["values"]}
+
+        until(lambda: machines_in_conflict() == {"one", "two"})
     log = b"".join(etcd.entries().values())
     assert (b"From one." in log, KEY.encode() in log, b"heliotrope" in log) == (True, False, False)
     until(lambda: "clash, keyed other columns" in two.problems())
