@@ -6,60 +6,38 @@ from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.calls import ToolCall
 from livectx.clients.client import Client
-from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits, patch_edits
-from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.events import HookEvent, Moment, Reset
 from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
-from livectx.clients.values import Environment, Json, count_at, text_at, user_home
+from livectx.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
 from livectx.text.paths import folders_below, folders_down_to
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
-_MOMENTS = {
-    "start": (Moment.START, Reset.DISK),
-    "compacted": (Moment.COMPACTED, Reset.DISK),
-    "request": (Moment.STEP, None),
-    "before_tool": (Moment.BEFORE_TOOL, None),
-    "after_tool": (Moment.STEP, None),
-    "turn_end": (Moment.TURN_END, None),
-    "end": (Moment.END, None),
-}
-# The plugin sends one of these before each request to the model, and puts the answer into that request.
-_REQUESTS = ("start", "compacted", "request")
+_MOMENTS = {**COMMON_MOMENTS, "compacted": (Moment.COMPACTED, Reset.DISK)}
 
 
-class OpenCodeConversation(Conversation):
-    """Reads the payloads of OpenCode, and shapes the replies to it."""
+class OpenCodeConversation(PluginConversation):
+    """Reads the payloads of livectx's plugin for OpenCode."""
 
-    cap = 100_000
-    persists = False
     rereads_some_files = True
-    marks_batches = True
+    moments = _MOMENTS
+    giving_context = ("start", "compacted", "request")
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
-        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
+        if (event := super().event(payload, environment)) is None:
             return None
-        return HookEvent(
-            _MOMENTS[name][0],
-            name,
-            session,
-            cwd,
-            folder=cwd,
+        return replace(
+            event,
             agent_type=text_at(payload, "agent_type"),
-            reset=_MOMENTS[name][1],
             loaded=text_at(payload, "system") or None,
-            prompt=text_at(payload, "prompt"),
-            calls=tool_calls(payload),
-            takes_text=name in _REQUESTS,
-            ends_batch=name in _REQUESTS,
+            ends_batch=event.name in self.giving_context,
             top_session=text_at(payload, "top_session_id"),
-            is_continued=payload.get("is_continued") is True,
-            reported_tokens=count_at(payload, "context_tokens") or None,
         )
 
     def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
@@ -73,17 +51,6 @@ class OpenCodeConversation(Conversation):
         if call.name == "apply_patch":
             return editing(patch_edits(text_at(call.given, "patchText"), finder), result)
         return editing(file_edits(call, finder), result) if call.name in ("write", "edit") else ()
-
-    def takes_reminders(self, event: HookEvent) -> bool:
-        # The plugin adds them to the output of the call, which stays in the conversation.
-        return event.moment is Moment.BEFORE_TOOL
-
-    def reply(self, event: HookEvent, response: Response) -> Json:
-        receipt = {"systemMessage": response.receipt} if response.receipt else {}
-        if event.name in _REQUESTS:
-            return {"context": response.text} | receipt
-        parts = {"reminder": response.text, "refusal": response.refusal}
-        return {key: text for key, text in parts.items() if text} | receipt
 
 
 class OpenCodeLoader(Loader):

@@ -2,78 +2,46 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.calls import ToolCall
 from livectx.clients.client import Client
-from livectx.clients.conversation import Conversation
 from livectx.clients.edits import file_edits
-from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.events import HookEvent, Moment, Reset
 from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
-from livectx.clients.values import Environment, Json, count_at, folder_named_by, text_at
+from livectx.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.clients.values import Environment, Json, folder_named_by, text_at
 from livectx.rules.model import Launch
 from livectx.text.paths import folders_down_to, is_within
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _MOMENTS = {
-    "start": (Moment.START, Reset.DISK),
+    **COMMON_MOMENTS,
     # On a resume or `/reload` the conversation goes on, and the files as they are now replace those that it had.
     "reloaded": (Moment.COMPACTED, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.BASELINE),
-    "request": (Moment.STEP, None),
-    "before_tool": (Moment.BEFORE_TOOL, None),
-    "after_tool": (Moment.STEP, None),
-    "turn_end": (Moment.TURN_END, None),
-    "end": (Moment.END, None),
 }
-# The extension puts the latest answer to one of these into each request to the model.
-_GIVING_CONTEXT = ("start", "reloaded", "request")
 
 
-class PiConversation(Conversation):
-    """Reads the payloads of livectx's extension for pi, and shapes the replies to it."""
+class PiConversation(PluginConversation):
+    """Reads the payloads of livectx's extension for pi."""
 
-    cap = 100_000
-    persists = False
-    marks_batches = True
+    moments = _MOMENTS
+    giving_context = ("start", "reloaded", "request")
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        name, session, cwd = (text_at(payload, key) for key in ("event", "session_id", "cwd"))
-        if name not in _MOMENTS or not session or not os.path.isabs(cwd):
+        if (event := super().event(payload, environment)) is None:
             return None
-        return HookEvent(
-            _MOMENTS[name][0],
-            name,
-            session,
-            cwd,
-            folder=cwd,
-            reset=_MOMENTS[name][1],
-            prompt=text_at(payload, "prompt"),
-            calls=tuple(map(_with_plain_path, tool_calls(payload))),
-            takes_text=name in _GIVING_CONTEXT,
-            ends_batch=name == "request",
-            is_continued=payload.get("is_continued") is True,
-            reported_tokens=count_at(payload, "context_tokens") or None,
-        )
+        return replace(event, calls=tuple(map(_with_plain_path, event.calls)), ends_batch=event.name == "request")
 
     def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
         if call.name == "bash":
             return running(text_at(call.given, "command"), finder.real_cwd, _result(call, event))
         return editing(file_edits(call, finder), _result(call, event)) if call.name in ("write", "edit") else ()
-
-    def takes_reminders(self, event: HookEvent) -> bool:
-        # The extension adds them to the result of the call, which stays in the conversation.
-        return event.moment is Moment.BEFORE_TOOL
-
-    def reply(self, event: HookEvent, response: Response) -> Json:
-        receipt = {"systemMessage": response.receipt} if response.receipt else {}
-        if event.name in _GIVING_CONTEXT:
-            return {"context": response.text} | receipt
-        parts = {"reminder": response.text, "refusal": response.refusal}
-        return {key: text for key, text in parts.items() if text} | receipt
 
 
 class PiLoader(Loader):

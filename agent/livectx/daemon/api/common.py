@@ -9,7 +9,6 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
-from livectx.daemon.api.everyday import as_json as as_json
 from livectx.daemon.core import Daemon
 from livectx.errors import LivectxError
 from livectx.project.project import Project

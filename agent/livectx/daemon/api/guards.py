@@ -4,7 +4,8 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json
+from livectx.daemon.api.common import Body, TheDaemon
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
 from livectx.delivery.trial import Trial, report_trial
 from livectx.project.guard_report import read_whole, report_guards

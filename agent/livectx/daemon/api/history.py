@@ -5,7 +5,8 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json, in_project
+from livectx.daemon.api.common import Body, TheDaemon, in_project
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
 from livectx.project.project import Project
 from livectx.text.controls import visible_text

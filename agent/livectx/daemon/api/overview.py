@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from livectx.daemon.api import everyday
-from livectx.daemon.api.common import TheDaemon, as_json
+from livectx.daemon.api.common import TheDaemon
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.reports import sessions
 
 Count = Annotated[int, Query(ge=1)]

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from livectx.corrections.proposals import Proposal, Proposals
-from livectx.daemon.api.common import TheDaemon, as_json, in_project
+from livectx.daemon.api.common import TheDaemon, in_project
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.api.history import ProjectRequest
 from livectx.daemon.core import Daemon
 from livectx.daemon.review_entries import PROPOSAL, Entry, entries_named, entries_of, still_waiting

@@ -5,7 +5,8 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json
+from livectx.daemon.api.common import Body, TheDaemon
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.reports import sessions
 from livectx.project.report import report_rules
 

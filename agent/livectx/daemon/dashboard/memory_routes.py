@@ -6,7 +6,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from livectx.daemon.api.common import Body, TheDaemon, as_json
+from livectx.daemon.api.common import Body, TheDaemon
+from livectx.daemon.api.everyday import as_json
 from livectx.memory import dashboard_views as views
 from livectx.memory.conflicts import Resolutions
 from livectx.memory.projects import ProjectRef

@@ -8,7 +8,8 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.types import ASGIApp
 
 from livectx.daemon.api import history, overview, review, rules
-from livectx.daemon.api.common import TheDaemon, as_json, serve_for
+from livectx.daemon.api.common import TheDaemon, serve_for
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
 from livectx.daemon.dashboard import memory_routes
 from livectx.daemon.dashboard.guard import guarded
