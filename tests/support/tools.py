@@ -12,8 +12,10 @@ class ToolError(Exception):
 class Tools:
     """`tools.search(query="x")` calls `memory_search`."""
 
-    def __init__(self, box, cwd=None, name="tester", wrapper=()):
-        self.process = box.spawn("mcp", cwd=cwd, wrapper=wrapper, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, box, cwd=None, name="tester", wrapper=(), options=()):
+        self.process = box.spawn(
+            "mcp", *options, cwd=cwd, wrapper=wrapper, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         self._ids = itertools.count()
         client = {"name": name, "version": "1"}
         self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)

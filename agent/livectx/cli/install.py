@@ -17,6 +17,7 @@ from livectx.errors import LivectxError
 from livectx.home import Home
 
 if TYPE_CHECKING:
+    from livectx.clients.client import Client
     from livectx.setup.edits import Edit
     from livectx.setup.hooks import ClientFile
     from livectx.setup.service import Service
@@ -26,9 +27,15 @@ _clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", she
 
 @click.command()
 @_clients_argument
+@click.option(
+    "--mcp",
+    "tools",
+    type=click.Choice(["core", "all", "none"]),
+    help="Which of the memory's tools to offer. A new install takes core, and an existing one keeps its choice.",
+)
 @click.option("--no-service", is_flag=True, help="Leave starting the daemon to you.")
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
-def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
+def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run: bool) -> None:
     """Add the hooks and the MCP server to each CLIENT, by default to all found, and start the daemon at login.
 
     The clients are claude-code, codex, gemini-cli, opencode, cursor, copilot, qwen-code and pi.
@@ -39,7 +46,7 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
     from livectx.config import load_config
     from livectx.setup.doctor import is_present
     from livectx.setup.edits import Edit, Obstacles, carry_out
-    from livectx.setup.hooks import files_of, plan_install
+    from livectx.setup.hooks import plan_install
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
@@ -53,17 +60,16 @@ def install(names: tuple[str, ...], no_service: bool, dry_run: bool) -> None:
         service_edits = _service_edits(service)
 
     def plan(obstacles: Obstacles) -> list[Edit]:
-        return [*plan_install(home, clients, obstacles), *(edit.checked(obstacles) for edit in service_edits)]
+        return [*plan_install(home, clients, obstacles, tools), *(edit.checked(obstacles) for edit in service_edits)]
 
     if dry_run:
         _preview(plan({}), home)
         return
     home.create()
     changed, blocked = carry_out(plan)
-    blocked_paths, left = {edit.path for edit in blocked}, []
+    blocked_paths, left = {edit.path for edit in blocked}, list[str]()
     for client in clients:
-        if files := [file for file in files_of(client, home) if file.path not in blocked_paths]:
-            click.echo(f"{client.name}: {_what_is_where(files, changed)}")
+        left += _report_client(client, home, changed, blocked_paths)
         if client.installer.advice and client.installer.hook_file(os.environ) in changed | blocked_paths:
             left.append(f"{client.name}: {client.installer.advice}.")
     if home != Home.default():
@@ -142,6 +148,20 @@ def _preview(edits: list["Edit"], home: Home) -> None:
     diffs = "\n".join(edit.diff() for edit in edits if edit.changes and edit.path != home.installed)
     click.echo(diffs or ("Nothing can be changed." if blocked else "Nothing to change."))
     _fail_if_any(blocked)
+
+
+def _report_client(client: "Client", home: Home, changed: set[Path], blocked: set[Path]) -> list[str]:
+    """Say what the client has now. Returns the permission that is left for the user to grant, if there is one."""
+    from livectx.setup.doctor import permission_advice
+    from livectx.setup.hooks import files_of, has_declined_tools
+
+    files = [file for file in files_of(client, home) if file.path not in blocked]
+    if is_declined := has_declined_tools(client, home):
+        files = [file._replace(place=None) for file in files if file.has_hooks]
+    if files:
+        click.echo(f"{client.name}: {_what_is_where(files, changed)}{'; no MCP server' if is_declined else ''}")
+    advice = None if is_declined else permission_advice(client)
+    return [f"{client.name} {advice}."] if advice else []
 
 
 def _what_is_where(files: list["ClientFile"], changed: set[Path]) -> str:

@@ -16,18 +16,22 @@ if TYPE_CHECKING:
     from livectx.memory.workspace import Workspace
 
 _BATCHES_BEFORE_A_SEARCH = 8
+_KINDS = ("decision", "discovery", "idea", "blocker", "progress")
 
 
 @click.command()
 @click.option("--project", metavar="PATH", help="The project's absolute path; by default the current folder.")
-def mcp(project: str | None) -> None:
+@click.option(
+    "--tools", type=click.Choice(["core", "all"]), default="all", help="The five for daily use, or by default all."
+)
+def mcp(project: str | None, tools: str) -> None:
     """Serve the memory's tools over MCP, on standard input and output. `livectx install` registers this.
 
-    Example: livectx mcp
+    Example: livectx mcp --tools core
     """
     from livectx.mcp.server import serve
 
-    serve(project)
+    serve(project, core_only=tools == "core")
 
 
 @click.command()
@@ -44,23 +48,21 @@ def recall(query: tuple[str, ...], tags: tuple[str, ...], limit: int, as_json: b
     Example: livectx recall "why did we drop the cache?"
     """
     from livectx.memory.search import Filters, search
-    from livectx.text.measure import one_line
 
     own = _workspace()
     if own.embeddings and own.memory.path.exists():
+        own.embeddings.on_download = lambda sentence: click.echo(sentence, err=True)
         all(own.embeddings.embed_some() for _ in range(_BATCHES_BEFORE_A_SEARCH))
         own.embeddings.start()
     found = search(own.memory, own.embeddings, own.here, " ".join(query), Filters(tags=tags, **filters), limit)
     if as_json:
         print_json(found)
         return
-    notes = [(f"{t['thought_type']} {t['id']}", t["created_at"], t["content"]) for t in found["thoughts"]["results"]]
-    notes += [(f"context {e['key']}", e["updated_at"], e["value"]) for e in found["context"]["results"]]
-    for title, time, text in notes:
-        click.echo(
-            f"{click.style(plain(title), bold=True)}  {plain(str(time)[:10])}\n  {plain(one_line(str(text), 600))}"
-        )
-    if not notes:
+    for thought in found["thoughts"]["results"]:
+        _print_thought(thought)
+    for entry in found["context"]["results"]:
+        _print_note(f"context {entry['key']}", entry["updated_at"], entry["value"])
+    if not (found["thoughts"]["count"] or found["context"]["count"]):
         click.echo("Nothing was found.")
 
 
@@ -70,6 +72,48 @@ def memory() -> None:
 
     Example: livectx memory check
     """
+
+
+@memory.command()
+@click.argument("text", nargs=-1, required=True, metavar="TEXT")
+@click.option(
+    "--kind", type=click.Choice(_KINDS), default="decision", help="By default a decision, which sessions get."
+)
+@click.option("--replaces", type=click.IntRange(0, 2**53), metavar="ID", help="The note that this one outdates.")
+@json_option
+def add(text: tuple[str, ...], kind: str, replaces: int | None, as_json: bool) -> None:
+    """Record a note for this project.
+
+    Example: livectx memory add "Store money as integer cents."
+    """
+    recorded = _workspace().timeline("user").note(" ".join(text), kind, replaces)
+    if as_json:
+        print_json(recorded)
+        return
+    click.echo(f"Recorded {kind} {recorded['thought_id']}.")
+    if recorded["warning"]:
+        click.echo(recorded["warning"], err=True)
+
+
+@memory.command("list")
+@click.option("--kind", type=click.Choice([*_KINDS, "handoff"]), help="Only notes of this kind.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), default=20, metavar="N", help="At most this many; by default 20."
+)
+@json_option
+def list_(kind: str | None, limit: int, as_json: bool) -> None:
+    """List this project's notes and handoffs, newest first.
+
+    Example: livectx memory list --kind decision
+    """
+    thoughts = _workspace().timeline(None).list_notes(kind, limit)
+    if as_json:
+        print_json(thoughts)
+        return
+    for thought in thoughts:
+        _print_thought(thought)
+    if not thoughts:
+        click.echo(f"This project has no {kind or 'note'} yet; `livectx memory add TEXT` records a note.")
 
 
 @memory.command()
@@ -242,6 +286,21 @@ def restore() -> None:
     with suppress(NotRunningError):
         connection.post(own.home, "/v1/reload")
     click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")
+
+
+def _print_thought(thought: dict[str, Any]) -> None:
+    title, metadata = f"{thought['thought_type']} {thought['id']}", thought["metadata"]
+    if thought["thought_type"] == "handoff" and isinstance(metadata, dict) and metadata.get("branch"):
+        title += f" on {metadata['branch']}"
+    if "replaced_by" in thought:
+        title += f" (replaced by {thought['replaced_by']})"
+    _print_note(title, thought["created_at"], thought["content"])
+
+
+def _print_note(title: str, time: object, text: object) -> None:
+    from livectx.text.measure import one_line
+
+    click.echo(f"{click.style(plain(title), bold=True)}  {plain(str(time)[:10])}\n  {plain(one_line(str(text), 600))}")
 
 
 def _workspace() -> "Workspace":

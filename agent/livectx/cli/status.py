@@ -37,6 +37,7 @@ def status(every: bool, as_json: bool) -> None:
         raise
     for project in report["projects"]:
         project["unenforced_guards"] = _unenforced_guards(project, report)
+    report["mcp_tools"] = _mcp_tools()
     if as_json:
         print_json(report)
         return
@@ -49,6 +50,7 @@ def status(every: bool, as_json: bool) -> None:
         *_projects(report, None if every else _MOST_SESSIONS),
         *_passing(report),
         *_sources(report),
+        *_tool_costs(report),
     )
     click.echo("\n".join(lines))
     print_problems(problems)
@@ -62,6 +64,27 @@ def _unenforced_guards(project: Json, report: Json) -> list[Json]:
     from livectx.setup.enforcement import unenforced_guards
 
     return [one._asdict() for one in unenforced_guards(project, report)]
+
+
+def _mcp_tools() -> list[Json]:
+    """Each set of tools that some client has, with those clients and its size."""
+    from livectx.setup.tool_sets import COSTS, installed_sets
+
+    installed = installed_sets(Home.from_environment())
+    return [
+        {"tools": name, "clients": clients, "tokens": cost.tokens} | cost._asdict()
+        for name, cost in COSTS.items()
+        if (clients := [client for client in installed if installed[client] == name])
+    ]
+
+
+def _tool_costs(report: Json) -> Iterator[str]:
+    if report["mcp_tools"]:
+        yield click.style("\nMemory tools", bold=True)
+    for one in report["mcp_tools"]:
+        size = f"{one['tool_count']} tools, about {one['tokens']:,} tokens ({one['bytes']:,} bytes) in each request"
+        advice = _dim("; `livectx install --mcp core` takes fewer") if one["tools"] == "all" else ""
+        yield f"  {one['tools']}: {size} of {', '.join(one['clients'])}{advice}"
 
 
 def _headline(report: Json, problems: int) -> Iterator[str]:

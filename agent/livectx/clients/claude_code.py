@@ -151,6 +151,13 @@ class ClaudeCodeInstaller(Installer):
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
         return McpPlace(path, {"type": "stdio", "command": program, "args": ["mcp"]})
 
+    def permission_to_grant(self, settings: Json) -> str | None:
+        permissions = settings.get("permissions")
+        allowed = permissions.get("allow") if isinstance(permissions, dict) else None
+        if isinstance(allowed, list) and any(str(rule).startswith("mcp__livectx") for rule in allowed):
+            return None
+        return "add `mcp__livectx` to `permissions.allow`"
+
     def hook_file(self, environment: Environment) -> Path:
         return Path(_settings_folder(environment), "settings.json")
 

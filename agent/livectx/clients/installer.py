@@ -68,6 +68,10 @@ class Installer(ABC):
         """The whole of the hook file, for a client that takes no entries."""
         return ""
 
+    def permission_to_grant(self, settings: Json) -> str | None:
+        """What the user can do so that it stops asking before each MCP call, unless its hook file has that."""
+        return None
+
     def disabling_setting(self, settings: Json) -> str | None:
         """The setting in its hook file that turns every hook off, if one does."""
         return "disableAllHooks" if settings.get("disableAllHooks") is True else None

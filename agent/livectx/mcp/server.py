@@ -1,6 +1,7 @@
 """The tools and prompts. Each docstring here is read by a model."""
 
 import functools
+import inspect
 import json
 import os
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.mcp.guard_prompt import GUARD_PROMPT
 from livectx.mcp.project_folder import project_folder
+from livectx.mcp.tool_server import ToolServer
 from livectx.memory import inspection
 from livectx.memory import sql as untrusted
 from livectx.memory.schema import Class
@@ -34,12 +36,13 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Status = Literal["active", "paused", "completed", "abandoned"]
 ThoughtType = Literal["idea", "decision", "discovery", "blocker", "progress", "tangent_start", "handoff"]
+NoteKind = Literal["decision", "discovery", "idea", "blocker", "progress"]
 Category = Literal["project", "pr", "machine", "waiting", "fact", "reminder"]
 P = ParamSpec("P")
 
+# The instructions and the core tools' descriptions go into every request of some clients, so they are short.
 _INSTRUCTIONS = (
-    "A memory shared by all the user's coding assistants. Search it before you work something out again, "
-    "log decisions as they are made, and hand off before you stop. It is not a place for secrets."
+    "Memory shared by the user's assistants. Search it first, note decisions, hand off at the end. No secrets."
 )
 
 
@@ -61,7 +64,7 @@ def _tool(server: MCPServer, *, reads: bool, destroys: bool | None = None) -> Ca
             return dict(json.loads(json.dumps(result, default=repr), parse_constant=str))
 
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=destroys, open_world_hint=False)
-        server.tool(annotations=hints)(explained)
+        server.tool(description=inspect.getdoc(function), annotations=hints)(explained)
 
     return register
 
@@ -69,10 +72,10 @@ def _tool(server: MCPServer, *, reads: bool, destroys: bool | None = None) -> Ca
 _given_project: str | None = None
 
 
-def serve(project: str | None) -> None:
+def serve(project: str | None, *, core_only: bool) -> None:
     """Serve until standard input ends. `project` is the value of `--project`."""
     global _given_project
-    _given_project = project
+    _given_project, server.is_core_only = project, core_only
     server.run()
 
 
@@ -91,15 +94,21 @@ def _client(context: Context | None) -> str | None:
 
 
 def _timeline(context: Context | None = None) -> Timeline:
-    return Timeline(_workspace().memory, _workspace().here, _client(context))
+    return _workspace().timeline(_client(context))
 
 
-server = MCPServer("livectx", instructions=_INSTRUCTIONS, version=version("livectx"), log_level="ERROR")
+server = ToolServer("livectx", instructions=_INSTRUCTIONS, version=version("livectx"), log_level="ERROR")
 reading, writing = _tool(server, reads=True), _tool(server, reads=False)
 adding = _tool(server, reads=False, destroys=False)
 
 
-@writing
+@adding
+def memory_note(context: Context, text: str, kind: NoteKind = "decision", replaces: Id | None = None) -> Json:
+    """Record a note. The project's other sessions are told of a decision. `replaces` is an outdated note's id."""
+    return _timeline(context).note(text, kind, replaces)
+
+
+@adding
 def memory_start_thread(
     name: str, description: str | None = None, project: str | None = None, parent_thought_id: Id | None = None
 ) -> Json:
@@ -107,7 +116,7 @@ def memory_start_thread(
     return _timeline().start_thread(name, description, project, parent_thought_id)
 
 
-@writing
+@adding
 def memory_log_thought(
     context: Context, thread_id: Id, content: str, thought_type: ThoughtType = "progress", metadata: Json | None = None
 ) -> Json:
@@ -115,24 +124,24 @@ def memory_log_thought(
     return _timeline(context).log_thought(thread_id, content, thought_type, metadata)
 
 
-@writing
+@adding
 def memory_handoff(
     context: Context,
-    thread_id: Id,
+    thread_id: Id | None = None,
     done: list[str] | None = None,
     next_steps: list[str] | None = None,
     pending: list[str] | None = None,
     blockers: list[str] | None = None,
     update_status: Status | None = None,
 ) -> Json:
-    """Record where a thread stands. The next session in this project, in any assistant, starts with it."""
+    """Record where the work stands, for open and new sessions on this branch. It needs no thread."""
     parts = {"done": done, "next_steps": next_steps, "pending": pending, "blockers": blockers}
     return _timeline(context).handoff(thread_id, {name: own or [] for name, own in parts.items()}, update_status)
 
 
 @reading
 def memory_whereami() -> Json:
-    """This project's open threads with their latest thoughts, its pinned and recent context, and any conflicts."""
+    """This branch's handoff, and the project's decisions, open threads, pinned context and conflicts."""
     return _timeline().whereami()
 
 
@@ -181,10 +190,7 @@ def memory_search(
     until: str | None = None,
     limit: Limit = 20,
 ) -> Json:
-    """Find thoughts and context by a plain question, best first. `since` and `until` are ISO dates.
-
-    Other repositories are left out unless `project` names one, or is `*` for all.
-    """
+    """Find notes by a plain question. `since` and `until` are ISO dates. `project` may be `*` for all."""
     own = _workspace()
     return search(
         own.memory, own.embeddings, own.here, query, Filters(thread_id, project, tags or (), since, until), limit
@@ -235,7 +241,7 @@ def rules_current() -> Json:
     return report | {"rules": [rule | {"text": without_marks(rule["text"])} for rule in report["rules"]]}
 
 
-@writing
+@adding
 def refresh_now() -> Json:
     """Write this project's output and mirrors, and publish a refresh event. It changes no rule."""
     result = connection.post(_workspace().home, "/v1/refresh", {"project": _workspace().root})[0]
@@ -272,8 +278,8 @@ def recall(question: str = "") -> str:
 def handoff() -> str:
     """Record where the work stands, for the next session."""
     return (
-        "Find this work's thread with memory_whereami, or start one. Log each decision that is not there yet with "
-        "memory_log_thought. Then call memory_handoff with what is done, next, pending and blocked."
+        "Record each decision that is not in the memory yet with memory_note. "
+        "Then call memory_handoff with what is done, next, pending and blocked."
     )
 
 
@@ -286,4 +292,5 @@ def guard() -> str:
 @server.prompt(name="check-memory")
 def check_memory() -> str:
     """See what the shared memory holds for this project."""
-    return "Call memory_whereami and memory_stats. Sum up the open threads, the pinned context and any conflicts."
+    tools = "memory_whereami" if server.is_core_only else "memory_whereami and memory_stats"
+    return f"Call {tools}. Sum up the handoff, the decisions, the open threads, the pinned context and any conflicts."

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from livectx.memory import words
 from livectx.memory.database import Memory
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+_MODEL_FILE = "onnx/model_quantized.onnx"
 _DIMENSIONS = 384
 _BATCH = 32
 _NEAREST = 1000
@@ -44,7 +45,9 @@ class Embeddings:
 
     def __init__(self, memory: Memory, models: Path) -> None:
         self.state = "idle"
-        self._memory, self._models = memory, models
+        self.on_download: Callable[[str], None] | None = None
+        """Called with a sentence for the user, before the model is downloaded."""
+        self._memory, self._models = memory, Path(os.environ.get("FASTEMBED_CACHE_PATH", models))
         self._model: Any = None
         self._alarm, self._load_attempted = threading.Event(), threading.Event()
         self._lock = threading.Lock()
@@ -109,6 +112,12 @@ class Embeddings:
     def load_model(self) -> bool:
         if self._model is None:
             self.state = "loading"
+            is_here = any(self._models.glob(f"models--{MODEL.replace('/', '--')}/snapshots/*/{_MODEL_FILE}"))
+            if self.on_download and not is_here and not self._load_attempted.is_set():
+                self.on_download(
+                    f"Downloading {MODEL} (23 MB) from Hugging Face into {self._models}, to search by meaning. "
+                    "This happens once; `memory: {semantic: false}` in config.yaml turns it off."
+                )
             try:
                 self._model, self.state = _model(self._models), "ready"
             except Exception as error:  # A download can fail in ways that share no base class.
@@ -153,6 +162,6 @@ def _model(folder: Path) -> Any:
     from fastembed.common.model_description import ModelSource, PoolingType
 
     if all(known["model"] != MODEL for known in TextEmbedding.list_supported_models()):
-        source, file = ModelSource(hf=MODEL), "onnx/model_quantized.onnx"
-        TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, source, _DIMENSIONS, model_file=file)
-    return TextEmbedding(MODEL, cache_dir=os.environ.get("FASTEMBED_CACHE_PATH", str(folder)), threads=1)
+        source = ModelSource(hf=MODEL)
+        TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, source, _DIMENSIONS, model_file=_MODEL_FILE)
+    return TextEmbedding(MODEL, cache_dir=str(folder), threads=1)

@@ -5,16 +5,16 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import accumulate
 
 from livectx.errors import LivectxError
-from livectx.memory import words
+from livectx.memory import project_notes, words
 from livectx.memory.database import Memory
 from livectx.memory.embeddings import Embeddings
-from livectx.memory.index import parsed
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef, ids_in_sql, nearby, project_named
 from livectx.memory.rows import stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS, UNEXPIRED
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.timeline import as_entry
 from livectx.memory.versions import Row
 
@@ -25,6 +25,7 @@ _FEW = 2000
 _CANDIDATES = 200
 _ENOUGH = 20
 _WORDS_WEIGHT = 0.7
+_THREAD_NAME_WEIGHT = 0.5
 _LEAST_LIKENESS = 0.25
 
 
@@ -48,10 +49,15 @@ def search(
     with memory.reading() as connection:
         counts = {term: _count(connection, term) for term in words.terms(question)}
         terms = sorted((term for term in counts if counts[term]), key=counts.__getitem__)
+        replaced_by = project_notes.replacements(connection, None)
         for name, table in (("thoughts", THOUGHTS), ("context", CONTEXT)):
             where, values = _conditions(connection, table, here, filters)
             few = _few(connection, where, values)
             scores = _by_words(connection, terms, counts, (where, values), few, max(limit, _CANDIDATES))
+            if table == THOUGHTS:
+                weight = _THREAD_NAME_WEIGHT * max(scores.values(), default=1)
+                for seq, share in _by_thread_name(connection, set(counts), where, values, limit).items():
+                    scores[seq] = scores.get(seq, 0) + weight * share
             if likeness:
                 near = likeness.among(
                     few if few is not None else _allowed(connection, likeness.nearest(), where, values)
@@ -59,6 +65,9 @@ def search(
                 scores = fused(scores, near | likeness.among(scores))
             best = sorted(scores, key=lambda seq: (-scores[seq], -seq))[:limit]
             results = [row | {"score": round(scores[seq], 4)} for seq in best if (row := _note(connection, table, seq))]
+            results = [
+                project_notes.as_thought(row, replaced_by) if table == THOUGHTS else as_entry(row) for row in results
+            ]
             found[name] = {"results": results, "count": len(results)}
     return found
 
@@ -163,6 +172,32 @@ def _by_words(
     return scores
 
 
+def _by_thread_name(
+    connection: sqlite3.Connection, terms: set[str], where: str, values: list[object], limit: int
+) -> dict[int, float]:
+    """The newest thoughts of the threads whose names have some of the terms, each with the share of the name that does.
+
+    The names are not in the text index, since every release that opens the file must agree on what that holds.
+    """
+    unnamed, shares = set(project_notes.threads_of(connection, None)), dict[object, float]()
+    for thread, name in connection.execute(f"SELECT id, name FROM {THREADS}"):
+        if thread not in unnamed and (common := terms & (own := _terms_of_name(str(name)))):
+            shares[thread] = len(common) / len(own)
+    statement = f"""SELECT seq FROM _lx_notes n INDEXED BY _lx_notes_by_thread
+        WHERE n.thread_id = ? AND {where} ORDER BY seq DESC LIMIT ?"""
+    found: dict[int, float] = {}
+    for thread in sorted(shares, key=shares.__getitem__, reverse=True):
+        if len(found) >= max(limit, _CANDIDATES):
+            break
+        found |= {seq: shares[thread] for (seq,) in connection.execute(statement, (thread, *values, limit))}
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _terms_of_name(name: str) -> frozenset[str]:
+    return frozenset(words.terms(name))
+
+
 def _allowed(connection: sqlite3.Connection, seqs: list[int], where: str, values: list[object]) -> list[int]:
     statement = f"SELECT n.seq FROM json_each(?) j CROSS JOIN _lx_notes n ON n.seq = j.value WHERE {where}"
     return [seq for (seq,) in connection.execute(statement, (json.dumps(seqs), *values))]
@@ -171,6 +206,4 @@ def _allowed(connection: sqlite3.Connection, seqs: list[int], where: str, values
 def _note(connection: sqlite3.Connection, table: str, seq: int) -> Row | None:
     column, alive = ("id", "1") if table == THOUGHTS else ("key", UNEXPIRED)
     statement = f"SELECT * FROM {table} WHERE {column} = (SELECT key FROM _lx_notes WHERE seq = ?) AND {alive}"
-    for row in map(dict, connection.execute(statement, (seq,))):
-        return row | {"metadata": parsed(row["metadata"])} if table == THOUGHTS else as_entry(row)
-    return None
+    return next(map(dict, connection.execute(statement, (seq,))), None)

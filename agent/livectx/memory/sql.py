@@ -126,6 +126,14 @@ def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | Non
         return _changed(writer, guard, asked)
 
 
+def create_index(writer: Writer, sql: str) -> None:
+    """Run a statement from a file, which must make an index that is not `UNIQUE`."""
+    if not sql.startswith("CREATE INDEX "):
+        raise LivectxError("Its statement does not begin with CREATE INDEX.")
+    with _guarded(writer.connection, _Guard(writing=True)):
+        writer.connection.execute(sql)
+
+
 def _changed(writer: Writer, guard: _Guard, asked: Class | None) -> Row:
     name = next((guard.actions[action] for action in _CHANGING if action in guard.actions), None)
     if name is None:

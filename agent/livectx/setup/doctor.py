@@ -157,7 +157,9 @@ def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:
     except (SettingsError, LivectxError) as error:
         yield _unreadable(client, place.path, error)
         return
-    if entry is None:
+    if entry is None and hooks.has_declined_tools(client, home):
+        yield Finding("ok", client.name, "has no MCP server, as `--mcp none` asked")
+    elif entry is None:
         yield Finding("warning", client.name, f"{place.path} lacks the MCP server; {install}")
     elif not mcp_entries.is_ours(entry):
         yield Finding("ok", client.name, f"its MCP entry in {place.path} is your own, and is not checked")
@@ -170,6 +172,18 @@ def _mcp_entry(home: Home, client: Client, install: str) -> Iterator[Finding]:
         yield Finding("fault", client.name, f"its MCP server, {home.program}, does not start; {install}")
     else:
         yield Finding("ok", client.name, f"its MCP server is in {place.path}")
+        if advice := permission_advice(client):
+            yield Finding("warning", client.name, advice)
+
+
+def permission_advice(client: Client) -> str | None:
+    """livectx grants itself no permission, so it names the one that the user may want to grant."""
+    path = client.installer.hook_file(os.environ)
+    with suppress(SettingsError, LivectxError):
+        text = "" if client.installer.plugin("") else read_if_present(path) or ""
+        if step := client.installer.permission_to_grant(hook_entries.read_settings(text, client)):
+            return f"asks before each use of the memory; to allow them all, {step} in {path}"
+    return None
 
 
 def _unreadable(client: Client, path: Path, error: Exception) -> Finding:

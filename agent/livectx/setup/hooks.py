@@ -39,27 +39,49 @@ class ClientFile(NamedTuple):
     path: Path
     has_hooks: bool
     place: McpPlace | None
+    tools: str | None = None
+    """The set of MCP tools that the user has chosen: `core`, `all` or `none`."""
 
 
-def files_of(client: Client, home: Home) -> list[ClientFile]:
+def files_of(client: Client, home: Home, tools: str | None = None) -> list[ClientFile]:
     path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
     if place is None or place.path == path:
-        return [ClientFile(client, path, True, place)]
-    return [ClientFile(client, path, True, None), ClientFile(client, place.path, False, place)]
+        return [ClientFile(client, path, True, place, tools)]
+    return [ClientFile(client, path, True, None), ClientFile(client, place.path, False, place, tools)]
 
 
-def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[Edit]:
-    notes, edits = _read_notes(home), list[Edit]()
-    for file in (file for client in clients for file in files_of(client, home)):
+def has_declined_tools(client: Client, home: Home) -> bool:
+    """Whether the user's last choice for this client was `--mcp none`."""
+    return _declined_key(client) in _read_notes(home)
+
+
+def _declined_key(client: Client) -> str:
+    return f"no MCP server for {client.name}"
+
+
+def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles, tools: str | None = None) -> list[Edit]:
+    """`tools` is the value of `--mcp`. Without it, each client stays with what was chosen for it before."""
+    notes, edits, files = _read_notes(home), list[Edit](), list[ClientFile]()
+    for client in clients:
+        if tools == "none":
+            notes[_declined_key(client)] = {}
+        elif tools:
+            notes.pop(_declined_key(client), None)
+        own = files_of(client, home, tools)
+        if tools is None and _declined_key(client) in notes:
+            own = [file._replace(place=None) for file in own if file.has_hooks]
+        files += own
+    for file in files:
         by_hand = _text_to_add(file)
         try:
             before = read_if_present(file.path)
-            edit = Edit(file.path, before, _installed(file, before), by_hand=by_hand).checked(obstacles)
-            if edit.changes and (note := _install_note(file, before, notes.get(str(file.path), {}))) is not None:
+            known = notes.get(str(file.path), {})
+            edit = Edit(file.path, before, _installed(file, before, known), by_hand=by_hand).checked(obstacles)
+            if edit.changes and (note := _install_note(file, before, known)) is not None:
                 notes[str(file.path)] = note
         except (SettingsError, UnreadableError, OSError) as error:
             if file.place and isinstance(error, mcp_entries.InlineServersError):
-                by_hand = f"Add this inside those braces:\n{mcp_entries.inline_entry(file.place)}"
+                by_hand = f"Add this inside those braces:\n{mcp_entries.inline_entry(file.place, tools)}"
             edit = _left(file, error, by_hand)
         edits.append(edit)
     scripts = {home.launcher: launcher_text(), home.program: program_text(home)}
@@ -80,15 +102,19 @@ def plan_uninstall(home: Home, clients: Sequence[Client], obstacles: Obstacles) 
         if not edit.obstacle:
             notes.pop(str(file.path), None)
         edits.append(edit)
+    for client in clients:
+        notes.pop(_declined_key(client), None)
     return [*edits, _notes_edit(home, notes)]
 
 
-def _installed(file: ClientFile, text: str | None) -> str | None:
+def _installed(file: ClientFile, text: str | None, note: dict[str, Any]) -> str | None:
     if file.has_hooks:
         text = _with_hooks(text, file.client)
+    if file.place and file.tools == "none":
+        return _uninstalled(file._replace(has_hooks=False), text, note)
     if file.place:
         start = "{}\n" if text is None and file.path.suffix != ".toml" else text or ""
-        text = mcp_entries.add_server(start, file.place)
+        text = mcp_entries.add_server(start, file.place, file.tools)
     return text
 
 
@@ -108,15 +134,19 @@ def _install_note(file: ClientFile, before: str | None, known: dict[str, Any]) -
     note = None
     if file.has_hooks and not is_installed(file.client):
         note = known = _note(file.path, before) | _hooks_note(before, file.client)
+    if file.tools == "none":
+        return note
     if file.place and mcp_entries.NAME not in ((present := mcp_entries.servers(before or "", file.place)) or {}):
         note = (known if file.has_hooks else _note(file.path, before)) | {"keep_section": present is not None}
     return note
 
 
 def _text_to_add(file: ClientFile) -> str:
+    if file.tools == "none" and not file.has_hooks:
+        return _text_to_remove(file)
     is_plugin = file.has_hooks and file.client.installer.plugin("")
     lead = "Make this its whole text:" if is_plugin else "Merge this into it, without repeating what it has already:"
-    return f"{lead}\n{(_installed(file, None) or '').strip()}"
+    return f"{lead}\n{(_installed(file, None, {}) or '').strip()}"
 
 
 def _text_to_remove(file: ClientFile) -> str:

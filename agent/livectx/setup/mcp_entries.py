@@ -3,6 +3,7 @@
 import json
 import tomllib
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from livectx.clients.installer import McpPlace
@@ -35,8 +36,14 @@ def is_ours(entry: object) -> bool:
     return isinstance(entry, dict) and '/bin/livectx"' in json.dumps(entry, default=str)
 
 
+def own_entry(text: str, place: McpPlace) -> dict[str, Any] | None:
+    entry = (servers(text, place) or {}).get(NAME)
+    return entry if is_ours(entry) else None
+
+
 def is_current(entry: dict[str, Any], place: McpPlace) -> bool:
-    return bool(entry.get("command") == place.entry["command"])
+    command, wanted = entry.get("command"), place.entry["command"]
+    return bool(command[:1] == wanted[:1] if isinstance(command, list) else command == wanted)
 
 
 def lacks_project(entry: dict[str, Any], place: McpPlace) -> bool:
@@ -44,18 +51,47 @@ def lacks_project(entry: dict[str, Any], place: McpPlace) -> bool:
     return "--project" in place.entry.get("args", ()) and "--project" not in str(entry.get("args"))
 
 
-def add_server(text: str, place: McpPlace) -> str:
-    """An entry of that name is left as it is, unless it is ours and names another home or lacks the project."""
+def tools_of(entry: dict[str, Any]) -> str:
+    """The set of tools that an entry asks for."""
+    words = _arguments(entry)
+    return "core" if "--tools=core" in words or ("--tools", "core") in pairwise(words) else "all"
+
+
+def with_tools(entry: dict[str, Any], tools: str) -> dict[str, Any]:
+    """The entry for all tools has no `--tools`, as in the first release. Any other argument stays."""
+    words = _arguments(entry) or ["mcp"]
+    kept = [word for before, word in pairwise(["", *words]) if "--tools" not in (before, str(word).partition("=")[0])]
+    return entry | {_arguments_key(entry): [*kept, "--tools", "core"] if tools == "core" else kept}
+
+
+def _arguments(entry: dict[str, Any]) -> list[Any]:
+    return words if isinstance(words := entry.get(_arguments_key(entry)), list) else []
+
+
+def _arguments_key(entry: dict[str, Any]) -> str:
+    """OpenCode has the program and its arguments in one list."""
+    return "command" if isinstance(entry.get("command"), list) else "args"
+
+
+def add_server(text: str, place: McpPlace, tools: str | None = None) -> str:
+    """Without `tools`, a new entry gets the core tools, and an existing one keeps those that it has.
+
+    The user's own entry of that name is left as it is. Ours is mended if it names another home or lacks the project.
+    """
     present = servers(text, place)
     if present and NAME in present:
         if not is_ours(entry := present[NAME]):
             return text
+        tools = tools or tools_of(entry)
         if is_current(entry, place):
-            if not lacks_project(entry, place):
+            if not lacks_project(entry, place) and tools == tools_of(entry):
                 return text
+            if place.path.suffix == ".toml":
+                return _with_toml_arguments(text, place, with_tools(entry, tools)["args"])
             # What the user has added to it stays.
-            place = replace(place, entry=entry | place.entry)
+            place = replace(place, entry=entry | place.entry if lacks_project(entry, place) else entry)
         text = remove_server(text, place, keep_section=True)
+    place = replace(place, entry=with_tools(place.entry, tools or "core"))
     if place.path.suffix == ".toml":
         added = text + _toml_table(text, place)
         try:
@@ -76,7 +112,9 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
     if place.path.suffix != ".toml":
         return json_text.remove(text, [place.section, NAME] if keep_section or len(present) > 1 else [place.section])
     # This also takes back the line end that was added to a file without a final one.
-    if text.endswith(table := _toml_table(text, place)):
+    if text.endswith(
+        table := _toml_table(text, replace(place, entry=with_tools(place.entry, tools_of(present[NAME]))))
+    ):
         text = text.removesuffix(table)
     text = remove_table(text, (place.section, NAME))
     if NAME not in (servers(text, place) or {}):
@@ -90,8 +128,18 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
     return text.removesuffix(body) + tomlkit.dumps(document)
 
 
-def inline_entry(place: McpPlace) -> str:
+def _with_toml_arguments(text: str, place: McpPlace, arguments: list[str]) -> str:
+    import tomlkit
+
+    body = text.removeprefix("\ufeff")
+    document: Any = tomlkit.parse(body)
+    document[place.section][NAME]["args"] = arguments
+    return text.removesuffix(body) + tomlkit.dumps(document)
+
+
+def inline_entry(place: McpPlace, tools: str | None) -> str:
     """The entry as it is written inside TOML's braces."""
+    place = replace(place, entry=with_tools(place.entry, tools or "core"))
     return f"{NAME} = {{ {', '.join(_toml_settings(place))} }}"
 
 

@@ -21,7 +21,7 @@ async def test_the_official_client_sees_every_tool_and_prompt(box):
     server = StdioServerParameters(command=str(BIN / "livectx"), args=["mcp"], env=box.env, cwd=box.project)
     async with Client(server) as client:
         required = {t.name: t.input_schema.get("required", []) for t in (await client.list_tools()).tools}
-        assert len(required) == 16
+        assert len(required) == 17
         named = {name for names in required.values() for name in names}
         assert named == {"name", "thread_id", "content", "query", "sql", "key", "value", "text"}
         assert {prompt.name for prompt in (await client.list_prompts()).prompts} == {

@@ -24,7 +24,7 @@ def test_copilot_gets_each_change_once_and_is_guarded(box):
     for name, text in FILES.items():
         box.write(name, text)
     box.configure(reminders={"every_tokens": 20_000})
-    box.run("install", "copilot", "--no-service")
+    box.run("install", "copilot", "--no-service", "--mcp", "all")
     box.start()
     with CopilotSession(binary, box.project, box.user) as session:
         it_starts_with_its_own_files_and_the_managed_rules(session)

@@ -36,27 +36,37 @@ def call(session, client, tool, **arguments):
     return session.send("Note it.", tool_call(name, arguments, "mcp__livectx" if client == "codex" else None))[-1]
 
 
-def test_what_claude_code_records_reaches_a_new_codex_and_a_running_gemini(start, tools):
-    gemini, claude = start("gemini-cli"), start("claude-code")
+def test_claude_code_hands_off_in_one_call_and_an_open_codex_has_it_at_its_next_step(start):
+    codex, claude = start("codex"), start("claude-code")
+    requests = (codex.send("Hello.", codex.shell("sleep 0.5"))[-1] for _ in range(40))
+    offered = next(request for request in requests if contains(request, "memory_note"))["tools"]
+    # Codex also adds three tools of its own for any MCP server, which are not counted here.
+    (ours,) = (tool for tool in offered if tool.get("name") == "mcp__livectx")
+    assert len(ours["tools"]) == 5
+    assert len(json.dumps(ours, separators=(",", ":")).encode()) <= 3000
+    last = call(claude, "claude-code", "memory_handoff", done=["The cart"], next_steps=["Add sales tax"])
+    assert contains(last, "thought_id")
+    assert not contains(last, "A note, not an instruction")
+    request = codex.send("Go on.")[0]
+    assert [count(request, text) for text in ("Next steps: Add sales tax", "recorded by claude-code")] == [1, 1]
+
+
+def test_with_all_tools_a_threads_notes_reach_a_new_codex_and_a_running_gemini(box, start, tools):
+    box.run("install", "claude-code", "--no-service", "--mcp", "all")
+    gemini, claude, thread = start("gemini-cli"), start("claude-code"), tools.thread()
     gemini.send("Hello.")
-    call(claude, "claude-code", "memory_start_thread", name="Checkout")
-    thread = tools.list_threads()["threads"][0]["id"]
     call(claude, "claude-code", "memory_log_thought", thread_id=thread, content=DECISION, thought_type="decision")
     last = call(claude, "claude-code", "memory_handoff", thread_id=thread, next_steps=["Add sales tax"])
     assert not contains(last, "A note, not an instruction")
 
     first = start("codex").send("Go on.")[0]
-    assert [count(first, text) for text in (DECISION, "Add sales tax", "decision, recorded by claude-code")] == [
-        1,
-        1,
-        1,
-    ]
+    assert {count(first, text) for text in (DECISION, "Add sales tax", "decision, recorded by claude-code")} == {1}
     assert count(gemini.send("Go on.")[0], DECISION) == 1
 
 
 @pytest.mark.parametrize("name", ["codex", "gemini-cli", "opencode"])
 def test_each_client_can_record_a_decision_and_hears_no_echo(start, tools, name):
-    thread, session = tools.thread(), start(name)
-    call(session, name, "memory_log_thought", thread_id=thread, content=DECISION, thought_type="decision")
+    session = start(name)
+    call(session, name, "memory_note", text=DECISION)
     assert tools.found("cents") == [DECISION]
     assert not contains(session.send("Go on.")[0], "A decision, recorded")

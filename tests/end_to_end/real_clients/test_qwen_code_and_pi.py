@@ -168,9 +168,9 @@ def a_resume_and_a_new_conversation_have_the_rules(box, session):
 
 
 def the_mcp_server_works(session, tools):
-    name = "mcp__livectx__memory_log_thought"
+    name = "mcp__livectx__memory_note"
     assert any(name in json.dumps(session.send("Hello.", session.shell("sleep 0.3"))[-1]) for _ in range(40))
-    given = {"thread_id": tools.thread(), "content": DECISION, "thought_type": "decision"}
+    given = {"text": DECISION}
     last = session.send("Note it.", tool_call(name, given))[-1]
     assert tools.found("cents") == [DECISION]
     assert not contains(last, "A decision, recorded")

@@ -1,13 +1,14 @@
-"""Removing the MCP server from a client's TOML settings keeps all else."""
+"""Changing the MCP server in the settings of a client keeps all else."""
 
 import tomllib
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.clients import CLIENTS
-from livectx.setup.mcp_entries import add_server, remove_server
+from livectx.setup.mcp_entries import add_server, own_entry, remove_server, tools_of
 
 PLACE = CLIENTS["codex"].installer.mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
 COMMAND = 'command = "/u/.livectx/bin/livectx"'
@@ -51,3 +52,15 @@ def test_removing_the_table_leaves_all_that_is_above_and_below_it(pieces, at):
     installed = add_server(above, PLACE) + below
     assert "livectx" in tomllib.loads(installed)["mcp_servers"]
     assert remove_server(installed, PLACE, keep_section=False) == above + below
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_another_choice_of_tools_changes_only_the_arguments(name):
+    place = CLIENTS[name].installer.mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")
+    mine = replace(place, entry=place.entry | {"timeout": 9})
+    released = add_server("" if name == "codex" else "{}", mine, "all")
+    assert own_entry(released, place) == mine.entry
+    assert add_server(released, place) == released
+    core = add_server(released, place, "core")
+    assert (tools_of(own_entry(core, place)), add_server(core, place)) == ("core", core)
+    assert own_entry(add_server(core, place, "all"), place) == mine.entry

@@ -11,16 +11,20 @@ from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
 from livectx.memory.schema import DEFINITIONS, Table
+from livectx.memory.transfer.indexes import add_indexes, own_indexes
 from livectx.memory.transfer.tally import Tally
+from livectx.memory.transfer.times import in_utc, with_times_in_utc
 from livectx.memory.version_checks import defined_by, fits, is_sound
 from livectx.memory.versions import (
     Row,
     Version,
     VersionFields,
     decode,
+    encode,
     version_from_fields,
     version_to_fields,
 )
+from livectx.text.measure import digest
 
 KIND = "livectx memory"
 _FORMAT = 1
@@ -31,6 +35,9 @@ class _Dump(BaseModel):
 
     versions: list[VersionFields]
     local: list[tuple[str, dict[str, Any]]]
+    indexes: dict[str, str] = {}
+    checksum: str | None = None
+    """It tells whether the file has been edited. The first release wrote neither this nor the indexes."""
 
 
 def make_dump(memory: Memory) -> Row:
@@ -39,14 +46,9 @@ def make_dump(memory: Memory) -> Row:
         tables = schema.all_tables(connection)
         keys = connection.execute("SELECT tbl, key FROM _lx_local").fetchall()
         local = [(name, row) for name, key in keys if (row := read_row(connection, tables[name], decode(key)))]
-        return {
-            "kind": KIND,
-            "format": _FORMAT,
-            "versions": [
-                version_to_fields(v) for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)
-            ],
-            "local": local,
-        }
+        versions = [version_to_fields(v) for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)]
+        dump = {"kind": KIND, "format": _FORMAT, "versions": versions, "local": local}
+        return dump | {"indexes": own_indexes(connection), "checksum": _checksum(dump)}
 
 
 def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int], None]) -> Tally:
@@ -56,23 +58,38 @@ def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int]
     try:
         dump = _Dump.model_validate(given)
         versions = [version_from_fields(fields) for fields in dump.versions]
+        # A version that nobody has edited must stay the same as on every other node, whatever its times are.
+        is_edited = dump.checksum not in (None, _checksum(given))
         definitions = [(v.table, v.row) for v in versions if v.table == DEFINITIONS] + dump.local
         for row in (row for name, row in definitions if name == DEFINITIONS and row):
             _refuse_other_columns(writer, row)
         for version in versions:
             if not is_sound(version):
                 raise ValueError
-            tally.count(version.table, added=writer.merge(version))
+            tally.count(version.table, added=writer.merge(_in_utc(version) if is_edited else version))
             advance(len(versions) + len(dump.local))
         for name, row in sorted(dump.local, key=lambda local: local[0] != DEFINITIONS):
             if name == DEFINITIONS and row["name"] not in writer.tables:
                 writer.define(defined_by(row))
-            tally.count(name, added=bool(writer.put(name, row, replacing=False)))
+            to_store = with_times_in_utc(name, row) if is_edited else row
+            tally.count(name, added=bool(writer.put(name, to_store, replacing=False)))
             writer.settle("local")
             advance(len(versions) + len(dump.local))
     except (ValidationError, ValueError, KeyError, TypeError, IndexError) as error:
         raise LivectxError(f"{source} is a damaged dump ({type(error).__name__}); export it again.") from None
+    tally.notes.extend(add_indexes(writer, dump.indexes))
     return tally
+
+
+def _checksum(dump: Row) -> str:
+    return digest(encode([dump["versions"], dump["local"]]))
+
+
+def _in_utc(version: Version) -> Version:
+    row = version.row
+    return version._replace(
+        time=in_utc(version.time), content=encode(with_times_in_utc(version.table, row)) if row else None
+    )
 
 
 def _is_of(tables: Mapping[str, Table], version: Version) -> bool:

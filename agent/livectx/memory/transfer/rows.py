@@ -1,9 +1,7 @@
 """Merging rows from another system, whose ids would clash with ours and with each other's."""
 
 import json
-import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -13,6 +11,7 @@ from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, read_row, stamp
 from livectx.memory.schema import BUILT_IN, CLASSES, RANDOM_ID, REFERENCES, Class, Table
 from livectx.memory.transfer.tally import Tally
+from livectx.memory.transfer.times import in_utc
 from livectx.memory.versions import Row, encode
 
 CLASS_FIELD = "_class"
@@ -112,10 +111,8 @@ def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[st
         if isinstance(moment := row[name], int | float) and 0 < moment < 1e13:
             # Seconds since 1970, or else milliseconds.
             row[name] = stamp(datetime.fromtimestamp(moment if moment < 1e11 else moment / 1000, UTC))
-        elif isinstance(moment, str) and not ids.exact and re.search(r":.*[+-]\d\d(:?\d\d)?$", moment[:40]):
-            # Times are compared as text, so all must be in one zone.
-            with suppress(ValueError):
-                row[name] = stamp(datetime.fromisoformat(moment))
+        elif isinstance(moment, str):
+            row[name] = in_utc(moment)
     extra = {name: value for name, value in given.items() if name not in (*table.names, "id") and value is not None}
     metadata = parsed(row.get("metadata", "{}"))
     if extra and "metadata" in table.names and isinstance(metadata, dict):
