@@ -13,8 +13,7 @@ from livectx.memory.index import parsed
 from livectx.memory.notes import handoff_text
 from livectx.memory.projects import ProjectRef, all_ids, ensure, ids_in_sql, nearby, project_named
 from livectx.memory.rows import Writer, now, stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
-from livectx.memory.schema import UNEXPIRED as UNEXPIRED
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.versions import Row, encode
 from livectx.text.measure import clip
 

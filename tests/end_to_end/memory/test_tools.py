@@ -1,6 +1,7 @@
 """The MCP tools."""
 
 import importlib.util
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -139,14 +140,18 @@ def test_with_the_extra_a_note_is_found_that_shares_no_word(box):
         needs.lacking("it needs the `semantic` extra, and LIVECTX_TEST_DOWNLOADS=1 to fetch its model")
     box.configure(memory={})
     box.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "REQUESTS_"))}
+    box.run("memory", "add", "The compiler emits a warning.")
+    assert "Downloading Xenova/all-MiniLM-L6-v2" in box.run("recall", "compiler").stderr
     tools = Tools(box)
     thread = tools.thread()
     wanted = "Filler about invoices. " * 40 + "\n" * 400 + "My puppy chewed through the sofa."
-    for note in (wanted, "Quarterly taxes are due in April.", "The compiler emits a warning."):
+    for note in (wanted, "Quarterly taxes are due in April."):
         tools.log(thread, note)
     until(lambda: tools.stats()["embeddings"] == {"state": "ready", "pending": 0}, 120)
     assert tools.found("dog damaged furniture") == [wanted]
-    assert box.json("recall", "dog damaged furniture")["thoughts"]["results"][0]["content"] == wanted
+    again = box.run("recall", "dog damaged furniture", "--json")
+    assert json.loads(again.stdout)["thoughts"]["results"][0]["content"] == wanted
+    assert "Downloading" not in again.stderr
 
 
 def test_a_credential_anywhere_makes_a_row_local_for_good(box, tools):
