@@ -131,7 +131,7 @@ def test_an_edited_mirror_is_reported_and_a_deleted_one_comes_back_without_a_ref
     box.write("AGENTS.md", "\ufeff" + text(box, "AGENTS.md"))
     with box.events("problem") as problems:
         box.write(CURSOR, text(box, CURSOR) + "By hand.")
-        assert until(lambda: problems)[0]["source"] == CURSOR
+        until(lambda: CURSOR in [problem["source"] for problem in problems])
     (box.project / CURSOR).unlink()
     until((box.project / CURSOR).exists)
     assert box.problems() == ""

@@ -11,6 +11,7 @@ from support.broker import free_port
 from support.managers import hide_service_managers
 from support.sandbox import ScriptedSession
 from support.texts import FILLER
+from support.waiting import until
 
 pytestmark = pytest.mark.each_python
 
@@ -76,6 +77,6 @@ def test_the_rest_of_a_home_of_release_0_1_0_opens_whole(format_3, tools):
     assert "Store money as cents." in box.start().session().opening
     assert box.session(cwd=private).opening == ""
     assert tools.found("queue", project="*") == ["Use one queue."]
-    assert [problem.partition(":")[0] for problem in box.status()["problems"]] == ["qdrant"]
+    assert [problem.partition(":")[0] for problem in until(lambda: box.status()["problems"])] == ["qdrant"]
     box.run("uninstall")
     assert (box.user / ".claude/settings.json").read_text() == '{"model": "mine"}\n'
