@@ -81,16 +81,21 @@ def test_the_dashboard(box):
 
 
 def test_the_memory(box, tools):
-    session, thread = box.start().session(), tools.thread()
-    tools.log(thread, "Store money as integer cents.", "decision")
+    box.git("init", "-b", "tax")
+    session = box.start().session()
+    note = tools.note(text="Store money as integer cents.")["thought_id"]
+    tools.handoff(done=["The cart"], next_steps=["Add sales tax"])
     shown = examples("docs/memory.md", "text")[0].replace("claude-code", "tester").strip()
     assert re.sub(r"\d+", "0", session.prompt()) == re.sub(r"\d+", "0", shown)
+    daily, transfer = examples("docs/memory.md", "sh")
+    run_all(box, re.sub(r"\d{16}", str(note), daily))
+    assert tools.found("money") == ["Store money as decimals."]
     with closing(sqlite3.connect(box.project / "old.db")) as old:
         old.executescript(
             "CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Old words.')"
         )
     # The import tests have a PostgreSQL server for that line.
-    assert "0 faults" in run_all(box, re.sub(".*postgresql.*\n", "", examples("docs/memory.md", "sh")[0]))
+    assert "0 faults" in run_all(box, re.sub(".*postgresql.*\n", "", transfer))
     assert tools.found("old words") == ["Old words."]
 
 

@@ -58,7 +58,7 @@ def test_qwen_code(box, tools):
         session.model.report_usage(990_000)
         assert [count(one, "Ask first.") for one in session.send("Go.", session.shell(), session.shell())] == [1, 0, 1]
 
-        box.run("install", "qwen-code", "--no-service")
+        box.run("install", "qwen-code", "--no-service", "--mcp", "core")
         a_resume_and_a_new_conversation_have_the_rules(box, session)
         the_mcp_server_works(session, tools)
 
@@ -92,7 +92,7 @@ def test_pi(box, tools):
         assert [count(one, "Ask first.") for one in session.send("Go.", session.shell(), session.shell())] == [1, 1, 1]
         assert len(session.model.side_requests) > summaries
 
-        box.run("install", "pi", "--no-service")
+        box.run("install", "pi", "--no-service", "--mcp", "core")
         a_resume_and_a_new_conversation_have_the_rules(box, session)
         the_mcp_server_works(session, tools)
 
