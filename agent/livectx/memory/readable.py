@@ -1,6 +1,5 @@
 """Values of the memory as a person reads and compares them. Pure."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -38,7 +37,8 @@ def difference(text: str, others: Sequence[str]) -> Difference:
 
 
 def _shared_start(one: str, other: str) -> int:
-    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - Characters are meant, not folders.
+    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return next(differing, min(len(one), len(other)))
 
 
 def _has_parts(value: object) -> bool:
