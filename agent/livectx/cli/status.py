@@ -1,8 +1,10 @@
 """The command `status`."""
 
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 import click
 
@@ -30,14 +32,11 @@ def status(every: bool, as_json: bool) -> None:
     Example: livectx status --json
     """
     try:
-        report = connection.get(Home.from_environment(), "/v1/status")
+        report = _report(Home.from_environment())
     except NotRunningError:
         if as_json:
             print_json({"running": False})
         raise
-    for project in report["projects"]:
-        project["unenforced_guards"] = _unenforced_guards(project, report)
-    report["mcp_tools"] = _mcp_tools()
     if as_json:
         print_json(report)
         return
@@ -56,26 +55,20 @@ def status(every: bool, as_json: bool) -> None:
     print_problems(problems)
 
 
-def _unenforced_guards(project: Json, report: Json) -> list[Json]:
-    """This is not the daemon's to say, since the user's shell decides which settings `install` would change."""
-    # A daemon from before guards, which is about to replace itself, does not count them.
-    if not project.get("guards"):
-        return []
-    from livectx.setup.enforcement import unenforced_guards
+def _report(home: Home) -> Json:
+    """The daemon reads the clients' settings, since loading their modules here would triple this command's time."""
+    folders = {
+        name: value if value.startswith("~") else os.path.abspath(value)
+        for name, value in os.environ.items()
+        if value and name.endswith(("HOME", "_DIR"))
+    }
+    report: Json = connection.get(home, "/v1/status", environment=urlencode(folders, errors="surrogateescape"))
+    if "mcp_tools" in report:
+        return report
+    # An older daemon, which is about to replace itself, leaves them out.
+    from livectx.setup.status_parts import with_client_settings
 
-    return [one._asdict() for one in unenforced_guards(project, report)]
-
-
-def _mcp_tools() -> list[Json]:
-    """Each set of tools that some client has, with those clients and its size."""
-    from livectx.setup.tool_sets import COSTS, installed_sets
-
-    installed = installed_sets(Home.from_environment())
-    return [
-        {"tools": name, "clients": clients, "tokens": cost.tokens} | cost._asdict()
-        for name, cost in COSTS.items()
-        if (clients := [client for client in installed if installed[client] == name])
-    ]
+    return with_client_settings(report, home, os.environ)
 
 
 def _tool_costs(report: Json) -> Iterator[str]:

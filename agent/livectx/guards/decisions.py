@@ -91,7 +91,10 @@ def after_prompt(record: Record, work: Work, prompt: str) -> tuple[Record, Work]
     """Some clients report the request to go on as a prompt. That begins no turn, and is no answer of the user's."""
     if work.was_asked_to_go_on and not work.was_prompted_since and wording.STOP_OPENING in prompt:
         return record, work
-    work = replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
+    if work.edited_in_turn or work.was_prompted_since != work.was_asked_to_go_on:
+        work = replace(work, edited_in_turn=(), was_prompted_since=work.was_asked_to_go_on)
+    if not record.refusals_in_a_row:
+        return record, work
     # Once the model has been told to ask the user, this prompt is the answer.
     unanswered = {guard: count for guard, count in record.refusals_in_a_row.items() if count <= _REFUSALS_BEFORE_ASKING}
     return replace(record, refusals_in_a_row=unanswered), work

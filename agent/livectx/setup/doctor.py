@@ -73,7 +73,9 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
     for project in status["projects"]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
         yield from _project_problems(project["path"], own)
-        yield from (Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status))
+        yield from (
+            Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status, os.environ)
+        )
         yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
         if waiting := len(project.get("review", ())):
             changes = "1 change waits" if waiting == 1 else f"{waiting:,} changes wait"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from livectx import hook
 from livectx.clients.client import Client
 from livectx.clients.installer import McpPlace
+from livectx.clients.values import Environment
 from livectx.home import Home, read_versioned
 from livectx.setup import hook_entries, mcp_entries
 from livectx.setup.edits import Edit, Obstacles, UnreadableError, read_if_present
@@ -166,9 +167,9 @@ def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by
     return Edit(file.path, None, None, by_hand=by_hand, obstacle=obstacle)
 
 
-def is_installed(client: Client) -> bool:
+def is_installed(client: Client, environment: Environment = os.environ) -> bool:
     """Whether any of its entries is there. Raises SettingsError."""
-    text = read_if_present(client.installer.hook_file(os.environ)) or ""
+    text = read_if_present(client.installer.hook_file(environment)) or ""
     return text.startswith(_OUR_PLUGIN) if client.installer.plugin("") else bool(hook_entries.positions(text, client))
 
 
@@ -181,8 +182,8 @@ def is_complete(client: Client) -> bool:
     return has_preamble and client.installer.hook_entries("").keys() <= hook_entries.positions(text, client).keys()
 
 
-def has_guard_entries(client: Client) -> bool:
-    text = read_if_present(client.installer.hook_file(os.environ)) or ""
+def has_guard_entries(client: Client, environment: Environment = os.environ) -> bool:
+    text = read_if_present(client.installer.hook_file(environment)) or ""
     if client.installer.plugin(""):
         return client.installer.plugin_handlers.guarding in text
     return client.installer.guard_entries("").keys() <= hook_entries.positions(text, client).keys()

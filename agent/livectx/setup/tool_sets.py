@@ -1,10 +1,10 @@
 """The sets of MCP tools that a client can be given, and what each costs."""
 
-import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS
+from livectx.clients.values import Environment
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.setup import mcp_entries
@@ -28,11 +28,11 @@ class Cost(NamedTuple):
 COSTS = {"core": Cost(5, 2350), "all": Cost(17, 6560)}
 
 
-def installed_sets(home: Home) -> dict[str, str]:
+def installed_sets(home: Home, environment: Environment) -> dict[str, str]:
     """The set of each client that has livectx's own entry. `doctor` is the one to report a file that is broken."""
     found = {}
     for client in CLIENTS.values():
-        place = client.installer.mcp_place(os.environ, str(home.program))
+        place = client.installer.mcp_place(environment, str(home.program))
         with suppress(SettingsError, LivectxError, OSError):
             if entry := mcp_entries.own_entry(read_if_present(place.path) or "", place):
                 found[client.name] = mcp_entries.tools_of(entry)

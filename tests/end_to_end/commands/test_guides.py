@@ -95,7 +95,7 @@ def test_the_memory(box, tools):
             "CREATE TABLE notes (id INTEGER PRIMARY KEY, body); INSERT INTO notes VALUES (1, 'Old words.')"
         )
     # The import tests have a PostgreSQL server for that line.
-    assert "0 faults" in run_all(box, re.sub(".*postgresql.*\n", "", transfer))
+    assert "1 row added" in run_all(box, re.sub(".*postgresql.*\n", "", transfer))
     assert tools.found("old words") == ["Old words."]
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from typing import Any
+from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -10,11 +12,12 @@ from starlette.routing import Route
 
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports.status import status as status_of
+from livectx.home import Home
 
 
 def routes(daemon: Daemon) -> list[Route]:
     async def answer_status(request: Request) -> Response:
-        return await status(daemon)
+        return await status(daemon, request.query_params.get("environment"))
 
     async def answer_events(request: Request) -> Response:
         return events(daemon)
@@ -22,8 +25,13 @@ def routes(daemon: Daemon) -> list[Route]:
     return [Route("/v1/status", answer_status), Route("/v1/events", answer_events)]
 
 
-async def status(daemon: Daemon) -> Response:
-    return await as_json(await status_of(daemon))
+async def status(daemon: Daemon, environment: str | None = None) -> Response:
+    """With the variables of a user's shell, in the form of a query, it also has what the clients' settings say."""
+    report = await status_of(daemon)
+    if environment is not None:
+        variables = dict(parse_qsl(environment.replace("%00", ""), errors="surrogateescape"))
+        report = await asyncio.to_thread(_with_client_settings, report, daemon.home, variables)
+    return await as_json(report)
 
 
 def events(daemon: Daemon) -> StreamingResponse:
@@ -33,6 +41,12 @@ def events(daemon: Daemon) -> StreamingResponse:
 async def as_json(report: object) -> Response:
     """For a report that may be large, which FastAPI would walk on the loop that answers hooks."""
     return Response(await asyncio.to_thread(json.dumps, report), media_type="application/json")
+
+
+def _with_client_settings(report: dict[str, Any], home: Home, variables: dict[str, str]) -> dict[str, Any]:
+    from livectx.setup.status_parts import with_client_settings
+
+    return with_client_settings(report, home, variables)
 
 
 async def _follow(daemon: Daemon) -> AsyncIterator[str]:

@@ -25,7 +25,9 @@ class GuardStates:
         return self._get(key, lambda: self._store.load_record(key))
 
     def keep_record(self, key: SessionKey, record: Record) -> None:
-        if record != self.record(key):
+        if record is (before := self.record(key)):
+            return
+        if record != before:
             self._store.save_record(key, record)
         self._put(key, record)
 
@@ -33,7 +35,9 @@ class GuardStates:
         return self._get((key, root), lambda: self._store.load_work(key, root))
 
     def keep_work(self, key: SessionKey, root: str, work: Work) -> None:
-        if work != self.work(key, root):
+        if work is (before := self.work(key, root)):
+            return
+        if work != before:
             self._store.save_work(key, root, work)
         self._put((key, root), work)
 

@@ -13,7 +13,7 @@ from livectx.daemon.observers.reminders import SEPARATOR, Reminders
 from livectx.daemon.observers.resources import Resources
 from livectx.delivery.observers import Refusal, Scene
 from livectx.delivery.surroundings import DiskSurroundings
-from livectx.guards import decisions, wording, work
+from livectx.guards import decisions, distance, wording, work
 from livectx.guards.calls import Call
 from livectx.guards.decisions import Decision, Outcome
 from livectx.guards.guard import Guard
@@ -46,10 +46,14 @@ class Guards(Service):
     def observe(self, event: HookEvent, scene: Scene) -> Refusal | None:
         session, conversation = scene.session, CLIENTS[scene.session.key.client].conversation
         top = SessionKey(session.key.client, event.top_session or session.key.id)
-        guards, around = guard_set(scene.rule_set, session.launch), DiskSurroundings(session.project, scene.finder)
         record = self._states.record(scene.forked_from or session.key)
         done = self._states.work(scene.forked_from or top, session.project)
         record, done = _at_event(record, done, event, session)
+        if not (event.calls or event.can_be_refused):
+            self._states.keep_record(session.key, record)
+            self._states.keep_work(top, session.project, done)
+            return None
+        guards, around = guard_set(scene.rule_set, session.launch), DiskSurroundings(session.project, scene.finder)
         decision = Decision(record)
         for call in (Call(action, around) for action in conversation.actions(event, scene.finder)):
             if call.action.result is not Result.NOT_RUN_YET:
@@ -71,7 +75,10 @@ class Guards(Service):
 
     def remind(self, event: HookEvent, scene: Scene, answer: Answer | None, room: int) -> Response:
         session = scene.session
-        found = Reminders(session, guard_set(scene.rule_set, session.launch), self._states.record(session.key), room)
+        guards, record = guard_set(scene.rule_set, session.launch), self._states.record(session.key)
+        if not (record.waiting or distance.has_any(guards, record)):
+            return Response()
+        found = Reminders(session, guards, record, room)
         found.add_waiting()
         found.add_by_distance(event, answer, self._config.reminders)
         self._states.keep_record(session.key, found.record)
