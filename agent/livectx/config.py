@@ -20,12 +20,10 @@ from pydantic import (
     model_validator,
 )
 
-from livectx import system
 from livectx.errors import ConfigError
 from livectx.home import Home
 from livectx.lookups import look_up
-from livectx.rules.globs import glob_fault, matches_folder
-from livectx.text.paths import is_within
+from livectx.rules.globs import glob_fault
 from livectx.workers import STUCK_SECONDS, StuckError
 
 if TYPE_CHECKING:
@@ -341,20 +339,6 @@ class Config(_Section):
     chat: ChatConfig = ChatConfig()
     dashboard: DashboardConfig = DashboardConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
-
-
-def is_excluded(folder: str, exclude: tuple[str, ...], off: frozenset[str]) -> bool:
-    """Whether livectx keeps out of a folder, by a glob in `exclude` or because it was turned `off`."""
-    if folder_off_around(folder, off) or matches_folder(folder, exclude):
-        return True
-    spelling, patterns = system.comparable(folder, folder), tuple(system.comparable(one, folder) for one in exclude)
-    return (spelling, patterns) != (folder, exclude) and matches_folder(spelling, patterns)
-
-
-def folder_off_around(folder: str, off: frozenset[str]) -> str | None:
-    """Return a folder that was turned `off`, and is this one or holds it."""
-    spelling = system.comparable(folder, folder)
-    return next((other for other in off if is_within(spelling, system.comparable(other, folder))), None)
 
 
 class _Loader(yaml.SafeLoader):

@@ -29,6 +29,10 @@ def was_started_by_launchd() -> bool:
     return uses_launchd() and os.getppid() == 1
 
 
+def claude_code_managed_folder() -> str:
+    return "/Library/Application Support/ClaudeCode" if NAME == "macos" else "/etc/claude-code"
+
+
 def watch_method() -> Literal["inotify", "watchfiles", "recursive", "polling"]:
     """Return how changes in folders are noticed. docs/architecture.md gives the reasons."""
     is_polling_forced = bool(os.environ.get("WATCHFILES_FORCE_POLLING"))

@@ -11,8 +11,9 @@ from click.testing import CliRunner
 
 from livectx import system
 from livectx.cli import livectx
-from livectx.config import is_excluded, load_config
+from livectx.config import load_config
 from livectx.errors import NewerFormatError
+from livectx.exclusion import is_excluded
 from livectx.home import Home
 from livectx.memory.database import Memory
 

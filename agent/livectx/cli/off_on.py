@@ -31,7 +31,8 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
-    from livectx.config import folder_off_around, is_excluded, load_config
+    from livectx.config import load_config
+    from livectx.exclusion import folder_off_around, is_excluded
     from livectx.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)

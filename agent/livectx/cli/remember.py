@@ -57,7 +57,8 @@ def _project_of(path: Path, root: str) -> str | None:
 
 
 def _is_excluded(home: Home, folder: str) -> bool:
-    from livectx.config import is_excluded, load_config
+    from livectx.config import load_config
+    from livectx.exclusion import is_excluded
 
     return is_excluded(os.path.realpath(folder), load_config(home).exclude, home.folders_off())
 

@@ -30,8 +30,9 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
 
     Example: livectx tell "Do not push; the release is being cut." --for 4h
     """
-    from livectx.config import is_excluded, load_config
+    from livectx.config import load_config
     from livectx.corrections.passing import Audience, PassingInstructions, parse_duration
+    from livectx.exclusion import is_excluded
     from livectx.sources.git import project_root
 
     if clear and text is not None:

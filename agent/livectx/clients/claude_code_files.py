@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import yaml
 
+from livectx import system
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.rules.globs import matches_path
@@ -18,7 +18,7 @@ from livectx.text.imports import find_text_imports
 from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_below, folders_down_to, is_within
 
-MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+MANAGED_FOLDER = system.claude_code_managed_folder()
 """Where an organisation keeps the instructions and settings that its users cannot change."""
 
 _AGENTS_PLUGINS = ("agents-md@builtin", "cc-plugin-agents-md@builtin")

@@ -9,8 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from livectx.config import Config, ProjectConfig, is_excluded
+from livectx.config import Config, ProjectConfig
 from livectx.errors import ExcludedError, LivectxError
+from livectx.exclusion import is_excluded
 from livectx.home import Home
 from livectx.problems import Problem
 from livectx.project.settings import ProjectSettings, resolve_entry, worktree_entries

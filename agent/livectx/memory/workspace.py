@@ -4,8 +4,9 @@ from contextlib import suppress
 from functools import cached_property
 
 from livectx import connection
-from livectx.config import is_excluded, load_config
+from livectx.config import load_config
 from livectx.errors import LivectxError, NotRunningError
+from livectx.exclusion import is_excluded
 from livectx.home import Home
 from livectx.memory import embeddings
 from livectx.memory.branches import branch_at

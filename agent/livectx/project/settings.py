@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from livectx.clients import MARKERS
-from livectx.config import Config, ProjectConfig, is_excluded
+from livectx.config import Config, ProjectConfig
+from livectx.exclusion import is_excluded
 from livectx.sources import git
 from livectx.sources.scan import Bounds
 

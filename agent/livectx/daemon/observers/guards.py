@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from livectx.clients import CLIENTS
 from livectx.clients.actions import Result
@@ -26,6 +27,7 @@ from livectx.rules.answer import Answer
 from livectx.services import Service
 from livectx.sessions.state import Session, SessionKey
 from livectx.store.guards import Counts, GuardStore
+from livectx.tasks import call_soon
 
 
 class Guards(Service):
@@ -111,7 +113,7 @@ class Guards(Service):
     def _tell(self, session: Session, guards: Iterable[Guard], outcome: Outcome) -> None:
         for guard in guards:
             if self._loop:
-                self._loop.call_soon_threadsafe(self._announce, session, guard, outcome)
+                call_soon(self._loop, partial(self._announce, session, guard, outcome))
 
 
 def _at_event(record: Record, done: Work, event: HookEvent, session: Session) -> tuple[Record, Work]:
