@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -112,6 +112,8 @@ class Answerer:
     observers: Sequence[Observer] = ()
     on_failure: Callable[[Problem], None] = lambda problem: None
     clock: Callable[[], float] = time.time
+    alerts: Callable[[], Collection[str]] = tuple
+    """Gives what is wrong for every session, such as a refused configuration. Each one's user is told once."""
     is_last_answer: bool = False
     """Whether no later hook will be answered, so that what does not fit must be named."""
 
@@ -212,7 +214,8 @@ class Answerer:
         receipts, text, notices = [refusal.receipt if refusal else reminder.receipt], reminder.text, list[str]()
         if answer:
             answer = replace(answer, text="\n\n".join(filter(None, (text, answer.text)))) if text else answer
-            session, notices = due_notices(session, scene.rule_set, answer.changed if conversation.persists else ())
+            changed = answer.changed if conversation.persists else ()
+            session, notices = due_notices(session, scene.rule_set, changed, self.alerts())
             session, text = self._offer(session, event, scene.rule_set, answer), answer.text
             if session.offer:
                 receipts += [answer.receipt, *commit_notes(answer.changed, scene.rule_set.commits)]

@@ -10,30 +10,38 @@ from livectx.system import PROTECTED
 from livectx.text.measure import digest
 
 
-def due_notices(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, list[str]]:
+def due_notices(
+    session: Session, rule_set: RuleSet, changed: Collection[str], alerts: Collection[str] = ()
+) -> tuple[Session, list[str]]:
     """The notices that the session's user has not had, and the session once they are given.
 
-    `changed` is the keys that this answer has news of.
+    `changed` is the keys that this answer has news of. `alerts` is what is wrong for every session.
     """
     notices = []
     if rule_set.held_back and session.told.hold != rule_set.disk.version:
         session = replace(session, told=session.told._replace(hold=rule_set.disk.version))
         notices.append(hold_notice(rule_set.state, rule_set.version, rule_set.held_back))
-    if rule_set.problems or session.told.unreadable:
-        native = rule_set.disk.native.get(session.launch, ())
-        loaded = {rule.origin for rule in native if rule.state != "current" and rule.origin in session.context.ledger}
-        faults = {problem.source: problem for problem in rule_set.problems if problem.source in loaded}
-        protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
-        faults |= protected
-        untold = [problem for source, problem in faults.items() if source not in session.told.unreadable]
-        for notice_of, is_protected in ((protected_notice, True), (unreadable_notice, False)):
-            if problems := [problem for problem in untold if (problem.source in protected) == is_protected]:
-                notices.append(notice_of(problems))
-        if faults.keys() != session.told.unreadable:
-            session = replace(session, told=session.told._replace(unreadable=frozenset(faults)))
+    if rule_set.problems or alerts or session.told.faults:
+        session, of_faults = _fault_notices(session, rule_set, () if session.key.agent else alerts)
+        notices += of_faults
     if rule_set.held_changes or session.told.waiting:
         session, notice = _review_notice(session, rule_set, changed)
         notices += [notice] if notice else []
+    return session, notices
+
+
+def _fault_notices(session: Session, rule_set: RuleSet, alerts: Collection[str]) -> tuple[Session, list[str]]:
+    """A fault that has ended is forgotten, so the user is told again if it comes back."""
+    native, told = rule_set.disk.native.get(session.launch, ()), session.told.faults
+    loaded = {rule.origin for rule in native if rule.state != "current" and rule.origin in session.context.ledger}
+    protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
+    unreadable = {one.source: one for one in rule_set.problems if one.source in loaded and one.source not in protected}
+    notices = [alert for alert in alerts if digest(alert) not in told]
+    for notice_of, faults in ((protected_notice, protected), (unreadable_notice, unreadable)):
+        if untold := [problem for source, problem in faults.items() if source not in told]:
+            notices.append(notice_of(untold))
+    if (standing := frozenset((*protected, *unreadable, *map(digest, alerts)))) != told:
+        session = replace(session, told=session.told._replace(faults=standing))
     return session, notices
 
 

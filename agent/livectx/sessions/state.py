@@ -70,7 +70,8 @@ class Told(NamedTuple):
 
     hold: str = ""
     """The version on disk when the user was last told that edits are held back."""
-    unreadable: frozenset[str] = frozenset()
+    faults: frozenset[str] = frozenset()
+    """The rules that cannot be read, and a hash of each alert."""
     waiting: frozenset[str] = frozenset()
     """For each change that waits for review, a hash of its origin and its reason."""
 

@@ -100,7 +100,7 @@ def forked(session: Session, parent: Session) -> Session:
     return replace(
         _with_conversation_of(session, parent),
         context=parent.context,
-        told=parent.told._replace(unreadable=frozenset()),
+        told=parent.told._replace(faults=frozenset()),
     )
 
 
