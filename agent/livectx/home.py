@@ -132,9 +132,9 @@ class Home:
         return self.data / "dashboard-token"
 
     @property
-    def outage(self) -> Path:
-        """Exists once the hook has told the user that the daemon is down."""
-        return self.data / "outage"
+    def told(self) -> Path:
+        """Where the hook notes the sessions whose user has been told that the daemon is down or late."""
+        return self.data / "told"
 
     @property
     def printed(self) -> Path:

@@ -23,6 +23,9 @@ FORWARDED_VARIABLES = (
 
 _CONFIRM_SECONDS = 0.3
 _LONGEST_SOCKET_PATH = 100
+_TOLD = b"/data/told"
+# What the short-lived process gives in place of an offer for an excluded folder, whose user misses nothing.
+_EXCLUDED = b"excluded"
 # The events at which a client shows a message to the user.
 _VISIBLE_EVENTS = (
     b'"UserPromptSubmit" "SessionStart" "PreToolUse" "PostToolBatch" "PostToolUse" '
@@ -107,7 +110,10 @@ def _run(client: bytes, deadline: float) -> None:
         return _tell_once(home, payload, _FAILURES[head[9:12]])
     if reply and head[9:12] == b"200":
         _deliver(home, _header(head, b"livectx-offer"), reply)
-    posix.unlink(home + b"/data/outage")
+    if posix.access(home + _TOLD, posix.F_OK):
+        for name in (_told_name(payload, _DOWN), _told_name(payload, _SILENT)):
+            if posix.access(path := home + _TOLD + b"/" + name, posix.F_OK):
+                posix.unlink(path)
     return None
 
 
@@ -116,21 +122,32 @@ def _options(name: str) -> list[bytes]:
 
 
 def _tell_once(home: bytes, payload: bytes, message: bytes) -> None:
-    """The user is not told again until the daemon has answered a hook."""
+    """A session's user is not told again until the daemon has answered one of its hooks."""
     _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
     # Cursor and Copilot CLI show no message, even from those of Claude Code's hooks that they run.
     is_copilot = b'"timestamp"' in payload and (b"COPILOT_CLI" in posix.environ or sys.argv[1] == "copilot")
     is_hidden = is_copilot or b'"cursor_version"' in payload
     visible = not is_hidden and any(word in payload for word in _VISIBLE_EVENTS.split())
-    if visible and _mark(home, b"/data", b"outage"):
+    if visible and _mark(home, _TOLD, _told_name(payload, message)):
         _tell_user(message)
+
+
+def _told_name(payload: bytes, message: bytes) -> bytes:
+    """That the daemon has stopped is news also to a user who was told that it is slow."""
+    return _session(payload) + (b".down" if message == _DOWN else b".late")
+
+
+def _session(payload: bytes) -> bytes:
+    """Its id, in a form that can name a file."""
+    after = payload.partition(b'"sessionId"' if sys.argv[1] == "copilot" else b'"session_id"')[2]
+    return b"".join(after.split(b'"', 2)[1:2])[:100].hex().encode()
 
 
 def _is_copilot_start(home: bytes, payload: bytes) -> bool:
     """Its rules go with the first prompt of a session or subagent, and the first after a resume or a compaction."""
     if b'"toolName"' in payload:
         return False
-    name = b"".join(payload.partition(b'"sessionId"')[2].split(b'"', 2)[1:2])[:100].hex().encode()
+    name = _session(payload)
     try:
         if b'"source"' in payload or b'"trigger"' in payload:
             posix.unlink(home + b"/data/prompted/" + name)
@@ -147,7 +164,7 @@ def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
         words = known.get(client, b"").split() + [b'"%b"' % event for event in _options(option)]
         return any(word in payload for word in words)
 
-    session = b"".join(payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2])[:100].hex().encode()
+    session = _session(payload)
     try:
         if has_event(_START_EVENTS, "start"):
             if session and _options("first"):
@@ -161,7 +178,8 @@ def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
 def _answer_alone(home: bytes, client: bytes, payload: bytes, began: float) -> bool:
     """Have a process of its own read the rules, print its reply, and return whether that went well."""
     deadline, began_at = began + STANDALONE_SECONDS, time.time() - (time.monotonic() - began)
-    notice = b"" if posix.access(home + b"/data/outage", posix.F_OK) else _READ_ONCE
+    told = _told_name(payload, _DOWN)
+    notice = b"" if posix.access(home + _TOLD + b"/" + told, posix.F_OK) else _READ_ONCE
     arguments: list[bytes | str] = [
         sys.executable,
         "-P",
@@ -194,10 +212,10 @@ def _answer_alone(home: bytes, client: bytes, payload: bytes, began: float) -> b
     _signal.setitimer(_signal.ITIMER_REAL, _CONFIRM_SECONDS)
     offer, _, reply = output.partition(b"\n")
     _write(1, reply)
-    if offer:
+    if offer not in (b"", _EXCLUDED):
         _mark(home, b"/data/printed", offer)
-    if b'"systemMessage"' in reply:
-        _mark(home, b"/data", b"outage")
+    if b'"systemMessage"' in reply or offer == _EXCLUDED:
+        _mark(home, _TOLD, told)
     return True
 
 

@@ -71,6 +71,20 @@ def test_the_user_is_told_once_for_each_outage_and_no_daemon_is_started(box):
         box.start().kill()
 
 
+def test_each_session_is_told_of_an_outage_except_in_an_excluded_folder(box):
+    secret = box.write(box.root / "secret/notes.md", "").parent
+    box.configure(exclude=[str(secret)])
+    excluded = ScriptedSession(box, cwd=secret)
+    for sample in ("SessionStart", "UserPromptSubmit"):
+        assert excluded.send(sample) == ""
+        assert excluded.receipt is None
+    for sample in ("SessionStart", "UserPromptSubmit", "PostToolBatch"):
+        (session := ScriptedSession(box)).send(sample)
+        assert "livectx start" in session.receipt, sample
+        session.prompt()
+        assert session.receipt is None, sample
+
+
 @pytest.mark.parametrize(
     ("client", "event"), [("claude-code", "PreToolUse"), ("codex", "PreToolUse"), ("gemini-cli", "BeforeTool")]
 )

@@ -73,6 +73,7 @@ class ClaudeCodeConversation(Conversation):
     """Reads the payloads of Claude Code, and shapes the replies to it."""
 
     marks_batches = True
+    compaction_mark = claude_code_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # Cursor and Copilot may run Claude Code's hooks too, and have their own.
@@ -115,11 +116,12 @@ class ClaudeCodeConversation(Conversation):
         return running(script, folder, _result(call, event))
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        path = event.transcript
-        if event.agent:
-            # A subagent's payloads name its parent's transcript.
-            path = f"{path.removesuffix('.jsonl')}/subagents/agent-{event.agent}.jsonl"
-        return consult(path, claude_code_transcript.context_tokens, None)
+        return consult(self.own_transcript(event), claude_code_transcript.context_tokens, None)
+
+    def own_transcript(self, event: HookEvent) -> str:
+        if not event.agent:
+            return event.transcript
+        return f"{event.transcript.removesuffix('.jsonl')}/subagents/agent-{event.agent}.jsonl"
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         if (omits := _omits_native_files(agent_type, launch)) is not None:

@@ -12,6 +12,7 @@ from livectx.clients.transcripts import Transcript, consult
 from livectx.clients.values import count_at, text_at
 from livectx.text.measure import digest
 
+COMPACTION = b'"compact_boundary"'
 _USER, _REPLY = b'"type":"user"', b'"type":"assistant"'
 _INJECTED, _BLOCKED = b'"type":"hook_additional_context"', b"UserPromptSubmit operation blocked by hook"
 _RULE_TYPES = ("Project", "Local")
@@ -29,21 +30,20 @@ _FORK_PRECISION_SECONDS = 1.5
 
 
 def read_past(transcript: Transcript) -> Past:
-    data = transcript.data
-    boundary = data.rfind(b'"compact_boundary"')
+    boundary = transcript.rfind(COMPACTION)
     compacted_at = transcript.time_at(boundary)
-    instructions = transcript.entry_at(data.find(b'"type":"instructions"', max(0, boundary)))
+    instructions = transcript.entry_at(transcript.find(b'"type":"instructions"', max(0, boundary)))
     files = tuple(str(file["path"]) for file in instructions["attachment"]["files"]) if instructions else None
     opened, at = {}, max(0, boundary)
-    while (at := data.find(b'"type":"nested_memory"', at + 1)) >= 0:
+    while (at := transcript.find(b'"type":"nested_memory"', at + 1)) >= 0:
         opened[str(transcript.entry_at(at)["attachment"]["path"])] = transcript.time_at(at)
-    began_at = compacted_at or transcript.time_at(data.find(b'"timestamp"', 0))
+    began_at = compacted_at or transcript.time_at(transcript.find(b'"timestamp"', 0))
     return Past(began_at, compacted_at, files, opened, _last_reply_time(transcript))
 
 
 def context_tokens(transcript: Transcript) -> int | None:
     """The size of the last request since any compaction. A reply that the client made up itself has no usage."""
-    for entry in transcript.recent_entries(_REPLY, b'"compact_boundary"'):
+    for entry in transcript.recent_entries(_REPLY, COMPACTION):
         if entry.get("subtype") == "compact_boundary":
             return None
         usage = entry.get("message", {}).get("usage") or {}
@@ -53,10 +53,10 @@ def context_tokens(transcript: Transcript) -> int | None:
 
 
 def loaded_files(transcript: Transcript, start: int) -> tuple[dict[str, str], int]:
-    data, found = transcript.data, dict[str, str]()
-    end = data.rfind(b"\n") + 1
-    start = start if start <= end else 0
-    start = max(start, data.rfind(b'"compact_boundary"', start, end))
+    found = dict[str, str]()
+    end = transcript.end
+    start = transcript.resumed_at(start)
+    start = max(start, transcript.rfind(COMPACTION, start, end))
     for at in transcript.offsets_of(b'"type":"instructions"', start, end):
         listed = transcript.entry_at(at).get("attachment", {}).get("files", ())
         # The list also has the client's own memory, which holds no rules.
@@ -87,9 +87,11 @@ def dropped(event: HookEvent, sent: Sequence[Sent], start: int, settings: str) -
         _wait_until_written(event.transcript, own[-1])
 
     def read(transcript: Transcript) -> tuple[list[Sent], int]:
-        end = transcript.data.rfind(b"\n") + 1
-        begin = max(start if start <= end else 0, min(one.size for one in own))
+        end = transcript.end
+        begin = max(transcript.resumed_at(start), min(one.size for one in own))
         found = [*_bypassed(transcript, own, begin, end), *_blocked(transcript, own, begin, end)]
+        if event.moment not in _WITHIN_A_TURN and _was_blocked_early(transcript, own[-1]):
+            found.append(own[-1])
         if is_prompt and (unanswered := _unanswered(transcript)) >= 0:
             found += _carried_by(transcript, unanswered, own)
         return found, end
@@ -102,20 +104,19 @@ def dropped(event: HookEvent, sent: Sequence[Sent], start: int, settings: str) -
 
 
 def _last_reply_time(transcript: Transcript) -> float | None:
-    return transcript.time_at(transcript.data.rfind(_REPLY))
+    return transcript.time_at(transcript.rfind(_REPLY))
 
 
 def _wait_until_written(path: str, last: Sent) -> None:
     """Wait while it is too early to tell whether the last prompt's delivery got a reply."""
 
     def is_settled(transcript: Transcript) -> bool:
-        data = transcript.data
-        offsets = transcript.offsets_of(_INJECTED, last.size, data.rfind(b"\n") + 1)
+        offsets = transcript.offsets_of(_INJECTED, last.size, transcript.end)
         injected = next((at for at in offsets if _carried_by(transcript, at, [last])), -1)
-        return data.find(_BLOCKED, last.size) >= 0 or (injected >= 0 and data.find(_REPLY, injected) >= 0)
+        return transcript.find(_BLOCKED, last.size) >= 0 or (injected >= 0 and transcript.find(_REPLY, injected) >= 0)
 
     def has_no_trace(transcript: Transcript) -> bool:
-        return all(transcript.data.find(mark, last.size) < 0 for mark in (_INJECTED, _REPLY))
+        return all(transcript.find(mark, last.size) < 0 for mark in (_INJECTED, _REPLY))
 
     asked_at = time.time()
     while last.moment == "prompt" and not consult(path, is_settled, True):
@@ -130,11 +131,10 @@ def _wait_until_written(path: str, last: Sent) -> None:
 
 def _unanswered(transcript: Transcript) -> int:
     """Where the injected text of a prompt stands that was taken back before any reply, or -1."""
-    data = transcript.data
-    prompt = data.rfind(_USER)
-    if prompt < 0 or data.find(_REPLY, prompt) >= 0 or _is_tool_result(transcript, prompt):
+    prompt = transcript.rfind(_USER)
+    if prompt < 0 or transcript.find(_REPLY, prompt) >= 0 or _is_tool_result(transcript, prompt):
         return -1
-    found = (at for at in transcript.offsets_of(_INJECTED, prompt, len(data)))
+    found = (at for at in transcript.offsets_of(_INJECTED, prompt, transcript.size))
     return next(
         (
             at
@@ -147,30 +147,41 @@ def _unanswered(transcript: Transcript) -> int:
 
 def _bypassed(transcript: Transcript, sent: Sequence[Sent], start: int, end: int) -> Iterator[Sent]:
     """The deliveries that stand between a prompt and the earlier entry that it continues."""
-    data = transcript.data
     for at in transcript.offsets_of(_USER, start, end):
-        line_start = data.rfind(b"\n", 0, at) + 1
+        line_start = transcript.line_start(at)
         if _is_tool_result(transcript, at) or not (found := _PARENT.search(transcript.line_at(at))):
             continue
-        parent = data.rfind(b'"uuid":"%b"' % found[1], 0, line_start) if found[1] else 0
+        parent = transcript.rfind(b'"uuid":"%b"' % found[1], 0, line_start) if found[1] else 0
         if parent < 0:
             continue
-        gap = data.find(b"\n", parent) + 1 if found[1] else 0
+        gap = transcript.find(b"\n", parent) + 1 if found[1] else 0
         for injected in transcript.offsets_of(_INJECTED, gap, line_start):
             yield from _carried_by(transcript, injected, sent)
-        if data.find(_USER, gap, line_start) >= 0:
+        if transcript.find(_USER, gap, line_start) >= 0:
             yield from (one for one in sent if not one.text_hash and gap <= one.size < line_start)
 
 
 def _blocked(transcript: Transcript, sent: Sequence[Sent], start: int, end: int) -> Iterator[Sent]:
     """The deliveries to prompts that another hook refused, which the transcript never took in."""
     for at in transcript.offsets_of(_BLOCKED, start, end):
-        if transcript.entry_at(at).get("type") != "system":
-            continue
-        for one in (one for one in sent if one.moment == "prompt" and one.size <= at):
-            injected = transcript.offsets_of(_INJECTED, one.size, end)
-            if not any(_carried_by(transcript, offset, [one]) for offset in injected):
-                yield one
+        if transcript.entry_at(at).get("type") == "system":
+            yield from (one for one in sent if one.moment == "prompt" and one.size <= at and _lacks(transcript, one))
+
+
+def _was_blocked_early(transcript: Transcript, last: Sent) -> bool:
+    """The client does not wait for other hooks once one has refused, so the refusal may stand before the delivery.
+
+    Within a turn this cannot be asked: a refusal there may be that of the prompt before, and the text not yet written.
+    """
+    if last.moment != "prompt" or not _lacks(transcript, last):
+        return False
+    refusal = transcript.rfind(_BLOCKED, max(0, transcript.rfind(_REPLY, 0, last.size)), last.size + len(_BLOCKED))
+    return transcript.entry_at(refusal).get("type") == "system"
+
+
+def _lacks(transcript: Transcript, sent: Sent) -> bool:
+    injected = transcript.offsets_of(_INJECTED, sent.size, transcript.end)
+    return not any(_carried_by(transcript, at, [sent]) for at in injected)
 
 
 def _carried_by(transcript: Transcript, at: int, sent: Sequence[Sent]) -> list[Sent]:
@@ -181,8 +192,8 @@ def _carried_by(transcript: Transcript, at: int, sent: Sequence[Sent]) -> list[S
 
 
 def _is_tool_result(transcript: Transcript, at: int) -> bool:
-    line_start = transcript.data.rfind(b"\n", 0, at) + 1
-    opening = transcript.data[line_start : at + 300].partition(b"\n")[0]
+    line_start = transcript.line_start(at)
+    opening = transcript.read(line_start, at + 300).partition(b"\n")[0]
     return b'"tool_use_id"' in opening or b'"tool_result"' in opening or b'"isSidechain":true' in opening
 
 

@@ -51,6 +51,7 @@ class CodexConversation(Conversation):
     """Reads the payloads of Codex, and shapes the replies to it."""
 
     rereads_some_files = True
+    compaction_mark = codex_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)

@@ -7,6 +7,8 @@ from livectx.clients.events import Past, Sent
 from livectx.clients.transcripts import Transcript, seconds
 from livectx.clients.values import Json, count_at, text_at
 
+COMPACTION = b'"type":"compacted"'
+
 
 def opening(transcript: Transcript) -> Json:
     return dict(transcript.entry_at(0)["payload"])
@@ -23,20 +25,20 @@ def reverted(transcript: Transcript, path: str, sent: Sequence[Sent]) -> list[Se
 
 def is_missing(transcript: Transcript, sent: Sent) -> bool:
     """Whether the turn of a delivery has ended without its text, as when another hook refused the prompt."""
-    ends = (transcript.data.find(mark, sent.size) for mark in (b'"type":"task_complete"', b'"type":"turn_aborted"'))
+    ends = (transcript.find(mark, sent.size) for mark in (b'"type":"task_complete"', b'"type":"turn_aborted"'))
     end = max(ends)
-    return end >= 0 and transcript.data.find(b'"text":"livectx: ', sent.size) < 0
+    return end >= 0 and transcript.find(b'"text":"livectx: ', sent.size) < 0
 
 
 def last_instructions(transcript: Transcript) -> str:
-    entry = transcript.entry_at(transcript.data.rfind(b'"agents_md":{'))
+    entry = transcript.entry_at(transcript.rfind(b'"agents_md":{'))
     return text_at(entry["payload"]["state"]["agents_md"], "text")
 
 
 def read_past(transcript: Transcript) -> Past:
     # A compaction does not make it read its files again.
     opened_at = seconds(text_at(transcript.entry_at(0)["payload"], "timestamp"))
-    return Past(opened_at, transcript.time_at(transcript.data.rfind(b'"type":"compacted"')))
+    return Past(opened_at, transcript.time_at(transcript.rfind(COMPACTION)))
 
 
 def exit_code(transcript: Transcript, call_id: str) -> int | None:
@@ -50,7 +52,7 @@ def exit_code(transcript: Transcript, call_id: str) -> int | None:
 
 def context_tokens(transcript: Transcript) -> int | None:
     """The size of the last request since any compaction."""
-    for entry in transcript.recent_entries(b'"type":"token_count"', b'"type":"compacted"'):
+    for entry in transcript.recent_entries(b'"type":"token_count"', COMPACTION):
         if entry.get("type") == "compacted":
             return None
         usage = (entry["payload"].get("info") or {}).get("last_token_usage") or {}

@@ -9,6 +9,7 @@ from livectx.clients.actions import Action
 from livectx.clients.calls import ToolCall
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.mentions import PathFinder
+from livectx.clients.transcripts import Transcript, consult
 from livectx.clients.values import Environment, Json
 from livectx.rules.answer import ANSWER_BYTES
 from livectx.rules.model import Launch
@@ -28,6 +29,8 @@ class Conversation(ABC):
     """Whether a touch gives the model a scoped file as it was when the client started."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
+    compaction_mark: ClassVar[bytes] = b""
+    """What its transcript has in the entry for a compaction, if there is also a hook for that."""
 
     @abstractmethod
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -80,6 +83,10 @@ class Conversation(ABC):
         """The id of the session that a fork is a copy of, if that can be told."""
         return None
 
+    def sharing_files_with(self, event: HookEvent) -> Sequence[str]:
+        """At a start: the ids of the sessions whose copy of the native files it gets, if their launch is the same."""
+        return ()
+
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         """The deliveries that have left the conversation with their turn, and the `start` for the next call.
 
@@ -93,6 +100,25 @@ class Conversation(ABC):
 
     def recall(self, transcript: str) -> Past:
         return Past()
+
+    def last_compaction(self, event: HookEvent, offset: int) -> tuple[float | None, int]:
+        """The time of the session's latest compaction after that offset of its transcript, and the next offset."""
+
+        def search(found: Transcript) -> tuple[float | None, int]:
+            marks = found.offsets_of(self.compaction_mark, found.resumed_at(offset), found.end)
+            own = [at for at in marks if self.is_own_entry(found.entry_at(at), event)]
+            return found.time_at(max(own, default=-1)), found.end
+
+        nothing: tuple[float | None, int] = None, offset
+        return consult(self.own_transcript(event), search, nothing) if self.compaction_mark else nothing
+
+    def own_transcript(self, event: HookEvent) -> str:
+        """That of the event's session, where a subagent's payloads name its parent's."""
+        return event.transcript
+
+    def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
+        """For a client whose subagents write into their parent's transcript."""
+        return True
 
     def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
         """Whether the transcript shows a compaction after the offset (None for its end), and the next offset."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +47,8 @@ _INSTRUCTIONS_SUFFIX = ".instructions.md"
 
 class CopilotConversation(Conversation):
     """Reads the payloads of Copilot CLI, and shapes the replies to it."""
+
+    compaction_mark = copilot_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # In most of a subagent's events, `sessionId` is the subagent's own id.
@@ -104,6 +106,13 @@ class CopilotConversation(Conversation):
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.PARENT_BASELINE if agent_type == "general-purpose" else Reset.EMPTY
+
+    def sharing_files_with(self, event: HookEvent) -> Sequence[str]:
+        # A process reads the files once, for the first prompt that it gets.
+        return copilot_transcript.sessions_in_same_process(event.transcript)
+
+    def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
+        return text_at(entry, "agentId") == event.agent
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, copilot_transcript.read_past, Past())

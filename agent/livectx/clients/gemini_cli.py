@@ -90,8 +90,8 @@ class GeminiCliConversation(Conversation):
 
     def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
         def read(found: Transcript) -> tuple[bool, int]:
-            end = found.data.rfind(b"\n") + 1
-            start = end if offset is None else offset if offset <= end else 0
+            end = found.end
+            start = end if offset is None else found.resumed_at(offset)
             return gemini_cli_transcript.has_compaction(found, start, end), end
 
         return consult(transcript, read, (False, offset or 0))

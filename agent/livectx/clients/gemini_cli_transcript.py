@@ -29,16 +29,16 @@ def has_compaction(transcript: Transcript, start: int, end: int) -> bool:
 
 
 def dropped(transcript: Transcript, sent: Sequence[Sent], start: int) -> tuple[list[Sent], int]:
-    data, found = transcript.data, list[Sent]()
-    end = data.rfind(b"\n") + 1
-    start = start if start <= end else 0
+    found = list[Sent]()
+    end = transcript.end
+    start = transcript.resumed_at(start)
     for first, at in _cuts(transcript, start, end):
         # The text for a prompt is given before the prompt is written down, so all since the reply before it counts.
-        last_kept = data.rfind(b'"type":"gemini"', 0, first)
+        last_kept = transcript.rfind(b'"type":"gemini"', 0, first)
         found += [one for one in sent if last_kept < one.size <= at]
     for at in transcript.offsets_of(b'"content":"Agent execution blocked', start, end):
         refused = (one for one in sent if one.moment == "prompt" and one.size <= at)
-        found += [one for one in refused if data.find(b"<hook_context>", one.size, at) < 0]
+        found += [one for one in refused if transcript.find(b"<hook_context>", one.size, at) < 0]
     return found, end
 
 
@@ -46,7 +46,7 @@ def _cuts(transcript: Transcript, start: int, end: int) -> Iterator[tuple[int, i
     """Each time that the last messages were taken back: where the first of them stands, and where that is noted."""
     for at in transcript.offsets_of(b'{"$rewindTo"', start, end):
         message = text_at(transcript.entry_at(at), "$rewindTo")
-        yield max(0, transcript.data.find(b'"id":"%b"' % message.encode())), at
+        yield max(0, transcript.find(b'"id":"%b"' % message.encode())), at
     for at in transcript.offsets_of(_REMOVAL, start, end):
         if (first := _start_of_removed_end(transcript, at)) is not None and first < at:
             yield first, at
@@ -56,12 +56,12 @@ def _start_of_removed_end(transcript: Transcript, at: int) -> int | None:
     """Where the prompts and replies begin that a removal takes, if they are the last ones. With none, it is `at`."""
     removed = {str(one).encode() for one in transcript.entry_at(at)["$patch"]["removeIds"]}
     first, seen = at, set[bytes]()
-    for message in _MESSAGE.finditer(transcript.data, 0, at):
+    for offset, message in transcript.matches(_MESSAGE, at):
         seen.add(message[1])
         if message[2] not in (b"user", b"gemini") or message[3]:
             continue
         if message[1] in removed:
-            first = min(first, message.start())
+            first = min(first, offset)
         elif first < at:
             return None
     return first if removed and removed <= seen else None

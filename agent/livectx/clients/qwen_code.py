@@ -46,6 +46,7 @@ _FILE_TOOLS = ("read_file", *_EDIT_TOOLS)
 # It adds these lines after a command's output, so the last of them are its own.
 _EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
 _ENDING_CHARACTERS = 4000
+_COMPACTION = b'"subtype":"chat_compression"'
 
 
 class QwenCodeConversation(Conversation):
@@ -55,6 +56,7 @@ class QwenCodeConversation(Conversation):
     reads_scoped_at_start = True
     # In print mode it reports each command of one reply as a batch of its own.
     marks_batches = False
+    compaction_mark = _COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         moments = _MOMENTS | _TOOL_MOMENTS | {"Stop": Moment.TURN_END}
@@ -96,14 +98,18 @@ class QwenCodeConversation(Conversation):
         return event.can_be_answered or event.name in ("PostToolUse", "PostToolUseFailure")
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        # A subagent's payloads name its parent's transcript.
         return None if event.agent else event.reported_tokens or consult(event.transcript, _context_tokens, None)
+
+    def own_transcript(self, event: HookEvent) -> str:
+        return "" if event.agent else event.transcript
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.PARENT_BASELINE
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, lambda found: Past(found.time_at(0)), Past())
+        return consult(
+            transcript, lambda found: Past(found.time_at(0), found.time_at(found.rfind(_COMPACTION))), Past()
+        )
 
 
 class QwenCodeLoader(Loader):
@@ -204,7 +210,7 @@ def _result(call: ToolCall, event: HookEvent) -> Result:
 
 def _context_tokens(transcript: Transcript) -> int | None:
     """The size of the last request since any compaction."""
-    for entry in transcript.recent_entries(b'"usageMetadata":{', b'"subtype":"chat_compression"'):
+    for entry in transcript.recent_entries(b'"usageMetadata":{', _COMPACTION):
         if entry.get("subtype") == "chat_compression":
             return None
         if tokens := count_at(entry.get("usageMetadata") or {}, "promptTokenCount"):

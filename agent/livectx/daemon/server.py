@@ -94,7 +94,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
     # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
     gc.freeze()
     await daemon.start()
-    home.outage.unlink(missing_ok=True)
+    shutil.rmtree(home.told, ignore_errors=True)
     shutil.rmtree(home.prompted, ignore_errors=True)
     logger.info("livectx is running on {}", home.path)
     upgrade = BackgroundTasks().start("upgrade", Installation().replaced)

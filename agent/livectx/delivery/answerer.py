@@ -15,7 +15,7 @@ from livectx.clients.conversation import Conversation
 from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response, Sent
 from livectx.clients.mentions import PathFinder
 from livectx.config import Config
-from livectx.delivery.evidence import Sighting, gather
+from livectx.delivery.evidence import Sighting, gather, missed_compaction
 from livectx.delivery.folders import folders_to_search, with_working_folders
 from livectx.delivery.observers import Observer, Refusal, Reminding, Scene
 from livectx.delivery.providers import Provide, rules_for
@@ -66,6 +66,8 @@ class Scratch:
     """How far its transcript has been searched for dropped turns."""
     files_read: int = 0
     """How far it has been searched for the files that the client loaded."""
+    compactions_read: int = 0
+    """How far it has been searched for compactions."""
     composed: tuple[object, Answer] | None = None
     """The last answer and what it was made from. It spares most hooks the work, and a slow one a second try."""
 
@@ -147,13 +149,16 @@ class Answerer:
             dropped, _ = conversation.dropped(event, _sent_lately(session), scratch.transcript_read, session.launch)
             if dropped:
                 session = replace(session, context=dropped_turns.without_deliveries(session.context, dropped))
+        if (last := scratch.last_event) and missed_compaction(conversation, session, last, scratch.compactions_read)[0]:
+            session = replace(session, context=replace(session.context, ledger=session.context.baseline))
         answer, view = self._compose(scratch, session, rule_set, asked), self._view(session, rule_set, asked)
         return Standing(answer.behind, answer.held_back, _budget_used(session, view), session.context, [*view.values()])
 
     def _follow(self, project: Project, hook: Hook, conversation: Conversation) -> tuple[Session, RuleSet]:
         session, event, scratch, now = hook.session, hook.event, hook.scratch, self.clock()
         starts_afresh = event.agent or event.is_fork or event.reset in (Reset.DISK, Reset.PREDECESSOR)
-        past = None if scratch.followed or starts_afresh else conversation.recall(event.transcript)
+        missed, searched = missed_compaction(conversation, session, event, scratch.compactions_read)
+        past = None if (scratch.followed and not missed) or starts_afresh else conversation.recall(event.transcript)
         dropped: list[Sent] = []
         if sent := _sent_lately(session):
             dropped, scratch.transcript_read = conversation.dropped(
@@ -164,6 +169,7 @@ class Answerer:
         folders = folders_to_search(event, session, project.settings, earlier)
         rule_set = project.read(session.launch, folders, hook.window.asked)
         compacted, offset = conversation.read_on(event.transcript, session.transcript_offset)
+        compacted |= missed and past is None
         seen = Sighting(conversation, session, event, hook.window.began_at or now, hook.is_first, past, compacted)
         facts = Facts(
             now=now,
@@ -184,8 +190,10 @@ class Answerer:
         if event.moment in (Moment.PROMPT, Moment.STEP):
             loaded, scratch.files_read = conversation.loaded_files(event.transcript, scratch.files_read)
             session, rule_set = with_reported_files(session, rule_set, loaded, project)
-        scratch.followed = True
-        scratch.last_event = HookEvent(event.moment, event.name, event.session, "", "", transcript=event.transcript)
+        scratch.followed, scratch.compactions_read = True, searched
+        scratch.last_event = HookEvent(
+            Moment.STEP, event.name, event.session, "", "", agent=event.agent, transcript=event.transcript
+        )
         return session, rule_set
 
     def _with_own_edits(self, session: Session, event: HookEvent, rule_set: RuleSet, finder: PathFinder) -> Session:

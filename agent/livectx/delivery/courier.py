@@ -203,6 +203,8 @@ class Courier(Service):
             session = await self._relocate(slot, session, event, location.follow_worktree)
         if event.reset is Reset.PREDECESSOR:
             parent = self._predecessor(session)
+        elif event.moment in (Moment.START, Moment.RESUME) and not (event.agent or event.is_fork):
+            event, parent = await self._with_shared_files(slot, client, session, event)
         hook = Hook(event, window, session, slot.scratch, is_first=before is None, parent=parent)
         outcome = await self._in_project(slot, hook, only_if_there=event.moment is not Moment.END)
         if outcome is None:
@@ -266,6 +268,18 @@ class Courier(Service):
         find = partial(client.conversation.forked_from, event, window.began_at or self._answerer.clock())
         original = await self._look_at(slot, event.folder, find)
         return await self.session(SessionKey(client.name, original)) if original else None
+
+    async def _with_shared_files(
+        self, slot: _Slot, client: Client, session: Session, event: HookEvent
+    ) -> tuple[HookEvent, Session | None]:
+        """A start as it is if the client has kept the files that it read for another session, and that session."""
+        ids = await self._look_at(slot, event.folder, partial(client.conversation.sharing_files_with, event))
+        others = [await self.session(SessionKey(client.name, other)) for other in ids]
+        if not (alike := [other for other in others if other is None or other.launch == session.launch]):
+            return event, None
+        # A resumed conversation keeps its earlier text beside those files, as a compacted one keeps its summary.
+        moment = Moment.COMPACTED if event.moment is Moment.RESUME else event.moment
+        return replace(event, moment=moment, reset=Reset.PARENT_BASELINE), next(filter(None, alike), None)
 
     def _predecessor(self, session: Session) -> Session | None:
         ended_at, ended = self._last_ended

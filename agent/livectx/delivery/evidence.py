@@ -36,6 +36,14 @@ class Sighting:
     """Whether the transcript shows a compaction for which the client has no event."""
 
 
+def missed_compaction(conversation: Conversation, session: Session, event: HookEvent, offset: int) -> tuple[bool, int]:
+    """Whether the transcript has, after that offset, a compaction whose hook was lost; and the next offset."""
+    if event.moment not in _AT_WORK:
+        return False, offset
+    at, offset = conversation.last_compaction(event, offset)
+    return at is not None and at > max(session.compacted_at + _SAME_COMPACTION_SECONDS, session.began_at), offset
+
+
 def gather(seen: Sighting, facts: Facts) -> tuple[list[Occurrence], Facts]:
     """Return what has happened in the order in which it did, and `facts` with all that the table needs added."""
     event = seen.event
@@ -114,7 +122,7 @@ def _with_resets(seen: Sighting, facts: Facts) -> Facts:
     start_reset = event.reset if event.moment is Moment.START else None
     if starts_subagent and start_reset is None:
         start_reset = seen.conversation.subagent_reset(event.agent_type, session.launch)
-    if parent is None and (starts_subagent or event.reset is Reset.PREDECESSOR):
+    if parent is None and (starts_subagent or event.reset in (Reset.PREDECESSOR, Reset.PARENT_BASELINE)):
         past = seen.conversation.recall(event.transcript if event.agent else "")
         ledger = unseen.ledger_from(past, facts.native, session.project)
         context = Context(ledger=ledger, baseline=ledger, missed_loads=True)

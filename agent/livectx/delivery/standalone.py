@@ -39,12 +39,13 @@ class _Projects:
     """Opens a project for one answer, without watching it or writing its outputs."""
 
     def __init__(self, home: Home, config: Config, database: Database, deadline: float) -> None:
-        self.folders = FolderWorkers()
+        self.folders, self.is_excluded = FolderWorkers(), False
         self._home, self._config, self._database, self._deadline = home, config, database, deadline
 
     async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
         settings = ProjectSettings.find(root, self._config, self._home.folders_off())
         if settings.excludes(folder or root):
+            self.is_excluded = True
             raise ExcludedError(root)
         sources = Sources(self._home, self._config)
         # One that is slow to answer gives its last good rules.
@@ -65,10 +66,11 @@ async def answer(home: Home, name: str, payload: Json, window: Window, notice: s
         database = Database()
     config = load_config(home)
     answerer = Answerer(config, [provide_rules, PassingProvider(home).provide], is_last_answer=True)
-    courier = Courier(
-        _Projects(home, config, database, window.deadline), SessionStore(database), answerer, home.printed
-    )
+    projects = _Projects(home, config, database, window.deadline)
+    courier = Courier(projects, SessionStore(database), answerer, home.printed)
     reply = await courier.answer(client, event, os.environ, window) or Reply("", {})
+    if projects.is_excluded:
+        return Reply("excluded", reply.output)
     if "systemMessage" in client.conversation.reply(event, Response(receipt=notice)):
         message = "\n".join(filter(None, (reply.output.get("systemMessage"), notice)))
         return Reply(reply.offer, reply.output | {"systemMessage": message})
@@ -85,7 +87,7 @@ def main() -> None:
     # Not `asyncio.run`, which would wait at its end for a thread that still asks the rule store.
     reply = asyncio.new_event_loop().run_until_complete(answering)
     if reply:
-        sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output)}".encode())
+        sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output) if reply.output else ''}".encode())
         sys.stdout.flush()
     os._exit(0)
 

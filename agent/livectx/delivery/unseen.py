@@ -16,7 +16,7 @@ _RULES_SENT = re.compile(rb"livectx: [a-z ]{0,40}rules[a-z ]{0,40} updated\.")
 
 
 def was_sent_rules(transcript: str) -> bool:
-    return consult(transcript, lambda found: bool(_RULES_SENT.search(found.data)), False)
+    return consult(transcript, lambda found: any(found.matches(_RULES_SENT, found.size)), False)
 
 
 def ledger_from(past: Past, native: Sequence[Rule], root: str) -> Items:

@@ -7,8 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from livectx.rules.items import Item
-from livectx.text.blocks import HEADING_NUMBER, LEAD_BYTES, LIST_MARKER, Block, whole_block_at, whole_blocks
-from livectx.text.measure import clip
+from livectx.text.blocks import HEADING_NUMBER, LIST_MARKER, Block, as_lead, whole_block_at, whole_blocks
 from livectx.text.sentences import Sentence, is_code, is_fence_line, sentences_of, without_emphasis, word_set
 
 _LAYOUT = re.compile(r"[\s|:>-]")
@@ -68,7 +67,7 @@ class Passage:
     @cached_property
     def as_lead(self) -> str:
         """How it appears in the places of the passages that it leads."""
-        return _plain_lead(clip(self.text, LEAD_BYTES))
+        return _plain_lead(as_lead(self.block.kind, self.text))
 
     @property
     def place_below(self) -> Place:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from livectx.rules import wording
 from livectx.rules.items import Item
 from livectx.rules.passages import Passage
-from livectx.text.blocks import Block
+from livectx.text.blocks import Block, as_sent
 
 _LEADS_SHOWN = 2
 _WITHOUT_BLANK_LINES = ("item", "row")
@@ -133,4 +133,4 @@ def _render_piece(piece: Piece, note: str, shown: set[tuple[str, ...]]) -> list[
     lines = [note, *context] if block.kind == "row" or piece.kind is Kind.MOVE else [*context, note]
     if block.parts > 1 and len(piece.brings) == 1:
         lines.append(wording.part_number(block.part, block.parts))
-    return [*filter(None, lines), wording.as_rule_text(piece.text)]
+    return [*filter(None, lines), wording.as_rule_text(as_sent(block.kind, piece.text))]

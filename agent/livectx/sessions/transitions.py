@@ -114,7 +114,8 @@ def _drop_deliveries(session: Session, facts: Facts) -> Session:
 
 def _assume_unseen_ledger(session: Session, facts: Facts) -> Session:
     context = replace(_new_context(session, facts.unseen_ledger), missed_loads=True)
-    return replace(session, context=context, compacted_at=facts.unseen_compaction_at)
+    compacted = replace(session, context=context, compacted_at=facts.unseen_compaction_at)
+    return _with_summary(compacted, session.context, facts)
 
 
 def _add_unseen_scoped_files(session: Session, facts: Facts) -> Session:
@@ -139,11 +140,15 @@ def _compact(session: Session, facts: Facts) -> Session:
     context = _after_reset(session, facts.compaction_reset, facts)
     if not facts.reloads_scoped:
         context = replace(context, reached=before.reached, loaded=before.loaded)
-    session = replace(session, context=context, compacted_at=facts.now)
+    return _with_summary(replace(session, context=context, compacted_at=facts.now), before, facts)
+
+
+def _with_summary(session: Session, before: Context, facts: Facts) -> Session:
+    """A compaction's summary may have kept any text of the context before it."""
     if not facts.text_persists:
         return session
     existing = {rule.origin for rule in (*facts.rule_set.native[session.launch], *facts.rule_set.managed)}
-    return _with_context(session, outdated.after_compaction(context, before, facts.view_of(session), existing))
+    return _with_context(session, outdated.after_compaction(session.context, before, facts.view_of(session), existing))
 
 
 def _load_more(session: Session, facts: Facts) -> Session:

@@ -24,6 +24,8 @@ _HEADING_BYTES = 100
 LIST_MARKER = re.compile(r"^\s*(?:[-+*]|\d{1,9}[.)])(?:\s+|$)")
 HEADING_NUMBER = re.compile(r"^\d{1,3}[.)]\s+")
 QUOTE_MARKERS = re.compile(r"^[ \t>]+", re.MULTILINE)
+_PADDING = re.compile(r"(?<![ \t])[ \t]{2,}(?=\|)|(?<=\|)(?<!\\\|)[ \t]{2,}")
+_LONG_DASHES = re.compile(r"-{4,}")
 _CELL_EDGE = re.compile(r" ?\| ?")
 # Chinese and Japanese are wrapped between any two characters, where there was no space.
 _WRAPPED_CJK = re.compile("(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef])")
@@ -215,7 +217,20 @@ class _Splitter:
             if number == 1:
                 self.starts.append((self._start, block.id))
         REPEATED.check(self._repeated)
-        return _Parent(body, clip(text, LEAD_BYTES))
+        return _Parent(body, as_lead(kind, text))
+
+
+def as_lead(kind: Kind, text: str) -> str:
+    """What the blocks under a block repeat of it."""
+    return clip(as_sent(kind, text), LEAD_BYTES)
+
+
+def as_sent(kind: Kind, text: str) -> str:
+    """A block's text without the spaces and dashes that only line up a table's columns."""
+    if kind != "row":
+        return text
+    row, line_end, rule_under_header = _PADDING.sub(" ", text).partition("\n")
+    return row + line_end + _LONG_DASHES.sub("---", rule_under_header)
 
 
 def flow(text: str) -> str:

@@ -13,8 +13,8 @@ from support.texts import FILLER
 from support.waiting import until
 
 TEAM = ".livectx/rules/team.md"
-# It is slow, so that its refusal is written long after livectx has answered.
-BLOCKER = "grep -q Forbidden && { sleep 0.6; echo refused >&2; exit 2; }; exit 0"
+# Its refusal is written long after livectx has answered, or before livectx is even asked.
+BLOCKER = "p=$(cat); case $p in *slowly*) sleep 0.6;; esac; case $p in *Forbidden*) echo refused >&2; exit 2;; esac"
 HOOK_FILES = {
     "claude-code": ".claude/settings.json",
     "codex": ".codex/hooks.json",
@@ -116,10 +116,32 @@ def test_a_delivery_to_a_prompt_that_another_hook_refuses_is_made_again(box, cli
     path.write_text(json.dumps(settings))
     with session:
         assert counts(trusted(session), "Ask first.") == [1]
-        box.write(TEAM, "Ask first.\n\nSign commits.")
-        assert session.send("Forbidden prompt.") == []
+        for speed in ("slowly", "quickly"):
+            box.write(f".livectx/rules/{speed}.md", f"Sign {speed}.")
+            assert session.send(f"Forbidden {speed}.") == []
+            if name == "claude-code":
+                until(lambda: not box.status()["sessions"][0]["current"])
+            for _ in range(2):
+                assert counts(session, "Ask first.", f"Sign {speed}.") == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "copilot", "qwen-code"])
+def test_a_compaction_whose_hook_is_lost_is_made_up_for(box, client, name):
+    with client(name) as session:
+        assert counts(trusted(session), "Ask first.") == [1]
+        launcher = box.home / "bin/hook"
+        opening, rest = launcher.read_text().split("\n", 1)
+        lose = """p=$(cat); case $p in *'"compact"'*|*'"trigger"'*) exit;; esac; printf %s "$p" | """
+        launcher.write_text(f"{opening}\n{lose}{rest}")
+        session.compact()
+        if name == "copilot":
+            # It writes its transcript late, and until then nothing tells of the compaction.
+            transcript = box.user / ".copilot/session-state" / session.session_id / "events.jsonl"
+            until(lambda: "session.compaction_start" in transcript.read_text())
+        else:
+            until(lambda: not box.status()["sessions"][0]["current"])
         for _ in range(2):
-            assert counts(session, "Ask first.", "Sign commits.") == [1, 1]
+            assert counts(session, "Ask first.") == [1]
 
 
 @pytest.mark.parametrize(("name", "undo"), [("codex", "revert"), ("gemini-cli", "rewind")])
@@ -197,3 +219,19 @@ def test_without_a_daemon_a_session_gets_its_rules_and_a_later_daemon_goes_on_fr
         box.write(TEAM, "Ask first.\n\nSign commits.")
         assert counts(session, "Ask first.", "Sign commits.", "withdrawn") == [1, 1, 0]
         until(lambda: all(one["current"] for one in box.status()["sessions"]))
+
+
+def test_a_later_session_of_a_running_copilot_is_told_what_has_changed_since_the_first(box, client):
+    box.write("AGENTS.md", "Use tabs." + FILLER)
+    legacy = box.write("CLAUDE.md", "Support IE.")
+    with client("copilot") as session:
+        session.send("Begin.")
+        earlier = session.session_id
+        session.session_id = ""
+        session.resume()
+        session.send("Begin again.")
+        box.write("AGENTS.md", "Use spaces." + FILLER)
+        legacy.unlink()
+        for other in ("", earlier):
+            session.switch_to(other)
+            assert counts(session, "Use spaces.", "withdrawn: all of CLAUDE.md") == [1, 1], other

@@ -79,7 +79,7 @@ def test_the_claude_code_hooks_that_it_runs_get_no_answer_and_use_up_no_warning(
         return send("PreToolUse.claude-format", "claude-code", inherited, hook_event_name="UserPromptSubmit")
 
     assert prompt() == send("preToolUse.shell", toolArgs={"command": "PreToolUse"}) == ""
-    assert not (box.home / "data/outage").exists()
+    assert not (box.home / "data/told").exists()
     box.start()
     assert prompt() == ""
     assert box.status()["sessions"] == []

@@ -22,6 +22,16 @@ def test_a_changed_block_travels_under_its_file_and_headings():
     )
 
 
+def test_a_changed_row_and_its_header_travel_without_their_padding():
+    def table(command):
+        rows = [("Job", "Command"), ("-" * 500, ":" + "-" * 40), ("Test", command), ("Lint", "`ruff  check`")]
+        return "\n".join(f"| {job:500} | {command:>41} |" for job, command in rows)
+
+    assert edit(table("`pytest`"), table("`make  test`")).endswith(
+        "this row now reads:\n| Job | Command |\n| --- | :--- |\n| Test | `make  test` |"
+    )
+
+
 LONG = "Releases are cut on Mondays by whoever is on call. " + " ".join(f"Check number {n} is done." for n in range(12))
 FENCE = "```sh\n" + "\n".join(f"step{n} --now" for n in range(20)) + "\n```"
 
