@@ -129,6 +129,18 @@ def test_an_answer_that_misses_its_deadline_is_not_taken_for_nothing_new(box, se
     assert "Ask twice." in session.tool()
 
 
+@pytest.mark.parametrize("name", [TEAM, "../u/.livectx/rules/mine.md"])
+def test_each_user_is_told_once_of_a_managed_rule_that_was_never_readable(box, name):
+    box.write(name, b"Don\x92t push.")
+    box.write("GEMINI.md", b"Don\x92t tell Claude Code.")
+    box.write(".livectx/rules/read.md", "---\npriority: high\n---\nIt is read, though its priority is wrong.")
+    for session in (ScriptedSession(box.start()), ScriptedSession(box)):
+        session.send("SessionStart")
+        assert f"cannot read {name.replace('../u', '~')} (is not UTF-8" in session.receipt
+        session.prompt()
+        assert session.receipt is None
+
+
 def test_the_user_is_told_once_of_a_loaded_file_that_cannot_be_read(box):
     box.write("CLAUDE.md", b"Don\x92t push.")
     session = ScriptedSession(box.start())

@@ -123,14 +123,12 @@ class Answerer:
         conversation = CLIENTS[hook.session.key.client].conversation
         finder = PathFinder(hook.event.cwd, project.root, hook.scratch.real_cwd)
         event = conversation.with_paths(_unless_repeated(hook.scratch, hook.event, self.clock()), finder)
-        event = with_working_folders(event, hook.session, finder, project.settings)
+        event = with_working_folders(event, hook.session, finder)
         event = event.without_paths(project.settings.excludes)
         _report_edits_of_rules(project, event, conversation, finder)
         if hook.is_skipped:
             session = hook.session
-            rule_set = project.read(
-                session.launch, folders_to_search(event, session, project.settings), hook.window.asked
-            )
+            rule_set = project.read(session.launch, folders_to_search(event, session), hook.window.asked)
         else:
             session, rule_set = self._follow(project, hook._replace(event=event), conversation)
         if event.edits and not hook.is_skipped:
@@ -166,7 +164,7 @@ class Answerer:
             )
         # The watcher finds a nested file that appears later in a folder where the session has been.
         earlier = None if scratch.followed else (*session.context.reached.paths, *((past and past.opened) or ()))
-        folders = folders_to_search(event, session, project.settings, earlier)
+        folders = folders_to_search(event, session, earlier)
         rule_set = project.read(session.launch, folders, hook.window.asked)
         compacted, offset = conversation.read_on(event.transcript, session.transcript_offset)
         compacted |= missed and past is None

@@ -16,7 +16,7 @@ from livectx.project.settings import ProjectSettings
 from livectx.review.review import Policy, Review, ReviewSetup
 from livectx.rules.model import DEEPEST_IMPORT, HeldChange, Launch, RuleSet
 from livectx.sources import tree
-from livectx.sources.folders import is_managed_name
+from livectx.sources.folders import MANAGED_MARKER, is_managed_name
 from livectx.sources.protected import folder_exists
 from livectx.sources.source import Source
 from livectx.store.database import Database
@@ -165,7 +165,8 @@ class Project:
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
         if launch not in self._scanner.usual_launches and launch not in self.record.get(LAUNCHES):
             self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
-        nested, markers = self.record.get(NESTED), CLIENTS[launch.client].loader.markers + self.settings.bounds.shared
+        nested = self.record.get(NESTED)
+        markers = (*CLIENTS[launch.client].loader.markers, *self.settings.bounds.shared, MANAGED_MARKER)
         if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
             self.record.set(NESTED, nested | marked)
 

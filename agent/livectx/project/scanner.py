@@ -69,14 +69,22 @@ class Scanner:
             self.disk.begin_part(launch)
             of_launches[launch] = NativeReading(scan, launch, nested)
         self.disk.begin_part(MANAGED)
+        scan.nested, of_clients = nested, scan.unreadable
         managed = {rule.origin: rule for source in self.sources for rule in self._rules_of(source, scan)}
+        unreadable = frozenset(scan.unreadable - of_clients)
         own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
         self._record.set(EVER_STORED, self._record.get(EVER_STORED) | own_stored)
         if readings:
             readings.add(scan, managed.values())
         managed = with_stored_stand_ins(managed, stand_ins)
         native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in of_launches.items()}
-        rule_set = RuleSet(native, tuple(managed.values()), tuple(explained_problems(scan)), commits=scan.commits)
+        rule_set = RuleSet(
+            native,
+            tuple(managed.values()),
+            tuple(explained_problems(scan)),
+            commits=scan.commits,
+            unreadable=unreadable,
+        )
         faulty = [mark.problem for mark in guard_set(rule_set).faulty]
         return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
 

@@ -8,6 +8,7 @@ from livectx.clients import MARKERS
 from livectx.config import Config, ProjectConfig
 from livectx.exclusion import is_excluded
 from livectx.sources import git
+from livectx.sources.folders import MANAGED_MARKER
 from livectx.sources.scan import Bounds
 
 
@@ -47,8 +48,8 @@ class ProjectSettings:
 
     @property
     def markers(self) -> frozenset[str]:
-        """The names by which a folder may hold native or shared files."""
-        return MARKERS.union(self.bounds.shared)
+        """The names by which a folder may hold rule files."""
+        return MARKERS.union(self.bounds.shared, [MANAGED_MARKER])
 
     def excludes(self, folder: str) -> bool:
         return is_excluded(folder, self.exclude, self.off)

@@ -40,8 +40,8 @@ class Copy(NamedTuple):
 
 def mirrored(rules: Iterable[Rule], client: str | None) -> list[Rule]:
     """Mirrors get committed, so they hold only the project's own rules. None is for any client."""
-    # A submodule also has the rules of the repository around it.
-    inside = (rule for rule in rules if not rule.personal and not rule.origin.startswith("../"))
+    # A project may also have the rules of a repository around it, or of one inside it.
+    inside = (rule for rule in rules if not rule.personal and "/.livectx/rules/" not in rule.origin)
     own = (r for r in inside if r.sent_text.strip() and (not r.globs or _translated(r.globs)))
     return sorted((r for r in own if not r.clients or client in r.clients), key=lambda rule: rule.origin)
 

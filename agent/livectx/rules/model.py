@@ -171,6 +171,8 @@ class RuleSet:
     commits: Mapping[str, str] = field(default_factory=dict)
     """Of each followed repository, by its name."""
     held_changes: tuple[HeldChange, ...] = ()
+    unreadable: frozenset[str] = frozenset()
+    """The managed rules, and the folders of them, whose text cannot be read. Each is the source of a problem."""
 
     @property
     def waiting(self) -> list[HeldChange]:

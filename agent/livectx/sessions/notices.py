@@ -34,6 +34,7 @@ def _fault_notices(session: Session, rule_set: RuleSet, alerts: Collection[str])
     """A fault that has ended is forgotten, so the user is told again if it comes back."""
     native, told = rule_set.disk.native.get(session.launch, ()), session.told.faults
     loaded = {rule.origin for rule in native if rule.state != "current" and rule.origin in session.context.ledger}
+    loaded |= rule_set.disk.unreadable
     protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
     unreadable = {one.source: one for one in rule_set.problems if one.source in loaded and one.source not in protected}
     notices = [alert for alert in alerts if digest(alert) not in told]

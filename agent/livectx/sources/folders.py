@@ -1,24 +1,29 @@
 """Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`.
 
-A submodule also has those of the repositories that it is part of.
+A submodule also has those of the repositories that it is part of. A session that began above a repository has
+that repository's, for the paths in it.
 """
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
 from livectx.clients import CLIENTS
 from livectx.config import Config
 from livectx.home import Home
 from livectx.rules.front_matter import read_front_matter
+from livectx.rules.globs import Scope
 from livectx.rules.marks import lines_in_file
-from livectx.rules.model import Rule
+from livectx.rules.model import Rule, describe_scope
 from livectx.sources import git
 from livectx.sources.building import Place, managed_rule
 from livectx.sources.disk import printable
 from livectx.sources.scan import Scan, shown_path
 from livectx.sources.source import Source
+from livectx.text.paths import is_within
 
-MANAGED_FOLDER = ".livectx/rules"
+MANAGED_MARKER = ".livectx"
+MANAGED_FOLDER = f"{MANAGED_MARKER}/rules"
 
 
 class FolderSource(Source):
@@ -31,7 +36,8 @@ class FolderSource(Source):
         self._own_rules = os.path.realpath(home.path) + "/rules"
 
     def rules(self, scan: Scan) -> Iterable[Rule]:
-        owners = (scan.root, *scan.memo(git.superprojects, scan.root))
+        inner = (folder for folder in scan.nested if scan.memo(git.is_other_repository, folder, scan.root))
+        owners = (scan.root, *scan.memo(git.superprojects, scan.root), *inner)
         folders = {**{os.path.join(owner, MANAGED_FOLDER): owner for owner in owners}, self._own_rules: None}
         rules: dict[str, Rule | None] = {}
         for folder, owner in folders.items():
@@ -50,7 +56,7 @@ def rule_from_markdown(scan: Scan, place: Place, text: str, owner: str | None = 
     source = place.path or place.origin
 
     def parse(text: str) -> tuple[Rule, tuple[str, ...]]:
-        rule, faults = scan.memo(_parse, place, owner or scan.root, text)
+        rule, faults = scan.memo(_parse, place, scan.root, owner or scan.root, text)
         scan.admit(source, rule)
         return rule, faults
 
@@ -69,10 +75,14 @@ def _place(path: str, real_path: str, root: str, owner: str | None) -> Place:
     return Place(origin, path, real_path, personal=owner is None)
 
 
-def _parse(place: Place, root: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:
+def _parse(place: Place, root: str, owner: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:
     settings, text = read_front_matter(whole_text)
     faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
-    return managed_rule(place, root, settings, text, lines_in_file(text, whole_text)), faults
+    rule = managed_rule(place, owner, settings, text, lines_in_file(text, whole_text))
+    if owner != root and is_within(owner, root):
+        words = describe_scope(shown_path(owner, root), settings.globs)
+        rule = replace(rule, scope=Scope(owner, settings.globs), scope_words=words)
+    return rule, faults
 
 
 def _unknown_client(name: str) -> str:

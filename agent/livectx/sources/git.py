@@ -58,6 +58,11 @@ def superprojects(root: str) -> tuple[str, ...]:
     return (outer, *superprojects(outer)) if is_submodule else ()
 
 
+def is_other_repository(folder: str, root: str) -> bool:
+    """Whether a folder is the top of a work tree, and not of one that belongs to the root's own repository."""
+    return _is_work_tree(folder) and repository(folder) != repository(root)
+
+
 def rules_root(path: str) -> str:
     """The project that a rule file or folder belongs to, also where there is no git to say."""
     folder = path if os.path.isdir(path) else os.path.dirname(path)

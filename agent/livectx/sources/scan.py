@@ -67,6 +67,8 @@ class Scan:
     ) -> None:
         self.contents: dict[str, Content] = {}
         """What each file that was read really holds."""
+        self.nested: list[str] = []
+        """The folders below the root that hold rule files."""
         self.personal: set[str] = set()
         self.settings_files: set[str] = set()
         self.used_stand_ins: set[str] = set()
@@ -79,6 +81,7 @@ class Scan:
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in NATIVE_NAMES]
         self._fences: dict[tuple[str, ...], Fence] = {}
         self._faults: list[tuple[str, str]] = []
+        self._unparsed: set[str] = set()
         self._counted: set[str] = set()
         self._is_full = False
         # Reading a file makes its text the disk's last good one, before anyone knows whether it can be parsed.
@@ -91,6 +94,11 @@ class Scan:
     def problems(self) -> list[Problem]:
         faults = (*self.disk.faults.items(), *self._faults)
         return list(dict.fromkeys(Problem(self.shown(path) or ".", fault) for path, fault in faults))
+
+    @property
+    def unreadable(self) -> set[str]:
+        """The sources of those problems that keep a text from being read, as opposed to a fault within it."""
+        return {self.shown(path) for path in (*self.disk.faults, *self._unparsed)}
 
     @property
     def room(self) -> int:
@@ -141,6 +149,7 @@ class Scan:
         if fault is None:
             self.memo.keep(good_text, text)
             return result
+        self._unparsed.add(source)
         earlier = self.memo.recall(good_text)
         if earlier is None:
             earlier = self._good_before.get(source)

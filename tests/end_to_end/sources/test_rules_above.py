@@ -33,6 +33,25 @@ def test_sessions_get_the_rules_above_them_and_their_changes(box, clone):
     assert "Keep lines short." in session.prompt()
 
 
+@pytest.mark.parametrize("step", ["cd", "read", "prompt"])
+def test_a_session_that_began_above_a_repository_gets_its_rules_when_it_first_works_there(box, step):
+    box.git("init")
+    box.write(STYLE, "- Use tabs.\n")
+    box.write(".livectx/rules/c.md", "---\nglobs: src/*.c\n---\nUse C99.\n")
+    readme = box.write("README.md", "")
+    session = box.start().session(cwd=box.root, env={"CLAUDE_PROJECT_DIR": str(box.root)})
+    assert session.opening == session.tool(command="ls") == ""
+    if step == "cd":
+        session.fields["cwd"] = str(box.project)
+        text = session.tool(command="cd shop")
+    else:
+        text = session.touch(readme) if step == "read" else session.prompt("Look at shop/README.md")
+    assert text == f"livectx: rules updated.\n[shop/{STYLE} (for shop/)]\n- Use tabs."
+    assert "Use C99." in session.touch("src/a.c")
+    box.write(STYLE, "- Use tabs.\n- Keep lines short.\n")
+    assert "Keep lines short." in session.prompt()
+
+
 def test_a_clone_that_is_no_submodule_and_a_committed_jj_folder_change_nothing(box, clone):
     box.git("init", "scratch")
     assert Reader(box, box.project / "scratch").texts() == {}
