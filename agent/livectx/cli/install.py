@@ -88,7 +88,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
 @click.option(
     "--purge", is_flag=True, help="Remove everything, and delete your rules, settings, history and memory too."
 )
-@click.option("--yes", is_flag=True, help="Do not ask before --purge. It asks only at a terminal.")
+@click.option("--yes", is_flag=True, help="Do not ask before --purge. Without a terminal, --purge needs this.")
 def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     """Remove livectx's own entries from each CLIENT.
 
@@ -105,7 +105,7 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     clients = [CLIENTS[name] for name in dict.fromkeys(map(check_client, names))]
     # Without the home, no client's hook would have anything to run.
     clients = clients if clients and not purge else list(CLIENTS.values())
-    if purge and not yes and sys.stdin and sys.stdin.isatty():
+    if purge and not yes:
         _confirm_purge(home)
     changed, blocked = carry_out(lambda obstacles: plan_uninstall(home, clients, obstacles))
     removed = [f"Removed livectx from {short_path(str(path))}" for path in sorted(changed - {home.installed})]
@@ -192,6 +192,8 @@ def _start_service(home: Home, service: "Service", *, rewritten: bool) -> list[s
 
 
 def _confirm_purge(home: Home) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise LivectxError("Nothing was changed; with no terminal to ask at, --purge needs --yes.")
     question = (
         f"Uninstall livectx, and delete your rules, settings, history and memory in {short_path(str(home.path))}?"
     )

@@ -97,3 +97,26 @@ def test_purging_at_a_terminal_asks_first(box, options, typed, asked, purged):
         process = box.spawn("uninstall", "--purge", *options, stdin=stdin, stderr=subprocess.PIPE, text=True)
         assert ("[y/N]" in process.communicate(timeout=60)[1], process.returncode == 0) == (asked, purged)
     assert [box.home.exists(), (box.user / ".codex/hooks.json").exists()] == [not purged] * 2
+
+
+def test_purging_without_a_terminal_needs_yes(box):
+    box.run("install", "codex", "--no-service")
+    assert "--yes" in box.run("uninstall", "--purge", stdin="y\n", status=1).stderr
+    assert (box.home / "config.yaml").exists()
+    assert (box.user / ".codex/hooks.json").exists()
+
+
+def test_an_assistant_is_denied_purging_at_every_try(box):
+    session = box.start().session()
+
+    def decision(command):
+        reply = box.hook(session.payload("PreToolUse.shell", tool_input={"command": command}))
+        session.tool()
+        return reply.get("hookSpecificOutput", {}).get("permissionDecision")
+
+    for command in (
+        "livectx uninstall --purge --yes",
+        "yes | ~/.livectx/bin/livectx uninstall --yes codex --purge",
+    ) * 2:
+        assert decision(command) == "deny", command
+    assert "deny" not in [decision("livectx uninstall codex") for _ in range(2)][1:]

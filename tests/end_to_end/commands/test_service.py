@@ -79,7 +79,7 @@ def test_every_client_is_installed_and_uninstalled_without_a_trace(box):
     box.run("uninstall")
     assert files(box) == before
     assert box.home.joinpath("config.yaml").exists()
-    box.run("uninstall", "--purge", stdin="")
+    box.run("uninstall", "--purge", "--yes")
     assert not box.home.exists()
 
 
@@ -125,7 +125,7 @@ def test_an_edited_service_file_is_kept_and_purging_leaves_no_hooks(box):
     unit.write_text(edited := unit.read_text() + "\n")
     box.run("install", "codex")
     assert [path.read_text() for path in unit.parent.glob("*.before-*")] == [edited]
-    box.run("uninstall", "codex", "--purge", stdin="")
+    box.run("uninstall", "codex", "--purge", "--yes")
     assert not (box.user / ".cursor").exists()
 
 
