@@ -6,6 +6,7 @@ from livectx import connection
 from livectx.cli.options import (
     counted,
     json_option,
+    plain,
     print_diff,
     print_json,
     print_rows,
@@ -40,6 +41,9 @@ def history(project: str, as_json: bool) -> None:
             for entry in entries
         ]
     )
+    for entry in entries:
+        if entry["left"]:
+            click.echo(f"* {_left_alone(entry['left'])} With that, the version in force is {entry['in_force_as']}.")
 
 
 @click.command()
@@ -99,6 +103,12 @@ def _post_and_print_state(route: str, **body: str) -> None:
     state = {"live": "follows its files, at", "paused": "is paused at", "rolled-back": "is rolled back to"}
     until = "" if outcome["state"] == "live" else ", until `livectx resume`"
     click.echo(f"{short_path(outcome['project'])} {state[outcome['state']]} version {outcome['version']}{until}.")
+    if outcome["left"]:
+        click.echo(_left_alone(outcome["left"]))
+
+
+def _left_alone(files: list[str]) -> str:
+    return f"Not rolled back, since your own files are for all projects: {plain(', '.join(files))}."
 
 
 COMMANDS = (history, diff, rollback, pause, resume)

@@ -80,10 +80,19 @@ class History:
             raise LivectxError(f"This project has no version {start!r}; `livectx history` lists them.")
         return rule_set
 
-    def report(self, in_force: str) -> list[dict[str, Any]]:
-        entries = self._store.entries()
+    def left_as_they_are(self, served: RuleSet) -> list[str]:
+        """The user's own files that differ from the version that was rolled back to, and stay in force."""
+        return changed_origins(self._held[1].hashes, served.hashes) if self._held else []
+
+    def report(self, served: RuleSet) -> list[dict[str, Any]]:
+        entries, in_force = self._store.entries(), (served.hold or served).version
         marked = next((entry for entry in entries if entry.version == in_force), None)
-        return [encode_entry(entry) | {"time": timestamp(entry.time), "in_force": entry is marked} for entry in entries]
+        mark = {"in_force": True, "in_force_as": served.version, "left": self.left_as_they_are(served)}
+        no_mark: dict[str, Any] = {"in_force": False, "in_force_as": None, "left": []}
+        return [
+            encode_entry(entry) | {"time": timestamp(entry.time)} | (mark if entry is marked else no_mark)
+            for entry in entries
+        ]
 
     def compare(self, older: str | None, newer: str | None) -> dict[str, Any]:
         """By default the newer is the latest, and the older the one before the latest."""

@@ -172,6 +172,23 @@ def test_the_timeline_opens_the_chosen_diff_and_says_what_resume_will_send(box, 
     expect(page.locator(".notice")).to_have_count(0)
 
 
+def test_the_timeline_marks_a_rollback_and_names_the_own_files_that_it_leaves(box, page, expect):
+    folder, own = box.root / "mixed", box.write(box.home / "rules/mine.md", "Be brief.")
+    box.write(folder / "CLAUDE.md", "Good.")
+    box.session(cwd=folder)
+    own.write_text("Be thorough.")
+    box.write(folder / "CLAUDE.md", "Bad.")
+    box.status()
+    visit(page, "rules", project=folder)
+    first = page.locator(".timeline li", has_text="First version")
+    first.get_by_role("button", name="Roll back to this version").click()
+    expect(first.get_by_text("in force", exact=True)).to_be_visible()
+    expect(first).to_contain_text(
+        "Not rolled back, since your own files are for all projects: ~/.livectx/rules/mine.md."
+    )
+    own.unlink()
+
+
 def test_enter_opens_and_escape_closes_on_rules_and_the_tabs_fit_a_narrow_phone(box, page, expect):
     folder = box.root / "keys"
     box.write(folder / "CLAUDE.md", "Use tabs.")

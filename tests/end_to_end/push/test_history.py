@@ -135,3 +135,22 @@ def test_show_says_why_a_session_has_or_lacks_each_rule(box, session):
     for name, (held, reason) in expected.items():
         assert (found[name]["held"], reason in found[name]["reason"]) == (held, True), found[name]
     assert "The session lacks it" in box.run("show", "--session", session.id).stdout
+
+
+def test_a_rollback_names_the_users_own_files_that_it_leaves_and_marks_its_row(box):
+    own = box.write(box.user / ".claude/CLAUDE.md", "Answer briefly.")
+    box.write("CLAUDE.md", "Use tabs.")
+    session = box.start().session()
+    first = box.json("history")[0]["version"]
+    own.write_text("Answer at length.")
+    box.write("CLAUDE.md", "Use spaces.")
+    session.prompt()
+    said = box.run("rollback", first).stdout
+    assert f"rolled back to version {first}" in said
+    assert "Not rolled back, since your own files are for all projects: ~/.claude/CLAUDE.md." in said
+    (marked,) = [entry for entry in box.json("history") if entry["in_force"]]
+    assert marked["version"] == first
+    assert marked["left"] == ["~/.claude/CLAUDE.md"]
+    assert marked["in_force_as"] == box.status()["projects"][0]["version"]
+    assert "* Not rolled back" in box.run("history").stdout
+    assert "Not rolled back" not in box.run("resume").stdout + box.run("history").stdout

@@ -29,7 +29,7 @@ class RollbackRequest(ProjectRequest):
 @router.get("/v1/history")
 async def history(daemon: TheDaemon, project: str) -> Response:
     """A project's versions, newest first."""
-    return await as_json(await in_project(daemon, project, lambda found: found.history.report(found.rule_set.version)))
+    return await as_json(await in_project(daemon, project, lambda found: found.history.report(found.rule_set)))
 
 
 @router.get("/v1/diff")
@@ -46,27 +46,33 @@ async def diff(
 
 
 @router.post("/v1/rollback")
-async def rollback(daemon: TheDaemon, request: RollbackRequest) -> dict[str, str]:
+async def rollback(daemon: TheDaemon, request: RollbackRequest) -> dict[str, Any]:
     """Put an earlier version in force, without touching any source."""
     return await _steer(daemon, request.project, lambda project: project.hold(request.version))
 
 
 @router.post("/v1/pause")
-async def pause(daemon: TheDaemon, request: ProjectRequest) -> dict[str, str]:
+async def pause(daemon: TheDaemon, request: ProjectRequest) -> dict[str, Any]:
     """Keep the version in force, whatever is edited."""
     return await _steer(daemon, request.project, lambda project: project.hold(None))
 
 
 @router.post("/v1/resume")
-async def resume(daemon: TheDaemon, request: ProjectRequest) -> dict[str, str]:
+async def resume(daemon: TheDaemon, request: ProjectRequest) -> dict[str, Any]:
     """End a pause or a rollback."""
     return await _steer(daemon, request.project, Project.resume)
 
 
-async def _steer(daemon: Daemon, folder: str, action: Callable[[Project], None]) -> dict[str, str]:
-    def steer(project: Project) -> dict[str, str]:
+async def _steer(daemon: Daemon, folder: str, action: Callable[[Project], None]) -> dict[str, Any]:
+    def steer(project: Project) -> dict[str, Any]:
         action(project)
-        return {"project": project.root, "state": project.rule_set.state, "version": project.rule_set.version}
+        served = project.rule_set
+        return {
+            "project": project.root,
+            "state": served.state,
+            "version": (served.hold or served).version,
+            "left": project.history.left_as_they_are(served),
+        }
 
     outcome = await in_project(daemon, folder, steer)
     # Forced, so that outputs have followed by the time the user is told.

@@ -52,7 +52,7 @@ function resumeNotice(project, history) {
   const newest = history[0]?.version;
   if (project.state === "live" || !newest || newest === project.version) return null;
   const words = project.state === "paused" ? "The files have been edited, and hold version " : "The files still hold version ";
-  const href = linkWith({ older: project.version, newer: newest, step: null });
+  const href = linkWith({ older: history.find((entry) => entry.in_force)?.version, newer: newest, step: null });
   return ui.notice(
     "warn",
     h("span", words, ui.mono(short(newest)), ", which Resume will send. If it is wrong, mend the files first."),
@@ -60,10 +60,13 @@ function resumeNotice(project, history) {
   );
 }
 
+const leftAlone = (files) => `Not rolled back, since your own files are for all projects: ${files.join(", ")}.`;
+
 async function steer(route, project, status, version) {
   const outcome = await post(route, { project: project.path, version });
   const words = outcome.state in HOLDS ? `is ${HOLDS[outcome.state]}, at` : "follows its files, at";
-  return `${servedName(project.path, status)} ${words} version ${short(outcome.version)}.`;
+  const left = outcome.left.length ? ` ${leftAlone(outcome.left)}` : "";
+  return `${servedName(project.path, status)} ${words} version ${short(outcome.version)}.${left}`;
 }
 
 function heading(project, status) {
@@ -135,13 +138,14 @@ async function timeline(project, history, params, status) {
           h(".about", ui.mono(short(entry.version)), entry.in_force && ui.badge("in force", "good"), ui.when(entry.time)),
           entry.older ? some(entry.changes) : "First version",
           entry.older && ui.muted(` · ${number(entry.cost)} tokens to send`),
+          entry.left.length > 0 && h("", ui.muted(`${leftAlone(entry.left)} With that, the version in force is ${short(entry.in_force_as)}.`)),
         ),
         h(
           ".aside",
           entry.older && entry !== chosen &&
             h("a.button.open", { href: linkWith({ older: entry.older, newer: entry.version, step: entry.id }) }, "Diff"),
           entry === chosen && closer(),
-          entry.version !== project.version &&
+          !entry.in_force && entry.version !== project.version &&
             ui.action("Roll back to this version", () => steer("/v1/rollback", project, status, entry.version)),
         ),
       ),
