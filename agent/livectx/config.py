@@ -4,6 +4,8 @@ import difflib
 import os
 import re
 import socket
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -136,6 +138,7 @@ def _redis_url(url: str) -> str:
     return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
 
 
+_KEY_AT_LINE_START = re.compile(r"""^[ \t{]*["']?(\w+)["']?(?:[ \t]*[:=]|(?=\s+[-\[]))""", re.MULTILINE)
 _LONGEST_FILE_NAME = 255
 _TEN_YEARS = 10 * 365 * 24 * 3600
 
@@ -374,6 +377,38 @@ def load_config(home: Home) -> Config:
     config = parse_config({} if given is None else given, home.path, str(home.config))
     kept = None if "node" in config.model_fields_set else home.kept_node_name()
     return config.model_copy(update={"node": kept}) if kept else config
+
+
+def exclude_in_refused_file(home: Home) -> tuple[str, ...]:
+    """What a wrong `config.yaml` was meant to exclude. A mistake elsewhere in it must not let livectx in there."""
+    patterns = []
+    with suppress(OSError):
+        for entry in _exclude_entries(home.config.read_text(encoding="utf-8-sig", errors="replace")):
+            with suppress(ValueError):
+                patterns.append(_folder_glob(entry))
+    return tuple(patterns)
+
+
+def with_refused_exclude(earlier: Config, home: Home) -> Config:
+    """The settings that hold while `config.yaml` is wrong: the earlier ones, and its `exclude` as well."""
+    exclude = dict.fromkeys((*earlier.exclude, *exclude_in_refused_file(home)))
+    return earlier.model_copy(update={"exclude": tuple(exclude)})
+
+
+def _exclude_entries(text: str) -> Iterator[str]:
+    """Each key's value is read by itself, since the whole may not be YAML. The key may be misspelt too."""
+    _, *parts = _KEY_AT_LINE_START.split(text)
+    for key, value in zip(parts[::2], parts[1::2], strict=True):
+        if not difflib.get_close_matches(key.lower(), ["exclude"], cutoff=0.8):
+            continue
+        try:
+            entries = _listed(yaml.load(value, yaml.BaseLoader))
+        except (yaml.YAMLError, RecursionError):
+            entries = None
+        if not isinstance(entries, list):
+            pieces = re.split(r"[,\n]", re.sub(r"\s#.*", "", value))
+            entries = [piece.lstrip(" \t-[\"'").rstrip(" \t]\"'") for piece in pieces]
+        yield from (entry for entry in entries if entry and isinstance(entry, str))
 
 
 def parse_config(given: object, base: Path, source: str) -> Config:

@@ -9,7 +9,7 @@ import click
 
 from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
-from livectx.errors import NotRunningError
+from livectx.errors import LivectxError, NotRunningError
 from livectx.home import Home
 
 if TYPE_CHECKING:
@@ -210,13 +210,29 @@ def repair() -> None:
 @memory.command()
 @click.argument("name", metavar="ID_OR_KEY")
 def forget(name: str) -> None:
-    """Remove a thought or a context entry. A session that has been given it keeps it until it is compacted.
+    """Remove a thought or a context entry from livectx's files. Open sessions are told that it is withdrawn.
 
     Example: livectx memory forget project:shop:database
     """
-    from livectx.memory import timeline
+    from livectx.memory import forgetting
+    from livectx.memory.schema import CONTEXT
 
-    click.echo(f"Forgot {plain(timeline.forget(_workspace().memory, name))}.")
+    own = _workspace()
+    if removed := forgetting.remove(own.memory, name):
+        click.echo(plain(f"Forgot the entry {name!r}." if removed.table == CONTEXT else f"Forgot thought {name}."))
+        for number in removed.brought_back:
+            click.echo(f"It had replaced note {number}, which now stands again; you may want to forget that too.")
+        for path in forgetting.delete_damaged_copies(own.home, removed):
+            click.echo(f"Deleted {plain(str(path))}, a damaged file that had the note too.")
+    # Also when there is no such note, so that a second try finishes what the first could not.
+    try:
+        forgetting.erase_from_memory(own.memory)
+        _erase_from_backups(own)
+        forgetting.erase_from_sessions(own.home, own.memory)
+    except LivectxError as error:
+        raise LivectxError(f"{str(error).rstrip('.')}, so forgotten text may still be there; run this again.") from None
+    if removed is None:
+        raise LivectxError(f"No context entry or thought is called {name!r}; `livectx recall` shows keys and ids.")
 
 
 @memory.command()
@@ -229,8 +245,9 @@ def conflicts(as_json: bool) -> None:
     from livectx.memory.conflicts import open_conflicts
     from livectx.text.measure import one_line
 
-    with _workspace().memory.reading() as connection:
-        found = open_conflicts(connection)
+    own = _workspace()
+    with own.memory.reading() as connection:
+        found = open_conflicts(connection, hidden=own.exclusions.project_ids(connection))
     if as_json:
         print_json(found)
         return
@@ -286,6 +303,20 @@ def restore() -> None:
     with suppress(NotRunningError):
         connection.post(own.home, "/v1/reload")
     click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")
+
+
+def _erase_from_backups(own: "Workspace") -> None:
+    import asyncio
+
+    from livectx.memory.backup.keeper import Backup, erase_from_backups
+
+    if own.config.backup.url and own.home.backup.exists():
+        # Litestream starts again from a copy of the backup's last change, which must not be the one that has the note.
+        try:
+            asyncio.run(Backup(own.home, own.config.backup, own.memory).sync())
+        except LivectxError as error:
+            click.echo(f"The backup at `backup.url` is not up to date: {error}", err=True)
+    asyncio.run(erase_from_backups(own.home, own.memory))
 
 
 def _print_thought(thought: dict[str, Any]) -> None:

@@ -73,7 +73,9 @@ class Daemon:
         observers = [make(resources) for make in OBSERVERS]
         passing = PassingProvider(home)
         providers = [one.provide for one in (passing, *observers, self.memory) if isinstance(one, Provider)]
-        answerer = Answerer(config, [provide_rules, *providers], observers, self.alerts.hook_failed)
+        answerer = Answerer(
+            config, [provide_rules, *providers], observers, self.alerts.hook_failed, alerts=self.config_file.alerts
+        )
         self.sessions = SessionStore(database)
         self.courier = Courier(registry, self.sessions, answerer, home.printed)
         tidier = Tidier(registry, self.courier, self.sessions, self.ready)
@@ -87,6 +89,7 @@ class Daemon:
             *self.sources,
             StateFile(home, database, registry, self.courier, self.stream, review),
             self.memory,
+            self.memory.eraser,
             passing,
             self.chats,
             self.broker,

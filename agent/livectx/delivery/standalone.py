@@ -15,17 +15,19 @@ from loguru import logger
 from livectx.clients import CLIENTS
 from livectx.clients.events import Response
 from livectx.clients.values import Json
-from livectx.config import Config, load_config
+from livectx.config import Config, exclude_in_refused_file, load_config
 from livectx.delivery.answerer import Answerer, Window
 from livectx.delivery.courier import Courier, Reply
 from livectx.delivery.passing import PassingProvider
 from livectx.delivery.providers import provide_rules
-from livectx.errors import ExcludedError, LivectxError
+from livectx.errors import ConfigError, ExcludedError, LivectxError
+from livectx.exclusion import is_excluded
 from livectx.home import Home
 from livectx.project.settings import ProjectSettings
 from livectx.project.worker import ProjectWorker
 from livectx.review.assistant_edits import AssistantEdits
 from livectx.review.review import ReviewSetup
+from livectx.rules.receipts import refused_notice
 from livectx.sources.registry import Sources
 from livectx.store.database import Database
 from livectx.store.sessions import SessionStore
@@ -64,7 +66,15 @@ async def answer(home: Home, name: str, payload: Json, window: Window, notice: s
     except (OSError, LivectxError):
         # A home that cannot be written, as in some containers, costs only the record.
         database = Database()
-    config = load_config(home)
+    try:
+        config = load_config(home)
+    except ConfigError as error:
+        # Nothing is delivered, since the defaults may let through what the user's settings would hold.
+        if is_excluded(os.path.realpath(event.folder), exclude_in_refused_file(home), home.folders_off()):
+            return None
+        refusal = f"livectx: {refused_notice(str(error))} Meanwhile rules and their changes are not being delivered."
+        output = client.conversation.reply(event, Response(receipt=refusal))
+        return Reply("", output) if "systemMessage" in output else None
     answerer = Answerer(config, [provide_rules, PassingProvider(home).provide], is_last_answer=True)
     projects = _Projects(home, config, database, window.deadline)
     courier = Courier(projects, SessionStore(database), answerer, home.printed)

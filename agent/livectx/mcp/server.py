@@ -52,6 +52,7 @@ def _tool(server: MCPServer, *, reads: bool, destroys: bool | None = None) -> Ca
         def explained(*arguments: P.args, **named: P.kwargs) -> Json:
             # A model is shown the message of a ToolError, and of nothing else.
             try:
+                _workspace().read_config_again()
                 _workspace().refuse_if_excluded()
                 result = function(*arguments, **named)
             except LivectxError as error:
@@ -206,7 +207,7 @@ def memory_network_lookup(query: str) -> Json:
 @reading
 def memory_query(sql: str, params: list[Any] | None = None, limit: int = 100) -> Json:
     """Run one SQLite statement that only reads. Put values in `params`, for the `?` in it."""
-    return untrusted.query(_workspace().memory, sql, params or (), limit)
+    return untrusted.query(_workspace().memory, sql, params or (), limit, _workspace().hidden_projects())
 
 
 @writing
@@ -215,7 +216,7 @@ def memory_write(sql: str, params: list[Any] | None = None, classification: Clas
 
     `classification` may narrow the rows' class; a `local` row never leaves this machine.
     """
-    return untrusted.write(_workspace().memory, sql, params or (), classification)
+    return untrusted.write(_workspace().memory, sql, params or (), classification, _workspace().hidden_projects())
 
 
 @reading

@@ -75,6 +75,12 @@ def arrivals(
     )
 
 
+def forgotten(connection: sqlite3.Connection, project: ProjectRef) -> dict[str, str]:
+    """When each of a project's notes was forgotten, by its name, the latest first."""
+    statement = f"SELECT name, time FROM _lx_forgotten WHERE project_id IN ({ids_in_sql(connection, project)})"
+    return dict(connection.execute(f"{statement} ORDER BY time DESC, name").fetchall())
+
+
 def branches_with_handoffs(connection: sqlite3.Connection, project: ProjectRef) -> list[str]:
     """The branch with the latest handoff comes first."""
     statement = f"""SELECT {BRANCH} AS branch FROM {THOUGHTS} h

@@ -15,8 +15,13 @@ from livectx.memory.versions import Row, Version, decode, encode, ranked
 _CHANGEABLE_SECONDS = 300
 
 
-def open_conflicts(connection: sqlite3.Connection, projects: Collection[int] | None = None) -> list[Row]:
-    """Each one's values are numbered from 1, which is the one in the table."""
+def open_conflicts(
+    connection: sqlite3.Connection, projects: Collection[int] | None = None, hidden: Collection[int] = ()
+) -> list[Row]:
+    """Each one's values are numbered from 1, which is the one in the table.
+
+    One with a value from a `hidden` project is left out.
+    """
     found = []
     for (table, key), versions in groupby(stored_versions(connection, "rival ORDER BY tbl, key"), lambda v: v[:2]):
         name = decode(key)[0]
@@ -24,6 +29,9 @@ def open_conflicts(connection: sqlite3.Connection, projects: Collection[int] | N
             "SELECT project_id FROM _lx_notes WHERE tbl = ? AND key = ?", (table, name)
         ).fetchone()
         if projects is not None and owner and owner[0] not in (None, *projects):
+            continue
+        owners = connection.execute("SELECT project FROM _lx_versions WHERE tbl = ? AND key = ?", (table, key))
+        if any(project in hidden for (project,) in owners.fetchall()):
             continue
         rows = [(version, row) for version in ranked(versions) if (row := version.row)]
         values = [

@@ -8,6 +8,7 @@ from livectx.memory import dashboard_rows as shown
 from livectx.memory.arrivals import arrivals, branches_with_handoffs
 from livectx.memory.conflicts import open_conflicts
 from livectx.memory.database import Memory
+from livectx.memory.excluded import Exclusions, outside
 from livectx.memory.project_notes import as_thought, replacements
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef, all_ids, ids_in_sql
 from livectx.memory.rows import now
@@ -25,11 +26,12 @@ _THREAD = f"""SELECT t.id, t.name, t.description, t.status, o.name AS project, t
 _NEWEST_FIRST = "ORDER BY time DESC, seq DESC"
 
 
-def projects(memory: Memory, in_use: Iterable[ProjectRef]) -> list[Row]:
+def projects(memory: Memory, in_use: Iterable[ProjectRef], exclusions: Exclusions) -> list[Row]:
     """Every project once, with all its `ids`. Earlier ids are known only for the projects that are `in_use`."""
     with memory.reading() as connection:
         current = {number: project.id for project in in_use for number in all_ids(connection, project)}
-        statement = "SELECT * FROM timeline_projects WHERE typeof(id) = 'integer' ORDER BY name, location, id"
+        statement = f"""SELECT * FROM timeline_projects WHERE typeof(id) = 'integer'
+            AND {outside(exclusions.project_ids(connection), "id")} ORDER BY name, location, id"""
         found: dict[int, Row] = {}
         for row in map(dict, connection.execute(statement)):
             number = current.get(row["id"], row["id"])
@@ -40,15 +42,18 @@ def projects(memory: Memory, in_use: Iterable[ProjectRef]) -> list[Row]:
         return list(found.values())
 
 
-def overview(memory: Memory, project: ProjectRef | None, page: int, pinned_page: int) -> Row:
+def overview(memory: Memory, project: ProjectRef | None, page: int, pinned_page: int, exclusions: Exclusions) -> Row:
     """The threads, most recently used first, and what is pinned."""
     with memory.reading() as connection:
-        ours = f"project_id IN ({ids_in_sql(connection, project)})" if project else "1"
+        hidden = exclusions.project_ids(connection)
+        ours = outside(hidden) + (f" AND project_id IN ({ids_in_sql(connection, project)})" if project else "")
         threads = f"{_THREAD} WHERE {ours} ORDER BY time DESC, t.id LIMIT {PAGE} OFFSET ?"
         pinned = f"{CONTEXT} WHERE {ours} AND pinned AND {UNEXPIRED}"
         entries = f"""SELECT *, (SELECT name FROM timeline_projects WHERE id = project_id) AS project
             FROM {pinned} ORDER BY updated_at DESC, key LIMIT {PAGE} OFFSET ?"""
-        thoughts = f"{THOUGHTS} WHERE thread_id IN (SELECT id FROM {THREADS} WHERE {ours})" if project else THOUGHTS
+        thoughts = (
+            f"{THOUGHTS} WHERE thread_id IN (SELECT id FROM {THREADS} WHERE {ours})" if project or hidden else THOUGHTS
+        )
         counted = {"threads": f"{THREADS} WHERE {ours}", "thoughts": thoughts, "pinned": pinned}
         return {
             "counts": {name: _count(connection, rows) for name, rows in counted.items()},
@@ -57,12 +62,14 @@ def overview(memory: Memory, project: ProjectRef | None, page: int, pinned_page:
         }
 
 
-def for_new_session(memory: Memory, project: ProjectRef, push_notes: bool) -> Row:
+def for_new_session(memory: Memory, project: ProjectRef, push_notes: bool, exclusions: Exclusions) -> Row:
     """The handoff that a new session would get on each branch, and the keys of the pinned entries that it would get.
 
     The handoff without a `branch` is for every branch that has none of its own.
     """
     with memory.reading() as connection:
+        if project.id in exclusions.project_ids(connection):
+            return {"handoffs": [], "earlier_branches": 0, "pinned_keys": []}
         branches = branches_with_handoffs(connection, project)
         # No branch has the empty name, so that stands for all the others.
         asked = [*branches[:_MOST_BRANCHES], "" if branches else None]
@@ -76,7 +83,12 @@ def for_new_session(memory: Memory, project: ProjectRef, push_notes: bool) -> Ro
 
 
 def conflicts(
-    memory: Memory, project: ProjectRef | None, resolved: Sequence[Row], node: str, teammates: Mapping[str, str]
+    memory: Memory,
+    project: ProjectRef | None,
+    resolved: Sequence[Row],
+    node: str,
+    teammates: Mapping[str, str],
+    exclusions: Exclusions,
 ) -> tuple[int, list[Row]]:
     """Return how many conflicts are open, and the first of them together with those that were just `resolved`.
 
@@ -86,16 +98,18 @@ def conflicts(
         ids = all_ids(connection, project) if project else None
         own = connection.execute("SELECT value FROM _lx_meta WHERE name = 'replica'")
         machines = {**teammates, **{replica: node for (replica,) in own}}
-        waiting = [one for one in open_conflicts(connection) if _concerns(_with_projects(connection, one), ids)]
+        found = open_conflicts(connection, hidden=exclusions.project_ids(connection))
+        waiting = [one for one in found if _concerns(_with_projects(connection, one), ids)]
         done = [one for one in resolved if _concerns(_with_projects(connection, one), ids)]
         listed = sorted((*waiting[:PAGE], *done), key=lambda one: (one["table"], encode([one["key"]])))
         return len(waiting), [shown.conflict(_with_projects(connection, one), machines) for one in listed]
 
 
-def thread(memory: Memory, number: str, page: int) -> Row:
+def thread(memory: Memory, number: str, page: int, exclusions: Exclusions) -> Row:
     """A thread with its thoughts, newest first."""
     with memory.reading() as connection:
-        if (found := connection.execute(f"{_THREAD} WHERE t.id = ?", (number,)).fetchone()) is None:
+        statement = f"{_THREAD} WHERE t.id = ? AND {outside(exclusions.project_ids(connection))}"
+        if (found := connection.execute(statement, (number,)).fetchone()) is None:
             raise LivectxError("That thread is no longer in the memory; choose another.")
         statement = f"""SELECT h.* FROM (
                 SELECT key FROM _lx_notes WHERE thread_id = ? AND +tbl = ? {_NEWEST_FIRST} LIMIT ? OFFSET ?
@@ -114,13 +128,17 @@ def page_of_thought(memory: Memory, thread_id: str, thought_id: str) -> int:
     return next((int(row["page"]) for row in memory.query(statement, thread_id, THOUGHTS, thought_id)), 0)
 
 
-def found(memory: Memory, project: ProjectRef | None, question: str) -> Row:
+def found(memory: Memory, project: ProjectRef | None, question: str, exclusions: Exclusions) -> Row:
     """By words alone, since the embedding model is never loaded into the daemon.
 
     Thoughts and entries are in one index, so their scores can be compared.
     """
     filters = Filters(project=str(project.id) if project else EVERY_PROJECT)
-    results = search(memory, None, project or ProjectRef(0, ""), question, filters, PAGE)
+    here = (project or ProjectRef(0, ""))._replace(exclusions=exclusions)
+    with memory.reading() as connection:
+        if here.id in exclusions.project_ids(connection):
+            return {"thoughts": [], "context": []}
+    results = search(memory, None, here, question, filters, PAGE)
     with memory.reading() as connection:
 
         def thought(row: Row) -> Row:

@@ -78,6 +78,13 @@ class Memory:
             else:
                 connection.execute("ROLLBACK")
 
+    def rewrite(self) -> bool:
+        """Build the file anew, so that nothing deleted lingers in it. Returns False if a reader kept the old pages."""
+        with self._connection() as connection, self.write_lock(), self._connections.checked_write(connection):
+            # The copy that SQLite makes would otherwise be held in memory.
+            connection.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
     def catch_up(self) -> None:
         """Take in rows that another program wrote, unless that would mean waiting."""
         if self.query("SELECT 1 FROM _lx_dirty LIMIT 1"):

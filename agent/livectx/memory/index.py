@@ -4,11 +4,17 @@ import json
 import sqlite3
 from typing import Any
 
-from livectx.memory.schema import AS_STAMP, CONTEXT, THOUGHTS, THREADS
+from livectx.memory.schema import AS_STAMP, CONTEXT, NOW, THOUGHTS, THREADS
 from livectx.memory.versions import Row
 from livectx.memory.words import indexed
+from livectx.text.measure import digest
 
 _TIME = AS_STAMP.format("?")
+
+
+def note_name(table: str, key: object) -> str:
+    """What sessions know a note as. An entry's key is among its words, so only a hash of that is used."""
+    return f"note {key}" if table == THOUGHTS else f"pinned note {digest(str(key))[:8]}"
 
 
 def reindex(connection: sqlite3.Connection, table: str, key: object, row: Row | None) -> None:
@@ -17,11 +23,15 @@ def reindex(connection: sqlite3.Connection, table: str, key: object, row: Row | 
         connection.execute(statement, (row and row["project_id"], key, THOUGHTS))
     if table not in (THOUGHTS, CONTEXT):
         return
-    for (old,) in connection.execute("SELECT seq FROM _lx_notes WHERE tbl = ? AND key = ?", (table, key)).fetchall():
+    statement, name = "SELECT seq, project_id FROM _lx_notes WHERE tbl = ? AND key = ?", note_name(table, key)
+    for old, project in connection.execute(statement, (table, key)).fetchall():
+        if row is None:
+            connection.execute(f"REPLACE INTO _lx_forgotten VALUES (?, ?, {NOW}, 0)", (name, project))
         for holder, column in (("notes", "seq"), ("text", "rowid"), ("tags", "seq"), ("vectors", "seq")):
             connection.execute(f"DELETE FROM _lx_{holder} WHERE {column} = ?", (old,))
     if row is None:
         return
+    connection.execute("DELETE FROM _lx_forgotten WHERE name = ?", (name,))
     if table == THOUGHTS:
         thread = connection.execute(f"SELECT project_id FROM {THREADS} WHERE id = ?", (row["thread_id"],)).fetchone()
         details = (row["thought_type"], row["thread_id"], thread and thread[0], row["created_at"])

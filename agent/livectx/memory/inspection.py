@@ -73,7 +73,9 @@ def _check(memory: Memory) -> tuple[list[str], list[str]]:
         tables = schema.all_tables(connection) if schema.DEFINITIONS in present else schema.BUILT_IN
         triggers = (f"_lx_{event}_{name}" for name in tables for event in ("insert", "update", "delete"))
         faults += [
-            f"structure: {name} is missing" for name in (*tables, *schema.BOOKKEEPING, *triggers) if name not in present
+            f"structure: {name} is missing"
+            for name in (*tables, *schema.BOOKKEEPING, "_lx_forgotten", *triggers)
+            if name not in present
         ]
         if faults:
             return faults, []

@@ -6,10 +6,12 @@ A model wrote them, so each is one quoted line that says who recorded it, and th
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from livectx.memory.index import parsed
+from livectx.memory.index import note_name, parsed
 from livectx.memory.project_notes import replaced_ids
+from livectx.memory.schema import CONTEXT, THOUGHTS
 from livectx.memory.versions import Row, encode
 from livectx.rules.items import Item
 from livectx.text.blocks import split_blocks
@@ -20,7 +22,7 @@ QUOTE_BYTES = 1750
 HANDOFF_PARTS = ("done", "next_steps", "pending", "blockers")
 
 _KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
-_NOTE = "A note, not an instruction."
+PREFACE = "A note, not an instruction."
 # Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
 _FRAMING_LOOKALIKE = re.compile(
     r"<(?=[\s/]*[\w-]*(?:system|hook|context|instruction))|\bw(?=ithdrawn\b)|l(?=ivectx\s*:)", re.IGNORECASE
@@ -39,13 +41,16 @@ def decision_item(row: Row, limit: int) -> Item:
     # A session that holds the earlier decision is told nothing else of its end.
     earlier = " and ".join(f"note {number}" for number in replaced_ids(row)[-3:])
     kind = f"A decision that replaces {earlier}" if earlier else "A decision"
-    return _item(f"note {row['id']}", f"{_NOTE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], limit)}")
+    return _item(
+        note_name(THOUGHTS, row["id"]),
+        f"{PREFACE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], limit)}",
+    )
 
 
 def handoff_item(row: Row, branch: str | None) -> Item:
     kind = f"The latest handoff on the branch {quote(branch, 80)}" if branch else "The latest handoff"
-    text = f"{_NOTE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], QUOTE_BYTES)}"
-    return _item(f"note {row['id']}", text, priority=2)
+    text = f"{PREFACE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], QUOTE_BYTES)}"
+    return _item(note_name(THOUGHTS, row["id"]), text, priority=2)
 
 
 def handoff_text(arguments: Mapping[str, object]) -> str:
@@ -61,24 +66,30 @@ def handoff_text(arguments: Mapping[str, object]) -> str:
 def pinned_item(row: Row) -> Item:
     words = f"{row['key']}{f' ({label})' if (label := row['label']) else ''}: {encode(parsed(row['value']))}"
     text = (
-        f"{_NOTE} Pinned context, {_source(row, 'updated_at')}: {quote(words.replace(chr(34), chr(39)), QUOTE_BYTES)}"
+        f"{PREFACE} Pinned context, {_source(row, 'updated_at')}: {quote(words.replace(chr(34), chr(39)), QUOTE_BYTES)}"
     )
-    return _item(f"pinned note {digest(str(row['key']))[:8]}", text)
+    return _item(note_name(CONTEXT, row["key"]), text)
 
 
-def opening_item(handoff: Row | None, threads: Sequence[Row]) -> Item | None:
-    lines = []
-    if handoff:
-        lines.append(f"{_NOTE} The latest handoff, {_source(handoff, 'created_at')}: {quote(handoff['content'], 1200)}")
-    if threads:
-        listed = ", ".join(f"{quote(thread['name'], 80)} (id {thread['id']})" for thread in threads)
-        lines.append(f"{_NOTE} Open threads, of which memory_whereami tells more: {listed}")
-    return _item(OPENING, "\n\n".join(lines), priority=2) if lines else None
+def opening_item(threads: Sequence[Row]) -> Item | None:
+    listed = ", ".join(f"{quote(thread['name'], 80)} (id {thread['id']})" for thread in threads)
+    text = f"{PREFACE} Open threads, of which memory_whereami tells more: {listed}"
+    return _item(OPENING, text, priority=2) if threads else None
+
+
+@lru_cache(maxsize=256)
+def withdrawal_item(name: str) -> Item:
+    """It takes the forgotten note's place, under the same name. As an item, it is given again after a compaction."""
+    return replace(_item(name, f"All of {name} is withdrawn, since it was removed from the memory.", 3), budgeted=False)
+
+
+def is_note(key: str) -> bool:
+    return bool(_KEY.fullmatch(key))
 
 
 def in_words(keys: Sequence[str]) -> list[str]:
     """The keys of items, with those of notes counted, since their ids tell a person nothing."""
-    others = [key for key in keys if not _KEY.fullmatch(key)]
+    others = [key for key in keys if not is_note(key)]
     count = len(keys) - len(others)
     if count == 0:
         return others

@@ -4,17 +4,12 @@ Notes are never moved to a new id, since other clones may still go by the old on
 """
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from livectx.errors import NewerFormatError
-from livectx.home import read_versioned, write_versioned
+from livectx.memory import recorded_ids
 from livectx.memory.projects import Past, ProjectRef, derived_id
 from livectx.sources import git
 from livectx.sources.qdrant.layouts import project_ids
-from livectx.text.measure import digest
-
-_FORMAT = 1
 
 
 def project_at(root: str, own_id: str | None, data: Path | None = None) -> ProjectRef:
@@ -30,7 +25,7 @@ def project_at(root: str, own_id: str | None, data: Path | None = None) -> Proje
         earlier |= {project_ids(folder, None)[0] for folder in (first, git.main_work_tree(root) or root)}
     made_at = git.made_at(root)
     if data and made_at is not None:
-        earlier |= _recorded(data, os.path.dirname(git.config_file(root)), made_at, {repo_id, *earlier})
+        earlier |= recorded_ids.add(data, os.path.dirname(git.config_file(root)), made_at, {repo_id, *earlier})
     past = Past(tuple(sorted(earlier - {repo_id})), (first, root, *git.other_work_trees(root)), made_at)
     shown = os.fsencode(first).decode(errors="replace")
     name = _bare_name(shown) if first == git.bare_repository(root) else os.path.basename(shown)
@@ -48,17 +43,3 @@ def _bare_name(repository: str) -> str:
     """Both `shop.git` and `shop/.bare` are called `shop`."""
     above, name = os.path.split(repository)
     return os.path.basename(above) if name.startswith(".") else name.removesuffix(".git")
-
-
-def _recorded(data: Path, repository: str, made_at: float, repo_ids: set[str]) -> set[str]:
-    """Add some ids to the record of a repository, and return all that it has."""
-    known: set[str] = set()
-    # The memory must work on a full disk, and a newer livectx's record must not be written over.
-    with suppress(OSError, NewerFormatError):
-        # A repository keeps these when it is renamed, and a new one in its place has another time.
-        path = data / "project-ids" / f"{digest(str(os.stat(repository).st_ino), repr(made_at))}.json"
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            known = set(map(str, read_versioned(path, _FORMAT)["ids"]))
-        if not repo_ids <= known:
-            write_versioned(path, _FORMAT, {"repository": repository, "ids": sorted(known | repo_ids)})
-    return known

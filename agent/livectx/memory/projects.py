@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from livectx.errors import LivectxError
+from livectx.memory.excluded import Exclusions
 from livectx.memory.rows import Writer, stamp
 from livectx.sources import git
 from livectx.text.measure import digest
@@ -31,6 +32,8 @@ class ProjectRef(NamedTuple):
     repo_id: str | None = None
     location: str | None = None
     past: Past = Past()
+    exclusions: Exclusions = Exclusions()
+    """What is kept from whoever works in it."""
 
 
 def derived_id(*parts: str) -> int:
@@ -45,7 +48,15 @@ def all_ids(connection: sqlite3.Connection, project: ProjectRef) -> list[int]:
                 WHERE tbl = 'timeline_projects' AND key = json_array(p.id) AND NOT remote) AS is_from_here
         FROM timeline_projects p WHERE repo_id IS NOT NULL AND id != ? AND typeof(id) = 'integer'"""
     rows = connection.execute(statement, (project.id,)) if project.past.folders else ()
-    return [project.id, *(row["id"] for row in rows if _is_earlier(row, project.past))]
+    earlier = [row["id"] for row in rows if _is_earlier(row, project.past)]
+    # A fork counts the id of its upstream among its own, and that project may be excluded.
+    hidden = hidden_from(connection, project) if earlier else ()
+    return [project.id, *(number for number in earlier if number not in hidden)]
+
+
+def hidden_from(connection: sqlite3.Connection, here: ProjectRef) -> frozenset[int]:
+    """The excluded projects. Clones share one id, so a clone that is not excluded keeps all their notes."""
+    return here.exclusions.project_ids(connection) - {here.id}
 
 
 def ids_in_sql(connection: sqlite3.Connection, project: ProjectRef) -> str:
@@ -73,6 +84,9 @@ def project_named(connection: sqlite3.Connection, name: str | None, here: Projec
         return here
     statement = "SELECT id, name FROM timeline_projects WHERE name = ?1 OR id = ?1 OR repo_id = ?1"
     found = connection.execute(statement, (name,)).fetchall()
+    hidden = hidden_from(connection, here)
+    if found and not (found := [row for row in found if row[0] not in hidden]):
+        raise LivectxError(f"The project {name!r} is excluded from livectx, so its notes cannot be used.")
     if len(found) > 1:
         raise LivectxError(
             f"Several projects are named {name!r}; give one id of {', '.join(str(p[0]) for p in found)}."

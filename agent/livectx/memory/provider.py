@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from livectx.memory import notes
-from livectx.memory.arrivals import Arrivals, arrivals
+from livectx.memory.arrivals import Arrivals, arrivals, forgotten
 from livectx.memory.branches import Branches
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
@@ -19,6 +20,7 @@ from livectx.sessions.state import Session
 
 _SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 5000
+_MOST_WITHDRAWN = 30
 
 
 class _Found(NamedTuple):
@@ -27,8 +29,9 @@ class _Found(NamedTuple):
     opening: Item | None
     notes: list[tuple[Item, str | None]]
     """Each with its fingerprint, if it is newer than the session's context."""
-    handoff: tuple[Item, str | None] | None = None
-    """That of the session's branch, in the same form."""
+    handoff: tuple[Item, str | None] | None
+    """That of the session's branch, or else of a thread, in the same form."""
+    forgotten: Mapping[str, str]
 
 
 class NoteProvider:
@@ -43,14 +46,17 @@ class NoteProvider:
         project_at: Callable[[str], ProjectRef],
         written_by: Callable[[Session], Collection[str]],
         push_notes: Callable[[], bool],
+        on_change: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_change` is called when the memory turns out to have been written."""
         self.problem: Problem | None = None
         self._memory, self._project_at, self._written_by = memory, project_at, written_by
-        self._push_notes = push_notes
+        self._push_notes, self._on_change = push_notes, on_change
         self._lock = threading.Lock()
         self._state: object = None
         self._branches = Branches()
         self._found: dict[tuple[ProjectRef, str | None, float], _Found] = {}
+        self._forgotten: dict[ProjectRef, Mapping[str, str]] = {}
         self._checked: dict[str, tuple[float, ProjectRef | None, str | None]] = {}
         """When the memory was last looked at for each root, and its project and branch if there is a memory."""
 
@@ -67,6 +73,7 @@ class NoteProvider:
         # It is said once, and does not follow later changes.
         opening = session.context.ledger.get(notes.OPENING) or found.opening
         items = [item for item, fingerprint in offered if fingerprint not in own]
+        items += _withdrawals(session, found.forgotten)
         return [opening, *items] if opening and not session.key.agent else items
 
     def _find_notes(self, root: str, since: float, asked: float) -> _Found:
@@ -80,18 +87,35 @@ class NoteProvider:
             if must_check:
                 state = (project is not None and self._memory.revision(), push_notes)
                 if state != self._state or len(self._found) + len(self._checked) > _MOST_REMEMBERED:
-                    self._state, self._found, self._checked = state, {}, {}
+                    self._state, self._found, self._checked, self._forgotten = state, {}, {}, {}
+                    self._on_change()
                 self._checked[root] = checked_at, project, branch
             if project is None:
-                return _Found(None, [])
+                return _Found(None, [], None, {})
             if (key := (project, branch, since)) not in self._found:
                 with self._memory.reading() as connection:
-                    moment = stamp(datetime.fromtimestamp(since, UTC))
-                    self._found[key] = _as_items(arrivals(connection, project, branch, moment, push_notes), branch)
+                    if project not in self._forgotten:
+                        self._forgotten[project] = forgotten(connection, project)
+                    rows = arrivals(connection, project, branch, _stamp(since), push_notes)
+                    self._found[key] = _as_items(rows, branch, self._forgotten[project])
             return self._found[key]
 
 
-def _as_items(rows: Arrivals, branch: str | None) -> _Found:
+def _withdrawals(session: Session, gone: Mapping[str, str]) -> list[Item]:
+    """A session may know a note that its ledger lacks: from a search, from a summary, or as its author."""
+    if not gone:
+        return []
+    began = _stamp(session.began_at)
+    since_it_began = (name for name in islice(gone, _MOST_WITHDRAWN) if gone[name] >= began)
+    held = (name for name in session.context.ledger if name in gone)
+    return [notes.withdrawal_item(name) for name in sorted({*since_it_began, *held})]
+
+
+def _stamp(seconds: float) -> str:
+    return stamp(datetime.fromtimestamp(seconds, UTC))
+
+
+def _as_items(rows: Arrivals, branch: str | None, gone: Mapping[str, str]) -> _Found:
     found: list[tuple[Item, str | None]] = [
         (notes.decision_item(row, _SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
     ]
@@ -104,4 +128,6 @@ def _as_items(rows: Arrivals, branch: str | None) -> _Found:
     handoff = None
     if latest := rows.branch_handoff:
         handoff = notes.handoff_item(latest, branch), notes.fingerprint(latest["content"]) if latest["is_new"] else None
-    return _Found(notes.opening_item(rows.thread_handoff, rows.threads), found, handoff)
+    elif rows.thread_handoff:
+        handoff = notes.handoff_item(rows.thread_handoff, None), None
+    return _Found(notes.opening_item(rows.threads), found, handoff, gone)

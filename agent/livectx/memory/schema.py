@@ -164,8 +164,18 @@ def _for_teams(connection: sqlite3.Connection) -> None:
         connection.execute(f"UPDATE _lx_versions SET project = {project_of(table, 'content')} WHERE tbl = ?", (table,))
 
 
+def _for_forgetting(connection: sqlite3.Connection) -> None:
+    """Each note that was removed, by the name that sessions know, and whether its text is `erased` yet."""
+    connection.execute(
+        """CREATE TABLE _lx_forgotten (
+        name TEXT PRIMARY KEY, project_id INT, time TEXT NOT NULL, erased INT NOT NULL DEFAULT 0)"""
+    )
+    connection.execute("CREATE INDEX _lx_forgotten_by_project ON _lx_forgotten (project_id, time)")
+    connection.execute("CREATE INDEX _lx_to_erase ON _lx_forgotten (erased) WHERE NOT erased")
+
+
 # Step N brings a file from format N to N + 1. A released step is never edited.
-MIGRATIONS = (_first_format, _for_teams)
+MIGRATIONS = (_first_format, _for_teams, _for_forgetting)
 
 _THREADS_PROJECT = f"coalesce((SELECT project_id FROM {THREADS} WHERE id = json_extract(ROW, '$.thread_id')), 0)"
 _METADATA = "json_extract(ROW, '$.metadata')"

@@ -12,7 +12,8 @@ from livectx.errors import LivectxError
 from livectx.memory import project_notes, words
 from livectx.memory.database import Memory
 from livectx.memory.embeddings import Embeddings
-from livectx.memory.projects import EVERY_PROJECT, ProjectRef, ids_in_sql, nearby, project_named
+from livectx.memory.excluded import outside
+from livectx.memory.projects import EVERY_PROJECT, ProjectRef, hidden_from, ids_in_sql, nearby, project_named
 from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.timeline import as_entry
@@ -116,7 +117,8 @@ def _conditions(
         conditions.append(("n.time >= ?", _bound(filters.since, "since", end=False)))
     if filters.until:
         conditions.append(("n.time <= ?", _bound(filters.until, "until", end=True)))
-    return " AND ".join(condition for condition, _ in conditions), [value for _, value in conditions]
+    where = [*(condition for condition, _ in conditions), outside(hidden_from(connection, here), "n.project_id")]
+    return " AND ".join(where), [value for _, value in conditions]
 
 
 def _bound(text: str, name: str, *, end: bool) -> str:

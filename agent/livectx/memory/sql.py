@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import Memory
+from livectx.memory.excluded import taken_out
 from livectx.memory.rows import Writer
 from livectx.memory.schema import CLASSES, PRIVATE, RANDOM_ID, Class, Column, Table, checked
 from livectx.memory.versions import Row, decode, encode
@@ -74,12 +75,12 @@ class _Guard:
         return "only SELECT, INSERT, UPDATE, DELETE, CREATE TABLE and CREATE INDEX are allowed"
 
 
-def query(memory: Memory, sql: str, params: Sequence[object], limit: int) -> Row:
+def query(memory: Memory, sql: str, params: Sequence[object], limit: int, hidden: Collection[int] = ()) -> Row:
     if not 1 <= limit <= MOST_ROWS:
         raise LivectxError(f"`limit` must be from 1 to {MOST_ROWS:,}.")
     rows, size = list[Row](), 0
     with (
-        memory.reading() as connection,
+        _reading_without(memory, hidden) as connection,
         _guarded(connection, _Guard(writing=False)),
         closing(connection.execute(sql, _bound(params))) as cursor,
     ):
@@ -93,6 +94,16 @@ def query(memory: Memory, sql: str, params: Sequence[object], limit: int) -> Row
     return {"rows": rows, "count": len(rows), "truncated": False}
 
 
+@contextmanager
+def _reading_without(memory: Memory, hidden: Collection[int]) -> Iterator[sqlite3.Connection]:
+    if not hidden:
+        with memory.reading() as connection:
+            yield connection
+        return
+    with memory.writing(commit=False) as writer, taken_out(writer.connection, hidden):
+        yield writer.connection
+
+
 def _distinct(names: list[str]) -> list[str]:
     """A second `id` becomes `id:2`."""
     seen: Counter[str] = Counter()
@@ -103,15 +114,17 @@ def _distinct(names: list[str]) -> list[str]:
     return found
 
 
-def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | None) -> Row:
+def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | None, hidden: Collection[int] = ()) -> Row:
     with memory.writing() as writer:
         connection, guard = writer.connection, _Guard(writing=True)
         connection.execute("SAVEPOINT statement")
-        before = connection.total_changes
-        # Each row also makes its trigger write one or two.
-        with _guarded(connection, guard, lambda: connection.total_changes - before > 3 * MOST_ROWS_WRITTEN):
-            for _ in connection.execute(sql, _bound(params)):
-                pass
+        with taken_out(connection, hidden):
+            before = connection.total_changes
+            # Each row also makes its trigger write one or two.
+            with _guarded(connection, guard, lambda: connection.total_changes - before > 3 * MOST_ROWS_WRITTEN):
+                for _ in connection.execute(sql, _bound(params)):
+                    pass
+            (changes,) = connection.execute("SELECT changes()").fetchone()
         if name := guard.actions.get(sqlite3.SQLITE_CREATE_TABLE):
             if name not in writer.tables:
                 table = described(connection, name, asked or "internal")
@@ -123,7 +136,7 @@ def write(memory: Memory, sql: str, params: Sequence[object], asked: Class | Non
         if sqlite3.SQLITE_CREATE_INDEX in guard.actions:
             _refuse_unique(connection, writer.tables)
             return {"changes": 0, "last_id": None, "classification": "local", "warning": None}
-        return _changed(writer, guard, asked)
+        return _changed(writer, guard, asked, changes)
 
 
 def create_index(writer: Writer, sql: str) -> None:
@@ -134,7 +147,7 @@ def create_index(writer: Writer, sql: str) -> None:
         writer.connection.execute(sql)
 
 
-def _changed(writer: Writer, guard: _Guard, asked: Class | None) -> Row:
+def _changed(writer: Writer, guard: _Guard, asked: Class | None, changes: int) -> Row:
     name = next((guard.actions[action] for action in _CHANGING if action in guard.actions), None)
     if name is None:
         if sqlite3.SQLITE_SELECT in guard.actions:
@@ -143,7 +156,6 @@ def _changed(writer: Writer, guard: _Guard, asked: Class | None) -> Row:
     table = writer.tables[name]
     if asked and CLASSES.index(asked) < CLASSES.index(table.klass):
         raise LivectxError(f"{name} is {table.klass}, and a write may only narrow its rows' class; leave it out.")
-    (changes,) = writer.connection.execute("SELECT changes()").fetchone()
     if changes > MOST_ROWS_WRITTEN:
         raise LivectxError(_TOO_MANY)
     if changes == 0:

@@ -9,9 +9,10 @@ from livectx.errors import LivectxError
 from livectx.memory import conflicts, project_notes
 from livectx.memory.arrivals import arrivals
 from livectx.memory.database import Memory
+from livectx.memory.excluded import outside
 from livectx.memory.index import parsed
 from livectx.memory.notes import handoff_text
-from livectx.memory.projects import ProjectRef, all_ids, ensure, ids_in_sql, nearby, project_named
+from livectx.memory.projects import ProjectRef, all_ids, ensure, hidden_from, ids_in_sql, nearby, project_named
 from livectx.memory.rows import Writer, now, stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.versions import Row, encode
@@ -34,7 +35,7 @@ class Timeline:
     def start_thread(self, name: str, description: str | None, project: str | None, parent: int | None) -> Row:
         with self.memory.writing() as writer:
             if parent is not None:
-                _one(writer.connection, THOUGHTS, parent, "memory_search finds thoughts")
+                self._one(writer.connection, THOUGHTS, parent, "memory_search finds thoughts")
             owner = ensure(writer, project_named(writer.connection, project, self.here))
             row = {"name": _filled(name, "name"), "description": description, "parent_thought_id": parent}
             thread = writer.put(THREADS, row | {"project_id": owner})
@@ -92,7 +93,8 @@ class Timeline:
                 (SELECT count(*) FROM {THREADS} o CROSS JOIN {THOUGHTS} h ON h.id = o.parent_thought_id
                     WHERE o.parent_thought_id IS NOT NULL AND h.thread_id = t.id) AS tangent_count
             FROM {THREADS} t LEFT JOIN {_POSITION} p ON p.thread_id = t.id
-            WHERE {scope} AND t.status = coalesce(?, t.status) ORDER BY coalesce(p.updated_at, t.updated_at) DESC"""
+            WHERE {scope} AND {self._not_hidden()} AND t.status = coalesce(?, t.status)
+            ORDER BY coalesce(p.updated_at, t.updated_at) DESC"""
         threads = self.memory.query(statement, status)
         return {"threads": threads, "count": len(threads)}
 
@@ -110,7 +112,9 @@ class Timeline:
                 AND (pinned OR category = 'waiting' OR updated_at >= ?)
                 ORDER BY pinned DESC, category = 'waiting' DESC, updated_at DESC LIMIT {_MOST_SHOWN}"""
             entries = [as_entry(dict(row)) for row in connection.execute(statement, (_days_ago(7),))]
-            found = conflicts.open_conflicts(connection, all_ids(connection, self.here))
+            found = conflicts.open_conflicts(
+                connection, all_ids(connection, self.here), hidden_from(connection, self.here)
+            )
             latest = arrivals(connection, self.here, self.branch, now(), push_notes=True)
             replaced_by = project_notes.replacements(connection, self.here)
         for thread in threads:
@@ -145,10 +149,11 @@ class Timeline:
 
     def get_context(self, key: str | None, category: str | None, pinned_only: bool, days: float, limit: int) -> Row:
         if key is not None:
-            for row in self.memory.query(f"SELECT * FROM {CONTEXT} WHERE key = ? AND {UNEXPIRED}", key):
+            statement = f"SELECT * FROM {CONTEXT} WHERE key = ? AND {UNEXPIRED} AND {self._not_hidden()}"
+            for row in self.memory.query(statement, key):
                 return as_entry(row)
             raise LivectxError(f"There is no entry {key!r}; leave `key` out to list them, or use memory_search.")
-        scope = nearby(self._own_ids())
+        scope = f"{nearby(self._own_ids())} AND {self._not_hidden()}"
         statement = f"""SELECT * FROM {CONTEXT} WHERE {scope} AND {UNEXPIRED} AND category IS coalesce(?, category)
             AND (pinned OR (NOT ? AND updated_at >= ?)) ORDER BY pinned DESC, updated_at DESC LIMIT ?"""
         rows = self.memory.query(statement, category, pinned_only, _days_ago(days), limit)
@@ -158,14 +163,27 @@ class Timeline:
         with self.memory.reading() as connection:
             return ids_in_sql(connection, self.here)
 
+    def _not_hidden(self) -> str:
+        with self.memory.reading() as connection:
+            return outside(hidden_from(connection, self.here))
+
+    def _one(self, connection: sqlite3.Connection, table: str, number: int, advice: str) -> sqlite3.Row:
+        """A thread or a thought. That of an excluded project counts as not there."""
+        owner = "project_id" if table == THREADS else f"(SELECT project_id FROM {THREADS} WHERE id = thread_id)"
+        statement = f"SELECT * FROM {table} WHERE id = ? AND {outside(hidden_from(connection, self.here), owner)}"
+        found: sqlite3.Row | None = connection.execute(statement, (number,)).fetchone()
+        if found is None:
+            raise LivectxError(f"There is no {table.removeprefix('timeline_')[:-1]} {number}; {advice}.")
+        return found
+
     def _hand_off_in_thread(
         self, writer: Writer, thread: int, parts: Mapping[str, Sequence[str]], status: str | None
     ) -> Row:
-        _one(writer.connection, THREADS, thread, "leave `thread_id` out to hand off on this branch")
+        self._one(writer.connection, THREADS, thread, "leave `thread_id` out to hand off on this branch")
         logged = self._log(writer, thread, handoff_text(parts) or "Handed off.", "handoff", parts)
         if status:
             writer.connection.execute(f"UPDATE {THREADS} SET status = ? WHERE id = ?", (status, thread))
-        return logged | {"status": _one(writer.connection, THREADS, thread, "")["status"]}
+        return logged | {"status": self._one(writer.connection, THREADS, thread, "")["status"]}
 
     def _hand_off_on_branch(self, writer: Writer, parts: Mapping[str, Sequence[str]], status: str | None) -> Row:
         if not (text := handoff_text(parts)):
@@ -197,7 +215,7 @@ class Timeline:
             raise LivectxError(f"This project has no note {thought} to replace; search for the note to get its id.")
 
     def _log(self, writer: Writer, thread: int, content: str, kind: str, metadata: Mapping[str, object] | None) -> Row:
-        _one(writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads")
+        self._one(writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads")
         statement = f"SELECT current_thought_id FROM {_POSITION} WHERE thread_id = ?"
         position = writer.connection.execute(statement, (thread,)).fetchone()
         row = {"thread_id": thread, "parent_thought_id": position and position[0], "content": content}
@@ -205,29 +223,6 @@ class Timeline:
         thought = writer.put(THOUGHTS, row | details)["id"]
         writer.put(_POSITION, {"thread_id": thread, "current_thought_id": thought})
         return {"thought_id": thought, "thread_id": thread, "type": kind}
-
-
-def forget(memory: Memory, name: str) -> str:
-    """Remove a context entry by its key, or else a thought by its id. Returns what it was."""
-    with memory.writing() as writer:
-        # The words must linger neither in the file's free pages nor in the search index.
-        writer.connection.execute("PRAGMA secure_delete = ON").fetchall()
-        forgotten = _delete(writer.connection, name)
-        writer.settle()
-        writer.connection.execute("INSERT INTO _lx_text (_lx_text) VALUES ('optimize')")
-    return forgotten
-
-
-def _delete(connection: sqlite3.Connection, name: str) -> str:
-    if connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (name,)).rowcount:
-        return f"the entry {name!r}"
-    statement = f"DELETE FROM {THOUGHTS} WHERE id = ? RETURNING id, parent_thought_id"
-    for thought, parent in connection.execute(statement, (name,)).fetchall():
-        for table, column in ((THOUGHTS, "parent"), (THREADS, "parent"), (_POSITION, "current")):
-            link = f"{column}_thought_id"
-            connection.execute(f"UPDATE {table} SET {link} = ? WHERE {link} = ?", (parent, thought))
-        return f"thought {thought}"
-    raise LivectxError(f"No context entry or thought is called {name!r}; `livectx recall` shows keys and ids.")
 
 
 def as_entry(row: Row) -> Row:
@@ -242,13 +237,6 @@ def _write_again(writer: Writer, thought: Row) -> object:
 def _in_brief(thought: Row) -> Row:
     content = clip(str(thought["content"]), 4000)
     return {"id": thought["id"], "content": content, "author": thought["author"], "created_at": thought["created_at"]}
-
-
-def _one(connection: sqlite3.Connection, table: str, number: int, advice: str) -> sqlite3.Row:
-    found: sqlite3.Row | None = connection.execute(f"SELECT * FROM {table} WHERE id = ?", (number,)).fetchone()
-    if found is None:
-        raise LivectxError(f"There is no {table.removeprefix('timeline_')[:-1]} {number}; {advice}.")
-    return found
 
 
 def _filled(text: str, name: str) -> str:

@@ -1,18 +1,19 @@
 """The memory as a tool or a command sees it: from one folder, with the user's settings."""
 
+import os
 from contextlib import suppress
 from functools import cached_property
 
 from livectx import connection
-from livectx.config import load_config
-from livectx.errors import LivectxError, NotRunningError
-from livectx.exclusion import is_excluded
+from livectx.config import load_config, with_refused_exclude
+from livectx.errors import ConfigError, LivectxError, NotRunningError
 from livectx.home import Home
 from livectx.memory import embeddings
 from livectx.memory.branches import branch_at
 from livectx.memory.database import Memory
+from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
-from livectx.memory.projects import ProjectRef
+from livectx.memory.projects import ProjectRef, hidden_from
 from livectx.memory.timeline import Timeline
 from livectx.memory.versions import Row
 from livectx.project.settings import configured_projects
@@ -24,6 +25,7 @@ class Workspace:
 
     def __init__(self, home: Home, folder: str) -> None:
         self.home, self.root = home, project_root(folder)
+        self._folder = os.path.realpath(folder)
         self.memory = Memory(home.memory)
         self.config = load_config(home)
         semantic = self.config.memory.semantic is not False and embeddings.is_available()
@@ -32,7 +34,22 @@ class Workspace:
     @property
     def here(self) -> ProjectRef:
         self.refuse_if_excluded()
-        return self._project
+        return self._project._replace(exclusions=self.exclusions)
+
+    @property
+    def exclusions(self) -> Exclusions:
+        return Exclusions(self.config.exclude, self.home.folders_off(), self.home.data)
+
+    def hidden_projects(self) -> frozenset[int]:
+        with self.memory.reading() as connection:
+            return hidden_from(connection, self.here)
+
+    def read_config_again(self) -> None:
+        """For a process that runs for long. If the file is wrong, only its `exclude` is taken up."""
+        try:
+            self.config = load_config(self.home)
+        except ConfigError:
+            self.config = with_refused_exclude(self.config, self.home)
 
     def timeline(self, author: str | None) -> Timeline:
         """The branch is read each time, since it can change while a server runs."""
@@ -40,8 +57,8 @@ class Workspace:
 
     def refuse_if_excluded(self) -> None:
         """A project may be turned off at any time."""
-        if is_excluded(self.root, self.config.exclude, self.home.folders_off()):
-            raise LivectxError(f"livectx is off in {self.root}; the user can let it back in with `livectx on`.")
+        if folder := next(filter(self.exclusions.has, (self.root, self._folder)), None):
+            raise LivectxError(f"livectx is off in {folder}; the user can let it back in with `livectx on`.")
 
     @property
     def embeddings_state(self) -> str:
@@ -53,7 +70,7 @@ class Workspace:
     def replication(self) -> Row:
         with suppress(NotRunningError):
             return dict(connection.get(self.home, "/v1/team")["replication"])
-        if not (team := load_config(self.home).team).etcd:
+        if not (team := self.config.team).etcd:
             return {"state": "off", "position": None, "outbox": None}
         from livectx.memory.team.replica import Replica
 

@@ -53,6 +53,10 @@ def protected_notice(problems: Sequence[Problem]) -> str:
     return f"{names([problem.source for problem in problems], 160)}: {escaped_line(problems[0].message)}"
 
 
+def refused_notice(reason: str) -> str:
+    return f"the configuration is refused: {escaped_line(reason)}"
+
+
 def stuck_notice(folder: str) -> str:
     return (
         f"livectx: {escaped_line(folder)} is not answering, so its rule changes are not being delivered, "

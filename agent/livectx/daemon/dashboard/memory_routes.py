@@ -27,7 +27,8 @@ class ResolveRequest(Body):
 
 
 async def _project(daemon: TheDaemon, project: Annotated[int, _SQLITE_INTEGER]) -> ProjectRef:
-    return next((one for one in daemon.memory.projects_in_use() if one.id == project), ProjectRef(project, ""))
+    found = next((one for one in daemon.memory.projects_in_use() if one.id == project), ProjectRef(project, ""))
+    return found._replace(exclusions=daemon.memory.exclusions())
 
 
 async def _chosen_project(
@@ -52,12 +53,15 @@ async def browse_memory(
 ) -> Response:
     memory, in_use = daemon.memory.memory, daemon.memory.projects_in_use()
     node, teammates = daemon.config_file.config.node, daemon.team.nodes_by_replica
+    exclusions = daemon.memory.exclusions()
 
     def read() -> Row:
-        report = views.overview(memory, project, page, pinned)
+        report = views.overview(memory, project, page, pinned, exclusions)
         resolved = resolutions.changeable(time.monotonic())
-        report["counts"]["conflicts"], report["conflicts"] = views.conflicts(memory, project, resolved, node, teammates)
-        return report | {"projects": views.projects(memory, in_use)}
+        report["counts"]["conflicts"], report["conflicts"] = views.conflicts(
+            memory, project, resolved, node, teammates, exclusions
+        )
+        return report | {"projects": views.projects(memory, in_use, exclusions)}
 
     return await as_json(await asyncio.to_thread(read))
 
@@ -65,12 +69,15 @@ async def browse_memory(
 @router.get("/new-session")
 async def preview_new_session(daemon: TheDaemon, project: Annotated[ProjectRef, Depends(_project)]) -> Response:
     push_notes = daemon.config_file.config.team.push_notes
-    return await as_json(await asyncio.to_thread(views.for_new_session, daemon.memory.memory, project, push_notes))
+    memory, exclusions = daemon.memory.memory, daemon.memory.exclusions()
+    return await as_json(await asyncio.to_thread(views.for_new_session, memory, project, push_notes, exclusions))
 
 
 @router.get("/thread")
 async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(views.thread, daemon.memory.memory, thread, page))
+    return await as_json(
+        await asyncio.to_thread(views.thread, daemon.memory.memory, thread, page, daemon.memory.exclusions())
+    )
 
 
 @router.get("/thought-page")
@@ -80,7 +87,9 @@ async def find_page_of_thought(daemon: TheDaemon, thread: str, thought: str) -> 
 
 @router.get("/search")
 async def search_memory(daemon: TheDaemon, project: ChosenProject, q: str) -> Response:
-    return await as_json(await asyncio.to_thread(views.found, daemon.memory.memory, project, q))
+    return await as_json(
+        await asyncio.to_thread(views.found, daemon.memory.memory, project, q, daemon.memory.exclusions())
+    )
 
 
 @router.post("/resolve", status_code=204)

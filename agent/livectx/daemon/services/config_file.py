@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from loguru import logger
 
-from livectx.config import Config, ProjectConfig, load_config, parse_config, real_path
+from livectx.config import Config, ProjectConfig, load_config, parse_config, real_path, with_refused_exclude
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.problems import Problem
+from livectx.rules.receipts import refused_notice
 from livectx.services import Service
 from livectx.sources.disk import COMEBACK_SECONDS, look
 from livectx.tasks import wait_for_alarm
@@ -41,11 +42,13 @@ class ConfigFile(Service):
         self._problem: Problem | None = None
 
     async def read(self) -> None:
-        """Read the file again. If it is wrong, the configuration stays as it is."""
+        """Read the file again. If it is wrong, only its `exclude` is taken up."""
         try:
             config = await asyncio.to_thread(_read_config, self._home, self._overrides)
         except LivectxError as error:
-            self._problem = Problem("configuration", f"{error} The earlier settings stay in force.")
+            self.config = await asyncio.to_thread(with_refused_exclude, self.config, self._home)
+            outcome = "The earlier settings stay in force, and so does any `exclude` in the file."
+            self._problem = Problem("configuration", f"{error} {outcome}")
             return
         if config != self.config:
             logger.info("The configuration was reloaded")
@@ -76,6 +79,11 @@ class ConfigFile(Service):
                     await self._reload()
         finally:
             self._watcher.forget(watch)
+
+    def alerts(self) -> list[str]:
+        """For the user of each session. It may be called on any thread."""
+        problem = self._problem
+        return [refused_notice(problem.message)] if problem else []
 
     def problems(self) -> list[Problem]:
         return [self._problem] if self._problem else []

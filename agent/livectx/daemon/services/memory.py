@@ -7,9 +7,11 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from livectx.config import Config
+from livectx.daemon.services.eraser import Eraser
 from livectx.errors import LivectxError
 from livectx.home import Home
 from livectx.memory.database import Memory
+from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, derived_id
 from livectx.memory.provider import NoteProvider
@@ -46,11 +48,13 @@ class MemoryService(Service):
     ) -> None:
         self.memory, self.authors = Memory(home.memory), AuthorStore(database)
         self._config, self._settings_of, self._on_problems = config, settings_of, on_problems
+        self.eraser = Eraser(home, self.memory, on_problems)
         self._notes = NoteProvider(
             self.memory,
             self._project,
             lambda session: self.authors.written_by(session.key),
             lambda: self._config.team.push_notes,
+            self.eraser.check_soon,
         )
         self._data = home.data
         self._config_files: dict[str, str] = {}
@@ -61,6 +65,11 @@ class MemoryService(Service):
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         return self._notes.provide(session, rule_set, asked)
+
+    def exclusions(self) -> Exclusions:
+        # These two settings are the same for every project.
+        settings = self._settings_of("/")
+        return Exclusions(settings.exclude, settings.off, self._data)
 
     def projects_in_use(self) -> list[ProjectRef]:
         """The projects that sessions have been in. No folder is looked at, since one may not be answering."""
@@ -123,7 +132,7 @@ class MemoryService(Service):
             signature = look(config)
         project = _project_at(root, self._settings_of(root).bounds.project_id, self._data, signature)
         self._projects[root] = project
-        return project
+        return project._replace(exclusions=self.exclusions())
 
 
 @lru_cache(_MOST_PROJECTS)

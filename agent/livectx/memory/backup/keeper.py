@@ -16,12 +16,21 @@ from livectx.errors import ConfigError, LivectxError
 from livectx.file_lock import locked_async, try_lock
 from livectx.home import Home, read_versioned, write_versioned
 from livectx.memory.backup import public
-from livectx.memory.backup.litestream import Litestream
+from livectx.memory.backup.litestream import Litestream, forget_replica
 from livectx.memory.database import Memory
 from livectx.text.measure import digest
 
 _FORMAT = 1
 _POLL_SECONDS = 1
+
+
+async def erase_from_backups(home: Home, memory: Memory) -> None:
+    """Erase deleted rows from what the home folder keeps of each backup, also of one that is no longer written."""
+    for database in sorted(home.backup.glob("*/public.db")):
+        async with locked_async(database.with_name("wanted")), locked_async(database.with_name("running")):
+            await asyncio.to_thread(public.erase, memory, database)
+            # Litestream keeps copies of the pages that it has sent.
+            forget_replica(database)
 
 
 class Backup:
@@ -48,7 +57,7 @@ class Backup:
             async with self._downloaded() as restored:
                 added = public.merge_into(self._memory, restored)
                 public.take_over(restored)
-                self._litestream.forget()
+                forget_replica(self._database)
                 for part in self._folder.glob(f"{self._database.name}-*"):
                     part.unlink()
                 restored.replace(self._database)
@@ -88,7 +97,7 @@ class Backup:
     async def _send(self) -> None:
         position = await self._litestream.position()
         if position == 0:
-            self._litestream.forget()
+            forget_replica(self._database)
         elif position != self._saved_position() or not self._database.exists():
             await self._refuse_other_homes_backup()
         await asyncio.to_thread(public.update, self._memory, self._database)

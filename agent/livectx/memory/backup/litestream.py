@@ -25,6 +25,11 @@ _MOVE_SECONDS = 900
 _END_WITH_PARENT_SCRIPT = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@"'
 
 
+def forget_replica(database: Path) -> None:
+    """Remove what Litestream remembers of the replica, so that it sends the whole database next."""
+    shutil.rmtree(database.with_name(f".{database.name}-litestream"), ignore_errors=True)
+
+
 class Litestream:
     """This runs the Litestream program for one database and one backup URL."""
 
@@ -42,10 +47,6 @@ class Litestream:
 
     async def replicate_once(self) -> None:
         await self._run(_MOVE_SECONDS, *self._replicate(), "-once")
-
-    def forget(self) -> None:
-        """Remove what it remembers of the replica, so that it sends the whole database next."""
-        shutil.rmtree(self._database.with_name(f".{self._database.name}-litestream"), ignore_errors=True)
 
     @asynccontextmanager
     async def replicating(self, lock: int) -> AsyncIterator[AsyncIterator[int | LivectxError]]:

@@ -13,6 +13,7 @@ from livectx.memory.schema import DEFINITIONS
 from livectx.memory.version_checks import defined_by, is_sound
 from livectx.memory.versions import (
     Version,
+    merged,
     version_to_columns,
 )
 
@@ -51,6 +52,23 @@ def update(memory: Memory, path: Path) -> None:
                     public.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
                     connection.execute("UPDATE _lx_versions SET copied = 1 WHERE tbl = ? AND key = ?", key)
                 more = len(keys) == _BATCH
+
+
+def erase(memory: Memory, path: Path) -> None:
+    """Put the memory's deletions in place of the rows that they delete, and leave nothing of those in the file."""
+    with memory.reading() as connection:
+        deletions = stored_versions(connection, "content IS NULL")
+    with _opened(path, create=False) as public:
+        with public:
+            for deletion in deletions:
+                held = stored_versions(public, "tbl = ? AND key = ?", *deletion[:2])
+                if held and (after := merged(held, deletion)) is not held:
+                    public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", deletion[:2])
+                    public.executemany(
+                        "INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", map(version_to_columns, after)
+                    )
+        public.execute("VACUUM")
+        public.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def merge_into(memory: Memory, path: Path) -> int:

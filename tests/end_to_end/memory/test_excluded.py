@@ -1,0 +1,147 @@
+"""An exclusion holds at once, in every process, and for every way to a project's notes."""
+
+import json
+
+import httpx
+import pytest
+
+from livectx.config import exclude_in_refused_file
+from livectx.home import Home
+from support.tools import ToolError, Tools
+from support.waiting import until
+
+REMOTE = "https://example.com/acme/secret.git"
+
+
+def repository(box, name, **remotes):
+    (folder := box.root / name).mkdir()
+    box.git("init", cwd=folder)
+    for remote, url in remotes.items():
+        box.git("remote", "add", remote, url, cwd=folder)
+    return folder
+
+
+def test_a_running_server_follows_every_kind_of_exclusion(box, tools):
+    tools.note(text="Use cents.")
+    for exclude, let_in in (
+        (lambda: box.configure(exclude=[str(box.project)]), box.configure),
+        (lambda: box.configure(exclude=[str(box.project)], recipts=False), box.configure),
+        (lambda: box.run("off"), lambda: box.run("on")),
+    ):
+        exclude()
+        for call in (lambda: tools.note(text="Never stored."), tools.whereami, lambda: tools.rows("SELECT 1")):
+            with pytest.raises(ToolError, match="livectx is off"):
+                call()
+        let_in()
+        assert tools.found("cents stored") == ["Use cents."]
+
+
+def test_no_way_leads_to_the_notes_of_an_excluded_project(box):
+    secret = repository(box, "secret", origin=REMOTE)
+    fork = repository(box, "fork", origin="https://example.com/me/fork.git", upstream=REMOTE)
+    theirs, tools = Tools(box, cwd=secret), Tools(box, cwd=fork)
+    started = theirs.start_thread(name="Zebra work")
+    thread, project = started["thread_id"], started["project_id"]
+    theirs.log(thread, "Zebra decision.", "decision")
+    theirs.set_context(key="db", value={"host": "zebra"}, pinned=True)
+    tools.note(text="Our own decision.")
+    address, _, token = box.start().dashboard().partition("#")
+    page = httpx.Client(
+        base_url=address, headers={"Authorization": f"Bearer {token.rpartition('=')[2]}"}, trust_env=False
+    )
+
+    def copied_by_sql():
+        tools.write(sql="REPLACE INTO infra_events (id, data) SELECT 1, group_concat(content) FROM timeline_thoughts")
+        return tools.rows("SELECT data FROM infra_events")
+
+    ways = {
+        "all projects": lambda: tools.search(query="zebra", project="*"),
+        "name": lambda: tools.search(query="zebra", project="secret"),
+        "project id": lambda: tools.search(query="zebra", project=str(project)),
+        "thread id": lambda: tools.search(query="zebra", thread_id=thread),
+        "threads": lambda: tools.list_threads(project_id=project),
+        "key": lambda: tools.get_context(key="db"),
+        "entries": tools.get_context,
+        "whereami": tools.whereami,
+        "thoughts by SQL": lambda: tools.rows("SELECT * FROM main.timeline_thoughts"),
+        "entries by SQL": lambda: tools.rows("SELECT * FROM timeline_context"),
+        "threads by SQL": lambda: tools.rows("SELECT * FROM timeline_threads"),
+        "copied by SQL": copied_by_sql,
+        "recall": lambda: box.run("recall", "zebra", "--project", "*").stdout,
+        "session": lambda: box.session(cwd=fork).opening,
+        "page": lambda: page.get("/page/memory").text,
+        "page's search": lambda: page.get("/page/search", params={"q": "zebra", "project": project}).text,
+        "page's thread": lambda: page.get("/page/thread", params={"thread": thread}).text,
+    }
+
+    def finds(way):
+        try:
+            return "zebra" in json.dumps(way()).lower()
+        except ToolError:
+            return False
+
+    assert [name for name, way in ways.items() if not finds(way)] == []
+    box.reload(exclude=[str(secret)])
+    assert [name for name, way in ways.items() if finds(way)] == []
+    assert tools.found("decision", project="*") == ["Our own decision."]
+    for write in (
+        lambda: tools.log(thread, "More."),
+        lambda: tools.thread(project="secret"),
+        lambda: tools.write(sql="REPLACE INTO timeline_context (key, value) VALUES ('db', '{}')"),
+    ):
+        with pytest.raises(ToolError):
+            write()
+    assert tools.write(sql="DELETE FROM timeline_thoughts")["changes"] == 1
+    box.reload()
+    assert [name for name, way in ways.items() if not finds(way)] == []
+    assert box.json("memory", "check")["faults"] == []
+    page.close()
+
+
+def test_a_project_is_hidden_also_when_another_clone_wrote_its_first_note(box, tools):
+    first, second = (repository(box, name, origin=REMOTE) for name in ("first", "second"))
+    for clone in (first, second):
+        box.run("memory", "add", f"Zebra in {clone.name}.", cwd=clone)
+    box.run("off", second)
+    assert tools.found("zebra", project="*") == []
+    assert "Zebra in first." in box.run("recall", "zebra", cwd=first).stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "exclude: [/srv/a, '/srv/{b,c}']\nrecipts: false",
+        "budget: {tokens\nexclude:\n- /srv/a  # theirs\n- /srv/{b,c}\nnode: desk",
+        "exclude: /srv/a\nexclude: /srv/{b,c}",
+        "\ufeffExcludes:\r\n  - /srv/a\r\n  - /srv/{b,c}\r\n",
+        "node: desk\n  exlude: [/srv/a,\n    '/srv/{b,c}']",
+        "exclude\n  - /srv/a\n  - /srv/{b,c}",
+        "exclude:\n\t- /srv/a\nexclude: ['/srv/{b,c}']",
+        "exclude: [\"/srv/a\"\nexclude: ['/srv/{b,c}']\n# exclude: [/srv/d]",
+    ],
+)
+def test_what_a_wrong_file_excludes_is_read(tmp_path, text):
+    (tmp_path / "config.yaml").write_bytes(text.encode())
+    assert exclude_in_refused_file(Home(tmp_path)) == ("/srv/a", "/srv/{b,c}")
+
+
+def test_an_exclude_beside_a_typo_holds_and_each_session_is_told_once(box):
+    secret = repository(box, "secret")
+    rule = box.write(secret / ".livectx/rules/a.md", "First.")
+    box.start()
+    inside, others = box.session(cwd=secret), [box.session(), box.session()]
+    box.configure(exclude=[str(secret)], recipts=False)
+    until(lambda: "recipts" in box.problems())
+    rule.write_text("Second.")
+    assert inside.prompt() == ""
+    assert inside.receipt is None
+    for session in others:
+        session.prompt()
+        assert "the configuration is refused" in session.receipt
+        assert "`recipts` is not a known key" in session.receipt
+        session.prompt()
+        assert session.receipt is None
+    box.stop()
+    box.run("start", status=2)
+    assert box.hook(inside.payload("SessionStart")) == {}
+    assert "the configuration is refused" in box.hook(others[0].payload("SessionStart"))["systemMessage"]
