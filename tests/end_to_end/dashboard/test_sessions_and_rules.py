@@ -180,6 +180,7 @@ def test_the_timeline_marks_a_rollback_and_names_the_own_files_that_it_leaves(bo
     box.write(folder / "CLAUDE.md", "Bad.")
     box.status()
     visit(page, "rules", project=folder)
+    expect(page.get_by_role("heading", name="mixed")).to_be_visible()
     first = page.locator(".timeline li", has_text="First version")
     first.get_by_role("button", name="Roll back to this version").click()
     expect(first.get_by_text("in force", exact=True)).to_be_visible()
