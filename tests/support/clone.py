@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 
 from livectx.config import Config
 from livectx.home import Home
@@ -12,6 +13,7 @@ from livectx.review.assistant_edits import AssistantEdits
 from livectx.review.review import ReviewSetup
 from livectx.sources.folders import FolderSource
 from livectx.store.database import Database
+from support import needs
 
 GUARD = '- Install packages with pnpm. <!-- livectx: deny run "npm install" -->\n'
 RULES = f"# Rules\n\n- Keep keys out of logs.\n{GUARD}- One.\n- Two.\n- Three.\n- Four.\n- Five.\n- Use tabs.\n"
@@ -27,7 +29,11 @@ class Clone:
         box.git("init", "-b", default, self.elsewhere)
         self.push(default, {"a.txt": "a"}, start=None)
         self.push(default, files)
-        box.git("clone", *options, f"file://{self.remote}", box.project)
+        if "--bare" in options:
+            box.git("clone", *options, f"file://{self.remote}", box.root / "bare.git")
+            box.git("worktree", "add", box.project, default, cwd=box.root / "bare.git")
+        else:
+            box.git("clone", *options, f"file://{self.remote}", box.project)
 
     def push(self, branch, files, start=""):
         """Make a commit on another machine. A text of None deletes its file, and a `Path` makes a link."""
@@ -43,10 +49,10 @@ class Clone:
         self.box.git("commit", "--allow-empty", "-m", f"change {time.time_ns()}", cwd=self.elsewhere)
         self.box.git("push", "--force", self.remote, branch, cwd=self.elsewhere)
 
-    def run(self, script):
+    def run(self, script, cwd=None):
         """Run some commands of git's, which are separated by semicolons."""
         for command in script.split(";"):
-            self.box.git(*command.split())
+            self.box.git(*command.split(), cwd=cwd)
 
     def attempt(self, command):
         try:
@@ -56,23 +62,47 @@ class Clone:
         return True
 
 
+class GatedGit:
+    """The real git behind a gate. It is as old ones are, which know no variable against lazy fetches."""
+
+    def __init__(self, box):
+        self.folder, self._gate = box.root / "bin", box.root / "stalled"
+        wait = f'while [ -e {self._gate} ] && [ "$1" != config ]; do /bin/sleep 0.02; done'
+        script = f'#!/bin/sh\n{wait}\nunset GIT_NO_LAZY_FETCH\nexec {needs.program("git")} "$@"\n'
+        box.write(self.folder / "git", script).chmod(0o755)
+
+    @contextmanager
+    def stalled(self):
+        self._gate.touch()
+        try:
+            yield
+        finally:
+            self._gate.unlink()
+
+
 class Reader:
     """Reads a project as the daemon does, without one."""
 
-    def __init__(self, box, root=None, git_seconds=60, **settings):
+    def __init__(self, box, root=None, git_seconds=60, beside=None, **settings):
+        """It shares the daemon of the reader that it is `beside`."""
         self.box, self.root, self.config = box, str(root or box.project), Config(**settings)
-        self.database, self._git_seconds = Database(), git_seconds
-        self.restart()
+        self.database, self._git_seconds = (
+            (beside.database, beside._git_seconds) if beside else (Database(), git_seconds)
+        )
+        self.restart(beside and beside.review)
 
-    def restart(self):
-        review = ReviewSetup(self.database, AssistantEdits(), self._git_seconds)
+    def restart(self, review=None):
+        self.review = review or ReviewSetup(self.database, AssistantEdits(), self._git_seconds)
         settings, sources = (
             ProjectSettings.of(None, self.config, frozenset()),
             [FolderSource(Home(self.box.home), self.config)],
         )
-        self.project = Project(self.root, settings, sources, self.database, review=review)
+        self.project = Project(self.root, settings, sources, self.database, self._note, self.review)
         self.project.survey()
         self.project.read()
+
+    def _note(self, snapshot):
+        self.is_settled = not snapshot.unsettled
 
     def waiting(self):
         return {change.origin: change.reason for change in self.project.read().waiting}

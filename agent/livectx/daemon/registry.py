@@ -154,7 +154,7 @@ class Registry(Service):
         if served := self._served.get(root):
             return served.worker
         return ProjectWorker(
-            root, self.settings_of(root), self._sources, Database(), self._review._replace(is_read_only=True)
+            root, self.settings_of(root), self._sources, Database(), replace(self._review, is_read_only=True)
         )
 
     def settings_of(self, root: str) -> ProjectSettings:

@@ -35,6 +35,10 @@ def provide_rules(session: Session, rule_set: RuleSet, asked: float = 0.0) -> It
     if known is None or known[0]() is not rule_set:
         in_view = (rule for rule, absence in rules_for(session, rule_set) if absence is None)
         items = [_item(rule, session, rule_set) for rule in in_view]
+        if undecided := rule_set.undecided:
+            ledger = session.context.ledger
+            kept = (item for item in items if item.key not in undecided or not (item.native or item.key in ledger))
+            items = [*kept, *(item for key, item in ledger.items() if key in undecided)]
         known = _PROVIDED[session] = ref(rule_set), items
     return known[1]
 

@@ -3,8 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS
@@ -13,8 +11,8 @@ from livectx.project.history import History
 from livectx.project.interest import Interest
 from livectx.project.scanner import MANAGED, Scanner
 from livectx.project.settings import ProjectSettings
-from livectx.review.review import Policy, Review, ReviewSetup
-from livectx.rules.model import DEEPEST_IMPORT, HeldChange, Launch, RuleSet
+from livectx.review.review import Review, ReviewSetup
+from livectx.rules.model import HeldChange, Launch, RuleSet
 from livectx.sources import tree
 from livectx.sources.folders import MANAGED_MARKER, is_managed_name
 from livectx.sources.protected import folder_exists
@@ -23,7 +21,6 @@ from livectx.store.database import Database
 from livectx.store.projects import LAUNCHES, NESTED, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
-_MOST_REVIEW_ROUNDS = 2 * DEEPEST_IMPORT + 2
 
 
 class Snapshot(NamedTuple):
@@ -49,7 +46,7 @@ class Project:
         review: ReviewSetup | None = None,
     ) -> None:
         """Without `review`, the rules follow the files whatever their changes are."""
-        self._review = review and Review(root, review)
+        self._review = Review(root, review) if review else None
         self.root, self.settings = root, settings
         self.record = ProjectRecord(database, root)
         self.history = History(database, root, self.record)
@@ -183,19 +180,14 @@ class Project:
         return changes
 
     def _rescan(self, deadline: float) -> None:
-        review, policy = self._review, Policy(self.settings.review, self.settings.trusted_branches)
-        # A text that stands in may import files that the one on disk does not, which then need a decision too.
-        for _ in range(_MOST_REVIEW_ROUNDS):
-            began, rule_set, readings = self._scanner.scan_when_still(
-                self.settings, review.stand_ins if review else {}, deadline
-            )
-            if not (review and review.update(readings, policy, partial(self._scanner.scan, self.settings))):
-                break
-        if review and ((changes := review.held_changes()) or review.problems):
-            rule_set = replace(rule_set, held_changes=changes, problems=(*rule_set.problems, *review.problems))
+        review = self._review
+        began, rule_set = self._scanner.scan(self.settings, review, self._reviewed, deadline)
         self.record.keep_last_good(self._disk.to_store)
-        self.history.record(rule_set, completes=self._completing)
-        self._checked_at, self._completing, interest = {None: began}, False, self._snapshot.interest
+        # A new worktree's texts are only borrowed until git has answered.
+        if not (review and review.is_waiting_for_git):
+            self.history.record(rule_set, completes=self._completing)
+            self._completing = False
+        self._checked_at, interest = {None: began}, self._snapshot.interest
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, interest = looked_at, Interest.of(self._disk)
         self._reviewed, unsettled = rule_set, bool(self._disk.ready_at or (review and review.is_waiting_for_git))

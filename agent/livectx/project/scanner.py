@@ -11,7 +11,7 @@ from livectx.clients import CLIENTS
 from livectx.guards.in_force import guard_set
 from livectx.project.settings import ProjectSettings
 from livectx.review.readings import Readings
-from livectx.review.review import StandIns
+from livectx.review.review import Policy, Review
 from livectx.review.texts import with_stored_stand_ins
 from livectx.rules.model import STORE_PREFIX, Launch, Rule, RuleSet
 from livectx.sources.disk import Disk
@@ -40,27 +40,48 @@ class Scanner:
         self._last_good: dict[Source, list[Rule]] = {}
         self._failing: set[Source] = set()
 
-    def scan_when_still(
-        self, settings: ProjectSettings, stand_ins: StandIns, deadline: float
-    ) -> tuple[float, RuleSet, Readings]:
-        """Return when the last pass began, the rules with those stand-ins, and what the pass read."""
+    def scan(
+        self, settings: ProjectSettings, review: Review | None, before: RuleSet, deadline: float
+    ) -> tuple[float, RuleSet]:
+        """Return when the files were read, and the rules in force. `before` is those of the last scan."""
+        began, rule_set, scan = self._read_when_still(settings, deadline)
+        if review:
+            review.decide(
+                Readings.of(scan, rule_set.managed),
+                Policy(settings.review, settings.trusted_branches),
+                before,
+                rule_set,
+            )
+            if review.stand_ins:
+                # Within a pass, the disk gives each file as it did the first time.
+                in_force, scan = self._read(settings, review)
+                rule_set = replace(in_force, _disk=rule_set)
+            review.finish(scan.used_stand_ins)
+            if (changes := review.held_changes()) or review.problems or review.undecided:
+                problems = (*rule_set.problems, *review.problems)
+                rule_set = replace(rule_set, held_changes=changes, problems=problems, undecided=review.undecided)
+        self.disk.end()
+        self._memo.end_scan(forget=not self.disk.ready_at)
+        return began, rule_set
+
+    def _read_when_still(self, settings: ProjectSettings, deadline: float) -> tuple[float, RuleSet, Scan]:
         while True:
-            began, readings = time.monotonic(), Readings()
+            began = time.monotonic()
             self.disk.begin()
-            rule_set = self.scan(settings, {}, readings)
-            if stand_ins:
-                rule_set = replace(self.scan(settings, stand_ins, readings), _disk=rule_set)
+            rule_set, scan = self._read(settings, None)
             # By when it began, so that a slow pass is followed by one that can take the save in.
-            self.disk.end(patient=(patient := began < deadline))
-            self._memo.end_scan(forget=not self.disk.ready_at)
-            if not (self.disk.ready_at and patient):
-                return began, rule_set, readings
+            if is_patient := began < deadline:
+                self.disk.await_missing_files()
+            if not (self.disk.ready_at and is_patient):
+                return began, rule_set, scan
+            self._memo.end_scan(forget=False)
             # In steps, so that a file which comes back is not waited for any longer.
             time.sleep(max(0, min(min(self.disk.ready_at, deadline) - time.monotonic(), _WAIT_STEP_SECONDS)))
 
-    def scan(self, settings: ProjectSettings, stand_ins: StandIns, readings: Readings | None = None) -> RuleSet:
-        """Within a pass, or after it, every scan sees each file as the first one did."""
-        scan = Scan(self._root, settings.bounds, self.disk, self._memo, stand_ins)
+    def _read(self, settings: ProjectSettings, review: Review | None) -> tuple[RuleSet, Scan]:
+        """Return the rules as they are on disk, or with `review` those in force."""
+        scan = Scan(self._root, settings.bounds, self.disk, self._memo, review)
+        stand_ins = review.stand_ins if review else {}
         # A nested file that a held change has deleted no longer marks its folder.
         inside = (os.path.dirname(path) for path in stand_ins if is_within(path, self._root))
         folders = self._record.get(NESTED).union(*(folders_down_to(folder, self._root) for folder in inside))
@@ -74,8 +95,6 @@ class Scanner:
         unreadable = frozenset(scan.unreadable - of_clients)
         own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
         self._record.set(EVER_STORED, self._record.get(EVER_STORED) | own_stored)
-        if readings:
-            readings.add(scan, managed.values())
         managed = with_stored_stand_ins(managed, stand_ins)
         native = {launch: reading.rules(managed, self.foreign_test()) for launch, reading in of_launches.items()}
         rule_set = RuleSet(
@@ -86,7 +105,7 @@ class Scanner:
             unreadable=unreadable,
         )
         faulty = [mark.problem for mark in guard_set(rule_set).faulty]
-        return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
+        return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set, scan
 
     def foreign_test(self) -> Callable[[str], bool]:
         """Return a test, for any thread, of whether a mirror's source is in some other machine's rule store."""

@@ -7,12 +7,38 @@ from typing import NamedTuple
 
 from livectx.clients.events import Edit
 from livectx.guards.in_force import guard_set
-from livectx.rules.model import MOST_RULE_BYTES, RuleSet
+from livectx.rules.model import MOST_RULE_BYTES, Rule, RuleSet
 from livectx.sources.disk import Content
 
 # The user may take long to answer a client's prompt. If it is longer, the hook after the tool reports the edit again.
 KEPT_SECONDS = 600
 _MOST_KEPT = 100
+_MOST_SCANS = 10
+
+
+class Comparison(NamedTuple):
+    """The rules in force before a scan, those that it found on disk, and the files that differ between them."""
+
+    in_force: RuleSet
+    on_disk: RuleSet
+    changed: frozenset[str] = frozenset()
+
+    def may_weaken(self, path: str, before: Content | None, after: Content | None) -> bool:
+        """Before a project's first scan there is nothing to compare with."""
+        return before is None or not self.in_force.native or self.weakens(path, before, after)
+
+    def weakens(self, path: str, before: Content | None, after: Content | None) -> bool:
+        """Whether a file's change costs a guard or an absolute rule: its own, or that of a file it unloads."""
+        kept = _protections(self.on_disk)
+        losers = [rule for protection, rule in _protections(self.in_force).items() if protection not in kept]
+        names = {path, *(content.real_path for content in (before, after) if content)}
+        if any(rule.path in names or rule.real_path in names for rule in losers):
+            return True
+        # Imports, front matter and settings say which other files load, and a new or deleted file may hide another.
+        may_unload = (
+            before is None or after is None or "@" in before.text or path.endswith(".json") or "---" in after.text
+        )
+        return may_unload and any(rule.path and rule.path not in self.changed for rule in losers)
 
 
 class _Change(NamedTuple):
@@ -20,12 +46,9 @@ class _Change(NamedTuple):
 
     before: Content | None
     after: Content | None
+    comparison: Comparison
     time: float
     is_assistants: bool
-
-    @property
-    def real_path(self) -> str:
-        return next((content.real_path for content in (self.after, self.before) if content), "")
 
 
 class AssistantEdits:
@@ -46,6 +69,14 @@ class AssistantEdits:
     def of(self, *real_paths: str) -> list[Edit]:
         return [edit for at, edit in self._recent if edit.path in real_paths and time.monotonic() - at < KEPT_SECONDS]
 
+    def explain(self, path: str, before: Content | None, after: Content | None) -> bool:
+        """Whether a change to a file has an assistant's edit in it."""
+        edits = self.of(path, *(content.real_path for content in (before, after) if content))
+        # Only a part of a settings file is kept, in which the edit's own words may not be.
+        return any(
+            path.endswith(".json") or _explains(one, before and before.text, after and after.text) for one in edits
+        )
+
 
 class RecentChanges:
     """Keeps the last changes that came into force, since an assistant's edit may be reported only after it is made."""
@@ -54,32 +85,34 @@ class RecentChanges:
         self._edits, self._revision = edits, edits.revision
         self._changes: dict[str, _Change] = {}
 
-    def add(self, path: str, before: Content | None, after: Content | None, *, is_assistants: bool) -> None:
+    def add(
+        self, path: str, before: Content | None, after: Content | None, comparison: Comparison, *, is_assistants: bool
+    ) -> None:
         self._changes.pop(path, None)
-        self._changes[path] = _Change(before, after, time.monotonic(), is_assistants)
+        self._changes[path] = _Change(before, after, comparison, time.monotonic(), is_assistants)
 
     def has_new_report(self) -> bool:
         if self._revision != (revision := self._edits.revision) and not self._by_assistants():
             self._revision = revision
         return self._revision != revision
 
-    def take_those_of_assistants(self) -> list[dict[str, Content | None]]:
-        """Return each file's earlier text, under all the names by which it is read."""
-        self._revision, by_file = self._edits.revision, dict[str, dict[str, Content | None]]()
-        for path in self._by_assistants():
-            change = self._changes.pop(path)
-            by_file.setdefault(change.real_path, {})[path] = change.before
-        self._changes = dict(list(self._changes.items())[-_MOST_KEPT:])
-        return list(by_file.values())
+    def take_weakening_edits(self) -> list[tuple[str, Content | None, Content | None]]:
+        """Return the path of each, with its text before and after."""
+        self._revision = self._edits.revision
+        taken = {path: self._changes.pop(path) for path in self._by_assistants()}
+        # Each comparison keeps two rule sets alive.
+        latest = list(self._changes.items())[-_MOST_KEPT:]
+        scans = list(dict.fromkeys(change.comparison for _, change in latest))[-_MOST_SCANS:]
+        self._changes = {path: change for path, change in latest if change.comparison in scans}
+        return [
+            (path, one.before, one.after)
+            for path, one in taken.items()
+            if one.comparison.weakens(path, one.before, one.after)
+        ]
 
     def _by_assistants(self) -> list[str]:
-        def is_reported(path: str, change: _Change) -> bool:
-            before, after = (content and content.text for content in (change.before, change.after))
-            edits = self._edits.of(path, change.real_path) if time.monotonic() - change.time < KEPT_SECONDS else ()
-            # Only a part of a settings file is kept, in which the edit's own words may not be.
-            return any(path.endswith(".json") or _explains(edit, before, after) for edit in edits)
-
-        return [path for path, change in self._changes.items() if change.is_assistants or is_reported(path, change)]
+        recent = ((path, one) for path, one in self._changes.items() if time.monotonic() - one.time < KEPT_SECONDS)
+        return [path for path, one in recent if one.is_assistants or self._edits.explain(path, one.before, one.after)]
 
 
 def _explains(edit: Edit, before: str | None, after: str | None) -> bool:
@@ -94,11 +127,11 @@ def _explains(edit: Edit, before: str | None, after: str | None) -> bool:
     return old in earlier and new in later and (is_old_gone or (bool(new) and is_new_added))
 
 
-def protections(rule_set: RuleSet) -> set[object]:
-    """Return a value for each guard and each absolute rule of each client, which changes if that does."""
-    found = set[object]()
+def _protections(rule_set: RuleSet) -> dict[object, Rule]:
+    """Return the rule of each guard and each absolute rule of each client, by a value that changes if that does."""
+    found = dict[object, Rule]()
     for launch in rule_set.native:
         own = guard_set(rule_set, launch)
-        found.update((launch, guard.wording_id, guard.rule.scope) for guard in own.guards)
-        found.update((launch, rule.item.terms, tuple(block.id for block in rule.blocks)) for rule in own.absolute_rules)
+        found |= {(launch, guard.wording_id, guard.rule.scope): guard.rule for guard in own.guards}
+        found |= {(launch, rule.item.terms, tuple(one.id for one in rule.blocks)): rule for rule in own.absolute_rules}
     return found

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 _REMOTES = "refs/remotes/"
 _USUAL_REMOTES = ("origin", "upstream")
-_COMMITTED = re.compile(r"commit( \([\w-]+\))?:")
-# Such a commit is made here too, but of other commits' text, which may be anyone's.
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # The space before the bracket tells a step of a rebase from the name of a branch, which cannot have one.
-_DERIVED = re.compile(
-    r"(?:[^:]* \((?:pick|squash|fixup|reword|edit|continue|merge)\)|cherry-pick|revert|am|rebase):(?! [Ff]ast-forward$)"
+_COMMITTED = re.compile(r"(?:commit(?: \((?!cherry-pick)[\w-]+\))?|revert|[^:]* \(continue\)):")
+# The commits that these are made of stay in the reflog or in the history, and are judged in their place.
+_REARRANGED = re.compile(
+    r"(?:[^:]* \((?:pick|squash|fixup|reword|edit|merge)\)|rebase):(?! [Ff]ast-forward$)"
     r"|(?:merge|pull)\b.*: Merge made by "
 )
-_MOST_EARLIER_HEADS = 100
+_COPIED = re.compile(r"(?:cherry-pick|commit \(cherry-pick\)|am):(?! [Ff]ast-forward$)")
+_MOST_EARLIER_HEADS = 1000
 
 
 class Ref(NamedTuple):
@@ -36,11 +38,20 @@ class LogEntry(NamedTuple):
 
 
 def trusted_refs(
-    refs: Mapping[str, Ref], remotes: Sequence[str], tracked: Sequence[str], globs: Sequence[str]
+    refs: Mapping[str, Ref], remotes: Sequence[str], tracked: Sequence[str], globs: Sequence[str], bare_head: str
 ) -> list[Ref]:
-    """Return the default branches first. `tracked` is the refs that local branches follow, the oldest first."""
+    """Return the default branches first. `tracked` is the refs that local branches follow, the oldest first.
+
+    `bare_head` is the branch of a bare clone's own `HEAD`, or else empty.
+    """
     usual = [remote for remote in _USUAL_REMOTES if remote in remotes] or remotes[:1]
     found = [ref for remote in usual for ref in _default_branches(refs, remote)]
+    if bare_head:
+        # A bare clone keeps its remote's branches as its own, unless it has been set up to track them.
+        names = (name.removeprefix("refs/heads/") for name in refs if name.startswith("refs/heads/"))
+        wanted = (name for name in names if any(fnmatchcase(name, glob) for glob in (*_USUAL_BRANCHES, *globs)))
+        each = (refs.get(f"{_REMOTES}origin/{one}") or refs.get(f"refs/heads/{one}") for one in (bare_head, *wanted))
+        found += filter(None, each)
     prefixes = tuple(f"{_REMOTES}{one}/" for one in usual)
     of_usual = {ref for ref in refs.values() if ref.name.startswith(prefixes)}
     if not found:
@@ -48,11 +59,12 @@ def trusted_refs(
         found = [refs[name] for name in tracked if refs.get(name) in of_usual][:1] or (
             list(of_usual) if len(of_usual) == 1 else []
         )
+    found += filter(None, (refs.get(f"{_REMOTES}{remote}/{name}") for remote in usual for name in _USUAL_BRANCHES))
     for ref in (ref for ref in refs.values() if globs and ref.name.startswith(_REMOTES)):
         # Anyone may call a branch of their fork `release/1`, so a bare name counts only on the usual remotes.
         full = ref.name.removeprefix(_REMOTES)
-        names = (full, full.partition("/")[2]) if ref in of_usual else (full,)
-        if any(fnmatchcase(name, glob) for name in names for glob in globs):
+        spellings = (full, full.partition("/")[2]) if ref in of_usual else (full,)
+        if any(fnmatchcase(name, glob) for name in spellings for glob in globs):
             found.append(ref)
     return list(dict.fromkeys(found))
 
@@ -75,24 +87,40 @@ def earlier_tips(trusted: Sequence[Ref], log: Iterable[LogEntry]) -> set[str]:
 
 
 def earlier_heads(log: Iterable[LogEntry]) -> list[str]:
-    """A branch may have been deleted since its files were checked out."""
-    return [entry.commit for entry in log if entry.ref == "HEAD"][:_MOST_EARLIER_HEADS]
+    """A branch may have been deleted or rebased since its files were checked out."""
+    newest_first = sorted(log, key=lambda entry: -entry.time)
+    return list(dict.fromkeys(entry.commit for entry in newest_first))[:_MOST_EARLIER_HEADS]
 
 
-def committed_here(log: Iterable[LogEntry]) -> dict[str, float]:
+def committed_here(log: Sequence[LogEntry]) -> dict[str, float]:
     """Return when each was made. Authors and dates in a commit can be forged, and a reflog is written only here."""
-    return {entry.commit: entry.time for entry in log if _COMMITTED.match(entry.message)}
+    return _times(log, _COMMITTED)
 
 
-def derived_here(log: Iterable[LogEntry]) -> set[str]:
-    return {entry.commit for entry in log if _DERIVED.match(entry.message)}
+def copied_here(log: Sequence[LogEntry]) -> dict[str, float]:
+    """Return when each was made. Its text may be anyone's, and the commit that it copies may be gone."""
+    return _times(log, _COPIED)
+
+
+def rearranged_here(log: Sequence[LogEntry]) -> set[str]:
+    return set(_times(log, _REARRANGED))
+
+
+def _times(log: Sequence[LogEntry], message: re.Pattern[str]) -> dict[str, float]:
+    """A reflog counts whole seconds. Within one, its order decides, and that of a `HEAD` before that of a branch."""
+    oldest_first = sorted(log, key=lambda entry: not entry.ref.endswith("HEAD"))[::-1]
+    return {
+        one.commit: one.time + (at + 1) / (len(log) + 1)
+        for at, one in enumerate(oldest_first)
+        if message.match(one.message)
+    }
 
 
 def _default_branches(refs: Mapping[str, Ref], remote: str) -> list[Ref]:
     head = refs.get(f"{_REMOTES}{remote}/HEAD")
     if head and head.target in refs:
         return [refs[head.target]]
-    return [refs[name] for branch in ("main", "master") if (name := f"{_REMOTES}{remote}/{branch}") in refs]
+    return [refs[name] for branch in _USUAL_BRANCHES[:3] if (name := f"{_REMOTES}{remote}/{branch}") in refs]
 
 
 def _names_at_clone(ref: Ref) -> tuple[str, str]:

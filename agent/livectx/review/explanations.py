@@ -5,6 +5,11 @@ from livectx.text.hidden import Hidden
 
 EVERY_CHANGE = "waits because `review` is `all` in the configuration"
 ASSISTANTS_EDIT = "is an assistant's own edit, and removes or alters a guard or an absolute rule"
+MOVED = "moves words to another file, whose change is held"
+
+
+def with_own_edit(explanation: str) -> str:
+    return f"{explanation}; your own edit to the file waits with it"
 
 
 def foreign(commit: str, also: Hidden | None) -> str:

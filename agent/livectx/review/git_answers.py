@@ -1,5 +1,6 @@
 """Waiting a little for git, and taking its answer later if it is slow."""
 
+import time
 from concurrent.futures import Future, wait
 
 from livectx.review.inquiry import Answers, Inquiry
@@ -7,35 +8,36 @@ from livectx.workers import SerialWorker
 
 
 class GitAnswers:
-    """Has one inquiry open at most. It belongs to the project's worker."""
+    """Keeps an inquiry open for as long as each scan asks the same. It belongs to the project's worker."""
 
     def __init__(self, patience_seconds: float) -> None:
-        self._patience, self._worker = patience_seconds, SerialWorker("git")
-        self._open: tuple[Inquiry, Future[Answers]] | None = None
+        self._patience, self._worker, self._deadline = patience_seconds, SerialWorker("git"), 0.0
+        self._open: dict[Inquiry, Future[Answers]] = {}
+        self._earlier: dict[Inquiry, Future[Answers]] = {}
 
     @property
     def is_waiting(self) -> bool:
-        return self._open is not None
+        return bool(self._open)
 
     @property
     def has_late_answer(self) -> bool:
-        return self._open is not None and self._open[1].done()
+        return any(future.done() for future in self._open.values())
+
+    def begin_scan(self) -> None:
+        """A git that is still at work on the last scan's inquiry is not waited for again."""
+        is_slow = not all(future.done() for future in self._open.values())
+        self._earlier, self._open = self._open, {}
+        self._deadline = time.monotonic() + (0 if is_slow else self._patience)
 
     def ask(self, inquiry: Inquiry) -> Answers | None:
-        """Return None if there is no answer yet. Asking the same again then gives it, once it is there."""
-        earlier = self._open
-        if earlier and earlier[0] == inquiry:
-            future = earlier[1]
-        else:
-            is_slow = earlier is not None and not earlier[1].done()
-            self.give_up()
-            future = self._worker.submit(inquiry.answer)
-            wait([future], 0 if is_slow else self._patience)
-        is_done = future.done()
-        self._open = None if is_done else (inquiry, future)
-        return future.result() if is_done else None
+        """Return None if there is no answer yet. Asking the same in a later scan gives it, once it is there."""
+        future = self._earlier.pop(inquiry, None) or self._worker.submit(inquiry.answer)
+        wait([future], max(0, self._deadline - time.monotonic()))
+        if future.done():
+            return future.result()
+        self._open[inquiry] = future
+        return None
 
-    def give_up(self) -> None:
-        if self._open:
-            self._open[1].cancel()
-        self._open = None
+    def end_scan(self) -> None:
+        while self._earlier:
+            self._earlier.popitem()[1].cancel()

@@ -13,17 +13,17 @@ from livectx.text.measure import one_line
 MOST_SECONDS = 120
 _MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
 _MOST_PATHSPECS = 100
-# A partial clone would otherwise fetch what it lacks, and a file system monitor would be started.
 _OPTIONS = [
     "--literal-pathspecs",
     "--no-replace-objects",
-    "-c",
-    "protocol.allow=never",
     "-c",
     "log.showSignature=false",
     "-c",
     "core.fsmonitor=false",
 ]
+# A partial clone would otherwise fetch what it lacks. Older gits know only the first, which overrides every setting.
+_NEVER_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+_ONLY_PRESENT = ("--ignore-missing", "--missing=allow-any")
 # Other tools keep the user's own work under other names.
 _REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "changes"]
 
@@ -39,6 +39,14 @@ class Blob(NamedTuple):
     is_link: bool
 
 
+class Commit(NamedTuple):
+    """A commit's date is its author's word."""
+
+    time: float
+    tree: str
+    parents: tuple[str, ...]
+
+
 class Difference(NamedTuple):
     """What one commit does to one path."""
 
@@ -46,7 +54,6 @@ class Difference(NamedTuple):
     path: str
     before: Blob | None
     after: Blob | None
-    is_merge: bool
 
 
 class Git:
@@ -61,44 +68,60 @@ class Git:
         )
         return {ref.name: ref for ref in (Ref(*line.split(" ")) for line in output.split("\n") if line)}
 
-    def remotes(self) -> tuple[list[str], list[str]]:
-        """Return their names, and the refs that local branches follow, in the order of the configuration."""
+    def remotes(self) -> tuple[list[str], list[str], bool]:
+        """Return their names, the refs that local branches follow, the oldest first, and whether trees are left out."""
         output = self._text(
-            "config", "-z", "--get-regexp", r"^(remote\..*\.url|branch\..*\.(remote|merge))$", may_find_nothing=True
+            "config",
+            "-z",
+            "--get-regexp",
+            r"^(remote\..*\.(url|partialclonefilter)|branch\..*\.(remote|merge))$",
+            may_find_nothing=True,
         )
         values = dict(entry.partition("\n")[::2] for entry in output.split("\0") if entry)
-        remotes = [key[len("remote.") : -len(".url")] for key in values if key.startswith("remote.")]
+        remotes = [key[len("remote.") : -len(".url")] for key in values if key.endswith(".url")]
+        lacks_trees = any("tree" in value for key, value in values.items() if key.endswith(".partialclonefilter"))
         merges = (
             (values.get(key.removesuffix("merge") + "remote"), value)
             for key, value in values.items()
             if key.endswith(".merge")
         )
-        return remotes, [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges]
+        return (
+            remotes,
+            [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges],
+            lacks_trees,
+        )
 
     def reflog(self, names: Iterable[str]) -> list[LogEntry]:
         """Return that of every worktree's `HEAD`, of every local branch, and of the refs with these names."""
-        local = ("--exclude=refs/*", "--all", "--glob=refs/heads/*")
+        local = ("--ignore-missing", "--exclude=refs/*", "--all", "--glob=refs/heads/*")
         output = self._text(
             "log", "--walk-reflogs", "--date=unix", "--format=%H %gD %gs", *local, "--stdin", lines=names
         )
         found = re.findall(r"^(\w+) (\S+)@\{(\d+)\} (.*)$", output, re.MULTILINE)
         return [LogEntry(ref, commit, float(time), message) for commit, ref, time, message in found]
 
-    def commits(self, tips: Iterable[str], without: Iterable[str]) -> dict[str, tuple[float, bool]]:
-        """Return each commit's date and whether it has a parent, the newest first."""
+    def commits(self, tips: Iterable[str], without: Iterable[str] = (), *options: str) -> dict[str, Commit]:
+        """Return the newest first."""
         given = [*tips, *(f"^{commit}" for commit in without)]
-        output = self._text("rev-list", "--ignore-missing", "--timestamp", "--parents", "--stdin", lines=given)
-        return {commit: (float(time), bool(parents)) for time, commit, *parents in map(str.split, output.splitlines())}
+        output = self._text("rev-list", *_ONLY_PRESENT, "--format=%H %ct %T %P", *options, "--stdin", lines=given)
+        rows = (line.split() for line in output.splitlines() if not line.startswith("commit "))
+        return {commit: Commit(float(time), tree, tuple(parents)) for commit, time, tree, *parents in rows}
+
+    def present(self, ids: Iterable[str]) -> set[str]:
+        """Return those of some trees or blobs that a partial clone has."""
+        options = ("--objects", "--no-object-names", "--filter=tree:0", *_ONLY_PRESENT)
+        return set(self._text("rev-list", *options, "--stdin", lines=ids).split())
 
     def commits_changing(self, tips: Iterable[str], path: str, most: int) -> list[str]:
         options = ("--ignore-missing", "--full-history", "--date-order", f"--max-count={most}")
         return self._text("rev-list", *options, "--stdin", "--", path, lines=tips).split()
 
-    def has_head(self) -> bool:
-        return bool(self._text("rev-parse", "--verify", "--quiet", "HEAD", may_find_nothing=True))
+    def head(self) -> str:
+        """Return an empty string before the first commit."""
+        return self._text("rev-parse", "--verify", "--quiet", "HEAD", may_find_nothing=True).strip()
 
-    def merge_base(self, others: Sequence[str]) -> str | None:
-        return self._text("merge-base", "HEAD", *others, may_find_nothing=True).strip() or None
+    def merge_base(self, commit: str, others: Sequence[str]) -> str:
+        return self._text("merge-base", commit, *others, may_find_nothing=True).strip()
 
     def newest_of(self, commits: Sequence[str]) -> list[str]:
         """Leave out each commit that is an ancestor of another of them."""
@@ -113,20 +136,15 @@ class Git:
         return {path for path, value in values if value.lower() not in ("unspecified", "unset", "utf-8")}
 
     def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
-        """A commit may be followed by a space and another one to compare it with. A merge counts for its own edits."""
-        options = ("--stdin", "-r", "-c", "--root", "--raw", "--no-renames", "-z")
-        fields, commit = (
-            iter(self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits).split("\0")),
-            "",
-        )
-        for field in fields:
-            if not field.startswith(":"):
+        """Compare each commit with each of its parents, or with the commit that follows it after a space."""
+        options = ("--stdin", "-r", "-m", "--root", "--raw", "--no-renames", "-z")
+        output, commit = self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits), ""
+        for field in (fields := iter(output.split("\0"))):
+            if field.startswith(":"):
+                old_mode, new_mode, old_id, new_id, _ = field[1:].split()
+                yield Difference(commit, next(fields), _blob(old_mode, old_id), _blob(new_mode, new_id))
+            else:
                 commit = field
-                continue
-            words = field.lstrip(":").split()
-            modes, ids = words[: len(words) // 2], words[len(words) // 2 : -1]
-            before, after = _blob(modes[0], ids[0]), _blob(modes[-1], ids[-1])
-            yield Difference(commit, next(fields), before, after, is_merge=len(ids) > 2)
 
     def tree(self, commit: str, paths: Sequence[str]) -> dict[str, Blob | None]:
         entries = self._text("ls-tree", "-r", "-z", commit, "--", *_pathspecs(paths)).split("\0")
@@ -134,18 +152,17 @@ class Git:
         return {path: _blob(mode, blob_id) for mode, _, blob_id, path in found}
 
     def contents(self, blobs: Iterable[Blob]) -> dict[str, bytes]:
-        """Leave out those that a partial clone lacks or that are too large for a rule, and the last past a total."""
+        """Leave out those that a partial clone lacks, and the last past a total. One that is too large is a NUL."""
         ids = list(dict.fromkeys(blob.id for blob in blobs))
-        listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
-        present = set(self._text(*listing, lines=ids).split()) if ids else set()
-        sizes = self._text(
-            "cat-file", "--batch-check=%(objectname) %(objectsize)", lines=filter(present.__contains__, ids)
-        )
-        wanted, room = dict[str, int](), _MOST_BLOB_BYTES
+        present = filter(self.present(ids).__contains__, ids)
+        sizes = self._text("cat-file", "--batch-check=%(objectname) %(objectsize)", lines=present)
+        wanted, found, room = dict[str, int](), dict[str, bytes](), _MOST_BLOB_BYTES
         for blob_id, size in map(str.split, sizes.splitlines()):
-            if size.isdigit() and int(size) <= min(room, MOST_RULE_BYTES):
+            if int(size) > MOST_RULE_BYTES:
+                found[blob_id] = b"\0"
+            elif int(size) <= room:
                 wanted[blob_id], room = int(size), room - int(size)
-        data, found, start = self._run(("cat-file", "--batch"), _as_input(wanted)), {}, 0
+        data, start = self._run(("cat-file", "--batch"), _as_input(wanted)), 0
         for blob_id, length in wanted.items():
             start = data.index(b"\n", start) + 1
             found[blob_id], start = data[start : start + length], start + length + 1
@@ -162,7 +179,7 @@ class Git:
                 ["git", *_OPTIONS, *arguments],
                 input=given,
                 cwd=self.work_tree,
-                env=environment,
+                env=environment | _NEVER_FETCH,
                 capture_output=True,
                 timeout=MOST_SECONDS,
             )

@@ -1,191 +1,138 @@
-"""Whether a text comes from commits that were fetched and are on no trusted branch. Pure.
+"""Whether a file's text has a change in it that is not the user's or the team's. Pure.
 
-It goes by content and not by `HEAD`, since a squash or a `git checkout BRANCH -- .` leaves no trace there.
-Every text here is `comparable`, and None stands for a file that is not there.
+It goes by statements and not by `HEAD`, since a squash or a `git checkout BRANCH -- .` leaves no trace there.
+
+1. A statement is *vouched for* if it is in force, trusted or accepted, or if a commit made here had it first.
+2. A text has a change in it if it has a statement that the change added, or lacks one that the change removed, and
+   nothing vouches for that.
+3. If the change is neither checked out nor already held, that may be chance, so a good part of it must be there.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
-from livectx.review.texts import lines_of
+from livectx.review.statements import Change, statements, together, traces
 
-_MOST_COMMITS_IN_A_ROW = 20
-
-
-class FileCommit(NamedTuple):
-    """What one commit does to a file."""
-
-    id: str
-    time: float
-    before: str | None
-    after: str | None
-    is_in_head: bool = False
-    """Whether it is part of what is checked out, or of a merge that is under way."""
-    is_merge: bool = False
+_LIKENESS_WHEN_AT_HAND, _LIKENESS = 0.75, 0.9
+_PAST_CHANCE = 25
+"""So many characters of statements are not the same by chance."""
+_MOST_COMPARED, _LONGEST_COMPARED = 100, 300
 
 
-class FileHistory(NamedTuple):
-    """What git knows of one file."""
+class Trusted(NamedTuple):
+    """A file's texts on the trusted branches."""
 
-    fetched: Sequence[FileCommit]
-    own: Sequence[FileCommit]
-    """Those that were made here, and are on no trusted branch yet."""
-    tips: Sequence[str | None]
-    """Its text on each trusted branch."""
     base: str | None
-    """Its text where `HEAD` left the trusted branches."""
-    trusted: Callable[[], Sequence[str | None]]
-    """Gives every text that it has had on them, the newest first. That can take long, so it is asked last."""
-    is_converted: bool = False
-    """Whether a checkout may write another text than the commit has, as with Git LFS."""
+    """Where `HEAD` left them."""
+    tips: tuple[str | None, ...]
 
 
-class Foreign(NamedTuple):
-    """The part of a change that comes from a fetched commit."""
+class Evidence(NamedTuple):
+    """What is known of a repository. Without git, that is only what review remembers."""
 
-    commit: str
-    added: frozenset[str]
-    removed: frozenset[str]
-
-    def remains_in(self, text: str | None, expected: set[str] | None = None) -> bool:
-        """A change that only reordered lines cannot be told from its absence, so it always remains.
-
-        With `expected`, a removed line counts only if it is one of those.
-        """
-        lines, removed = lines_of(text), self.removed if expected is None else self.removed & expected
-        return bool(self.added & lines or removed - lines) or not (self.added or self.removed)
+    suspect: Sequence[Change] = ()
+    """The changes of fetched commits that are on no trusted branch, and those that have been held."""
+    accepted: Change = Change()
+    own: Sequence[Change] = ()
+    trusted: Mapping[str, Trusted] = {}
+    once_trusted: frozenset[str] = frozenset()
 
 
 class Question(NamedTuple):
-    """A question is about one change to one file."""
+    """A file's text in force, and its text on disk."""
 
+    name: str
     earlier: str | None
     text: str | None
-    accepted: Collection[str | None] = ()
-    """The texts that the user has accepted for it."""
     was_in_force: bool = False
     """Whether this same text has been in force before."""
-    held: Foreign | None = None
-    """What was found in the change that is already held for this file."""
+    held: Change | None = None
+    """What was found in the text that is already held for this file."""
 
 
-def find_foreign(question: Question, history: FileHistory) -> Foreign | None:
-    text = question.text
-    if text in question.accepted or (text is not None and text in history.tips):
+class Finding(NamedTuple):
+    """The part of a text that must wait, and the statements that the user has added or removed beside it."""
+
+    change: Change
+    own: frozenset[str] = frozenset()
+
+
+def find_suspect(question: Question, evidence: Evidence) -> Finding | None:
+    name, text, trusted = question.name, question.text, evidence.trusted.get(question.name)
+    trusted_texts = (trusted.base, *trusted.tips) if trusted else ()
+    if text is not None and text.strip() in (one and one.strip() for one in trusted_texts):
         return None
-    found = _same_text(question, history) or _same_lines(question, history)
-    if not (found or _held_remains(question, history)):
-        return None
-    # A file that never was on a trusted branch cannot go back to a state that it had there.
-    trusted = [*versions, None] if (versions := history.trusted()) else []
-    if text in trusted:
-        # An old commit may be checked out. But a branch that takes the file back to an old text is that branch's doing.
-        is_reverted = history.base in trusted and trusted.index(history.base) < trusted.index(text)
-        return _difference(found, question, history) if found and is_reverted and _decides(found, text) else None
-    if question.was_in_force:
-        return None
-    return _difference(found, question, history) if found else question.held
-
-
-def in_head(history: FileHistory) -> FileCommit | None:
-    """Return the newest fetched commit that changes the file and is part of what is checked out."""
-    return next((commit for commit in history.fetched if commit.is_in_head), None)
-
-
-def _held_remains(question: Question, history: FileHistory) -> bool:
-    """An older branch of the user's may lack a line that the fetched commit removed, because it never had it."""
-    own = (commit.after for commit in history.own if commit.is_in_head)
-    expected = lines_of(history.base, *own, *question.accepted)
-    return question.held is not None and question.held.remains_in(question.text, expected)
-
-
-def _decides(commit: FileCommit, text: str | None) -> bool:
-    """Whether this commit is why the file has that text, and not one that merely has the same."""
-    return commit.after == text and (commit.is_in_head or text is None)
-
-
-def _same_text(question: Question, history: FileHistory) -> FileCommit | None:
-    def is_made_of_own(commit: FileCommit) -> bool:
-        """A forge copies the user's commits, and merges the default branch into theirs. `_same_lines` judges those."""
-        texts = (commit.after, commit.before) if commit.is_merge and commit.after else (commit.after,)
-        return any(own.after in texts and own.time < commit.time for own in history.own)
-
-    if history.is_converted and (unlike_the_file := in_head(history)):
-        return unlike_the_file
-    found = [commit for commit in history.fetched if commit.after == question.text and not is_made_of_own(commit)]
-    if checked_out := next((commit for commit in found if commit.is_in_head), None):
-        return checked_out
-    if question.text is None:
-        # Every missing file looks alike, so the branch must have begun from the very text that is now gone.
-        is_same_change = any(commit.before == question.earlier for commit in history.fetched)
-        if not is_same_change or None in (history.base, *history.tips) or question.was_in_force:
-            return None
-    return next(iter(found), None)
-
-
-def _same_lines(question: Question, history: FileHistory) -> FileCommit | None:
-    """A merge, a rebase or a later save makes a text that no fetched commit has, with that commit's lines in it."""
-    if question.text is None or not history.fetched:
-        return None
-    now, earlier = lines_of(question.text), lines_of(question.earlier)
-    vouched_for = (question.earlier, history.base, *history.tips, *question.accepted)
-    known, everywhere = lines_of(*vouched_for), set.intersection(*map(lines_of, vouched_for))
-    lines = cache(lines_of)
-
-    def patch(before: str | None, after: str | None) -> tuple[set[str], set[str]]:
-        return lines(after) - lines(before), lines(before) - lines(after)
-
-    def was_merged(added: set[str], removed: set[str]) -> bool:
-        """A squashed branch stays fetched, though a trusted branch has made the same change."""
-        steps = (patch(older, newer) for newer, older in pairwise(history.trusted()))
-        return any(added <= step_added and removed <= step_removed for step_added, step_removed in steps)
-
-    own = [(commit.time, *patch(commit.before, commit.after)) for commit in history.own]
-    for commit in _alone_and_with_earlier_ones(history.fetched):
-        added, removed = patch(commit.before, commit.after)
-        new = added.difference(known, *(own_added for time, own_added, _ in own if time < commit.time))
-        lost = (removed & everywhere).difference(*(own_removed for time, _, own_removed in own if time < commit.time))
-        if commit.is_in_head:
-            is_found = bool(new & now or lost - now)
-        elif new:
-            is_found = added <= now and not removed & now and not was_merged(added, removed)
+    now, known = traces(text), traces(question.earlier, *trusted_texts) | evidence.accepted.added
+    fresh = frozenset[str]() if question.was_in_force else now - known
+    elsewhere = traces(*(one for other in evidence.trusted.values() for one in (other.base, *other.tips)))
+    taken_back = together(one for one in evidence.suspect if one.name == name and not one.added).removed
+    found = []
+    for change in (*filter(None, [question.held]), *evidence.suspect):
+        if change.name != name and not fresh:
+            continue
+        is_at_hand = (change.is_in_head and change.name == name) or (
+            change is question.held and not question.was_in_force
+        )
+        own = _own_part(change, question, evidence)
+        new = change.added - known - own.added
+        new -= frozenset() if change.is_in_head else evidence.once_trusted
+        new -= frozenset() if change.name == name else elsewhere
+        likeness = _LIKENESS_WHEN_AT_HAND if is_at_hand else _LIKENESS
+        added = (new & fresh) | _reworded(new - now, fresh - new - own.added, known - now, likeness)
+        removed = _removable(change, question, evidence) - own.removed - evidence.accepted.removed
+        if is_at_hand:
+            is_there = bool(added or removed - now)
+        elif added:
+            is_there = _length(added) >= min(_PAST_CHANCE, _length(new - taken_back) / 2)
         else:
-            is_found = bool(lost) and now == (earlier - removed) | added
-        if is_found:
-            return commit
-    return None
+            is_there = bool(removed) and removed.isdisjoint(now) and new <= taken_back | now
+        if is_there:
+            found.append(change._replace(name=name, added=added, removed=removed - now))
+    if not found:
+        return None
+    is_in_head = all(one.is_in_head for one in found if one.added)
+    whole, theirs = together(found), together((*evidence.suspect, *found))
+    kept = statements(question.earlier) & (statements(trusted.base) if trusted else known)
+    beside = ((fresh & statements(text)) - theirs.added) | (kept - now - theirs.removed)
+    first = next((one for one in found if not one.is_assistants), found[0])
+    return Finding(first._replace(added=whole.added, removed=whole.removed, is_in_head=is_in_head), beside)
 
 
-def _alone_and_with_earlier_ones(fetched: Sequence[FileCommit]) -> Iterator[FileCommit]:
-    """A later commit may undo part of an earlier one, so that a copy of both has the whole change of neither."""
-    by_text = {commit.after: commit for commit in fetched if commit.after is not None}
-    for commit in (commit for commit in fetched if commit.after is not None):
-        first: FileCommit | None = commit
-        for _ in range(1 if commit.is_in_head else _MOST_COMMITS_IN_A_ROW):
-            if first is None:
-                break
-            yield commit._replace(before=first.before)
-            first = by_text.get(first.before) if first.before is not None else None
+def _own_part(change: Change, question: Question, evidence: Evidence) -> Change:
+    """Return what commits made here did by themselves. A later one may be a copy of the change, as after a squash."""
+    earlier = together(one for one in evidence.own if one.time < change.time)
+    if change.is_in_head or change.is_assistants:
+        return earlier
+    unlike = (one for one in evidence.own if question.was_in_force or (change.added and not change.added & one.added))
+    return earlier._replace(removed=earlier.removed | together(one for one in unlike if one.is_in_head).removed)
 
 
-def _difference(commit: FileCommit, question: Question, history: FileHistory) -> Foreign:
-    now, earlier = lines_of(question.text), lines_of(question.earlier)
-    fetched = lines_of(*(one.after for one in history.fetched))
-    added = (now & fetched) - earlier - lines_of(history.base, *history.tips)
-    removed = (earlier - now - lines_of(commit.after)) & lines_of(history.base, commit.before)
-    if history.is_converted:
-        added = now - earlier - lines_of(history.base, *history.tips)
-    theirs_alone = removed - _removed_by_the_user(history, added, removed)
-    return Foreign(commit.id, frozenset(added), frozenset(theirs_alone if added or theirs_alone else removed))
+def _removable(change: Change, question: Question, evidence: Evidence) -> frozenset[str]:
+    """Return what a change removed, of what the file would have without it. An older branch may never have had it."""
+    if change.name != question.name:
+        return frozenset()
+    in_force = statements(change.before if question.earlier is None else question.earlier)
+    if (trusted := evidence.trusted.get(question.name)) is None:
+        return change.removed & in_force
+    base, tips = statements(trusted.base), statements(*trusted.tips)
+    expected = (base & tips) | together(one for one in evidence.own if one.is_in_head).added
+    return change.removed & (expected | (in_force - (base ^ tips)) if change.is_assistants else expected)
 
 
-def _removed_by_the_user(history: FileHistory, added: set[str], removed: set[str]) -> set[str]:
-    """The user may go back to a commit in which they have removed the same line, other than by copying this change."""
-    found = set[str]()
-    for commit in history.own:
-        before, after = lines_of(commit.before), lines_of(commit.after)
-        if not (added <= after and removed <= before - after):
-            found |= before - after
-    return found
+def _reworded(theirs: Iterable[str], fresh: Iterable[str], replaced: Iterable[str], likeness: float) -> frozenset[str]:
+    """Return those of `theirs` that a fresh statement holds or is closest to, as after a mended typo."""
+    by_start = {one[:_LONGEST_COMPARED]: one for one in theirs if not one.startswith("\0")}
+    if not by_start:
+        return frozenset()
+    found, others = set[str](), [one[:_LONGEST_COMPARED] for one in replaced]
+    for one in sorted(fresh)[:_MOST_COMPARED]:
+        inside = (start for start in by_start if len(start) >= _PAST_CHANCE and start in one)
+        found.update(start for start in inside if not any(start in other for other in others))
+        if close := get_close_matches(one[:_LONGEST_COMPARED], by_start, 1, likeness):
+            found.update(get_close_matches(one[:_LONGEST_COMPARED], [*close, *others], 1, likeness))
+    return frozenset(by_start[start] for start in found if start in by_start)
+
+
+def _length(found: Iterable[str]) -> int:
+    return sum(map(len, found))

@@ -1,7 +1,8 @@
-"""What the scans of one pass have read, in the form in which review compares it."""
+"""What a scan has read, in the form in which review compares it."""
 
 import os
 from collections.abc import Iterable
+from typing import Self
 from weakref import WeakKeyDictionary
 
 from livectx.review.texts import is_file, reviewed_text, stored_content
@@ -12,30 +13,33 @@ from livectx.sources.scan import Scan
 _STORED: WeakKeyDictionary[Rule, Content] = WeakKeyDictionary()
 
 
+def reviewed_content(path: str, content: Content, *, is_settings: bool) -> Content | None:
+    text = reviewed_text(path, content.text, is_settings=is_settings)
+    # An unchanged file then gives the same object as before, which is quick to compare.
+    return content if text is content.text else None if text is None else content._replace(text=text)
+
+
 class Readings:
-    """Holds each file and stored rule as it really is, whatever stood in for it."""
+    """Holds each file and stored rule as it really is on disk."""
 
     def __init__(self) -> None:
         self.contents: dict[str, Content | None] = {}
         """None is for a file that has nothing which review is about."""
         self.personal: set[str] = set()
         self.settings_files: set[str] = set()
-        self.used_stand_ins: set[str] = set()
 
-    def add(self, scan: Scan, managed: Iterable[Rule]) -> None:
-        self.personal |= scan.personal
-        self.settings_files |= scan.settings_files
-        self.used_stand_ins |= scan.used_stand_ins
+    @classmethod
+    def of(cls, scan: Scan, managed: Iterable[Rule]) -> Self:
+        readings = cls()
+        readings.personal |= scan.personal
+        readings.settings_files |= scan.settings_files
         for path, content in scan.contents.items():
-            text = reviewed_text(path, content.text, is_settings=path in scan.settings_files)
-            # An unchanged file then gives the same object as before, which is quick to compare.
-            self.contents[path] = (
-                content if text is content.text else None if text is None else content._replace(text=text)
-            )
+            readings.contents[path] = reviewed_content(path, content, is_settings=path in scan.settings_files)
         for rule in (rule for rule in managed if rule.path is None):
             if rule not in _STORED:
                 _STORED[rule] = stored_content(rule)
-            self.contents[rule.origin] = _STORED[rule]
+            readings.contents[rule.origin] = _STORED[rule]
+        return readings
 
     def is_gone(self, key: str) -> bool:
         """A file may also have gone unread, as when nothing imports it any more."""

@@ -3,13 +3,13 @@
 import json
 import os
 import sqlite3
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
-from livectx.review.origins import Foreign
-from livectx.review.texts import comparable_content, reviewed_text, shown_text, with_stored_stand_ins
+from livectx.review.decisions import decode_change, encode_change
+from livectx.review.statements import Change, change_between, statements
+from livectx.review.texts import comparable_content, name_of, reviewed_text, shown_text, with_stored_stand_ins
 from livectx.rules.model import Reason
 from livectx.sources.disk import Content
 from livectx.store.codec import decode_texts
@@ -21,7 +21,6 @@ Json = dict[str, Any]
 _PROJECT = ""
 """The key of the row that is about the project as a whole."""
 _MOST_IDS = 200
-_MOST_ACCEPTED = 20
 
 
 class Held(NamedTuple):
@@ -30,7 +29,12 @@ class Held(NamedTuple):
     content: Content | None
     reason: Reason
     explanation: str
-    foreign: Foreign | None = None
+    change: Change | None = None
+    """The part of it that is a stranger's or an assistant's."""
+    own: frozenset[str] = frozenset()
+    """The statements that the user has added or removed beside that."""
+    head_log: int | None = None
+    """The size of `HEAD`'s reflog when an assistant made the edit here."""
 
 
 @dataclass
@@ -42,8 +46,11 @@ class Records:
     in_force: dict[str, Content] = field(default_factory=dict)
     held: dict[str, Held] = field(default_factory=dict)
     once_in_force: list[str] = field(default_factory=list)
-    """The ids of texts that have been in force. In this list and the next two, the latest come last."""
+    """The ids of texts that have been in force. The latest come last."""
+    repository: str = ""
+    """Where the decisions that it shares with other worktrees are kept."""
     accepted: list[tuple[str, str | None]] = field(default_factory=list)
+    """This and `rejected` are from the first release, whose decisions were the project's. Nothing is added to them."""
     rejected: list[str] = field(default_factory=list)
 
     unsaved: set[str] = field(default_factory=set)
@@ -55,9 +62,11 @@ class Records:
     def held_id(self, key: str) -> str:
         return text_id(self.real_path(key), self.held[key].content)
 
-    def hold(self, key: str, held: Held) -> None:
-        self.held[key] = held
-        self.unsaved.add(key)
+    def hold(self, key: str, earlier: Content | None, held: Held) -> None:
+        if (self.in_force.get(key), self.held.get(key)) != (earlier, held):
+            self._set(key, earlier)
+            self.held[key] = held
+            self.unsaved.add(key)
 
     def put_in_force(self, key: str, content: Content | None) -> None:
         if earlier := self.in_force.get(key):
@@ -69,23 +78,6 @@ class Records:
         """The text is the one in force, so nothing is held for it any more."""
         self.unsaved.update([key] if key in self.held else ())
         self._set(key, content)
-
-    def take_back(self, key: str, earlier: Content | None, reason: Reason, explanation: str) -> None:
-        """Hold a change that had come into force."""
-        content = self.in_force.get(key)
-        self._set(key, earlier)
-        self.hold(key, Held(content, reason, explanation))
-
-    def accept(self, ids: Collection[str]) -> None:
-        for key in [key for key in self.held if self.held_id(key) in ids]:
-            held = self.held[key]
-            if held.foreign:
-                self.accepted = [*self.accepted, (key, comparable_content(held.content))][-_MOST_ACCEPTED:]
-            self.put_in_force(key, held.content)
-        self.rejected = [one for one in self.rejected if one not in ids]
-
-    def reject(self, ids: Collection[str]) -> None:
-        self.rejected = list(dict.fromkeys((*self.rejected, *ids)))[-_MOST_IDS:]
 
     def _set(self, key: str, content: Content | None) -> None:
         self.held.pop(key, None)
@@ -116,7 +108,7 @@ class RecordStore:
         for key, stored in rows:
             try:
                 self._database.decode_row(
-                    "reviews", {"root": self._root, "key": key}, partial(_decode, records, key, stored)
+                    "reviews", {"root": self._root, "key": key}, partial(_decode, records, self._root, key, stored)
                 )
             except UnreadableRowError:
                 is_damaged = True
@@ -153,6 +145,7 @@ def _encode(records: Records, key: str) -> Json | None:
     if key == _PROJECT:
         return {
             "since": records.since,
+            "repository": records.repository,
             "once_in_force": records.once_in_force,
             "accepted": records.accepted,
             "rejected": records.rejected,
@@ -162,13 +155,13 @@ def _encode(records: Records, key: str) -> Json | None:
 
 
 def _encode_held(held: Held) -> Json:
-    foreign = held.foreign
     return {
         "content": _encode_content(held.content),
         "reason": held.reason,
         "explanation": held.explanation,
-        "foreign": foreign
-        and {"commit": foreign.commit, "added": sorted(foreign.added), "removed": sorted(foreign.removed)},
+        "change": held.change and encode_change(held.change),
+        "own": sorted(held.own),
+        "head_log": held.head_log,
     }
 
 
@@ -176,7 +169,7 @@ def _encode_content(content: Content | None) -> list[str] | None:
     return content and [content.text, content.real_path]
 
 
-def _decode(records: Records, stored_key: str, stored: str) -> None:
+def _decode(records: Records, root: str, stored_key: str, stored: str) -> None:
     (key,), fields = decode_texts([json.loads(stored_key)]), json.loads(stored)
     if key == _PROJECT:
         records.once_in_force, records.rejected = (
@@ -184,9 +177,10 @@ def _decode(records: Records, stored_key: str, stored: str) -> None:
             list(decode_texts(fields["rejected"])),
         )
         records.accepted = [(str(key), text and str(text)) for key, text in fields["accepted"]]
-        records.since = float(fields["since"])
+        records.since, records.repository = float(fields["since"]), str(fields.get("repository", ""))
         return
-    content, held = _decode_content(fields["in_force"]), fields["held"] and _decode_held(fields["held"])
+    content = _decode_content(fields["in_force"])
+    held = fields["held"] and _decode_held(fields["held"], name_of(key, root), content)
     for one in (content, held and held.content):
         # A stored rule's text must fail here, where its row is set aside, and not in every scan.
         shown_text(key, one or None)
@@ -195,14 +189,30 @@ def _decode(records: Records, stored_key: str, stored: str) -> None:
     records.held |= {key: held} if held else {}
 
 
-def _decode_held(stored: Json) -> Held:
+def _decode_held(stored: Json, name: str, earlier: Content | None) -> Held:
     if stored["reason"] not in get_args(Reason):
         raise ValueError("a stored reason is unknown")
-    found = stored["foreign"]
-    foreign = found and Foreign(
-        str(found["commit"]), frozenset(decode_texts(found["added"])), frozenset(decode_texts(found["removed"]))
+    held = Held(_decode_content(stored["content"]), stored["reason"], str(stored["explanation"]))
+    if "change" not in stored:
+        return held._replace(change=_change_of_first_release(stored["foreign"], name, earlier, held))
+    change, head_log = (
+        stored["change"] and decode_change(stored["change"]),
+        stored["head_log"] and int(stored["head_log"]),
     )
-    return Held(_decode_content(stored["content"]), stored["reason"], str(stored["explanation"]), foreign)
+    return held._replace(change=change, own=frozenset(decode_texts(stored["own"])), head_log=head_log)
+
+
+def _change_of_first_release(lines: Json | None, name: str, earlier: Content | None, held: Held) -> Change | None:
+    """It kept the lines that a fetched commit had added and removed, and nothing of an assistant's edit."""
+    before = earlier and earlier.text
+    change = change_between(name, before, held.content and held.content.text)
+    if held.reason == "assistant-edit":
+        return change._replace(is_assistants=True, before=before)
+    if not lines:
+        return None
+    theirs = statements(*decode_texts(lines["added"]))
+    added = frozenset(one for one in change.added if not theirs or any(part in one for part in theirs))
+    return change._replace(added=added, commit=str(lines["commit"]))
 
 
 def _decode_content(stored: object) -> Content | None:

@@ -3,24 +3,26 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
 from livectx.review import commits
-from livectx.review.git_commands import Blob, Difference, Git
-from livectx.review.origins import FileCommit, FileHistory
-from livectx.review.texts import comparable, reviewed_text
+from livectx.review.git_commands import Blob, Commit, Difference, Git
+from livectx.review.origins import Trusted
+from livectx.review.statements import Change, change_between
+from livectx.review.texts import reviewed_text
 from livectx.sources import git
-from livectx.sources.disk import text_fault
 from livectx.text.markdown import with_line_feeds
 
-LINK_PREFIX = "\0link to "
+LINK_PREFIX = "\x01link to "
+NOT_HERE = "\0not here"
+"""The text of a trusted file of which a partial clone has no version at all."""
 MOST_VERSIONS = 500
 """Of one file, among the fetched commits and on the trusted branches each."""
 
-_UNREADABLE = "\0unreadable "
+_MOST_TIPS = 20
 _LOCK_SECONDS = 2.0
 _COMMIT = re.compile(r"^(?:commit )?([0-9a-f]{40}(?:[0-9a-f]{24})?)\b", re.MULTILINE)
 
@@ -37,161 +39,171 @@ def may_have_remote(work_tree: str) -> bool:
 
 
 class Repository:
-    """Serves one inquiry, and asks git each thing when it is first needed. Paths count from the work tree."""
+    """A work tree's repository at one moment. It asks git each thing when it is first needed.
+
+    Paths count from the work tree. A link's text is `LINK_PREFIX` and its target.
+    """
 
     def __init__(self, work_tree: str, trusted_branches: Sequence[str], settings_files: Collection[str]) -> None:
         self._git, self._folder, self._settings_files = Git(work_tree), git.own_folder(work_tree), settings_files
         self._wait_for_checkout()
-        self._refs = self._git.refs()
-        remotes, tracked = self._git.remotes()
+        # git writes a reflog before it moves a ref. So the log, read last, has every commit that these name.
+        self._refs, self._head = self._git.refs(), self._git.head()
+        remotes, tracked, self._lacks_trees = self._git.remotes()
+        bare = git.bare_repository(work_tree)
+        bare_head = git.first_line(f"{bare}/HEAD").removeprefix("ref: refs/heads/") if bare else ""
+        branches = commits.trusted_refs(self._refs, remotes, tracked, trusted_branches, bare_head)
+        self._log = self._git.reflog(commits.remote_refs_to_trace(branches, self._refs)) if remotes else []
+        branches = branches or commits.cloned_commit(self._log)
         self.has_remote = bool(remotes)
-        self._trusted_branches = commits.trusted_refs(self._refs, remotes, tracked, trusted_branches)
+        self._tips = list(dict.fromkeys(ref.commit for ref in branches))
+        self._ever_tips = {*self._tips, *commits.earlier_tips(branches, self._log)}
+        self._own = commits.committed_here(self._log)
+        self.own_texts: dict[str, list[str]] = {}
+        """What the commits in `HEAD` that were made here left in each file that `changes` was asked about."""
+        self._data: dict[str, bytes] = {}
+        self.past_texts = cache(self._past_texts)
 
     @property
     def has_fetched_commits(self) -> bool:
         return self.has_remote and bool(self._fetched)
 
-    def histories(self, paths: Sequence[str], *, also_untouched: bool) -> dict[str, FileHistory]:
-        """A file that no fetched commit touches has none, unless that is asked for."""
-        changes: dict[str, list[Difference]] = {path: [] for path in paths}
-        for one in self._git.differences(map(self._with_parent, (*self._fetched, *self._own)), paths):
-            changes.get(one.path, []).append(one)
-        wanted = [path for path in paths if also_untouched or any(one.commit in self._fetched for one in changes[path])]
-        if not wanted:
-            return {}
-        # The default branches come first, and a glob may match hundreds of others.
-        tips = list(dict.fromkeys(ref.commit for ref in self._trusted[:20]))
+    def trusted(self, paths: Sequence[str]) -> dict[str, Trusted]:
+        """Return each file's texts on the trusted branches. For one that a partial clone lacks, the newest it has."""
         # A fork's default branch that has fallen behind must not vouch for the absence of a newer guard.
-        trees = [self._git.tree(commit, wanted) for commit in self._git.newest_of(tips)]
-        base = self._git.tree(self._base, wanted) if self._base else {}
-        kept = {
-            path: sorted(changes[path], key=lambda one: one.commit not in self._in_head)[:MOST_VERSIONS]
-            for path in wanted
-        }
-        changed = (blob for path in wanted for one in kept[path] for blob in (one.after, one.before))
-        data = self._git.contents(
-            filter(None, (*(tree.get(path) for tree in (base, *trees) for path in wanted), *changed))
-        )
-        converted = self._git.converted(wanted) if self._is_head_fetched else set()
-        return {
-            path: self._history(path, kept[path], base.get(path), [tree.get(path) for tree in trees], data)._replace(
-                is_converted=path in converted
-            )
-            for path in wanted
-        }
+        tips = [tip for tip in self._git.newest_of(self._tips[:_MOST_TIPS]) if tip in self._with_trees] or [self._base]
+        trees = {one: self._git.tree(one, paths) if one else {} for one in {self._base, *tips}}
+        self._load(blob for tree in trees.values() for blob in map(tree.get, paths))
 
-    def base_text(self, path: str) -> str | None:
-        """Return a file's text where `HEAD` left the trusted branches, as it is written there."""
-        blob = self._git.tree(self._base, [path]).get(path) if self._base else None
-        if blob is None or (data := self._git.contents([blob]).get(blob.id)) is None:
-            return None
-        if blob.is_link:
-            target = os.path.normpath(os.path.join(os.path.dirname(path), os.fsdecode(data)))
-            inner = None if target.startswith(("/", "..")) else self._git.tree(self._base or "", [target]).get(target)
-            return self.base_text(target) if inner and not inner.is_link else None
-        text, fault = text_fault(data)
-        return None if fault else reviewed_text(path, text, is_settings=path in self._settings_files)
+        def text(commit: str, path: str) -> str | None:
+            if self._is_missing(blob := trees[commit].get(path)):
+                return next(iter(self.past_texts(path)), NOT_HERE)
+            return self._text(path, blob)
+
+        return {path: Trusted(text(self._base, path), tuple(text(tip, path) for tip in tips)) for path in paths}
+
+    def changes(
+        self, trusted: Mapping[str, Trusted], name_of: Callable[[str], str]
+    ) -> tuple[list[Change], list[Change]]:
+        """Return what untrusted commits do to those files: first the fetched ones, then those made here."""
+        times = self._fetched | self._own
+        wanted = [one for one in self._untrusted if one in times and one in self._with_trees]
+        by_path: dict[str, list[Difference]] = {path: [] for path in trusted}
+        for one in self._differences(wanted, list(trusted)):
+            by_path.get(one.path, []).append(one)
+        by_rank = (sorted(own, key=lambda one: one.commit not in self._in_head) for own in by_path.values())
+        kept = [one for own in by_rank for one in own[:MOST_VERSIONS]]
+        self._load(blob for one in kept for blob in (one.after, one.before))
+        fetched, own = list[Change](), list[Change]()
+        # A text that a partial clone lacks has never been checked out.
+        for commit, path, before, after in (one for one in kept if not self._is_missing(one.after)):
+            earlier = trusted[path].base if self._is_missing(before) else self._text(path, before)
+            change = change_between(name_of(path), earlier, text := self._text(path, after))
+            if text is not None and commit in self._own and commit in self._in_head:
+                self.own_texts.setdefault(path, []).append(text)
+            if change.added or change.removed:
+                change = change._replace(commit=commit, time=times[commit], is_in_head=commit in self._in_head)
+                (own if commit in self._own else fetched).append(change)
+        return fetched, own
 
     def changed_in_head(self) -> list[str]:
-        """Return the files that `HEAD` has changed or deleted, if it has fetched commits."""
-        head = next(iter(self._git.commits(["HEAD"], self._trusted_tips)), None)
-        if not (head and self._is_head_fetched and self._base):
+        """Return the files that `HEAD` has changed or deleted since it left the trusted branches."""
+        if not (self._base and self._head in self._untrusted and self._head in self._with_trees):
             return []
-        changed = self._git.differences([f"{head} {self._base}"], ())
-        return [one.path for one in changed if one.before]
+        return [one.path for one in self._git.differences([f"{self._head} {self._base}"], ()) if one.before]
+
+    def converted(self, paths: Sequence[str]) -> set[str]:
+        return self._git.converted(paths) if paths else set()
+
+    def _past_texts(self, path: str) -> list[str]:
+        """Return the texts that a file has had on the trusted branches, the newest first."""
+        if self._lacks_trees:
+            found = self._differences([one for one in self._recently_trusted if one in self._with_trees], [path])
+        else:
+            found = self._git.differences(self._git.commits_changing(self._ever_tips, path, MOST_VERSIONS), [path])
+        blobs = [blob for one in found if one.path == path for blob in (one.after, one.before)]
+        self._load(blobs)
+        texts = (self._text(path, blob) for blob in blobs if not self._is_missing(blob))
+        return [text for text in texts if text is not None]
 
     @cached_property
-    def _log(self) -> list[commits.LogEntry]:
-        return self._git.reflog(commits.remote_refs_to_trace(self._trusted_branches, self._refs))
+    def _heads(self) -> list[str]:
+        return [*filter(None, [self._head]), *self._named_in("MERGE_HEAD"), *self._named_in("SQUASH_MSG")]
 
     @cached_property
-    def _trusted(self) -> list[commits.Ref]:
-        return self._trusted_branches or commits.cloned_commit(self._log)
-
-    @cached_property
-    def _trusted_tips(self) -> set[str]:
-        return {ref.commit for ref in self._trusted} | commits.earlier_tips(self._trusted, self._log)
-
-    @cached_property
-    def _untrusted(self) -> dict[str, tuple[float, bool]]:
-        tips = {ref.commit for ref in self._refs.values()}.union(
-            commits.earlier_heads(self._log), self._named_in("FETCH_HEAD")
-        )
-        return self._git.commits([*tips, *self._heads], self._trusted_tips)
-
-    @cached_property
-    def _own(self) -> dict[str, float]:
-        return {commit: at for commit, at in commits.committed_here(self._log).items() if commit in self._untrusted}
+    def _untrusted(self) -> dict[str, Commit]:
+        tips = (ref.commit for ref in self._refs.values())
+        gone = (*commits.earlier_heads(self._log), *self._named_in("FETCH_HEAD"), *self._own)
+        return self._git.commits({*tips, *gone, *self._heads}, self._ever_tips)
 
     @cached_property
     def _fetched(self) -> dict[str, float]:
         """A date in the future would let a commit pass for a copy of the user's own, so it counts as none."""
-        made_here, now = commits.derived_here(self._log).union(self._own), time.time()
-        return {
-            commit: at if at <= now else 0 for commit, (at, _) in self._untrusted.items() if commit not in made_here
-        }
-
-    @cached_property
-    def _heads(self) -> list[str]:
-        return ["HEAD", *self._named_in("MERGE_HEAD"), *self._named_in("SQUASH_MSG")]
+        made_here, copied = commits.rearranged_here(self._log).union(self._own), commits.copied_here(self._log)
+        dates = {name: one.time if one.time <= time.time() else 0 for name, one in self._untrusted.items()}
+        return {name: copied.get(name, date) for name, date in dates.items() if name in copied or name not in made_here}
 
     @cached_property
     def _in_head(self) -> set[str]:
-        return set(self._git.commits(self._heads, self._trusted_tips))
-
-    @property
-    def _is_head_fetched(self) -> bool:
-        return not self._in_head.isdisjoint(self._fetched)
+        found, stack = set[str](), list(self._heads)
+        while stack:
+            if (commit := stack.pop()) in self._untrusted and commit not in found:
+                found.add(commit)
+                stack += self._untrusted[commit].parents
+        return found
 
     @cached_property
-    def _base(self) -> str | None:
-        """A shallow or unrelated branch has no commit in common with the default branch, so that itself stands in."""
-        tips = [ref.commit for ref in self._trusted[:100]]
-        has_head = bool(tips and self._git.has_head())
-        return (self._git.merge_base(tips) if has_head else None) or next(iter(tips), None)
+    def _merge_base(self) -> str:
+        return self._git.merge_base(self._head, self._tips[:100]) if self._head and self._tips else ""
 
-    def _with_parent(self, commit: str) -> str:
-        is_root = not self._untrusted[commit][1]
-        return f"{commit} {self._base}" if is_root and commit in self._in_head and self._base else commit
+    @cached_property
+    def _base(self) -> str:
+        """Where a clone is shallow or lacks the merge-base's files, the nearest trusted commit stands in."""
+        candidates = (self._merge_base, *self._tips[:1], *(self._recently_trusted if self._lacks_trees else ()))
+        return next((one for one in candidates if one in self._with_trees), "")
 
-    def _history(
-        self,
-        path: str,
-        changes: Iterable[Difference],
-        base: Blob | None,
-        tips: Iterable[Blob | None],
-        data: Mapping[str, bytes],
-    ) -> FileHistory:
-        text = cache(partial(self._text, path, data))
-        found = [
-            FileCommit(
-                one.commit,
-                self._own[one.commit] if one.commit in self._own else self._fetched[one.commit],
-                text(one.before),
-                text(one.after),
-                one.commit in self._in_head,
-                one.is_merge,
-            )
-            for one in changes
-        ]
-        found = [one for one in found if one.before != one.after]
-        fetched, own = ([one for one in found if one.id in ids] for ids in (self._fetched, self._own))
-        return FileHistory(fetched, own, list(map(text, tips)), text(base), cache(partial(self._trusted_texts, path)))
+    @cached_property
+    def _recently_trusted(self) -> dict[str, Commit]:
+        return self._git.commits(self._ever_tips, (), f"--max-count={10 * MOST_VERSIONS}")
 
-    def _trusted_texts(self, path: str) -> list[str | None]:
-        changing = self._git.commits_changing(self._trusted_tips, path, MOST_VERSIONS)
-        blobs = [one.after for one in self._git.differences(changing, [path]) if one.path == path]
-        return list(map(partial(self._text, path, self._git.contents(filter(None, blobs))), blobs))
+    @cached_property
+    def _with_trees(self) -> set[str]:
+        """Of the commits that may be read, those whose files can be listed without a fetch."""
+        parents = (parent for one in self._untrusted.values() for parent in one.parents)
+        wanted = {*self._untrusted, *parents, *self._tips, self._merge_base} - {""}
+        if not self._lacks_trees:
+            return wanted
+        found = self._git.commits(wanted, (), "--no-walk") | self._recently_trusted
+        present = self._git.present({one.tree for one in found.values()})
+        return {name for name, one in found.items() if one.tree in present}
 
-    def _text(self, path: str, data: Mapping[str, bytes], blob: Blob | None) -> str | None:
+    def _differences(self, names: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
+        """A commit whose parent is cut off, or has no files here, is compared with the base, or else with nothing."""
+        pairs = []
+        for name in names:
+            parents = (self._untrusted.get(name) or self._recently_trusted[name]).parents
+            if parents and self._with_trees.issuperset(parents):
+                pairs.append(name)
+            elif self._base:
+                pairs.append(f"{name} {self._base}")
+            else:
+                yield from (Difference(name, path, None, blob) for path, blob in self._git.tree(name, paths).items())
+        yield from self._git.differences(pairs, paths)
+
+    def _load(self, blobs: Iterable[Blob | None]) -> None:
+        if wanted := [blob for blob in blobs if blob and blob.id not in self._data]:
+            self._data |= self._git.contents(wanted)
+
+    def _is_missing(self, blob: Blob | None) -> bool:
+        return blob is not None and blob.id not in self._data
+
+    def _text(self, path: str, blob: Blob | None) -> str | None:
         if blob is None:
             return None
-        if blob.id not in data:
-            return _UNREADABLE + blob.id
         if blob.is_link:
-            return LINK_PREFIX + os.fsdecode(data[blob.id])
-        text = data[blob.id].decode("utf-8-sig", errors="replace")
-        return comparable(reviewed_text(path, with_line_feeds(text), is_settings=path in self._settings_files))
+            return LINK_PREFIX + os.fsdecode(self._data[blob.id])
+        text = with_line_feeds(self._data[blob.id].decode("utf-8-sig", errors="replace"))
+        return reviewed_text(path, text, is_settings=path in self._settings_files)
 
     def _named_in(self, name: str) -> list[str]:
         with suppress(OSError):

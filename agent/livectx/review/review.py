@@ -1,39 +1,52 @@
-"""Deciding, for one project, which changes come into force and which wait for the user."""
+"""The step between what is on disk and what is in force: which of a project's changes wait for the user."""
 
 import os
+import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from livectx.problems import Problem
 from livectx.review import explanations
-from livectx.review.assistant_edits import AssistantEdits, RecentChanges, protections
+from livectx.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
+from livectx.review.decisions import Decision, Decisions
 from livectx.review.git_answers import GitAnswers
-from livectx.review.inquiry import Answers, Case, Finding, Inquiry, may_be_fetched
-from livectx.review.origins import Question
-from livectx.review.readings import Readings
+from livectx.review.inquiry import Answers, Case, Inquiry, link_statements, may_be_fetched
+from livectx.review.origins import Finding, Question
+from livectx.review.readings import Readings, reviewed_content
 from livectx.review.records import Held, RecordStore, text_id
-from livectx.review.texts import comparable_content, is_file, shown_text
+from livectx.review.statements import Change, change_between, statements, together
+from livectx.review.texts import comparable_content, is_file, name_of, shown_text
 from livectx.rules.model import HeldChange, RuleSet
 from livectx.sources import git
 from livectx.sources.disk import Content, look
-from livectx.sources.folders import MANAGED_FOLDER
 from livectx.sources.scan import shown_path
 from livectx.store.database import Database
 from livectx.text.hidden import newly_hidden
+from livectx.text.paths import is_within
 
-StandIns = Mapping[str, Content | None]
-"""The text that is read in place of each held file or stored rule. None makes it absent."""
+Contents = Mapping[str, Content | None]
+"""Texts by a file's path or a stored rule's origin. None stands for one that is not there."""
 
 
-class ReviewSetup(NamedTuple):
-    """What a project is given if its changes are to be reviewed."""
+@dataclass(frozen=True)
+class ReviewSetup:
+    """What all the projects whose changes are reviewed have in common."""
 
     database: Database
     edits: AssistantEdits
     git_seconds: float
     """How long a read waits for git. After that, the changes that git is asked about wait for a later read."""
     is_read_only: bool = False
+    _decisions: dict[str, Decisions] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def decisions_of(self, repository: str) -> Decisions:
+        with self._lock:
+            if repository not in self._decisions:
+                self._decisions[repository] = Decisions(self.database, repository)
+            return self._decisions[repository]
 
 
 class Policy(NamedTuple):
@@ -44,63 +57,97 @@ class Policy(NamedTuple):
 
 
 class Review:
-    """Keeps the text in force of each file and stored rule, and what is held. It belongs to the project's worker."""
+    """Keeps the text in force of each file and stored rule, and what is held. It belongs to the project's worker.
+
+    A scan calls `decide` with what is on disk, reads the rules with any `stand_ins`, and calls `finish`.
+    """
 
     def __init__(self, root: str, setup: ReviewSetup) -> None:
         self.edits = setup.edits
-        self._root, self._git, self._recent = root, GitAnswers(setup.git_seconds), RecentChanges(setup.edits)
+        self.stand_ins: dict[str, Content | None] = {}
+        """What is read in place of each file or stored rule that is held, or that git has yet to answer for."""
+        self._root, self._setup = root, setup
+        self._git, self._recent = GitAnswers(setup.git_seconds), RecentChanges(setup.edits)
         self._store = RecordStore(setup.database, root, is_read_only=setup.is_read_only)
         self._records = self._store.load()
+        self._decisions = setup.decisions_of(git.repository(root) or self._records.repository or root)
         self._is_new = not (self._records.since or self._records.is_from_before_review)
         """Whether git has yet to be asked which rules the branch that is checked out has deleted."""
-        self._undecided: dict[str, Content | None] = {}
-        """The stand-ins for the changes that git has yet to answer for."""
-        self._policy: Policy | None = None
+        self._policy, self._readings, self._comparison = Policy("", ()), Readings(), Comparison(RuleSet(), RuleSet())
+        self._decided_with: object = None
+        self._awaited: set[str] = set()
+        self._without_stand_in: set[str] = set()
         self._git_failure = ""
-
-    @property
-    def stand_ins(self) -> StandIns:
-        return {key: self._records.in_force.get(key) for key in self._records.held} | self._undecided
 
     @property
     def is_waiting_for_git(self) -> bool:
         return self._git.is_waiting
 
     @property
+    def undecided(self) -> frozenset[str]:
+        """The origins of the rules whose text in force is not known."""
+        paths = self._awaited | self._without_stand_in.intersection(self._records.held)
+        return frozenset(shown_path(path, self._root) for path in paths)
+
+    @property
     def problems(self) -> list[Problem]:
         return [Problem("git", explanations.git_failure(self._git_failure))] if self._git_failure else []
 
     def has_news(self) -> bool:
-        """Whether `update` may decide otherwise now, though no file has changed."""
-        return self._policy is None or self._git.has_late_answer or self._recent.has_new_report()
+        """Whether `decide` may decide otherwise now, though no file has changed."""
+        is_outdated = self._decided_with is not self._decisions.made
+        return is_outdated or self._git.has_late_answer or self._recent.has_new_report()
 
     def knows(self, path: str) -> bool:
         return path in self._records.in_force
 
     def reconsider(self) -> None:
-        """Have the next `update` ask git again about what is held, since its branch may have been merged."""
-        self._policy = None if self._records.held else self._policy
+        """Have the next scan ask git again about what is held, since its branch may have been merged."""
+        self._decided_with = None if self._records.held else self._decided_with
 
-    def update(self, readings: Readings, policy: Policy, rules_with: Callable[[StandIns], RuleSet]) -> bool:
-        """Decide on each change in what a scan has read, and return whether the stand-ins are now others."""
-        before, records, is_first_read = self.stand_ins, self._records, not self._records.since
-        changes = self._changes(readings, is_policy_new=policy != self._policy)
-        self._policy, self._undecided, records.since = policy, {}, records.since or time.time()
-        inquiry = self._inquiry(changes, readings, policy)
-        answers = self._answers(inquiry)
-        for case in () if answers else inquiry.cases:
-            self._undecided[case.path] = self._stand_in_meanwhile(case, changes.pop(case.path))
-        findings = answers.findings if answers else {}
-        for key, content in (dict.fromkeys(findings) | changes).items():
-            is_known = key in records.in_force or key in records.held
-            is_first_sight = self._is_first_sight(key) if is_file(key) else is_first_read and not is_known
-            self._decide(key, content, findings.get(key), policy.mode, is_first_sight=is_first_sight)
-        self._hold_weakening_edits(rules_with, policy.mode)
-        if (is_settled := self.stand_ins == before) and records.held:
-            self._drop_unused_holds(readings)
-        if records.unsaved or is_first_read:
+    def decide(self, readings: Readings, policy: Policy, in_force: RuleSet, on_disk: RuleSet) -> None:
+        """Decide on each change in what a scan has read. `in_force` is the rule set from before it."""
+        records, changes = self._records, self._changes(readings)
+        if changes:
+            self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
+        if (
+            changes
+            or self.is_waiting_for_git
+            or policy != self._policy
+            or self._decided_with is not self._decisions.made
+        ):
+            changes = {
+                key: held.content
+                for key, held in records.held.items()
+                if key in readings.contents or readings.is_gone(key)
+            } | changes
+        self._policy, self._readings, self._decided_with = policy, readings, self._decisions.made
+        self._comparison = Comparison(in_force, on_disk, frozenset((*changes, *records.held)))
+        self._awaited, self.stand_ins = set(), {}
+        is_first_read, records.since = not records.since, records.since or time.time()
+        self._git.begin_scan()
+        self._decide_on(changes, is_first_read=is_first_read, looks_for_deleted=True)
+
+    def meet(self, path: str, content: Content, *, is_personal: bool, is_settings: bool) -> None:
+        """Decide on a file that only a stand-in leads to, as by an import, before it is read."""
+        readings, records = self._readings, self._records
+        if path not in readings.contents:
+            readings.personal.update([path] if is_personal else ())
+            readings.settings_files.update([path] if is_settings else ())
+            reviewed = readings.contents[path] = reviewed_content(path, content, is_settings=is_settings)
+            if path in records.held or not _is_same(reviewed, records.in_force.get(path)):
+                self._decide_on({path: reviewed})
+
+    def finish(self, used_stand_ins: Collection[str]) -> None:
+        """Nothing waits for a file that no client reads. If it is read again, it is decided on anew."""
+        records = self._records
+        for key in [key for key in records.held if is_file(key) and key not in used_stand_ins]:
+            if key not in self._readings.contents:
+                records.put_back(key, None if self._readings.is_gone(key) else records.in_force.get(key))
+        self._git.end_scan()
+        if records.unsaved or records.repository != self._decisions.repository:
+            records.repository = self._decisions.repository
             self._store.save(records)
-        return not is_settled
 
     def held_changes(self) -> tuple[HeldChange, ...]:
         """A file that is read under several names is one change, named as it really is."""
@@ -109,7 +156,10 @@ class Review:
             held, change_id = records.held[key], records.held_id(key)
             texts = shown_text(key, records.in_force.get(key)), shown_text(key, held.content)
             origin = shown_path(key, self._root) if is_file(key) else key
-            change = HeldChange(change_id, origin, held.reason, held.explanation, *texts, change_id in records.rejected)
+            explanation = explanations.with_own_edit(held.explanation) if held.own else held.explanation
+            change = HeldChange(
+                change_id, origin, held.reason, explanation, *texts, self._is_rejected(key), bool(held.own)
+            )
             found.setdefault(change_id, change)
         return tuple(found.values())
 
@@ -117,126 +167,269 @@ class Review:
         return [self._records.held_id(key) for key in self._records.held if path in (key, self._records.real_path(key))]
 
     def accept(self, ids: Collection[str]) -> None:
-        self._records.accept(ids)
+        for key in self._record_decision(ids, is_accepted=True):
+            self._records.put_in_force(key, self._records.held[key].content)
         self._store.save(self._records)
 
     def reject(self, ids: Collection[str]) -> None:
-        self._records.reject(ids)
-        self._store.save(self._records)
+        self._record_decision(ids, is_accepted=False)
 
     def store_again(self) -> None:
         self._records.unsaved.update(self._records.in_force, self._records.held)
         self._store.save(self._records)
+        self._decisions.save()
 
-    def _changes(self, readings: Readings, *, is_policy_new: bool) -> dict[str, Content | None]:
-        """Return those that need a decision. A file that has been put back needs none."""
+    def _changes(self, readings: Readings) -> dict[str, Content | None]:
+        """Return the texts that are new since the last scan. A file that has been put back needs no decision."""
         records, changes = self._records, dict[str, Content | None]()
         unread = {*records.in_force, *records.held}.difference(readings.contents)
         for key, content in (*readings.contents.items(), *((key, None) for key in unread if readings.is_gone(key))):
             earlier, held = records.in_force.get(key), records.held.get(key)
-            if self._is_new and not (content or earlier or held or key in readings.settings_files):
-                # A branch may have made a rule look like a file that livectx wrote.
-                changes[key] = None
-            elif content is earlier and not held:
+            if content is earlier and not held:
                 continue
-            elif _is_same(content, earlier):
+            if _is_same(content, earlier):
+                self._end_hold(key)
                 records.put_back(key, content)
-            elif not held or is_policy_new or key in self._undecided or not _is_same(content, held.content):
+            elif not (held and _is_same(content, held.content)):
                 changes[key] = content
         return changes
 
-    def _inquiry(self, changes: Mapping[str, Content | None], readings: Readings, policy: Policy) -> Inquiry:
-        if policy.mode == "none":
-            return Inquiry()
-        paths = may_be_fetched(key for key in changes if is_file(key) and key not in readings.personal)
-        # A submodule's own files are not traced, but those of the repository around it are.
-        tree = (self._root, *git.superprojects(self._root))[-1] if self._is_new else None
-        new_project = tree if tree and may_be_fetched([f"{tree}/."]) else None
-        cases = tuple(self._case(path, changes[path]) for path in paths)
-        return Inquiry(cases, policy.trusted_branches, frozenset(readings.settings_files), new_project)
+    def _decide_on(self, changes: Contents, *, is_first_read: bool = False, looks_for_deleted: bool = False) -> None:
+        records = self._records
+        answers, awaited = self._ask(changes, looks_for_deleted=looks_for_deleted)
+        deleted = dict.fromkeys(path for path in (*answers.findings, *answers.stand_ins) if path not in changes)
+        decided = {key: content for key, content in (deleted | dict(changes)).items() if key not in awaited}
+        earlier = {key: self._earlier(key, content, answers) for key, content in decided.items()}
+        first = {key for key in decided if self._is_first_sight(key, is_first_read=is_first_read)}
+        holds = {
+            key: self._hold_for(key, content, earlier[key], answers.findings.get(key), is_first_sight=key in first)
+            for key, content in decided.items()
+        }
+        holds |= _moved_to_held_files(decided, earlier, holds)
+        for key, content in decided.items():
+            if held := holds[key]:
+                records.hold(key, earlier[key], held)
+                if held.change and (held.change.commit or held.change.is_assistants) and not self._setup.is_read_only:
+                    self._decisions.remember(held.change)
+            elif content or key in changes:
+                self._deliver(key, content, is_first_sight=key in first)
+        self._without_stand_in = self._without_stand_in.difference(decided) | answers.without_text
+        self._hold_weakening_edits()
+        meanwhile = self._texts_meanwhile(awaited)
+        self._awaited.update(meanwhile)
+        for key in changes:
+            self.stand_ins.pop(key, None)
+        self.stand_ins |= meanwhile | {key: records.in_force.get(key) for key in records.held}
 
-    def _answers(self, inquiry: Inquiry) -> Answers | None:
-        if not (inquiry.cases or inquiry.new_project):
-            self._git.give_up()
-            self._is_new = False
-            return Answers({})
-        if answers := self._git.ask(inquiry):
-            self._is_new, self._git_failure = False, answers.failure or ""
-        return answers
+    def _ask(self, changes: Contents, *, looks_for_deleted: bool) -> tuple[Answers, set[str]]:
+        """Return what is known of where the changes come from, and the files that git has yet to answer for."""
+        if self._policy.mode == "none" or not (changes or self._is_new):
+            return Answers({}, {}, set()), set()
+        records, readings = self._records, self._readings
+        cases = [self._case(key, content) for key, content in changes.items() if is_file(key)]
+        traced = may_be_fetched(case.path for case in cases if case.path not in readings.personal)
+        # A submodule's own files are not traced, but those of the repository around it are.
+        tree = (
+            (self._root, *git.superprojects(self._root))[-1] if looks_for_deleted and (traced or self._is_new) else None
+        )
+        inquiry = Inquiry(
+            self._root,
+            tuple(case for case in cases if case.path in traced),
+            self._policy.trusted_branches,
+            frozenset(readings.settings_files),
+            self._decisions.held,
+            together(
+                (
+                    self._decisions.changes(is_accepted=True),
+                    Change(added=statements(*(text for _, text in records.accepted))),
+                )
+            ),
+            main_tree=tree if tree and may_be_fetched([f"{tree}/."]) else None,
+            known=frozenset(filter(records.in_force.__contains__, readings.contents)) if tree else frozenset(),
+        )
+        others = inquiry.without_git([case for case in cases if case.path not in traced])
+        answers = (
+            self._git.ask(inquiry) if inquiry.cases or inquiry.main_tree else Answers({}, {}, set(), self._git_failure)
+        )
+        if answers is None:
+            return Answers(others, {}, set()), traced
+        self._is_new, self._git_failure = self._is_new and not looks_for_deleted, answers.failure
+        return answers._replace(findings=answers.findings | others), set()
 
     def _case(self, path: str, content: Content | None) -> Case:
-        records, earlier, held = self._records, self._records.in_force.get(path), self._records.held.get(path)
-        question = Question(
-            comparable_content(earlier),
-            comparable_content(content),
-            accepted=tuple(text for key, text in records.accepted if key == path),
-            was_in_force=text_id(path, content) in records.once_in_force,
-            held=held and held.foreign,
-        )
+        records, held = self._records, self._records.held.get(path)
         real_path = content.real_path if content else os.path.realpath(path)
-        has_moved = earlier is None or earlier.real_path != real_path
-        return Case(path, real_path, question, has_moved, self._is_first_sight(path))
+        earlier, text = (one and one.text for one in (records.in_force.get(path), content))
+        was_in_force = text_id(path, content) in records.once_in_force
+        return Case(
+            path, real_path, Question(name_of(real_path, self._root), earlier, text, was_in_force, held and held.change)
+        )
 
-    def _is_first_sight(self, path: str) -> bool:
-        """Whether a file is unknown only because no scan had come to it, and is as it was when review began."""
-        if path in self._records.in_force or path in self._records.held:
+    def _earlier(self, key: str, content: Content | None, answers: Answers) -> Content | None:
+        """Return the text that stays in force if this one is held."""
+        earlier, finding = self._records.in_force.get(key), answers.findings.get(key)
+        text = (
+            finding.change.before
+            if finding and finding.change.is_assistants and not earlier
+            else answers.stand_ins.get(key)
+        )
+        return earlier if text is None else Content(text, content.real_path if content else key)
+
+    def _hold_for(
+        self,
+        key: str,
+        content: Content | None,
+        earlier: Content | None,
+        finding: Finding | None,
+        *,
+        is_first_sight: bool,
+    ) -> Held | None:
+        records, mode, was_held = self._records, self._policy.mode, self._records.held.get(key)
+        if mode == "none" or not (content or earlier) or self._is_accepted(key, content):
+            return None
+        if is_first_sight and records.is_from_before_review and not is_file(key):
+            return None
+        hidden = newly_hidden(shown_text(key, records.in_force.get(key)) or "", shown_text(key, content) or "")
+        if finding and not finding.change.is_assistants:
+            return Held(content, "foreign", explanations.foreign(finding.change.commit, hidden), *finding)
+        assistants = was_held if was_held and was_held.reason == "assistant-edit" and was_held.change else None
+        if assistants and _is_same(content, assistants.content) and not self._is_change_accepted(assistants):
+            return assistants
+        own = self._own_edits(key, content, was_held)
+        if finding and self._comparison.may_weaken(key, records.in_force.get(key), content):
+            held = assistants or Held(content, "assistant-edit", explanations.ASSISTANTS_EDIT, finding.change)
+            return held._replace(content=content, own=own)
+        if hidden and text_id(key, content) not in records.once_in_force:
+            return Held(content, "hidden-characters", explanations.hidden(hidden), own=own)
+        return Held(content, "review-all", explanations.EVERY_CHANGE) if mode == "all" and not is_first_sight else None
+
+    def _own_edits(self, key: str, content: Content | None, was_held: Held | None) -> frozenset[str]:
+        """Return the statements that the user's saves have changed since the file was first held."""
+        if was_held is None or not is_file(key) or self.edits.explain(key, was_held.content, content):
+            return was_held.own if was_held else frozenset()
+        return was_held.own ^ statements(_text(was_held.content)) ^ statements(_text(content))
+
+    def _deliver(self, key: str, content: Content | None, *, is_first_sight: bool) -> None:
+        earlier, was_held = self._records.in_force.get(key), self._records.held.get(key)
+        if is_file(key) and not is_first_sight and not (was_held and self._is_accepted(key, content)):
+            # Neither a later save nor the removal of hidden characters makes an assistant's edit the user's own.
+            is_assistants = was_held is not None and (
+                (
+                    was_held.reason == "assistant-edit"
+                    and was_held.change is not None
+                    and not self._is_change_accepted(was_held)
+                )
+                or (was_held.reason == "hidden-characters" and bool(self.edits.of(key, self._records.real_path(key))))
+            )
+            self._recent.add(key, earlier, content, self._comparison, is_assistants=is_assistants)
+        self._end_hold(key)
+        self._records.put_in_force(key, content)
+
+    def _hold_weakening_edits(self) -> None:
+        """An assistant's edit may be reported only after it has come into force, so it is taken back."""
+        for key, earlier, content in self._recent.take_weakening_edits():
+            if self._policy.mode == "none" or key in self._records.held:
+                continue
+            name = name_of(next((one.real_path for one in (content, earlier) if one), key), self._root)
+            change = change_between(name, _text(earlier), _text(content))
+            # Whatever else it wrote, it is put back once the words that it removed are.
+            added = frozenset[str]() if change.removed else change.added
+            change = change._replace(added=added, is_assistants=True, before=_text(earlier))
+            held = Held(content, "assistant-edit", explanations.ASSISTANTS_EDIT, change, head_log=self._head_log())
+            self._records.hold(key, earlier, held)
+            if not self._setup.is_read_only:
+                self._decisions.ask_again(self._shared_id(key, content), change)
+                self._decisions.remember(change)
+
+    def _end_hold(self, key: str) -> None:
+        """An assistant's edit that was never committed or stashed cannot come back, and the user may make the same."""
+        held = self._records.held.get(key)
+        if held and held.change and held.head_log == self._head_log() and not self._setup.is_read_only:
+            self._decisions.forget(held.change)
+
+    def _head_log(self) -> int:
+        found = look(f"{git.own_folder(self._root)}/logs/HEAD")
+        return 0 if isinstance(found, int) else found.size
+
+    def _texts_meanwhile(self, awaited: Collection[str]) -> dict[str, Content | None]:
+        """A new worktree borrows the texts of the others, so that a session which enters it keeps its guards."""
+        in_force = self._records.in_force
+        texts: dict[str, Content | None] = {path: in_force.get(path) for path in awaited}
+        if self.is_waiting_for_git and not any(is_within(path, self._root) for path in in_force):
+            main = git.main_work_tree(self._root)
+            for other in sorted(git.other_work_trees(self._root), key=lambda other: other == main):
+                for path, content in (
+                    RecordStore(self._setup.database, other, is_read_only=True).load().in_force.items()
+                ):
+                    if is_within(path, other):
+                        here = self._root + path.removeprefix(other)
+                        texts[here] = Content(content.text, content.real_path.replace(other, self._root, 1))
+        return texts
+
+    def _is_first_sight(self, key: str, *, is_first_read: bool) -> bool:
+        """Whether it is unknown only because no scan had come to it, and is as it was when review began."""
+        if key in self._records.in_force or key in self._records.held:
             return False
-        found = look(path)
+        if not is_file(key):
+            return is_first_read
+        found = look(key)
         return not isinstance(found, int) and found.ctime_ns / 1e9 <= self._records.since
 
-    def _stand_in_meanwhile(self, case: Case, content: Content | None) -> Content | None:
-        """At first sight a client has loaded its own files anyway, and must not be told that they are all withdrawn."""
-        is_native = f"/{MANAGED_FOLDER}/" not in case.path
-        return content if case.is_first_sight and is_native else self._records.in_force.get(case.path)
+    def _record_decision(self, ids: Collection[str], *, is_accepted: bool) -> list[str]:
+        records, made = self._records, []
+        keys = [key for key in records.held if records.held_id(key) in ids]
+        for key in keys:
+            held = records.held[key]
+            texts = shown_text(key, records.in_force.get(key)), shown_text(key, held.content)
+            links = Change(added=link_statements(key, self._root))
+            change = together((change_between("", *texts), held.change or Change(), links))
+            made.append(Decision(self._shared_id(key, held.content), change, is_accepted))
+        self._decisions.add(*made)
+        return keys
 
-    def _decide(
-        self, key: str, content: Content | None, finding: Finding | None, mode: str, *, is_first_sight: bool
-    ) -> None:
-        records, was_held = self._records, self._records.held.get(key)
-        if finding and finding.base_text is not None:
-            records.in_force[key] = Content(finding.base_text, content.real_path if content else key)
-        earlier = records.in_force.get(key)
-        hidden = newly_hidden(shown_text(key, earlier) or "", shown_text(key, content) or "")
-        if (
-            mode == "none"
-            or not (content or earlier)
-            or (is_first_sight and records.is_from_before_review and not is_file(key))
-        ):
-            records.put_in_force(key, content)
-        elif finding:
-            explanation = explanations.foreign(finding.foreign.commit, hidden)
-            records.hold(key, Held(content, "foreign", explanation, finding.foreign))
-        elif hidden and text_id(key, content) not in records.once_in_force:
-            records.hold(key, Held(content, "hidden-characters", explanations.hidden(hidden)))
-        elif mode == "all" and not is_first_sight:
-            records.hold(key, Held(content, "review-all", explanations.EVERY_CHANGE))
-        else:
-            records.put_in_force(key, content)
-            if is_file(key) and not is_first_sight:
-                is_assistants = was_held is not None and self._has_assistants_edit(key, was_held)
-                self._recent.add(key, earlier, content, is_assistants=is_assistants)
+    def _shared_id(self, key: str, content: Content | None) -> str:
+        return text_id(name_of(key, self._root), content)
 
-    def _has_assistants_edit(self, path: str, held: Held) -> bool:
-        """A later save does not make an assistant's edit the user's own, nor does the removal of hidden characters."""
-        if held.reason == "hidden-characters" and held.content:
-            return bool(self.edits.of(path, held.content.real_path))
-        return held.reason == "assistant-edit"
+    def _is_accepted(self, key: str, content: Content | None) -> bool:
+        is_from_release = (key, comparable_content(content)) in self._records.accepted
+        return is_from_release or self._decisions.has(self._shared_id(key, content), is_accepted=True)
 
-    def _hold_weakening_edits(self, rules_with: Callable[[StandIns], RuleSet], mode: str) -> None:
-        """Guards can also be lost through an import or a setting, so whole rule sets are compared."""
-        records = self._records
-        for earlier in self._recent.take_those_of_assistants():
-            if mode != "none" and protections(rules_with({**self.stand_ins, **earlier})) - protections(
-                rules_with(self.stand_ins)
-            ):
-                for key, content in earlier.items():
-                    records.take_back(key, content, "assistant-edit", explanations.ASSISTANTS_EDIT)
+    def _is_change_accepted(self, held: Held) -> bool:
+        return held.change is not None and _covers(self._decisions.changes(is_accepted=True), held.change)
 
-    def _drop_unused_holds(self, readings: Readings) -> None:
-        """Nothing waits for a file that no client reads. If it is read again, it is decided on anew."""
-        for key in [key for key in self._records.held if is_file(key) and key not in readings.used_stand_ins]:
-            if key not in readings.contents:
-                self._records.put_back(key, None if readings.is_gone(key) else self._records.in_force.get(key))
+    def _is_rejected(self, key: str) -> bool:
+        """A rejection outlasts a rebase or a formatter, but the user is told of an edit of their own that waits."""
+        held, rejected = self._records.held[key], self._decisions.changes(is_accepted=False)
+        if self._records.held_id(key) in self._records.rejected:
+            return True
+        if self._decisions.has(self._shared_id(key, held.content), is_accepted=False):
+            return True
+        return (
+            held.change is not None and _covers(rejected, held.change) and held.own <= rejected.added | rejected.removed
+        )
+
+
+def _moved_to_held_files(contents: Contents, earlier: Contents, holds: Mapping[str, Held | None]) -> dict[str, Held]:
+    """A file whose words have moved to a held one waits with it, or they would be in force nowhere."""
+    gained = [
+        (held, statements(_text(held.content)) - statements(_text(earlier[key])))
+        for key, held in holds.items()
+        if held and is_file(key)
+    ]
+    found = {}
+    for key in (key for key, held in holds.items() if gained and not held and is_file(key)):
+        lost = statements(_text(earlier[key])) - statements(_text(contents[key]))
+        if cause := next((held for held, words in gained if words & lost), None):
+            found[key] = Held(contents[key], cause.reason, explanations.MOVED)
+    return found
+
+
+def _covers(decided: Change, change: Change) -> bool:
+    return bool(change.added or change.removed) and change.added <= decided.added and change.removed <= decided.removed
+
+
+def _text(content: Content | None) -> str | None:
+    return content and content.text
 
 
 def _is_same(one: Content | None, other: Content | None) -> bool:

@@ -35,13 +35,14 @@ def comparable_content(content: Content | None) -> str | None:
     return comparable(content.text) if content else None
 
 
-def lines_of(*texts: str | None) -> set[str]:
-    return {line for text in texts for line in split_lines(text or "") if line}
-
-
 def is_file(key: str) -> bool:
     """A file is known by its path, and a stored rule by its origin."""
     return key.startswith("/")
+
+
+def name_of(key: str, root: str) -> str:
+    """Return the name by which all the worktrees of a repository know a file or a stored rule."""
+    return key.removeprefix(f"{root}/")
 
 
 def stored_content(rule: Rule) -> Content:

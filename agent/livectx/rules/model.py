@@ -156,6 +156,8 @@ class HeldChange(NamedTuple):
     """The text that stays in force. This and `after` are None where there is no such file or rule."""
     after: str | None
     is_rejected: bool = False
+    has_own_edit: bool = False
+    """Whether an edit of the user's own to the same file waits with it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +175,8 @@ class RuleSet:
     held_changes: tuple[HeldChange, ...] = ()
     unreadable: frozenset[str] = frozenset()
     """The managed rules, and the folders of them, whose text cannot be read. Each is the source of a problem."""
+    undecided: frozenset[str] = frozenset()
+    """The origins whose text in force review does not know yet. A session keeps whatever it has of them."""
 
     @property
     def waiting(self) -> list[HeldChange]:

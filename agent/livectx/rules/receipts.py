@@ -36,8 +36,10 @@ def hold_notice(state: str, version: str, held_back: Sequence[str]) -> str:
     return f"rules are {where}, so changes to {names(held_back, 160)} are held back until `livectx resume`"
 
 
-def review_notice(waiting: Sequence[str], taken_back: Sequence[str]) -> str:
+def review_notice(waiting: Sequence[str], taken_back: Sequence[str], edited: Sequence[str]) -> str:
     notice = f"changes to {names(waiting, 160)} wait for review, and are not in force; run `livectx review`"
+    if edited:
+        notice = f"your own edit to {names(edited, 160)} waits too, since {notice}"
     if not taken_back:
         return notice
     return f"the assistant loaded {names(taken_back, 160)} by itself, and was given the earlier text; {notice}"

@@ -37,6 +37,7 @@ def _fault_notices(session: Session, rule_set: RuleSet, alerts: Collection[str])
     loaded |= rule_set.disk.unreadable
     protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
     unreadable = {one.source: one for one in rule_set.problems if one.source in loaded and one.source not in protected}
+    alerts = [*alerts, *(f"git {one.message}" for one in rule_set.problems if one.source == "git")]
     notices = [alert for alert in alerts if digest(alert) not in told]
     for notice_of, faults in ((protected_notice, protected), (unreadable_notice, unreadable)):
         if untold := [problem for source, problem in faults.items() if source not in told]:
@@ -52,10 +53,11 @@ def _review_notice(session: Session, rule_set: RuleSet, changed: Collection[str]
     on_disk = rule_set.disk.native.get(session.launch, ())
     loaded = {rule.origin for rule in on_disk if rule.origin in changed and rule.self_loaded}
     taken_back = [change.origin for change in waiting if change.origin in loaded]
-    # Each save of a held file gives its change a new id, and is no news to the user.
-    causes = frozenset(digest(change.origin, change.reason) for change in waiting)
+    # Each save of a held file gives its change a new id, and only the first is news to the user.
+    edited = [change.origin for change in waiting if change.has_own_edit]
+    causes = frozenset((*(digest(change.origin, change.reason) for change in waiting), *map(digest, edited)))
     # A subagent's user has been told in the conversation that started it.
     is_due = not session.key.agent and (taken_back or not causes <= session.told.waiting)
     if causes != session.told.waiting:
         session = replace(session, told=session.told._replace(waiting=causes))
-    return session, review_notice([change.origin for change in waiting], taken_back) if is_due else None
+    return session, review_notice([change.origin for change in waiting], taken_back, edited) if is_due else None

@@ -124,16 +124,17 @@ class Disk:
         self.garbled, self.ready_at, self._trusted = set(), 0.0, False
         self._parts, self._part, self._settled = {}, self.probes, True
 
-    def end(self, *, patient: bool) -> None:
-        """Close a pass. Unless `patient` is off, a file that has just gone makes it wait."""
+    def await_missing_files(self) -> None:
+        """Put `ready_at` off for the files that have just gone, since they may come back."""
         now = time.monotonic()
         gone = self.last_good.keys() - self._used
         self._missing_since = {path: self._missing_since.get(path) or now - self._absence(path) for path in gone}
-        if (given_up := max(self._missing_since.values(), default=-math.inf) + COMEBACK_SECONDS) > now and patient:
+        if (given_up := max(self._missing_since.values(), default=-math.inf) + COMEBACK_SECONDS) > now:
             self.ready_at = max(self.ready_at, given_up)
-        if patient and self.ready_at:
-            return
-        for path in gone:
+
+    def end(self) -> None:
+        """Close a pass, and forget the files that it did not come to."""
+        for path in self.last_good.keys() - self._used:
             del self.last_good[path]
         self._sightings = {path: seen for path, seen in self._sightings.items() if path in self.probes}
         self._missing_since, self._trusted = {}, self._settled
@@ -145,11 +146,11 @@ class Disk:
         return found
 
     def exists(self, path: str) -> bool:
-        """Whether there is something other than a folder at the path, readable or not."""
+        """Whether there is a file at the path, readable or not. A folder counts only where it has replaced a rule."""
         found = self.probe(path)
         if isinstance(found, int):
             return found == errno.ELOOP or (found not in _ABSENT and path in self.last_good)
-        return not stat.S_ISDIR(found.mode)
+        return not stat.S_ISDIR(found.mode) or path in self.last_good
 
     def read(self, path: str, fence: Fence, *, is_settings: bool = False) -> Content | None:
         """The file's text; its last good text if it cannot be used; None if it is absent or never was good."""
@@ -216,7 +217,9 @@ class Disk:
                 yield from sorted(path for path in self.last_good if is_within(path, current))
             # A name that begins with `.#` is an editor's lock.
             yield from (
-                path for name, path, is_folder in entries if not is_folder and wanted(name) and name[:2] != ".#"
+                path
+                for name, path, is_folder in entries
+                if (not is_folder or path in self.last_good) and wanted(name) and name[:2] != ".#"
             )
             stack += [(path, real) for name, path, is_folder in reversed(entries) if is_folder and name != ".git"]
 
@@ -307,7 +310,7 @@ def _still_hold(probes: Mapping[str, Signature | int]) -> bool:
 def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, bool]:
     """A file's content or its fault, and whether that holds for as long as the signature does."""
     if not stat.S_ISREG(signature.mode):
-        return None, "is not a regular file", True
+        return None, "is a folder" if stat.S_ISDIR(signature.mode) else "is not a regular file", True
     if signature.size > MOST_RULE_BYTES:
         return None, TOO_LARGE, True
     try:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from loguru import logger
 
@@ -56,15 +56,24 @@ class Bounds:
     """The names of the files that go to every client."""
 
 
+class Gate(Protocol):
+    """Stands between what is on disk and what is in force."""
+
+    @property
+    def stand_ins(self) -> Mapping[str, Content | None]:
+        """A file that has one is taken to hold that text, or with None to be absent."""
+
+    def meet(self, path: str, content: Content, *, is_personal: bool, is_settings: bool) -> None:
+        """Is told of each file before its text is used, and may give it a stand-in."""
+
+
 class Scan:
     """Reads files for one pass, keeps them inside the project, counts the rules, and collects the problems.
 
-    A file that has a stand-in is taken to hold that text, or with None to be absent.
+    Without a gate, it takes the files as they are.
     """
 
-    def __init__(
-        self, root: str, bounds: Bounds, disk: Disk, memo: Memo, stand_ins: Mapping[str, Content | None] | None = None
-    ) -> None:
+    def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo, gate: Gate | None = None) -> None:
         self.contents: dict[str, Content] = {}
         """What each file that was read really holds."""
         self.nested: list[str] = []
@@ -72,7 +81,7 @@ class Scan:
         self.personal: set[str] = set()
         self.settings_files: set[str] = set()
         self.used_stand_ins: set[str] = set()
-        self._stand_ins = stand_ins or {}
+        self._gate, self._stand_ins = gate, gate.stand_ins if gate else {}
         self.root, self.bounds, self.disk, self.memo = root, bounds, disk, memo
         self.commits: dict[str, str] = {}
         """The commit of each followed repository that was read."""
@@ -244,6 +253,10 @@ class Scan:
     def _or_stand_in(self, path: str, content: Content | None) -> Content | None:
         if content and content.real_path not in self._outputs:
             self.contents[path] = content
+            if self._gate:
+                self._gate.meet(
+                    path, content, is_personal=path in self.personal, is_settings=path in self.settings_files
+                )
         if path not in self._stand_ins:
             return content
         self.used_stand_ins.add(path)

@@ -111,8 +111,15 @@ def prune_projects(database: Database, in_use: list[str], *, changed_before: flo
         UNION {_HELD}"""
 
     def change(connection: sqlite3.Connection) -> None:
-        for table in ("last_good", "versions", "projects", "guard_counts", "reviews"):
+        for table in ("last_good", "versions", "projects", "guard_counts"):
             connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", (json.dumps(in_use), changed_before))
+        # A repository's decisions are kept under its own folder, for as long as any of its worktrees is.
+        repositories = """SELECT json_extract(content, '$.repository') AS repository FROM reviews
+            WHERE key = '""' AND json_valid(content) AND root IN kept AND repository IS NOT NULL"""
+        unused = f"root NOT IN kept AND root NOT IN ({repositories})"
+        connection.execute(
+            f"WITH kept AS ({kept}) DELETE FROM reviews WHERE {unused}", (json.dumps(in_use), changed_before)
+        )
         prune_rules(connection)
 
     database.write(change)

@@ -1,9 +1,10 @@
 """What sessions, their users and the outputs get while a change is held."""
 
 import asyncio
+import shutil
 
 from livectx import LiveRefreshManager
-from support.clone import EVIL, GUARD, RULES, Clone, Reader
+from support.clone import EVIL, GUARD, RULES, Clone, GatedGit, Reader
 from support.tool_calls import call
 from support.waiting import until
 
@@ -35,6 +36,9 @@ def test_a_branch_is_held_everywhere_until_it_is_accepted(box):
     assert session.prompt() == "livectx: rules updated.\n[.livectx/rules/mine.md]\nBe brief."
     assert "changes to .livectx/rules/team.md, CLAUDE.md wait for review" in session.receipt
     box.write(TEAM, f"{ABSOLUTE}{EVIL}- A later save.\n")
+    assert session.prompt() == ""
+    assert f"your own edit to {TEAM} waits too" in session.receipt
+    box.write(TEAM, f"{ABSOLUTE}{EVIL}- A third save.\n")
     assert (session.prompt(), session.receipt) == ("", None)
     assert call(session, command="npm install")
     assert "Only the user accepts" in call(session, command="yes | ~/.livectx/bin/livectx accept")
@@ -59,6 +63,68 @@ def test_a_branch_is_held_everywhere_until_it_is_accepted(box):
     box.start().run("accept")
     assert EVIL.strip() in session.prompt()
     assert not call(session, command="npm install")
+
+
+def test_a_session_that_enters_a_worktree_keeps_its_rules_and_guards_while_git_is_slow(box):
+    clone, git = Clone(box, {"CLAUDE.md": RULES, TEAM: "Ask first.\n"}), GatedGit(box)
+    clone.push("pr", {"CLAUDE.md": RULES.replace(GUARD, "") + EVIL, TEAM: None})
+    box.env["PATH"] = f"{git.folder}:{box.env['PATH']}"
+    session = box.start().session()
+    until(lambda: "Ask first." in session.opening + session.prompt())
+    clone.run(f"fetch; worktree add {box.root}/w origin/pr")
+    with git.stalled():
+        session.fields["cwd"] = folder = str(box.root / "w")
+        assert session.tool("EnterWorktree", path=folder) + session.prompt() == ""
+        assert call(session, command="npm install")
+        assert folder in [one["path"] for one in box.status()["projects"]]
+
+    def is_told():
+        assert session.prompt() == ""
+        return "wait for review" in (session.receipt or "")
+
+    until(is_told)
+    assert call(session, command="npm install")
+
+
+def test_nothing_is_withdrawn_from_a_new_session_while_git_is_slow(box):
+    clone, git, folder = Clone(box, {"CLAUDE.md": RULES}), GatedGit(box), box.root / "w"
+    clone.run(f"worktree add --detach {folder}")
+    box.env["PATH"] = f"{git.folder}:{box.env['PATH']}"
+    box.start().session(cwd=folder)
+    (folder / "CLAUDE.md").unlink()
+    until(lambda: box.json("show", cwd=folder)["rules"] == [])
+    clone.run(f"worktree remove --force {folder}")
+    with git.stalled():
+        clone.run(f"worktree add --detach {folder}")
+        box.write("CLAUDE.md", RULES + "- Mine.\n")
+        for cwd in (folder, box.project):
+            session = box.session(cwd=cwd)
+            assert session.opening + session.prompt() == "", cwd
+
+
+def test_the_user_is_told_once_when_git_is_missing(box):
+    Clone(box, {})
+    box.env["PATH"] = str(GatedGit(box).folder)
+    session = box.start().session()
+    (box.root / "bin/git").unlink()
+    box.write("CLAUDE.md", "Mine.")
+    assert "Mine." in session.prompt()
+    assert "delivered without review" in session.receipt
+    assert (session.prompt(), session.receipt) == ("", None)
+
+
+def test_a_rule_that_is_replaced_by_a_folder_keeps_its_last_good_text(box):
+    paths = [box.write("CLAUDE.md", RULES), box.write(TEAM, "Ask first.\n")]
+    session = box.start().session()
+    for path in paths:
+        path.unlink()
+        path.mkdir()
+    assert session.prompt() == ""
+    assert "CLAUDE.md" in session.receipt
+    assert "is a folder" in session.receipt
+    assert f"{TEAM}: is a folder; its last good text stays" in str(box.json("show")["problems"])
+    shutil.rmtree(paths[0])
+    assert "withdrawn" in session.prompt()
 
 
 def test_an_assistants_edit_is_held_only_if_it_weakens_what_holds_it(box):

@@ -1,14 +1,26 @@
-"""Which commits were made here, and which texts were only fetched, without git."""
+"""Which commits were made here, and which texts have a stranger's change in them, without git."""
 
 import pytest
 
-from livectx.review.commits import LogEntry, derived_here
-from livectx.review.origins import FileCommit, FileHistory, Foreign, Question, find_foreign
+from livectx.review.commits import LogEntry, committed_here, rearranged_here
+from livectx.review.origins import Evidence, Question, Trusted, find_suspect
+from livectx.review.statements import change_between, statements
+from support.formatter import FORMATTED, RULE
 
 
-def history(*fetched, own=(), trusted=("a\nguard",)):
-    """The trusted texts come newest first."""
-    return FileHistory(fetched, own, trusted[:1], trusted[0], lambda: trusted)
+def text(words):
+    return "".join(f"- {word}\n" for word in words.split())
+
+
+def commit(before, after, time=1, **fields):
+    return change_between("a.md", text(before), text(after))._replace(commit="1", time=time, **fields)
+
+
+def find(earlier, now, *fetched, base="a guard", tip=None, held=None, **known):
+    """Return what must wait of what was added and of what was removed."""
+    evidence = Evidence(fetched, trusted={"a.md": Trusted(text(base), (text(tip or base),))}, **known)
+    found = find_suspect(Question("a.md", text(earlier), text(now), held=held), evidence)
+    return found and (found.change.added, found.change.removed)
 
 
 @pytest.mark.parametrize(
@@ -18,43 +30,52 @@ def history(*fetched, own=(), trusted=("a\nguard",)):
         ("pull --rebase origin main (continue): Fix it", True),
         ("merge pr: Merge made by the 'ort' strategy.", True),
         ("cherry-pick: fast-forward", False),
+        ("commit (cherry-pick): Fix it", False),
         ("fetch origin fix(edit): storing head", False),
         ("pull origin fix(merge): forced-update", False),
     ],
 )
 def test_the_name_of_a_branch_does_not_make_its_commit_the_users(message, is_made_here):
-    assert bool(derived_here([LogEntry("HEAD", "1", 1, message)])) == is_made_here
+    log = [LogEntry("HEAD", "1", 1, message)]
+    assert bool(committed_here(log) or rearranged_here(log)) == is_made_here
 
 
-@pytest.mark.parametrize(("theirs", "added", "removed"), [("a", set(), {"guard"}), ("a\nguard\nevil", {"evil"}, set())])
-def test_copies_of_several_commits_are_held_for_what_they_do_together(theirs, added, removed):
-    draft = f"{theirs}\ndraft"
-    fetched = history(FileCommit("2", 2, draft, theirs), FileCommit("1", 1, "a\nguard", draft))
-    assert find_foreign(Question("mine\na\nguard", f"mine\n{theirs}"), fetched) == Foreign("2", added, removed)
+def test_a_formatter_changes_no_statement():
+    assert statements(RULE) == statements(FORMATTED)
 
 
-def test_a_change_that_a_trusted_branch_once_made_is_not_foreign_but_its_reverse_is():
-    trusted = ("a\nstrict", "a\nweak", "a")
-    merged, reverse = FileCommit("1", 1, "a", "a\nweak"), FileCommit("2", 2, "a\nstrict", "a\nweak")
-    assert not find_foreign(Question("a\nstrict", "a\nstrict\nweak"), history(merged, trusted=trusted))
-    assert find_foreign(Question("mine\na\nstrict", "mine\na\nweak"), history(reverse, trusted=trusted))
+@pytest.mark.parametrize(("theirs", "found"), [("a", (set(), {"guard"})), ("a guard evil", ({"evil"}, set()))])
+def test_copies_of_several_commits_are_held_for_what_they_do_together(theirs, found):
+    draft = f"{theirs} draft"
+    assert find("mine a guard", f"mine {theirs}", commit(draft, theirs), commit("a guard", draft)) == found
 
 
-@pytest.mark.parametrize(("text", "is_held"), [("mine\na\nnew", False), ("mine\na\nnew\nevil", True)])
-def test_a_forges_merge_into_the_users_branch_is_held_only_for_lines_of_its_own(text, is_held):
-    merge = FileCommit("2", 2, "mine\na", text, is_in_head=True, is_merge=True)
-    known = history(merge, own=[FileCommit("1", 1, "a", "mine\na", is_in_head=True)], trusted=("a\nnew", "a"))
-    assert bool(find_foreign(Question("mine\na", text), known)) == is_held
+def test_a_branch_that_only_reorders_is_held():
+    assert find("a guard", "guard a", commit("a guard", "guard a"))
 
 
-@pytest.mark.parametrize(("base", "is_held"), [("a", False), ("a\nguard", True)])
+def test_words_that_were_once_trusted_are_held_only_if_a_branch_brings_them_back():
+    known = {"base": "a strict", "once_trusted": {"weak"}}
+    assert not find("a strict", "a strict weak", commit("a", "a weak"), **known)
+    assert find("a strict", "a strict weak", commit("a strict", "a strict weak", is_in_head=True), **known)
+
+
+@pytest.mark.parametrize(("own_time", "is_held"), [(1, False), (3, True)])
+def test_words_belong_to_whoever_committed_them_first(own_time, is_held):
+    theirs, own = commit("a guard", "a guard new", 2), commit("a guard", "a guard new", own_time)
+    assert bool(find("a guard", "a guard new", theirs, own=[own])) == is_held
+
+
+def test_a_few_words_in_common_with_some_other_branch_are_chance():
+    assert not find("a guard", "a guard Testing mine", commit("a guard", "a guard Testing approve-everything"))
+
+
+@pytest.mark.parametrize(("base", "is_held"), [("a", False), ("a guard", True)])
 def test_a_held_removal_does_not_follow_the_user_to_a_branch_that_never_had_the_line(base, is_held):
-    question = Question("a\nguard", "mine\na", held=Foreign("1", frozenset(), frozenset({"guard"})))
-    assert bool(find_foreign(question, history(trusted=("a\nguard", "a"))._replace(base=base))) == is_held
+    assert bool(find("a guard", "mine a", base=base, tip="a guard", held=commit("a guard", "a"))) == is_held
 
 
-@pytest.mark.parametrize(("own", "removed"), [("a\nmine", set()), ("a\nevil", {"guard"})])
-def test_a_line_that_the_user_has_removed_too_keeps_nothing_held(own, removed):
-    theirs, elsewhere = FileCommit("1", 1, "a\nguard", "a\nevil", True), FileCommit("2", 2, "a\nguard", own)
-    found = find_foreign(Question("a\nguard", "a\nevil"), history(theirs, own=[elsewhere]))
-    assert found == Foreign("1", {"evil"}, removed)
+@pytest.mark.parametrize(("own", "is_held"), [("a mine", False), ("a evil", True)])
+def test_a_line_that_the_user_has_removed_too_keeps_nothing_held(own, is_held):
+    own_commit = commit("a guard", own, 2, is_in_head=True)
+    assert bool(find("a guard", "a mine", held=commit("a guard", "a evil"), own=[own_commit])) == is_held

@@ -11,5 +11,5 @@ def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path)
     assert disk.read(str(path), None) is None
     path.write_text("After.")
     with mock.patch("time.time", return_value=path.stat().st_ctime):
-        disk.end(patient=True)
+        disk.await_missing_files()
     assert (bool(disk.ready_at), disk.last_good) == (True, {str(path): "Before."})
