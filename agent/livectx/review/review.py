@@ -70,7 +70,7 @@ class Review:
         self._git, self._recent = GitAnswers(setup.git_seconds), RecentChanges(setup.edits)
         self._store = RecordStore(setup.database, root, is_read_only=setup.is_read_only)
         self._records = self._store.load()
-        self._decisions = setup.decisions_of(git.repository(root) or self._records.repository or root)
+        self._decisions = setup.decisions_of(git.repository(root) or self._records.repository or f"{root}/.git")
         self._is_new = not (self._records.since or self._records.is_from_before_review)
         """Whether git has yet to be asked which rules the branch that is checked out has deleted."""
         self._policy, self._readings, self._comparison = Policy("", ()), Readings(), Comparison(RuleSet(), RuleSet())
