@@ -13,7 +13,7 @@ from livectx.sources.disk import Content
 # The user may take long to answer a client's prompt. If it is longer, the hook after the tool reports the edit again.
 KEPT_SECONDS = 600
 _MOST_KEPT = 100
-_MOST_SCANS = 10
+_MOST_SCANS = 4
 
 
 class Comparison(NamedTuple):

@@ -40,6 +40,14 @@ class Decisions:
     def changes(self, *, is_accepted: bool) -> Change:
         return together(one.change for one in self.made if one.is_accepted == is_accepted)
 
+    def covers(self, change: Change | None, own: frozenset[str] = frozenset(), *, is_accepted: bool) -> bool:
+        """Whether the user has so decided on every statement of a change, and on those of their `own` beside it."""
+        if not (change and (change.added or change.removed)):
+            return False
+        decided = self.changes(is_accepted=is_accepted)
+        is_covered = change.added <= decided.added and change.removed <= decided.removed
+        return is_covered and own <= decided.added | decided.removed
+
     def has(self, text_id: str, *, is_accepted: bool) -> bool:
         return any(one.text_id == text_id and one.is_accepted == is_accepted for one in self.made)
 

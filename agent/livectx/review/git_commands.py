@@ -112,9 +112,9 @@ class Git:
         options = ("--objects", "--no-object-names", "--filter=tree:0", *_ONLY_PRESENT)
         return set(self._text("rev-list", *options, "--stdin", lines=ids).split())
 
-    def commits_changing(self, tips: Iterable[str], path: str, most: int) -> list[str]:
+    def commits_changing(self, tips: Iterable[str], paths: Sequence[str], most: int) -> list[str]:
         options = ("--ignore-missing", "--full-history", "--date-order", f"--max-count={most}")
-        return self._text("rev-list", *options, "--stdin", "--", path, lines=tips).split()
+        return self._text("rev-list", *options, "--stdin", "--", *_pathspecs(paths), lines=tips).split()
 
     def head(self) -> str:
         """Return an empty string before the first commit."""

@@ -112,15 +112,19 @@ class Inquiry(NamedTuple):
         )
         in_head = {one.name: one for one in fetched if one.is_in_head}
         converted = repository.converted([path for _, path, _ in asked if name(path) in in_head])
+        suspects = []
         for case, path, question in asked:
             if path in converted:
                 # A checkout writes another text than the commit has, so all of it may be that commit's.
                 question = question._replace(held=in_head[question.name]._replace(added=statements(question.text)))
-            finding = find_suspect(question, evidence)
-            if finding and finding.change.added and not finding.change.is_in_head:
-                # This can take long, so it is asked last.
-                finding = find_suspect(question, evidence._replace(once_trusted=traces(*repository.past_texts(path))))
-            if finding:
+            if finding := find_suspect(question, evidence):
+                suspects.append((case, path, question, finding))
+        # The trusted branches' history can be long, so it is read last, and only where it could clear a file.
+        unsure = {path for _, path, _, found in suspects if found.change.added and not found.change.is_in_head}
+        repository.read_past(unsure)
+        for case, path, question, suspected in suspects:
+            once_trusted = traces(*repository.past_texts(path)) if path in unsure else None
+            if finding := find_suspect(question, evidence, once_trusted) if once_trusted else suspected:
                 answers.findings.setdefault(case.path, finding)
         if answers.findings:
             _add_stand_ins(answers, cases, tree, repository, evidence, trusted)

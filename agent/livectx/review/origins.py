@@ -9,7 +9,9 @@ It goes by statements and not by `HEAD`, since a squash or a `git checkout BRANC
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
 from livectx.review.statements import Change, statements, together, traces
@@ -28,15 +30,23 @@ class Trusted(NamedTuple):
     tips: tuple[str | None, ...]
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
     """What is known of a repository. Without git, that is only what review remembers."""
 
     suspect: Sequence[Change] = ()
     """The changes of fetched commits that are on no trusted branch, and those that have been held."""
-    accepted: Change = Change()
+    accepted: Change = field(default_factory=Change)
     own: Sequence[Change] = ()
-    trusted: Mapping[str, Trusted] = {}
-    once_trusted: frozenset[str] = frozenset()
+    trusted: Mapping[str, Trusted] = field(default_factory=dict)
+
+    @cached_property
+    def trusted_anywhere(self) -> frozenset[str]:
+        return traces(*(text for one in self.trusted.values() for text in (one.base, *one.tips)))
+
+    @cached_property
+    def all_suspect(self) -> Change:
+        return together(self.suspect)
 
 
 class Question(NamedTuple):
@@ -58,33 +68,32 @@ class Finding(NamedTuple):
     own: frozenset[str] = frozenset()
 
 
-def find_suspect(question: Question, evidence: Evidence) -> Finding | None:
+def find_suspect(question: Question, evidence: Evidence, once_trusted: frozenset[str] = frozenset()) -> Finding | None:
+    """`once_trusted` vouches only against changes that are not checked out, since a branch may bring old words back."""
     name, text, trusted = question.name, question.text, evidence.trusted.get(question.name)
     trusted_texts = (trusted.base, *trusted.tips) if trusted else ()
     if text is not None and text.strip() in (one and one.strip() for one in trusted_texts):
         return None
     now, known = traces(text), traces(question.earlier, *trusted_texts) | evidence.accepted.added
     fresh = frozenset[str]() if question.was_in_force else now - known
-    elsewhere = traces(*(one for other in evidence.trusted.values() for one in (other.base, *other.tips)))
-    taken_back = together(one for one in evidence.suspect if one.name == name and not one.added).removed
-    found = []
-    for change in (*filter(None, [question.held]), *evidence.suspect):
-        if change.name != name and not fresh:
-            continue
+    here = [*filter(None, [question.held]), *(one for one in evidence.suspect if one.name == name)]
+    taken_back = together(one for one in here if not one.added).removed
+    found = list[Change]()
+    for change in (*here, *_from_other_files(question, fresh, evidence)):
         is_at_hand = (change.is_in_head and change.name == name) or (
             change is question.held and not question.was_in_force
         )
         own = _own_part(change, question, evidence)
         new = change.added - known - own.added
-        new -= frozenset() if change.is_in_head else evidence.once_trusted
-        new -= frozenset() if change.name == name else elsewhere
+        new -= frozenset() if change.is_in_head else once_trusted
+        new -= frozenset() if change.name == name else evidence.trusted_anywhere
         likeness = _LIKENESS_WHEN_AT_HAND if is_at_hand else _LIKENESS
         added = (new & fresh) | _reworded(new - now, fresh - new - own.added, known - now, likeness)
         removed = _removable(change, question, evidence) - own.removed - evidence.accepted.removed
         if is_at_hand:
             is_there = bool(added or removed - now)
         elif added:
-            is_there = _length(added) >= min(_PAST_CHANCE, _length(new - taken_back) / 2)
+            is_there = is_good_part(added, new - taken_back)
         else:
             is_there = bool(removed) and removed.isdisjoint(now) and new <= taken_back | now
         if is_there:
@@ -92,11 +101,24 @@ def find_suspect(question: Question, evidence: Evidence) -> Finding | None:
     if not found:
         return None
     is_in_head = all(one.is_in_head for one in found if one.added)
-    whole, theirs = together(found), together((*evidence.suspect, *found))
+    whole, theirs = together(found), evidence.all_suspect
     kept = statements(question.earlier) & (statements(trusted.base) if trusted else known)
-    beside = ((fresh & statements(text)) - theirs.added) | (kept - now - theirs.removed)
+    beside = ((fresh & statements(text)) - whole.added - theirs.added) | (kept - now - whole.removed - theirs.removed)
     first = next((one for one in found if not one.is_assistants), found[0])
     return Finding(first._replace(added=whole.added, removed=whole.removed, is_in_head=is_in_head), beside)
+
+
+def is_good_part(part: Iterable[str], whole: Iterable[str]) -> bool:
+    """Whether two texts that have these statements in common are unlikely to have them by chance."""
+    return sum(map(len, part)) >= min(_PAST_CHANCE, sum(map(len, whole)) / 2)
+
+
+def _from_other_files(question: Question, fresh: frozenset[str], evidence: Evidence) -> list[Change]:
+    """Return the changes whose words may have been moved here. Only a new file is searched for reworded ones."""
+    others = [one for one in evidence.suspect if one.name != question.name] if fresh else []
+    same_words = [one for one in others if not fresh.isdisjoint(one.added)]
+    may_be_reworded = question.earlier is None and fresh.isdisjoint(evidence.all_suspect.added)
+    return same_words or (others[:_MOST_COMPARED] if may_be_reworded else [])
 
 
 def _own_part(change: Change, question: Question, evidence: Evidence) -> Change:
@@ -132,7 +154,3 @@ def _reworded(theirs: Iterable[str], fresh: Iterable[str], replaced: Iterable[st
         if close := get_close_matches(one[:_LONGEST_COMPARED], by_start, 1, likeness):
             found.update(get_close_matches(one[:_LONGEST_COMPARED], [*close, *others], 1, likeness))
     return frozenset(by_start[start] for start in found if start in by_start)
-
-
-def _length(found: Iterable[str]) -> int:
-    return sum(map(len, found))

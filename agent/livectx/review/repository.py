@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from livectx.review import commits
@@ -62,7 +62,7 @@ class Repository:
         self.own_texts: dict[str, list[str]] = {}
         """What the commits in `HEAD` that were made here left in each file that `changes` was asked about."""
         self._data: dict[str, bytes] = {}
-        self.past_texts = cache(self._past_texts)
+        self._past: dict[str, list[str]] = {}
 
     @property
     def has_fetched_commits(self) -> bool:
@@ -74,6 +74,8 @@ class Repository:
         tips = [tip for tip in self._git.newest_of(self._tips[:_MOST_TIPS]) if tip in self._with_trees] or [self._base]
         trees = {one: self._git.tree(one, paths) if one else {} for one in {self._base, *tips}}
         self._load(blob for tree in trees.values() for blob in map(tree.get, paths))
+
+        self.read_past(path for tree in trees.values() for path in paths if self._is_missing(tree.get(path)))
 
         def text(commit: str, path: str) -> str | None:
             if self._is_missing(blob := trees[commit].get(path)):
@@ -115,16 +117,26 @@ class Repository:
     def converted(self, paths: Sequence[str]) -> set[str]:
         return self._git.converted(paths) if paths else set()
 
-    def _past_texts(self, path: str) -> list[str]:
+    def past_texts(self, path: str) -> list[str]:
         """Return the texts that a file has had on the trusted branches, the newest first."""
+        self.read_past([path])
+        return self._past[path]
+
+    def read_past(self, paths: Iterable[str]) -> None:
+        """A walk through the history can take long, so one serves many files."""
+        if not (blobs := {path: list[Blob | None]() for path in paths if path not in self._past}):
+            return
         if self._lacks_trees:
-            found = self._differences([one for one in self._recently_trusted if one in self._with_trees], [path])
+            found = self._differences([one for one in self._recently_trusted if one in self._with_trees], [*blobs])
         else:
-            found = self._git.differences(self._git.commits_changing(self._ever_tips, path, MOST_VERSIONS), [path])
-        blobs = [blob for one in found if one.path == path for blob in (one.after, one.before)]
-        self._load(blobs)
-        texts = (self._text(path, blob) for blob in blobs if not self._is_missing(blob))
-        return [text for text in texts if text is not None]
+            changing = self._git.commits_changing(self._ever_tips, [*blobs], MOST_VERSIONS)
+            found = self._git.differences(changing, [*blobs])
+        for one in found:
+            blobs.get(one.path, []).extend((one.after, one.before))
+        self._load(blob for own in blobs.values() for blob in own)
+        for path, own in blobs.items():
+            texts = (self._text(path, blob) for blob in dict.fromkeys(own) if not self._is_missing(blob))
+            self._past[path] = [text for text in texts if text is not None]
 
     @cached_property
     def _heads(self) -> list[str]:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from livectx.problems import Problem
@@ -13,17 +14,17 @@ from livectx.review.assistant_edits import AssistantEdits, Comparison, RecentCha
 from livectx.review.decisions import Decision, Decisions
 from livectx.review.git_answers import GitAnswers
 from livectx.review.inquiry import Answers, Case, Inquiry, link_statements, may_be_fetched
-from livectx.review.origins import Finding, Question
+from livectx.review.origins import Question
 from livectx.review.readings import Readings, reviewed_content
 from livectx.review.records import Held, RecordStore, text_id
 from livectx.review.statements import Change, change_between, statements, together
-from livectx.review.texts import comparable_content, is_file, name_of, shown_text
+from livectx.review.texts import comparable_content, is_file, is_same, name_of, shown_text, text_of
+from livectx.review.verdicts import Facts, assistants_hold, verdicts
 from livectx.rules.model import HeldChange, RuleSet
 from livectx.sources import git
 from livectx.sources.disk import Content, look
 from livectx.sources.scan import shown_path
 from livectx.store.database import Database
-from livectx.text.hidden import newly_hidden
 from livectx.text.paths import is_within
 
 Contents = Mapping[str, Content | None]
@@ -110,17 +111,11 @@ class Review:
         records, changes = self._records, self._changes(readings)
         if changes:
             self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
-        if (
-            changes
-            or self.is_waiting_for_git
-            or policy != self._policy
-            or self._decided_with is not self._decisions.made
-        ):
-            changes = {
-                key: held.content
-                for key, held in records.held.items()
-                if key in readings.contents or readings.is_gone(key)
-            } | changes
+        is_outdated = policy != self._policy or self._decided_with is not self._decisions.made
+        if changes or is_outdated or self.is_waiting_for_git:
+            # What is held is decided on with the rest, since words may have moved between them.
+            read = (key for key in records.held if key in readings.contents or readings.is_gone(key))
+            changes = {key: records.held[key].content for key in read} | changes
         self._policy, self._readings, self._decided_with = policy, readings, self._decisions.made
         self._comparison = Comparison(in_force, on_disk, frozenset((*changes, *records.held)))
         self._awaited, self.stand_ins = set(), {}
@@ -135,7 +130,7 @@ class Review:
             readings.personal.update([path] if is_personal else ())
             readings.settings_files.update([path] if is_settings else ())
             reviewed = readings.contents[path] = reviewed_content(path, content, is_settings=is_settings)
-            if path in records.held or not _is_same(reviewed, records.in_force.get(path)):
+            if path in records.held or not is_same(reviewed, records.in_force.get(path)):
                 self._decide_on({path: reviewed})
 
     def finish(self, used_stand_ins: Collection[str]) -> None:
@@ -187,10 +182,10 @@ class Review:
             earlier, held = records.in_force.get(key), records.held.get(key)
             if content is earlier and not held:
                 continue
-            if _is_same(content, earlier):
+            if is_same(content, earlier):
                 self._end_hold(key)
                 records.put_back(key, content)
-            elif not (held and _is_same(content, held.content)):
+            elif not (held and is_same(content, held.content)):
                 changes[key] = content
         return changes
 
@@ -198,21 +193,16 @@ class Review:
         records = self._records
         answers, awaited = self._ask(changes, looks_for_deleted=looks_for_deleted)
         deleted = dict.fromkeys(path for path in (*answers.findings, *answers.stand_ins) if path not in changes)
-        decided = {key: content for key, content in (deleted | dict(changes)).items() if key not in awaited}
-        earlier = {key: self._earlier(key, content, answers) for key, content in decided.items()}
-        first = {key for key in decided if self._is_first_sight(key, is_first_read=is_first_read)}
-        holds = {
-            key: self._hold_for(key, content, earlier[key], answers.findings.get(key), is_first_sight=key in first)
-            for key, content in decided.items()
+        decided = {
+            key: self._facts(key, content, answers, is_first_read=is_first_read)
+            for key, content in (deleted | dict(changes)).items()
+            if key not in awaited
         }
-        holds |= _moved_to_held_files(decided, earlier, holds)
-        for key, content in decided.items():
-            if held := holds[key]:
-                records.hold(key, earlier[key], held)
-                if held.change and (held.change.commit or held.change.is_assistants) and not self._setup.is_read_only:
-                    self._decisions.remember(held.change)
-            elif content or key in changes:
-                self._deliver(key, content, is_first_sight=key in first)
+        for key, held in verdicts(decided, self._policy.mode).items():
+            if held:
+                self._hold(key, decided[key].stand_in, held)
+            elif key in changes:
+                self._deliver(decided[key])
         self._without_stand_in = self._without_stand_in.difference(decided) | answers.without_text
         self._hold_weakening_edits()
         meanwhile = self._texts_meanwhile(awaited)
@@ -229,117 +219,89 @@ class Review:
         cases = [self._case(key, content) for key, content in changes.items() if is_file(key)]
         traced = may_be_fetched(case.path for case in cases if case.path not in readings.personal)
         # A submodule's own files are not traced, but those of the repository around it are.
-        tree = (
-            (self._root, *git.superprojects(self._root))[-1] if looks_for_deleted and (traced or self._is_new) else None
-        )
+        tree = None
+        if looks_for_deleted and (traced or self._is_new):
+            tree = (self._root, *git.superprojects(self._root))[-1]
+        long_accepted = Change(added=statements(*(text for _, text in records.accepted)))
         inquiry = Inquiry(
             self._root,
             tuple(case for case in cases if case.path in traced),
             self._policy.trusted_branches,
             frozenset(readings.settings_files),
             self._decisions.held,
-            together(
-                (
-                    self._decisions.changes(is_accepted=True),
-                    Change(added=statements(*(text for _, text in records.accepted))),
-                )
-            ),
+            accepted=together((self._decisions.changes(is_accepted=True), long_accepted)),
             main_tree=tree if tree and may_be_fetched([f"{tree}/."]) else None,
-            known=frozenset(filter(records.in_force.__contains__, readings.contents)) if tree else frozenset(),
+            known=frozenset(records.in_force.keys() & readings.contents.keys() if tree else ()),
         )
-        others = inquiry.without_git([case for case in cases if case.path not in traced])
-        answers = (
-            self._git.ask(inquiry) if inquiry.cases or inquiry.main_tree else Answers({}, {}, set(), self._git_failure)
-        )
-        if answers is None:
-            return Answers(others, {}, set()), traced
+        untraced = Answers(inquiry.without_git([case for case in cases if case.path not in traced]), {}, set())
+        if not (inquiry.cases or inquiry.main_tree):
+            self._is_new = False
+            return untraced, set()
+        if (answers := self._git.ask(inquiry)) is None:
+            return untraced, traced
         self._is_new, self._git_failure = self._is_new and not looks_for_deleted, answers.failure
-        return answers._replace(findings=answers.findings | others), set()
+        return answers._replace(findings=answers.findings | untraced.findings), set()
 
     def _case(self, path: str, content: Content | None) -> Case:
         records, held = self._records, self._records.held.get(path)
         real_path = content.real_path if content else os.path.realpath(path)
-        earlier, text = (one and one.text for one in (records.in_force.get(path), content))
+        texts = text_of(records.in_force.get(path)), text_of(content)
         was_in_force = text_id(path, content) in records.once_in_force
         return Case(
-            path, real_path, Question(name_of(real_path, self._root), earlier, text, was_in_force, held and held.change)
+            path, real_path, Question(name_of(real_path, self._root), *texts, was_in_force, held and held.change)
         )
 
-    def _earlier(self, key: str, content: Content | None, answers: Answers) -> Content | None:
-        """Return the text that stays in force if this one is held."""
-        earlier, finding = self._records.in_force.get(key), answers.findings.get(key)
-        text = (
-            finding.change.before
-            if finding and finding.change.is_assistants and not earlier
-            else answers.stand_ins.get(key)
+    def _facts(self, key: str, content: Content | None, answers: Answers, *, is_first_read: bool) -> Facts:
+        records, decisions = self._records, self._decisions
+        in_force, held, finding = records.in_force.get(key), records.held.get(key), answers.findings.get(key)
+        is_first_sight = not (in_force or held) and (self._predates_review(key) if is_file(key) else is_first_read)
+        is_from_upgrade = (key, comparable_content(content)) in records.accepted or (
+            is_first_sight and records.is_from_before_review and not is_file(key)
         )
-        return earlier if text is None else Content(text, content.real_path if content else key)
+        is_accepted = decisions.has(self._shared_id(key, content), is_accepted=True) or bool(
+            held and is_same(content, held.content) and decisions.covers(held.change, is_accepted=True)
+        )
+        text = answers.stand_ins.get(key)
+        if finding and finding.change.is_assistants:
+            text = None if in_force else finding.change.before
+        return Facts(
+            key,
+            content,
+            in_force,
+            stand_in=in_force if text is None else Content(text, content.real_path if content else key),
+            was_held=held,
+            finding=None if is_from_upgrade else finding,
+            is_first_sight=is_first_sight,
+            is_accepted=is_accepted or is_from_upgrade,
+            was_in_force=text_id(key, content) in records.once_in_force,
+            is_saved_by_assistant=bool(held and self.edits.explain(key, held.content, content)),
+            may_weaken=partial(self._comparison.may_weaken, key, in_force, content),
+        )
 
-    def _hold_for(
-        self,
-        key: str,
-        content: Content | None,
-        earlier: Content | None,
-        finding: Finding | None,
-        *,
-        is_first_sight: bool,
-    ) -> Held | None:
-        records, mode, was_held = self._records, self._policy.mode, self._records.held.get(key)
-        if mode == "none" or not (content or earlier) or self._is_accepted(key, content):
-            return None
-        if is_first_sight and records.is_from_before_review and not is_file(key):
-            return None
-        hidden = newly_hidden(shown_text(key, records.in_force.get(key)) or "", shown_text(key, content) or "")
-        if finding and not finding.change.is_assistants:
-            return Held(content, "foreign", explanations.foreign(finding.change.commit, hidden), *finding)
-        assistants = was_held if was_held and was_held.reason == "assistant-edit" and was_held.change else None
-        if assistants and _is_same(content, assistants.content) and not self._is_change_accepted(assistants):
-            return assistants
-        own = self._own_edits(key, content, was_held)
-        if finding and self._comparison.may_weaken(key, records.in_force.get(key), content):
-            held = assistants or Held(content, "assistant-edit", explanations.ASSISTANTS_EDIT, finding.change)
-            return held._replace(content=content, own=own)
-        if hidden and text_id(key, content) not in records.once_in_force:
-            return Held(content, "hidden-characters", explanations.hidden(hidden), own=own)
-        return Held(content, "review-all", explanations.EVERY_CHANGE) if mode == "all" and not is_first_sight else None
+    def _hold(self, key: str, stand_in: Content | None, held: Held) -> None:
+        self._records.hold(key, stand_in, held)
+        if held.change and (held.change.commit or held.change.is_assistants) and not self._setup.is_read_only:
+            self._decisions.remember(held.change)
 
-    def _own_edits(self, key: str, content: Content | None, was_held: Held | None) -> frozenset[str]:
-        """Return the statements that the user's saves have changed since the file was first held."""
-        if was_held is None or not is_file(key) or self.edits.explain(key, was_held.content, content):
-            return was_held.own if was_held else frozenset()
-        return was_held.own ^ statements(_text(was_held.content)) ^ statements(_text(content))
-
-    def _deliver(self, key: str, content: Content | None, *, is_first_sight: bool) -> None:
-        earlier, was_held = self._records.in_force.get(key), self._records.held.get(key)
-        if is_file(key) and not is_first_sight and not (was_held and self._is_accepted(key, content)):
+    def _deliver(self, facts: Facts) -> None:
+        key, held = facts.key, facts.was_held
+        if is_file(key) and not (facts.is_first_sight or (held and facts.is_accepted)):
             # Neither a later save nor the removal of hidden characters makes an assistant's edit the user's own.
-            is_assistants = was_held is not None and (
-                (
-                    was_held.reason == "assistant-edit"
-                    and was_held.change is not None
-                    and not self._is_change_accepted(was_held)
-                )
-                or (was_held.reason == "hidden-characters" and bool(self.edits.of(key, self._records.real_path(key))))
-            )
-            self._recent.add(key, earlier, content, self._comparison, is_assistants=is_assistants)
+            is_assistants = bool(held and held.change and held.change.is_assistants)
+            if held and held.reason == "hidden-characters":
+                is_assistants = bool(self.edits.of(key, self._records.real_path(key)))
+            self._recent.add(key, facts.in_force, facts.content, self._comparison, is_assistants=is_assistants)
         self._end_hold(key)
-        self._records.put_in_force(key, content)
+        self._records.put_in_force(key, facts.content)
 
     def _hold_weakening_edits(self) -> None:
         """An assistant's edit may be reported only after it has come into force, so it is taken back."""
-        for key, earlier, content in self._recent.take_weakening_edits():
-            if self._policy.mode == "none" or key in self._records.held:
-                continue
-            name = name_of(next((one.real_path for one in (content, earlier) if one), key), self._root)
-            change = change_between(name, _text(earlier), _text(content))
-            # Whatever else it wrote, it is put back once the words that it removed are.
-            added = frozenset[str]() if change.removed else change.added
-            change = change._replace(added=added, is_assistants=True, before=_text(earlier))
-            held = Held(content, "assistant-edit", explanations.ASSISTANTS_EDIT, change, head_log=self._head_log())
-            self._records.hold(key, earlier, held)
-            if not self._setup.is_read_only:
-                self._decisions.ask_again(self._shared_id(key, content), change)
-                self._decisions.remember(change)
+        for key, before, after in self._recent.take_weakening_edits():
+            if self._policy.mode != "none" and key not in self._records.held:
+                name = name_of(next((one.real_path for one in (after, before) if one), key), self._root)
+                self._hold(key, before, held := assistants_hold(name, before, after, self._head_log()))
+                if held.change and not self._setup.is_read_only:
+                    self._decisions.ask_again(self._shared_id(key, after), held.change)
 
     def _end_hold(self, key: str) -> None:
         """An assistant's edit that was never committed or stashed cannot come back, and the user may make the same."""
@@ -358,21 +320,15 @@ class Review:
         if self.is_waiting_for_git and not any(is_within(path, self._root) for path in in_force):
             main = git.main_work_tree(self._root)
             for other in sorted(git.other_work_trees(self._root), key=lambda other: other == main):
-                for path, content in (
-                    RecordStore(self._setup.database, other, is_read_only=True).load().in_force.items()
-                ):
+                theirs = RecordStore(self._setup.database, other, is_read_only=True).load()
+                for path, content in theirs.in_force.items():
                     if is_within(path, other):
                         here = self._root + path.removeprefix(other)
                         texts[here] = Content(content.text, content.real_path.replace(other, self._root, 1))
         return texts
 
-    def _is_first_sight(self, key: str, *, is_first_read: bool) -> bool:
-        """Whether it is unknown only because no scan had come to it, and is as it was when review began."""
-        if key in self._records.in_force or key in self._records.held:
-            return False
-        if not is_file(key):
-            return is_first_read
-        found = look(key)
+    def _predates_review(self, path: str) -> bool:
+        found = look(path)
         return not isinstance(found, int) and found.ctime_ns / 1e9 <= self._records.since
 
     def _record_decision(self, ids: Collection[str], *, is_accepted: bool) -> list[str]:
@@ -390,47 +346,11 @@ class Review:
     def _shared_id(self, key: str, content: Content | None) -> str:
         return text_id(name_of(key, self._root), content)
 
-    def _is_accepted(self, key: str, content: Content | None) -> bool:
-        is_from_release = (key, comparable_content(content)) in self._records.accepted
-        return is_from_release or self._decisions.has(self._shared_id(key, content), is_accepted=True)
-
-    def _is_change_accepted(self, held: Held) -> bool:
-        return held.change is not None and _covers(self._decisions.changes(is_accepted=True), held.change)
-
     def _is_rejected(self, key: str) -> bool:
         """A rejection outlasts a rebase or a formatter, but the user is told of an edit of their own that waits."""
-        held, rejected = self._records.held[key], self._decisions.changes(is_accepted=False)
-        if self._records.held_id(key) in self._records.rejected:
-            return True
-        if self._decisions.has(self._shared_id(key, held.content), is_accepted=False):
-            return True
+        held = self._records.held[key]
         return (
-            held.change is not None and _covers(rejected, held.change) and held.own <= rejected.added | rejected.removed
+            self._records.held_id(key) in self._records.rejected
+            or self._decisions.has(self._shared_id(key, held.content), is_accepted=False)
+            or self._decisions.covers(held.change, held.own, is_accepted=False)
         )
-
-
-def _moved_to_held_files(contents: Contents, earlier: Contents, holds: Mapping[str, Held | None]) -> dict[str, Held]:
-    """A file whose words have moved to a held one waits with it, or they would be in force nowhere."""
-    gained = [
-        (held, statements(_text(held.content)) - statements(_text(earlier[key])))
-        for key, held in holds.items()
-        if held and is_file(key)
-    ]
-    found = {}
-    for key in (key for key, held in holds.items() if gained and not held and is_file(key)):
-        lost = statements(_text(earlier[key])) - statements(_text(contents[key]))
-        if cause := next((held for held, words in gained if words & lost), None):
-            found[key] = Held(contents[key], cause.reason, explanations.MOVED)
-    return found
-
-
-def _covers(decided: Change, change: Change) -> bool:
-    return bool(change.added or change.removed) and change.added <= decided.added and change.removed <= decided.removed
-
-
-def _text(content: Content | None) -> str | None:
-    return content and content.text
-
-
-def _is_same(one: Content | None, other: Content | None) -> bool:
-    return one == other or comparable_content(one) == comparable_content(other)

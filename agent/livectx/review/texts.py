@@ -35,6 +35,14 @@ def comparable_content(content: Content | None) -> str | None:
     return comparable(content.text) if content else None
 
 
+def text_of(content: Content | None) -> str | None:
+    return content and content.text
+
+
+def is_same(one: Content | None, other: Content | None) -> bool:
+    return one == other or comparable_content(one) == comparable_content(other)
+
+
 def is_file(key: str) -> bool:
     """A file is known by its path, and a stored rule by its origin."""
     return key.startswith("/")

@@ -178,6 +178,19 @@ def test_a_worktree_that_is_half_made_does_not_turn_review_off(box, clone):
     assert (reader.waiting(), reader.project.read().problems) == (HELD, ())
 
 
+def test_accepting_one_deletion_does_not_accept_a_later_one(box, clone):
+    reader = Reader(box)
+    clone.push("first", {"CLAUDE.md": None})
+    clone.run("fetch; checkout first")
+    reader.accept()
+    clone.push("main", files := {"CLAUDE.md": "- Written anew.\n"})
+    clone.push("second", {"CLAUDE.md": None})
+    clone.run("checkout main; pull")
+    assert reader.texts() == files
+    clone.run("checkout second")
+    assert (reader.waiting(), reader.texts()) == (HELD, files)
+
+
 def test_develop_is_trusted(box, clone):
     clone.push("develop", files := {"CLAUDE.md": RULES + "- Next.\n"})
     reader = Reader(box)

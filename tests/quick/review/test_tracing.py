@@ -16,10 +16,10 @@ def commit(before, after, time=1, **fields):
     return change_between("a.md", text(before), text(after))._replace(commit="1", time=time, **fields)
 
 
-def find(earlier, now, *fetched, base="a guard", tip=None, held=None, **known):
+def find(earlier, now, *fetched, base="a guard", tip=None, held=None, once_trusted=frozenset(), **known):
     """Return what must wait of what was added and of what was removed."""
     evidence = Evidence(fetched, trusted={"a.md": Trusted(text(base), (text(tip or base),))}, **known)
-    found = find_suspect(Question("a.md", text(earlier), text(now), held=held), evidence)
+    found = find_suspect(Question("a.md", text(earlier), text(now), held=held), evidence, once_trusted)
     return found and (found.change.added, found.change.removed)
 
 
