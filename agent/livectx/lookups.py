@@ -1,9 +1,11 @@
 """Looking up a path that lies outside the project at hand, on a file system that may have stopped answering."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from livectx.text.paths import is_within
 from livectx.workers import SerialWorker, StuckError
 
 T = TypeVar("T")
@@ -32,3 +34,12 @@ def look_up(lookup: Callable[[str], T], path: str, seconds: float) -> T:
             if worker is _workers[-1]:
                 _workers.append(SerialWorker("lookups"))
         raise StuckError from None
+
+
+def existing_part(path: str, root: str) -> str:
+    """Return the longest start of a path that exists in a project. It is empty for a path outside the project."""
+    if not is_within(path, root):
+        return ""
+    while path != root and not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path

@@ -20,6 +20,7 @@ from livectx.delivery.folders import folders_to_search, with_working_folders
 from livectx.delivery.observers import Observer, Refusal, Reminding, Scene
 from livectx.delivery.providers import Provide, rules_for
 from livectx.delivery.reported_files import with_reported_files
+from livectx.lookups import existing_part
 from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.rules.answer import ANSWER_BYTES, Answer, compose
@@ -179,6 +180,7 @@ class Answerer:
             parent=hook.parent,
             opened=event.opened,
             named=(*event.named, *event.perhaps_opened),
+            existing_part=partial(existing_part, root=project.root),
             dropped=dropped,
         )
         session = advance(session, *gather(seen, facts))

@@ -11,6 +11,7 @@ from livectx.errors import LivectxError, NewerFormatError
 from livectx.file_lock import locked
 from livectx.memory import schema
 from livectx.memory.log_files import Inodes, LogFiles
+from livectx.sqlite_version import refuse_old_sqlite
 
 # Only another program can make a writer wait here, since livectx's own writers queue for the write lock.
 _BUSY_MS = 60_000
@@ -116,6 +117,7 @@ class Connections:
             self._condition.wait(0.01)
 
     def _open(self) -> sqlite3.Connection:
+        refuse_old_sqlite()
         self._log_files.refuse_newer_record()
         before = self._log_files.inodes().database
         if before is None:

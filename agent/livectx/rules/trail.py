@@ -1,8 +1,10 @@
 """The paths that a session has been to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from livectx.rules.globs import Scope
+from livectx.rules.masking import masked_for_scopes
 
 _MOST_PATHS = 2000
 
@@ -35,6 +37,18 @@ class Trail:
         shorter._first_matches = first_matches
         return shorter
 
+    def with_named(self, words: Iterable[str], existing_part: Callable[[str], str], scopes: Iterable[Scope]) -> "Trail":
+        """Add the words that are paths on the disk. Any other may be a secret, and is added only masked."""
+        parts = {word: existing_part(word) for word in words if word not in self.paths}
+        trail = self.extended(word for word, part in parts.items() if part == word)
+        if unknown := [word for word, part in parts.items() if part != word]:
+            distinct = frozenset(scopes)
+            for word in unknown:
+                if not all(map(trail.meets, _scopes_of(word, distinct))):
+                    unmet = (scope for scope in distinct if not trail.meets(scope))
+                    trail = trail.extended([masked_for_scopes(word, parts[word], unmet)])
+        return trail
+
     def extended(self, paths: Iterable[str]) -> "Trail":
         new = [path for path in dict.fromkeys(paths) if path not in self.paths]
         if not new:
@@ -42,3 +56,9 @@ class Trail:
         longer = Trail((*self.paths, *new))
         longer._tried, longer._first_matches = dict(self._tried), dict(self._first_matches)
         return longer
+
+
+# The hooks before and after a call name the same words.
+@lru_cache(maxsize=32)
+def _scopes_of(path: str, scopes: frozenset[Scope]) -> list[Scope]:
+    return [scope for scope in scopes if scope.matches(path)]

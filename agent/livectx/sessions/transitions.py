@@ -72,6 +72,8 @@ class Facts:
     """A subagent's parent, or the conversation that was cleared to make this one."""
     opened: Sequence[str] = ()
     named: Sequence[str] = ()
+    existing_part: Callable[[str], str] = lambda path: ""
+    """Gives the longest start of a path that exists in the project."""
 
     dropped: Collection[Sent] = ()
     unseen_ledger: Items = field(default_factory=dict)
@@ -180,7 +182,8 @@ def _touch_paths(session: Session, facts: Facts) -> Session:
     context = ledgers.after_opening(session.context, facts.opened, facts.native) if facts.opened else session.context
     if (reached := context.reached.shortened(scopes())) is not context.reached:
         context = replace(context, reached=reached)
-    if (touched := session.touched.extended((*facts.opened, *facts.named)).shortened(scopes())) is not session.touched:
+    touched = session.touched.extended(facts.opened).with_named(facts.named, facts.existing_part, scopes())
+    if (touched := touched.shortened(scopes())) is not session.touched:
         session = replace(session, touched=touched)
     return _with_context(session, context)
 

@@ -9,7 +9,15 @@ from typing import Any, Self, TypeVar
 
 from livectx.errors import LivectxError
 from livectx.problems import Problem
-from livectx.store.tables import JSON_COLUMNS, connect, delete_incomplete
+from livectx.store.tables import (
+    JSON_COLUMNS,
+    DamagedFileError,
+    connect,
+    delete_incomplete,
+    error_code,
+    is_damaged,
+    restore_tables,
+)
 from livectx.workers import SerialWorker
 
 T = TypeVar("T")
@@ -27,7 +35,7 @@ class Database:
     """Runs every statement on one worker, whichever thread asks. Without a path, the data lives in memory.
 
     Sessions are served whatever becomes of the file. A failed write is a problem, a row that makes no sense is
-    set aside by itself, and only a file that SQLite cannot read is set aside as a whole.
+    set aside by itself, and only a file that SQLite's own check finds damaged is set aside as a whole.
     """
 
     def __init__(self, path: Path | None = None) -> None:
@@ -42,10 +50,10 @@ class Database:
         """Whether the data is in memory only, because no new file could be made after damage."""
         try:
             self._connection = connect(path)
-        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            if not _is_damage(error):
-                raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
+        except DamagedFileError:
             self._set_file_aside()
+        except sqlite3.DatabaseError as error:
+            raise LivectxError(f"{path} cannot be opened ({error}); check its folder and the free space.") from None
 
     @classmethod
     def copy_of(cls, path: Path) -> Self:
@@ -71,7 +79,7 @@ class Database:
             try:
                 return self._in_transaction(fetch)
             except sqlite3.DatabaseError as error:
-                if not _is_damage(error):
+                if not self._is_damage(error):
                     raise
                 self._start_afresh()
                 return fetch(self._connection)
@@ -131,7 +139,7 @@ class Database:
         try:
             self._in_transaction(change)
         except sqlite3.DatabaseError as error:
-            if _is_damage(error):
+            if self._is_damage(error):
                 self._start_afresh()
             else:
                 self._fail(error)
@@ -141,13 +149,25 @@ class Database:
             with self._connection:
                 return work(self._connection)
         except sqlite3.OperationalError as error:
-            if "malformed JSON" not in str(error):
+            if "no such table" in str(error):
+                self._restore_tables()
+            elif "malformed JSON" not in str(error):
                 raise
         with self._connection:
             for table, columns in JSON_COLUMNS.items():
                 condition = " OR ".join(f"NOT json_valid({column})" for column in columns)
                 self._set_rows_aside(self._connection, table, condition, {})
             return work(self._connection)
+
+    def _is_damage(self, error: sqlite3.DatabaseError) -> bool:
+        """The check reads the whole file, so it is made only after an error that speaks of damage."""
+        return error_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) and is_damaged(self._connection)
+
+    def _restore_tables(self) -> None:
+        if restored := restore_tables(self._connection):
+            outcome = "sessions are sent what they may lack"
+            self._row_damage = Problem(str(self._path), f"had lost {', '.join(restored)}, now made anew; {outcome}")
+            self._count_loss()
 
     def _set_rows_aside(self, connection: sqlite3.Connection, table: str, condition: str, values: Any) -> None:
         if not (rows := connection.execute(f"SELECT * FROM {table} WHERE {condition}", values).fetchall()):
@@ -203,11 +223,3 @@ class Database:
 
 def _setting_counter(name: str, value: int) -> Change:
     return lambda connection: connection.execute("REPLACE INTO counters VALUES (?, ?)", (name, value))
-
-
-def _is_damage(error: Exception) -> bool:
-    """Every statement is livectx's own, so a plain error means a table that is not as it was left."""
-    code = getattr(error, "sqlite_errorcode", None)
-    if code is None:
-        return not isinstance(error, sqlite3.ProgrammingError)
-    return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)

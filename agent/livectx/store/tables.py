@@ -1,10 +1,12 @@
 """The tables of `state.db`, and the steps that bring an older file up to date."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from livectx.errors import NewerFormatError
+from livectx.sqlite_version import refuse_old_sqlite
+from livectx.store.typed_words import remove_typed_words
 
 # Step N brings a file from format N to N + 1. A released step is never edited.
 _MIGRATIONS = (
@@ -46,7 +48,10 @@ _MIGRATIONS = (
         insisted INTEGER NOT NULL, PRIMARY KEY (root, guard)
     );
     """,
+    # Format 5 holds no word of a prompt or a command. `_migrate` removes those before this step.
+    "",
 )
+_FIRST_WITHOUT_TYPED_WORDS = 5
 
 JSON_COLUMNS = {
     "sessions": ("key", "state", "items"),
@@ -55,6 +60,10 @@ JSON_COLUMNS = {
     "versions": ("layout",),
 }
 """The columns that SQL statements look into. One value there that is not JSON makes a whole statement fail."""
+
+
+class DamagedFileError(sqlite3.DatabaseError):
+    """SQLite's own check has found the file damaged."""
 
 
 def delete_incomplete(connection: sqlite3.Connection) -> None:
@@ -66,6 +75,8 @@ def delete_incomplete(connection: sqlite3.Connection) -> None:
 
 def connect(path: Path | None, copied_from: Path | None = None) -> sqlite3.Connection:
     """The file that the data is `copied_from` is only read, so it is the copy that is brought up to date."""
+    if path:
+        refuse_old_sqlite()
     connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
     # A text that is not UTF-8 must spoil only its own row.
     connection.text_factory = lambda data: data.decode(errors="replace")
@@ -73,16 +84,72 @@ def connect(path: Path | None, copied_from: Path | None = None) -> sqlite3.Conne
         if copied_from:
             with closing(sqlite3.connect(f"{copied_from.absolute().as_uri()}?mode=ro", uri=True)) as original:
                 original.backup(connection)
-        (found,) = connection.execute("PRAGMA user_version").fetchone()
-        if found > len(_MIGRATIONS):
-            raise NewerFormatError(copied_from or path, found, len(_MIGRATIONS))
-        if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError
+        # A later release's tables may be past what this SQLite can check.
+        with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
+            if (found := _format_of(connection)) > len(_MIGRATIONS):
+                raise NewerFormatError(copied_from or path, found, len(_MIGRATIONS))
+        if is_damaged(connection, "quick_check"):
+            raise DamagedFileError
         # A commit then survives the process's death without waiting for the disk.
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-        for number, step in enumerate(_MIGRATIONS[found:], found + 1):
-            connection.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
+        _migrate(connection, path)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def is_damaged(connection: sqlite3.Connection, check: str = "integrity_check") -> bool:
+    """Ask SQLite's own check. A file that is only locked or out of reach is not damaged."""
+    try:
+        return bool(connection.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",))
+    except UnicodeDecodeError:
+        # SQLite's message quotes the bytes of a damaged schema.
+        return True
+    except sqlite3.DatabaseError as error:
+        # The check ends with a plain error if the header names no known format.
+        return error_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def error_code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def restore_tables(connection: sqlite3.Connection) -> list[str]:
+    """Make anew, and empty, any table that the file's format has and the file lacks. Return their names."""
+    listing = "SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid"
+    present = dict(connection.execute(listing))
+    with closing(sqlite3.connect(":memory:")) as model:
+        model.executescript(";".join(_MIGRATIONS[: _format_of(connection)]))
+        lost = {name: statement for name, statement in model.execute(listing) if name not in present}
+    for statement in lost.values():
+        connection.execute(statement)
+    return list(lost)
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(connection: sqlite3.Connection, path: Path | None) -> None:
+    if is_old := 0 < _format_of(connection) < len(_MIGRATIONS):
+        restore_tables(connection)
+    while (number := _format_of(connection) + 1) <= len(_MIGRATIONS):
+        if is_old and number == _FIRST_WITHOUT_TYPED_WORDS:
+            remove_typed_words(connection)
+            _migrate_files_set_aside(path)
+        try:
+            step = _MIGRATIONS[number - 1]
+            connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")
+        except sqlite3.OperationalError:
+            connection.rollback()
+            # Another process may have just taken the same step.
+            if _format_of(connection) < number:
+                raise
+
+
+def _migrate_files_set_aside(path: Path | None) -> None:
+    """Before format 5 a healthy file could be set aside, with the same words in it."""
+    for aside in path.parent.glob(f"{path.name}.damaged-*[0-9]") if path else ():
+        with suppress(sqlite3.DatabaseError, UnicodeDecodeError, NewerFormatError):
+            connect(aside).close()

@@ -77,8 +77,9 @@ def test_a_full_disk(box, volume):
 def test_damage_on_a_full_disk(box, volume):
     box.write("CLAUDE.md", "Use tabs." + FILLER)
     session = box.start(wrapper=volume.wrapper).session()
-    drop = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('DROP TABLE sessions')"
-    volume.run(f'{sys.executable} -c "{drop}" {volume.data}/state.db; cat /dev/zero > {volume.data}/ballast; true')
+    spoil = "PRAGMA writable_schema = ON; UPDATE sqlite_master SET rootpage = 9999; PRAGMA schema_version = 9999"
+    script = f"import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript('{spoil}')"
+    volume.run(f'{sys.executable} -c "{script}" {volume.data}/state.db; cat /dev/zero > {volume.data}/ballast; true')
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert ("Use spaces." in session.prompt(), box.session().opening) == (True, "")
     assert "state.db: cannot be written" in box.problems()
@@ -154,7 +155,8 @@ def test_a_damaged_state_database(box, tools, damage, running):
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert "Use spaces." in session.prompt()
     assert box.json("history") is not None
-    assert re.search("state.db: (was damaged|had rows that made no sense)", box.problems())
+    assert re.search("state.db: (was damaged|had lost sessions|had rows that made no sense)", box.problems())
+    assert bool(list(box.home.glob("data/state.db.damaged-*"))) == (damage is scribble)
     assert tools.found("written") == ["Written before."]
     if running:
         until(lambda: "is up to date again" in (box.home / "data/logs/livectx.log").read_text())

@@ -94,7 +94,7 @@ def test_a_scoped_file_loads_when_it_is_opened_and_not_when_it_is_named(reloads)
     session = advance(session, [Happened.PATHS_TOUCHED], replace(facts, opened=["/p/web/a"]))
     assert texts(session.context.ledger) == ["Old.", "Scoped."]
     session = advance(session, [Happened.COMPACTED], facts)
-    assert (session.touched.paths, bool(session.context.loaded)) == (("/p/web/a",), not reloads)
+    assert (session.touched.paths, bool(session.context.loaded)) == (("/p/web/*", "/p/web/a"), not reloads)
 
 
 @pytest.mark.parametrize(

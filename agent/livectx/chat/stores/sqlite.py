@@ -12,6 +12,7 @@ from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, FORMAT, HEAD, MARKER_SECONDS, Decide
 from livectx.errors import NewerFormatError
 from livectx.file_lock import locked
+from livectx.sqlite_version import refuse_old_sqlite
 
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
@@ -108,6 +109,7 @@ class SqliteStore:
             yield
 
     def _open(self) -> sqlite3.Connection:
+        refuse_old_sqlite()
         if not self._path.exists():
             os.close(os.open(self._path, os.O_CREAT, 0o600))
         connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
