@@ -222,13 +222,13 @@ def forget(name: str) -> None:
         click.echo(plain(f"Forgot the entry {name!r}." if removed.table == CONTEXT else f"Forgot thought {name}."))
         for number in removed.brought_back:
             click.echo(f"It had replaced note {number}, which now stands again; you may want to forget that too.")
-        for path in forgetting.delete_damaged_copies(own.home, removed):
+        for path in forgetting.clear_files_set_aside(own.home, own.memory, removed):
             click.echo(f"Deleted {plain(str(path))}, a damaged file that had the note too.")
     # Also when there is no such note, so that a second try finishes what the first could not.
     try:
         forgetting.erase_from_memory(own.memory)
         _erase_from_backups(own)
-        forgetting.erase_from_sessions(own.home, own.memory)
+        forgetting.erase_from_sessions(own.home.state, own.memory)
     except LivectxError as error:
         raise LivectxError(f"{str(error).rstrip('.')}, so forgotten text may still be there; run this again.") from None
     if removed is None:

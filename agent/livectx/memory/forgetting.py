@@ -14,7 +14,7 @@ from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
 from livectx.memory.versions import encode
 from livectx.store import erasure
 
-_SET_ASIDE = ("memory.db.damaged-*", "memory.db-wal.left-over-*", "state.db.damaged-*")
+_SET_ASIDE = ("memory.db.damaged-*", "memory.db-wal.left-over-*")
 _LINKS = ((THOUGHTS, "parent"), (THREADS, "parent"), ("timeline_thread_position", "current"))
 
 
@@ -55,7 +55,7 @@ def erase_from_memory(memory: Memory) -> None:
         writer.connection.executemany("UPDATE _lx_forgotten SET erased = 1 WHERE name = ? AND time = ?", due)
 
 
-def erase_from_sessions(home: Home, memory: Memory) -> None:
+def erase_from_sessions(state: Path, memory: Memory) -> None:
     """Erase what sessions were sent of every note that the memory no longer has."""
     with memory.reading() as connection:
         present = {note_name(*row) for row in connection.execute("SELECT tbl, key FROM _lx_notes")}
@@ -66,13 +66,20 @@ def erase_from_sessions(home: Home, memory: Memory) -> None:
             return text.startswith(f"{notes.PREFACE} The latest handoff")
         return notes.is_note(key) and key not in present and text.startswith(notes.PREFACE)
 
-    erasure.erase(home.state, must_go, notes.PREFACE)
+    erasure.erase(state, must_go, notes.PREFACE)
 
 
-def delete_damaged_copies(home: Home, removed: Removed) -> list[Path]:
-    """Delete the files that were set aside and have the note, since nothing can be erased from a damaged file."""
+def clear_files_set_aside(home: Home, memory: Memory, removed: Removed) -> list[Path]:
+    """Nothing can be erased from a damaged file, so one that has the note is deleted. Returns those."""
+    damaged = [path for pattern in _SET_ASIDE for path in home.data.glob(pattern)]
+    # Earlier releases could set a sound `state.db` aside, with all its history.
+    for state in list(home.data.glob("state.db.damaged-*[0-9]")):
+        try:
+            erase_from_sessions(state, memory)
+        except LivectxError:
+            damaged += home.data.glob(f"{state.name}*")
     signs = encode([removed.key]).encode(), note_name(removed.table, removed.key).encode()
-    found = sorted(path for pattern in _SET_ASIDE for path in home.data.glob(pattern) if _has_any(path, signs))
+    found = sorted(path for path in set(damaged) if _has_any(path, signs))
     for path in found:
         path.unlink()
     return found

@@ -100,6 +100,19 @@ def test_embeddings_and_damaged_copies_go_too(box):
     assert list(map(str, database.parent.glob("*damaged*"))) == [earlier]
 
 
+def test_a_state_file_that_was_set_aside_is_deleted_only_if_it_cannot_be_cleared(box):
+    number = box.json("memory", "add", WORD)["thought_id"]
+    box.start().session()
+    box.stop()
+    content = (box.home / "data/state.db").read_bytes()
+    sound = box.write(box.home / "data/state.db.damaged-1", content)
+    box.write(box.home / "data/state.db.damaged-2", b"x" * 100 + content[100:])
+    assert len(files_with_trace(box)) == 4
+    assert "state.db.damaged-2" in box.run("memory", "forget", number).stdout
+    assert files_with_trace(box) == []
+    assert sound.exists()
+
+
 def test_it_goes_from_the_homes_copy_of_each_backup_and_the_backup_still_works(box, tmp_path):
     box.run("memory", "add", "This one stays.")
     number = box.json("memory", "add", WORD)["thought_id"]

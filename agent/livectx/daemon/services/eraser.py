@@ -62,6 +62,6 @@ class Eraser(Service):
     def _erase(self) -> None:
         from livectx.memory import forgetting
 
-        forgetting.erase_from_sessions(self._home, self._memory)
+        forgetting.erase_from_sessions(self._home.state, self._memory)
         if self._memory.query("SELECT 1 FROM _lx_forgotten WHERE NOT erased LIMIT 1"):
             forgetting.erase_from_memory(self._memory)
