@@ -1,5 +1,6 @@
 """The files and symbols that a coding session is working on, and their words. Pure."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -29,7 +30,7 @@ class WorkingSet:
 
     files: tuple[Visit, ...] = ()
     symbols: tuple[str, ...] = ()
-    """Those that were named or searched for, in no known file."""
+    """Those that were named or searched for, and that stood in one of the files at a compaction."""
 
     def after(self, visits: Iterable[Visit], symbols: Iterable[str]) -> Self:
         files = {visit.path: visit for visit in reversed(self.files)}
@@ -57,6 +58,14 @@ class WorkingSet:
             yield f"- {'Edited' if visit.edited else 'Looked at'} `{place}`{symbols}"
         if self.symbols:
             yield f"- Symbols named or searched for: {', '.join(self.symbols)}"
+
+
+def stands_in(symbol: str, code: str) -> bool:
+    """Whether each name in a symbol such as `Cart.total` is in the code, other than as a value, which may be a key."""
+    return all(
+        name in code and re.search(rf"""{name}(?!\w)(?<![\w"'`=:]{name})(?<![=:] {name})""", code)
+        for name in re.findall(r"\w+", symbol)
+    )
 
 
 def enclosing_symbols(code: str, fragment: str) -> list[str]:

@@ -4,15 +4,23 @@ import os
 import re
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import TypeVar
 
 from livectx.clients.calls import ToolCall
 from livectx.clients.values import Json, text_at
+from livectx.clients.wildcards import matching_paths
 from livectx.lookups import look_up
-from livectx.text.path_words import has_extension, is_spelt_like_a_file, path_words, possible_starts, quoted_spans
+from livectx.text.path_words import (
+    has_extension,
+    is_spelt_like_a_file,
+    path_patterns,
+    path_words,
+    possible_starts,
+    quoted_spans,
+)
 from livectx.text.paths import is_within
-from livectx.text.shell import Script, parse_script
+from livectx.text.shell import Command, Script, parse_script
 from livectx.workers import StuckError
 
 T = TypeVar("T")
@@ -20,9 +28,11 @@ T = TypeVar("T")
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 # Where OpenCode, Gemini CLI and Qwen Code say that a command runs.
 _FOLDER_KEYS = ("workdir", "dir_path", "directory")
+# With these, programs such as git, make, npm and uv take the other arguments to count from a folder.
+_FOLDER_OPTION = re.compile(r"(?:-C|--(?:cwd|chdir|dir|directory|prefix))=?(.*)", re.DOTALL)
 _PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
 # Most prompts have no slash, extension, `Makefile` or quotation, and are spared the search.
-_MAY_HOLD_PATH = re.compile(r"""[/`"']|\.\w|file""")
+_MAY_HOLD_PATH = re.compile(r"""[/`"']|\.[\w{]|file""")
 MOST_CHARACTERS = 100_000
 _MOST_PATHS = 200
 _LONGEST_PATH = 1024
@@ -132,22 +142,34 @@ class PathFinder:
         for span in [span for span in spans if self._exists(folder, span)]:
             yield span
             text = text.replace(span, " ")
+        expanded = list[str]()
+        for pattern, choices in path_patterns(text):
+            choices = [choice for choice in choices if self._looks_like_path(choice, folder)]
+            matches = [path for one in choices for path in self._look_up(matching_paths, _joined(folder, one)) or ()]
+            # A pattern that matches nothing yet still says what kind of file is meant.
+            expanded += (*matches, *choices)
+            if matches or len(choices) > 1:
+                text = text.replace(pattern, " ")
         for word in dict.fromkeys(path_words(text)):
             if self._looks_like_path(word, folder):
                 # Only the disk can tell where a sentence without spaces ends and a folder's name begins.
                 starts = (start for start in possible_starts(word) if self._exists(folder, _first_name(start)))
                 yield next(starts, word)
+        yield from expanded
 
     def _words_in_script(self, script: Script, cwd: str) -> Iterator[tuple[str, str]]:
         given = (
-            (text, command.folder)
+            (text, command.folder, option if at < len(command.words) else None)
             for command in script.commands
-            for text in (*command.words, *command.reads, *command.writes, *command.data)
+            for option in [_folder_option(command)]
+            for at, text in enumerate((*command.words, *command.reads, *command.writes, *command.data))
             if text != command.script
         )
         room = MOST_CHARACTERS
-        for text, place in dict.fromkeys(given):
+        for text, place, option in dict.fromkeys(given):
             folders = self._possible_folders(place, script.last_folder, cwd)
+            if option and not text.endswith(option) and self._exists(folders[0], option):
+                folders = [_joined(folders[0], option), *folders]
             for word in self._words_in_argument(text[:room], folders):
                 yield word, next((folder for folder in folders if self._exists(folder, word)), folders[0])
             if (room := room - len(text)) <= 0:
@@ -190,6 +212,13 @@ class PathFinder:
             return True
         # `Makefile` is a path, but a word that happens to be a folder's name, such as `tests`, may not be.
         return word[0].isupper() and word.endswith("file") and self.is_file(os.path.join(folder, word))
+
+
+def _folder_option(command: Command) -> str | None:
+    for word, following in zip_longest(command.words[1:], command.words[2:]):
+        if found := _FOLDER_OPTION.fullmatch(word):
+            return found[1] or following
+    return None
 
 
 def _joined(folder: str, path: str) -> str:

@@ -65,7 +65,7 @@ def report_trial(project: Project, trial: Trial) -> Json:
 
     at_first = decide(matches, call, Record(), Work(), marks_batches=False)
     after_edit = decide(matches, call, Record(), Work(has_edited=True), marks_batches=False)
-    at_stop, _ = decide_stop(guards, Record(), after_call(Work(), call, guards.required), is_continued=False)
+    at_stop, _ = decide_stop(guards, Record(), after_call(Work(), call, guards), is_continued=False)
     return told(at_first) | {
         "project": project.root,
         "version": rule_set.version,

@@ -8,6 +8,7 @@ from livectx.clients.actions import Action
 from livectx.guards.commands import Invocation, invocations
 from livectx.guards.expressions import searchable
 from livectx.text.measure import digest
+from livectx.text.paths import is_within
 from livectx.text.shell import Command, parse_script
 
 MOST_FILES = 1000
@@ -24,6 +25,11 @@ class Surroundings(Protocol):
         """Return the path that a word names, with the links above it resolved. It is empty if there is none."""
 
     def real_path(self, path: str) -> str: ...
+
+    def is_excluded(self, path: str) -> bool: ...
+
+    def existing_part(self, path: str) -> str:
+        """Return the longest start of a path that exists in the project."""
 
     def text_of(self, path: str) -> str | None:
         """Return what a file holds: an empty text if there is no file, and None if it cannot be told."""
@@ -54,6 +60,14 @@ class Change:
     def paths(self) -> frozenset[str]:
         """A change to a link is a change to its target."""
         return frozenset((self.path, self._around.real_path(self.path)))
+
+    @cached_property
+    def known_part(self) -> str:
+        """The start of its path that may be stored and repeated. The target of a redirection may be any word."""
+        root = self._around.root
+        if self._around.is_excluded(self.path):
+            return root if is_within(self.path, root) else ""
+        return self.path if self.position is None else self._around.existing_part(self.path)
 
     @cached_property
     def new_text(self) -> bytes | None:

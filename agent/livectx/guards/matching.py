@@ -1,7 +1,7 @@
 """Which guards a tool call matches."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from livectx.guards.calls import Call, Change, Run, Surroundings
@@ -11,6 +11,7 @@ from livectx.guards.guard import Guard
 from livectx.guards.in_force import GuardSet
 from livectx.rules.globs import Scope
 from livectx.rules.marks import MOST_MARKS
+from livectx.rules.masking import masked
 from livectx.text.paths import is_within
 
 _MOST_ARGUMENTS = 100
@@ -35,7 +36,7 @@ def find_matches(guards: GuardSet, call: Call) -> list[Match]:
             if call.around.is_late():
                 return found
             if _concerns_change(guard, change, call.around):
-                found.append(Match(guard, path=change.path))
+                found.append(Match(guard, path=_masked_path(guard, change, call.around)))
                 break
     return found
 
@@ -101,16 +102,18 @@ def _runs_in_scope(guard: Guard, run: Run, call: Call) -> bool:
     return any(is_in_scope(guard, path) or is_in_scope(guard, f"{path}/_") for path in (folder, *paths) if path)
 
 
+def _masked_path(guard: Guard, change: Change, around: Surroundings) -> str:
+    return masked(change.path, change.known_part, partial(_concerns_path, guard, around))
+
+
+def _concerns_path(guard: Guard, around: Surroundings, path: str) -> bool:
+    globs = guard.mark.patterns if guard.mark.trigger == "edit" else guard.mark.places
+    return (not globs or matches_globs(guard, globs, path, around.root, around.user_home)) and is_in_scope(guard, path)
+
+
 def _concerns_change(guard: Guard, change: Change, around: Surroundings) -> bool:
     is_edit = guard.mark.trigger == "edit"
-    globs = guard.mark.patterns if is_edit else guard.mark.places
-
-    def is_concerned(path: str) -> bool:
-        if globs:
-            return matches_globs(guard, globs, path, around.root, around.user_home) and is_in_scope(guard, path)
-        return is_in_scope(guard, path)
-
-    if not (is_edit or change.parts) or not any(map(is_concerned, change.paths)):
+    if not (is_edit or change.parts) or not any(_concerns_path(guard, around, path) for path in change.paths):
         return False
     if is_edit:
         return True

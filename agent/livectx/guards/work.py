@@ -7,6 +7,8 @@ from typing import Literal
 from livectx.clients.actions import Result
 from livectx.guards.calls import Call, Change, Run
 from livectx.guards.commands import Invocation, is_run, only_describes
+from livectx.guards.in_force import GuardSet
+from livectx.rules.masking import masked_for_scopes
 from livectx.text.paths import is_within
 
 Attempt = Literal["succeeded", "failed", "piped", "background", "hidden", "unknown"]
@@ -32,14 +34,14 @@ class Work:
     was_prompted_since: bool = False
 
 
-def after_call(work: Work, call: Call, required: Mapping[str, Invocation]) -> Work:
+def after_call(work: Work, call: Call, guards: GuardSet) -> Work:
     """Return the work after a call that has run."""
-    changes = _in_project(call)
+    changes, required = _in_project(call), guards.required
     if call.action.result is not Result.FAILED:
-        work = _after_edits(work, changes.get(None, []))
+        work = _after_edits(work, changes.get(None, []), guards)
     for run in call.runs if required or changes else ():
         # The shell opens a command's output first, so `make test > log` is an edit, and then a run.
-        work = _after_edits(work, changes.get(run.position, []))
+        work = _after_edits(work, changes.get(run.position, []), guards)
         for words, wanted in required.items():
             if call.around.is_late():
                 break
@@ -85,13 +87,16 @@ def _in_project(call: Call) -> dict[int | None, list[Change]]:
     """Return the call's changes that count as edits, by the position of the command that makes them."""
     root, found = call.around.root, dict[int | None, list[Change]]()
     for change in call.changes:
-        if is_within(change.path, root) and not is_within(change.path, f"{root}/.git"):
+        is_inside = is_within(change.path, root) and not is_within(change.path, f"{root}/.git")
+        if is_inside and not call.around.is_excluded(change.path):
             found.setdefault(change.position, []).append(change)
     return found
 
 
-def _after_edits(work: Work, changes: list[Change]) -> Work:
+def _after_edits(work: Work, changes: list[Change], guards: GuardSet) -> Work:
     if not changes:
         return work
-    paths = dict.fromkeys((*work.edited_in_turn, *(change.path for change in changes)))
+    scopes = [guard.rule.scope for guard in guards.on_stop if guard.rule.scope]
+    edited = (masked_for_scopes(change.path, change.known_part, scopes) for change in changes)
+    paths = dict.fromkeys((*work.edited_in_turn, *edited))
     return replace(work, has_edited=True, attempts={}, edited_in_turn=tuple(paths)[-_MOST_PATHS:])

@@ -12,6 +12,8 @@ from livectx.rules.globs import Scope
 
 def masked(path: str, known: str, is_enough: Callable[[str], bool]) -> str:
     """Return the path with `*` for as much as `is_enough` lets go. Its slashes stay, and so does its start, `known`."""
+    if path == known:
+        return path
 
     def hide(before: str, text: str, after: str) -> str:
         if text and "/" not in text and is_enough(f"{before}*{after}"):

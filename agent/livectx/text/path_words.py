@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+
+import bracex
 
 # Thai, Chinese, Japanese and Korean put no space between a path and the words around it.
 _UNSPACED = r"\u0e00-\u0eff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
@@ -17,13 +20,36 @@ _REST_OF_NAME = re.compile(rf"/|{_EXTENSION}")
 _QUOTED = re.compile(r"""(?<![A-Za-z0-9])(["'`])([^"'`\n]++)\1""")
 _FILE_NAME = re.compile(r"[\w ./~@+&,()\[\]-]+")
 _MOST_LEADING_CHARACTERS = 40
+# The place in a file that a link leads to, as in `a.py#L3` and `a.md#usage`.
+_FRAGMENT = re.compile(r"#[\w-]+\Z")
+_PLAIN = r"\w./~@+-"
+_CHOICES = rf"\{{[*?{_PLAIN}]*+,[*?,{_PLAIN}]*+\}}"
+_PATTERN = re.compile(rf"(?<![*?{_PLAIN}])[{_PLAIN}]*+(?:[*?]|{_CHOICES})(?>[*?{_PLAIN}]|{_CHOICES})*+")
+_LONGEST_PATTERN = 200
+_MOST_PATTERNS = 10
+_MOST_CHOICES = 25
 
 
 def path_words(text: str) -> Iterator[str]:
     """The words of a text, without the punctuation and the Chinese or Japanese words around them."""
     for found in _WORD.finditer(text):
         for word in _split_at_unspaced_words(found[0].replace("\\ ", " ")):
-            yield word.lstrip("[]@").rstrip("[].!")
+            yield _FRAGMENT.sub("", word.lstrip("[]@").rstrip("[].!"))
+
+
+def path_patterns(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Each word with a wildcard or braces that may stand for paths, and the words that its braces give."""
+    if not any(sign in text for sign in "*?{"):
+        return
+    words = (found[0].lstrip("@").rstrip(".?") for found in _PATTERN.finditer(text))
+    for word in islice(dict.fromkeys(filter(_is_pattern, words)), _MOST_PATTERNS):
+        yield word, list(islice(bracex.iexpand(word, limit=0), _MOST_CHOICES))
+
+
+def _is_pattern(word: str) -> bool:
+    is_emphasis = word.startswith("*") and word.endswith("*")
+    has_signs = any(sign in word for sign in "*?{") and ("/" in word or "." in word)
+    return has_signs and not is_emphasis and len(word) <= _LONGEST_PATTERN and word.count(",") < _MOST_CHOICES
 
 
 def quoted_spans(text: str) -> Iterator[str]:

@@ -8,14 +8,17 @@ from livectx.chat import estimate_tokens
 from support.sandbox import PAYLOADS
 
 CART = "class Cart:\n    def total(\n        self,\n    ):\n        return sum(self.prices)\n"
+TAX = "vat_rate = 0.2\ndef round_half(x): ...\nlogin = 'Hunter_2'\n"
 
 
 @pytest.fixture
 def session(box):
     for name in ("src/cart.py", "src/tax.py", "docs/plan.md", "gone.py"):
-        box.write(name, CART)
+        box.write(name, TAX if "tax" in name else CART)
     session = box.start().session()
-    session.prompt("Follow docs/plan.md:4-9 and mend `round_half`; not missing.py, nor /etc/passwd.")
+    session.prompt(
+        "Follow docs/plan.md:4-9, mend `round_half`; not `Hunter_2`, `no_such`, missing.py, /etc/passwd."
+    )
     session.tool("Edit", file_path=str(box.project / "src/cart.py"), new_string="return sum(self.prices)")
     session.tool("Read", file_path=str(box.project / "src/tax.py"), offset=10, limit=5)
     session.tool("Grep", pattern="vat_rate")
@@ -26,6 +29,7 @@ def session(box):
 
 @pytest.mark.each_python
 def test_it_comes_once_after_each_compaction_and_survives_a_restart(box, session):
+    session.compact()
     box.kill()
     box.start()
     assert session.prompt() == ""

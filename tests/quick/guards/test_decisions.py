@@ -40,6 +40,12 @@ class Scene:
     def real_path(self, path):
         return path
 
+    def is_excluded(self, path):
+        return False
+
+    def existing_part(self, path):
+        return path
+
     def text_of(self, path):
         return self.files.get(path, "")
 
@@ -54,9 +60,7 @@ class Scene:
         )
         self.record = self.decision.record
         if not self.decision.reason:
-            self.work = work.after_call(
-                self.work, Call(Action(result, script, "/p", edits), self), self.guards.required
-            )
+            self.work = work.after_call(self.work, Call(Action(result, script, "/p", edits), self), self.guards)
         return self.decision.reason
 
     def edit(self, path="a.py", old=None, new="x"):
@@ -320,7 +324,7 @@ def test_no_further_step_is_taken_once_the_time_is_up(monkeypatch, mark, module,
     scene.is_late = lambda: spy.called
     call = Call(Action(result, script, "/p", () if script else (Edit("/p/a", "", "x"),)), scene)
     if result is Result.SUCCEEDED:
-        work.after_call(scene.work, call, scene.guards.required)
+        work.after_call(scene.work, call, scene.guards)
     else:
         decisions.decide(find_matches(scene.guards, call), call, scene.record, scene.work, marks_batches=False)
     assert spy.call_count == 1

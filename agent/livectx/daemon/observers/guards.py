@@ -55,11 +55,12 @@ class Guards(Service):
             self._states.keep_record(session.key, record)
             self._states.keep_work(top, session.project, done)
             return None
-        guards, around = guard_set(scene.rule_set, session.launch), DiskSurroundings(session.project, scene.finder)
+        guards = guard_set(scene.rule_set, session.launch)
+        around = DiskSurroundings(session.project, scene.finder, scene.settings.excludes)
         decision = Decision(record)
         for call in (Call(action, around) for action in conversation.actions(event, scene.finder)):
             if call.action.result is not Result.NOT_RUN_YET:
-                done = work.after_call(done, call, guards.required)
+                done = work.after_call(done, call, guards)
             elif not (decision.reason or scene.is_late()):
                 decision = self._decide(find_matches(guards, call), call, scene, decision.record, done)
         if event.moment is Moment.STEP and not record.has_hook_before_tools:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
 from livectx.chat.redaction import redact
-from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols
+from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
 from livectx.clients.calls import ToolCall
 from livectx.clients.events import HookEvent, Moment
 from livectx.clients.mentions import PathFinder
@@ -22,7 +23,7 @@ from livectx.delivery.providers import provide_rules
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.services import Service
-from livectx.sessions.state import Session
+from livectx.sessions.state import Session, SessionKey
 from livectx.text.blocks import split_blocks
 from livectx.text.paths import is_within
 
@@ -33,11 +34,11 @@ _FRAMING_TOKENS = 30
 _MOST_CHARACTERS = 8_000
 _MOST_FILE_BYTES = 256 * 1024
 _MOST_CALLS = 20
+_MOST_NAMES = 50
+_MOST_SESSIONS = 2000
 _EDITING = re.compile(r"(?i)(multi|notebook)?edit|write(_file)?|replace|create|apply_patch")
 _NEW_TEXT = ("new_string", "newString", "new_str", "content", "file_text", "new_source")
 _SEARCHED = re.compile(r"[A-Za-z_]\w*(?:_|[a-z][A-Z])\w*")
-# A value, which may be a key, and no symbol.
-_ASSIGNED = re.compile(r"(?i)(?:key|token|secret)\W{0,3}[:=]\s{0,3}\S+")
 _PLAIN_PATH = re.compile(r"[^`<>]+")
 
 
@@ -50,6 +51,8 @@ class WorkingSets(Service):
     def __init__(self, resources: Resources) -> None:
         self._config, self._settings_of = resources.config, resources.settings_of
         self._store = WorkingSetStore(resources.database)
+        self._names, self._lock = dict[SessionKey, list[str]](), threading.Lock()
+        """What each session has named or searched for. Any of it may be a password, so it stays in memory."""
 
     async def configure(self, config: Config) -> None:
         self._config = config
@@ -58,6 +61,7 @@ class WorkingSets(Service):
         session, finder = scene.session, scene.finder
         if event.moment is Moment.START and event.reset and not event.agent:
             self._store.clear(session.key)
+            self._take_names(session.key)
         calls = () if event.moment is Moment.BEFORE_TOOL else event.calls[:_MOST_CALLS]
         prompt = event.prompt[:_MOST_CHARACTERS]
         if not self._config.chat.working_set or not (calls or prompt):
@@ -72,9 +76,11 @@ class WorkingSets(Service):
         visited = (visit for call in calls for visit in _visited(call, finder, may_read))
         visits = [visit for visit in (*_named(prompt, finder), *visited) if may_read(visit.path)]
         visits = [own for visit in visits if (own := _from_root(visit, session.project))]
-        symbols = _symbols(prompt, calls, finder, is_excluded)
-        if visits or symbols:
-            self._store.add(session.key, visits, symbols)
+        if visits:
+            self._store.add(session.key, visits, ())
+        patterns = (text_at(call.given, "pattern") for call in calls)
+        if names := [*extract_symbols(prompt), *filter(_SEARCHED.fullmatch, patterns)]:
+            self._add_names(session.key, names)
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         """Return the working set as it was at the last compaction. What comes after, the session knows by itself."""
@@ -97,23 +103,28 @@ class WorkingSets(Service):
         rules = sum(item.tokens for item in provide_rules(session, rule_set) if not item.native)
         left = self._config.budget.tokens_per_session - rules - _FRAMING_TOKENS
         working = self._store.load(session.key)
-        return WorkingSet(tuple(filter(is_there, working.files)), working.symbols).words(min(left, _MOST_TOKENS))
+        files = tuple(filter(is_there, working.files))
+        if symbols := _standing_in(self._take_names(session.key), files, root):
+            self._store.add(session.key, (), symbols)
+        return WorkingSet(files, working.after((), symbols).symbols).words(min(left, _MOST_TOKENS))
+
+    def _add_names(self, key: SessionKey, names: Sequence[str]) -> None:
+        with self._lock:
+            self._names[key] = list(dict.fromkeys((*names, *self._names.pop(key, ()))))[:_MOST_NAMES]
+            if len(self._names) > _MOST_SESSIONS:
+                del self._names[next(iter(self._names))]
+
+    def _take_names(self, key: SessionKey) -> list[str]:
+        with self._lock:
+            return self._names.pop(key, [])
 
 
-def _symbols(
-    prompt: str, calls: Sequence[ToolCall], finder: PathFinder, is_excluded: Callable[[str], bool]
-) -> list[str]:
-    """Return those named or searched for. A symbol that comes with a path in an excluded project may be from there."""
-    # Most prompts name no symbol, and need not be searched for secrets.
-    symbols = extract_symbols(prompt) and extract_symbols(redact(_ASSIGNED.sub("", prompt)))
-    if symbols and any(map(is_excluded, (finder.real_cwd, *finder.in_prose(prompt)))):
-        symbols = []
-    for call in calls:
-        pattern = text_at(call.given, "pattern")
-        is_symbol = _SEARCHED.fullmatch(pattern) and pattern == redact(pattern)
-        if is_symbol and not any(map(is_excluded, finder.in_path_arguments(call.given) or (finder.real_cwd,))):
-            symbols.append(pattern)
-    return symbols
+def _standing_in(names: Sequence[str], files: Iterable[Visit], root: str) -> list[str]:
+    if not names:
+        return []
+    paths = (os.path.realpath(os.path.join(root, visit.path)) for visit in files)
+    code = "\n".join(_text_of(path) for path in paths if is_within(path, root))
+    return [name for name in names if stands_in(name, code) and name == redact(name)]
 
 
 def _named(prompt: str, finder: PathFinder) -> Iterator[Visit]:
@@ -141,11 +152,17 @@ def _visited(call: ToolCall, finder: PathFinder, may_read: Callable[[str], bool]
 
 
 def _edited(path: str, new: str, landmark: str) -> Visit:
-    symbols = defined_symbols(new)
+    code = _text_of(path)
+    # The edit may have failed.
+    written = (symbol for symbol in defined_symbols(new) if symbol in code)
+    return Visit(path, edited=True, symbols=(*written, *enclosing_symbols(code, landmark)))
+
+
+def _text_of(path: str) -> str:
     with suppress(OSError):
         if os.path.isfile(path) and os.path.getsize(path) <= _MOST_FILE_BYTES:
-            symbols += enclosing_symbols(Path(path).read_text(encoding="utf-8-sig", errors="replace"), landmark)
-    return Visit(path, edited=True, symbols=tuple(symbols))
+            return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    return ""
 
 
 def _from_root(visit: Visit, root: str) -> Visit | None:
