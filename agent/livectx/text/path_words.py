@@ -1,5 +1,6 @@
 """Cutting text into the words that may be paths. Pure."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -43,13 +44,15 @@ def path_patterns(text: str) -> Iterator[tuple[str, list[str]]]:
         return
     words = (found[0].lstrip("@").rstrip(".?") for found in _PATTERN.finditer(text))
     for word in islice(dict.fromkeys(filter(_is_pattern, words)), _MOST_PATTERNS):
-        yield word, list(islice(bracex.iexpand(word, limit=0), _MOST_CHOICES))
+        yield word, bracex.expand(word)
 
 
 def _is_pattern(word: str) -> bool:
     is_emphasis = word.startswith("*") and word.endswith("*")
     has_signs = any(sign in word for sign in "*?{") and ("/" in word or "." in word)
-    return has_signs and not is_emphasis and len(word) <= _LONGEST_PATTERN and word.count(",") < _MOST_CHOICES
+    if is_emphasis or not has_signs or len(word) > _LONGEST_PATTERN:
+        return False
+    return math.prod(choices.count(",") + 1 for choices in word.split("{")) <= _MOST_CHOICES
 
 
 def quoted_spans(text: str) -> Iterator[str]:

@@ -16,9 +16,7 @@ def session(box):
     for name in ("src/cart.py", "src/tax.py", "docs/plan.md", "gone.py"):
         box.write(name, TAX if "tax" in name else CART)
     session = box.start().session()
-    session.prompt(
-        "Follow docs/plan.md:4-9, mend `round_half`; not `Hunter_2`, `no_such`, missing.py, /etc/passwd."
-    )
+    session.prompt("Follow docs/plan.md:4-9, mend `round_half`; not `Hunter_2`, `no_such`, missing.py, /etc/passwd.")
     session.tool("Edit", file_path=str(box.project / "src/cart.py"), new_string="return sum(self.prices)")
     session.tool("Read", file_path=str(box.project / "src/tax.py"), offset=10, limit=5)
     session.tool("Grep", pattern="vat_rate")

@@ -47,6 +47,7 @@ def within(root, paths):
         ("cd web && cat src/a.{py,js}", ["web/src/a.py", "web/src/a.js"]),
         ("git -C src diff a.py > out.txt", ["src/a.py", "out.txt"]),
         ("npm --prefix=web test src/a.ts", ["web/src/a.ts"]),
+        ("cat src/b.ts " + "{a,b}" * 30 + ".ts", ["src/b.ts", ".ts"]),
         ("grep -C 3 word new.ts", ["new.ts"]),
         ("curl https://example.com/a.json", []),
         ("cat app/(shop)/page.tsx 'src/b.ts", ["app/(shop)/page.tsx", "src/b.ts"]),
