@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -51,11 +52,11 @@ class Decisions:
     def has(self, text_id: str, *, is_accepted: bool) -> bool:
         return any(one.text_id == text_id and one.is_accepted == is_accepted for one in self.made)
 
-    def remember(self, change: Change) -> None:
-        change = change._replace(is_in_head=False)
+    def remember(self, changes: Iterable[Change]) -> None:
         with self._lock:
-            if change not in self.held:
-                self.held = (*self.held, change)[-_MOST_KEPT:]
+            held = tuple(dict.fromkeys((*self.held, *(one._replace(is_in_head=False) for one in changes))))
+            if held != self.held:
+                self.held = held[-_MOST_KEPT:]
                 self.save()
 
     def forget(self, change: Change) -> None:

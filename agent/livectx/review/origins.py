@@ -138,7 +138,8 @@ def _removable(change: Change, question: Question, evidence: Evidence) -> frozen
     if (trusted := evidence.trusted.get(question.name)) is None:
         return change.removed & in_force
     base, tips = statements(trusted.base), statements(*trusted.tips)
-    expected = (base & tips) | together(one for one in evidence.own if one.is_in_head).added
+    # After a rebase, the commits that were made here are no longer in `HEAD`, though their words are.
+    expected = (base & tips) | together(one for one in evidence.own if one.is_in_head or change.is_in_head).added
     return change.removed & (expected | (in_force - (base ^ tips)) if change.is_assistants else expected)
 
 

@@ -88,8 +88,9 @@ class Repository:
         self, trusted: Mapping[str, Trusted], name_of: Callable[[str], str]
     ) -> tuple[list[Change], list[Change]]:
         """Return what untrusted commits do to those files: first the fetched ones, then those made here."""
-        times = self._fetched | self._own
-        wanted = [one for one in self._untrusted if one in times and one in self._with_trees]
+        times = self._own | self._fetched
+        # A rebase or a merge made here is in neither list, but its text may be the user's.
+        wanted = [one for one in self._untrusted if (one in times or one in self._in_head) and one in self._with_trees]
         by_path: dict[str, list[Difference]] = {path: [] for path in trusted}
         for one in self._differences(wanted, list(trusted)):
             by_path.get(one.path, []).append(one)
@@ -101,11 +102,11 @@ class Repository:
         for commit, path, before, after in (one for one in kept if not self._is_missing(one.after)):
             earlier = trusted[path].base if self._is_missing(before) else self._text(path, before)
             change = change_between(name_of(path), earlier, text := self._text(path, after))
-            if text is not None and commit in self._own and commit in self._in_head:
+            if text is not None and commit in self._in_head and commit not in self._fetched:
                 self.own_texts.setdefault(path, []).append(text)
-            if change.added or change.removed:
+            if commit in times and (change.added or change.removed):
                 change = change._replace(commit=commit, time=times[commit], is_in_head=commit in self._in_head)
-                (own if commit in self._own else fetched).append(change)
+                (fetched if commit in self._fetched else own).append(change)
         return fetched, own
 
     def changed_in_head(self) -> list[str]:

@@ -16,7 +16,7 @@ from livectx.review.git_answers import GitAnswers
 from livectx.review.inquiry import Answers, Case, Inquiry, link_statements, may_be_fetched
 from livectx.review.origins import Question
 from livectx.review.readings import Readings, reviewed_content
-from livectx.review.records import Held, RecordStore, text_id
+from livectx.review.records import RecordStore, text_id
 from livectx.review.statements import Change, change_between, statements, together
 from livectx.review.texts import comparable_content, is_file, is_same, name_of, shown_text, text_of
 from livectx.review.verdicts import Facts, assistants_hold, verdicts
@@ -112,10 +112,14 @@ class Review:
         if changes:
             self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
         is_outdated = policy != self._policy or self._decided_with is not self._decisions.made
-        if changes or is_outdated or self.is_waiting_for_git:
-            # What is held is decided on with the rest, since words may have moved between them.
-            read = (key for key in records.held if key in readings.contents or readings.is_gone(key))
-            changes = {key: records.held[key].content for key in read} | changes
+        again = (
+            key
+            for key, held in records.held.items()
+            if is_outdated or key in self._awaited or held.explanation == explanations.MOVED
+        )
+        changes = {
+            key: records.held[key].content for key in again if key in readings.contents or readings.is_gone(key)
+        } | changes
         self._policy, self._readings, self._decided_with = policy, readings, self._decisions.made
         self._comparison = Comparison(in_force, on_disk, frozenset((*changes, *records.held)))
         self._awaited, self.stand_ins = set(), {}
@@ -140,6 +144,9 @@ class Review:
             if key not in self._readings.contents:
                 records.put_back(key, None if self._readings.is_gone(key) else records.in_force.get(key))
         self._git.end_scan()
+        if not self._setup.is_read_only:
+            found = (held.change for key in records.unsaved if (held := records.held.get(key)) and held.change)
+            self._decisions.remember(change for change in found if change.commit or change.is_assistants)
         if records.unsaved or records.repository != self._decisions.repository:
             records.repository = self._decisions.repository
             self._store.save(records)
@@ -198,9 +205,9 @@ class Review:
             for key, content in (deleted | dict(changes)).items()
             if key not in awaited
         }
-        for key, held in verdicts(decided, self._policy.mode).items():
+        for key, held in verdicts(decided, self._policy.mode, records).items():
             if held:
-                self._hold(key, decided[key].stand_in, held)
+                records.hold(key, decided[key].stand_in, held)
             elif key in changes:
                 self._deliver(decided[key])
         self._without_stand_in = self._without_stand_in.difference(decided) | answers.without_text
@@ -278,11 +285,6 @@ class Review:
             may_weaken=partial(self._comparison.may_weaken, key, in_force, content),
         )
 
-    def _hold(self, key: str, stand_in: Content | None, held: Held) -> None:
-        self._records.hold(key, stand_in, held)
-        if held.change and (held.change.commit or held.change.is_assistants) and not self._setup.is_read_only:
-            self._decisions.remember(held.change)
-
     def _deliver(self, facts: Facts) -> None:
         key, held = facts.key, facts.was_held
         if is_file(key) and not (facts.is_first_sight or (held and facts.is_accepted)):
@@ -299,7 +301,7 @@ class Review:
         for key, before, after in self._recent.take_weakening_edits():
             if self._policy.mode != "none" and key not in self._records.held:
                 name = name_of(next((one.real_path for one in (after, before) if one), key), self._root)
-                self._hold(key, before, held := assistants_hold(name, before, after, self._head_log()))
+                self._records.hold(key, before, held := assistants_hold(name, before, after, self._head_log()))
                 if held.change and not self._setup.is_read_only:
                     self._decisions.ask_again(self._shared_id(key, after), held.change)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from livectx.review import explanations
 from livectx.review.origins import Finding, is_good_part
-from livectx.review.records import Held
+from livectx.review.records import Held, Records
 from livectx.review.statements import Change, change_between, statements
 from livectx.review.texts import is_file, is_same, shown_text, text_of
 from livectx.sources.disk import Content
@@ -31,15 +31,20 @@ class Facts(NamedTuple):
     """Says whether it may cost a guard or an absolute rule. That compares whole rule sets, so it is asked last."""
 
 
-def verdicts(changed: Mapping[str, Facts], mode: str) -> dict[str, Held | None]:
+def verdicts(changed: Mapping[str, Facts], mode: str, records: Records) -> dict[str, Held | None]:
     """A file whose words have moved to a held one waits with it, or they would be in force nowhere."""
     found = {key: None if mode == "none" else _verdict(facts, mode) for key, facts in changed.items()}
-    files = [facts for key, facts in changed.items() if is_file(key)]
-    reasons = {word: held.reason for one in files if (held := found[one.key]) for word in _change(one).added}
-    for one in (one for one in files if reasons and not found[one.key]):
-        lost = _change(one).removed
+    free = (one for key, one in changed.items() if is_file(key) and not found[key])
+    if mode == "none" or not (records.held or any(found.values())):
+        return found
+    if not (losses := {one.key: lost for one in free if (lost := _change(one.stand_in, one.content).removed)}):
+        return found
+    stand_ins = records.in_force | {key: one.stand_in for key, one in changed.items()}
+    holds = ((key, held) for key, held in (records.held | found).items() if held and is_file(key))
+    reasons = {word: held.reason for key, held in holds for word in _change(stand_ins.get(key), held.content).added}
+    for key, lost in losses.items():
         if (moved := reasons.keys() & lost) and is_good_part(moved, lost):
-            found[one.key] = Held(one.content, reasons[min(moved)], explanations.MOVED)
+            found[key] = Held(changed[key].content, reasons[min(moved)], explanations.MOVED)
     return found
 
 
@@ -89,5 +94,5 @@ def _own_edits(facts: Facts) -> frozenset[str]:
     return held.own if facts.is_saved_by_assistant else held.own ^ saved
 
 
-def _change(facts: Facts) -> Change:
-    return change_between(facts.key, text_of(facts.stand_in), text_of(facts.content))
+def _change(before: Content | None, after: Content | None) -> Change:
+    return change_between("", text_of(before), text_of(after))
