@@ -51,6 +51,8 @@ class PathFinder:
         inner = self.real_cwd.removeprefix(root) if is_within(self.real_cwd, root) else None
         # A client may report the project under the name of a link to it.
         self._project_names = (root,) if inner is None else (root, cwd.removesuffix(inner) or cwd)
+        # A finder serves one event, whose paths mostly share their folders.
+        self._real_paths: dict[str, str] = {}
 
     def in_prose(self, text: str, folder: str | None = None) -> tuple[str, ...]:
         """Return the words that look like paths."""
@@ -118,7 +120,9 @@ class PathFinder:
         return os.path.join(self.real_path(above), name)
 
     def real_path(self, path: str) -> str:
-        return self._look_up(os.path.realpath, path) or path
+        if path not in self._real_paths:
+            self._real_paths[path] = self._look_up(os.path.realpath, path) or path
+        return self._real_paths[path]
 
     def is_file(self, path: str) -> bool:
         return bool(self._look_up(os.path.isfile, path))
