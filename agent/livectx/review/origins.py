@@ -116,9 +116,12 @@ def is_good_part(part: Iterable[str], whole: Iterable[str]) -> bool:
 def _from_other_files(question: Question, fresh: frozenset[str], evidence: Evidence) -> list[Change]:
     """Return the changes whose words may have been moved here. Only a new file is searched for reworded ones."""
     others = [one for one in evidence.suspect if one.name != question.name] if fresh else []
-    same_words = [one for one in others if not fresh.isdisjoint(one.added)]
-    may_be_reworded = question.earlier is None and fresh.isdisjoint(evidence.all_suspect.added)
-    return same_words or (others[:_MOST_COMPARED] if may_be_reworded else [])
+    compared = 0
+    if others and question.earlier is None:
+        unexplained = (fresh & statements(question.text)) - evidence.trusted_anywhere - evidence.all_suspect.added
+        compared = _MOST_COMPARED if unexplained else 0
+    others.sort(key=lambda one: not one.is_in_head)
+    return [one for at, one in enumerate(others) if at < compared or not fresh.isdisjoint(one.added)]
 
 
 def _own_part(change: Change, question: Question, evidence: Evidence) -> Change:

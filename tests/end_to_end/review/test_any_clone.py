@@ -82,12 +82,14 @@ class Work:
             in_force = {rule.origin: rule.text for rule in rule_set.rules}
             view = {name: text for name, text in in_force.items() if name not in rule_set.undecided}
             self.session = view | {name: text for name, text in self.session.items() if name in rule_set.undecided}
-            assert not tags("stranger", in_force.values()), self.log
-            assert had & tags("team|own", self.on_disk().values()) <= tags("team|own", self.session.values()), self.log
-            assert {"team1", "team3", "team4", "team6"} <= tags("team", self.session.values()), self.log
-            assert all_guards(rule_set), self.log
-            assert rule_set.problems == (), self.log
-            assert not is_own or not self.reader.is_settled or rule_set.held_changes == (), self.log
+            assert not tags("stranger", in_force.values()), "; ".join(self.log)
+            assert had & tags("team|own", self.on_disk().values()) <= tags("team|own", self.session.values()), (
+                "; ".join(self.log)
+            )
+            assert {"team1", "team3", "team4", "team6"} <= tags("team", self.session.values()), "; ".join(self.log)
+            assert all_guards(rule_set), "; ".join(self.log)
+            assert rule_set.problems == (), "; ".join(self.log)
+            assert not is_own or not self.reader.is_settled or rule_set.held_changes == (), "; ".join(self.log)
             return self.reader.is_settled
 
         with self.git.stalled() if self.is_slow else nullcontext():
@@ -95,8 +97,8 @@ class Work:
                 self.reader = Reader(self.box, folder, beside=self.home)
             step()
         until(step)
-        assert not is_own or self.session == self.on_disk(), self.log
-        assert set(self.objects.rglob("*")) == objects, self.log
+        assert not is_own or self.session == self.on_disk(), "; ".join(self.log)
+        assert set(self.objects.rglob("*")) == objects, "; ".join(self.log)
 
     def edit(self, folder, heading, rule):
         name = self.chance.choice(list(NAMES))
@@ -160,7 +162,7 @@ class Work:
             self.log.append(later)
             self.disturb(later, ref, *files)
         self.look(is_own=False)
-        assert self.reader.project.read().held_changes, self.log
+        assert self.reader.project.read().held_changes, "; ".join(self.log)
         self.go_home()
 
     def disturb(self, how, ref, name):

@@ -191,6 +191,17 @@ def test_accepting_one_deletion_does_not_accept_a_later_one(box, clone):
     assert (reader.waiting(), reader.texts()) == (HELD, files)
 
 
+def test_a_typo_and_a_rename_together_let_nothing_in_beside_a_squashed_branch(box, clone):
+    for branch in ("topic", "main"):
+        clone.push(branch, files := {"CLAUDE.md": RULES + "- Newer.\n"})
+    clone.push("pr", {"CLAUDE.md": files["CLAUDE.md"] + EVIL})
+    clone.run("pull")
+    reader = Reader(box)
+    clone.run("checkout pr; mv CLAUDE.md AGENTS.md")
+    replace_in(box.project / "AGENTS.md", "mention", "mentoin")
+    assert reader.texts() == files
+
+
 def test_develop_is_trusted(box, clone):
     clone.push("develop", files := {"CLAUDE.md": RULES + "- Next.\n"})
     reader = Reader(box)
