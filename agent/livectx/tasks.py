@@ -79,10 +79,10 @@ async def cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
     await asyncio.gather(*others, return_exceptions=True)
 
 
-def call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[[], None]) -> None:
+def call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *arguments: object) -> None:
     """Run a callback on the loop. It may be called from any thread, also one that outlives the loop."""
     with suppress(RuntimeError):
-        loop.call_soon_threadsafe(callback)
+        loop.call_soon_threadsafe(callback, *arguments)
 
 
 def put_newest(queue: asyncio.Queue[T], item: T) -> None:

@@ -11,9 +11,8 @@ ADDITIONS = '''
 import asyncio, os, pathlib, sys
 
 if "run" in sys.argv:
-    from livectx.clients.events import Moment
+    from livectx.clients.events import Moment, Response
     from livectx.daemon.observers import OBSERVERS
-    from livectx.delivery.observers import Refusal
     from livectx.problems import Problem
     from livectx.services import health_of
     from livectx.sources.building import Place
@@ -60,12 +59,13 @@ if "run" in sys.argv:
         def __init__(self, resources):
             pass
 
-        def observe(self, event, scene):
+        def observe(self, hook):
+            event = hook.event
             if event.prompt == "Raise.":
                 raise RuntimeError
             if event.moment is Moment.TURN_END:
-                return Refusal("Run the tests first.")
-            return Refusal("Not that.") if any("rm" in call.given.get("command", "") for call in event.calls) else None
+                return Response(refusal="Run the tests first.")
+            return Response(refusal="Not that.") if any("rm" in action.script for action in event.actions) else None
 
     SOURCES["wiki"] = Wiki
     OBSERVERS.append(Warden)
@@ -110,7 +110,9 @@ def test_a_new_observer_can_refuse_and_its_failure_stops_no_delivery(box, page):
     assert box.hook(common | {"hook_event_name": "PreToolUse", "tool_input": {"command": "ls"}}) == {}
     assert box.hook(common | {"hook_event_name": "PostToolUse"}) == {}
     assert box.hook(common | {"hook_event_name": "Stop"}) == {"decision": "block", "reason": "Run the tests first."}
-    before_tool = json.loads((PAYLOADS / "gemini-cli/AfterTool.json").read_text()) | common
+    before_tool = (
+        json.loads((PAYLOADS / "gemini-cli/AfterTool.json").read_text()) | common | {"tool_name": "run_shell_command"}
+    )
     refusal = box.hook(before_tool | {"hook_event_name": "BeforeTool"}, "gemini-cli")
     assert refusal == {"decision": "deny", "reason": "Not that."}
 

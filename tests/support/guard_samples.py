@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.guards.commands import Invocation, invocations, is_run
+from livectx.text.invocations import Invocation, invocations, is_run
 from livectx.text.markdown import find_fences
 from livectx.text.shell import parse_script
 

@@ -1,4 +1,4 @@
-"""A courier with rule files in memory, in place of the daemon and the disk."""
+"""A keeper with rule files in memory, in place of the daemon and the disk."""
 
 import asyncio
 import tempfile
@@ -8,9 +8,11 @@ from pathlib import Path
 
 from livectx.clients import CLIENTS
 from livectx.config import Config
-from livectx.delivery.answerer import Answerer, Window
-from livectx.delivery.courier import Courier
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.handling import HookSetup
+from livectx.delivery.hook import HookRequest
+from livectx.delivery.keeper import SessionKeeper
+from livectx.delivery.observers import Observers
+from livectx.delivery.views import Views, provide_rules
 from livectx.project.settings import ProjectSettings
 from livectx.rules.model import Rule, RuleSet
 from livectx.store.database import Database
@@ -31,16 +33,17 @@ class World:
     def __init__(self, providers=(provide_rules,), observers=()):
         self.files, self.failures, self.database = {}, [], Database()
         self.folders = self.thread = self
-        self._answerer = Answerer(Config(), providers, observers, self.failures.append)
+        views = Views(providers, Config().budget.tokens_per_session)
+        self._setup = HookSetup(Config(), views, Observers(observers, self.failures.append))
         self._start()
 
     def restart(self):
-        self.courier.let_go(seen_before=float("inf"))
+        self.keeper.let_go(seen_before=float("inf"))
         SessionStore(self.database).prune(seen_before=0)
         self._start()
 
     def _start(self):
-        self.courier = Courier(self, SessionStore(self.database), self._answerer, Path(tempfile.gettempdir(), "none"))
+        self.keeper = SessionKeeper(self, SessionStore(self.database), self._setup, Path(tempfile.gettempdir(), "none"))
 
     async def open(self, root, folder):
         return self
@@ -56,7 +59,11 @@ class World:
             texts = self.texts(names).items()
             return tuple(Rule(n, n, t, _blocks(t), native=native, self_loaded=native) for n, t in texts)
 
-        return RuleSet({launch: rules(NATIVE, True)}, rules(MANAGED, False))
+        self.rule_set = RuleSet({launch: rules(NATIVE, True)}, rules(MANAGED, False))
+        return self.rule_set
+
+    def may_be_rule_file(self, path):
+        return False
 
     def texts(self, names):
         return {name: self.files[name] for name in names if name in self.files}
@@ -65,9 +72,9 @@ class World:
         """What the hook would print."""
         event = client.conversation.event({"cwd": "/"} | payload, {"CLAUDE_CODE_ENTRYPOINT": "cli"})
         if reply := _LOOP.run_until_complete(
-            self.courier.answer(client, event, {}, Window(time.monotonic(), float("inf")))
+            self.keeper.take_turn(HookRequest(client, event, {}, time.monotonic(), float("inf"), time.time()))
         ):
-            _LOOP.run_until_complete(self.courier.confirm(reply.offer, printed=printed))
+            _LOOP.run_until_complete(self.keeper.confirm(reply.offer, printed=printed))
         return reply.output if reply and printed else {}
 
     def hook(self, session, name, *, printed=True, client=CLIENTS["claude-code"], **fields):

@@ -1,10 +1,21 @@
-"""What a tool call does, in terms that are the same for every client."""
+"""What a tool call does, in terms that are the same for every client. `tools.py` makes these values."""
 
-from collections.abc import Iterable
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from livectx.clients.events import Edit
+from livectx.clients.values import Json
+from livectx.text.invocations import Invocation
+from livectx.text.shell import Command
+
+
+class ToolCall(NamedTuple):
+    """One call as its client reports it: the client's name for the tool, and its arguments."""
+
+    name: str
+    given: Json
+    id: str = ""
+    response: Any = None
+    """What came of it, in the client's own shape, once it has run."""
 
 
 class Result(Enum):
@@ -17,23 +28,51 @@ class Result(Enum):
     """It was started, and its status is not known, as for a command in the background."""
 
 
-class Action(NamedTuple):
-    """An action is a tool call that runs a shell script, or one that changes files."""
+class Edit(NamedTuple):
+    """One replacement of text in a file. Deleting the file, or moving it away, makes its whole text empty."""
 
+    path: str
+    old: str | None
+    """The text that it replaces, or None for the whole file."""
+    new: str
+
+
+class Run(NamedTuple):
+    """One command of a call's script."""
+
+    position: int
+    command: Command
+    invocations: tuple[Invocation, ...]
+    folder: str | None
+    """The real path of the folder in which it runs. None if only running the script could tell."""
+
+
+class FileChange(NamedTuple):
+    """All that a call, or one of its commands, does to one file."""
+
+    path: str
+    real_path: str
+    """A change to a link is a change to its target."""
+    known_part: str
+    """The start of the path that may be stored and repeated. The target of a redirection may be any word."""
+    edits: tuple[Edit, ...] = ()
+    """There are none if the new text is not known."""
+    position: int | None = None
+    """That of the command which makes it, if a command does."""
+    is_excluded: bool = False
+
+
+class Action(NamedTuple):
+    """What one tool call runs, reads and changes."""
+
+    tool: str
     result: Result
     script: str = ""
-    folder: str = ""
-    """The absolute, real path of the folder in which the script starts."""
-    edits: tuple[Edit, ...] = ()
-    """A file that is deleted, or moved away, has an edit that makes its whole text empty."""
+    runs: tuple[Run, ...] = ()
+    """A script that does not parse runs nothing."""
+    reads: tuple[str, ...] = ()
+    changes: tuple[FileChange, ...] = ()
 
-
-def running(script: str, folder: str, result: Result) -> tuple[Action, ...]:
-    """Return the action of a shell tool, or none if it was given no script."""
-    return (Action(result, script, folder),) if script else ()
-
-
-def editing(edits: Iterable[Edit], result: Result) -> tuple[Action, ...]:
-    """Return the action of a file tool, or none if it failed or changes nothing."""
-    made = () if result is Result.FAILED else tuple(edits)
-    return (Action(result, edits=made),) if made else ()
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for change in self.changes for edit in change.edits]

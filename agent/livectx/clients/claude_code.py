@@ -9,16 +9,15 @@ from itertools import islice
 from pathlib import Path
 
 from livectx.clients import claude_code_files, claude_code_transcript
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.claude_code_files import ClaudeCodeLoader
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.clients.payloads import common_entries, common_event
+from livectx.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
 from livectx.clients.transcripts import consult
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
@@ -42,11 +41,7 @@ _SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.P
 _OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
 _MOST_AGENT_FILES = 500
 _AGENT_FRONT_CHARACTERS = 32_000
-_SHELL_TOOLS = ("Bash", "Monitor")
-_EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-_FILE_TOOLS = ("Read", *_EDIT_TOOLS)
 _REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
-_SHELL_READ = re.compile(r"\s*(cat|head|tail|sed|grep|rg|nl)\s")
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
 _SUBSCRIPTIONS = {
     "SessionStart": None,
@@ -59,8 +54,14 @@ _SUBSCRIPTIONS = {
     "InstructionsLoaded": "nested_traversal|path_glob_match",
     "SessionEnd": None,
 }
+_TOOLS = {
+    "Bash": SHELL,
+    "Monitor": SHELL,
+    "Read": loading(READ),
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
+}
 # A matcher for `Bash` also selects `Monitor`.
-_GUARDED_TOOLS = "|".join(("Bash", *_EDIT_TOOLS))
+_GUARDED_TOOLS = "|".join(name for name in acting(_TOOLS) if name != "Monitor")
 _GUARD_SUBSCRIPTIONS = {
     "PreToolUse": _GUARDED_TOOLS,
     "PostToolUse": _GUARDED_TOOLS,
@@ -72,6 +73,7 @@ _GUARD_SUBSCRIPTIONS = {
 class ClaudeCodeConversation(Conversation):
     """Reads the payloads of Claude Code, and shapes the replies to it."""
 
+    tools = _TOOLS
     marks_batches = True
     compaction_mark = claude_code_transcript.COMPACTION
 
@@ -99,21 +101,28 @@ class ClaudeCodeConversation(Conversation):
             return replace(event, ends_batch=True, calls=tuple(call for call in event.calls if not _was_refused(call)))
         return event
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        if event.moment is Moment.PROMPT:
-            return _prompted(event, finder)
-        if event.calls:
-            return _stepped(event, finder)
-        return replace(event, opened=tuple(filter(None, map(finder.absolute, event.opened))))
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if event.name == "PostToolUseFailure":
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        response = call.response if isinstance(call.response, dict) else {}
+        # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
+        if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
+            return Result.FAILED
+        goes_on = call.given.get("run_in_background") or response.get("backgroundTaskId") or "stdout" not in response
+        return Result.UNKNOWN if goes_on else Result.SUCCEEDED
 
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name in _EDIT_TOOLS:
-            return editing(file_edits(call, finder), _result(call, event))
-        if call.name not in _SHELL_TOOLS:
-            return ()
-        script = text_at(call.given, "command")
-        folder = finder.real_cwd if event.moment is Moment.BEFORE_TOOL else finder.folder_before(script)
-        return running(script, folder, _result(call, event))
+    def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
+        is_coming = event.moment is Moment.BEFORE_TOOL
+        return finder.real_cwd if is_coming else finder.folder_before(text_at(call.given, "command"))
+
+    def with_actions(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        """It also loads the scoped files for a path that is attached to a prompt, and says when it has loaded one."""
+        attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
+        opened = (*filter(finder.is_file, attached), *filter(None, map(finder.absolute, event.opened)))
+        event = super().with_actions(event, finder)
+        return replace(event, opened=opened) if opened else event
 
     def context_tokens(self, event: HookEvent) -> int | None:
         return consult(self.own_transcript(event), claude_code_transcript.context_tokens, None)
@@ -214,36 +223,3 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
 def _was_refused(call: ToolCall) -> bool:
     """Whether a hook kept a call from running, which its batch lists all the same."""
     return isinstance(call.response, str) and bool(_REFUSED.match(call.response))
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    if event.name == "PostToolUseFailure":
-        return Result.FAILED
-    if call.name in _EDIT_TOOLS:
-        return Result.SUCCEEDED
-    response = call.response if isinstance(call.response, dict) else {}
-    # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
-    if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
-        return Result.FAILED
-    goes_on = call.given.get("run_in_background") or response.get("backgroundTaskId") or "stdout" not in response
-    return Result.UNKNOWN if goes_on else Result.SUCCEEDED
-
-
-def _prompted(event: HookEvent, finder: PathFinder) -> HookEvent:
-    attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
-    opened = tuple(filter(finder.is_file, attached))
-    return replace(event, opened=opened, named=finder.in_prose(event.prompt))
-
-
-def _stepped(event: HookEvent, finder: PathFinder) -> HookEvent:
-    opened, named, perhaps = list[str](), list[str](), list[str]()
-    for call in event.calls:
-        (opened if call.name in _FILE_TOOLS else named).extend(finder.in_path_arguments(call.given))
-        command = text_at(call.given, "command")
-        (perhaps if _SHELL_READ.match(command) else named).extend(finder.in_command(command))
-    if event.moment is Moment.BEFORE_TOOL:
-        return replace(event, named=(*opened, *named, *perhaps))
-    edits = tuple(edit for call in event.calls if call.name in _FILE_TOOLS for edit in file_edits(call, finder))
-    return replace(event, opened=tuple(opened), named=tuple(named), perhaps_opened=tuple(perhaps), edits=edits)

@@ -2,30 +2,26 @@
 
 import os
 import re
-import time
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients import codex_transcript
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import patch_edits
-from livectx.clients.events import Edit, HookEvent, Moment, Past, Reset, Sent
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.clients.installer import Installer, McpPlace
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.payloads import common_entries, common_event
+from livectx.clients.tools import PATCH, SHELL, Tool
 from livectx.clients.transcripts import consult
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.mirrors import split_mirrors
 from livectx.rules.model import Launch
 from livectx.text.measure import size
 from livectx.text.paths import folders_down_to
-from livectx.text.shell import parse_script
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _MOMENTS = {
@@ -45,11 +41,13 @@ _STARTS = {
 _CAP = 32 * 1024
 _SCRIPTED_CALL_PREFIX = "exec-"
 _FAILED_PATCH = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
+_TOOLS = {"Bash": SHELL, "apply_patch": PATCH}
 
 
 class CodexConversation(Conversation):
     """Reads the payloads of Codex, and shapes the replies to it."""
 
+    tools = _TOOLS
     rereads_some_files = True
     compaction_mark = codex_transcript.COMPACTION
 
@@ -63,20 +61,12 @@ class CodexConversation(Conversation):
             return replace(event, may_hide_refusal=any(one.startswith(_SCRIPTED_CALL_PREFIX) for one in ids))
         return event
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        commands = [text_at(call.given, "command") for call in event.calls if event.moment is Moment.STEP]
-        edits = tuple(edit for command in commands for edit in patch_edits(command, finder))
-        return replace(super().with_paths(event, finder), edits=edits)
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name not in ("Bash", "apply_patch"):
-            return ()
-        command, result = text_at(call.given, "command"), _result(call, event)
-        if call.name == "apply_patch":
-            return editing(patch_edits(command, finder), result)
-        # A script that failed may have applied its patch first.
-        patched = editing(_edits_in_script(command, finder), Result.UNKNOWN if result is Result.FAILED else result)
-        return (*running(command, finder.real_cwd, result), *patched)
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if tool is not SHELL:
+            has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
+            return Result.FAILED if has_failed else Result.SUCCEEDED
+        code = consult(event.transcript, lambda found: codex_transcript.exit_code(found, call.id), None)
+        return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
 
     def context_tokens(self, event: HookEvent) -> int | None:
         return consult(event.transcript, codex_transcript.context_tokens, None)
@@ -162,29 +152,6 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    if call.name == "apply_patch":
-        has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
-        return Result.FAILED if has_failed else Result.SUCCEEDED
-    code = consult(event.transcript, lambda found: codex_transcript.exit_code(found, call.id), None)
-    return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
-
-
-def _edits_in_script(text: str, finder: PathFinder) -> Iterator[Edit]:
-    """Those of the `apply_patch` program. A script that runs nothing else is reported again, as a call of the tool."""
-    script = parse_script(text, time.thread_time) if "*** Begin Patch" in text else None
-    commands = [command for command in script.commands if command.words] if script else []
-    if [command.words[0] for command in commands] in (["apply_patch"], ["cd", "apply_patch"]) and commands[-1].data:
-        return
-    for command in commands:
-        if command.words[0] == "apply_patch":
-            folder = os.path.join(finder.cwd, command.folder or ".")
-            for patch in (*command.words[1:], *command.data):
-                yield from patch_edits(patch, finder, folder)
 
 
 def _fallback_names(config: Json) -> list[str]:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
-from livectx.clients.actions import Action
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Action, Result, ToolCall
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.mentions import PathFinder
+from livectx.clients.tools import Tool, read_call
 from livectx.clients.transcripts import Transcript, consult
 from livectx.clients.values import Environment, Json
 from livectx.rules.answer import ANSWER_BYTES
@@ -18,6 +18,7 @@ from livectx.rules.model import Launch
 class Conversation(ABC):
     """Turns a client's payloads into events and responses into its replies, and reads its transcripts."""
 
+    tools: ClassVar[Mapping[str, Tool]]
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
@@ -36,11 +37,27 @@ class Conversation(ABC):
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         """Return None for an event of no interest, or one that is not this client's. It must not use the disk."""
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        """Add the paths that the event opens, names and edits. It runs on the project's worker, and uses the disk."""
-        in_calls = (path for call in event.calls for path in finder.in_tool_input(call.given))
-        named = (*finder.in_prose(event.prompt), *in_calls)
-        return replace(event, named=named) if named else event
+    def with_actions(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        """Add what the event's calls do, and the paths that it opens and names. This uses the disk."""
+        actions, opened, named = list[Action](), list[str](), [*finder.in_prose(event.prompt)]
+        for call in event.calls:
+            tool, is_coming = self.tools.get(call.name), event.moment is Moment.BEFORE_TOOL
+            result = Result.NOT_RUN_YET if is_coming else self.result(call, tool, event)
+            actions.append(action := read_call(call, tool, result, finder, self.start_folder(call, event, finder)))
+            named += finder.in_tool_input(call.given)
+            if tool and tool.loads_rules and not is_coming:
+                opened += (*action.reads, *(change.path for change in action.changes))
+        if not (actions or named):
+            return event
+        return replace(event, actions=tuple(actions), opened=tuple(opened), named=tuple(named))
+
+    @abstractmethod
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        """What has come of a call that the event reports as finished."""
+
+    def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
+        """The real path of the folder in which the call's command starts."""
+        return finder.folder_of(call.given)
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         """Return what the hook prints, by default in the shape that Claude Code began."""
@@ -54,19 +71,6 @@ class Conversation(ABC):
         elif response.refusal:
             specific |= {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
         return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
-
-    def actions(self, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        """Return, in order, the calls that are about to run or have just run. It runs on the project's worker.
-
-        A call that has run is returned for one event only, and one that was refused or changed nothing for none.
-        """
-        if event.moment not in (Moment.BEFORE_TOOL, Moment.STEP) or event.ends_batch:
-            return ()
-        return tuple(action for call in event.calls for action in self.actions_of(call, event, finder))
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        """Return what one of the event's calls does."""
-        return ()
 
     def takes_reminders(self, event: HookEvent) -> bool:
         """Whether text that is given in reply stays at this point of the conversation."""

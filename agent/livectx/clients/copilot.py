@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients import copilot_transcript
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import file_edits, patch_edits
-from livectx.clients.events import Edit, HookEvent, Moment, Past, Reset, Response
+from livectx.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.payloads import tool_calls
+from livectx.clients.tools import EDIT, PATCH, READ, SHELL, Tool, acting, loading
 from livectx.clients.transcripts import consult
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_front_matter
@@ -39,15 +38,22 @@ _SUBSCRIPTIONS = ("postToolUse", "subagentStart", "sessionStart", "userPromptSub
 # The prompt follows each start at once, and is the better place for text. What is given at `sessionStart` is lost by a
 # resume. What is given at `subagentStart` becomes part of the prompt, where paths in rules would count as mentioned.
 _TAKE_TEXT = ("userPromptSubmitted", "postToolUse", "postToolUseFailure")
-_EDIT_TOOLS = ("create", "edit", "apply_patch")
 _EXIT_CODE = re.compile(r"<shellId: \S+ completed with exit code (-?\d+)>")
 _PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _INSTRUCTIONS_SUFFIX = ".instructions.md"
+_TOOLS = {
+    "bash": SHELL,
+    "view": loading(READ),
+    "create": loading(EDIT),
+    "edit": loading(EDIT),
+    "apply_patch": loading(PATCH),
+}
 
 
 class CopilotConversation(Conversation):
     """Reads the payloads of Copilot CLI, and shapes the replies to it."""
 
+    tools = _TOOLS
     compaction_mark = copilot_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -80,18 +86,15 @@ class CopilotConversation(Conversation):
             return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED)
         return event
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        event = super().with_paths(event, finder)
-        if event.name != "postToolUse":
-            return event
-        edits = tuple(edit for call in event.calls for edit in _edits(call, finder))
-        opened = (*finder.opened_by(event.calls, ("view",)), *(edit.path for edit in edits))
-        return replace(event, opened=opened, edits=edits)
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name == "bash":
-            return running(text_at(call.given, "command"), finder.real_cwd, _result(call, event))
-        return editing(_edits(call, finder), _result(call, event))
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        response = call.response if isinstance(call.response, dict) else {}
+        if response.get("resultType") != "success":
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # A command that fails is a success too, and only the last line of its result has its status.
+        found = _EXIT_CODE.fullmatch(text_at(response, "textResultForLlm").rpartition("\n")[2])
+        return Result.UNKNOWN if found is None else Result.SUCCEEDED if found[1] == "0" else Result.FAILED
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         """It shows a hook's message to nobody, so there are no receipts."""
@@ -171,7 +174,7 @@ class CopilotInstaller(Installer):
 
     def guard_entries(self, command: str) -> Mapping[str, Json]:
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
-        before_tools = _entry(command) | {"matcher": "|".join(("bash", *_EDIT_TOOLS))}
+        before_tools = _entry(command) | {"matcher": "|".join(acting(_TOOLS))}
         return {"preToolUse": before_tools, "postToolUseFailure": _entry(command), "agentStop": _entry(command)}
 
 
@@ -187,25 +190,6 @@ def _calls(payload: Json) -> tuple[ToolCall, ...]:
     if payload.get("toolName") == "apply_patch" and (patch := text_at(payload, "toolArgs")):
         payload = payload | {"toolArgs": {"command": patch}}
     return tuple(call._replace(response=payload.get("toolResult")) for call in tool_calls(payload))
-
-
-def _edits(call: ToolCall, finder: PathFinder) -> Iterable[Edit]:
-    if call.name == "apply_patch":
-        return patch_edits(text_at(call.given, "command"), finder)
-    return file_edits(call, finder) if call.name in _EDIT_TOOLS else ()
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    response = call.response if isinstance(call.response, dict) else {}
-    if response.get("resultType") != "success":
-        return Result.FAILED
-    if call.name != "bash":
-        return Result.SUCCEEDED
-    # A command that fails is a success too, and only the last line of its result has its status.
-    found = _EXIT_CODE.fullmatch(text_at(response, "textResultForLlm").rpartition("\n")[2])
-    return Result.UNKNOWN if found is None else Result.SUCCEEDED if found[1] == "0" else Result.FAILED
 
 
 def _expands_imports(path: str) -> bool:

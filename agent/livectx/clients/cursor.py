@@ -4,18 +4,17 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall, tool_calls
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import file_edits
-from livectx.clients.events import Edit, HookEvent, Moment, Reset, Response
+from livectx.clients.events import HookEvent, Moment, Reset, Response
 from livectx.clients.installer import Installer, McpPlace
 from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
+from livectx.clients.payloads import tool_calls
+from livectx.clients.tools import DELETE, EDIT, READ, SHELL, Tool, acting, loading
 from livectx.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.rules.front_matter import FrontMatter, read_front_matter
 from livectx.rules.model import Launch
@@ -31,10 +30,13 @@ _MOMENTS = {
 _GUARD_MOMENTS = {"preToolUse": Moment.BEFORE_TOOL, "postToolUseFailure": Moment.STEP, "stop": Moment.TURN_END}
 _RESETS = {"sessionStart": Reset.DISK, "preCompact": Reset.BASELINE}
 _PLAIN_FILES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
+_TOOLS = {"Shell": SHELL, "Read": loading(READ), "Write": loading(EDIT), "Delete": DELETE}
 
 
 class CursorConversation(Conversation):
     """Reads the payloads of Cursor, and shapes the replies to it."""
+
+    tools = _TOOLS
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         name = text_at(payload, "hook_event_name")
@@ -63,18 +65,18 @@ class CursorConversation(Conversation):
             is_continued=count_at(payload, "loop_count") > 0,
         )
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        opened = finder.opened_by(event.calls, ("Read", "Write")) if event.name == "postToolUse" else ()
-        return replace(super().with_paths(event, finder), opened=opened)
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if event.name == "postToolUseFailure":
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        with suppress(ValueError, RecursionError, KeyError, TypeError):
+            if isinstance(code := json.loads(call.response)["exitCode"], int):
+                return Result.FAILED if code else Result.SUCCEEDED
+        return Result.UNKNOWN
 
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        result = _result(call, event)
-        if call.name == "Shell":
-            folder = finder.folder_of({"workdir": call.given.get("working_directory")})
-            return running(text_at(call.given, "command"), folder, result)
-        if call.name == "Delete":
-            return editing((Edit(path, None, "") for path in finder.in_path_arguments(call.given)), result)
-        return editing(file_edits(call, finder), result) if call.name == "Write" else ()
+    def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
+        return finder.folder_of({"workdir": call.given.get("working_directory")})
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         if response.refusal and event.moment is Moment.TURN_END:
@@ -120,7 +122,7 @@ class CursorInstaller(Installer):
 
     def guard_entries(self, command: str) -> Mapping[str, Json]:
         entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _GUARD_MOMENTS}
-        entries["preToolUse"]["matcher"] = "Shell|Write|Delete"
+        entries["preToolUse"]["matcher"] = "|".join(acting(_TOOLS))
         return entries
 
 
@@ -135,16 +137,3 @@ def _folder_files(folder: str, nested_in: str | None, files: Files) -> Iterator[
     yield from (NativeFile(os.path.join(folder, name), folder, nested_in) for name in _PLAIN_FILES)
     for path in files.walk(os.path.join(folder, ".cursor/rules"), lambda name: name.endswith(".mdc"), folder):
         yield NativeFile(path, folder, nested_in, glob_base=folder)
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    if event.name == "postToolUseFailure":
-        return Result.FAILED
-    if call.name != "Shell":
-        return Result.SUCCEEDED
-    with suppress(ValueError, RecursionError, KeyError, TypeError):
-        if isinstance(code := json.loads(call.response)["exitCode"], int):
-            return Result.FAILED if code else Result.SUCCEEDED
-    return Result.UNKNOWN

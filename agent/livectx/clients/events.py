@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Self
 
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Action, ToolCall
 
 
 class Moment(Enum):
@@ -41,15 +41,6 @@ class Reset(Enum):
     """The user's files as they are now, and the rest as the conversation that was cleared had them."""
     EMPTY = auto()
     """Nothing, since the client leaves out the native files that always load."""
-
-
-class Edit(NamedTuple):
-    """A change that a tool call makes to a file."""
-
-    path: str
-    old: str | None
-    """The text that it replaces, or None for the whole file."""
-    new: str
 
 
 class Sent(NamedTuple):
@@ -96,9 +87,8 @@ class HookEvent:
     """Paths for which the client loads its scoped native files by itself."""
     named: tuple[str, ...] = ()
     """Paths that were only mentioned."""
-    perhaps_opened: tuple[str, ...] = ()
-    """Paths for which the client may load them. If it does, a notice follows before the next step."""
-    edits: tuple[Edit, ...] = ()
+    actions: tuple[Action, ...] = ()
+    """What each of its calls does. These and the paths need the disk, so `Conversation.with_actions` adds them."""
     is_fork: bool = False
     """Whether it opens a new session with a copy of another's conversation."""
     seconds_since_reply: float | None = None
@@ -119,24 +109,31 @@ class HookEvent:
         return self.takes_text and self.moment not in (Moment.NOTICE, Moment.TURN_END, Moment.END)
 
     @property
+    def is_of_subagent(self) -> bool:
+        return bool(self.agent or self.top_session)
+
+    @property
     def can_be_refused(self) -> bool:
         return self.moment in (Moment.BEFORE_TOOL, Moment.TURN_END)
 
     def without_paths(self, is_excluded: Callable[[str], bool]) -> Self:
         """A session may touch an excluded project from outside it, as one that was started in the home folder does."""
-        if not (self.opened or self.named or self.perhaps_opened or self.edits):
+        if not (self.opened or self.named or self.actions):
             return self
 
         def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(path for path in paths if not is_excluded(path))
 
-        edits = tuple(edit for edit in self.edits if not is_excluded(edit.path))
+        def outside(action: Action) -> Action:
+            # Guards still hold there, but must not repeat or store the path.
+            changes = (
+                one._replace(known_part="", is_excluded=True) if is_excluded(one.path) else one
+                for one in action.changes
+            )
+            return action._replace(changes=tuple(changes))
+
         return replace(
-            self,
-            opened=kept(self.opened),
-            named=kept(self.named),
-            perhaps_opened=kept(self.perhaps_opened),
-            edits=edits,
+            self, opened=kept(self.opened), named=kept(self.named), actions=tuple(map(outside, self.actions))
         )
 
 

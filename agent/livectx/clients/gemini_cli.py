@@ -7,16 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from livectx.clients import gemini_cli_transcript
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.clients.installer import Installer, McpPlace
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.clients.payloads import common_entries, common_event
+from livectx.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
 from livectx.clients.transcripts import Transcript, consult, seconds
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
@@ -32,19 +30,22 @@ _MOMENTS = {
 }
 _GUARD_MOMENTS = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
 _STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
-_SHELL_TOOL = "run_shell_command"
-_EDIT_TOOLS = ("write_file", "replace")
-_FILE_TOOLS = ("read_file", *_EDIT_TOOLS, "list_directory")
 # The lines that it adds after the output of a command that has ended. The first is there only after a failure.
 _ENDING = re.compile(
     r"(?P<failure>\n(?:Exit Code|Signal): .*)?(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+(?:\n</\w+>)?\s*\Z"
 )
 _ENDING_CHARACTERS = 2000
+_TOOLS = {
+    "run_shell_command": SHELL,
+    **dict.fromkeys(("read_file", "list_directory"), loading(READ)),
+    **dict.fromkeys(("write_file", "replace"), loading(EDIT)),
+}
 
 
 class GeminiCliConversation(Conversation):
     """Reads the payloads of Gemini CLI, and shapes the replies to it."""
 
+    tools = _TOOLS
     reloads_scoped = False
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -69,14 +70,17 @@ class GeminiCliConversation(Conversation):
         # A subagent's tool events look just like its parent's.
         return replace(event, uncertain=event.moment is not Moment.PROMPT)
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        opened = finder.opened_by(event.calls, _FILE_TOOLS if event.moment is Moment.STEP else ())
-        return replace(super().with_paths(event, finder), opened=opened)
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name == _SHELL_TOOL:
-            return running(text_at(call.given, "command"), finder.folder_of(call.given), _result(call, event))
-        return editing(file_edits(call, finder), _result(call, event)) if call.name in _EDIT_TOOLS else ()
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        response = call.response if isinstance(call.response, dict) else {}
+        if response.get("error"):
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # A command that was cancelled, or sent to the background, has no such ending.
+        ending = _ENDING.search(text_at(response, "llmContent")[-_ENDING_CHARACTERS:])
+        if ending is None or call.given.get("is_background"):
+            return Result.UNKNOWN
+        return Result.FAILED if ending["failure"] else Result.SUCCEEDED
 
     def context_tokens(self, event: HookEvent) -> int | None:
         return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
@@ -140,7 +144,7 @@ class GeminiCliInstaller(Installer):
 
     def guard_entries(self, command: str) -> Mapping[str, Json]:
         # Without the anchors, a part of another tool's name would match.
-        tools = f"^({'|'.join((_SHELL_TOOL, *_EDIT_TOOLS))})$"
+        tools = f"^({'|'.join(acting(_TOOLS))})$"
         return common_entries({"BeforeTool": tools, "AfterAgent": None}, command, 5000)
 
     def disabling_setting(self, settings: Json) -> str | None:
@@ -153,21 +157,6 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    response = call.response if isinstance(call.response, dict) else {}
-    if response.get("error"):
-        return Result.FAILED
-    if call.name in _EDIT_TOOLS:
-        return Result.SUCCEEDED
-    # A command that was cancelled, or sent to the background, has no such ending.
-    ending = _ENDING.search(text_at(response, "llmContent")[-_ENDING_CHARACTERS:])
-    if ending is None or call.given.get("is_background"):
-        return Result.UNKNOWN
-    return Result.FAILED if ending["failure"] else Result.SUCCEEDED
 
 
 def _file_names(launch: Launch, files: Files) -> list[str]:

@@ -3,11 +3,10 @@
 import os
 import re
 import time
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import TypeVar
 
-from livectx.clients.calls import ToolCall
 from livectx.clients.values import Json, text_at
 from livectx.clients.wildcards import matching_paths
 from livectx.lookups import look_up
@@ -48,11 +47,20 @@ class PathFinder:
 
     def __init__(self, cwd: str, root: str, real_cwd: str | None = None) -> None:
         self.cwd, self.real_cwd, self._met_stuck_path = cwd, real_cwd or cwd, False
+        self.root = root
+        self._scripts: dict[str, Script | None] = {"": None}
         inner = self.real_cwd.removeprefix(root) if is_within(self.real_cwd, root) else None
         # A client may report the project under the name of a link to it.
         self._project_names = (root,) if inner is None else (root, cwd.removesuffix(inner) or cwd)
         # A finder serves one event, whose paths mostly share their folders.
         self._real_paths: dict[str, str] = {}
+
+    def script(self, command: str) -> Script | None:
+        """Parse a command, once for all who ask during one hook."""
+        if command not in self._scripts:
+            # The thread's own time, so that a busy machine does not change how a command is read.
+            self._scripts[command] = parse_script(command, time.thread_time)
+        return self._scripts[command]
 
     def in_prose(self, text: str, folder: str | None = None) -> tuple[str, ...]:
         """Return the words that look like paths."""
@@ -63,9 +71,7 @@ class PathFinder:
 
     def in_command(self, command: str, folder: str | None = None) -> tuple[str, ...]:
         """Return those of a shell command, with its quotes and its `cd`. One that does not parse is prose."""
-        # The thread's own time, so that a busy machine does not change how a command is read.
-        script = parse_script(command, time.thread_time) if command else None
-        if script is None:
+        if (script := self.script(command)) is None:
             return self.in_prose(command, folder)
         return self._resolved(self._words_in_script(script, folder or self.cwd))
 
@@ -80,10 +86,6 @@ class PathFinder:
             return tuple(patched)
         return (*self.in_path_arguments(given), *self.in_command(text_at(given, "command"), folder))
 
-    def opened_by(self, calls: Iterable[ToolCall], file_tools: Container[str]) -> tuple[str, ...]:
-        """Return the paths that were given to any of those tools."""
-        return tuple(path for call in calls if call.name in file_tools for path in self.in_path_arguments(call.given))
-
     def patched_files(self, given: Json) -> dict[str, str]:
         """Return each file that a patch changes, with its part of the patch."""
         parts = _PATCHED.split(text_at(given, "command") or text_at(given, "patchText"), maxsplit=_MOST_PATHS)
@@ -95,20 +97,9 @@ class PathFinder:
         named = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), None)
         return self.real_path(named) if named else self.real_cwd
 
-    def working_folders(self, given: Json) -> list[str]:
-        """Return that folder, and those to which its command goes with `cd`."""
-        start, command = self.folder_of(given), text_at(given, "command")
-        script = parse_script(command, time.thread_time) if "cd" in command or "pushd" in command else None
-        if script is None:
-            return [start]
-        places = dict.fromkeys((*(one.folder for one in script.commands), script.last_folder))
-        folders = (self._possible_folders(place, script.last_folder, start)[0] for place in islice(places, _MOST_PATHS))
-        return [start, *map(self.real_path, folders)]
-
     def folder_before(self, command: str) -> str:
         """Return the real path of the folder in which a command began, where `cwd` may have followed its `cd`."""
-        script = parse_script(command, time.thread_time) if "cd" in command or "pushd" in command else None
-        if script is None:
+        if (script := self.script(command)) is None:
             return self.real_cwd
         return self.real_path(self._possible_folders(".", script.last_folder, self.cwd)[0])
 

@@ -5,26 +5,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
-from livectx.clients.edits import file_edits, patch_edits
 from livectx.clients.events import HookEvent, Moment, Reset
 from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading
 from livectx.clients.values import Environment, Json, text_at, user_home
 from livectx.rules.model import Launch
 from livectx.text.paths import folders_below, folders_down_to
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOMENTS = {**COMMON_MOMENTS, "compacted": (Moment.COMPACTED, Reset.DISK)}
+_TOOLS = {"bash": SHELL, "read": loading(READ), "write": EDIT, "edit": EDIT, "apply_patch": PATCH}
 
 
 class OpenCodeConversation(PluginConversation):
     """Reads the payloads of livectx's plugin for OpenCode."""
 
+    tools = _TOOLS
     rereads_some_files = True
     moments = _MOMENTS
     giving_context = ("start", "compacted", "request")
@@ -40,17 +40,12 @@ class OpenCodeConversation(PluginConversation):
             top_session=text_at(payload, "top_session_id"),
         )
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        opened = finder.opened_by(event.calls, ("read",))
-        return replace(super().with_paths(event, finder), opened=opened)
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        result = _result(call, event)
-        if call.name == "bash":
-            return running(text_at(call.given, "command"), finder.folder_of(call.given), result)
-        if call.name == "apply_patch":
-            return editing(patch_edits(text_at(call.given, "patchText"), finder), result)
-        return editing(file_edits(call, finder), result) if call.name in ("write", "edit") else ()
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if tool is not SHELL:
+            # A file tool that fails has no event after it.
+            return Result.SUCCEEDED
+        code = call.response.get("exit") if isinstance(call.response, dict) else None
+        return Result.UNKNOWN if code is None else Result.SUCCEEDED if code == 0 else Result.FAILED
 
 
 class OpenCodeLoader(Loader):
@@ -91,16 +86,6 @@ class OpenCodeInstaller(Installer):
 
     def plugin(self, command: str) -> str:
         return plugin_text("opencode.js", command)
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    if call.name != "bash":
-        # A file tool that fails has no event after it.
-        return Result.SUCCEEDED
-    code = call.response.get("exit") if isinstance(call.response, dict) else None
-    return Result.UNKNOWN if code is None else Result.SUCCEEDED if code == 0 else Result.FAILED
 
 
 def _settings_folder(environment: Environment) -> str:

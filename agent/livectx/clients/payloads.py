@@ -1,11 +1,15 @@
 """The payload and entry shapes that Claude Code began, and that Codex and Gemini CLI share."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
-from livectx.clients.calls import tool_calls
+from livectx.clients.actions import ToolCall
 from livectx.clients.events import HookEvent, Moment
 from livectx.clients.values import Json, text_at
+
+_MOST_CALLS = 1000
 
 
 def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str = "") -> HookEvent | None:
@@ -30,3 +34,21 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
 def common_entries(matchers: Mapping[str, str | None], command: str, timeout: int) -> dict[str, Json]:
     hooks = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
     return {event: ({"matcher": only} if only else {}) | hooks for event, only in matchers.items()}
+
+
+def tool_calls(payload: Json) -> tuple[ToolCall, ...]:
+    return tuple(_calls_in(payload))
+
+
+def _calls_in(payload: Json) -> Iterator[ToolCall]:
+    listed = payload.get("tool_calls") or payload.get("tools")
+    for call in listed[:_MOST_CALLS] if isinstance(listed, list) else [payload]:
+        if not isinstance(call, dict):
+            continue
+        given = call.get("tool_input") or call.get("toolArgs") or call.get("input")
+        if isinstance(given, str):
+            with suppress(ValueError, RecursionError):
+                given = json.loads(given)
+        if isinstance(given, dict):
+            name = str(call.get("tool_name") or call.get("toolName") or call.get("name"))
+            yield ToolCall(name, given, text_at(call, "tool_use_id"), call.get("tool_response"))

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
-from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Reset
 from livectx.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile
 from livectx.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.clients.tools import EDIT, READ, SHELL, Tool
 from livectx.clients.values import Environment, Json, folder_named_by, text_at
 from livectx.rules.model import Launch
 from livectx.text.paths import folders_down_to, is_within
@@ -25,11 +23,13 @@ _MOMENTS = {
     "reloaded": (Moment.COMPACTED, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.BASELINE),
 }
+_TOOLS = {"bash": SHELL, "read": READ, "write": EDIT, "edit": EDIT}
 
 
 class PiConversation(PluginConversation):
     """Reads the payloads of livectx's extension for pi."""
 
+    tools = _TOOLS
     moments = _MOMENTS
     giving_context = ("start", "reloaded", "request")
 
@@ -38,10 +38,9 @@ class PiConversation(PluginConversation):
             return None
         return replace(event, calls=tuple(map(_with_plain_path, event.calls)), ends_batch=event.name == "request")
 
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name == "bash":
-            return running(text_at(call.given, "command"), finder.real_cwd, _result(call, event))
-        return editing(file_edits(call, finder), _result(call, event)) if call.name in ("write", "edit") else ()
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        failed = call.response.get("is_error") if isinstance(call.response, dict) else None
+        return Result.UNKNOWN if failed is None else Result.FAILED if failed else Result.SUCCEEDED
 
 
 class PiLoader(Loader):
@@ -97,10 +96,3 @@ def _with_plain_path(call: ToolCall) -> ToolCall:
     """Its file tools ignore an `@` before a path."""
     path = text_at(call.given, "path")
     return call._replace(given=call.given | {"path": path[1:]}) if path.startswith("@") else call
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    failed = call.response.get("is_error") if isinstance(call.response, dict) else None
-    return Result.UNKNOWN if failed is None else Result.FAILED if failed else Result.SUCCEEDED

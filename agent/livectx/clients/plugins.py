@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import ClassVar
 
-from livectx.clients.calls import tool_calls
 from livectx.clients.conversation import Conversation
 from livectx.clients.events import HookEvent, Moment, Reset, Response
+from livectx.clients.payloads import tool_calls
 from livectx.clients.values import Environment, Json, count_at, text_at
 
 COMMON_MOMENTS: Mapping[str, tuple[Moment, Reset | None]] = {

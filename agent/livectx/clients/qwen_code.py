@@ -6,16 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from livectx.clients.actions import Action, Result, editing, running
-from livectx.clients.calls import ToolCall
+from livectx.clients.actions import Result, ToolCall
 from livectx.clients.client import Client
 from livectx.clients.conversation import Conversation
-from livectx.clients.edits import file_edits
 from livectx.clients.events import HookEvent, Moment, Past, Reset
 from livectx.clients.installer import Installer, McpPlace
-from livectx.clients.mentions import PathFinder
 from livectx.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.clients.payloads import common_entries, common_event
+from livectx.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
 from livectx.clients.transcripts import Transcript, consult
 from livectx.clients.values import Environment, Json, count_at, folder_named_by, text_at
 from livectx.rules.front_matter import FrontMatter, read_fields, usable_globs
@@ -40,18 +38,21 @@ _STARTS = {
     # It does not save what the main agent was given after tools, so a resume loses deliveries as a compaction does.
     "resume": (Moment.COMPACTED, Reset.DISK),
 }
-_SHELL_TOOLS = ("run_shell_command", "monitor")
-_EDIT_TOOLS = ("write_file", "edit", "notebook_edit")
-_FILE_TOOLS = ("read_file", *_EDIT_TOOLS)
 # It adds these lines after a command's output, so the last of them are its own.
 _EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
 _ENDING_CHARACTERS = 4000
 _COMPACTION = b'"subtype":"chat_compression"'
+_TOOLS = {
+    **dict.fromkeys(("run_shell_command", "monitor"), SHELL),
+    "read_file": loading(READ),
+    **dict.fromkeys(("write_file", "edit", "notebook_edit"), loading(EDIT)),
+}
 
 
 class QwenCodeConversation(Conversation):
     """Reads the payloads of Qwen Code, and shapes the replies to it."""
 
+    tools = _TOOLS
     reloads_scoped = False
     reads_scoped_at_start = True
     # In print mode it reports each command of one reply as a batch of its own.
@@ -81,18 +82,16 @@ class QwenCodeConversation(Conversation):
             return replace(event, calls=calls, ends_batch=True, takes_text=bool(event.agent))
         return replace(event, takes_text=False, reported_tokens=count_at(payload, "input_tokens") or None)
 
-    def with_paths(self, event: HookEvent, finder: PathFinder) -> HookEvent:
-        event = super().with_paths(event, finder)
-        if not event.ends_batch:
-            return event
-        done = [call for call in event.calls if not _response(call).get("error")]
-        edits = tuple(edit for call in done if call.name in _EDIT_TOOLS for edit in file_edits(call, finder))
-        return replace(event, opened=finder.opened_by(done, _FILE_TOOLS), edits=edits)
-
-    def actions_of(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> tuple[Action, ...]:
-        if call.name in _SHELL_TOOLS:
-            return running(text_at(call.given, "command"), finder.folder_of(call.given), _result(call, event))
-        return editing(file_edits(call, finder), _result(call, event)) if call.name in _EDIT_TOOLS else ()
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if event.name == "PostToolUseFailure" or _response(call).get("error"):
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # It counts status 1 of `grep` and the like as a success, and a command in the background has no status yet.
+        codes = _EXIT_CODE.findall(text_at(_response(call), "llmContent")[-_ENDING_CHARACTERS:])
+        if not codes or call.given.get("is_background"):
+            return Result.UNKNOWN
+        return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
 
     def takes_reminders(self, event: HookEvent) -> bool:
         return event.can_be_answered or event.name in ("PostToolUse", "PostToolUseFailure")
@@ -174,7 +173,7 @@ class QwenCodeInstaller(Installer):
         return common_entries(dict.fromkeys(_MOMENTS) | {"SessionStart": "|".join(_STARTS)}, command, 5)
 
     def guard_entries(self, command: str) -> Mapping[str, Json]:
-        tools = f"^({'|'.join((*_SHELL_TOOLS, *_EDIT_TOOLS))})$"
+        tools = f"^({'|'.join(acting(_TOOLS))})$"
         return common_entries({**dict.fromkeys(_TOOL_MOMENTS, tools), "Stop": None}, command, 5)
 
 
@@ -192,20 +191,6 @@ def _response(call: ToolCall) -> Json:
 def _was_started(call: ToolCall) -> bool:
     """A batch also lists the calls that were refused."""
     return _response(call).get("execution_status") != "not_started"
-
-
-def _result(call: ToolCall, event: HookEvent) -> Result:
-    if event.moment is Moment.BEFORE_TOOL:
-        return Result.NOT_RUN_YET
-    if event.name == "PostToolUseFailure" or _response(call).get("error"):
-        return Result.FAILED
-    if call.name in _EDIT_TOOLS:
-        return Result.SUCCEEDED
-    # It counts status 1 of `grep` and the like as a success, and a command in the background has no status yet.
-    codes = _EXIT_CODE.findall(text_at(_response(call), "llmContent")[-_ENDING_CHARACTERS:])
-    if not codes or call.given.get("is_background"):
-        return Result.UNKNOWN
-    return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
 
 
 def _context_tokens(transcript: Transcript) -> int | None:

@@ -4,8 +4,9 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from livectx.guards.mark_syntax import Mark
+from livectx.guards.triggers import read_mark
 from livectx.rules.front_matter import read_front_matter
-from livectx.rules.mark_syntax import Mark
 from livectx.rules.marks import read_marks, without_marks
 from livectx.rules.mirrors import block_lines
 from livectx.text.blocks import LIST_MARKER, Block, flow, split_blocks
@@ -63,9 +64,11 @@ def _words(block: Block) -> str:
 
 def _lacking_marks(item: str, lines: list[str]) -> list[Mark]:
     wording, marked = _wording(item), read_marks("\n".join(lines))
-    present = {placed.mark for placed in marked.marks if placed.mark and _words(marked.blocks[placed.block]) in wording}
-    wanted = dict.fromkeys(placed.mark for placed in read_marks(item).marks)
-    return [mark for mark in wanted if mark and mark not in present]
+    present = {
+        read_mark(one.words) for one in marked.marks if one.words and _words(marked.blocks[one.block]) in wording
+    }
+    wanted = dict.fromkeys(read_mark(placed.words) for placed in read_marks(item).marks)
+    return [mark for mark in wanted if isinstance(mark, Mark) and mark not in present]
 
 
 def _with_new_item(text: str, item: str, root: Node, own: list[str]) -> str:

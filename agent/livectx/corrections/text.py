@@ -5,9 +5,9 @@ import textwrap
 
 from livectx.errors import ConfigError
 from livectx.guards.in_force import GuardSet
+from livectx.guards.near_marks import near_mark_remarks
 from livectx.rules.marks import without_marks
 from livectx.rules.model import Rule
-from livectx.rules.near_marks import near_mark_remarks
 from livectx.text.blocks import split_blocks
 from livectx.text.controls import escaped_text
 from livectx.text.hidden import find_hidden

@@ -8,10 +8,10 @@ from loguru import logger
 
 from livectx.config import Config
 from livectx.daemon.review_entries import Entry
+from livectx.delivery.guarding import GuardEvent
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
 from livectx.events.stream import Event, EventStream
-from livectx.guards.decisions import Outcome
 from livectx.guards.guard import Guard
 from livectx.problems import Problem
 from livectx.refresh.records import RefreshResult
@@ -30,7 +30,7 @@ class Announcer(Service):
 
     def __init__(self, node: str, stream: EventStream, broker: Broker, commands: Commands) -> None:
         self.counts: Counter[str] = Counter()
-        self.guard_outcomes: Counter[Outcome] = Counter()
+        self.guard_outcomes: Counter[GuardEvent] = Counter()
         self._node, self._stream, self._broker, self._commands = node, stream, broker, commands
         self._last_refresh: dict[str, tuple[RefreshResult, Event]] = {}
 
@@ -69,7 +69,7 @@ class Announcer(Service):
         logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, short_id(session.key.id))
         self._stream.send(self._stream.make("delivery", self._node, session.project, details))
 
-    def guarded(self, session: Session, guard: Guard, outcome: Outcome) -> None:
+    def guarded(self, session: Session, guard: Guard, outcome: GuardEvent) -> None:
         details = {
             "client": session.key.client,
             "session": session.key.id,

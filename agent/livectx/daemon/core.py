@@ -24,10 +24,11 @@ from livectx.daemon.services.state_file import StateFile
 from livectx.daemon.services.team import TeamService
 from livectx.daemon.services.tidier import Tidier
 from livectx.daemon.services.worktrees import WorktreeWatch
-from livectx.delivery.answerer import Answerer
-from livectx.delivery.courier import Courier
+from livectx.delivery.handling import HookSetup
+from livectx.delivery.keeper import SessionKeeper
+from livectx.delivery.observers import Observers
 from livectx.delivery.passing import PassingProvider
-from livectx.delivery.providers import Provider, provide_rules
+from livectx.delivery.views import Provider, Views, provide_rules
 from livectx.events.commands import Commands
 from livectx.events.mqtt import Broker
 from livectx.events.stream import EventStream
@@ -39,7 +40,7 @@ from livectx.sources.qdrant.source import QdrantSource
 from livectx.sources.registry import Sources
 from livectx.store.database import Database
 from livectx.store.sessions import SessionStore
-from livectx.tasks import BackgroundTasks
+from livectx.tasks import BackgroundTasks, call_soon
 from livectx.watching.watcher import Watcher
 
 _FIRST_POLL_SECONDS = 6
@@ -69,17 +70,17 @@ class Daemon:
         self.review = ReviewService(home, registry, self.announcer, review)
 
         self.memory = MemoryService(home, config, database, registry.settings_of, review)
-        resources = Resources(config, database, self.memory, registry.settings_of, self.announcer.guarded)
+        announce_guard = partial(call_soon, asyncio.get_running_loop(), self.announcer.guarded)
+        resources = Resources(config, database, self.memory, registry.settings_of, announce_guard)
         observers = [make(resources) for make in OBSERVERS]
         passing = PassingProvider(home)
         providers = [one.provide for one in (passing, *observers, self.memory) if isinstance(one, Provider)]
-        answerer = Answerer(
-            config, [provide_rules, *providers], observers, self.alerts.hook_failed, alerts=self.config_file.alerts
-        )
+        views = Views([provide_rules, *providers], config.budget.tokens_per_session)
+        setup = HookSetup(config, views, Observers(observers, self.alerts.hook_failed), self.config_file.alerts)
         self.sessions = SessionStore(database)
-        self.courier = Courier(registry, self.sessions, answerer, home.printed)
-        tidier = Tidier(registry, self.courier, self.sessions, self.ready)
-        self.hooks = HookService(self.courier, database, self.alerts, [qdrant.store.note_activity, tidier.note_hook])
+        self.keeper = SessionKeeper(registry, self.sessions, setup, home.printed)
+        tidier = Tidier(registry, self.keeper, self.sessions, self.ready)
+        self.hooks = HookService(self.keeper, database, self.alerts, [qdrant.store.note_activity, tidier.note_hook])
 
         self.chats = ChatService(home)
         self.team = TeamService(home, config, self.memory.memory, self.broker, qdrant.store, followed, review)
@@ -87,7 +88,7 @@ class Daemon:
         self.services: list[Service] = [
             watcher,
             *self.sources,
-            StateFile(home, database, registry, self.courier, self.stream, review),
+            StateFile(home, database, registry, self.keeper, self.stream, review),
             self.memory,
             self.memory.eraser,
             passing,
@@ -97,7 +98,7 @@ class Daemon:
             self.announcer,
             self.team,
             *(one for one in observers if isinstance(one, Service)),
-            self.courier,
+            self.keeper,
             registry,
             WorktreeWatch(registry, watcher),
             self.hooks,
@@ -110,9 +111,9 @@ class Daemon:
         ]
         """They are stopped in the opposite order, so each comes after those that it uses."""
 
-        registry.on_refresh, self.courier.on_delivery = self.announcer.refreshed, self.announcer.delivered
+        registry.on_refresh, self.keeper.on_delivery = self.announcer.refreshed, self.announcer.delivered
         registry.listeners += [review, self.review.announce_changes, tidier.check_for_gone_projects]
-        self.courier.on_leaving = tidier.check_for_gone_projects
+        self.keeper.on_leaving = tidier.check_for_gone_projects
         self.sources.add_listener(review)
         self._tasks, self._configuring = BackgroundTasks(review), asyncio.Lock()
         self._unconfigured: dict[str, Problem] = {}

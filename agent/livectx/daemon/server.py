@@ -76,7 +76,7 @@ def _escape_controls(record: "Record") -> None:
 async def _serve(home: Home, overrides: Overrides, database: Database, listener: socket.socket) -> bool:
     """Returns whether it ended for an upgrade."""
     daemon = Daemon(home, overrides, database, _build_dashboard)
-    hooks = HookApi(daemon.hooks, daemon.courier)
+    hooks = HookApi(daemon.hooks, daemon.keeper)
     server = HttpServer(build_app(daemon, hooks), http=partial(HookProtocol, hooks))
 
     def stop() -> None:

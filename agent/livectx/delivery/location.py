@@ -1,16 +1,17 @@
 """Which project a session is in. It changes only with a worktree, or when the project's folder goes."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from livectx.clients.client import Client
 from livectx.clients.events import HookEvent, Moment
-from livectx.clients.values import Environment
+from livectx.delivery.hook import HookRequest
 from livectx.problems import Problem
 from livectx.rules.model import Launch
-from livectx.sessions.state import Anchor, Session, SessionKey
+from livectx.sessions.state import Anchor, Session
+from livectx.sessions.transitions import forked
 from livectx.sources import git
 from livectx.sources.disk import is_unicode, printable
 from livectx.text.paths import folders_down_to, is_within
@@ -29,17 +30,19 @@ def begins_session(event: HookEvent) -> bool:
     return event.moment is not Moment.END and not is_summariser
 
 
-def new_session(
-    client: Client, event: HookEvent, environment: Environment, parent: Session | None, now: float
-) -> Session:
+def new_session(request: HookRequest, parent: Session | None) -> Session:
+    client, event = request.client, request.event
     if parent and event.agent:
         root, launch = parent.project, parent.launch
     elif is_unicode(folder := os.path.realpath(event.folder)):
-        root, launch = git.project_root(folder), Launch(client.name, folder, client.settings_folder(environment))
+        root, launch = (
+            git.project_root(folder),
+            Launch(client.name, folder, client.settings_folder(request.environment)),
+        )
     else:
         raise UnusableFolderError(Problem(printable(folder), "is not served, since its name is not UTF-8"))
-    key = SessionKey(client.name, event.session, event.agent)
-    return Session(key, root, launch, _anchor(root), event.agent_type, began_at=now)
+    session = Session(request.key, root, launch, _anchor(root), event.agent_type, began_at=time.time())
+    return forked(session, parent) if parent and event.is_fork else session
 
 
 def follow_worktree(session: Session, cwd: str) -> Session:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from livectx.delivery.answerer import Standing
-from livectx.delivery.providers import rules_for
+from livectx.delivery.standing import Standing
+from livectx.delivery.views import rules_for
 from livectx.rules.model import Rule, RuleSet
 from livectx.sessions.state import Session
 

@@ -7,7 +7,7 @@ from livectx.clients import CLIENTS
 from livectx.project.project import Project
 from livectx.rules.items import Item, some_version
 from livectx.rules.marks import without_marks
-from livectx.rules.model import Rule, RuleSet
+from livectx.rules.model import Rule
 from livectx.sessions.state import Session
 from livectx.sources.scan import shown_path
 from livectx.text.blocks import split_blocks
@@ -17,20 +17,18 @@ from livectx.text.limits import PastLimitError
 _MOST_EXTRAS = 50
 
 
-def with_reported_files(
-    session: Session, rule_set: RuleSet, loaded: Mapping[str, str], project: Project
-) -> tuple[Session, RuleSet]:
+def with_reported_files(session: Session, loaded: Mapping[str, str], project: Project) -> Session:
     """`loaded` has the text of each file as the client loaded it, which may have been edited since."""
     if not loaded or session.context.without_native:
-        return session, rule_set
-    launch, context = session.launch, session.context
+        return session
+    launch, context, rule_set = session.launch, session.context, project.rule_set
     found = {path for rule in rule_set.disk.native[launch] if not rule.scope for path in (rule.path, rule.real_path)}
     unknown = (path for path in loaded if path not in found and not project.settings.excludes(path))
     # One that has only left the rules since, as by an import that was taken out, is known from the start.
     new = {path: key for path in unknown if (key := shown_path(path, project.root)) not in context.baseline}
     extras = {path: extra for path in new if (extra := CLIENTS[launch.client].loader.extra_for(path, launch))}
     if not set(extras.values()).difference(launch.extras):
-        return session, rule_set
+        return session
     launch = launch._replace(extras=tuple(dict.fromkeys((*launch.extras, *extras.values())))[:_MOST_EXTRAS])
     rule_set = project.read(launch)
     rules = {rule.origin: rule for rule in rule_set.disk.native[launch] if not rule.mirror}
@@ -40,7 +38,7 @@ def with_reported_files(
         if path in extras or key in rules
     }
     context = replace(context, ledger={**context.ledger, **held}, baseline={**context.baseline, **held})
-    return replace(session, launch=launch, context=context), rule_set
+    return replace(session, launch=launch, context=context)
 
 
 def _as_loaded(key: str, text: str, rule: Rule | None) -> Item:

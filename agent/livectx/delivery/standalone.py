@@ -14,12 +14,13 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.clients.events import Response
-from livectx.clients.values import Json
 from livectx.config import Config, exclude_in_refused_file, load_config
-from livectx.delivery.answerer import Answerer, Window
-from livectx.delivery.courier import Courier, Reply
+from livectx.delivery.handling import HookSetup
+from livectx.delivery.hook import HookRequest
+from livectx.delivery.keeper import Reply, SessionKeeper
+from livectx.delivery.observers import Observers
 from livectx.delivery.passing import PassingProvider
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.views import Views, provide_rules
 from livectx.errors import ConfigError, ExcludedError, LivectxError
 from livectx.exclusion import is_excluded
 from livectx.home import Home
@@ -56,10 +57,9 @@ class _Projects:
         return ProjectWorker(root, settings, sources, self._database, review)
 
 
-async def answer(home: Home, name: str, payload: Json, window: Window, notice: str) -> Reply | None:
+async def reply_alone(home: Home, request: HookRequest, notice: str) -> Reply | None:
     """`notice` is for the user, and may be empty."""
-    if (client := CLIENTS.get(name)) is None or (event := client.conversation.event(payload, os.environ)) is None:
-        return None
+    client, event = request.client, request.event
     try:
         home.create()
         database = Database(home.state)
@@ -75,10 +75,11 @@ async def answer(home: Home, name: str, payload: Json, window: Window, notice: s
         refusal = f"livectx: {refused_notice(str(error))} Meanwhile rules and their changes are not being delivered."
         output = client.conversation.reply(event, Response(receipt=refusal))
         return Reply("", output) if "systemMessage" in output else None
-    answerer = Answerer(config, [provide_rules, PassingProvider(home).provide], is_last_answer=True)
-    projects = _Projects(home, config, database, window.deadline)
-    courier = Courier(projects, SessionStore(database), answerer, home.printed)
-    reply = await courier.answer(client, event, os.environ, window) or Reply("", {})
+    views = Views([provide_rules, PassingProvider(home).provide], config.budget.tokens_per_session, is_last_answer=True)
+    setup = HookSetup(config, views, Observers((), lambda problem: None))
+    projects = _Projects(home, config, database, request.deadline)
+    keeper = SessionKeeper(projects, SessionStore(database), setup, home.printed)
+    reply = await keeper.take_turn(request) or Reply("", {})
     if projects.is_excluded:
         return Reply("excluded", reply.output)
     if "systemMessage" in client.conversation.reply(event, Response(receipt=notice)):
@@ -91,11 +92,11 @@ def main() -> None:
     logger.remove()
     name, began_at, deadline = sys.argv[1], float(sys.argv[2]), float(sys.argv[3])
     payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
-    answering = answer(
-        Home.from_environment(), name, payload, Window(time.monotonic(), deadline, began_at), sys.argv[4]
-    )
+    if (client := CLIENTS.get(name)) is None or (event := client.conversation.event(payload, os.environ)) is None:
+        os._exit(0)
+    request = HookRequest(client, event, os.environ, time.monotonic(), deadline, began_at)
     # Not `asyncio.run`, which would wait at its end for a thread that still asks the rule store.
-    reply = asyncio.new_event_loop().run_until_complete(answering)
+    reply = asyncio.new_event_loop().run_until_complete(reply_alone(Home.from_environment(), request, sys.argv[4]))
     if reply:
         sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output) if reply.output else ''}".encode())
         sys.stdout.flush()

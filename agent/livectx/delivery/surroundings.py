@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from livectx.clients.actions import Run
 from livectx.clients.mentions import PathFinder
+from livectx.clients.tools import path_in
 from livectx.guards.expressions import MOST_TEXT_BYTES
-from livectx.lookups import existing_part
 
 DECISION_SECONDS = 0.3
 
@@ -20,23 +20,13 @@ _real_home = cache(os.path.realpath)
 class DiskSurroundings:
     """Serves the decision on one event, which may take `DECISION_SECONDS` of processor time from now."""
 
-    def __init__(self, root: str, finder: PathFinder, is_excluded: Callable[[str], bool] = lambda path: False) -> None:
+    def __init__(self, root: str, finder: PathFinder) -> None:
         # The thread's own time, so that a busy machine does not change what is decided.
-        self.root, self.user_home, self.clock = root, _real_home(os.path.expanduser("~")), time.thread_time
-        self._finder, self._ends = finder, self.clock() + DECISION_SECONDS
-        self._is_excluded = is_excluded
+        self.root, self.user_home = root, _real_home(os.path.expanduser("~"))
+        self._finder, self._ends = finder, time.thread_time() + DECISION_SECONDS
 
-    def absolute(self, word: str, folder: str) -> str:
-        return self._finder.absolute(word, folder)
-
-    def real_path(self, path: str) -> str:
-        return self._finder.real_path(path)
-
-    def is_excluded(self, path: str) -> bool:
-        return self._is_excluded(path)
-
-    def existing_part(self, path: str) -> str:
-        return existing_part(path, self.root)
+    def path_in(self, run: Run, word: str) -> str:
+        return path_in(run, word, self._finder)
 
     def text_of(self, path: str) -> str | None:
         if not self._finder.is_file(path):
@@ -47,4 +37,4 @@ class DiskSurroundings:
         return None
 
     def is_late(self) -> bool:
-        return self.clock() > self._ends
+        return time.thread_time() > self._ends

@@ -6,24 +6,21 @@ from typing import Any, NamedTuple
 
 from livectx import connection
 from livectx.clients import CLIENTS
-from livectx.clients.actions import Action, Result
-from livectx.clients.events import Edit
+from livectx.clients.actions import Action, Edit, Result
+from livectx.clients.events import HookEvent, Moment
 from livectx.clients.mentions import PathFinder
+from livectx.clients.tools import changes_by, with_script
 from livectx.delivery.surroundings import DiskSurroundings
 from livectx.errors import LivectxError, NotRunningError
-from livectx.guards.calls import Call
-from livectx.guards.decisions import Decision, decide, decide_stop
 from livectx.guards.in_force import GuardSet, guard_set
-from livectx.guards.matching import find_matches
-from livectx.guards.record import Record
-from livectx.guards.work import Work, after_call
+from livectx.guards.step import GuardState, Situation, Verdict, step
+from livectx.guards.work import Work
 from livectx.home import Home
 from livectx.project.guard_report import Reach, read_whole
 from livectx.project.project import Project
 from livectx.project.report import open_without_daemon
 from livectx.rules.model import RuleSet
 from livectx.store.database import Database
-from livectx.text.shell import parse_script
 
 Json = dict[str, Any]
 
@@ -50,30 +47,33 @@ def try_call(home: Home, trial: Trial) -> Json:
 
 
 def report_trial(project: Project, trial: Trial) -> Json:
-    rule_set = read_whole(project)
-    guards, reach, call = _guards_of(rule_set, trial.client), Reach(rule_set), _call(trial, project.root)
-    matches = find_matches(guards, call)
+    rule_set, finder = read_whole(project), PathFinder(trial.folder, project.root, os.path.realpath(trial.folder))
+    guards, reach, action = _guards_of(rule_set, trial.client), Reach(rule_set), _action(trial, finder)
+    situation = Situation(guards, DiskSurroundings(project.root, finder))
 
-    def told(decision: Decision) -> Json:
-        reminders = () if decision.reason else decision.record.waiting
-        reminding = [guard for guard in decision.matched if any(one.guard_id == guard.id for one in reminders)]
+    def after(state: GuardState, moment: Moment) -> tuple[GuardState, Verdict]:
+        return step(state, HookEvent(moment, "", "", "", "", actions=(action,)), situation)
+
+    def told(state: GuardState, verdict: Verdict) -> Json:
+        reminders = () if verdict.reason else state.record.waiting
+        reminding = [guard for guard in verdict.matched if any(one.guard_id == guard.id for one in reminders)]
         return {
-            "outcome": "refused" if decision.reason else "reminded" if reminders else "runs",
-            "text": decision.reason or "\n\n".join(one.text for one in reminders),
-            "guards": [reach.describe(guard) for guard in decision.refused_by or reminding],
+            "outcome": "refused" if verdict.reason else "reminded" if reminders else "runs",
+            "text": verdict.reason or "\n\n".join(one.text for one in reminders),
+            "guards": [reach.describe(guard) for guard in verdict.refused_by or reminding],
         }
 
-    at_first = decide(matches, call, Record(), Work(), marks_batches=False)
-    after_edit = decide(matches, call, Record(), Work(has_edited=True), marks_batches=False)
-    at_stop, _ = decide_stop(guards, Record(), after_call(Work(), call, guards), is_continued=False)
-    return told(at_first) | {
+    state, at_first = after(GuardState(), Moment.BEFORE_TOOL)
+    after_edit = after(GuardState(work=Work(has_edited=True)), Moment.BEFORE_TOOL)
+    at_stop = after(after(GuardState(), Moment.STEP)[0], Moment.TURN_END)
+    return told(state, at_first) | {
         "project": project.root,
         "version": rule_set.version,
         "state": rule_set.state,
-        "matched": [reach.describe(guard) for guard in dict.fromkeys(match.guard for match in matches)],
-        "after_an_edit": told(after_edit) if after_edit.reason != at_first.reason else None,
-        "at_turn_end": told(at_stop) if at_stop.reason and not at_first.reason else None,
-        "parses": not trial.command or parse_script(trial.command, call.around.clock) is not None,
+        "matched": [reach.describe(guard) for guard in at_first.matched],
+        "after_an_edit": told(*after_edit) if after_edit[1].reason != at_first.reason else None,
+        "at_turn_end": told(*at_stop) if at_stop[1].reason and not at_first.reason else None,
+        "parses": not trial.command or finder.script(trial.command) is not None,
         "problems": [str(mark.problem) for mark in guards.faulty],
     }
 
@@ -87,13 +87,12 @@ def _guards_of(rule_set: RuleSet, client: str | None) -> GuardSet:
     raise LivectxError(f"{client!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
 
 
-def _call(trial: Trial, root: str) -> Call:
+def _action(trial: Trial, finder: PathFinder) -> Action:
     if "\0" in trial.command + trial.path:
         raise LivectxError("A command or a path cannot hold a NUL character; leave it out.")
-    finder = PathFinder(trial.folder, root, os.path.realpath(trial.folder))
     path = finder.absolute(trial.path)
     if bool(trial.command) == bool(path):
         raise LivectxError("Give either a command or the path of a file to try.")
-    edits = (Edit(path, "", trial.text),) if path else ()
     # Its result matters only to what is asked at the end of the turn.
-    return Call(Action(Result.SUCCEEDED, trial.command, finder.real_cwd, edits), DiskSurroundings(root, finder))
+    action = Action("", Result.SUCCEEDED, changes=changes_by([Edit(path, "", trial.text)] if path else [], finder))
+    return with_script(action, trial.command, finder, finder.real_cwd) if trial.command else action

@@ -4,14 +4,32 @@ import posixpath
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Protocol
 
-from livectx.guards.commands import Invocation
+from livectx.clients.actions import Run
 from livectx.guards.excerpts import Excerpt
-from livectx.rules.mark_syntax import Mark, command_words
+from livectx.guards.mark_syntax import Mark, command_words
 from livectx.rules.model import Rule
+from livectx.text.invocations import Invocation
 from livectx.text.measure import digest
 
 _SETTINGS_FOLDER = re.compile(r"/\.(?:claude|cursor|github|livectx|qwen)(?:/.*)?$")
+
+
+class Surroundings(Protocol):
+    """What guards may ask about the disk and the time. It is their only way to either."""
+
+    root: str
+    user_home: str
+
+    def path_in(self, run: Run, word: str) -> str:
+        """Return the path that a word of a command names. It is empty if only running the command could tell."""
+
+    def text_of(self, path: str) -> str | None:
+        """Return what a file holds: an empty text if there is no file, and None if it cannot be told."""
+
+    def is_late(self) -> bool:
+        """Whether the time for this decision has run out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +63,13 @@ class Guard:
         return Excerpt(self.rule.item.with_blocks(self.rule.marked.blocks), self.block)
 
     @cached_property
-    def commands(self) -> tuple[Invocation, ...]:
-        """Those that its trigger names, in the order of the mark's patterns."""
-        return tuple(map(invocation_of, self.mark.patterns)) if self.mark.trigger == "run" else ()
+    def commands(self) -> dict[str, Invocation]:
+        """Those that its trigger names, by their words in the mark."""
+        return {words: invocation_of(words) for words in self.mark.patterns} if self.mark.trigger == "run" else {}
+
+    @cached_property
+    def programs(self) -> frozenset[str]:
+        return frozenset(command.program for command in self.commands.values())
 
     @cached_property
     def folder(self) -> str | None:

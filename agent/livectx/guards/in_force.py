@@ -2,23 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from livectx.guards.built_in import built_in_rule
-from livectx.guards.commands import Invocation
-from livectx.guards.expressions import expression_fault
 from livectx.guards.guard import Guard, invocation_of
+from livectx.guards.mark_syntax import Mark
+from livectx.guards.triggers import read_mark
 from livectx.problems import Problem
-from livectx.rules.globs import count_patterns, glob_fault
-from livectx.rules.mark_syntax import Mark
 from livectx.rules.marks import MOST_MARKS
 from livectx.rules.model import Launch, Rule, RuleSet
-from livectx.text.measure import one_line
+from livectx.text.invocations import Invocation
 
-MOST_PATTERNS = 50
-"""In one mark, once the braces of its globs are expanded."""
 _PAST_LIMIT = f"is past the limit of {MOST_MARKS:,} marks in a project, so it and later ones cannot be relied on"
 
 
@@ -39,7 +35,7 @@ class FaultyMark(NamedTuple):
 
 
 class GuardSet:
-    """A guard set holds the guards of some rules, sorted so that a call is compared only with those it may concern."""
+    """A guard set holds the guards of some rules."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         # The user's own come first, so that no project can push them past the limit.
@@ -54,18 +50,6 @@ class GuardSet:
     def enforced(self) -> Sequence[Guard]:
         """Its guards, and those that are built in."""
         return [*_built_in_guards(), *self.guards]
-
-    @cached_property
-    def by_program(self) -> Mapping[str, Sequence[Guard]]:
-        found: dict[str, list[Guard]] = {}
-        for guard in self.enforced:
-            for program in {command.program for command in guard.commands}:
-                found.setdefault(program, []).append(guard)
-        return found
-
-    @cached_property
-    def on_files(self) -> Sequence[Guard]:
-        return [guard for guard in self.enforced if guard.mark.trigger in ("edit", "write")]
 
     @cached_property
     def on_stop(self) -> Sequence[Guard]:
@@ -104,12 +88,12 @@ def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
     room = MOST_MARKS
     for rule in (rule for rule in rules if rule.marked.marks):
         occurrences = Counter[Mark]()
-        for line, mark, block, fault in rule.marked.marks:
+        for line, words, block, fault in rule.marked.marks:
             if (room := room - 1) < 0:
                 yield FaultyMark(rule, line, _PAST_LIMIT)
                 return
-            if mark is None or (fault := _fault_in_patterns(mark)):
-                yield FaultyMark(rule, line, f"{fault}, so it guards nothing" if ";" not in fault else fault)
+            if isinstance(mark := fault or read_mark(words), str):
+                yield FaultyMark(rule, line, f"{mark}, so it guards nothing" if ";" not in mark else mark)
             else:
                 occurrences[mark] += 1
                 yield Guard(rule, line, mark, block, occurrences[mark])
@@ -125,17 +109,3 @@ def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
     native = [rule for rule in rule_set.native.get(launch, ()) if not rule.mirror]
     own = {rule.real_path or rule.origin for rule in native}
     return [*native, *(rule for rule in rule_set.managed if rule.is_for(launch.client) and rule.real_path not in own)]
-
-
-@lru_cache(maxsize=2 * MOST_MARKS)
-def _fault_in_patterns(mark: Mark) -> str:
-    globs = mark.patterns if mark.trigger == "edit" else mark.places
-    for glob in globs:
-        if fault := glob_fault(glob):
-            return f"has the glob `{one_line(glob, 60)}`, which {fault}"
-    if count_patterns(globs) + (0 if mark.trigger == "edit" else len(mark.patterns)) > MOST_PATTERNS:
-        return f"is past the limit of {MOST_PATTERNS} commands, globs and expressions"
-    for expression in mark.patterns if mark.trigger == "write" else ():
-        if fault := expression_fault(expression):
-            return f"has the expression `{one_line(expression, 60)}`, which {fault}"
-    return ""

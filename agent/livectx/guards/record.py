@@ -35,7 +35,6 @@ class Record:
     refused_calls: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The fingerprint of the call that each guard last refused. This and the following are not stored."""
     waiting: tuple[Reminder, ...] = field(default=(), compare=False)
-    has_hook_before_tools: bool = field(default=False, compare=False)
 
 
 def after_compaction(record: Record, compacted_at: float) -> Record:

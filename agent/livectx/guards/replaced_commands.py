@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from livectx.clients.actions import Action
 from livectx.guards import wording
-from livectx.guards.calls import Call
-from livectx.guards.commands import Invocation, invocations, is_run
 from livectx.guards.excerpts import Excerpt
+from livectx.guards.guard import Surroundings
 from livectx.guards.record import Reminder
 from livectx.rules.items import Items
 from livectx.rules.model import Rule
 from livectx.rules.passages import Passage
 from livectx.rules.similarity import pair_passages
 from livectx.text.blocks import Block, whole_blocks
+from livectx.text.invocations import Invocation, invocations, is_run
 from livectx.text.measure import digest
 from livectx.text.sentences import CODE_SPAN
 
@@ -25,13 +26,15 @@ _WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 
 
-def replaced_commands(call: Call, superseded: Items, rules: Sequence[Rule]) -> Iterator[Reminder]:
+def replaced_commands(
+    action: Action, superseded: Items, rules: Sequence[Rule], around: Surroundings
+) -> Iterator[Reminder]:
     """`superseded` is the text that the session once held, and `rules` are those in force."""
     settled = set[str]()
-    for old, wanted in _once_named(superseded):
-        if call.around.is_late():
+    for old, wanted in _once_named(superseded) if action.runs else ():
+        if around.is_late():
             return
-        if wanted.program in settled or wanted.program not in call.action.script or not _is_run_by(call, wanted):
+        if wanted.program in settled or wanted.program not in action.script or not _is_run_by(action, wanted):
             continue
         if any(_names(rule, wanted.program) for rule in rules):
             settled.add(wanted.program)
@@ -58,8 +61,8 @@ def _commands_in(block: Block) -> tuple[Invocation, ...]:
     return tuple(Invocation(one.program, tuple(filter(_SUBCOMMAND.fullmatch, one.arguments[:1]))) for one in found)
 
 
-def _is_run_by(call: Call, wanted: Invocation) -> bool:
-    return any(is_run(wanted, actual) for run in call.runs for actual in run.invocations)
+def _is_run_by(action: Action, wanted: Invocation) -> bool:
+    return any(is_run(wanted, actual) for run in action.runs for actual in run.invocations)
 
 
 def _successor(old: Passage, rules: Sequence[Rule]) -> Excerpt | None:

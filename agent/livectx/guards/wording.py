@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from livectx.guards.built_in import built_in_rule
 from livectx.guards.excerpts import Excerpt, quote
 from livectx.guards.guard import Guard
-from livectx.guards.matching import Match
+from livectx.guards.triggers import Match, as_code
 from livectx.guards.work import Shortfall
 from livectx.rules.wording import as_rule_text, names
-from livectx.text.controls import escaped_line
-from livectx.text.measure import clip, one_line
-from livectx.text.paths import is_within
+from livectx.text.measure import clip
 
 _SHORTFALLS: Mapping[Shortfall, str] = {
     "not run": "Run {} first: it has not been seen to succeed since the last edit.",
@@ -48,13 +46,13 @@ def stop(unmet: Mapping[Guard, Shortfall]) -> str:
     return "\n".join((opening, _quoted(guard.excerpt for guard in unmet), "", advice))
 
 
-def reminder(match: Match, root: str) -> str:
-    opening = f"livectx: a reminder of a rule that concerns {as_rule_text(_subject(match, root))}."
+def reminder(match: Match) -> str:
+    opening = f"livectx: a reminder of a rule that concerns {as_rule_text(match.subject)}."
     return f"{opening}\n{_quoted([match.guard.excerpt])}"
 
 
 def replaced_command(command: str, successor: Excerpt) -> str:
-    opening = f"livectx: the rules no longer name {as_rule_text(_code(command))}. The rule that did now reads:"
+    opening = f"livectx: the rules no longer name {as_rule_text(as_code(command))}. The rule that did now reads:"
     return f"{opening}\n{_quoted([successor])}"
 
 
@@ -62,12 +60,12 @@ def distant_rules(excerpts: Iterable[Excerpt]) -> str:
     return f"livectx: a reminder of rules that are still in force.\n{quote(excerpts)}"
 
 
-def refusal_receipt(match: Match, root: str) -> str:
-    return f"refused {_subject(match, root)} ({place(match.guard)})"
+def refusal_receipt(match: Match) -> str:
+    return f"refused {match.subject} ({place(match.guard)})"
 
 
 def stop_receipt(guard: Guard) -> str:
-    return f"asked for {_code(guard.mark.required)} before the turn ends ({place(guard)})"
+    return f"asked for {as_code(guard.mark.required)} before the turn ends ({place(guard)})"
 
 
 def reminder_receipt(guard: Guard) -> str:
@@ -106,15 +104,5 @@ def _is_one(guards: Iterable[Guard]) -> bool:
 
 
 def _shortfalls(unmet: Mapping[Guard, Shortfall]) -> str:
-    sentences = (_SHORTFALLS[lack].format(as_rule_text(_code(guard.mark.required))) for guard, lack in unmet.items())
+    sentences = (_SHORTFALLS[lack].format(as_rule_text(as_code(guard.mark.required))) for guard, lack in unmet.items())
     return " ".join(dict.fromkeys(sentences))
-
-
-def _subject(match: Match, root: str) -> str:
-    if match.command:
-        return _code(match.command)
-    return f"an edit of {_code(match.path[len(root) :].lstrip('/') if is_within(match.path, root) else match.path)}"
-
-
-def _code(text: str) -> str:
-    return f"`{escaped_line(one_line(text, 200))}`"

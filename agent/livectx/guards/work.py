@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from livectx.clients.actions import Result
-from livectx.guards.calls import Call, Change, Run
-from livectx.guards.commands import Invocation, is_run, only_describes
+from livectx.clients.actions import Action, FileChange, Result, Run
+from livectx.guards.guard import Surroundings, invocation_of
 from livectx.guards.in_force import GuardSet
 from livectx.rules.masking import masked_for_scopes
+from livectx.text.invocations import Invocation, is_run, only_describes
 from livectx.text.paths import is_within
 
 Attempt = Literal["succeeded", "failed", "piped", "background", "hidden", "unknown"]
@@ -34,19 +34,18 @@ class Work:
     was_prompted_since: bool = False
 
 
-def after_call(work: Work, call: Call, guards: GuardSet) -> Work:
+def after_call(work: Work, action: Action, guards: GuardSet, around: Surroundings) -> Work:
     """Return the work after a call that has run."""
-    changes, required = _in_project(call), guards.required
-    if call.action.result is not Result.FAILED:
-        work = _after_edits(work, changes.get(None, []), guards)
-    for run in call.runs if required or changes else ():
+    changes, required = _in_project(action, around.root), guards.required
+    work = _after_edits(work, changes.get(None, []), guards)
+    for run in action.runs if required or changes else ():
         # The shell opens a command's output first, so `make test > log` is an edit, and then a run.
         work = _after_edits(work, changes.get(run.position, []), guards)
         for words, wanted in required.items():
-            if call.around.is_late():
+            if around.is_late():
                 break
-            if work.attempts.get(words) != "succeeded" and _runs(run, wanted, call):
-                work = replace(work, attempts={**work.attempts, words: _attempt(run, call.action.result)})
+            if work.attempts.get(words) != "succeeded" and _runs(run, wanted, around.root):
+                work = replace(work, attempts={**work.attempts, words: _attempt(run, action.result)})
     return work
 
 
@@ -56,14 +55,15 @@ def shortfall(work: Work, words: str) -> Shortfall | None:
     return None if attempt == "succeeded" or not work.has_edited else attempt or "not run"
 
 
-def shortfall_in_call(work: Work, words: str, wanted: Invocation, call: Call, position: int) -> Shortfall | None:
+def shortfall_in_call(work: Work, words: str, action: Action, position: int, around: Surroundings) -> Shortfall | None:
     """The same for the moment at which a call would come to one of its commands."""
-    found, edits = shortfall(work, words), _in_project(call)
-    needs = call.runs[position].command.needs
-    for run in call.runs[:position]:
+    wanted = invocation_of(words)
+    found, edits = shortfall(work, words), _in_project(action, around.root)
+    needs = action.runs[position].command.needs
+    for run in action.runs[:position]:
         if run.position in edits:
             found = "edits first"
-        if found and _runs(run, wanted, call):
+        if found and _runs(run, wanted, around.root):
             found = None if run.position in needs else "piped" if run.command.status == "piped" else "not joined"
     return found
 
@@ -74,26 +74,24 @@ def _attempt(run: Run, result: Result) -> Attempt:
     return "succeeded" if result is Result.SUCCEEDED else "failed" if result is Result.FAILED else "unknown"
 
 
-def _runs(run: Run, wanted: Invocation, call: Call) -> bool:
+def _runs(run: Run, wanted: Invocation, root: str) -> bool:
     # A mark may itself ask for a dry run.
     counted = (actual for actual in run.invocations if is_run(wanted, actual))
     if not any(only_describes(wanted) or not only_describes(actual) for actual in counted):
         return False
-    folder = call.folder_of(run)
-    return folder is None or is_within(folder, call.around.root)
+    return run.folder is None or is_within(run.folder, root)
 
 
-def _in_project(call: Call) -> dict[int | None, list[Change]]:
+def _in_project(action: Action, root: str) -> dict[int | None, list[FileChange]]:
     """Return the call's changes that count as edits, by the position of the command that makes them."""
-    root, found = call.around.root, dict[int | None, list[Change]]()
-    for change in call.changes:
-        is_inside = is_within(change.path, root) and not is_within(change.path, f"{root}/.git")
-        if is_inside and not call.around.is_excluded(change.path):
+    found = dict[int | None, list[FileChange]]()
+    for change in action.changes:
+        if is_within(change.path, root) and not is_within(change.path, f"{root}/.git") and not change.is_excluded:
             found.setdefault(change.position, []).append(change)
     return found
 
 
-def _after_edits(work: Work, changes: list[Change], guards: GuardSet) -> Work:
+def _after_edits(work: Work, changes: list[FileChange], guards: GuardSet) -> Work:
     if not changes:
         return work
     scopes = [guard.rule.scope for guard in guards.on_stop if guard.rule.scope]

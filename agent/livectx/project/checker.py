@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from livectx.clients import CLIENTS
 from livectx.guards.in_force import guard_set
+from livectx.guards.near_marks import near_mark_remarks
 from livectx.project.import_checker import import_remarks
 from livectx.project.mark_checker import guards_of_file, mark_remarks
 from livectx.project.mirror_checker import mirror_remarks
@@ -19,7 +20,6 @@ from livectx.rules.front_matter import read_front_matter
 from livectx.rules.lint import Remark, line_of
 from livectx.rules.mirrors import read_mirror_file
 from livectx.rules.model import Launch, Rule, RuleSet
-from livectx.rules.near_marks import near_mark_remarks
 from livectx.sources import git, tree
 from livectx.sources.disk import STILL_SECONDS, Disk
 from livectx.sources.memo import Memo

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from livectx.guards.guard import Guard
 from livectx.guards.in_force import GuardSet
-from livectx.guards.matching import matches_globs
+from livectx.guards.scope import matches_globs
 from livectx.rules.front_matter import read_front_matter
 from livectx.rules.lint import Remark
 from livectx.rules.marks import lines_in_file
@@ -26,7 +26,7 @@ def mark_remarks(guards: GuardSet, path: str, root: str, files: Callable[[], Seq
     """Yield those on the marks of one file. `files` gives the project's, and is called only if a mark has a glob."""
     real_path = os.path.realpath(path)
     yield from (Remark(one.line, "mark", one.message) for one in guards.faulty if one.rule.real_path == real_path)
-    for guard in guards.on_files:
+    for guard in guards.guards:
         if guard.rule.real_path != real_path or guard.rule.personal:
             continue
         if idle := [f"`{one_line(glob, 60)}`" for glob in _unmatched_globs(guard, root, files())]:

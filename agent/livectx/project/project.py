@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from livectx.clients import CLIENTS
-from livectx.clients.events import Edit
+from livectx.clients.actions import Edit
 from livectx.project.history import History
 from livectx.project.interest import Interest
 from livectx.project.scanner import MANAGED, Scanner

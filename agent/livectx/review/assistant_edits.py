@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from livectx.clients.events import Edit
+from livectx.clients.actions import Edit
 from livectx.guards.in_force import guard_set
 from livectx.rules.model import MOST_RULE_BYTES, Rule, RuleSet
 from livectx.sources.disk import Content

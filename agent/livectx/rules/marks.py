@@ -5,13 +5,13 @@ from bisect import bisect_right
 from functools import lru_cache
 from typing import NamedTuple
 
-from livectx.rules.mark_syntax import MOST_CHARACTERS, Mark, MarkError, parse_mark
 from livectx.text.blocks import Block, blocks_with_lines
 from livectx.text.comments import CLOSING, Comment, find_comments, without_comments
 from livectx.text.markdown import split_lines
 
 MOST_MARKS = 1000
 """In a project. No more than one past this are read from a rule."""
+MOST_CHARACTERS = 1000
 
 # A mirror has comments of its own that begin with the same word.
 _NAME = r"-*\s*livectx(?!:(?:begin|end)\b| mirror;)"
@@ -21,11 +21,12 @@ _WHOLE_MARK = re.compile(rf" ?<!--\s?livectx:[^\n]{{0,{MOST_CHARACTERS}}}?{CLOSI
 
 
 class PlacedMark(NamedTuple):
-    """A mark as it stands in a text. It has either a `mark` and a `block`, or a `fault`."""
+    """A mark as it stands in a text. It has either `words` and a `block`, or a `fault`."""
 
     line: int
     """From 1."""
-    mark: Mark | None = None
+    words: str = ""
+    """What follows `livectx:`. `guards/mark_syntax.py` reads them."""
     block: int = 0
     """The position of its block among the text's."""
     fault: str = ""
@@ -88,21 +89,18 @@ def _read_marks(text: str) -> MarkedText:
     blocks, starts = blocks_with_lines("\n".join(lines))
     marks = []
     for comment, place in zip(comments[: MOST_MARKS + 1], places, strict=False):
-        try:
-            mark = _parsed(comment)
-            if not (above := bisect_right(starts, place, key=lambda start: start[0])):
-                raise MarkError("has no text before it; put it at the end of the rule that it guards")
-            marks.append(PlacedMark(comment.line + 1, mark, starts[above - 1][1]))
-        except MarkError as error:
-            marks.append(PlacedMark(comment.line + 1, fault=str(error)))
+        above = bisect_right(starts, place, key=lambda start: start[0])
+        marks.append(_placed(comment, starts[above - 1][1] if above else None))
     return MarkedText(tuple(marks), blocks)
 
 
-def _parsed(comment: Comment) -> Mark:
-    opening = _OPENING.match(comment.content)
+def _placed(comment: Comment, block: int | None) -> PlacedMark:
+    opening, line = _OPENING.match(comment.content), comment.line + 1
     if not comment.is_closed:
-        raise MarkError(f"is not closed by `{CLOSING}`")
+        return PlacedMark(line, fault=f"is not closed by `{CLOSING}`")
     if not (opening and opening[1]):
-        raise MarkError("must have a colon after `livectx`")
+        return PlacedMark(line, fault="must have a colon after `livectx`")
+    if block is None:
+        return PlacedMark(line, fault="has no text before it; put it at the end of the rule that it guards")
     # In a quotation, each further line of the comment begins with the quotation's marker.
-    return parse_mark(re.sub(r"\n[ \t>]*", " ", comment.content[opening.end() :]).rstrip("- "))
+    return PlacedMark(line, re.sub(r"\n[ \t>]*", " ", comment.content[opening.end() :]).rstrip("- "), block)

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from livectx.clients.events import Edit
+from livectx.clients.actions import Edit
 from livectx.rules.items import Item
 from livectx.rules.marks import without_marks_in_part
 from livectx.rules.model import Rule
@@ -17,11 +17,14 @@ _LONGEST_REPEATED = 100
 _LINE_END = re.compile(r"(?<![ \t])[ \t]*(?:[\r\n][ \t]*)*[\r\n]")
 
 
-def with_own_edits(context: Context, edits: Mapping[str, Sequence[Edit]], in_view: Sequence[Rule]) -> Context:
-    """`edits` are by the real path of their file."""
+def with_own_edits(context: Context, edits: Sequence[Edit], in_view: Sequence[Rule]) -> Context:
+    """Each edit must have the real path of its file."""
     ledger, superseded = dict(context.ledger), list[Item]()
+    by_path: dict[str, list[Edit]] = {}
+    for edit in edits:
+        by_path.setdefault(edit.path, []).append(edit)
     for rule in in_view:
-        own = edits.get(rule.real_path or "")
+        own = by_path.get(rule.real_path or "")
         if not own or rule.state != "current":
             continue
         held = ledger.get(rule.origin)

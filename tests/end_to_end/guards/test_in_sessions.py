@@ -102,8 +102,6 @@ def test_reminders_and_interruptions_come_once_until_a_compaction(box):
         assert (write(session), session.text) == ("", "")
         session.compact()
     assert "- Log well." in box.run("sent").stdout
-    # An installation from before guards has only the hook after a batch.
-    assert "- Log well." in box.session().tool("Edit", file_path="a.py", old_string="a", new_string="b")
 
 
 def test_a_fork_keeps_what_its_original_edited_and_was_told(box):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from livectx.clients.events import Edit
+from livectx.clients.actions import Edit
 from livectx.review.git_commands import Git
 from livectx.store.projects import prune_projects
 from support.clone import EVIL, GUARD, RULES, Clone, GatedGit, Reader

@@ -3,7 +3,7 @@
 import pytest
 
 from livectx.guards.in_force import guard_set
-from livectx.guards.matching import matches_globs
+from livectx.guards.scope import matches_globs
 from livectx.rules.mirrors import mirrored
 from livectx.sources.git import project_root
 from support.clone import EVIL, Clone, Reader
@@ -73,7 +73,7 @@ def test_globs_count_from_the_outer_repository(box, clone):
     rule_set = Reader(box, root).project.read()
     assert [rule.scope.matches(f"{root}/a.c") for rule in rule_set.managed if rule.scope] == [True]
     assert mirrored(rule_set.managed, None) == []
-    (guard,) = (one for one in guard_set(rule_set).on_files if one.rule.origin == SEEN_AS)
+    (guard,) = (one for one in guard_set(rule_set).guards if one.rule.origin == SEEN_AS)
     assert matches_globs(guard, guard.mark.patterns, f"{root}/a.c", root, str(box.user))
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.clients import CLIENTS
-from livectx.clients.actions import Action, Result
-from livectx.clients.edits import patch_edits
-from livectx.clients.events import Edit, Response
+from livectx.clients.actions import Edit, Result
+from livectx.clients.events import Response
 from livectx.clients.mentions import PathFinder
+from livectx.clients.patches import patch_edits
 from support.sandbox import PAYLOADS
 
 ROOT = "/home/user/project"
@@ -30,7 +30,7 @@ def event_of(sample, **fields):
 
 def actions(sample, **fields):
     conversation, event = event_of(sample, **fields)
-    return conversation.actions(event, PathFinder(event.cwd, event.cwd))
+    return conversation.with_actions(event, PathFinder(event.cwd, event.cwd)).actions
 
 
 def results(sample, **fields):
@@ -44,7 +44,7 @@ def transcript(path, *entries):
 
 
 def edits_of(patch):
-    return list(patch_edits(patch, PathFinder(ROOT, ROOT)))
+    return list(patch_edits(patch, PathFinder(ROOT, ROOT).absolute))
 
 
 @pytest.mark.parametrize(
@@ -62,30 +62,38 @@ def edits_of(patch):
     ],
 )
 def test_a_call_that_is_about_to_run(sample, expected):
-    assert actions(sample) == (Action(Result.NOT_RUN_YET, **expected),)
+    (action,) = actions(sample)
+    assert action.result is Result.NOT_RUN_YET
+    assert action.script == expected.get("script", "")
+    assert {run.folder for run in action.runs} == {expected.get("folder")} - {None}
+    assert tuple(action.edits) == expected.get("edits", ())
 
 
 def test_the_other_tools_that_edit():
     changes = {"file_path": "a.py", "edits": [{"old_string": "x = 1", "new_string": "x = 2"}] * 2}
-    assert actions("claude-code/PreToolUse.edit", tool_name="MultiEdit", tool_input=changes)[0].edits == BUMP * 2
+    assert actions("claude-code/PreToolUse.edit", tool_name="MultiEdit", tool_input=changes)[0].edits == [*BUMP, *BUMP]
     patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-x = 1\n+x = 2\n*** End Patch"
     tools = [
         {"name": "edit", "input": {"filePath": "a.py", "oldString": "x = 1", "newString": "x = 2"}},
         {"name": "apply_patch", "input": {"patchText": patch}},
         {"name": "read", "input": {"filePath": "a.py"}},
     ]
-    assert [action.edits for action in actions("opencode/before_tool", tools=tools)] == [BUMP, BUMP]
+    edit, patched, read = actions("opencode/before_tool", tools=tools)
+    assert edit.edits == patched.edits == list(BUMP)
+    assert read.reads == (f"{ROOT}/a.py",)
+    assert read.changes == ()
 
 
 def test_the_folder_in_which_a_command_starts():
     assert (
-        actions("gemini-cli/BeforeTool.shell", tool_input={"command": "ls", "dir_path": "a"})[0].folder == f"{ROOT}/a"
+        actions("gemini-cli/BeforeTool.shell", tool_input={"command": "ls", "dir_path": "a"})[0].runs[0].folder
+        == f"{ROOT}/a"
     )
     call = {"name": "bash", "input": {"command": "ls", "workdir": "a"}}
-    assert actions("opencode/before_tool", tools=[call])[0].folder == f"{ROOT}/a"
+    assert actions("opencode/before_tool", tools=[call])[0].runs[0].folder == f"{ROOT}/a"
     after_cd = {"tool_input": {"command": "cd a/b && ls"}, "cwd": f"{ROOT}/a/b"}
-    assert actions("claude-code/PostToolUse", **after_cd)[0].folder == ROOT
-    assert actions("claude-code/PreToolUse.shell", **after_cd)[0].folder == f"{ROOT}/a/b"
+    assert actions("claude-code/PostToolUse", **after_cd)[0].runs[0].folder == ROOT
+    assert actions("claude-code/PreToolUse.shell", **after_cd)[0].runs[0].folder == f"{ROOT}/a/b"
 
 
 @pytest.mark.parametrize(
@@ -105,7 +113,7 @@ def test_the_result_of_a_command_in_claude_code(response, expected):
 
 def test_claude_code_reports_each_result_once_and_a_refused_call_touches_nothing():
     assert results("claude-code/PostToolUseFailure.exit") == ["FAILED"]
-    assert results("claude-code/PostToolBatch") == []
+    assert event_of("claude-code/PostToolBatch")[1].ends_batch
     _, event = event_of("claude-code/PostToolBatch.denied")
     assert (event.calls, event.ends_batch) == ((), True)
 
@@ -124,13 +132,13 @@ def test_codex_has_the_exit_code_only_in_its_transcript(tmp_path, code, expected
 
 def test_a_patch_in_a_codex_script_counts_unless_codex_reports_it_again():
     (alone,) = actions("codex/PreToolUse.shell-patch")
-    assert alone.edits == ()
-    _, patch = actions("codex/PreToolUse.shell-patch", tool_input={"command": f"cd a\n{alone.script}\necho done"})
-    assert patch.edits == (Edit(f"{ROOT}/a/h.py", None, "x = 1"),)
+    assert alone.edits == []
+    (patch,) = actions("codex/PreToolUse.shell-patch", tool_input={"command": f"cd a\n{alone.script}\necho done"})
+    assert patch.edits == [Edit(f"{ROOT}/a/h.py", None, "x = 1")]
     mention = alone.script.replace("apply_patch", "cat")
-    assert actions("codex/PreToolUse.shell-patch", tool_input={"command": mention}) == (alone._replace(script=mention),)
-    assert actions("codex/PostToolUse.edit") == (Action(Result.SUCCEEDED, edits=BUMP),)
-    assert actions("codex/PostToolUse.edit", tool_response="Exit code: 1\n") == ()
+    assert actions("codex/PreToolUse.shell-patch", tool_input={"command": mention})[0].changes == ()
+    assert actions("codex/PostToolUse.edit")[0].edits == list(BUMP)
+    assert actions("codex/PostToolUse.edit", tool_response="Exit code: 1\n")[0].changes == ()
 
 
 @pytest.mark.parametrize(
@@ -148,16 +156,20 @@ def test_the_result_of_a_command_in_gemini_cli(content, expected):
     assert results("gemini-cli/AfterTool.failed", tool_response={"llmContent": content}) == [expected]
 
 
-def test_an_edit_that_failed_in_gemini_cli_is_no_action():
+def test_an_edit_that_failed_in_gemini_cli_changes_nothing():
     after = {"hook_event_name": "AfterTool"}
     assert results("gemini-cli/BeforeTool.edit", **after, tool_response={"llmContent": "Done."}) == ["SUCCEEDED"]
-    assert results("gemini-cli/BeforeTool.edit", **after, tool_response={"error": {"type": "file_not_found"}}) == []
+    assert (
+        actions("gemini-cli/BeforeTool.edit", **after, tool_response={"error": {"type": "file_not_found"}})[0].changes
+        == ()
+    )
 
 
 @pytest.mark.parametrize(("code", "expected"), [(0, "SUCCEEDED"), (3, "FAILED"), (None, "UNKNOWN")])
 def test_opencode_reports_each_result_once(code, expected):
     tools = [{"name": "bash", "input": {"command": "ls"}, "tool_response": {"exit": code}}]
-    assert results("opencode/after_tool", tools=tools) + results("opencode/request", tools=tools) == [expected]
+    assert results("opencode/after_tool", tools=tools) == [expected]
+    assert event_of("opencode/request", tools=tools)[1].ends_batch
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])

@@ -42,4 +42,4 @@ def test_a_refused_call_is_not_part_of_its_batch():
 )
 def test_a_commands_status_is_in_the_last_lines_of_its_result(output, result):
     ran = event("PostToolUse", tool_response={"llmContent": output})
-    assert [action.result for action in CONVERSATION.actions(ran, PathFinder("/", "/"))] == [result]
+    assert [action.result for action in CONVERSATION.with_actions(ran, PathFinder("/", "/")).actions] == [result]

@@ -78,9 +78,7 @@ def test_the_item_is_a_guarded_rule_and_nothing_else_changes(lines, line_end, is
         return [block.text for block in split_blocks(without_marks(own(text)))]
 
     marked = read_marks(own(after))
-    assert [marked.blocks[one.block].text.lstrip()[1:] for one in marked.marks if one.mark and one.mark.trigger] == [
-        ITEM[1:]
-    ]
+    assert [marked.blocks[one.block].text.lstrip()[1:] for one in marked.marks if "run" in one.words] == [ITEM[1:]]
     assert [text for text in texts(after) if "pnpm" not in text] == texts(before)
     remaining = iter(after)
     assert all(character in remaining for character in before)

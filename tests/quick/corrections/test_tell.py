@@ -6,7 +6,7 @@ import pytest
 
 from livectx.corrections.passing import Audience, PassingInstructions, parse_duration
 from livectx.delivery.passing import PassingProvider
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.views import provide_rules
 from livectx.errors import LivectxError
 from livectx.home import Home
 from support.world import World

@@ -1,4 +1,4 @@
-"""Shared files on a real disk, through the courier, without a daemon."""
+"""Shared files on a real disk, through the keeper, without a daemon."""
 
 import json
 import os
@@ -61,7 +61,7 @@ class OnDisk(World):
 
     def hints(self):
         self.project.survey()
-        sessions = _LOOP.run_until_complete(self.courier.sessions(seen_since=0))
+        sessions = _LOOP.run_until_complete(self.keeper.sessions(seen_since=0))
         return [one.message for one in unshared_files(self.root, self.read(), sessions, self.settings.bounds.shared)]
 
 

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from livectx.guards.commands import Invocation, invocations, is_run, only_describes
+from livectx.text.invocations import Invocation, invocations, is_run, only_describes
 from livectx.text.wrappers import MOST_WRAPPERS
 from support import needs
 from support.guard_samples import corpus_samples, labelled, matches, script_of, wrongly_judged

@@ -1,5 +1,3 @@
-import posixpath
-import time
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -7,76 +5,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients.actions import Action, Result
-from livectx.clients.events import Edit
+from livectx.clients.actions import Action, Edit, Result
+from livectx.clients.events import Moment
 from livectx.clients.mentions import PathFinder
+from livectx.clients.tools import with_script
 from livectx.delivery.surroundings import DiskSurroundings
-from livectx.guards import commands, decisions, expressions, wording, work
-from livectx.guards.calls import Call
-from livectx.guards.in_force import GuardSet
-from livectx.guards.matching import find_matches
-from livectx.guards.record import Record, after_compaction
+from livectx.guards import expressions, triggers, wording, work
+from livectx.guards.record import after_compaction
 from livectx.guards.replaced_commands import replaced_commands
+from livectx.guards.triggers import find_matches
 from livectx.rules.globs import Scope
-from livectx.rules.marks import without_marks
-from livectx.rules.model import Rule
+from livectx.text import invocations
 from livectx.text.blocks import split_blocks
+from support.guarded import Guarded
 
 REQUIRE = '- Test first. <!-- livectx: require "make test" before "git commit" -->'
 
 
-class Scene:
-    """One session in the project `/p`, whose files are in memory."""
-
-    root, user_home, clock = "/p", "/u", staticmethod(time.thread_time)
-
-    def __init__(self, text, **settings):
-        self.guards = GuardSet([Rule("a.md", "a", text, split_blocks(without_marks(text)), **settings)])
-        self.record, self.work, self.files = Record(), work.Work(), {}
-
-    def absolute(self, word, folder):
-        return posixpath.normpath(posixpath.join(folder, word.replace("~", "/u")))
-
-    def real_path(self, path):
-        return path
-
-    def is_excluded(self, path):
-        return False
-
-    def existing_part(self, path):
-        return path
-
-    def text_of(self, path):
-        return self.files.get(path, "")
-
-    def is_late(self):
-        return False
-
-    def act(self, script="", *edits, result=Result.SUCCEEDED):
-        """The reason why the call was refused, or an empty string once it has run."""
-        call = Call(Action(Result.NOT_RUN_YET, script, "/p", edits), self)
-        self.decision = decisions.decide(
-            find_matches(self.guards, call), call, self.record, self.work, marks_batches=False
-        )
-        self.record = self.decision.record
-        if not self.decision.reason:
-            self.work = work.after_call(self.work, Call(Action(result, script, "/p", edits), self), self.guards)
-        return self.decision.reason
-
-    def edit(self, path="a.py", old=None, new="x"):
-        return self.act("", Edit(self.absolute(path, "/p"), old, new))
-
-    def prompt(self, text="Go on."):
-        self.record, self.work = decisions.after_prompt(self.record, self.work, text)
-
-    def stop(self, *, is_continued=False):
-        decision, self.work = decisions.decide_stop(self.guards, self.record, self.work, is_continued=is_continued)
-        return decision.reason
-
-
 def test_a_reason_has_the_block_with_what_leads_to_it_and_nothing_else():
     mark = '<!-- livectx: deny run "npm" -->'
-    scene = Scene(
+    scene = Guarded(
         f"# Package managers\n\n- Other.\n- In the web app:\n  - Use pnpm. {mark}\n    - Even in CI.\n  - Sibling."
     )
     assert scene.act("npm i --token=secret") == (
@@ -84,9 +32,9 @@ def test_a_reason_has_the_block_with_what_leads_to_it_and_nothing_else():
         "- In the web app:\n  - Use pnpm.\n    - Even in CI.\n\n"
         "The same call will be refused again. Find a way that keeps the rule, or ask the user."
     )
-    assert scene.decision.receipt == "refused `npm` (a.md:5)"
-    assert "[a.md > Tools]\nUse pnpm.\n\nThe same" in Scene(f"# Tools {mark}\nUse pnpm.\n# More\nOther.").act("npm i")
-    assert len(Scene(f"{'Long words. ' * 5000}{mark}").act("npm i")) < 2500
+    assert scene.verdict.receipt == "refused `npm` (a.md:5)"
+    assert "[a.md > Tools]\nUse pnpm.\n\nThe same" in Guarded(f"# Tools {mark}\nUse pnpm.\n# More\nOther.").act("npm i")
+    assert len(Guarded(f"{'Long words. ' * 5000}{mark}").act("npm i")) < 2500
 
 
 def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
@@ -96,7 +44,7 @@ def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
         "Also.": 'interrupt run "a b"',
         "Hint.": 'remind run "a"',
     }
-    scene = Scene("\n".join(f"- {text} <!-- livectx: {mark} -->" for text, mark in marks.items()))
+    scene = Guarded("\n".join(f"- {text} <!-- livectx: {mark} -->" for text, mark in marks.items()))
 
     def quoted(script):
         reason = scene.act(script)
@@ -108,7 +56,7 @@ def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
         (),
         [],
     ]
-    assert len(scene.decision.insisted_on) == 2
+    assert len(scene.verdict.insisted_on) == 2
     assert ["Hint." in one.text for one in scene.record.waiting] == [True]
     scene.record = after_compaction(scene.record, 1)
     assert quoted("a") == ["Stop."]
@@ -130,7 +78,7 @@ def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
     ],
 )
 def test_redirections_are_edits(script, is_refused):
-    scene = Scene('Leave it. <!-- livectx: deny edit "src/gen/**" "!keep.md" "~/.ssh/**" -->')
+    scene = Guarded('Leave it. <!-- livectx: deny edit "src/gen/**" "!keep.md" "~/.ssh/**" -->')
     assert bool(scene.act(script)) == is_refused
 
 
@@ -150,7 +98,7 @@ def test_redirections_are_edits(script, is_refused):
     ],
 )
 def test_only_added_text_counts(path, old, new, is_refused):
-    scene = Scene(r'No noise. <!-- livectx: deny write "console\.log\(" "^debugger$" in "*.ts" -->')
+    scene = Guarded(r'No noise. <!-- livectx: deny write "console\.log\(" "^debugger$" in "*.ts" -->')
     scene.files["/p/a.ts"] = "x\nconsole.log(1)"
     assert bool(scene.edit(path, old, new)) == is_refused
 
@@ -158,14 +106,14 @@ def test_only_added_text_counts(path, old, new, is_refused):
 @pytest.mark.parametrize("scope", [Scope("/p", ("web/**",)), Scope("/p/web")])
 def test_a_scoped_guard_holds_only_in_its_scope(scope):
     text = 'No. <!-- livectx: deny run "npm i" --> <!-- livectx: deny edit "*.lock" -->'
-    scene = Scene(text, scope=scope)
+    scene = Guarded(text, scope=scope)
     inside = ["cd web && npm i", "npm --prefix web i", "npm i --prefix=web/app", "npm i ./web/a.tgz", "> web/a.lock"]
     outside = ["npm i", "cd api && npm i", "cd web && cd .. && npm i", "npm i webpack", "> a.lock"]
     assert [script for script in inside + outside if scene.act(script)] == inside
 
 
 def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
-    scene = Scene('No. <!-- livectx: deny edit "src/gen/**" -->', path="/p/web/.claude/CLAUDE.md")
+    scene = Guarded('No. <!-- livectx: deny edit "src/gen/**" -->', path="/p/web/.claude/CLAUDE.md")
     assert [bool(scene.edit(path)) for path in ("web/src/gen/a", "api/src/gen/a")] == [True, False]
 
 
@@ -193,7 +141,7 @@ def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
     ],
 )
 def test_a_required_command_counts_only_if_its_success_is_certain(earlier, result, script, advice):
-    scene = Scene(REQUIRE)
+    scene = Guarded(REQUIRE)
     scene.edit()
     scene.act(earlier, result=result)
     reason = scene.act(script)
@@ -201,7 +149,7 @@ def test_a_required_command_counts_only_if_its_success_is_certain(earlier, resul
 
 
 def test_after_two_refusals_in_a_row_it_says_to_ask_the_user():
-    scene = Scene(REQUIRE)
+    scene = Guarded(REQUIRE)
     for _ in range(2):
         scene.edit()
         assert ["ask the user" in scene.act("git commit") for _ in range(3)] == [False, False, True]
@@ -213,7 +161,7 @@ def test_after_two_refusals_in_a_row_it_says_to_ask_the_user():
 
 
 def test_the_request_to_go_on_begins_no_turn_even_if_the_client_does_not_say_that_it_was_continued():
-    scene = Scene('Test last. <!-- livectx: require "make test" before stop -->')
+    scene = Guarded('Test last. <!-- livectx: require "make test" before stop -->')
     for _ in range(2):
         scene.prompt()
         scene.edit()
@@ -226,7 +174,7 @@ def test_the_request_to_go_on_begins_no_turn_even_if_the_client_does_not_say_tha
 
 @given(st.lists(st.sampled_from(["edit", "elsewhere", "pass", "fail", "commit", "prompt", "stop", "continued stop"])))
 def test_requirements_follow_a_simple_model(steps):
-    scene = Scene(f'{REQUIRE}\n- Test last. <!-- livectx: require "make test" before stop -->')
+    scene = Guarded(f'{REQUIRE}\n- Test last. <!-- livectx: require "make test" before stop -->')
     is_untested = edited_in_turn = was_asked = False
     for step in steps:
         if step in ("edit", "elsewhere"):
@@ -269,7 +217,7 @@ def test_requirements_follow_a_simple_model(steps):
     ],
 )
 def test_absolute_globs_mean_the_same_inside_and_outside_the_project(globs, path, is_refused):
-    scene = Scene(f"No. <!-- livectx: deny edit {globs} -->")
+    scene = Guarded(f"No. <!-- livectx: deny edit {globs} -->")
     scene.root = "/u/p"
     assert bool(scene.edit(path)) == is_refused
 
@@ -277,9 +225,9 @@ def test_absolute_globs_mean_the_same_inside_and_outside_the_project(globs, path
 def test_the_home_folder_may_be_behind_a_link(tmp_path, monkeypatch):
     (tmp_path / "home").symlink_to(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    around = DiskSurroundings("/p", PathFinder("/p", "/p", "/p"))
-    call = Call(Action(Result.NOT_RUN_YET, "echo x > ~/.netrc", "/p"), around)
-    assert find_matches(Scene('No. <!-- livectx: deny edit "~/.netrc" -->').guards, call)
+    around = DiskSurroundings("/p", finder := PathFinder("/p", "/p", "/p"))
+    action = with_script(Action("", Result.NOT_RUN_YET), "echo x > ~/.netrc", finder, "/p")
+    assert find_matches(Guarded('No. <!-- livectx: deny edit "~/.netrc" -->').guards.guards, action, around)
 
 
 @pytest.mark.parametrize(
@@ -293,17 +241,17 @@ def test_the_home_folder_may_be_behind_a_link(tmp_path, monkeypatch):
     ],
 )
 def test_what_a_mark_names_is_told_from_what_it_does_not(words, script, is_refused):
-    assert bool(Scene(f'No. <!-- livectx: deny run "{words}" -->').act(script)) == is_refused
+    assert bool(Guarded(f'No. <!-- livectx: deny run "{words}" -->').act(script)) == is_refused
 
 
 def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
     mark = '<!-- livectx: deny run "npm" -->'
     # Each control character is quoted as several.
     section = "- {} " + "\x1b" * 2000 + f" {mark}\n"
-    reason = Scene("".join(map(section.format, "abc"))).act("npm i")
+    reason = Guarded("".join(map(section.format, "abc"))).act("npm i")
     assert (len(reason.encode()) < 10_000, reason.endswith("ask the user.")) == (True, True)
     for items, is_cut in ((50, False), (51, True)):
-        reason = Scene(f"# Tools {mark}\n" + "".join(f"- Item {n}.\n" for n in range(items))).act("npm i")
+        reason = Guarded(f"# Tools {mark}\n" + "".join(f"- Item {n}.\n" for n in range(items))).act("npm i")
         assert ("- Item 49.\n(The rule goes on.)\n" in reason) == is_cut
     assert wording.joined_receipts("aabcde") == "a; b; c and 2 more"
 
@@ -311,22 +259,19 @@ def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
 @pytest.mark.parametrize(
     ("mark", "module", "step", "script", "result"),
     [
-        ('deny run "git {}"', commands, "_starts_with", "git 0; git 1", Result.NOT_RUN_YET),
+        ('deny run "git {}"', invocations, "_starts_with", "git 0; git 1", Result.NOT_RUN_YET),
         ('deny write "a{0}" "b{0}"', expressions, "_compiled", "", Result.NOT_RUN_YET),
         ('require "make {}" before "ls"', work, "_runs", "true; ls", Result.NOT_RUN_YET),
         ('require "make {}" before "ls"', work, "_runs", "make a; make b", Result.SUCCEEDED),
     ],
 )
 def test_no_further_step_is_taken_once_the_time_is_up(monkeypatch, mark, module, step, script, result):
-    scene = Scene("".join(f"- Rule {n}. <!-- livectx: {mark.format(n)} -->\n" for n in range(5)))
+    scene = Guarded("".join(f"- Rule {n}. <!-- livectx: {mark.format(n)} -->\n" for n in range(5)))
     scene.work = work.Work(has_edited=True)
     monkeypatch.setattr(module, step, spy := Mock(wraps=getattr(module, step)))
     scene.is_late = lambda: spy.called
-    call = Call(Action(result, script, "/p", () if script else (Edit("/p/a", "", "x"),)), scene)
-    if result is Result.SUCCEEDED:
-        work.after_call(scene.work, call, scene.guards)
-    else:
-        decisions.decide(find_matches(scene.guards, call), call, scene.record, scene.work, marks_batches=False)
+    action = scene.action(script, Edit("/p/a", "", "x"), result=result)
+    scene.happen(Moment.STEP if result is Result.SUCCEEDED else Moment.BEFORE_TOOL, action)
     assert spy.call_count == 1
 
 
@@ -339,9 +284,21 @@ def test_no_further_step_is_taken_once_the_time_is_up(monkeypatch, mark, module,
     ],
 )
 def test_a_command_is_called_replaced_only_if_it_is(old, new, script, named):
-    scene = Scene(f"- Run {new} before each commit.")
+    scene = Guarded(f"- Run {new} before each commit.")
     (rule,) = scene.guards.rules
     held = rule.item.with_blocks(split_blocks(f"- Run {old} before each commit."))
     superseded = {"a.md": replace(held, replaced_by=(rule.blocks[0].id,))}
-    found = replaced_commands(Call(Action(Result.NOT_RUN_YET, script, "/p"), scene), superseded, [rule])
+    found = replaced_commands(scene.action(script), superseded, [rule], scene)
     assert [one.text.split("`")[1] for one in found] == named
+
+
+def test_a_new_trigger_is_one_row_of_a_table(monkeypatch):
+    def match(guard, action, around):
+        if len(action.script) > int(guard.mark.patterns[0]):
+            yield triggers.Match(guard, "a long command")
+
+    monkeypatch.setitem(triggers.TRIGGERS, "longer", triggers.Trigger("80", lambda pattern: 1, match))
+    scene = Guarded('- Keep commands short. <!-- livectx: deny longer "10" -->')
+    assert scene.act("ls") == ""
+    assert "Keep commands short." in scene.act("ls --recursive")
+    assert scene.verdict.receipt == "refused a long command (a.md:1)"

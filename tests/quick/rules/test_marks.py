@@ -1,11 +1,10 @@
-from contextlib import suppress
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.guards.in_force import GuardSet
-from livectx.rules.mark_syntax import Mark, MarkError, parse_mark
+from livectx.guards.mark_syntax import Mark
+from livectx.guards.triggers import read_mark
 from livectx.rules.marks import lines_in_file, read_marks, without_marks
 from livectx.rules.model import Rule
 from livectx.text.blocks import split_blocks
@@ -34,7 +33,7 @@ def marked(text):
     ],
 )
 def test_marks_are_read_and_can_be_written_back(words, mark):
-    assert parse_mark(words) == parse_mark(str(mark)) == mark
+    assert read_mark(words) == read_mark(str(mark)) == mark
 
 
 @pytest.mark.parametrize(
@@ -186,6 +185,5 @@ def test_any_text_gives_guards_or_faults(text):
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_words_are_a_mark_that_reads_back_or_an_error(words):
-    with suppress(MarkError):
-        mark = parse_mark(f"deny run {words}")
-        assert "\\" in words or parse_mark(str(mark)) == mark
+    if isinstance(mark := read_mark(f"deny run {words}"), Mark):
+        assert "\\" in words or read_mark(str(mark)) == mark

@@ -11,10 +11,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from livectx.clients import CLIENTS
-from livectx.clients.values import text_at
+from livectx.clients.values import Json, text_at
 from livectx.daemon.services.hooks import GRACE_SECONDS, HookFailedError, HookService
-from livectx.delivery.answerer import Window
-from livectx.delivery.courier import Courier, LateError, Reply
+from livectx.delivery.hook import HookRequest
+from livectx.delivery.keeper import LateError, Reply, SessionKeeper
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
 
 # The hook must have an answer, if only that it is late, before it gives the daemon up for frozen.
@@ -33,8 +33,8 @@ class HookResponse(NamedTuple):
 class HookApi:
     """Answers those requests, whether they came through `hook_protocol.py` or through the routes here."""
 
-    def __init__(self, hooks: HookService, courier: Courier) -> None:
-        self._hooks, self._courier = hooks, courier
+    def __init__(self, hooks: HookService, keeper: SessionKeeper) -> None:
+        self._hooks, self._keeper = hooks, keeper
 
     async def hook(self, client: str, headers: Mapping[str, str], body: bytes, started: float) -> HookResponse:
         """`started` is when the request came, on the monotonic clock."""
@@ -43,21 +43,28 @@ class HookApi:
             variables = os.fsdecode(bytes.fromhex(headers.get("livectx-environment", "")))
         except ValueError:
             return HookResponse(400)
+        if client not in CLIENTS or (payload := _payload(body)) is None:
+            return HookResponse(_NOTHING_NEW)
+        if token := text_at(payload, "livectx_probe"):
+            return _printing(Reply("", {"livectx_probe": token}))
+        environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
         # The request may have waited, as for a daemon that was suspended.
-        waited = max(0, started - (until - DEADLINE_SECONDS))
-        window = Window(started, until - _MARGIN_SECONDS, time.time() - waited)
+        began_at = time.time() - max(0, started - (until - DEADLINE_SECONDS))
         try:
-            reply = await self._answer(client, body, variables, window)
+            if (event := CLIENTS[client].conversation.event(payload, environment)) is None:
+                return HookResponse(_NOTHING_NEW)
+            request = HookRequest(CLIENTS[client], event, environment, started, until - _MARGIN_SECONDS, began_at)
+            return _printing(await self._hooks.reply_in_time(request))
         except LateError:
             return HookResponse(_LATE)
         except HookFailedError:
             return HookResponse(_FAILURE)
-        if reply is None:
-            return HookResponse(_NOTHING_NEW)
-        return HookResponse(200, json.dumps(reply.output, ensure_ascii=False).encode(errors="replace"), reply.offer)
+        except Exception:
+            self._hooks.failure()
+            return HookResponse(_FAILURE)
 
     async def confirm(self, offer: str, *, printed: bool) -> HookResponse:
-        return HookResponse(204 if await self._courier.confirm(offer, printed=printed) else 404)
+        return HookResponse(204 if await self._keeper.confirm(offer, printed=printed) else 404)
 
     def routes(self) -> list[Route]:
         async def hook(request: Request) -> Response:
@@ -80,14 +87,16 @@ class HookApi:
             Route("/v1/offers/{offer}", confirm, methods=["PUT", "DELETE"]),
         ]
 
-    async def _answer(self, name: str, body: bytes, variables: str, window: Window) -> Reply | None:
-        try:
-            payload = json.loads(body.decode("utf-8-sig", errors="replace"))
-        except (ValueError, RecursionError):
-            return None
-        if name not in CLIENTS or not isinstance(payload, dict):
-            return None
-        if token := text_at(payload, "livectx_probe"):
-            return Reply("", {"livectx_probe": token})
-        environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
-        return await self._hooks.answer(CLIENTS[name], payload, environment, window)
+
+def _payload(body: bytes) -> Json | None:
+    try:
+        payload = json.loads(body.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    return payload if isinstance(payload, dict) else None
+
+
+def _printing(reply: Reply | None) -> HookResponse:
+    if reply is None:
+        return HookResponse(_NOTHING_NEW)
+    return HookResponse(200, json.dumps(reply.output, ensure_ascii=False).encode(errors="replace"), reply.offer)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from livectx.clients.calls import ToolCall
-from livectx.clients.events import HookEvent, Moment
+from livectx.clients.actions import ToolCall
+from livectx.clients.events import Moment
 from livectx.daemon.observers.resources import Resources
-from livectx.delivery.observers import Scene
+from livectx.delivery.hook import Hook
 from livectx.memory import notes
 
 _WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
@@ -21,10 +21,11 @@ class MemoryObserver:
     def __init__(self, resources: Resources) -> None:
         self._memory = resources.memory
 
-    def observe(self, event: HookEvent, scene: Scene) -> None:
-        self._memory.authors.add(scene.session.key, _fingerprints(event.calls))
+    def observe(self, hook: Hook) -> None:
+        event = hook.event
+        self._memory.authors.add(hook.session.key, _fingerprints(event.calls))
         if event.moment in (Moment.START, Moment.RESUME, Moment.END) and not event.agent:
-            self._memory.record_session(scene.session)
+            self._memory.record_session(hook.session)
 
 
 def _fingerprints(calls: Iterable[ToolCall]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from livectx.config import Config
 from livectx.daemon.services.memory import MemoryService
-from livectx.guards.decisions import Outcome
+from livectx.delivery.guarding import GuardEvent
 from livectx.guards.guard import Guard
 from livectx.project.settings import ProjectSettings
 from livectx.sessions.state import Session
@@ -20,5 +20,4 @@ class Resources(NamedTuple):
     database: Database
     memory: MemoryService
     settings_of: Callable[[str], ProjectSettings]
-    announce_guard: Callable[[Session, Guard, Outcome], None]
-    """This one must be called on the event loop."""
+    announce_guard: Callable[[Session, Guard, GuardEvent], None]

@@ -11,15 +11,15 @@ from pathlib import Path
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
 from livectx.chat.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
-from livectx.clients.calls import ToolCall
-from livectx.clients.events import HookEvent, Moment
+from livectx.clients.actions import ToolCall
+from livectx.clients.events import Moment
 from livectx.clients.mentions import PathFinder
 from livectx.clients.values import text_at
 from livectx.config import Config
 from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_set_store import WorkingSetStore
-from livectx.delivery.observers import Scene
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.hook import Hook
+from livectx.delivery.views import provide_rules
 from livectx.rules.items import Item
 from livectx.rules.model import RuleSet
 from livectx.services import Service
@@ -57,8 +57,8 @@ class WorkingSets(Service):
     async def configure(self, config: Config) -> None:
         self._config = config
 
-    def observe(self, event: HookEvent, scene: Scene) -> None:
-        session, finder = scene.session, scene.finder
+    def observe(self, hook: Hook) -> None:
+        event, session, finder = hook.event, hook.session, hook.finder
         if event.moment is Moment.START and event.reset and not event.agent:
             self._store.clear(session.key)
             self._take_names(session.key)
@@ -68,7 +68,7 @@ class WorkingSets(Service):
             return
 
         def is_excluded(path: str) -> bool:
-            return scene.settings.excludes(path) or scene.settings.excludes(finder.real_path(path))
+            return hook.project.settings.excludes(path) or hook.project.settings.excludes(finder.real_path(path))
 
         def may_read(path: str) -> bool:
             return is_within(path, session.project) and not is_excluded(path)

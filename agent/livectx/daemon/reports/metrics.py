@@ -11,7 +11,7 @@ from starlette.responses import Response
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports import health
 from livectx.daemon.reports.status import status as status_of
-from livectx.guards.decisions import Outcome
+from livectx.delivery.guarding import GuardEvent
 from livectx.guards.in_force import guard_set
 
 _COUNTERS = {
@@ -72,6 +72,6 @@ class _Figures(Collector):
             guards.add_metric([root], len(guard_set(served.worker.snapshot.rule_set).guards))
         yield guards
         events = CounterMetricFamily("livectx_guard_events", "Guard events, by outcome.", labels=["outcome"])
-        for outcome in get_args(Outcome):
+        for outcome in get_args(GuardEvent):
             events.add_metric([outcome], self._daemon.announcer.guard_outcomes[outcome])
         yield events

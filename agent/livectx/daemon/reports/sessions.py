@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from livectx.daemon.core import Daemon
-from livectx.delivery.differences import differences
 from livectx.delivery.reasons import explain
+from livectx.delivery.standing import differences
 from livectx.errors import LivectxError
 from livectx.project.project import Project
 from livectx.project.report import describe_rule, report_rules
@@ -46,10 +46,10 @@ async def session_rules(daemon: Daemon, name: str) -> Json:
     await daemon.ready.wait()
     keys = await daemon.sessions.database.worker.run(daemon.sessions.keys)
     key = min(_named(keys, name), key=lambda key: (key.agent != name, key.agent))
-    if (session := await daemon.courier.session(key)) is None:
+    if (session := await daemon.keeper.session(key)) is None:
         raise LivectxError(f"No session's id begins with {name!r}; `livectx status` lists them.")
     worker = daemon.registry.for_looking(session.project, session.launch.folder)
-    (standing,) = await daemon.courier.standings(worker, [session], time.monotonic())
+    (standing,) = await daemon.keeper.standings(worker, [session], time.monotonic())
     budget, problems = daemon.config_file.config.budget.tokens_per_session, daemon.sources.problems()
 
     def report(project: Project) -> Json:

@@ -11,7 +11,7 @@ from loguru import logger
 
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
-from livectx.delivery.answerer import Standing
+from livectx.delivery.standing import Standing
 from livectx.delivery.unshared import Unshared, unshared_files
 from livectx.guards.in_force import all_guards, guards_for
 from livectx.memory.notes import in_words
@@ -48,7 +48,7 @@ async def status(daemon: Daemon) -> Json:
     await daemon.review.read_proposals()
     registry, config, asked = daemon.registry, daemon.config_file.config, time.monotonic()
     by_root: dict[str, list[Session]] = {}
-    for session in await daemon.courier.sessions(seen_since=time.time() - SILENCE_SECONDS):
+    for session in await daemon.keeper.sessions(seen_since=time.time() - SILENCE_SECONDS):
         if registry.find(session.project, session.launch.folder):
             by_root.setdefault(session.project, []).append(session)
     reading = (_read(daemon, served, by_root.get(root, []), asked) for root, served in registry.served.items())
@@ -88,7 +88,7 @@ async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Sessio
         await served.wait_for_start()
         repository, unshared = await served.worker.run_unless_stuck(read)
         await served.publisher.check_problems()
-        standings = await daemon.courier.standings(served.worker, sessions, asked) if sessions else []
+        standings = await daemon.keeper.standings(served.worker, sessions, asked) if sessions else []
     except (StuckError, ClosedError):
         return _Reading(served, None, unknown, [])
     except Exception as error:

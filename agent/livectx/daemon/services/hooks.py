@@ -9,11 +9,10 @@ from loguru import logger
 
 from livectx.clients import CLIENTS
 from livectx.clients.client import Client
-from livectx.clients.events import HookEvent, Moment, Response
-from livectx.clients.values import Environment, Json
+from livectx.clients.events import Moment, Response
 from livectx.daemon.alerts import Alerts
-from livectx.delivery.answerer import Window
-from livectx.delivery.courier import Courier, LateError, Reply
+from livectx.delivery.hook import HookRequest
+from livectx.delivery.keeper import LateError, Reply, SessionKeeper
 from livectx.delivery.location import UnusableFolderError
 from livectx.problems import Problem
 from livectx.rules.receipts import stuck_notice
@@ -37,47 +36,42 @@ class HookFailedError(Exception):
 
 
 class HookService(Service):
-    """Hands each hook to the courier. If time runs out the work goes on, and the next hook gets the answer."""
+    """Hands each hook to the keeper. If time runs out the work goes on, and the next hook gets the answer."""
 
     name = "hooks"
 
     def __init__(
-        self, courier: Courier, database: Database, alerts: Alerts, on_hook: Sequence[Callable[[], None]]
+        self, keeper: SessionKeeper, database: Database, alerts: Alerts, on_hook: Sequence[Callable[[], None]]
     ) -> None:
         self.count = 0
-        self._courier, self._database, self._alerts, self._on_hook = courier, database, alerts, on_hook
+        self._keeper, self._database, self._alerts, self._on_hook = keeper, database, alerts, on_hook
         self._last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
         self._unfinished: set[asyncio.Task[Any]] = set()
         self._told_of_stuck: set[SessionKey] = set()
 
-    async def answer(self, client: Client, payload: Json, environment: Environment, window: Window) -> Reply | None:
+    async def reply_in_time(self, request: HookRequest) -> Reply | None:
         """Return None for nothing new. Raises `LateError` or `HookFailedError`."""
-        self.count += 1
-        for note in self._on_hook:
-            note()
-        if (event := self._event(client, payload, environment)) is None:
-            return None
-        key, stuck = SessionKey(client.name, event.session, event.agent), None
-        work = asyncio.create_task(self._follow(client, event, environment, window))
-        while not (work.done() or stuck) and (left := window.deadline + GRACE_SECONDS - time.monotonic()) > 0:
+        self._note(request.client)
+        key, stuck, work = request.key, None, asyncio.create_task(self._take_turn(request))
+        while not (work.done() or stuck) and (left := request.deadline + GRACE_SECONDS - time.monotonic()) > 0:
             await asyncio.wait([work], timeout=min(left, CHECK_SECONDS))
-            stuck = self._courier.stuck_folder(key)
+            stuck = self._keeper.stuck_folder(key)
         if work.done():
             self._told_of_stuck.discard(key)
-            self._alerts.hook_took(time.monotonic() - window.asked)
+            self._alerts.hook_took(time.monotonic() - request.asked)
             if isinstance(outcome := work.result(), Exception):
                 raise outcome
             return outcome
         self._unfinished.add(work)
         work.add_done_callback(self._unfinished.discard)
         if stuck is None:
-            self._alerts.hook_took(time.monotonic() - window.asked)
+            self._alerts.hook_took(time.monotonic() - request.asked)
             raise LateError
         if len(self._unfinished) > _MOST_STUCK_HOOKS:
             # What the session has done meanwhile is then worked out from its transcript.
             work.cancel()
         self._alerts.review_soon()
-        return self._stuck_reply(client, event, key, stuck)
+        return self._stuck_reply(request, stuck)
 
     async def stop(self) -> None:
         await cancel(self._unfinished)
@@ -88,37 +82,34 @@ class HookService(Service):
     def status(self) -> dict[str, Any]:
         return {"hooks_last_fired": {name: timestamp(at) for name, at in self._last_fired.items() if at}}
 
-    def _event(self, client: Client, payload: Json, environment: Environment) -> HookEvent | None:
-        try:
-            event = client.conversation.event(payload, environment)
-        except Exception:
-            raise self._failure() from None
-        if event and abs((now := int(time.time())) - self._last_fired[client.name]) >= _PRECISION_SECONDS:
+    def _note(self, client: Client) -> None:
+        self.count += 1
+        for note in self._on_hook:
+            note()
+        if abs((now := int(time.time())) - self._last_fired[client.name]) >= _PRECISION_SECONDS:
             self._last_fired[client.name] = now
             self._database.set_counter(f"hook {client.name}", now)
-        return event
 
-    async def _follow(
-        self, client: Client, event: HookEvent, environment: Environment, window: Window
-    ) -> Reply | Exception | None:
+    async def _take_turn(self, request: HookRequest) -> Reply | Exception | None:
         """An error is returned and not raised, since nobody may be waiting for it any more."""
         try:
-            return await self._courier.answer(client, event, environment, window)
+            return await self._keeper.take_turn(request)
         except LateError as error:
             return error
         except UnusableFolderError as error:
             self._alerts.hook_failed(error.args[0])
             return None
         except Exception:
-            return self._failure()
+            return self.failure()
 
-    def _failure(self) -> HookFailedError:
+    def failure(self) -> HookFailedError:
         logger.exception("A hook could not be followed")
         self._alerts.hook_failed(_FAILED)
         return HookFailedError()
 
-    def _stuck_reply(self, client: Client, event: HookEvent, key: SessionKey, folder: str) -> Reply | None:
+    def _stuck_reply(self, request: HookRequest, folder: str) -> Reply | None:
         """Each session's user is told once, until one of its hooks has been answered again."""
+        client, event, key = request.client, request.event, request.key
         if not client.conversation.persists:
             # Such a client would take a reply without text to mean that there are no rules.
             raise LateError

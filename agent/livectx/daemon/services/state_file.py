@@ -8,7 +8,7 @@ from functools import partial
 from loguru import logger
 
 from livectx.daemon.registry import Registry
-from livectx.delivery.courier import Courier
+from livectx.delivery.keeper import SessionKeeper
 from livectx.events.stream import EventStream
 from livectx.home import Home
 from livectx.problems import Problem
@@ -32,12 +32,12 @@ class StateFile(Service):
         home: Home,
         database: Database,
         registry: Registry,
-        courier: Courier,
+        keeper: SessionKeeper,
         stream: EventStream,
         on_problems: Callable[[], None],
     ) -> None:
         self._path, self._database, self._on_problems = home.state, database, on_problems
-        self._registry, self._courier, self._stream = registry, courier, stream
+        self._registry, self._keeper, self._stream = registry, keeper, stream
         self._lost = asyncio.Event()
         database.on_loss = partial(call_soon, asyncio.get_running_loop(), self._lost.set)
 
@@ -53,7 +53,7 @@ class StateFile(Service):
                 with suppress(StuckError, ClosedError):
                     storing = asyncio.ensure_future(served.worker.run(Project.store_again))
                     await unless_stuck(storing, served.worker.thread)
-            await self._courier.store_again()
+            await self._keeper.store_again()
             self._stream.store_again()
             if await database.worker.run(partial(database.recover, losses)):
                 logger.info("{} is up to date again", self._path)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from livectx.daemon.registry import SILENCE_SECONDS, Registry
-from livectx.delivery.courier import Courier
+from livectx.delivery.keeper import SessionKeeper
 from livectx.problems import Problem
 from livectx.project.project import Project
 from livectx.project.worker import ClosedError
@@ -33,8 +33,8 @@ class Tidier(Service):
 
     name = "tidying"
 
-    def __init__(self, registry: Registry, courier: Courier, sessions: SessionStore, ready: asyncio.Event) -> None:
-        self._registry, self._courier, self._sessions, self._ready = registry, courier, sessions, ready
+    def __init__(self, registry: Registry, keeper: SessionKeeper, sessions: SessionStore, ready: asyncio.Event) -> None:
+        self._registry, self._keeper, self._sessions, self._ready = registry, keeper, sessions, ready
         self._database, self._tasks = sessions.database, BackgroundTasks()
         self._offset, self._hooks = time.time() - time.monotonic(), 0
         self._modules = len(sys.modules)
@@ -79,7 +79,7 @@ class Tidier(Service):
         while True:
             # What the database has missed is only in memory.
             if not self._database.failure:
-                self._courier.let_go(seen_before=time.time() - SILENCE_SECONDS)
+                self._keeper.let_go(seen_before=time.time() - SILENCE_SECONDS)
             long_ago = self._sure_time() - _SESSION_LIFE_SECONDS
             await self._database.worker.run(partial(self._sessions.prune, seen_before=long_ago))
             self._spare_new_libraries_collection()
@@ -108,5 +108,5 @@ class Tidier(Service):
             await wait_for_alarm(self._may_be_gone, None)
             for root, served in registry.served.items():
                 is_gone = not served.worker.snapshot.exists and not registry.is_configured(root)
-                if is_gone and root not in self._courier.projects_in_use():
+                if is_gone and root not in self._keeper.projects_in_use():
                     await registry.close(root)

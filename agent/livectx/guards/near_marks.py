@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Iterator
 
+from livectx.guards.mark_syntax import STRENGTHS
 from livectx.rules.lint import Remark
-from livectx.rules.mark_syntax import STRENGTHS
 from livectx.rules.mirrors import split_mirrors
 from livectx.text.comments import OPENING, find_comments
 from livectx.text.markdown import split_lines

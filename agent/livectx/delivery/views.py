@@ -1,11 +1,18 @@
-"""Providers supply a session's view. A new kind of context is a new provider, and changes nothing else here."""
+"""A session's view, and the answer that leads to it.
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, runtime_checkable
+Providers supply the view. A new kind of context is a new provider, and changes nothing else here.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 from weakref import WeakKeyDictionary, ref
 
+from livectx.clients import CLIENTS
+from livectx.delivery.hook import SessionCache
+from livectx.rules.answer import Answer, compose
+from livectx.rules.budget import budget_used
 from livectx.rules.globs import Scope
-from livectx.rules.items import Item
+from livectx.rules.items import Item, Items
 from livectx.rules.model import Rule, RuleSet
 from livectx.sessions.state import Session
 
@@ -28,6 +35,47 @@ class Provider(Protocol):
         It is called for every hook, on the worker of the session's project, and should return the same objects
         while they are unchanged. It must not raise: the hook would fail, and the rules with it.
         """
+
+
+class Views(NamedTuple):
+    """Makes each session's view from what the providers supply. `asked` is as they take it."""
+
+    providers: Sequence[Provide]
+    budget: int = 0
+    is_last_answer: bool = False
+    """Whether no later hook will be answered, so that what does not fit must be named."""
+
+    def view_of(self, session: Session, rule_set: RuleSet, asked: float) -> Items:
+        return {item.key: item for item in self._items(session, rule_set, asked)}
+
+    def answer_for(self, session: Session, cache: SessionCache, rule_set: RuleSet, asked: float) -> Answer:
+        items, context = self._items(session, rule_set, asked), session.context
+        inputs = (items, context.ledger, context.outdated, self.budget, context.named)
+        if (composed := cache.composed) is None or composed[0] != inputs:
+            view = {item.key: item for item in items}
+            answer = compose(
+                view,
+                context.ledger,
+                used=tokens_of_budget(session, view),
+                budget=self.budget,
+                outdated=context.outdated,
+                named=context.named,
+                cap=CLIENTS[session.key.client].conversation.cap,
+                is_last=self.is_last_answer,
+            )
+            composed = cache.composed = inputs, answer
+        return composed[1]
+
+    def _items(self, session: Session, rule_set: RuleSet, asked: float) -> list[Item]:
+        items: list[Item] = []
+        for provide in self.providers:
+            items += provide(session, rule_set, asked)
+        return items
+
+
+def tokens_of_budget(session: Session, view: Items) -> int:
+    context = session.context
+    return budget_used(view, context.ledger, context.loaded.union(context.baseline))
 
 
 def provide_rules(session: Session, rule_set: RuleSet, asked: float = 0.0) -> Iterable[Item]:

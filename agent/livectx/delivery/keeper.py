@@ -17,17 +17,19 @@ from typing import NamedTuple, Protocol, TypeVar
 from livectx.clients import CLIENTS
 from livectx.clients.client import Client
 from livectx.clients.events import HookEvent, Moment, Reset, Response
-from livectx.clients.values import Environment, Json
+from livectx.clients.mentions import PathFinder
+from livectx.clients.values import Json
 from livectx.config import Config
 from livectx.delivery import location
-from livectx.delivery.answerer import Answerer, Hook, Outcome, Scratch, Standing, Window
+from livectx.delivery.handling import HookSetup, handle_hook
+from livectx.delivery.hook import Hook, HookRequest, SessionCache
+from livectx.delivery.standing import Standing, standing_of
 from livectx.errors import ExcludedError
 from livectx.project.project import Project
 from livectx.project.worker import ClosedError, ProjectWorker
 from livectx.services import Service
 from livectx.sessions import offers
 from livectx.sessions.state import Offer, Session, SessionKey
-from livectx.sessions.transitions import forked
 from livectx.store.sessions import Delivery, SessionStore
 from livectx.workers import FolderWorkers, SerialWorker, StuckError
 
@@ -45,7 +47,7 @@ class LateError(Exception):
 
 
 class Projects(Protocol):
-    """What the courier needs of the registry of projects."""
+    """What the keeper needs of the registry of projects."""
 
     folders: FolderWorkers
 
@@ -65,7 +67,7 @@ class _Slot:
     """A session's place in memory. Only the hook that holds `turn` changes it, or a confirmation that it awaits."""
 
     session: Session | None
-    scratch: Scratch = field(default_factory=Scratch)
+    cache: SessionCache = field(default_factory=SessionCache)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     hooks: int = 0
     """How many hold the turn or wait for it."""
@@ -77,43 +79,43 @@ class _Slot:
     cwd: str = ""
 
 
-class Courier(Service):
+class SessionKeeper(Service):
     """Gives the hooks of each session their turn, and stores what comes of each. It lives on the event loop."""
 
     name = "sessions"
 
-    def __init__(self, projects: Projects, store: SessionStore, answerer: Answerer, printed: Path) -> None:
+    def __init__(self, projects: Projects, store: SessionStore, setup: HookSetup, printed: Path) -> None:
         self.on_delivery: Callable[[Session, Offer], None] = lambda session, offer: None
         self.on_leaving: Callable[[], None] = lambda: None
         """Called when a session has ended, or has gone to another project."""
-        self._projects, self._store, self._answerer, self._printed = projects, store, answerer, printed
+        self._projects, self._store, self._setup, self._printed = projects, store, setup, printed
         self._slots: dict[SessionKey, _Slot] = {}
         self._offers: dict[str, _Slot] = {}
         self._last_ended: tuple[float, Session | None] = (0.0, None)
 
     async def configure(self, config: Config) -> None:
-        self._answerer = replace(self._answerer, config=config)
+        views = self._setup.views._replace(budget=config.budget.tokens_per_session)
+        self._setup = self._setup._replace(config=config, views=views)
 
-    async def answer(self, client: Client, event: HookEvent, environment: Environment, window: Window) -> Reply | None:
-        """Take note of an event, and offer the session its delta."""
-        offer, response = None, Response()
-        is_skipped = event.agent_type in self._answerer.config.skip_subagents
+    async def take_turn(self, request: HookRequest) -> Reply | None:
+        """Handle a hook once the earlier ones of its session are done. Returns None if there is nothing to print."""
+        event, offer, response = request.event, None, Response()
+        is_skipped = event.agent_type in self._setup.config.skip_subagents
         if not is_skipped or event.calls or event.ends_batch:
-            slot = await self._slot(SessionKey(client.name, event.session, event.agent))
-            take_turn = self._take_skipped_turn if is_skipped else self._take_turn
+            slot = await self._slot(request.key)
             slot.hooks += 1
             try:
                 async with slot.turn:
-                    offer, response = await take_turn(slot, client, event, environment, window)
+                    offer, response = await self._handle(slot, request, is_skipped=is_skipped)
             except ExcludedError:
-                slot.scratch.followed = False
+                slot.cache.followed = False
             except asyncio.CancelledError:
-                slot.scratch.followed = False
+                slot.cache.followed = False
                 raise
             finally:
                 slot.hooks -= 1
         # For a client that keeps no text, this is never empty, so it can tell "nothing" from a daemon that is away.
-        output = client.conversation.reply(event, response)
+        output = request.client.conversation.reply(event, response)
         return Reply(offer.id if offer else "", output) if output else None
 
     async def confirm(self, offer: str, *, printed: bool = True) -> bool:
@@ -152,15 +154,15 @@ class Courier(Service):
 
     async def standings(self, worker: ProjectWorker, sessions: Sequence[Session], asked: float) -> list[Standing]:
         """Say how some sessions of one project stand. Raises `StuckError` if that cannot be found out."""
-        answerer, found = self._answerer, list[Standing]()
+        views, found = self._setup.views, list[Standing]()
 
-        def standings_of(some: list[tuple[Session, Scratch]], project: Project) -> list[Standing]:
-            return [answerer.standing(project, session, scratch, asked) for session, scratch in some]
+        def standings_of(some: list[tuple[Session, SessionCache]], project: Project) -> list[Standing]:
+            return [standing_of(session, cache, project, views, asked) for session, cache in some]
 
         # A few at a time, so that the project's hooks get their turn on its worker in between.
         for start in range(0, len(sessions), _STANDINGS_AT_A_TIME):
             batch = sessions[start : start + _STANDINGS_AT_A_TIME]
-            some = [(session, (await self._slot(session.key)).scratch) for session in batch]
+            some = [(session, (await self._slot(session.key)).cache) for session in batch]
             found += await worker.run_unless_stuck(partial(standings_of, some))
         return found
 
@@ -187,61 +189,49 @@ class Courier(Service):
                     self._offers[session.offer.id] = self._slots[key]
         return self._slots[key]
 
-    async def _take_turn(
-        self, slot: _Slot, client: Client, event: HookEvent, environment: Environment, window: Window
-    ) -> tuple[Offer | None, Response]:
+    async def _handle(self, slot: _Slot, request: HookRequest, *, is_skipped: bool) -> tuple[Offer | None, Response]:
+        """A subagent that is skipped is still held to the guards, but its session is not kept."""
         await self._await_offer(slot)
-        before = session = slot.session
-        parent = await self._parent(slot, client, event, window)
-        if session is None:
-            if not location.begins_session(event):
-                return None, Response()
-            begin = partial(location.new_session, client, event, environment, parent, self._answerer.clock())
-            session = await self._look_at(slot, event.folder, begin)
-            session = forked(session, parent) if parent and event.is_fork else session
+        event, is_first = request.event, slot.session is None
+        if is_first and not location.begins_session(event):
+            return None, Response()
+        parent = await self._parent(slot, request)
+        session = slot.session or await self._look_at(
+            slot, event.folder, partial(location.new_session, request, parent)
+        )
         if event.cwd != slot.cwd:
             session = await self._relocate(slot, session, event, location.follow_worktree)
         if event.reset is Reset.PREDECESSOR:
             parent = self._predecessor(session)
         elif event.moment in (Moment.START, Moment.RESUME) and not (event.agent or event.is_fork):
-            event, parent = await self._with_shared_files(slot, client, session, event)
-        hook = Hook(event, window, session, slot.scratch, is_first=before is None, parent=parent)
-        outcome = await self._in_project(slot, hook, only_if_there=event.moment is not Moment.END)
-        if outcome is None:
-            hook = hook._replace(session=await self._relocate(slot, session, event, location.follow_removal))
-            outcome = await self._in_project(slot, hook, only_if_there=False)
-        assert outcome
-        slot.cwd = event.cwd
-        await self._keep_outcome(slot, outcome.session, event)
-        if outcome.response is None:
-            raise LateError
-        return outcome.session.offer, outcome.response
+            event, parent = await self._with_shared_files(slot, request.client, session, event)
 
-    async def _take_skipped_turn(
-        self, slot: _Slot, client: Client, event: HookEvent, environment: Environment, window: Window
-    ) -> tuple[None, Response]:
-        """A subagent that is sent no rules is still held to their guards. Its session is not kept."""
-        parent = await self._parent(slot, client, event, window)
-        begin = partial(location.new_session, client, event, environment, parent, self._answerer.clock())
-        session = await self._look_at(slot, event.folder, begin)
-        session = await self._relocate(slot, session, event, location.follow_worktree)
-        hook = Hook(event, window, session, slot.scratch, is_first=True, parent=parent, is_skipped=True)
-        outcome = await self._in_project(slot, hook, only_if_there=True)
-        if outcome and outcome.response is None:
-            raise LateError
-        return None, (outcome and outcome.response) or Response()
-
-    async def _in_project(self, slot: _Slot, hook: Hook, *, only_if_there: bool) -> Outcome | None:
-        def answer(project: Project) -> Outcome | None:
+        def handle(project: Project, *, only_if_there: bool) -> tuple[Session, Response | None] | None:
             if only_if_there and not os.path.isdir(project.root):
                 return None
-            return self._answerer.answer(project, hook)
+            finder = PathFinder(event.cwd, project.root, slot.cache.real_cwd)
+            hook = Hook(request, event, session, slot.cache, project, finder, is_first, parent, is_skipped)
+            return handle_hook(hook, self._setup)
 
+        handled = await self._in_project(slot, session, partial(handle, only_if_there=event.moment is not Moment.END))
+        if handled is None:
+            session = await self._relocate(slot, session, event, location.follow_removal)
+            handled = await self._in_project(slot, session, partial(handle, only_if_there=False))
+        assert handled
+        session, response = handled
+        if not is_skipped:
+            slot.cwd = event.cwd
+            await self._keep_after_hook(slot, session, event)
+        if response is None:
+            raise LateError
+        return session.offer, response
+
+    async def _in_project(self, slot: _Slot, session: Session, job: Callable[[Project], T]) -> T:
         while True:
-            worker = await self._projects.open(hook.session.project, hook.session.launch.folder)
+            worker = await self._projects.open(session.project, session.launch.folder)
             slot.waits_for = worker.root, worker.thread
             with suppress(ClosedError):
-                return await worker.run(answer)
+                return await worker.run(job)
 
     async def _relocate(
         self, slot: _Slot, session: Session, event: HookEvent, follow: Callable[[Session, str], Session]
@@ -250,22 +240,23 @@ class Courier(Service):
             return (real := os.path.realpath(event.cwd)), follow(session, real)
 
         # If this hook goes no further, the next one must look again.
-        slot.cwd, slot.scratch.real_cwd = "", event.cwd
+        slot.cwd, slot.cache.real_cwd = "", event.cwd
         # A session that has only changed into a stuck folder stays in its project.
         with suppress(StuckError):
-            slot.scratch.real_cwd, session = await self._projects.folders.of(event.cwd).run_unless_stuck(look)
+            slot.cache.real_cwd, session = await self._projects.folders.of(event.cwd).run_unless_stuck(look)
         return session
 
     async def _look_at(self, slot: _Slot, folder: str, job: Callable[[], T]) -> T:
         slot.waits_for = folder, self._projects.folders.of(folder)
         return await slot.waits_for[1].run(job)
 
-    async def _parent(self, slot: _Slot, client: Client, event: HookEvent, window: Window) -> Session | None:
+    async def _parent(self, slot: _Slot, request: HookRequest) -> Session | None:
+        client, event = request.client, request.event
         if event.agent:
             return await self.session(SessionKey(client.name, event.session))
         if not event.is_fork:
             return None
-        find = partial(client.conversation.forked_from, event, window.began_at or self._answerer.clock())
+        find = partial(client.conversation.forked_from, event, request.began_at)
         original = await self._look_at(slot, event.folder, find)
         return await self.session(SessionKey(client.name, original)) if original else None
 
@@ -283,11 +274,11 @@ class Courier(Service):
 
     def _predecessor(self, session: Session) -> Session | None:
         ended_at, ended = self._last_ended
-        is_recent = self._answerer.clock() - ended_at < _CLEAR_SECONDS
+        is_recent = time.time() - ended_at < _CLEAR_SECONDS
         return ended if ended and ended.launch == session.launch and is_recent else None
 
-    async def _keep_outcome(self, slot: _Slot, session: Session, event: HookEvent) -> None:
-        before, slot.seen_at = slot.session, self._answerer.clock()
+    async def _keep_after_hook(self, slot: _Slot, session: Session, event: HookEvent) -> None:
+        before, slot.seen_at = slot.session, time.time()
         if event.moment is Moment.END and not event.agent:
             self._last_ended = slot.seen_at, session
         if session.offer:
@@ -317,7 +308,7 @@ class Courier(Service):
             await self._keep(slot, replace(session, offer=None))
             return
         session = offers.after_printing(session, offer, text_persists=CLIENTS[session.key.client].conversation.persists)
-        await self._keep(slot, session, Delivery(session.key, self._answerer.clock(), offer.version, offer.answer.text))
+        await self._keep(slot, session, Delivery(session.key, time.time(), offer.version, offer.answer.text))
         self.on_delivery(session, offer)
         (self._printed / offer.id).unlink(missing_ok=True)
 

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 from livectx.clients import CLIENTS
 from livectx.clients.claude_code import ClaudeCodeConversation
-from livectx.delivery.providers import provide_rules
+from livectx.delivery.views import provide_rules
 from support.texts import items
 from support.world import MANAGED, NATIVE, World
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from livectx.clients import CLIENTS
 from livectx.clients.events import HookEvent, Moment
 from livectx.config import RemindersConfig
-from livectx.guards import decisions, distance
+from livectx.guards import distance, step
 from livectx.guards.guard import Guard
 from livectx.guards.in_force import GuardSet
 from livectx.guards.record import Record, Reminder
@@ -29,7 +29,7 @@ class Reminders:
             guards = [guard for guard in self._guards.guards if guard.id == reminder.guard_id]
             waiting = tuple(one for one in self.record.waiting if one is not reminder)
             record = replace(self.record, waiting=waiting, told=self.record.told | {reminder.id})
-            self.record = decisions.after_quoting(record, guards)
+            self.record = step.after_quoting(record, guards)
             self.from_guards += guards
             self._add(reminder)
 

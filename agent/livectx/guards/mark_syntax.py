@@ -3,21 +3,18 @@
 import difflib
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
+from livectx.rules.marks import MOST_CHARACTERS
 from livectx.text.measure import one_line
 
 Word = TypeVar("Word", bound=str)
 Strength = Literal["repeat", "remind", "interrupt", "require", "deny"]
-Trigger = Literal["run", "edit", "write", "stop"]
 
 STRENGTHS: tuple[Strength, ...] = ("repeat", "remind", "interrupt", "require", "deny")
 """From the weakest to the strongest."""
-MOST_CHARACTERS = 1000
 
-_TRIGGERS: tuple[Trigger, ...] = ("run", "edit", "write")
-_EXAMPLES = {"run": '"npm install"', "edit": '"src/generated/**"', "write": '"console\\.log"'}
 # Some editors turn straight quotes into curly ones as they are typed.
 _TOKEN = re.compile(
     r""""((?:\\.|[^"\\])*)"|'([^']*)'|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,]+)""", re.DOTALL
@@ -41,7 +38,7 @@ class Mark(NamedTuple):
     """A mark says which tool calls a block concerns, and what becomes of them."""
 
     strength: Strength
-    trigger: Trigger | None = None
+    trigger: str | None = None
     """For `require`, it is `run` or `stop`. `repeat` has none."""
     patterns: tuple[str, ...] = ()
     """The commands, globs or expressions of the trigger."""
@@ -63,8 +60,8 @@ class _Clause(NamedTuple):
     texts: list[str]
 
 
-def parse_mark(content: str) -> Mark:
-    """`content` is what follows `livectx:`. Raises `MarkError`."""
+def parse_mark(content: str, examples: Mapping[str, str]) -> Mark:
+    """`content` is what follows `livectx:`, and `examples` has a pattern for each trigger. Raises `MarkError`."""
     if len(content) > MOST_CHARACTERS:
         raise MarkError(f"is past the limit of {MOST_CHARACTERS:,} characters")
     first, *rest = _clauses(content)
@@ -76,15 +73,13 @@ def parse_mark(content: str) -> Mark:
             raise MarkError("must have nothing after `repeat`")
         return Mark(strength)
     if first.texts or not rest:
-        raise MarkError(f"must have `run`, `edit` or `write` after `{strength}`")
+        raise MarkError(f"must have {_choices(list(examples))} after `{strength}`")
     clause, *rest = rest
-    trigger = _one_of(clause.word, _TRIGGERS, f"follow `{strength}` with")
+    trigger = _one_of(clause.word, list(examples), f"follow `{strength}` with")
     if not clause.texts:
-        raise MarkError(f"must have text in quotes after `{trigger}`, such as {_EXAMPLES[trigger]}")
+        raise MarkError(f"must have text in quotes after `{trigger}`, such as {_listed([examples[trigger]])}")
     places = rest.pop(0).texts if trigger == "write" and rest and rest[0].word == "in" and rest[0].texts else []
     _check_end(rest)
-    for command in clause.texts if trigger == "run" else ():
-        command_words(command)
     return Mark(strength, trigger, tuple(clause.texts), tuple(places))
 
 
@@ -117,8 +112,7 @@ def _requirement(first: _Clause, rest: list[_Clause]) -> Mark:
     if not before.texts and not (rest and rest.pop(0) == _Clause("stop", [])):
         raise MarkError('must have `stop`, or a command in quotes such as "git commit", after `before`')
     _check_end(rest)
-    for command in (*first.texts, *before.texts):
-        command_words(command)
+    command_words(first.texts[0])
     return Mark("require", "run" if before.texts else "stop", tuple(before.texts), required=first.texts[0])
 
 
@@ -141,8 +135,11 @@ def _one_of(word: str, choices: Sequence[Word], duty: str) -> Word:
         return chosen
     if near := difflib.get_close_matches(word, choices, n=1):
         raise MarkError(f"has `{one_line(word, 40)}`, which may be meant as `{near[0]}`")
-    listed = " or ".join(filter(None, (", ".join(f"`{one}`" for one in choices[:-1]), f"`{choices[-1]}`")))
-    raise MarkError(f"must {duty} {listed}" + (f", not `{one_line(word, 40)}`" if word else ""))
+    raise MarkError(f"must {duty} {_choices(choices)}" + (f", not `{one_line(word, 40)}`" if word else ""))
+
+
+def _choices(words: Sequence[str]) -> str:
+    return " or ".join(filter(None, (", ".join(f"`{one}`" for one in words[:-1]), f"`{words[-1]}`")))
 
 
 def _check_end(rest: Sequence[_Clause]) -> None:
