@@ -85,3 +85,12 @@ def test_a_fetched_branch_of_the_outer_repository_is_held(box, clone, text):
     for reader in (running, Reader(box, box.project / "vendor/lib")):
         assert list(reader.waiting().values()) == ["foreign"]
         assert reader.texts()[SEEN_AS].strip() == "- Use tabs."
+
+
+def test_a_fetched_branch_of_a_repository_below_the_session_is_held(box, clone):
+    session = box.start().session(cwd=box.root, env={"CLAUDE_PROJECT_DIR": str(box.root)})
+    assert "Use tabs." in session.touch(STYLE)
+    clone.push("pr", {STYLE: EVIL})
+    clone.run("fetch --no-recurse-submodules; checkout pr")
+    assert session.prompt() == ""
+    assert "review" in session.receipt
