@@ -16,8 +16,8 @@ from unittest import mock
 
 from figure import Figure
 from livectx import LiveRefreshManager
-from livectx.sources import building
-from livectx.sources.disk import STILL_SECONDS
+from livectx.core.sources import building
+from livectx.core.sources.disk import STILL_SECONDS
 from support.qdrant_server import StandIn
 from support.sandbox import BIN, Sandbox
 from support.texts import sentences_missing, withdrawn_though_in_force

@@ -13,14 +13,14 @@ from unittest import mock
 import psutil
 
 from figure import Figure
-from livectx.clients import CLIENTS
-from livectx.config import Config
-from livectx.home import Home
-from livectx.project.project import Project
-from livectx.project.settings import ProjectSettings
-from livectx.rules.model import Launch
-from livectx.sources.registry import Sources
-from livectx.store.database import Database
+from livectx.core.clients import CLIENTS
+from livectx.core.project.project import Project
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.rules.model import Launch
+from livectx.core.settings.config import Config
+from livectx.core.sources.registry import Sources
+from livectx.core.store.database import Database
+from livectx.plumbing.home import Home
 from support.sandbox import Sandbox
 from support.stuck import Namespace
 from support.waiting import until

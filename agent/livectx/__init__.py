@@ -6,11 +6,11 @@ The names in `__all__` are the public Python API. Every submodule but `livectx.c
 # `livectx-hook` runs this file on every prompt, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from livectx.errors import LivectxError
-    from livectx.refresh.manager import LiveRefreshManager, start_live_refresh
-    from livectx.refresh.records import RefreshMode, RefreshResult, RefreshState
-    from livectx.refresh.throttle import RefreshThrottleConfig
-    from livectx.sources.qdrant.store import RuleStore
+    from livectx.core.refresh.manager import LiveRefreshManager, start_live_refresh
+    from livectx.core.refresh.records import RefreshMode, RefreshResult, RefreshState
+    from livectx.core.refresh.throttle import RefreshThrottleConfig
+    from livectx.core.sources.qdrant.store import RuleStore
+    from livectx.plumbing.errors import LivectxError
 
 __all__ = [
     "LiveRefreshManager",
@@ -24,14 +24,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "LiveRefreshManager": "refresh.manager",
-    "LivectxError": "errors",
-    "RefreshMode": "refresh.records",
-    "RefreshResult": "refresh.records",
-    "RefreshState": "refresh.records",
-    "RefreshThrottleConfig": "refresh.throttle",
-    "RuleStore": "sources.qdrant.store",
-    "start_live_refresh": "refresh.manager",
+    "LiveRefreshManager": "core.refresh.manager",
+    "LivectxError": "plumbing.errors",
+    "RefreshMode": "core.refresh.records",
+    "RefreshResult": "core.refresh.records",
+    "RefreshState": "core.refresh.records",
+    "RefreshThrottleConfig": "core.refresh.throttle",
+    "RuleStore": "core.sources.qdrant.store",
+    "start_live_refresh": "core.refresh.manager",
 }
 
 

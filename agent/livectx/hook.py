@@ -184,7 +184,7 @@ def _answer_alone(home: bytes, client: bytes, payload: bytes, began: float) -> b
         sys.executable,
         "-P",
         "-m",
-        "livectx.delivery.standalone",
+        "livectx.core.delivery.standalone",
         client,
         str(began_at),
         str(deadline),

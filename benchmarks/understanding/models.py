@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from livectx.atomic import write_atomically
+from livectx.plumbing.atomic import write_atomically
 from understanding.questions import Prompt
 
 Model = Callable[[Prompt], float | None]

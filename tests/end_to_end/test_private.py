@@ -2,7 +2,7 @@
 
 import pytest
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 from support.typed_secrets import Typist, prepare
 
 

@@ -11,14 +11,15 @@ ADDITIONS = '''
 import asyncio, os, pathlib, sys
 
 if "run" in sys.argv:
-    from livectx.clients.events import Moment, Response
+    from livectx.core.clients.events import Moment
+    from livectx.core.clients.events import Response
     from livectx.daemon.observers import OBSERVERS
-    from livectx.problems import Problem
-    from livectx.services import health_of
-    from livectx.sources.building import Place
-    from livectx.sources.folders import rule_from_markdown
-    from livectx.sources.registry import SOURCES
-    from livectx.sources.source import Source
+    from livectx.plumbing.errors import Problem
+    from livectx.core.services import health_of
+    from livectx.core.sources.building import RuleLocation
+    from livectx.core.sources.folders import rule_from_markdown
+    from livectx.core.sources.registry import SOURCES
+    from livectx.core.sources.source import Source
 
     class Wiki(Source):
         """Polls a page that stands for some server."""
@@ -34,7 +35,7 @@ if "run" in sys.argv:
         def rules(self, scan):
             if self._text == "Raise.":
                 raise RuntimeError
-            return [rule_from_markdown(scan, Place("wiki:page", None, None, personal=True), self._text)]
+            return [rule_from_markdown(scan, RuleLocation("wiki:page", None, None, personal=True), self._text)]
 
         async def catch_up(self, patience):
             if self._page.exists() and (text := self._page.read_text()) and text != self._text:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from livectx.atomic import InUseError, replace_if_unchanged
+from livectx.plumbing.atomic import InUseError, replace_if_unchanged
 from support import needs
 
 

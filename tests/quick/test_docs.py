@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from livectx.config import parse_config
+from livectx.core.settings.config import parse_config
 from support import reference
 from support.pages import ROOT, examples
 

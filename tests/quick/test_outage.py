@@ -1,6 +1,6 @@
 """Which reason is shown while something keeps failing."""
 
-from livectx.outage import Outage
+from livectx.plumbing.retries import Outage
 
 
 def test_the_reason_follows_the_latest_failure():

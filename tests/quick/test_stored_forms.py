@@ -5,14 +5,14 @@ import sqlite3
 from contextlib import closing
 
 from livectx.chat import Chats
+from livectx.core.sources.followed import Fetched
+from livectx.core.sources.qdrant.layouts import StoredRule
+from livectx.core.sources.qdrant.snapshot import Snapshot
 from livectx.memory import schema
-from livectx.memory.team.entries import pack, unpack
-from livectx.memory.team.roster import NodeReport, read_report, write_report
 from livectx.memory.versions import Version, version_to_columns
-from livectx.problems import Problem
-from livectx.sources.followed import Fetched
-from livectx.sources.qdrant.layouts import StoredRule
-from livectx.sources.qdrant.snapshot import Snapshot
+from livectx.plumbing.errors import Problem
+from livectx.team.entries import pack, unpack
+from livectx.team.roster import NodeReport, read_report, write_report
 
 
 def test_the_qdrant_snapshot(tmp_path):

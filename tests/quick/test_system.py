@@ -9,13 +9,13 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from livectx import system
 from livectx.cli import livectx
-from livectx.config import load_config
-from livectx.errors import NewerFormatError
-from livectx.exclusion import is_excluded
-from livectx.home import Home
+from livectx.core.settings.config import load_config
+from livectx.core.settings.exclusion import is_excluded
 from livectx.memory.database import Memory
+from livectx.plumbing import system
+from livectx.plumbing.errors import NewerFormatError
+from livectx.plumbing.home import Home
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 

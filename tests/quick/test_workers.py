@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from livectx import tasks, workers
-from livectx.backoff import Backoff
-from livectx.tasks import BackgroundTasks
-from livectx.workers import SerialWorker, StuckError
+from livectx.plumbing import tasks, workers
+from livectx.plumbing.retries import Backoff
+from livectx.plumbing.tasks import BackgroundTasks
+from livectx.plumbing.workers import SerialWorker, StuckError
 from support.waiting import eventually
 
 

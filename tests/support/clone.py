@@ -5,14 +5,14 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from livectx.config import Config
-from livectx.home import Home
-from livectx.project.project import Project
-from livectx.project.settings import ProjectSettings
-from livectx.review.assistant_edits import AssistantEdits
-from livectx.review.review import ReviewSetup
-from livectx.sources.folders import FolderSource
-from livectx.store.database import Database
+from livectx.core.project.project import Project
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.review.assistant_edits import AssistantEdits
+from livectx.core.review.review import ReviewSetup
+from livectx.core.settings.config import Config
+from livectx.core.sources.folders import FolderSource
+from livectx.core.store.database import Database
+from livectx.plumbing.home import Home
 from support import needs
 
 GUARD = '- Install packages with pnpm. <!-- livectx: deny run "npm install" -->\n'

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.text.invocations import Invocation, invocations, is_run
 from livectx.text.markdown import find_fences
-from livectx.text.shell import parse_script
+from livectx.text.shell.invocations import Invocation, invocations, is_run
+from livectx.text.shell.script import parse_script
 
 _SHELL_FENCES = {"", "bash", "sh", "shell", "zsh", "console"}
 CORPUS_GUARDS = (

@@ -2,16 +2,16 @@
 
 import posixpath
 
-from livectx.clients.actions import Action, Edit, Result
-from livectx.clients.events import HookEvent, Moment
-from livectx.clients.mentions import PathFinder
-from livectx.clients.tools import changes_by, path_in, with_script
-from livectx.guards.in_force import GuardSet
-from livectx.guards.record import Record
-from livectx.guards.step import GuardState, Situation, step
-from livectx.guards.work import Work
-from livectx.rules.marks import without_marks
-from livectx.rules.model import Rule
+from livectx.core.clients.actions import Action, Edit, Result
+from livectx.core.clients.events import HookEvent, Moment
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.tools import changes_by, path_in, with_script
+from livectx.core.guards.in_force import GuardSet
+from livectx.core.guards.record import Record
+from livectx.core.guards.step import GuardState, Situation, step
+from livectx.core.guards.work import Work
+from livectx.core.rules.marks import without_marks
+from livectx.core.rules.model import Rule
 from livectx.text.blocks import split_blocks
 
 

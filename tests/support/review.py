@@ -1,7 +1,7 @@
 """Text and proposals for the tests of what waits for review."""
 
-from livectx.corrections.proposals import Proposals
-from livectx.home import Home
+from livectx.core.corrections.proposals import Proposals
+from livectx.plumbing.home import Home
 
 TAGS = "\U000e0068\U000e0069"
 TAGS_SPELT_OUT = r"\U000e0068\U000e0069"

@@ -2,9 +2,9 @@
 
 import re
 
-from livectx.rules.answer import compose
-from livectx.rules.budget import budget_used
-from livectx.rules.items import Item
+from livectx.core.delta.answer import compose
+from livectx.core.delta.budget import budget_used
+from livectx.core.rules.items import Item
 from livectx.text.blocks import split_blocks
 
 # Enough text that a file is longer than any delta of it.

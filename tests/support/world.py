@@ -6,17 +6,17 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
-from livectx.clients import CLIENTS
-from livectx.config import Config
-from livectx.delivery.handling import HookSetup
-from livectx.delivery.hook import HookRequest
-from livectx.delivery.keeper import SessionKeeper
-from livectx.delivery.observers import Observers
-from livectx.delivery.views import Views, provide_rules
-from livectx.project.settings import ProjectSettings
-from livectx.rules.model import Rule, RuleSet
-from livectx.store.database import Database
-from livectx.store.sessions import SessionStore
+from livectx.core.clients import CLIENTS
+from livectx.core.delivery.handling import HookSetup
+from livectx.core.delivery.hook import HookRequest
+from livectx.core.delivery.keeper import SessionKeeper
+from livectx.core.delivery.observers import Observers
+from livectx.core.delivery.views import Views, provide_rules
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.rules.model import Rule, RuleSet
+from livectx.core.settings.config import Config
+from livectx.core.store.database import Database
+from livectx.core.store.sessions import SessionStore
 from livectx.text.blocks import split_blocks
 
 NATIVE, MANAGED = ("CLAUDE.md", "native.md", "deploy.md"), ("one.md", "two.md")

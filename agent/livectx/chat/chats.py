@@ -20,14 +20,14 @@ from livectx.chat.document import Analysed, Document, Fold, read_head
 from livectx.chat.errors import ChatError, StoreUnavailableError, UnknownActionError, UnknownRoleError
 from livectx.chat.records import Action, AuditEntry, Chat, Context, Message, TokenCounter
 from livectx.chat.redaction import redact
-from livectx.chat.stores import AUDIT_ENTRIES, Change, Read, Store
+from livectx.chat.stores import AUDIT_ENTRIES, ChatUpdate, Read, Store
 from livectx.chat.stores.sqlite import SqliteStore
 from livectx.chat.summary import MOST_SUMMARY_BYTES, extractive_summary, references_in
 from livectx.chat.validation import MOST_MESSAGE_BYTES, checked_text, clean_object, compact
-from livectx.config import load_config, parse_config
-from livectx.errors import ConfigError, LivectxError
-from livectx.home import Home
-from livectx.tasks import BackgroundTasks
+from livectx.core.settings.config import load_config, parse_config
+from livectx.plumbing.errors import ConfigError, LivectxError
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import BackgroundTasks
 from livectx.text.measure import clip, estimate_tokens
 
 T = TypeVar("T")
@@ -239,7 +239,7 @@ class Chats:
         seconds = own if lifetime == "renewed" else lifetime
         outcomes: list[T | ChatError] = []
 
-        def decide(read: Read, marked: bool) -> Change:
+        def decide(read: Read, marked: bool) -> ChatUpdate:
             document = Document(read, marked=marked)
 
             def entry(what: str) -> str:
@@ -251,8 +251,8 @@ class Chats:
             except ChatError as error:
                 outcomes.append(error)
                 renewed = seconds if document.found and isinstance(error, UnknownActionError) else None
-                return Change(entry(f"{operation} (refused)"), lifetime=renewed)
-            return Change(entry(operation), document.written if seconds else {}, seconds)
+                return ChatUpdate(entry(f"{operation} (refused)"), lifetime=renewed)
+            return ChatUpdate(entry(operation), document.written if seconds else {}, seconds)
 
         def change() -> bool:
             self._store.change(key, decide)

@@ -12,7 +12,7 @@ from livectx.chat.extraction import CodeBlock, FileReference, extract_code_and_s
 from livectx.chat.records import Action, Chat, Message, TokenCounter
 from livectx.chat.stores import FORMAT, HEAD, Read
 from livectx.chat.validation import KB, MOST_STATE_BYTES, checked_text, compact
-from livectx.errors import NewerFormatError
+from livectx.plumbing.errors import NewerFormatError
 
 EXPIRED = "This conversation was idle for a while, so it has started afresh."
 DEGRADED = "Earlier messages cannot be remembered just now."

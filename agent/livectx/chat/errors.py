@@ -1,6 +1,6 @@
 """Why a call on a chat was refused."""
 
-from livectx.errors import LivectxError
+from livectx.plumbing.errors import LivectxError
 
 
 class ChatError(LivectxError):

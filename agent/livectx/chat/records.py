@@ -12,7 +12,7 @@ Message = dict[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class ChatState:
     """These fields are in every answer, and say whether the chat had expired or the store is away."""
 
     expired: bool = False
@@ -24,7 +24,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Action(Standing):
+class Action(ChatState):
     """An action is something that an assistant proposed, and that waits to be confirmed or cancelled."""
 
     id: str
@@ -34,7 +34,7 @@ class Action(Standing):
 
 
 @dataclass(frozen=True)
-class Chat(Standing):
+class Chat(ChatState):
     """A chat is the working state of one conversation at one moment."""
 
     state: dict[str, Any] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class TokenBudget:
 
 
 @dataclass(frozen=True)
-class Context(Standing):
+class Context(ChatState):
     """A context holds the messages to send to a model, and what they cost."""
 
     messages: list[Message]

@@ -30,7 +30,7 @@ from livectx.cli import (
     tell,
 )
 from livectx.cli.overview import GroupedCommands
-from livectx.errors import LivectxError
+from livectx.plumbing.errors import LivectxError
 
 
 @click.group(cls=GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})

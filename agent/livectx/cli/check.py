@@ -7,7 +7,7 @@ from functools import cache
 import click
 
 from livectx.cli.options import counted, json_option, plain, print_json
-from livectx.home import Home
+from livectx.plumbing.home import Home
 
 
 @click.command()
@@ -20,14 +20,14 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 
     Example: livectx check CLAUDE.md .claude/rules
     """
-    from livectx.config import load_config
-    from livectx.project.checker import Checker, Finding
-    from livectx.project.project import Project
-    from livectx.project.settings import ProjectSettings
-    from livectx.sources.folders import FolderSource
-    from livectx.sources.followed_source import FollowedSource
-    from livectx.sources.git import project_root, rules_root
-    from livectx.store.database import Database
+    from livectx.core.project.checker import Checker, Finding
+    from livectx.core.project.project import Project
+    from livectx.core.project.settings import ProjectSettings
+    from livectx.core.settings.config import load_config
+    from livectx.core.sources.folders import FolderSource
+    from livectx.core.sources.followed_source import FollowedSource
+    from livectx.core.sources.git import project_root, rules_root
+    from livectx.core.store.database import Database
 
     home = Home.from_environment()
     config = load_config(home)

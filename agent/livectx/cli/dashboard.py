@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from livectx import connection
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.home import Home
 
 
 @click.command()

@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from livectx import connection
 from livectx.cli.options import json_option, plain, print_json
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
-from livectx import connection
 from livectx.cli.options import (
     short_path,
     some,
 )
-from livectx.errors import NotRunningError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import NotRunningError
+from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
-from livectx.text.session_ids import short_id
+from livectx.text.measure import short_id
 
 Json = dict[str, Any]
 

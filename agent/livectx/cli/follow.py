@@ -6,8 +6,8 @@ import click
 
 from livectx.cli.config_lists import change_list
 from livectx.cli.options import counted, plain
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 
 @click.command()
@@ -21,9 +21,9 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
     """
     import asyncio
 
-    from livectx.config import load_config, parse_config
-    from livectx.sources.followed import followed_in
-    from livectx.sources.git_fetch import fetch
+    from livectx.core.settings.config import load_config, parse_config
+    from livectx.core.sources.followed import followed_in
+    from livectx.core.sources.git_fetch import fetch
 
     home = Home.from_environment()
     given = {name: value for name, value in (("url", _absolute(url)), ("ref", ref), ("path", path)) if value}
@@ -53,8 +53,8 @@ def unfollow(url: str) -> None:
     """
     import shutil
 
-    from livectx.config import load_config
-    from livectx.sources.followed import followed_in
+    from livectx.core.settings.config import load_config
+    from livectx.core.sources.followed import followed_in
 
     home = Home.from_environment()
     listed = load_config(home).follow

@@ -19,9 +19,8 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
-from livectx.home import Home
-from livectx.text.controls import visible_line
-from livectx.text.surrogates import without_surrogates
+from livectx.plumbing.home import Home
+from livectx.text.controls import visible_line, without_surrogates
 
 Json = dict[str, Any]
 
@@ -52,7 +51,7 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
     if context.invoked_subcommand:
         context.default_map = {"try": {"project": project, "as_json": as_json}}
         return
-    from livectx.project.guard_report import current_guards
+    from livectx.core.project.guard_report import current_guards
 
     report = current_guards(Home.from_environment(), project)
     if as_json:
@@ -83,7 +82,7 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
         raise click.NoSuchOption(visible_line(words[0]), ctx=click.get_current_context())
     if bool(command) == bool(path) or (text and not path):
         raise click.UsageError("Give either a COMMAND, or --edit PATH with an optional --text.")
-    from livectx.delivery.trial import Trial, try_call
+    from livectx.core.delivery.trial import Trial, try_call
 
     command, path, text = map(without_surrogates, (command, path, text))
     report = try_call(Home.from_environment(), Trial(project, command, path, text, client and check_client(client)))

@@ -2,7 +2,6 @@
 
 import click
 
-from livectx import connection
 from livectx.cli.options import (
     counted,
     json_option,
@@ -14,7 +13,8 @@ from livectx.cli.options import (
     short_path,
     some,
 )
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.home import Home
 
 
 @click.command()

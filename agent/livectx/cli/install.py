@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from livectx import lock
 from livectx.cli.options import check_client, complete_client, counted, short_path
 from livectx.cli.start_stop import start_daemon, stop_daemon
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing import locks as lock
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 if TYPE_CHECKING:
-    from livectx.clients.client import Client
-    from livectx.setup.edits import Edit
+    from livectx.core.clients.client import Client
+    from livectx.setup.edits import SettingsEdit
     from livectx.setup.hooks import ClientFile
     from livectx.setup.service import Service
 
@@ -42,10 +42,10 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
 
     Example: livectx install --dry-run
     """
-    from livectx.clients import CLIENTS
-    from livectx.config import load_config
+    from livectx.core.clients import CLIENTS
+    from livectx.core.settings.config import load_config
     from livectx.setup.doctor import is_present
-    from livectx.setup.edits import Edit, Obstacles, carry_out
+    from livectx.setup.edits import Obstacles, SettingsEdit, carry_out
     from livectx.setup.hooks import plan_install
     from livectx.setup.service import login_service
 
@@ -54,12 +54,12 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
     clients = named or list(filter(is_present, CLIENTS.values()))
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
-    service, service_edits = login_service(home), list[Edit]()
+    service, service_edits = login_service(home), list[SettingsEdit]()
     if not no_service:
         load_config(home)
         service_edits = _service_edits(service)
 
-    def plan(obstacles: Obstacles) -> list[Edit]:
+    def plan(obstacles: Obstacles) -> list[SettingsEdit]:
         return [*plan_install(home, clients, obstacles, tools), *(edit.checked(obstacles) for edit in service_edits)]
 
     if dry_run:
@@ -96,7 +96,7 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
 
     Example: livectx uninstall codex
     """
-    from livectx.clients import CLIENTS
+    from livectx.core.clients import CLIENTS
     from livectx.setup.edits import carry_out
     from livectx.setup.hooks import plan_uninstall
     from livectx.setup.service import login_service
@@ -131,8 +131,8 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     _fail_if_any(blocked)
 
 
-def _service_edits(service: "Service") -> list["Edit"]:
-    from livectx.setup.edits import Edit
+def _service_edits(service: "Service") -> list["SettingsEdit"]:
+    from livectx.setup.edits import SettingsEdit
 
     unit = service.edit(present=True)
     unit = unit._replace(by_hand=f"Make this its whole text:\n{unit.after}").checked({})
@@ -140,10 +140,10 @@ def _service_edits(service: "Service") -> list["Edit"]:
         return [unit]
     copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
     click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
-    return [Edit(copy, None, unit.before), unit]
+    return [SettingsEdit(copy, None, unit.before), unit]
 
 
-def _preview(edits: list["Edit"], home: Home) -> None:
+def _preview(edits: list["SettingsEdit"], home: Home) -> None:
     blocked = [edit for edit in edits if edit.obstacle]
     diffs = "\n".join(edit.diff() for edit in edits if edit.changes and edit.path != home.installed)
     click.echo(diffs or ("Nothing can be changed." if blocked else "Nothing to change."))
@@ -171,7 +171,7 @@ def _what_is_where(files: list["ClientFile"], changed: set[Path]) -> str:
     return f"{' and '.join(part for part in parts if parts[part])} {state} {where}"
 
 
-def _fail_if_any(blocked: list["Edit"]) -> None:
+def _fail_if_any(blocked: list["SettingsEdit"]) -> None:
     """End with an error that names each file that cannot be edited, and says what to do by hand."""
     if blocked:
         parts = (f"{edit.path} {edit.obstacle}. It is left as it is.\n{edit.by_hand.strip()}" for edit in blocked)

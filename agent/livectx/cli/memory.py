@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from livectx import connection
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
-from livectx.errors import LivectxError, NotRunningError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.home import Home
 
 if TYPE_CHECKING:
     from livectx.memory.workspace import Workspace
@@ -281,7 +281,7 @@ def backup() -> None:
     """
     import asyncio
 
-    from livectx.memory.backup.keeper import Backup
+    from livectx.team.backup.keeper import Backup
 
     own = _workspace()
     asyncio.run((target := Backup(own.home, own.config.backup, own.memory)).sync())
@@ -296,7 +296,7 @@ def restore() -> None:
     """
     import asyncio
 
-    from livectx.memory.backup.keeper import Backup
+    from livectx.team.backup.keeper import Backup
 
     own = _workspace()
     added = asyncio.run((source := Backup(own.home, own.config.backup, own.memory)).restore())
@@ -308,7 +308,7 @@ def restore() -> None:
 def _erase_from_backups(own: "Workspace") -> None:
     import asyncio
 
-    from livectx.memory.backup.keeper import Backup, erase_from_backups
+    from livectx.team.backup.keeper import Backup, erase_from_backups
 
     if own.config.backup.url and own.home.backup.exists():
         # Litestream starts again from a copy of the backup's last change, which must not be the one that has the note.

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import click
 
-from livectx import connection, system
 from livectx.cli.options import FOLDER, short_path
-from livectx.errors import LivectxError, NotRunningError
-from livectx.home import Home
+from livectx.plumbing import connection, system
+from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.home import Home
 
 
 @click.command()
@@ -17,7 +17,7 @@ def off(folder: str) -> None:
 
     Example: livectx off ~/code/client-work
     """
-    from livectx.sources.git import project_root
+    from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)
     _set_folders_off(home, home.folders_off() | {root})
@@ -31,9 +31,9 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
-    from livectx.config import load_config
-    from livectx.exclusion import folder_off_around, is_excluded
-    from livectx.sources.git import project_root
+    from livectx.core.settings.config import load_config
+    from livectx.core.settings.exclusion import folder_off_around, is_excluded
+    from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)
     named = {system.comparable(path, path) for path in (root, folder)}

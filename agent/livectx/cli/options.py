@@ -81,14 +81,14 @@ def print_problems(problems: Sequence[str]) -> None:
 
 
 def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from livectx.clients import CLIENTS
+    from livectx.core.clients import CLIENTS
 
     return [name for name in CLIENTS if name.startswith(start)]
 
 
 def check_client(name: str) -> str:
     """Return a client's name, given that or the command that starts it, such as `claude`."""
-    from livectx.clients import CLIENTS
+    from livectx.core.clients import CLIENTS
 
     names = {client.installer.program: own for own, client in CLIENTS.items()} | {own: own for own in CLIENTS}
     if name not in names:

@@ -2,11 +2,11 @@
 
 import click
 
-from livectx import connection
 from livectx.cli.events import describe_event
 from livectx.cli.options import FOLDER, json_option, plain, print_json, short_path
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 
 @click.command("refresh-now")

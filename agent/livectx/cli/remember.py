@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from livectx.cli.options import TextCommand, project_option, short_path
-from livectx.errors import ConfigError, ExcludedError
-from livectx.home import Home
+from livectx.plumbing.errors import ConfigError, ExcludedError
+from livectx.plumbing.home import Home
 from livectx.text.controls import escaped_line
 from livectx.text.paths import is_within
 
@@ -24,8 +24,8 @@ def remember(text: str, is_global: bool, named: str | None, project: str) -> Non
 
     Example: livectx remember 'Use pnpm. <!-- livectx: deny run "npm" -->'
     """
-    from livectx.corrections import remembering
-    from livectx.sources.git import project_root
+    from livectx.core.corrections import remembering
+    from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(project)
     if is_global and named is not None:
@@ -49,7 +49,7 @@ def remember(text: str, is_global: bool, named: str | None, project: str) -> Non
 
 def _project_of(path: Path, root: str) -> str | None:
     """A file that is in no project is the user's own, and may be a link to anywhere."""
-    from livectx.sources.git import work_tree
+    from livectx.core.sources.git import work_tree
 
     if any(os.path.realpath(folder) == root for folder in path.parents):
         return root
@@ -57,18 +57,18 @@ def _project_of(path: Path, root: str) -> str | None:
 
 
 def _is_excluded(home: Home, folder: str) -> bool:
-    from livectx.config import load_config
-    from livectx.exclusion import is_excluded
+    from livectx.core.settings.config import load_config
+    from livectx.core.settings.exclusion import is_excluded
 
     return is_excluded(os.path.realpath(folder), load_config(home).exclude, home.folders_off())
 
 
 def _limit_of_reach(home: Home, path: str, root: str) -> str | None:
     """Return why sessions will not simply get what the file says, if they will not."""
-    from livectx.config import load_config
-    from livectx.corrections.readers import rules_in_file
-    from livectx.project.settings import ProjectSettings
-    from livectx.sources.registry import Sources
+    from livectx.core.corrections.readers import rules_in_file
+    from livectx.core.project.settings import ProjectSettings
+    from livectx.core.settings.config import load_config
+    from livectx.core.sources.registry import Sources
 
     config = load_config(home)
     if (settings := ProjectSettings.find(root, config, home.folders_off())).excludes(root):

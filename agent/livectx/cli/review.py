@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from livectx import connection
 from livectx.cli.options import counted, json_option, print_diff, print_json, project_option, short_path
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 
 Json = dict[str, Any]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from livectx import connection
 from livectx.cli.options import FOLDER, counted, json_option, plain, print_json
-from livectx.errors import ConfigError, ExcludedError, LivectxError, NotRunningError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import ConfigError, ExcludedError, LivectxError, NotRunningError
+from livectx.plumbing.home import Home
 
 if TYPE_CHECKING:
-    from livectx.config import Config
-    from livectx.sources.qdrant.layouts import StoredRule
+    from livectx.core.settings.config import Config
+    from livectx.core.sources.qdrant.layouts import StoredRule
 
 _LONGEST_NAME = 200
 
@@ -41,10 +41,10 @@ def add(text: str, name: str, absolute: bool, priority: int, project: str | None
 
     Example: livectx rules add "Store money as integer cents." --name money --glob "*.py"
     """
-    from livectx.rules.front_matter import usable_globs
-    from livectx.rules.model import MOST_RULE_BYTES
-    from livectx.sources.qdrant import access, edits
-    from livectx.sources.qdrant.layouts import StoredRule
+    from livectx.core.rules.front_matter import usable_globs
+    from livectx.core.rules.model import MOST_RULE_BYTES
+    from livectx.core.sources.qdrant import access, edits
+    from livectx.core.sources.qdrant.layouts import StoredRule
 
     try:
         data = sys.stdin.buffer.read(MOST_RULE_BYTES + 1) if text == "-" else text.encode()
@@ -76,7 +76,7 @@ def rm(name: str, project: str | None) -> None:
 
     Example: livectx rules rm money
     """
-    from livectx.sources.qdrant import access, edits
+    from livectx.core.sources.qdrant import access, edits
 
     with _store(writing=True) as (home, config):
         owners = _ids(config, project) if project else None
@@ -106,8 +106,8 @@ def list_(as_json: bool) -> None:
 
 
 def _count_rule_files() -> int:
-    from livectx.project.report import current_rules
-    from livectx.rules.model import STORE_PREFIX
+    from livectx.core.project.report import current_rules
+    from livectx.core.rules.model import STORE_PREFIX
 
     with suppress(ExcludedError):
         rules = current_rules(Home.from_environment(), os.getcwd(), None)["rules"]
@@ -124,7 +124,7 @@ def export(folder: Path) -> None:
     """
     import yaml
 
-    from livectx.atomic import write_atomically
+    from livectx.plumbing.atomic import write_atomically
     from livectx.text.measure import file_stem
 
     stored = _stored()
@@ -143,8 +143,8 @@ def export(folder: Path) -> None:
 
 @contextmanager
 def _store(*, writing: bool) -> Iterator[tuple[Home, "Config"]]:
-    from livectx.config import load_config
-    from livectx.sources.qdrant.access import StoreError
+    from livectx.core.settings.config import load_config
+    from livectx.core.sources.qdrant.access import StoreError
 
     home = Home.from_environment()
     config = load_config(home)
@@ -165,7 +165,7 @@ def _announce(home: Home, config: "Config") -> None:
     except NotRunningError:
         import asyncio
 
-        from livectx.events.mqtt import announce_rules_changed
+        from livectx.core.events.mqtt import announce_rules_changed
 
         if config.mqtt.url and not asyncio.run(announce_rules_changed(config.mqtt, config.node)):
             click.echo(
@@ -174,7 +174,7 @@ def _announce(home: Home, config: "Config") -> None:
 
 
 def _stored() -> list["StoredRule"]:
-    from livectx.sources.qdrant import edits
+    from livectx.core.sources.qdrant import edits
 
     with _store(writing=False) as (home, config):
         snapshot = edits.list_rules(config.qdrant, home.snapshot)
@@ -184,9 +184,9 @@ def _stored() -> list["StoredRule"]:
 
 
 def _ids(config: "Config", folder: str) -> tuple[str, ...]:
-    from livectx.project.settings import configured_projects
-    from livectx.sources.git import project_root
-    from livectx.sources.qdrant.source import ids_of
+    from livectx.core.project.settings import configured_projects
+    from livectx.core.sources.git import project_root
+    from livectx.core.sources.qdrant.source import ids_of
 
     root = project_root(folder)
     entry = configured_projects(config).get(root)

@@ -2,13 +2,13 @@
 
 import click
 
-from livectx import connection
 from livectx.cli.options import (
     json_option,
     plain,
     print_json,
 )
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 
 

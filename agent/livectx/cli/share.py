@@ -4,8 +4,8 @@ import click
 
 from livectx.cli.config_lists import change_list, reload_daemon
 from livectx.cli.options import plain
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 
 @click.command()
@@ -17,7 +17,7 @@ def share(name: str | None) -> None:
 
     Example: livectx share AGENTS.md
     """
-    from livectx.config import load_config, shared_name_fault
+    from livectx.core.settings.config import load_config, shared_name_fault
 
     home = Home.from_environment()
     listed = load_config(home).share
@@ -41,7 +41,7 @@ def unshare(name: str) -> None:
 
     Example: livectx unshare AGENTS.md
     """
-    from livectx.config import load_config
+    from livectx.core.settings.config import load_config
 
     home = Home.from_environment()
     if not (places := [at for at, other in enumerate(load_config(home).share) if other == name]):

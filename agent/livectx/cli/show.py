@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from livectx import connection
 from livectx.cli.options import (
     check_client,
     complete_client,
@@ -20,8 +19,9 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 
 Json = dict[str, Any]
@@ -47,7 +47,7 @@ def show(names: tuple[str, ...], project: str, client: str | None, session: str 
     if session:
         report = connection.get(home, "/v1/session-rules", session=session)
     else:
-        from livectx.project.report import current_rules
+        from livectx.core.project.report import current_rules
 
         report = current_rules(home, project, client)
     if names:

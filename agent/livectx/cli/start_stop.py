@@ -8,10 +8,11 @@ from contextlib import suppress
 
 import click
 
-from livectx import connection, lock, system
 from livectx.cli.options import FOLDER
-from livectx.errors import ConfigError, LivectxError, NewerFormatError, NotRunningError
-from livectx.home import Home
+from livectx.plumbing import connection, system
+from livectx.plumbing import locks as lock
+from livectx.plumbing.errors import ConfigError, LivectxError, NewerFormatError, NotRunningError
+from livectx.plumbing.home import Home
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
@@ -74,7 +75,7 @@ def start_daemon(home: Home) -> int:
     """Return the daemon's process id once it answers."""
     import subprocess
 
-    from livectx.config import load_config
+    from livectx.core.settings.config import load_config
     from livectx.setup.service import daemon_command, login_service
 
     load_config(home)

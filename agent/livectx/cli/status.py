@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 
 import click
 
-from livectx import connection
 from livectx.cli.options import columns, counted, json_option, plain, print_json, print_problems, short_path, some
 from livectx.cli.tell import instruction_lines
-from livectx.errors import NotRunningError
-from livectx.home import Home
-from livectx.text.session_ids import short_id
+from livectx.plumbing import connection
+from livectx.plumbing.errors import NotRunningError
+from livectx.plumbing.home import Home
+from livectx.text.measure import short_id
 
 Json = dict[str, Any]
 

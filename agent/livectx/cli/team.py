@@ -2,9 +2,9 @@
 
 import click
 
-from livectx import connection
 from livectx.cli.options import json_option, plain, print_json, print_rows
-from livectx.home import Home
+from livectx.plumbing import connection
+from livectx.plumbing.home import Home
 
 
 @click.group()

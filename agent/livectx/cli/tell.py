@@ -5,10 +5,10 @@ from datetime import datetime
 
 import click
 
-from livectx import lock
 from livectx.cli.options import TextCommand, columns, json_option, print_json, project_option, short_path
-from livectx.errors import ExcludedError
-from livectx.home import Home
+from livectx.plumbing import locks as lock
+from livectx.plumbing.errors import ExcludedError
+from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 
 _USUAL_DURATION = "12h"
@@ -30,10 +30,10 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
 
     Example: livectx tell "Do not push; the release is being cut." --for 4h
     """
-    from livectx.config import load_config
-    from livectx.corrections.passing import Audience, PassingInstructions, parse_duration
-    from livectx.exclusion import is_excluded
-    from livectx.sources.git import project_root
+    from livectx.core.corrections.passing import Audience, PassingInstructions, parse_duration
+    from livectx.core.settings.config import load_config
+    from livectx.core.settings.exclusion import is_excluded
+    from livectx.core.sources.git import project_root
 
     if clear and text is not None:
         raise click.UsageError("Give either a text or --clear")

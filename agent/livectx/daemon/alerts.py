@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from loguru import logger
 
 from livectx.daemon.hook_times import SLOW_SECONDS, HookTimes
-from livectx.problems import Problem
-from livectx.tasks import call_soon
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.tasks import call_soon
 
 Alert = tuple[str | None, Problem]
 """A problem, with its project if it has one."""

@@ -6,19 +6,18 @@ from dataclasses import asdict
 
 from loguru import logger
 
-from livectx.config import Config
-from livectx.daemon.review_entries import Entry
-from livectx.delivery.guarding import GuardEvent
-from livectx.events.commands import Commands
-from livectx.events.mqtt import Broker
-from livectx.events.stream import Event, EventStream
-from livectx.guards.guard import Guard
-from livectx.problems import Problem
-from livectx.refresh.records import RefreshResult
-from livectx.services import Service
-from livectx.sessions.state import Offer, Session
-from livectx.text.measure import estimate_tokens
-from livectx.text.session_ids import short_id
+from livectx.core.delivery.guarding import GuardEvent
+from livectx.core.events.commands import Commands
+from livectx.core.events.mqtt import Broker
+from livectx.core.events.stream import Event, EventStream
+from livectx.core.guards.guard import Guard
+from livectx.core.refresh.records import RefreshResult
+from livectx.core.services import Service
+from livectx.core.sessions.state import Offer, Session
+from livectx.core.settings.config import Config
+from livectx.daemon.review_entries import ReviewEntry
+from livectx.plumbing.errors import Problem
+from livectx.text.measure import estimate_tokens, short_id
 
 _RESULTS_KEPT = 1000
 
@@ -91,7 +90,9 @@ class Announcer(Service):
         self._stream.send(event)
         self._broker.publish_event(event)
 
-    def review_changed(self, root: str, began: Sequence[Entry], ended: Sequence[Entry], waiting: int) -> None:
+    def review_changed(
+        self, root: str, began: Sequence[ReviewEntry], ended: Sequence[ReviewEntry], waiting: int
+    ) -> None:
         if began:
             logger.info("Waiting for review in {}: {}", root, ", ".join(entry.origin for entry in began[:10]))
         details = {

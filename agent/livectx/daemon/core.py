@@ -7,6 +7,21 @@ from functools import partial
 from loguru import logger
 from starlette.types import ASGIApp
 
+from livectx.core.delivery.handling import HookSetup
+from livectx.core.delivery.keeper import SessionKeeper
+from livectx.core.delivery.observers import Observers
+from livectx.core.delivery.passing import PassingProvider
+from livectx.core.delivery.views import Provider, Views, provide_rules
+from livectx.core.events.commands import Commands
+from livectx.core.events.mqtt import Broker
+from livectx.core.events.stream import EventStream
+from livectx.core.services import Service
+from livectx.core.sources.followed_source import FollowedSource
+from livectx.core.sources.qdrant.source import QdrantSource
+from livectx.core.sources.registry import Sources
+from livectx.core.store.database import Database
+from livectx.core.store.sessions import SessionStore
+from livectx.core.watching.watcher import Watcher
 from livectx.daemon.alerts import Alert, Alerts
 from livectx.daemon.announcer import Announcer
 from livectx.daemon.observers import OBSERVERS
@@ -24,24 +39,9 @@ from livectx.daemon.services.state_file import StateFile
 from livectx.daemon.services.team import TeamService
 from livectx.daemon.services.tidier import Tidier
 from livectx.daemon.services.worktrees import WorktreeWatch
-from livectx.delivery.handling import HookSetup
-from livectx.delivery.keeper import SessionKeeper
-from livectx.delivery.observers import Observers
-from livectx.delivery.passing import PassingProvider
-from livectx.delivery.views import Provider, Views, provide_rules
-from livectx.events.commands import Commands
-from livectx.events.mqtt import Broker
-from livectx.events.stream import EventStream
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.services import Service
-from livectx.sources.followed_source import FollowedSource
-from livectx.sources.qdrant.source import QdrantSource
-from livectx.sources.registry import Sources
-from livectx.store.database import Database
-from livectx.store.sessions import SessionStore
-from livectx.tasks import BackgroundTasks, call_soon
-from livectx.watching.watcher import Watcher
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import BackgroundTasks, call_soon
 
 _FIRST_POLL_SECONDS = 6
 

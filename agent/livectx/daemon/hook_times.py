@@ -5,7 +5,7 @@ from collections import deque
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from livectx.problems import Problem
+from livectx.plumbing.errors import Problem
 
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 # A hook may wait a quarter of a second for a save, and that is no fault.

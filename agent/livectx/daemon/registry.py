@@ -9,28 +9,27 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from livectx.config import Config, ProjectConfig
-from livectx.errors import ExcludedError, LivectxError
-from livectx.exclusion import is_excluded
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.project.settings import ProjectSettings, resolve_entry, worktree_entries
-from livectx.project.worker import ProjectWorker
-from livectx.refresh.publisher import Publisher
-from livectx.refresh.records import RefreshResult, RefreshState
-from livectx.refresh.throttle import RefreshThrottleConfig, Throttle
-from livectx.review.assistant_edits import AssistantEdits
-from livectx.review.review import ReviewSetup
-from livectx.rules.receipts import hold_notice
-from livectx.services import Service
-from livectx.sources import git
-from livectx.sources.disk import is_unicode, printable
-from livectx.sources.registry import Sources
-from livectx.store.database import Database
-from livectx.store.projects import roots_to_serve
-from livectx.tasks import BackgroundTasks
-from livectx.watching.watcher import Watcher
-from livectx.workers import FolderWorkers, StuckError, unless_stuck
+from livectx.core.delta.receipts import pause_notice
+from livectx.core.project.settings import ProjectSettings, resolve_entry, worktree_entries
+from livectx.core.project.worker import ProjectWorker
+from livectx.core.refresh.publisher import Publisher
+from livectx.core.refresh.records import RefreshResult, RefreshState
+from livectx.core.refresh.throttle import RefreshThrottleConfig, Throttle
+from livectx.core.review.assistant_edits import AssistantEdits
+from livectx.core.review.review import ReviewSetup
+from livectx.core.services import Service
+from livectx.core.settings.config import Config, ProjectConfig
+from livectx.core.settings.exclusion import is_excluded
+from livectx.core.sources import git
+from livectx.core.sources.disk import is_unicode, printable
+from livectx.core.sources.registry import Sources
+from livectx.core.store.database import Database
+from livectx.core.store.projects import roots_to_serve
+from livectx.core.watching.watcher import Watcher
+from livectx.plumbing.errors import ExcludedError, LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import BackgroundTasks
+from livectx.plumbing.workers import FolderWorkers, StuckError, unless_stuck
 
 T = TypeVar("T")
 
@@ -69,14 +68,14 @@ class ServedProject:
     @property
     def is_held(self) -> bool:
         """Such a project is served with no session too, so that its pause or rollback shows while it applies."""
-        return self.worker.snapshot.rule_set.hold is not None and self.worker.snapshot.exists
+        return self.worker.snapshot.rule_set.pause is not None and self.worker.snapshot.exists
 
     def problems(self) -> list[Problem]:
         rules, found = self.worker.snapshot.rule_set, []
         if self._is_stuck():
             found.append(Problem(self.worker.root, NOT_ANSWERING))
-        if rules.held_back:
-            found.append(Problem(rules.state, hold_notice(rules.state, rules.version, rules.held_back)))
+        if rules.edited_in_pause:
+            found.append(Problem(rules.state, pause_notice(rules.state, rules.version, rules.edited_in_pause)))
         return [*found, *self._tasks.problems, *rules.problems, *self.publisher.problems]
 
     async def wait_for_start(self) -> None:

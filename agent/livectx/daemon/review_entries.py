@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from livectx.corrections.proposals import Proposal
-from livectx.errors import LivectxError
-from livectx.rules.model import RuleSet
-from livectx.rules.versions import text_diff
+from livectx.core.corrections.proposals import Proposal
+from livectx.core.project.versions import text_diff
+from livectx.core.rules.model import RuleSet
+from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import clip
 
 PROPOSAL = "proposal"
 _PROPOSALS_GO_TO = ".livectx/rules/remembered.md"
 
 
-class Entry(NamedTuple):
+class ReviewEntry(NamedTuple):
     """An entry is a held change or a proposal. The user decides on both in the same way."""
 
     id: str
@@ -34,20 +34,20 @@ class Entry(NamedTuple):
         return self.summary() | {"explanation": self.explanation, "rejected": self.is_rejected, "diff": diff}
 
 
-def entries_of(rule_set: RuleSet, proposals: Iterable[Proposal]) -> list[Entry]:
+def entries_of(rule_set: RuleSet, proposals: Iterable[Proposal]) -> list[ReviewEntry]:
     """Return the held changes, rejected ones too, and then the proposals."""
     held = [
-        Entry(one.id, one.origin, one.reason, one.explanation, one.before, one.after, one.is_rejected)
+        ReviewEntry(one.id, one.origin, one.reason, one.explanation, one.before, one.after, one.is_rejected)
         for one in rule_set.held_changes
     ]
     return [*held, *map(_entry_of_proposal, proposals)]
 
 
-def still_waiting(entries: Iterable[Entry]) -> list[Entry]:
+def still_waiting(entries: Iterable[ReviewEntry]) -> list[ReviewEntry]:
     return [entry for entry in entries if not entry.is_rejected]
 
 
-def entries_named(entries: Sequence[Entry], starts: Iterable[str]) -> list[Entry]:
+def entries_named(entries: Sequence[ReviewEntry], starts: Iterable[str]) -> list[ReviewEntry]:
     """Return the entry that each start of an id names. Raises `LivectxError` if one names none, or several."""
     named = {}
     for start in starts:
@@ -63,6 +63,6 @@ def entries_named(entries: Sequence[Entry], starts: Iterable[str]) -> list[Entry
     return list(named.values())
 
 
-def _entry_of_proposal(proposal: Proposal) -> Entry:
+def _entry_of_proposal(proposal: Proposal) -> ReviewEntry:
     explanation = f"is a rule that {proposal.client or 'an assistant'} proposes to add"
-    return Entry(proposal.id, _PROPOSALS_GO_TO, PROPOSAL, explanation, "", proposal.text)
+    return ReviewEntry(proposal.id, _PROPOSALS_GO_TO, PROPOSAL, explanation, "", proposal.text)

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from loguru import logger
 from starlette.types import ASGIApp
 
+from livectx.core.store.database import Database
 from livectx.daemon.api import build_app
 from livectx.daemon.api.hook_protocol import HookProtocol
 from livectx.daemon.api.hooks import HookApi
@@ -25,9 +26,8 @@ from livectx.daemon.core import Daemon
 from livectx.daemon.http_server import HttpServer
 from livectx.daemon.services.config_file import Overrides
 from livectx.daemon.upgrade import Installation
-from livectx.home import Home
-from livectx.store.database import Database
-from livectx.tasks import BackgroundTasks
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import BackgroundTasks
 from livectx.text.controls import escaped_line, escaped_text
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import livectx
-from livectx.sources.disk import look
+from livectx.core.sources.disk import look
 
 _CHECK_SECONDS = 3
 

@@ -2,8 +2,8 @@
 
 import os
 
-from livectx.errors import LivectxError
-from livectx.sources.git import work_tree
+from livectx.core.sources.git import work_tree
+from livectx.plumbing.errors import LivectxError
 
 
 def project_folder(given: str | None, started_in: str) -> str:

@@ -15,10 +15,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from livectx import connection
-from livectx.corrections.proposals import Proposals, SettledError
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.corrections.proposals import Proposals, SettledError
+from livectx.core.project.report import current_rules
+from livectx.core.rules.marks import without_marks
 from livectx.mcp.guard_prompt import GUARD_PROMPT
 from livectx.mcp.project_folder import project_folder
 from livectx.mcp.tool_server import ToolServer
@@ -28,8 +27,9 @@ from livectx.memory.schema import Class
 from livectx.memory.search import Filters, search
 from livectx.memory.timeline import Timeline
 from livectx.memory.workspace import Workspace
-from livectx.project.report import current_rules
-from livectx.rules.marks import without_marks
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.home import Home
 
 Json = dict[str, Any]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
@@ -225,6 +225,17 @@ def memory_schema(table: str | None = None, domain: str | None = None) -> Json:
     return inspection.describe(_workspace().memory, table, domain)
 
 
+def _replication(own: Workspace) -> Json:
+    with suppress(NotRunningError):
+        return dict(connection.get(own.home, "/v1/team")["replication"])
+    if not (team := own.config.team).etcd:
+        return {"state": "off", "position": None, "outbox": None}
+    from livectx.team.replica import Replica
+
+    state = Replica(own.memory, team.projects).standing()
+    return {"state": "waiting for the daemon", "position": state.position, "outbox": state.outbox}
+
+
 @reading
 def memory_stats() -> Json:
     """Row counts, size, checksum, and the state of replication and embeddings."""
@@ -232,7 +243,7 @@ def memory_stats() -> Json:
     found = inspection.statistics(own.memory)
     pending = found["embeddings"]["pending"] if own.embeddings else 0
     embeddings = {"state": own.embeddings_state, "pending": pending}
-    return {"node": own.config.node} | found | {"replication": own.replication, "embeddings": embeddings}
+    return {"node": own.config.node} | found | {"replication": _replication(own), "embeddings": embeddings}
 
 
 @reading

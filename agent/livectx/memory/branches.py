@@ -2,8 +2,8 @@
 
 import os
 
-from livectx.sources import git
-from livectx.sources.disk import Signature, look, printable
+from livectx.core.sources import git
+from livectx.core.sources.disk import Signature, look, printable
 
 _MOST_ROOTS = 1000
 

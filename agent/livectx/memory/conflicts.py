@@ -5,12 +5,12 @@ from collections.abc import Collection
 from itertools import groupby
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
 from livectx.memory.database import Memory
 from livectx.memory.index import parsed
 from livectx.memory.rows import Writer, stored_versions
 from livectx.memory.schema import CONTEXT
 from livectx.memory.versions import Row, Version, decode, encode, ranked
+from livectx.plumbing.errors import LivectxError
 
 _CHANGEABLE_SECONDS = 300
 

@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from livectx.errors import LivectxError
 from livectx.memory import dashboard_rows as shown
 from livectx.memory.arrivals import arrivals, branches_with_handoffs
 from livectx.memory.conflicts import open_conflicts
@@ -16,6 +15,7 @@ from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.search import Filters, search
 from livectx.memory.timeline import as_entry
 from livectx.memory.versions import Row, encode
+from livectx.plumbing.errors import LivectxError
 
 PAGE = 50
 _MOST_BRANCHES = 10

@@ -7,11 +7,11 @@ from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from livectx import system
-from livectx.errors import LivectxError
 from livectx.memory.connections import Connections, ReplacedError
 from livectx.memory.rows import Writer
 from livectx.memory.versions import Row
+from livectx.plumbing import system
+from livectx.plumbing.errors import LivectxError
 
 _OUTSIDE_CAUSES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 _LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from livectx.errors import LivectxError
-from livectx.file_lock import try_lock
 from livectx.memory import words
 from livectx.memory.database import Memory
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.locks import try_lock
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _MODEL_FILE = "onnx/model_quantized.onnx"

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
-from livectx.exclusion import is_excluded
+from livectx.core.settings.exclusion import is_excluded
 from livectx.memory import recorded_ids
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
+from livectx.plumbing.errors import LivectxError
 
 _IN_THREADS = f"thread_id IN (SELECT id FROM {THREADS} WHERE project_id IN (IDS))"
 # Those that are found through their thread come before the threads.

@@ -4,15 +4,15 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.store import erasure
 from livectx.memory import notes
 from livectx.memory.database import Memory
 from livectx.memory.index import note_name
 from livectx.memory.project_notes import replacements
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
 from livectx.memory.versions import encode
-from livectx.store import erasure
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 
 _SET_ASIDE = ("memory.db.damaged-*", "memory.db-wal.left-over-*")
 _LINKS = ((THOUGHTS, "parent"), (THREADS, "parent"), ("timeline_thread_position", "current"))

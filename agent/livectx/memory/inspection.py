@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator
 from functools import reduce
 
-from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import DamagedError, Memory
 from livectx.memory.index import searchable
@@ -12,6 +11,7 @@ from livectx.memory.rows import stored_versions
 from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
 from livectx.memory.version_checks import fits
 from livectx.memory.versions import Row, Version, encode, ranked
+from livectx.plumbing.errors import LivectxError
 
 _CHECKSUM = "SELECT value FROM _lx_meta WHERE name = 'checksum'"
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.atomic import free_name
-from livectx.home import read_versioned
+from livectx.plumbing.atomic import free_name
+from livectx.plumbing.home import read_versioned
 
 _FORMAT = 1
 _RECORD_BYTES = 256

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from livectx.core.rules.items import Item
 from livectx.memory.index import note_name, parsed
 from livectx.memory.project_notes import replaced_ids
 from livectx.memory.schema import CONTEXT, THOUGHTS
 from livectx.memory.versions import Row, encode
-from livectx.rules.items import Item
 from livectx.text.blocks import split_blocks
 from livectx.text.measure import clip, digest, one_line, size
 

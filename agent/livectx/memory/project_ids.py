@@ -6,10 +6,10 @@ Notes are never moved to a new id, since other clones may still go by the old on
 import os
 from pathlib import Path
 
+from livectx.core.sources import git
+from livectx.core.sources.qdrant.layouts import project_ids
 from livectx.memory import recorded_ids
 from livectx.memory.projects import Past, ProjectRef, derived_id
-from livectx.sources import git
-from livectx.sources.qdrant.layouts import project_ids
 
 
 def project_at(root: str, own_id: str | None, data: Path | None = None) -> ProjectRef:

@@ -4,10 +4,10 @@ import sqlite3
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
+from livectx.core.sources import git
 from livectx.memory.excluded import Exclusions
 from livectx.memory.rows import Writer, stamp
-from livectx.sources import git
+from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import digest
 from livectx.text.paths import is_within
 

@@ -7,16 +7,16 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import NamedTuple
 
+from livectx.core.rules.items import Item
+from livectx.core.rules.model import RuleSet
+from livectx.core.sessions.state import Session
 from livectx.memory import notes
 from livectx.memory.arrivals import Arrivals, arrivals, forgotten
 from livectx.memory.branches import Branches
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import stamp
-from livectx.problems import Problem
-from livectx.rules.items import Item
-from livectx.rules.model import RuleSet
-from livectx.sessions.state import Session
+from livectx.plumbing.errors import Problem
 
 _SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 5000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from livectx.errors import NewerFormatError
-from livectx.home import read_versioned, write_versioned
+from livectx.plumbing.errors import NewerFormatError
+from livectx.plumbing.home import read_versioned, write_versioned
 from livectx.text.measure import digest
 
 _FORMAT = 1

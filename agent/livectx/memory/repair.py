@@ -8,8 +8,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.atomic import free_name
-from livectx.errors import LivectxError
 from livectx.memory import inspection
 from livectx.memory.database import Memory
 from livectx.memory.log_files import LogFiles
@@ -18,6 +16,8 @@ from livectx.memory.salvage import Key, Salvage, salvage
 from livectx.memory.schema import DEFINITIONS, Class
 from livectx.memory.version_checks import defined_by
 from livectx.memory.versions import Row, Version, encode, ranked
+from livectx.plumbing.atomic import free_name
+from livectx.plumbing.errors import LivectxError
 
 
 class Repair(NamedTuple):

@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.index import parsed, reindex
 from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, quoted
@@ -25,6 +24,7 @@ from livectx.memory.versions import (
     version_from_fields,
     version_to_columns,
 )
+from livectx.plumbing.errors import LivectxError
 from livectx.text.credentials import find_credentials
 
 # A thread may come after its thoughts, or move to another project.

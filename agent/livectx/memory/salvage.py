@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from livectx.errors import LivectxError
 from livectx.memory import pages, schema
 from livectx.memory.schema import DEFINITIONS, Table, quoted
 from livectx.memory.version_checks import defined_by, is_sound
@@ -18,6 +17,7 @@ from livectx.memory.versions import (
     encode,
     version_from_fields,
 )
+from livectx.plumbing.errors import LivectxError
 
 Key = tuple[str, str]
 """A table's name, and a row's primary key as a JSON list."""

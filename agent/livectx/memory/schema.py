@@ -6,7 +6,7 @@ import sqlite3
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from livectx.errors import LivectxError
+from livectx.plumbing.errors import LivectxError
 
 PRIVATE = "_lx_"
 DEFINITIONS = "_lx_tables"

@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate
 
-from livectx.errors import LivectxError
 from livectx.memory import project_notes, words
 from livectx.memory.database import Memory
 from livectx.memory.embeddings import Embeddings
@@ -18,6 +17,7 @@ from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.timeline import as_entry
 from livectx.memory.versions import Row
+from livectx.plumbing.errors import LivectxError
 
 # Ranking costs by the match, and the commonest words bring most matches and say least.
 _MOST_RANKED = 8000

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from livectx.errors import LivectxError
 from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.excluded import taken_out
 from livectx.memory.rows import Writer
 from livectx.memory.schema import CLASSES, PRIVATE, RANDOM_ID, Class, Column, Table, checked
 from livectx.memory.versions import Row, decode, encode
+from livectx.plumbing.errors import LivectxError
 
 SECONDS = 5
 MOST_VALUE_BYTES = 1024 * 1024

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from livectx.errors import LivectxError
 from livectx.memory import conflicts, project_notes
 from livectx.memory.arrivals import arrivals
 from livectx.memory.database import Memory
@@ -16,6 +15,7 @@ from livectx.memory.projects import ProjectRef, all_ids, ensure, hidden_from, id
 from livectx.memory.rows import Writer, now, stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.versions import Row, encode
+from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import clip
 
 _POSITION = "timeline_thread_position"

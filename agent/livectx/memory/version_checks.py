@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from livectx.errors import LivectxError
 from livectx.memory.schema import BUILT_IN, CLASSES, DEFINITIONS, PRIVATE, Table, checked, table_from
 from livectx.memory.versions import MOST_ROW_BYTES, Row, Version, decode, encode
+from livectx.plumbing.errors import LivectxError
 
 _INTEGERS = range(-(2**63), 2**63)
 _NUMERAL = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)

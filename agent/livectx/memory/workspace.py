@@ -1,13 +1,11 @@
 """The memory as a tool or a command sees it: from one folder, with the user's settings."""
 
 import os
-from contextlib import suppress
 from functools import cached_property
 
-from livectx import connection
-from livectx.config import load_config, with_refused_exclude
-from livectx.errors import ConfigError, LivectxError, NotRunningError
-from livectx.home import Home
+from livectx.core.project.settings import configured_projects
+from livectx.core.settings.config import load_config, with_refused_exclude
+from livectx.core.sources.git import project_root
 from livectx.memory import embeddings
 from livectx.memory.branches import branch_at
 from livectx.memory.database import Memory
@@ -15,9 +13,8 @@ from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, hidden_from
 from livectx.memory.timeline import Timeline
-from livectx.memory.versions import Row
-from livectx.project.settings import configured_projects
-from livectx.sources.git import project_root
+from livectx.plumbing.errors import ConfigError, LivectxError
+from livectx.plumbing.home import Home
 
 
 class Workspace:
@@ -65,17 +62,6 @@ class Workspace:
         if self.embeddings:
             return self.embeddings.state
         return "unavailable: install livectx[semantic]" if self.config.memory.semantic else "off"
-
-    @property
-    def replication(self) -> Row:
-        with suppress(NotRunningError):
-            return dict(connection.get(self.home, "/v1/team")["replication"])
-        if not (team := self.config.team).etcd:
-            return {"state": "off", "position": None, "outbox": None}
-        from livectx.memory.team.replica import Replica
-
-        standing = Replica(self.memory, team.projects).standing()
-        return {"state": "waiting for the daemon", "position": standing.position, "outbox": standing.outbox}
 
     @cached_property
     def _project(self) -> ProjectRef:

@@ -10,18 +10,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from livectx import system
-from livectx.clients import CLIENTS
-from livectx.clients.client import Client
-from livectx.config import load_config
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.client import Client
+from livectx.core.settings.config import load_config
+from livectx.core.sources.git import project_root
+from livectx.plumbing import system
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 from livectx.setup import hook_entries, hooks, mcp_entries
 from livectx.setup.edits import read_if_present
 from livectx.setup.enforcement import unenforced_guards
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
-from livectx.sources.git import project_root
 
 Status = dict[str, Any]
 

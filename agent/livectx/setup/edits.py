@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.atomic import InUseError, replace_if_unchanged
-from livectx.errors import LivectxError
+from livectx.plumbing.atomic import InUseError, replace_if_unchanged
+from livectx.plumbing.errors import LivectxError
 
 _LONGEST_WAIT_SECONDS = 3
 _PAUSE_SECONDS = 0.02
@@ -28,7 +28,7 @@ class UnreadableError(LivectxError):
         self.obstacle = obstacle
 
 
-class Edit(NamedTuple):
+class SettingsEdit(NamedTuple):
     """An edit is one planned change to one file, with its text before and after."""
 
     path: Path
@@ -47,7 +47,7 @@ class Edit(NamedTuple):
     def changes(self) -> bool:
         return self.before != self.after
 
-    def checked(self, obstacles: Obstacles) -> "Edit":
+    def checked(self, obstacles: Obstacles) -> "SettingsEdit":
         """Return this edit, or if the file cannot be written, one that changes nothing and says why."""
         obstacle = self.changes and (obstacles.get(self.path) or _read_only_obstacle(self.path))
         return self._replace(after=self.before, obstacle=obstacle) if obstacle else self
@@ -73,20 +73,20 @@ class Edit(NamedTuple):
                     folder.rmdir()
 
 
-class Outcome(NamedTuple):
+class EditResult(NamedTuple):
     """What came of some edits."""
 
     changed: set[Path]
-    left: list[Edit]
+    left: list[SettingsEdit]
     """Those that have an obstacle."""
 
 
-def carry_out(plan: Callable[[Obstacles], list[Edit]]) -> Outcome:
+def carry_out(plan: Callable[[Obstacles], list[SettingsEdit]]) -> EditResult:
     """Make the planned edits. A file that cannot be written does not keep the others from being edited.
 
     A running client may write its settings at any moment. Then the edits are planned again, from what it wrote.
     """
-    made, obstacles, deadlines = list[Edit](), dict[Path, str](), dict[Path, float]()
+    made, obstacles, deadlines = list[SettingsEdit](), dict[Path, str](), dict[Path, float]()
     with _holding_client_locks([edit.path for edit in plan({}) if edit.changes], obstacles):
         while failure := _apply_until_failure(edits := plan(obstacles), made):
             edit, error = failure
@@ -100,10 +100,10 @@ def carry_out(plan: Callable[[Obstacles], list[Edit]]) -> Outcome:
             obstacles[edit.path] = obstacle
     for edit in made:
         edit.remove_made_folders()
-    return Outcome({edit.path for edit in made}, [edit for edit in edits if edit.obstacle])
+    return EditResult({edit.path for edit in made}, [edit for edit in edits if edit.obstacle])
 
 
-def _apply_until_failure(edits: list[Edit], made: list[Edit]) -> tuple[Edit, OSError] | None:
+def _apply_until_failure(edits: list[SettingsEdit], made: list[SettingsEdit]) -> tuple[SettingsEdit, OSError] | None:
     """Adds each edit that changed a file to `made`."""
     for edit in edits:
         try:

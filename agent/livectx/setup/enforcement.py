@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from livectx.clients import CLIENTS
-from livectx.clients.client import Client
-from livectx.clients.values import Environment
-from livectx.errors import LivectxError
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.client import Client
+from livectx.core.clients.values import Environment
+from livectx.plumbing.errors import LivectxError
 from livectx.setup import hook_entries, hooks
 from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from livectx.clients.client import Client
+from livectx.core.clients.client import Client
 from livectx.text import json_text
 
 HOOKS = "hooks"

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from livectx import hook
-from livectx.clients.client import Client
-from livectx.clients.installer import McpPlace
-from livectx.clients.values import Environment
-from livectx.home import Home, read_versioned
+from livectx.core.clients.client import Client
+from livectx.core.clients.installer import McpPlace
+from livectx.core.clients.values import Environment
+from livectx.plumbing.home import Home, read_versioned
 from livectx.setup import hook_entries, mcp_entries
-from livectx.setup.edits import Edit, Obstacles, UnreadableError, read_if_present
+from livectx.setup.edits import Obstacles, SettingsEdit, UnreadableError, read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.text.json_text import is_blank
 
@@ -60,9 +60,11 @@ def _declined_key(client: Client) -> str:
     return f"no MCP server for {client.name}"
 
 
-def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles, tools: str | None = None) -> list[Edit]:
+def plan_install(
+    home: Home, clients: Sequence[Client], obstacles: Obstacles, tools: str | None = None
+) -> list[SettingsEdit]:
     """`tools` is the value of `--mcp`. Without it, each client stays with what was chosen for it before."""
-    notes, edits, files = _read_notes(home), list[Edit](), list[ClientFile]()
+    notes, edits, files = _read_notes(home), list[SettingsEdit](), list[ClientFile]()
     for client in clients:
         if tools == "none":
             notes[_declined_key(client)] = {}
@@ -77,7 +79,7 @@ def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles, to
         try:
             before = read_if_present(file.path)
             known = notes.get(str(file.path), {})
-            edit = Edit(file.path, before, _installed(file, before, known), by_hand=by_hand).checked(obstacles)
+            edit = SettingsEdit(file.path, before, _installed(file, before, known), by_hand=by_hand).checked(obstacles)
             if edit.changes and (note := _install_note(file, before, known)) is not None:
                 notes[str(file.path)] = note
         except (SettingsError, UnreadableError, OSError) as error:
@@ -86,18 +88,20 @@ def plan_install(home: Home, clients: Sequence[Client], obstacles: Obstacles, to
             edit = _left(file, error, by_hand)
         edits.append(edit)
     scripts = {home.launcher: launcher_text(), home.program: program_text(home)}
-    launchers = (Edit(path, read_if_present(path), text, executable=True) for path, text in scripts.items())
+    launchers = (SettingsEdit(path, read_if_present(path), text, executable=True) for path, text in scripts.items())
     return [*launchers, _notes_edit(home, notes), *edits]
 
 
-def plan_uninstall(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[Edit]:
-    notes, edits = _read_notes(home), list[Edit]()
+def plan_uninstall(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[SettingsEdit]:
+    notes, edits = _read_notes(home), list[SettingsEdit]()
     for file in (file for client in clients for file in files_of(client, home)):
         note, by_hand = notes.get(str(file.path), {}), _text_to_remove(file)
         try:
             before = read_if_present(file.path)
             after = _uninstalled(file, before, note)
-            edit = Edit(file.path, before, after, made_folder=note.get("folder"), by_hand=by_hand).checked(obstacles)
+            edit = SettingsEdit(file.path, before, after, made_folder=note.get("folder"), by_hand=by_hand).checked(
+                obstacles
+            )
         except (SettingsError, UnreadableError, OSError) as error:
             edit = _left(file, error, by_hand)
         if not edit.obstacle:
@@ -159,12 +163,12 @@ def _text_to_remove(file: ClientFile) -> str:
     return " ".join(steps)
 
 
-def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by_hand: str) -> Edit:
+def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by_hand: str) -> SettingsEdit:
     if isinstance(error, OSError):
         obstacle = f"cannot be read ({error.strerror})"
     else:
         obstacle = error.obstacle if isinstance(error, UnreadableError) else str(error)
-    return Edit(file.path, None, None, by_hand=by_hand, obstacle=obstacle)
+    return SettingsEdit(file.path, None, None, by_hand=by_hand, obstacle=obstacle)
 
 
 def is_installed(client: Client, environment: Environment = os.environ) -> bool:
@@ -228,6 +232,6 @@ def _read_notes(home: Home) -> dict[str, Any]:
         return {}
 
 
-def _notes_edit(home: Home, notes: dict[str, Any]) -> Edit:
+def _notes_edit(home: Home, notes: dict[str, Any]) -> SettingsEdit:
     after = json.dumps({"format": _FORMAT, "files": notes}) if notes else None
-    return Edit(home.installed, read_if_present(home.installed), after)
+    return SettingsEdit(home.installed, read_if_present(home.installed), after)

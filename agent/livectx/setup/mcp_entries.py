@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from livectx.clients.installer import McpPlace
+from livectx.core.clients.installer import McpPlace
 from livectx.setup.hook_entries import SettingsError
 from livectx.setup.toml_text import remove_table
 from livectx.text import json_text

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from importlib.resources import files
 from pathlib import Path
 
-from livectx import system
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.setup.edits import Edit, read_if_present
+from livectx.plumbing import system
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
+from livectx.setup.edits import SettingsEdit, read_if_present
 
 
 def daemon_command() -> list[str]:
@@ -59,8 +59,8 @@ class Service(ABC):
     def is_in_charge(self) -> bool:
         return self.is_installed() and self.has_manager()
 
-    def edit(self, *, present: bool) -> Edit:
-        return Edit(self.path, read_if_present(self.path), self.text() if present else None)
+    def edit(self, *, present: bool) -> SettingsEdit:
+        return SettingsEdit(self.path, read_if_present(self.path), self.text() if present else None)
 
 
 class SystemdUnit(Service):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from livectx.clients.values import Environment
-from livectx.home import Home
+from livectx.core.clients.values import Environment
+from livectx.plumbing.home import Home
 from livectx.setup.enforcement import unenforced_guards
 from livectx.setup.tool_sets import COSTS, installed_sets
 

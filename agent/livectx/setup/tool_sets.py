@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from livectx.clients import CLIENTS
-from livectx.clients.values import Environment
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.values import Environment
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 from livectx.setup import mcp_entries
 from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError

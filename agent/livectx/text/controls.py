@@ -36,3 +36,8 @@ def visible_line(text: str) -> str:
 
 def _spelt_out(found: re.Match[str]) -> str:
     return found[0].encode("unicode_escape").decode()
+
+
+def without_surrogates(text: str) -> str:
+    """Return the text with each pair of surrogates as its one character, and each lone one as U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from livectx.cli import livectx
-from livectx.errors import ExcludedError
+from livectx.plumbing.errors import ExcludedError
 
 RULES = r"""---
 name: Shop

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 from livectx.setup.hook_entries import hook_command
 from support import needs
 from support.managers import hide_service_managers

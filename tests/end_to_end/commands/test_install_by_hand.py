@@ -8,10 +8,10 @@ import tomllib
 
 import pytest
 
-from livectx.atomic import write_atomically
 from livectx.cli.options import check_client
-from livectx.clients import CLIENTS
-from livectx.home import Home
+from livectx.core.clients import CLIENTS
+from livectx.plumbing.atomic import write_atomically
+from livectx.plumbing.home import Home
 from livectx.setup import edits, hooks
 
 

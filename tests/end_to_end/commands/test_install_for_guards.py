@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 
 # These files are what `install` wrote into an empty home before there were guards.
 BEFORE = Path(__file__).parent.parent / "stored/before-guards"

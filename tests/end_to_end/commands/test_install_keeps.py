@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from livectx.clients import CLIENTS
-from livectx.home import Home
+from livectx.core.clients import CLIENTS
+from livectx.plumbing.home import Home
 from livectx.setup.edits import carry_out
 from livectx.setup.hooks import plan_install
 from support.waiting import until

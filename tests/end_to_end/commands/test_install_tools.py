@@ -1,6 +1,6 @@
 """`install --mcp` chooses the memory's tools."""
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 
 
 def test_a_choice_of_tools_lasts_until_another_is_made(box):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import livectx
-from livectx.home import Home
+from livectx.plumbing.home import Home
 from livectx.setup.service import LaunchdAgent, SystemdUnit
 from support import needs
 from support.managers import hide_service_managers

@@ -2,8 +2,8 @@
 
 import pytest
 
-from livectx.corrections.proposals import Proposals
-from livectx.home import Home
+from livectx.core.corrections.proposals import Proposals
+from livectx.plumbing.home import Home
 from support.tools import ToolError, Tools
 
 GUARDED = 'Use pnpm. <!-- livectx: deny run "npm" -->'

@@ -7,12 +7,12 @@ import httpx
 import pytest
 from starlette.responses import PlainTextResponse
 
-from livectx.config import parse_config
+from livectx.core.settings.config import parse_config
 from livectx.daemon.http_server import HttpServer
 from livectx.daemon.services.dashboard import Dashboard
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.tasks import cancel
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import cancel
 from support.broker import free_port, listens
 from support.waiting import eventually
 

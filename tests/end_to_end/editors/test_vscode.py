@@ -45,7 +45,10 @@ def add_neighbour(shop, vscode):
 def test_callbacks_and_the_home_are_the_users_alone(shop, vscode):
     calls = add_neighbour(shop, vscode)
     note = {"command": "neighbour.note"}
-    theirs = {"livectx.home": str(shop.root / "nowhere"), "livectx.callbacks": [note | {"args": ["workspace"]}]}
+    theirs = {
+        "livectx.plumbing.home": str(shop.root / "nowhere"),
+        "livectx.callbacks": [note | {"args": ["workspace"]}],
+    }
     shop.write(".vscode/settings.json", json.dumps(theirs))
     shop.start()
     vscode.open(announce=False, callbacks=[{"command": "missing"}, note, note | {"args": ["mine"]}])

@@ -5,8 +5,8 @@ import json
 import httpx
 import pytest
 
-from livectx.config import exclude_in_refused_file
-from livectx.home import Home
+from livectx.core.settings.config import exclude_in_refused_file
+from livectx.plumbing.home import Home
 from support.tools import ToolError, Tools
 from support.waiting import until
 

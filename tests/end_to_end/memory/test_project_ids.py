@@ -6,14 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from livectx.core.sources.git import project_root
+from livectx.core.sources.qdrant.layouts import project_ids
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, derived_id
 from livectx.memory.provider import NoteProvider
 from livectx.memory.search import Filters, search
 from livectx.memory.timeline import Timeline
-from livectx.sources.git import project_root
-from livectx.sources.qdrant.layouts import project_ids
 
 SHOP, OTHER = "https://example.com/acme/shop.git", "https://example.com/acme/other.git"
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from livectx.errors import LivectxError
 from livectx.memory.database import Memory
+from livectx.plumbing.errors import LivectxError
 from support.tools import Tools
 from support.waiting import until
 

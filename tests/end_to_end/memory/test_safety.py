@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from livectx.errors import LivectxError
 from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
+from livectx.plumbing.errors import LivectxError
 from support.tools import Tools
 from support.waiting import until
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from livectx.rules.mirrors import mirror_block
-from livectx.rules.model import Rule
+from livectx.core.rules.mirrors import mirror_block
+from livectx.core.rules.model import Rule
 from support.formatter import RULE, formatted, with_blank_lines
 
 COPILOT = ".github/instructions/style.instructions.md"

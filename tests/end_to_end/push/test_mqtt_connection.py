@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, ExitStack
 
 import pytest
 
-from livectx.config import parse_config
-from livectx.events.mqtt import Broker
+from livectx.core.events.mqtt import Broker
+from livectx.core.settings.config import parse_config
 from support.waiting import PATIENCE, eventually
 
 

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from livectx import LivectxError, LiveRefreshManager, RefreshMode, RefreshThrottleConfig, start_live_refresh
-from livectx.sources import building
+from livectx.core.sources import building
 from support.sandbox import NO_THROTTLE
 from support.waiting import eventually
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from livectx.guards.in_force import all_guards
+from livectx.core.guards.in_force import all_guards
 from support.clone import GUARD, Clone, GatedGit, Reader
 from support.waiting import until
 

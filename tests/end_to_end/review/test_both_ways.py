@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from livectx.clients.actions import Edit
-from livectx.review.git_commands import Git
-from livectx.store.projects import prune_projects
+from livectx.core.clients.actions import Edit
+from livectx.core.review.git_commands import Git
+from livectx.core.store.projects import prune_projects
 from support.clone import EVIL, GUARD, RULES, Clone, GatedGit, Reader
 
 FILES, HELD = {"CLAUDE.md": RULES}, {"CLAUDE.md": "foreign"}

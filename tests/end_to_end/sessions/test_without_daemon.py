@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 from livectx.setup.hook_entries import hook_command
 from support.sandbox import ScriptedSession
 

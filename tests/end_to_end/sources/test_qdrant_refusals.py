@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from livectx.sources.qdrant.store import RuleStore
+from livectx.core.sources.qdrant.store import RuleStore
 from support.qdrant_server import StandIn
 
 

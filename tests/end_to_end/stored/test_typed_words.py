@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from livectx.rules.globs import Scope
-from livectx.sessions.state import SessionKey
-from livectx.store.database import Database
-from livectx.store.sessions import SessionStore
+from livectx.core.rules.globs import Scope
+from livectx.core.sessions.state import SessionKey
+from livectx.core.store.database import Database
+from livectx.core.store.sessions import SessionStore
 
 pytestmark = pytest.mark.each_python
 

@@ -6,8 +6,8 @@ SIMULATION = """
 import os, socket, sys
 
 if "livectx-hook" not in sys.argv[0]:
-    from livectx import system
-    from livectx.watching import watch
+    from livectx.plumbing import system
+    from livectx.core.watching import watch
 
     system.NAME = {name!r}
     system._hardware_uuid = lambda: "first"

@@ -7,14 +7,14 @@ from contextlib import aclosing
 
 import pytest
 
-from livectx import system
-from livectx.config import QdrantConfig, TeamConfig, parse_config
-from livectx.errors import LivectxError
-from livectx.events.mqtt import Broker
-from livectx.memory.team.etcd import Etcd
-from livectx.sources.followed import Followed
-from livectx.sources.git_fetch import fetch
-from livectx.sources.qdrant import access
+from livectx.core.events.mqtt import Broker
+from livectx.core.settings.config import QdrantConfig, TeamConfig, parse_config
+from livectx.core.sources.followed import Followed
+from livectx.core.sources.git_fetch import fetch
+from livectx.core.sources.qdrant import access
+from livectx.plumbing import system
+from livectx.plumbing.errors import LivectxError
+from livectx.team.etcd import Etcd
 from support import needs
 from support.waiting import eventually
 

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import pytest
 
-from livectx.config import TeamConfig
-from livectx.errors import LivectxError
-from livectx.memory.backup.litestream import Litestream
+from livectx.core.settings.config import TeamConfig
 from livectx.memory.database import Memory
-from livectx.memory.team import replicator
-from livectx.memory.team.etcd import Etcd, EtcdError
-from livectx.memory.team.roster import NodeReport
+from livectx.plumbing.errors import LivectxError
+from livectx.team import replicator
+from livectx.team.backup.litestream import Litestream
+from livectx.team.etcd import Etcd, EtcdError
+from livectx.team.roster import NodeReport
 from support.etcd import Cluster
 from support.waiting import until
 

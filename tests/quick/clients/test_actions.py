@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients import CLIENTS
-from livectx.clients.actions import Edit, Result
-from livectx.clients.events import Response
-from livectx.clients.mentions import PathFinder
-from livectx.clients.patches import patch_edits
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.actions import Edit, Result
+from livectx.core.clients.events import Response
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.patches import patch_edits
 from support.sandbox import PAYLOADS
 
 ROOT = "/home/user/project"

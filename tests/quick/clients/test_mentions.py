@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from livectx.clients.mentions import PathFinder
+from livectx.core.clients.mentions import PathFinder
 
 FILES = ("web/src/a.ts", "src/b.ts", "app/(shop)/page.tsx", "My Docs/a.txt", "文档/说明.md", "Makefile", "a&b/c")
 

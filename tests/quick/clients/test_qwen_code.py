@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from livectx.clients import CLIENTS
-from livectx.clients.actions import Result
-from livectx.clients.events import Moment
-from livectx.clients.mentions import PathFinder
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.actions import Result
+from livectx.core.clients.events import Moment
+from livectx.core.clients.mentions import PathFinder
 
 PAYLOADS = Path(__file__).parents[2] / "payloads/qwen-code"
 CONVERSATION = CLIENTS["qwen-code"].conversation

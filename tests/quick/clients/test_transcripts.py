@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients.transcripts import consult
+from livectx.core.clients.transcripts import consult
 
 # With runs this long, marks come to lie across the edges of what is read at a time.
 RUNS = st.lists(st.sampled_from([b"mark", b"\n", b"x", b"x" * 8189, b"x" * 16380, b"x" * 300_000]), min_size=1)

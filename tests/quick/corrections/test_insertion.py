@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.corrections.insertion import with_item
-from livectx.corrections.text import as_items
-from livectx.rules.front_matter import read_front_matter
-from livectx.rules.marks import read_marks, without_marks
-from livectx.rules.mirrors import mirror_block, split_mirrors, with_block
-from livectx.rules.model import Rule
+from livectx.core.corrections.insertion import with_item
+from livectx.core.corrections.text import as_items
+from livectx.core.rules.front_matter import read_front_matter
+from livectx.core.rules.marks import read_marks, without_marks
+from livectx.core.rules.mirrors import mirror_block, split_mirrors, with_block
+from livectx.core.rules.model import Rule
 from livectx.text.blocks import split_blocks
 
 ITEM, MARK = "- Use pnpm.", '<!-- livectx: deny run "npm" -->'

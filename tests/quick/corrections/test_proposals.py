@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from livectx.corrections import proposals as module
-from livectx.corrections.proposals import Proposals, SettledError
-from livectx.errors import LivectxError, NewerFormatError
-from livectx.home import Home
+from livectx.core.corrections import proposals as module
+from livectx.core.corrections.proposals import Proposals, SettledError
+from livectx.plumbing.errors import LivectxError, NewerFormatError
+from livectx.plumbing.home import Home
 
 GUARDED = 'Use pnpm. <!-- livectx: deny run "npm" -->'
 

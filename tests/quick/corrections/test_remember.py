@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from livectx.corrections.remembering import remember
-from livectx.home import Home
-from livectx.rules.document import render_document
-from livectx.rules.mirrors import mirror_files
-from livectx.rules.model import Rule, RuleSet
+from livectx.core.corrections.remembering import remember
+from livectx.core.rules.document import render_document
+from livectx.core.rules.mirrors import mirror_files
+from livectx.core.rules.model import Rule, RuleSet
+from livectx.plumbing.home import Home
 
 REMEMBERED = ".livectx/rules/remembered.md"
 

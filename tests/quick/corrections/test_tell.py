@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from livectx.corrections.passing import Audience, PassingInstructions, parse_duration
-from livectx.delivery.passing import PassingProvider
-from livectx.delivery.views import provide_rules
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.corrections.passing import Audience, PassingInstructions, parse_duration
+from livectx.core.delivery.passing import PassingProvider
+from livectx.core.delivery.views import provide_rules
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.home import Home
 from support.world import World
 
 OPENING = "livectx: rules updated.\n[passing instructions from the user]\n"

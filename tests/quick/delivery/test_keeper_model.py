@@ -8,9 +8,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from livectx.clients import CLIENTS
-from livectx.clients.claude_code import ClaudeCodeConversation
-from livectx.delivery.views import provide_rules
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.claude_code.client import ClaudeCodeConversation
+from livectx.core.delivery.views import provide_rules
 from support.texts import items
 from support.world import MANAGED, NATIVE, World
 

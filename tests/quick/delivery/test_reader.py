@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from livectx.clients.claude_code import ClaudeCodeConversation
+from livectx.core.clients.claude_code.client import ClaudeCodeConversation
 from support.reader import Reader, beliefs_in, rules_in
 from support.world import MANAGED, NATIVE, World
 

@@ -6,18 +6,18 @@ import re
 
 import pytest
 
-from livectx.clients import CLIENTS
-from livectx.config import parse_config
-from livectx.delivery.unshared import unshared_files
-from livectx.errors import ConfigError
-from livectx.guards.in_force import guards_for
-from livectx.home import Home
-from livectx.project.project import Project
-from livectx.project.settings import ProjectSettings
-from livectx.rules.mirrors import mirror_block
-from livectx.rules.model import Launch
-from livectx.sources.folders import FolderSource
-from livectx.store import codec
+from livectx.core.clients import CLIENTS
+from livectx.core.delivery.unshared import unshared_files
+from livectx.core.guards.in_force import guards_for
+from livectx.core.project.project import Project
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.rules.mirrors import mirror_block
+from livectx.core.rules.model import Launch
+from livectx.core.settings.config import parse_config
+from livectx.core.sources.folders import FolderSource
+from livectx.core.store import codec
+from livectx.plumbing.errors import ConfigError
+from livectx.plumbing.home import Home
 from livectx.text.yaml_text import with_list_changed
 from support.world import _LOOP, World
 

@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
-from livectx.text.invocations import Invocation, invocations, is_run, only_describes
-from livectx.text.wrappers import MOST_WRAPPERS
+from livectx.text.shell.invocations import Invocation, invocations, is_run, only_describes
+from livectx.text.shell.wrappers import MOST_WRAPPERS
 from support import needs
 from support.guard_samples import corpus_samples, labelled, matches, script_of, wrongly_judged
 

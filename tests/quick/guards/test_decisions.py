@@ -5,18 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients.actions import Action, Edit, Result
-from livectx.clients.events import Moment
-from livectx.clients.mentions import PathFinder
-from livectx.clients.tools import with_script
-from livectx.delivery.surroundings import DiskSurroundings
-from livectx.guards import expressions, triggers, wording, work
-from livectx.guards.record import after_compaction
-from livectx.guards.replaced_commands import replaced_commands
-from livectx.guards.triggers import find_matches
-from livectx.rules.globs import Scope
-from livectx.text import invocations
+from livectx.core.clients.actions import Action, Edit, Result
+from livectx.core.clients.events import Moment
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.tools import with_script
+from livectx.core.delivery.surroundings import DiskSurroundings
+from livectx.core.guards import expressions, triggers, wording, work
+from livectx.core.guards.record import after_compaction
+from livectx.core.guards.replaced_commands import replaced_commands
+from livectx.core.guards.triggers import find_matches
+from livectx.core.rules.globs import Scope
 from livectx.text.blocks import split_blocks
+from livectx.text.shell import invocations
 from support.guarded import Guarded
 
 REQUIRE = '- Test first. <!-- livectx: require "make test" before "git commit" -->'

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livectx.errors import LivectxError
 from livectx.memory import inspection
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at
 from livectx.memory.transfer import import_export
+from livectx.plumbing.errors import LivectxError
 
 SESSIONS = {
     "sessions": [{"id": 1, "name": "Tax", "position": {}, "thoughts": [{"id": 2, "content": "One.", "metadata": {}}]}],

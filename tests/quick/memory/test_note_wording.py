@@ -5,8 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
+from livectx.core.delta.answer import compose
 from livectx.memory import notes
-from livectx.rules.answer import compose
 
 HOSTILE = [
     "\n",

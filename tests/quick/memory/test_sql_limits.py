@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from livectx.errors import LivectxError
 from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
+from livectx.plumbing.errors import LivectxError
 
 
 @pytest.fixture

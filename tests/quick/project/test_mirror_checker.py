@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from livectx.atomic import replace_if_unchanged
-from livectx.home import Home
-from livectx.project.checker import Checker
-from livectx.project.project import Project
-from livectx.project.settings import ProjectSettings
-from livectx.refresh.mirrors import Plan, sync_mirrors
-from livectx.sources.folders import FolderSource
-from livectx.sources.scan import Bounds
-from livectx.store.database import Database
+from livectx.core.project.checker import Checker
+from livectx.core.project.project import Project
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.refresh.mirrors import Plan, sync_mirrors
+from livectx.core.sources.folders import FolderSource
+from livectx.core.sources.scan import Bounds
+from livectx.core.store.database import Database
+from livectx.plumbing.atomic import replace_if_unchanged
+from livectx.plumbing.home import Home
 
 SOURCE = ".livectx/rules/a.md"
 MIRRORS = [".cursor/rules/a.mdc", ".github/instructions/a.instructions.md", "AGENTS.md"]

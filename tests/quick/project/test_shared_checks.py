@@ -2,10 +2,10 @@
 
 import time
 
-from livectx.project.project import LONGEST_WAIT_SECONDS, Project
-from livectx.project.settings import ProjectSettings
-from livectx.sources.scan import Bounds
-from livectx.store.database import Database
+from livectx.core.project.project import LONGEST_WAIT_SECONDS, Project
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.sources.scan import Bounds
+from livectx.core.store.database import Database
 from support.waiting import until
 
 

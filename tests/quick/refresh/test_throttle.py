@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx import RefreshThrottleConfig
-from livectx.refresh.throttle import Throttle
+from livectx.core.refresh.throttle import Throttle
 
 
 def refreshes(edits, config):

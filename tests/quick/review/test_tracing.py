@@ -2,9 +2,9 @@
 
 import pytest
 
-from livectx.review.commits import LogEntry, committed_here, rearranged_here
-from livectx.review.origins import Evidence, Question, Trusted, find_suspect
-from livectx.review.statements import change_between, statements
+from livectx.core.review.commits import LogEntry, committed_here, rearranged_here
+from livectx.core.review.origins import Evidence, Question, Trusted, find_suspect
+from livectx.core.review.statements import change_between, statements
 from support.formatter import FORMATTED, RULE
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from livectx.rules.answer import compose
-from livectx.rules.items import Item
+from livectx.core.delta.answer import compose
+from livectx.core.rules.items import Item
 from livectx.text.blocks import split_blocks
 from support.texts import FILLER, answers, items, news, told, withdrawals
 

@@ -5,8 +5,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.rules.answer import compose
-from livectx.rules.front_matter import read_front_matter
+from livectx.core.delta.answer import compose
+from livectx.core.rules.front_matter import read_front_matter
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import find_imports, without_import_lines
 from livectx.text.markdown import has_conflict

@@ -1,7 +1,7 @@
 import pytest
 
-from livectx.rules.front_matter import read_front_matter
-from livectx.rules.globs import Scope
+from livectx.core.rules.front_matter import read_front_matter
+from livectx.core.rules.globs import Scope
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from wcmatch import glob
 
-from livectx.rules.globs import Scope, count_patterns, glob_fault, matches_path
-from livectx.sources.qdrant.layouts import MalformedPointError, read_payload
+from livectx.core.rules.globs import Scope, count_patterns, glob_fault, matches_path
+from livectx.core.sources.qdrant.layouts import MalformedPointError, read_payload
 
 FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
 PIECES = [*"aaK./*?é", "**", "[ab]", "[!a]", "{a,b}", "{,k}", "{1..3}", "{a/b,*}", "\\*", "\\{", "{", "}", "[", ","]

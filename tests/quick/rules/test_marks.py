@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.guards.in_force import GuardSet
-from livectx.guards.mark_syntax import Mark
-from livectx.guards.triggers import read_mark
-from livectx.rules.marks import lines_in_file, read_marks, without_marks
-from livectx.rules.model import Rule
+from livectx.core.guards.in_force import GuardSet
+from livectx.core.guards.mark_syntax import Mark
+from livectx.core.guards.triggers import read_mark
+from livectx.core.rules.marks import lines_in_file, read_marks, without_marks
+from livectx.core.rules.model import Rule
 from livectx.text.blocks import split_blocks
 
 MARK = '<!-- livectx: deny run "npm" -->'

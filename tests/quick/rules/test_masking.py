@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.rules.globs import Scope
-from livectx.rules.masking import masked_for_scopes
+from livectx.core.rules.globs import Scope
+from livectx.core.rules.masking import masked_for_scopes
 
 GLOBS = ["**", "*", "*.*", "*.py", "a/**", "a/*.py", "?b", "[ab]*", "b*/**/a", "!*.py", "!a", "!b*"]
 

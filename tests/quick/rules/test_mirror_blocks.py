@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.rules.mirrors import mirror_block, split_mirrors, with_block
-from livectx.rules.model import Rule
+from livectx.core.rules.mirrors import mirror_block, split_mirrors, with_block
+from livectx.core.rules.model import Rule
 from support.formatter import FORMATTED, RULE, formatted
 
 

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients.events import Reset, Sent
-from livectx.rules.answer import compose
-from livectx.rules.globs import Scope
-from livectx.rules.model import Launch, Rule, RuleSet
-from livectx.sessions.offers import after_printing
-from livectx.sessions.state import Offer, Phase, Session, SessionKey
-from livectx.sessions.transitions import ANY_OTHER, TRANSITIONS, Facts, advance
-from livectx.sessions.transitions import Occurrence as Happened
+from livectx.core.clients.events import Reset, Sent
+from livectx.core.delta.answer import compose
+from livectx.core.rules.globs import Scope
+from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.sessions.offers import after_printing
+from livectx.core.sessions.state import Offer, Phase, Session, SessionKey
+from livectx.core.sessions.transitions import ANY_OTHER, TRANSITIONS, Facts, advance
+from livectx.core.sessions.transitions import Occurrence as Happened
 from livectx.text.blocks import split_blocks
 
 LAUNCH = Launch("claude-code", "/p", "/u")

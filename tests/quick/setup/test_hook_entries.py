@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 from livectx.setup.hook_entries import add_entries, empty_names, remove_entries
 
 VALUES = st.recursive(

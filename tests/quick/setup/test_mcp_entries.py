@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.clients import CLIENTS
+from livectx.core.clients import CLIENTS
 from livectx.setup.mcp_entries import add_server, own_entry, remove_server, tools_of
 
 PLACE = CLIENTS["codex"].installer.mcp_place({"HOME": "/u"}, "/u/.livectx/bin/livectx")

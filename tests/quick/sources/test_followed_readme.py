@@ -2,10 +2,10 @@
 
 import asyncio
 
-from livectx.config import FollowConfig
-from livectx.home import Home
-from livectx.sources.followed import Fetched, followed_in
-from livectx.sources.git_fetch import fetch
+from livectx.core.settings.config import FollowConfig
+from livectx.core.sources.followed import Fetched, followed_in
+from livectx.core.sources.git_fetch import fetch
+from livectx.plumbing.home import Home
 
 
 def test_it_is_not_fetched(box):

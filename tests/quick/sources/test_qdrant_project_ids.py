@@ -2,7 +2,7 @@
 
 import pytest
 
-from livectx.sources.qdrant.layouts import project_ids
+from livectx.core.sources.qdrant.layouts import project_ids
 
 
 @pytest.mark.parametrize(

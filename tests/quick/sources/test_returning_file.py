@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from livectx.sources.disk import Disk
+from livectx.core.sources.disk import Disk
 
 
 def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.sources.room import Room
+from livectx.core.sources.limits import LimitCounter
 from livectx.text.limits import Limit, PastLimitError
 
 LIMIT = Limit("things", ordinary=5, rule=20, project=100)
@@ -13,7 +13,7 @@ SCANS = st.lists(st.dictionaries(st.integers(0, 40), st.integers(1, 25), min_siz
 
 
 def scanned(amounts, before=()):
-    room = Room(LIMIT, before)
+    room = LimitCounter(LIMIT, before)
     for owner, amount in sorted(amounts.items()):
         with suppress(PastLimitError):
             room.take(owner, amount)
@@ -41,7 +41,7 @@ def test_rules_in_force_stay_when_earlier_ones_take_their_room():
 
 
 def test_a_file_that_several_clients_read_counts_once():
-    room = Room(LIMIT, ())
+    room = LimitCounter(LIMIT, ())
     for owner in ["AGENTS.md"] * 6 + ["CLAUDE.md"]:
         room.take(owner, 20)
     assert room.taken == {("AGENTS.md", 20), ("CLAUDE.md", 20)}

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from livectx.chat import Chats
-from livectx.errors import LivectxError
+from livectx.core.store.database import Database
 from livectx.memory.database import Memory
-from livectx.store.database import Database
+from livectx.plumbing.errors import LivectxError
 
 
 def test_a_plain_error_leaves_the_file_and_its_data(tmp_path):

@@ -5,18 +5,18 @@ from dataclasses import fields, is_dataclass
 
 import pytest
 
-from livectx.clients.events import Sent
-from livectx.rules.answer import Answer
-from livectx.rules.globs import Scope
-from livectx.rules.items import Item
-from livectx.rules.model import Hold, Launch, Rule, RuleSet
-from livectx.rules.trail import Trail
-from livectx.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
-from livectx.store import codec
-from livectx.store.database import Database
-from livectx.store.projects import HOLD, LAUNCHES, ProjectRecord, prune_projects, roots_to_serve
-from livectx.store.sessions import SessionStore
-from livectx.store.versions import VersionStore
+from livectx.core.clients.events import Sent
+from livectx.core.delta.answer import Answer
+from livectx.core.rules.globs import Scope
+from livectx.core.rules.items import Item
+from livectx.core.rules.model import Launch, Pause, Rule, RuleSet
+from livectx.core.rules.trail import Trail
+from livectx.core.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
+from livectx.core.store import codec
+from livectx.core.store.database import Database
+from livectx.core.store.projects import LAUNCHES, PAUSE, ProjectRecord, prune_projects, roots_to_serve
+from livectx.core.store.sessions import SessionStore
+from livectx.core.store.versions import VersionStore
 from livectx.text.blocks import split_blocks
 
 LAUNCH, SENT = Launch("codex", "/p/web", "/u/.codex"), Sent(3.0, "prompt", "/t", 7, "hash")
@@ -102,10 +102,10 @@ def test_the_stored_keys_are_these():
 
 def fill(database, name):
     rule = Rule("a.md", "a", f"Rule of {name}.", split_blocks(f"Rule of {name}."), path=f"/{name}/a.md")
-    entry = codec.Entry(f"version {name}", 1.0, 1, 3, ["a.md"], 3)
+    entry = codec.HistoryEntry(f"version {name}", 1.0, 1, 3, ["a.md"], 3)
     VersionStore(database, f"/{name}").add(entry, RuleSet({}, (rule,)), keep=None, replacing=False)
     record = ProjectRecord(database, f"/{name}")
-    record.set(HOLD, Hold("rolled-back", entry.version, {}))
+    record.set(PAUSE, Pause("rolled-back", entry.version, {}))
     record.set(LAUNCHES, frozenset([LAUNCH]))
     SessionStore(database).save(full_session(name)).result()
 
@@ -115,7 +115,7 @@ def read_all(database, name):
     record = ProjectRecord(database, f"/{name}")
     listed = (sessions.keys(with_ended=False), sessions.launches(seen_since=0), roots_to_serve(database, seen_since=0))
     found = (sessions.load(full_session(name).key), versions.entries(), versions.load(f"version {name}"))
-    return all((*found, record.get(HOLD), record.get(LAUNCHES), *listed))
+    return all((*found, record.get(PAUSE), record.get(LAUNCHES), *listed))
 
 
 @pytest.mark.parametrize("nonsense", ["'{'", "'[]'", "'{}'", "'7'", "'[[1]]'", "CAST(x'ff' AS TEXT)", "x'00'"])

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.chat.redaction import redact
-from livectx.rules.front_matter import read_front_matter
-from livectx.rules.globs import Scope, glob_fault, split_globs
+from livectx.core.rules.front_matter import read_front_matter
+from livectx.core.rules.globs import Scope, glob_fault, split_globs
 from livectx.text import json_text
 from livectx.text.credentials import find_credentials
 from livectx.text.imports import find_imports

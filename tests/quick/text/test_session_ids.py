@@ -1,6 +1,6 @@
 import pytest
 
-from livectx.text.session_ids import short_id
+from livectx.text.measure import short_id
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.text import shell
-from livectx.text.shell import FARTHEST_NEED, MOST_NODES, Command
-from livectx.text.shell_syntax import MOST_BYTES, MOST_PIPES
+from livectx.text.shell import script as shell
+from livectx.text.shell.script import FARTHEST_NEED, MOST_NODES, Command
+from livectx.text.shell.syntax import MOST_BYTES, MOST_PIPES
 from support import needs
 
 
@@ -321,7 +321,7 @@ def test_no_character_after_a_brace_crashes_the_process():
 def test_the_parser_is_loaded_only_for_the_first_script():
     code = """if True:
         import sys, livectx.daemon.server
-        from livectx.clients.mentions import PathFinder
+        from livectx.core.clients.mentions import PathFinder
         for given in {"file_path": "a"}, {"command": "ls"}:
             PathFinder("/", "/").in_tool_input(given)
             print("tree_sitter" in sys.modules)"""

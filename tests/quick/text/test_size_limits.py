@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import find_imports
 from livectx.text.limits import PastLimitError
-from livectx.text.markdown import has_conflict, parse
-from livectx.text.markdown_size import count_elements
+from livectx.text.markdown import count_elements, has_conflict, parse
 
 WIDE_TABLES = ("|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "a\n" * 250 + "\n") * 200
 PARENTS = "".join("  " * depth + "- " + "w" * 500 + "\n" for depth in range(40))

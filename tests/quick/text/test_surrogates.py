@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.rules.front_matter import KEYS, read_front_matter
-from livectx.sources.qdrant.layouts import read_payload
-from livectx.text.surrogates import without_surrogates
+from livectx.core.rules.front_matter import KEYS, read_front_matter
+from livectx.core.sources.qdrant.layouts import read_payload
+from livectx.text.controls import without_surrogates
 
 HALVES = st.text(st.sampled_from("a/🚀\ud83d\ude80"), min_size=1, max_size=8)
 

@@ -6,8 +6,8 @@ import threading
 import pytest
 import watchfiles
 
-from livectx import system
-from livectx.watching.watcher import Watcher
+from livectx.core.watching.watcher import Watcher
+from livectx.plumbing import system
 from support.waiting import eventually
 
 
@@ -22,8 +22,8 @@ async def watching(monkeypatch):
         return real(*folders, **options)
 
     monkeypatch.setattr(watchfiles, "watch", record)
-    monkeypatch.setattr("livectx.watching.polling.POLL_SECONDS", 0.02)
-    monkeypatch.setattr("livectx.watching.portable._START_MILLISECONDS", 50)
+    monkeypatch.setattr("livectx.core.watching.polling.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("livectx.core.watching.portable._START_MILLISECONDS", 50)
 
     async def start(name, root, folders, paths):
         monkeypatch.setattr(system, "NAME", name)

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from livectx import system
-from livectx.watching.watcher import Watcher
+from livectx.core.watching.watcher import Watcher
+from livectx.plumbing import system
 from support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux uses these watches")
@@ -36,7 +36,7 @@ class Owner:
 async def watcher(request, monkeypatch):
     if request.param == "portable":
         monkeypatch.setattr(system, "watch_method", lambda: "watchfiles")
-        monkeypatch.setattr("livectx.watching.portable._START_MILLISECONDS", 50)
+        monkeypatch.setattr("livectx.core.watching.portable._START_MILLISECONDS", 50)
     watcher = Watcher()
     yield watcher
     await watcher.stop()

@@ -14,7 +14,7 @@ Read = Callable[[Sequence[str]], Mapping[str, str]]
 """Those of the named fields that exist."""
 
 
-class Change(NamedTuple):
+class ChatUpdate(NamedTuple):
     """A change is all that one call writes to a store, in one transaction."""
 
     audit: str
@@ -24,7 +24,7 @@ class Change(NamedTuple):
     """Seconds from now. None leaves the chat as it is, and 0 removes it without a marker."""
 
 
-Decide = Callable[[Read, bool], Change]
+Decide = Callable[[Read, bool], ChatUpdate]
 """Also told whether the chat has a marker. It may be called again if another writer came first."""
 
 

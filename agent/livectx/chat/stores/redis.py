@@ -12,12 +12,12 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from livectx.backoff import Backoff
 from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, HEAD, MARKER_SECONDS, Decide
-from livectx.config import without_secrets
-from livectx.errors import ConfigError
-from livectx.system import local_network_advice
+from livectx.core.settings.config import without_secrets
+from livectx.plumbing.errors import ConfigError
+from livectx.plumbing.retries import Backoff
+from livectx.plumbing.system import local_network_advice
 
 _CHAT, _MARKER, _AUDIT = "livectx:chat:", "livectx:chat-marker:", "livectx:chat-audit"
 _TIMEOUT_SECONDS = 0.5

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, FORMAT, HEAD, MARKER_SECONDS, Decide
-from livectx.errors import NewerFormatError
-from livectx.file_lock import locked
-from livectx.sqlite_version import refuse_old_sqlite
+from livectx.plumbing.errors import NewerFormatError
+from livectx.plumbing.locks import locked
+from livectx.plumbing.sqlite_version import refuse_old_sqlite
 
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;

@@ -13,9 +13,9 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from livectx.chat import Action, AuditEntry, Chat, ChatError, Chats, Context
-from livectx.clients.mentions import PathFinder
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.project.project import Project
 from livectx.daemon.api.common import Body, TheDaemon, in_project
-from livectx.project.project import Project
 
 # A message of 1 MB may take six times that as JSON.
 _MOST_BODY_BYTES = 7 * 1024 * 1024

@@ -9,12 +9,12 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
+from livectx.core.project.project import Project
 from livectx.daemon.core import Daemon
-from livectx.errors import LivectxError
-from livectx.project.project import Project
+from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.workers import StuckError
 from livectx.text.controls import visible_line
 from livectx.text.measure import clip, one_line
-from livectx.workers import StuckError
 
 T = TypeVar("T")
 

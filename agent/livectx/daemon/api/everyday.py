@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports.status import status as status_of
-from livectx.home import Home
+from livectx.plumbing.home import Home
 
 
 def routes(daemon: Daemon) -> list[Route]:

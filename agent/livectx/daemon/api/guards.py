@@ -4,13 +4,13 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
+from livectx.core.delivery.trial import Trial, report_trial
+from livectx.core.project.guard_report import read_whole, report_guards
+from livectx.core.project.worker import ProjectWorker
+from livectx.core.store.guards import GuardStore
 from livectx.daemon.api.common import Body, TheDaemon
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
-from livectx.delivery.trial import Trial, report_trial
-from livectx.project.guard_report import read_whole, report_guards
-from livectx.project.worker import ProjectWorker
-from livectx.store.guards import GuardStore
 
 router = APIRouter()
 

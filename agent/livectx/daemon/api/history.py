@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from livectx.core.project.project import Project
 from livectx.daemon.api.common import Body, TheDaemon, in_project
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
-from livectx.project.project import Project
 from livectx.text.controls import visible_text
 
 router = APIRouter()
@@ -48,13 +48,13 @@ async def diff(
 @router.post("/v1/rollback")
 async def rollback(daemon: TheDaemon, request: RollbackRequest) -> dict[str, Any]:
     """Put an earlier version in force, without touching any source."""
-    return await _steer(daemon, request.project, lambda project: project.hold(request.version))
+    return await _steer(daemon, request.project, lambda project: project.pause(request.version))
 
 
 @router.post("/v1/pause")
 async def pause(daemon: TheDaemon, request: ProjectRequest) -> dict[str, Any]:
     """Keep the version in force, whatever is edited."""
-    return await _steer(daemon, request.project, lambda project: project.hold(None))
+    return await _steer(daemon, request.project, lambda project: project.pause(None))
 
 
 @router.post("/v1/resume")
@@ -70,7 +70,7 @@ async def _steer(daemon: Daemon, folder: str, action: Callable[[Project], None])
         return {
             "project": project.root,
             "state": served.state,
-            "version": (served.hold or served).version,
+            "version": (served.pause or served).version,
             "left": project.history.left_as_they_are(served),
         }
 

@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from livectx.clients import CLIENTS
-from livectx.clients.values import Json, text_at
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.values import Json, text_at
+from livectx.core.delivery.hook import HookRequest
+from livectx.core.delivery.keeper import LateError, Reply, SessionKeeper
 from livectx.daemon.services.hooks import GRACE_SECONDS, HookFailedError, HookService
-from livectx.delivery.hook import HookRequest
-from livectx.delivery.keeper import LateError, Reply, SessionKeeper
 from livectx.hook import DEADLINE_SECONDS, MOST_PAYLOAD_BYTES
 
 # The hook must have an answer, if only that it is late, before it gives the daemon up for frozen.

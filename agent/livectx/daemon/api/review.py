@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from livectx.corrections.proposals import Proposal, Proposals
+from livectx.core.corrections.proposals import Proposal, Proposals
+from livectx.core.project.project import Project
 from livectx.daemon.api.common import TheDaemon, in_project
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.api.history import ProjectRequest
 from livectx.daemon.core import Daemon
-from livectx.daemon.review_entries import PROPOSAL, Entry, entries_named, entries_of, still_waiting
-from livectx.errors import LivectxError
-from livectx.project.project import Project
+from livectx.daemon.review_entries import PROPOSAL, ReviewEntry, entries_named, entries_of, still_waiting
+from livectx.plumbing.errors import LivectxError
 
 Json = dict[str, Any]
 Ids = Annotated[list[str], Field(min_length=1)]
@@ -74,7 +74,10 @@ async def proposed(daemon: TheDaemon, request: ProjectRequest) -> None:
 
 
 async def _decide(
-    daemon: Daemon, folder: str, ids: list[str] | None, decision: Callable[[Project, Proposals, list[Entry]], None]
+    daemon: Daemon,
+    folder: str,
+    ids: list[str] | None,
+    decision: Callable[[Project, Proposals, list[ReviewEntry]], None],
 ) -> Json:
     # In one job, so that no read comes between finding the entries and deciding on them.
     def decide(project: Project) -> Json:
@@ -96,7 +99,7 @@ async def _decide(
         await daemon.review.read_proposals()
 
 
-def _read_entries(daemon: Daemon, project: Project) -> list[Entry]:
+def _read_entries(daemon: Daemon, project: Project) -> list[ReviewEntry]:
     return entries_of(project.read_for_review(), _proposals_of(daemon, project))
 
 
@@ -104,7 +107,7 @@ def _proposals_of(daemon: Daemon, project: Project) -> list[Proposal]:
     return [proposal for proposal in daemon.review.proposals_on_disk() if proposal.root == project.root]
 
 
-def _accept(project: Project, proposals: Proposals, chosen: list[Entry]) -> None:
+def _accept(project: Project, proposals: Proposals, chosen: list[ReviewEntry]) -> None:
     # The held changes come first, since one of them may be to the file that a proposal is added to.
     accepted = [change.id for change in project.accept([entry.id for entry in chosen if entry.reason != PROPOSAL])]
     for entry in (entry for entry in chosen if entry.reason == PROPOSAL):
@@ -119,7 +122,7 @@ def _accept(project: Project, proposals: Proposals, chosen: list[Entry]) -> None
         accepted.append(entry.id)
 
 
-def _reject(project: Project, proposals: Proposals, chosen: list[Entry]) -> None:
+def _reject(project: Project, proposals: Proposals, chosen: list[ReviewEntry]) -> None:
     project.reject([entry.id for entry in chosen if entry.reason != PROPOSAL])
     for entry in chosen:
         if entry.reason == PROPOSAL:

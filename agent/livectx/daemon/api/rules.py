@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
+from livectx.core.project.report import report_rules
 from livectx.daemon.api.common import Body, TheDaemon
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.reports import sessions
-from livectx.project.report import report_rules
 
 _STORE_WAIT_SECONDS = 20
 

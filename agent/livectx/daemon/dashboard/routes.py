@@ -7,6 +7,8 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.types import ASGIApp
 
+from livectx.core.project.guard_report import report_guards
+from livectx.core.store.guards import GuardStore
 from livectx.daemon.api import history, overview, review, rules
 from livectx.daemon.api.common import TheDaemon, serve_for
 from livectx.daemon.api.everyday import as_json
@@ -15,8 +17,6 @@ from livectx.daemon.dashboard import memory_routes
 from livectx.daemon.dashboard.guard import guarded
 from livectx.daemon.reports import health
 from livectx.memory.conflicts import Resolutions
-from livectx.project.guard_report import report_guards
-from livectx.store.guards import GuardStore
 
 _STATIC = Path(__file__).with_name("static")
 # The system's own table may lack `.js`, and a browser runs no module of another type.

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from livectx.core.delivery.guarding import Guards
+from livectx.core.delivery.observers import Observer
 from livectx.daemon.observers.memory import MemoryObserver
 from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_sets import WorkingSets
-from livectx.delivery.guarding import Guards
-from livectx.delivery.observers import Observer
 
 OBSERVERS: list[Callable[[Resources], Observer]] = [
     lambda given: Guards(given.config, given.database, given.announce_guard),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from livectx.clients.actions import ToolCall
-from livectx.clients.events import Moment
+from livectx.core.clients.actions import ToolCall
+from livectx.core.clients.events import Moment
+from livectx.core.delivery.hook import Hook
 from livectx.daemon.observers.resources import Resources
-from livectx.delivery.hook import Hook
 from livectx.memory import notes
 
 _WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")

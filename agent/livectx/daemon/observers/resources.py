@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from livectx.config import Config
+from livectx.core.delivery.guarding import GuardEvent
+from livectx.core.guards.guard import Guard
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.sessions.state import Session
+from livectx.core.settings.config import Config
+from livectx.core.store.database import Database
 from livectx.daemon.services.memory import MemoryService
-from livectx.delivery.guarding import GuardEvent
-from livectx.guards.guard import Guard
-from livectx.project.settings import ProjectSettings
-from livectx.sessions.state import Session
-from livectx.store.database import Database
 
 
 class Resources(NamedTuple):

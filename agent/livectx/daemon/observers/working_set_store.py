@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 
 from livectx.chat.working_set import Visit, WorkingSet
-from livectx.sessions.state import SessionKey
-from livectx.store.codec import decode_texts, encode_key
-from livectx.store.database import Database, UnreadableRowError
+from livectx.core.sessions.state import SessionKey
+from livectx.core.store.codec import decode_texts, encode_key
+from livectx.core.store.database import Database, UnreadableRowError
 
 
 class WorkingSetStore:

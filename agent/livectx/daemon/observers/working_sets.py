@@ -11,19 +11,19 @@ from pathlib import Path
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
 from livectx.chat.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
-from livectx.clients.actions import ToolCall
-from livectx.clients.events import Moment
-from livectx.clients.mentions import PathFinder
-from livectx.clients.values import text_at
-from livectx.config import Config
+from livectx.core.clients.actions import ToolCall
+from livectx.core.clients.events import Moment
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.values import text_at
+from livectx.core.delivery.hook import Hook
+from livectx.core.delivery.views import provide_rules
+from livectx.core.rules.items import Item
+from livectx.core.rules.model import RuleSet
+from livectx.core.services import Service
+from livectx.core.sessions.state import Session, SessionKey
+from livectx.core.settings.config import Config
 from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_set_store import WorkingSetStore
-from livectx.delivery.hook import Hook
-from livectx.delivery.views import provide_rules
-from livectx.rules.items import Item
-from livectx.rules.model import RuleSet
-from livectx.services import Service
-from livectx.sessions.state import Session, SessionKey
 from livectx.text.blocks import split_blocks
 from livectx.text.paths import is_within
 

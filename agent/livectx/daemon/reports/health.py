@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
+from livectx.core.services import Health
 from livectx.daemon.core import Daemon
 from livectx.daemon.hook_times import MINUTES
-from livectx.errors import LivectxError
-from livectx.services import Health
+from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import timestamp
 
 _AUDITED = 1000

@@ -8,11 +8,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
+from livectx.core.delivery.guarding import GuardEvent
+from livectx.core.guards.in_force import guard_set
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports import health
 from livectx.daemon.reports.status import status as status_of
-from livectx.delivery.guarding import GuardEvent
-from livectx.guards.in_force import guard_set
 
 _COUNTERS = {
     "refreshes": "Refreshes published.",

@@ -3,16 +3,15 @@
 import time
 from typing import Any
 
+from livectx.core.delivery.reasons import explain
+from livectx.core.delivery.standing import differences
+from livectx.core.project.project import Project
+from livectx.core.project.report import describe_rule, report_rules
+from livectx.core.sessions.state import SessionKey
+from livectx.core.store.sessions import SessionStore
 from livectx.daemon.core import Daemon
-from livectx.delivery.reasons import explain
-from livectx.delivery.standing import differences
-from livectx.errors import LivectxError
-from livectx.project.project import Project
-from livectx.project.report import describe_rule, report_rules
-from livectx.sessions.state import SessionKey
-from livectx.store.sessions import SessionStore
-from livectx.text.measure import estimate_tokens, timestamp
-from livectx.text.session_ids import short_id
+from livectx.plumbing.errors import LivectxError
+from livectx.text.measure import estimate_tokens, short_id, timestamp
 
 Json = dict[str, Any]
 

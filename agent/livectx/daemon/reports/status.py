@@ -9,23 +9,22 @@ from typing import Any, NamedTuple
 
 from loguru import logger
 
+from livectx.core.delivery.standing import Standing
+from livectx.core.delivery.unshared import Unshared, unshared_files
+from livectx.core.guards.in_force import all_guards, guards_for
+from livectx.core.project.project import Project
+from livectx.core.project.worker import ClosedError
+from livectx.core.refresh.records import refresh_stats
+from livectx.core.rules.model import RuleSet, changed_origins
+from livectx.core.sessions.state import Session
+from livectx.core.sources import git
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
-from livectx.delivery.standing import Standing
-from livectx.delivery.unshared import Unshared, unshared_files
-from livectx.guards.in_force import all_guards, guards_for
 from livectx.memory.notes import in_words
-from livectx.problems import Problem
-from livectx.project.project import Project
-from livectx.project.worker import ClosedError
-from livectx.refresh.records import refresh_stats
-from livectx.rules.model import RuleSet, changed_origins
-from livectx.sessions.state import Session
-from livectx.sources import git
-from livectx.system import PROTECTED
-from livectx.text.measure import timestamp
-from livectx.text.session_ids import short_id
-from livectx.workers import StuckError
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.system import PROTECTED
+from livectx.plumbing.workers import StuckError
+from livectx.text.measure import short_id, timestamp
 
 Json = dict[str, Any]
 
@@ -107,7 +106,7 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "version": snapshot.rule_set.version,
         "disk_version": snapshot.rule_set.disk.version,
         "state": snapshot.rule_set.state,
-        "held_back": snapshot.rule_set.held_back,
+        "held_back": snapshot.rule_set.edited_in_pause,
         "review": [entry.summary() for entry in daemon.review.waiting(worker.root)],
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
@@ -130,9 +129,9 @@ def _guards_by_client(rule_set: RuleSet) -> dict[str, Counter[str]]:
 
 
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:
-    behind, held_back, used, *_ = standing or Standing()
+    behind, over_budget, used, *_ = standing or Standing()
     # Notes that wait for the budget are no rules, and a session is current without them.
-    lacks = in_words([*behind, *(key for key in held_back if key in rule_set.hashes)]) if standing else [_UNKNOWN]
+    lacks = in_words([*behind, *(key for key in over_budget if key in rule_set.hashes)]) if standing else [_UNKNOWN]
     if any(problem.message.startswith(PROTECTED) for problem in rule_set.problems):
         lacks = [*lacks, "any rules in a folder that macOS protects"]
     return {
@@ -148,7 +147,7 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
         "tokens_used": session.context.tokens_used,
         "budget_used": used,
         "lifetime_tokens": session.lifetime_tokens,
-        "held_back": sorted(held_back),
+        "held_back": sorted(over_budget),
         "began_at": timestamp(session.began_at),
         "last_seen": timestamp(session.last_seen),
     }

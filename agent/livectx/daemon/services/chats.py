@@ -4,11 +4,10 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 
 from livectx.chat import Chats, StoreUnavailableError
-from livectx.config import Config, without_secrets
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.services import Health, Service, health_of
+from livectx.core.services import Health, Service, health_of
+from livectx.core.settings.config import Config, without_secrets
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
 
 
 class ChatService(Service):

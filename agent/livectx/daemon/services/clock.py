@@ -8,7 +8,7 @@ from typing import Any
 
 from loguru import logger
 
-from livectx.services import Service
+from livectx.core.services import Service
 from livectx.text.measure import timestamp
 
 _TICK_SECONDS = 5

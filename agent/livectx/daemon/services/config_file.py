@@ -7,16 +7,22 @@ from dataclasses import dataclass
 
 from loguru import logger
 
-from livectx.config import Config, ProjectConfig, load_config, parse_config, real_path, with_refused_exclude
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.rules.receipts import refused_notice
-from livectx.services import Service
-from livectx.sources.disk import COMEBACK_SECONDS, look
-from livectx.tasks import wait_for_alarm
-from livectx.watching.watch import POLL_SECONDS, Change
-from livectx.watching.watcher import Watcher
+from livectx.core.delta.receipts import refused_notice
+from livectx.core.services import Service
+from livectx.core.settings.config import (
+    Config,
+    ProjectConfig,
+    load_config,
+    parse_config,
+    real_path,
+    with_refused_exclude,
+)
+from livectx.core.sources.disk import COMEBACK_SECONDS, look
+from livectx.core.watching.watch import POLL_SECONDS, FileEvent
+from livectx.core.watching.watcher import Watcher
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import wait_for_alarm
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class ConfigFile(Service):
     async def run(self) -> None:
         alarm, path, names = asyncio.Event(), str(self._home.config), set[str]()
 
-        def heard(changes: Sequence[Change] | None) -> None:
+        def heard(changes: Sequence[FileEvent] | None) -> None:
             if changes is None or any(os.path.basename(change.path) in names for change in changes):
                 alarm.set()
 

@@ -12,15 +12,13 @@ from loguru import logger
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from livectx.atomic import write_atomically
-from livectx.backoff import Backoff
-from livectx.config import Config
+from livectx.core.services import Service
+from livectx.core.settings.config import Config
 from livectx.daemon.http_server import HttpServer
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.outage import Outage
-from livectx.problems import Problem
-from livectx.services import Service
+from livectx.plumbing.atomic import write_atomically
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.retries import Backoff, Outage
 
 _MOST_CONNECTIONS = 100
 _FIRST_PAUSE_SECONDS = 0.5

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from livectx.errors import LivectxError
-from livectx.home import Home
+from livectx.core.services import Service
 from livectx.memory.database import Memory
 from livectx.memory.rows import now
-from livectx.problems import Problem
-from livectx.services import Service
-from livectx.tasks import call_soon, wait_for_alarm
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import call_soon, wait_for_alarm
 
 # A hook that read a note just before it was removed has stored its delivery by then.
 _SETTLING_SECONDS = 2

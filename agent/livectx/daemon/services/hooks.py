@@ -7,21 +7,21 @@ from typing import Any
 
 from loguru import logger
 
-from livectx.clients import CLIENTS
-from livectx.clients.client import Client
-from livectx.clients.events import Moment, Response
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.client import Client
+from livectx.core.clients.events import Moment, Response
+from livectx.core.delivery.hook import HookRequest
+from livectx.core.delivery.keeper import LateError, Reply, SessionKeeper
+from livectx.core.delivery.location import UnusableFolderError
+from livectx.core.delta.receipts import stuck_notice
+from livectx.core.services import Service
+from livectx.core.sessions.state import SessionKey
+from livectx.core.store.database import Database
 from livectx.daemon.alerts import Alerts
-from livectx.delivery.hook import HookRequest
-from livectx.delivery.keeper import LateError, Reply, SessionKeeper
-from livectx.delivery.location import UnusableFolderError
-from livectx.problems import Problem
-from livectx.rules.receipts import stuck_notice
-from livectx.services import Service
-from livectx.sessions.state import SessionKey
-from livectx.store.database import Database
-from livectx.tasks import cancel
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.tasks import cancel
+from livectx.plumbing.workers import CHECK_SECONDS
 from livectx.text.measure import timestamp
-from livectx.workers import CHECK_SECONDS
 
 # The answer is given up this long before the hook is told so, which leaves time to store an offer.
 GRACE_SECONDS = 0.075

@@ -6,28 +6,27 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from pathlib import Path
 
-from livectx.config import Config
+from livectx.core.project.settings import ProjectSettings
+from livectx.core.rules.items import Item
+from livectx.core.rules.model import RuleSet
+from livectx.core.services import Health, Service, health_of
+from livectx.core.sessions.state import Session
+from livectx.core.settings.config import Config
+from livectx.core.sources import git
+from livectx.core.sources.disk import look
+from livectx.core.store.authors import AuthorStore
+from livectx.core.store.database import Database
 from livectx.daemon.services.eraser import Eraser
-from livectx.errors import LivectxError
-from livectx.home import Home
 from livectx.memory.database import Memory
 from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, derived_id
 from livectx.memory.provider import NoteProvider
 from livectx.memory.rows import now
-from livectx.problems import Problem
-from livectx.project.settings import ProjectSettings
-from livectx.rules.items import Item
-from livectx.rules.model import RuleSet
-from livectx.services import Health, Service, health_of
-from livectx.sessions.state import Session
-from livectx.sources import git
-from livectx.sources.disk import look
-from livectx.store.authors import AuthorStore
-from livectx.store.database import Database
-from livectx.tasks import call_soon, wait_for_alarm
-from livectx.workers import SerialWorker
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import call_soon, wait_for_alarm
+from livectx.plumbing.workers import SerialWorker
 
 _RETRY_SECONDS = 5
 _MOST_PROJECTS = 1000

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Iterable
 
+from livectx.core.events.stream import Event
+from livectx.core.project.worker import ClosedError
+from livectx.core.refresh.records import RefreshMode, RefreshResult
+from livectx.core.services import Service
+from livectx.core.sources.registry import Sources
 from livectx.daemon.announcer import Announcer
 from livectx.daemon.registry import NOT_ANSWERING, Registry
-from livectx.events.stream import Event
-from livectx.project.worker import ClosedError
-from livectx.refresh.records import RefreshMode, RefreshResult
-from livectx.services import Service
-from livectx.sources.registry import Sources
-from livectx.tasks import wait_for_alarm
-from livectx.workers import StuckError
+from livectx.plumbing.tasks import wait_for_alarm
+from livectx.plumbing.workers import StuckError
 
 _PAUSE_SECONDS = 0.5
 

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
-from livectx.corrections.proposals import Proposal, Proposals
+from livectx.core.corrections.proposals import Proposal, Proposals
+from livectx.core.services import Service
 from livectx.daemon.announcer import Announcer
 from livectx.daemon.registry import Registry
-from livectx.daemon.review_entries import Entry, entries_of, still_waiting
-from livectx.errors import LivectxError
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.services import Service
+from livectx.daemon.review_entries import ReviewEntry, entries_of, still_waiting
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
 
 
 class ReviewService(Service):
@@ -22,7 +21,7 @@ class ReviewService(Service):
         self.proposals = Proposals(home)
         self._registry, self._announcer, self._on_problems = registry, announcer, on_problems
         self._proposed: dict[str, list[Proposal]] = {}
-        self._announced: dict[str, dict[str, Entry]] = {}
+        self._announced: dict[str, dict[str, ReviewEntry]] = {}
         self._problems: list[Problem] = []
         self._reading = asyncio.Lock()
 
@@ -51,12 +50,12 @@ class ReviewService(Service):
                 self._proposed.setdefault(proposal.root, []).append(proposal)
         self.announce_changes()
 
-    def entries(self, root: str) -> list[Entry]:
+    def entries(self, root: str) -> list[ReviewEntry]:
         """Return a project's entries as last read, or none if it is not served."""
         served = self._registry.find(root)
         return entries_of(served.worker.snapshot.rule_set, self._proposed.get(root, ())) if served else []
 
-    def waiting(self, root: str) -> list[Entry]:
+    def waiting(self, root: str) -> list[ReviewEntry]:
         return still_waiting(self.entries(root))
 
     def announce_changes(self) -> None:

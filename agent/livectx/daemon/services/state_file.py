@@ -7,17 +7,17 @@ from functools import partial
 
 from loguru import logger
 
+from livectx.core.delivery.keeper import SessionKeeper
+from livectx.core.events.stream import EventStream
+from livectx.core.project.project import Project
+from livectx.core.project.worker import ClosedError
+from livectx.core.services import Health, Service, health_of
+from livectx.core.store.database import Database
 from livectx.daemon.registry import Registry
-from livectx.delivery.keeper import SessionKeeper
-from livectx.events.stream import EventStream
-from livectx.home import Home
-from livectx.problems import Problem
-from livectx.project.project import Project
-from livectx.project.worker import ClosedError
-from livectx.services import Health, Service, health_of
-from livectx.store.database import Database
-from livectx.tasks import call_soon, wait_for_alarm
-from livectx.workers import StuckError, unless_stuck
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.tasks import call_soon, wait_for_alarm
+from livectx.plumbing.workers import StuckError, unless_stuck
 
 _RETRY_SECONDS = 2
 

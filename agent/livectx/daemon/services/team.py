@@ -5,22 +5,21 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from livectx.backoff import Backoff
-from livectx.config import BackupConfig, Config, without_secrets
-from livectx.errors import LivectxError
-from livectx.events.mqtt import Broker
-from livectx.home import Home
+from livectx.core.events.mqtt import Broker
+from livectx.core.services import Health, Service
+from livectx.core.settings.config import BackupConfig, Config, without_secrets
+from livectx.core.sources.followed_source import FollowedSource
+from livectx.core.sources.qdrant.store import RuleStore
 from livectx.memory.database import Memory
-from livectx.memory.team.roster import NodeReport, read_report
-from livectx.problems import Problem
-from livectx.services import Health, Service
-from livectx.sources.followed_source import FollowedSource
-from livectx.sources.qdrant.store import RuleStore
-from livectx.tasks import BackgroundTasks, cancel
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.plumbing.retries import Backoff
+from livectx.plumbing.tasks import BackgroundTasks, cancel
+from livectx.team.roster import NodeReport, read_report
 from livectx.text.measure import digest
 
 if TYPE_CHECKING:
-    from livectx.memory.team.replicator import Replicator
+    from livectx.team.replicator import Replicator
 
 _WELL = ("ok", "connected", "catching up")
 _FIRST_BACKUP_PAUSE_SECONDS = 1
@@ -82,7 +81,7 @@ class TeamService(Service):
         if await self._stop_unless("replication", config.team):
             self._replicator = None
             if config.team.etcd:
-                from livectx.memory.team.replicator import Replicator
+                from livectx.team.replicator import Replicator
 
                 self._replicator = Replicator(self._memory, config.team, self._introduce, self._on_problems)
                 self._start("replication", config.team, self._replicator.run)
@@ -147,7 +146,7 @@ class TeamService(Service):
         self._running[name] = settings, self._tasks.start(name, work)
 
     async def _back_up(self, settings: BackupConfig) -> None:
-        from livectx.memory.backup.keeper import Backup
+        from livectx.team.backup.keeper import Backup
 
         backoff = Backoff(_FIRST_BACKUP_PAUSE_SECONDS, _LONGEST_BACKUP_PAUSE_SECONDS)
 

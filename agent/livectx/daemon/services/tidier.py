@@ -7,16 +7,16 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from livectx.core.delivery.keeper import SessionKeeper
+from livectx.core.project.project import Project
+from livectx.core.project.worker import ClosedError
+from livectx.core.services import Service
+from livectx.core.store.projects import prune_projects
+from livectx.core.store.sessions import SessionStore
 from livectx.daemon.registry import SILENCE_SECONDS, Registry
-from livectx.delivery.keeper import SessionKeeper
-from livectx.problems import Problem
-from livectx.project.project import Project
-from livectx.project.worker import ClosedError
-from livectx.services import Service
-from livectx.store.projects import prune_projects
-from livectx.store.sessions import SessionStore
-from livectx.tasks import BackgroundTasks, wait_for_alarm
-from livectx.workers import StuckError
+from livectx.plumbing.errors import Problem
+from livectx.plumbing.tasks import BackgroundTasks, wait_for_alarm
+from livectx.plumbing.workers import StuckError
 
 # Claude Code keeps a conversation for resuming this long.
 _SESSION_LIFE_SECONDS = 30 * 24 * 3600

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from livectx.config import Config
+from livectx.core.services import Service
+from livectx.core.settings.config import Config
+from livectx.core.sources import git
+from livectx.core.watching.watch import POLL_SECONDS, FileEvent, Watch
+from livectx.core.watching.watcher import Watcher
 from livectx.daemon.registry import Registry
-from livectx.services import Service
-from livectx.sources import git
-from livectx.tasks import wait_for_alarm
-from livectx.watching.watch import POLL_SECONDS, Change, Watch
-from livectx.watching.watcher import Watcher
-from livectx.workers import StuckError
+from livectx.plumbing.tasks import wait_for_alarm
+from livectx.plumbing.workers import StuckError
 
 
 class WorktreeWatch(Service):
@@ -55,7 +55,7 @@ class WorktreeWatch(Service):
         finally:
             self._watcher.forget(watch)
 
-    def _heard(self, changes: Sequence[Change] | None) -> None:
+    def _heard(self, changes: Sequence[FileEvent] | None) -> None:
         if changes is None or any(change.path in self._awaited or change.is_folder for change in changes):
             self._alarm.set()
 

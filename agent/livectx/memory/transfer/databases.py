@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.errors import ConfigError, LivectxError
 from livectx.memory.rows import Writer
 from livectx.memory.schema import PRIVATE, Column, Table, checked, quoted
 from livectx.memory.transfer.rows import Source, merge_rows
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row
+from livectx.plumbing.errors import ConfigError, LivectxError
 
 
 class Foreign(NamedTuple):

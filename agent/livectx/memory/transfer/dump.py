@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory import schema
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
@@ -24,6 +23,7 @@ from livectx.memory.versions import (
     version_from_fields,
     version_to_fields,
 )
+from livectx.plumbing.errors import LivectxError, NewerFormatError
 from livectx.text.measure import digest
 
 KIND = "livectx memory"

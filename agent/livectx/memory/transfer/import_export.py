@@ -9,14 +9,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from livectx.atomic import write_atomically
-from livectx.errors import LivectxError
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import Writer
 from livectx.memory.transfer import databases, dump, json_files
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import decode, encode
+from livectx.plumbing.atomic import write_atomically
+from livectx.plumbing.errors import LivectxError
 
 Advance = Callable[[int], None]
 """Called for each row, with the number of them all."""

@@ -3,10 +3,10 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 
-from livectx.errors import LivectxError
 from livectx.memory import sql
 from livectx.memory.rows import Writer
 from livectx.memory.schema import PRIVATE
+from livectx.plumbing.errors import LivectxError
 
 
 def own_indexes(connection: sqlite3.Connection) -> dict[str, str]:

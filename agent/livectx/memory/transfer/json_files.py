@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from livectx.errors import LivectxError, NewerFormatError
 from livectx.memory.database import Memory
 from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, ensure, project_named
@@ -16,6 +15,7 @@ from livectx.memory.schema import BUILT_IN, CONTEXT, THOUGHTS, THREADS
 from livectx.memory.transfer.rows import CLASS_FIELD, Source, merge_rows
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.versions import Row, encode
+from livectx.plumbing.errors import LivectxError, NewerFormatError
 
 NAMES = ("sessions", "decisions", "context")
 _FORMAT = 1

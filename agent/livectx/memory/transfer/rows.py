@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-from livectx.errors import LivectxError
 from livectx.memory.index import parsed
 from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, read_row, stamp
@@ -13,6 +12,7 @@ from livectx.memory.schema import BUILT_IN, CLASSES, RANDOM_ID, REFERENCES, Clas
 from livectx.memory.transfer.tally import Tally
 from livectx.memory.transfer.times import in_utc
 from livectx.memory.versions import Row, encode
+from livectx.plumbing.errors import LivectxError
 
 CLASS_FIELD = "_class"
 _IDENTIFYING = ("created_at", "thread_id", "name", "content", "hostname", "title", "session_id")

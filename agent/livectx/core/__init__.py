@@ -1,0 +1,1 @@
+"""The main job: keeping the rules of running sessions current, and guarding them."""

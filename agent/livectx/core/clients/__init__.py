@@ -1,0 +1,21 @@
+"""The assistants that livectx serves, one module each."""
+
+from livectx.core.clients import cursor, qwen_code
+from livectx.core.clients.claude_code import client as claude_code
+from livectx.core.clients.client import Client
+from livectx.core.clients.codex import client as codex
+from livectx.core.clients.copilot import client as copilot
+from livectx.core.clients.gemini_cli import client as gemini_cli
+from livectx.core.clients.opencode import client as opencode
+from livectx.core.clients.pi import client as pi
+
+CLIENTS: dict[str, Client] = {
+    module.CLIENT.name: module.CLIENT
+    for module in (claude_code, codex, gemini_cli, opencode, cursor, copilot, qwen_code, pi)
+}
+
+MARKERS = frozenset(marker for client in CLIENTS.values() for marker in client.loader.markers)
+"""The names by which a folder may hold native files of any client."""
+
+NATIVE_NAMES = MARKERS.union(*(client.loader.other_names for client in CLIENTS.values()))
+"""Those, and the usual names of the files that a client loads only in the launch folder or above it."""

@@ -1,0 +1,226 @@
+"""Claude Code. `docs/clients.md` says how each behaviour relied on here was seen."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.claude_code import files as claude_code_files
+from livectx.core.clients.claude_code import transcript as claude_code_transcript
+from livectx.core.clients.claude_code.files import ClaudeCodeLoader
+from livectx.core.clients.client import Client
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.mentions import MOST_CHARACTERS, PathFinder
+from livectx.core.clients.payloads import common_entries, common_event
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.transcripts import consult
+from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.rules.model import Launch
+from livectx.text.paths import folders_down_to
+
+_MOMENTS = {
+    "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.BEFORE_TOOL,
+    "PostToolUse": Moment.STEP,
+    "PostToolUseFailure": Moment.STEP,
+    "PostToolBatch": Moment.STEP,
+    "Stop": Moment.TURN_END,
+    "SessionStart": Moment.START,
+    "SubagentStart": Moment.START,
+    "InstructionsLoaded": Moment.NOTICE,
+    "PreCompact": Moment.NOTICE,
+    "SessionEnd": Moment.END,
+    "SubagentStop": Moment.END,
+}
+_SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.PARENT_LEDGER}
+_OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
+_MOST_AGENT_FILES = 500
+_AGENT_FRONT_CHARACTERS = 32_000
+_REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
+_AT_MENTION = re.compile(r"(?<!\S)@\S+")
+_SUBSCRIPTIONS = {
+    "SessionStart": None,
+    "UserPromptSubmit": None,
+    "PostToolBatch": None,
+    "SubagentStart": None,
+    "SubagentStop": None,
+    "PreCompact": "manual",
+    # Without a matcher, each start would run the hook once for every rule file.
+    "InstructionsLoaded": "nested_traversal|path_glob_match",
+    "SessionEnd": None,
+}
+_TOOLS = {
+    "Bash": SHELL,
+    "Monitor": SHELL,
+    "Read": loading(READ),
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
+}
+# A matcher for `Bash` also selects `Monitor`.
+_GUARDED_TOOLS = "|".join(name for name in acting(_TOOLS) if name != "Monitor")
+_GUARD_SUBSCRIPTIONS = {
+    "PreToolUse": _GUARDED_TOOLS,
+    "PostToolUse": _GUARDED_TOOLS,
+    "PostToolUseFailure": "Bash",
+    "Stop": None,
+}
+
+
+class ClaudeCodeConversation(Conversation):
+    """Reads the payloads of Claude Code, and shapes the replies to it."""
+
+    tools = _TOOLS
+    marks_batches = True
+    compaction_mark = claude_code_transcript.COMPACTION
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        # Cursor and Copilot may run Claude Code's hooks too, and have their own.
+        foreign = "cursor_version" in payload or (
+            "timestamp" in payload and ("COPILOT_CLI" in environment or "CLAUDE_CODE_ENTRYPOINT" not in environment)
+        )
+        if foreign or (event := common_event(payload, _MOMENTS, environment.get("CLAUDE_PROJECT_DIR", ""))) is None:
+            return None
+        name = event.name
+        if name == "SessionStart":
+            # Print mode reads its files at the first prompt, and the terminal UI at once.
+            late = environment.get("CLAUDE_CODE_ENTRYPOINT", "sdk").startswith("sdk")
+            return _started(event, payload, late=late)
+        if name == "PreCompact":
+            return replace(event, rereads=True) if payload.get("trigger") == "manual" else None
+        if name == "InstructionsLoaded":
+            trigger = text_at(payload, "trigger_file_path")
+            return replace(event, opened=(trigger,)) if trigger else None
+        if name == "PreToolUse":
+            # Text that is given here is lost if the user then declines the call.
+            return replace(event, takes_text=False)
+        if name == "PostToolBatch":
+            return replace(event, ends_batch=True, calls=tuple(call for call in event.calls if not _was_refused(call)))
+        return event
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if event.name == "PostToolUseFailure":
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        response = call.response if isinstance(call.response, dict) else {}
+        # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
+        if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
+            return Result.FAILED
+        goes_on = call.given.get("run_in_background") or response.get("backgroundTaskId") or "stdout" not in response
+        return Result.UNKNOWN if goes_on else Result.SUCCEEDED
+
+    def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
+        is_coming = event.moment is Moment.BEFORE_TOOL
+        return finder.real_cwd if is_coming else finder.folder_before(text_at(call.given, "command"))
+
+    def with_actions(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        """It also loads the scoped files for a path that is attached to a prompt, and says when it has loaded one."""
+        attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
+        opened = (*filter(finder.is_file, attached), *filter(None, map(finder.absolute, event.opened)))
+        event = super().with_actions(event, finder)
+        return replace(event, opened=opened) if opened else event
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(self.own_transcript(event), claude_code_transcript.context_tokens, None)
+
+    def own_transcript(self, event: HookEvent) -> str:
+        if not event.agent:
+            return event.transcript
+        return f"{event.transcript.removesuffix('.jsonl')}/subagents/agent-{event.agent}.jsonl"
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        if (omits := _omits_native_files(agent_type, launch)) is not None:
+            return Reset.EMPTY if omits else Reset.PARENT_BASELINE
+        return _SUBAGENT_RESETS.get(agent_type, Reset.PARENT_BASELINE)
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        age = event.seconds_since_reply
+        return None if age is None else claude_code_transcript.forked_from(event.transcript, now - age)
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        return claude_code_transcript.dropped(event, sent, start, launch.settings)
+
+    def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
+        return consult(
+            transcript, lambda found: claude_code_transcript.loaded_files(found, offset), (dict[str, str](), offset)
+        )
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, claude_code_transcript.read_past, Past())
+
+
+class ClaudeCodeInstaller(Installer):
+    """Says how livectx is installed into Claude Code."""
+
+    program = "claude"
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
+        return McpPlace(path, {"type": "stdio", "command": program, "args": ["mcp"]})
+
+    def permission_to_grant(self, settings: Json) -> str | None:
+        permissions = settings.get("permissions")
+        allowed = permissions.get("allow") if isinstance(permissions, dict) else None
+        if isinstance(allowed, list) and any(str(rule).startswith("mcp__livectx") for rule in allowed):
+            return None
+        return "add `mcp__livectx` to `permissions.allow`"
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "settings.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries(_SUBSCRIPTIONS, command, 5)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries(_GUARD_SUBSCRIPTIONS, command, 5)
+
+    def other_blocking_settings(self, projects: Iterable[str]) -> Mapping[Path, Sequence[str]]:
+        managed = Path(claude_code_files.MANAGED_FOLDER)
+        of_organisation = (managed / "managed-settings.json", *sorted(managed.glob("managed-settings.d/*.json")))
+        of_projects = (Path(root, f".claude/settings{kind}.json") for root in projects for kind in ("", ".local"))
+        found = dict.fromkeys(of_projects, ("disableAllHooks",))
+        return {**found, **dict.fromkeys(of_organisation, ("allowManagedHooksOnly", "disableAllHooks"))}
+
+
+def _settings_folder(environment: Environment) -> str:
+    folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
+    return os.path.abspath(folder)
+
+
+CLIENT = Client("claude-code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller())
+
+
+def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:
+    """What the subagent's own definition says, or None where the project and the user have none of that name."""
+    folders = [*(f"{folder}/.claude" for folder in reversed(folders_down_to(launch.folder))), launch.settings]
+    paths = (path for folder in folders for path in sorted(Path(folder, "agents").rglob("*.md")))
+    for path in islice(paths, _MOST_AGENT_FILES):
+        with (
+            suppress(OSError),
+            open(path if path.is_file() else os.devnull, encoding="utf-8-sig", errors="replace") as file,
+        ):
+            front = file.read(_AGENT_FRONT_CHARACTERS).partition("\n---")[0]
+            if re.search(rf"""(?m)^name:\s*["']?{re.escape(agent_type)}["']?\s*$""", front):
+                return bool(_OMITS.search(front))
+    return None
+
+
+def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
+    source, age = text_at(payload, "source"), payload.get("seconds_since_last_response")
+    if source == "fork":
+        event = replace(event, is_fork=True, seconds_since_reply=age if isinstance(age, int | float) else None)
+    if source == "compact":
+        return replace(event, moment=Moment.COMPACTED, reset=Reset.BASELINE if event.agent else Reset.DISK)
+    if source in ("resume", "fork"):
+        return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=late)
+    return replace(event, reset=Reset.DISK, rereads=late)
+
+
+def _was_refused(call: ToolCall) -> bool:
+    """Whether a hook kept a call from running, which its batch lists all the same."""
+    return isinstance(call.response, str) and bool(_REFUSED.match(call.response))

@@ -1,0 +1,135 @@
+"""The files that Claude Code loads by itself."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import yaml
+
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
+from livectx.core.rules.globs import matches_path
+from livectx.core.rules.model import Launch
+from livectx.plumbing import system
+from livectx.text.imports import find_text_imports
+from livectx.text.markdown import split_lines
+from livectx.text.paths import folders_below, folders_down_to, is_within
+
+MANAGED_FOLDER = system.claude_code_managed_folder()
+"""Where an organisation keeps the instructions and settings that its users cannot change."""
+
+_AGENTS_PLUGINS = ("agents-md@builtin", "cc-plugin-agents-md@builtin")
+_BOTH, _ONLY_MEMORY = "claude-md-and-agents-md", "claude-md"
+_TOP_FILE = re.compile(r"(.*?)/(?:\.claude/rules/.+\.md|(?:\.claude/)?(?:CLAUDE(?:\.local)?|AGENTS)\.md)")
+_MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+_DEEPEST_LOADED_IMPORT = 4
+_LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
+
+
+class ClaudeCodeLoader(Loader):
+    """Finds the files that Claude Code loads by itself."""
+
+    globs_at_any_depth = True
+    markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        yield NativeFile(f"{MANAGED_FOLDER}/CLAUDE.md", None)
+        yield NativeFile(f"{launch.settings}/CLAUDE.md", None)
+        for path in files.walk(f"{launch.settings}/rules", _is_rule_name, None):
+            yield NativeFile(path, None, glob_base=launch.folder)
+        above, main, mode = folders_down_to(launch.folder), files.main_work_tree(root), _agents_mode(launch, files)
+        # A worktree kept inside its repository has its own copy of all that is checked in.
+        checked_out_twice = [f for f in above if main and is_within(f, main) and not is_within(f, root)]
+        names: tuple[str, ...] = _MEMORY_FILES + _AGENTS_FILES if mode == _BOTH else _MEMORY_FILES
+        if mode not in (_BOTH, _ONLY_MEMORY) and not any(self._has_memory(folder, launch, files) for folder in above):
+            names = _AGENTS_FILES
+        for folder in above:
+            if folder in checked_out_twice:
+                yield NativeFile(os.path.join(folder, "CLAUDE.local.md"), folder)
+            else:
+                yield from _folder_files(folder, None, files, names)
+        for folder in (extra for extra in launch.extras if extra != _BOTH):
+            yield from _folder_files(folder, None, files, _MEMORY_FILES)
+        for folder in folders_below(launch.folder, nested):
+            has_own_memory = names == _AGENTS_FILES and self._has_memory(folder, launch, files)
+            yield from _folder_files(folder, folder, files, _MEMORY_FILES if has_own_memory else names)
+
+    def extra_for(self, path: str, launch: Launch) -> str | None:
+        """A folder from `--add-dir`, or a setting that was given in a place that livectx cannot see."""
+        if not (found := _TOP_FILE.fullmatch(path)) or is_within(path, launch.settings) or found[1] == MANAGED_FOLDER:
+            return None
+        if not is_within(launch.folder, found[1] or "/"):
+            return None if path.endswith("/AGENTS.md") and "/.claude/rules/" not in path else found[1]
+        return _BOTH if path.removeprefix(f"{found[1]}/") in _AGENTS_FILES else None
+
+    def skips(self, launch: Launch, root: str, files: Files) -> Callable[[str], bool]:
+        local = [f"{folder}/.claude/settings{kind}.json" for folder in {root, launch.folder} for kind in ("", ".local")]
+        lists = (files.settings(path).get("claudeMdExcludes") for path in (f"{launch.settings}/settings.json", *local))
+        globs = [glob for found in lists if isinstance(found, list) for glob in found if isinstance(glob, str)]
+        return lambda path: matches_path(path, globs) and path != f"{MANAGED_FOLDER}/CLAUDE.md"
+
+    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
+        lines = split_lines(text) if text.startswith("---") else [""]
+        if lines[0] != "---" or "---" not in lines[1:]:
+            return FrontMatter(), text
+        end = lines.index("---", 1)
+        paths = read_fields(lines[1:end]).get("paths", [])
+        globs, faults = usable_globs(paths if paths and file.glob_base and _parses(lines[1:end]) else [])
+        ours = read_front_matter("\n".join(lines[: end + 1]))[0]
+        settings = FrontMatter(ours.name, ours.description, ours.authority, ours.priority, (), globs)
+        return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_text_imports(text)
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        if len(file.importers) > _DEEPEST_LOADED_IMPORT:
+            return False
+        if file.owner is None:
+            return True
+        if file.importers:
+            # One from outside the launch folder needs the user's approval, which livectx cannot see.
+            return is_within(real_path, launch.folder)
+        return not file.glob_base or is_within(real_path, file.owner) or is_within(real_path, launch.folder)
+
+    @staticmethod
+    def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
+        paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
+        return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
+
+
+def _folder_files(folder: str, nested_in: str | None, files: Files, names: Iterable[str]) -> Iterator[NativeFile]:
+    for name in names:
+        yield NativeFile(os.path.join(folder, name), folder, nested_in)
+    for path in files.walk(os.path.join(folder, ".claude/rules"), _is_rule_name, folder):
+        yield NativeFile(path, folder, nested_in, glob_base=folder)
+
+
+def _agents_mode(launch: Launch, files: Files) -> object:
+    """Return the setting of the built-in plugin that decides whether `AGENTS.md` is loaded."""
+    if _BOTH in launch.extras:
+        return _BOTH
+    for plugin in _AGENTS_PLUGINS:
+        with suppress(KeyError, TypeError):
+            return files.settings(f"{launch.settings}/settings.json")["pluginConfigs"][plugin]["options"][
+                "instructionFiles"
+            ]
+    return None
+
+
+def _is_rule_name(name: str) -> bool:
+    return name.endswith(".md")
+
+
+def _parses(lines: list[str]) -> bool:
+    """Whether Claude Code can read the front matter. It forgives an unquoted value, and nothing else."""
+    quoted = (_LOOSE_VALUE.sub(lambda found: f"{found[1]}: {json.dumps(found[2])}", line) for line in lines)
+    for attempt in (lines, quoted):
+        with suppress(yaml.YAMLError, RecursionError):
+            yaml.load("\n".join(attempt), yaml.BaseLoader)
+            return True
+    return False

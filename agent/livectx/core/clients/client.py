@@ -1,0 +1,21 @@
+"""What livectx needs to know about a client. A new client is a module with one of these, and a line in the registry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.installer import Installer
+from livectx.core.clients.native_files import Loader
+from livectx.core.clients.values import Environment
+
+
+@dataclass(frozen=True)
+class Client:
+    """An assistant program, with one part for each job that livectx has with it."""
+
+    name: str
+    settings_folder: Callable[[Environment], str]
+    """Gives its own folder, such as `~/.claude`."""
+    conversation: Conversation
+    loader: Loader
+    installer: Installer

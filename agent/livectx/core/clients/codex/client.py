@@ -1,0 +1,160 @@
+"""Codex CLI."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.codex import transcript as codex_transcript
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.payloads import common_entries, common_event
+from livectx.core.clients.tools import PATCH, SHELL, Tool
+from livectx.core.clients.transcripts import consult
+from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.rules.mirrors import split_mirrors
+from livectx.core.rules.model import Launch
+from livectx.text.measure import size
+from livectx.text.paths import folders_down_to
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md")
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PostToolUse": Moment.STEP,
+    "SubagentStart": Moment.START,
+    "SubagentStop": Moment.END,
+    "SessionEnd": Moment.END,
+}
+_GUARD_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "Stop": Moment.TURN_END}
+_STARTS = {
+    "compact": (Moment.COMPACTED, Reset.BASELINE),
+    "resume": (Moment.RESUME, Reset.DISK_ADDED),
+    "fork": (Moment.RESUME, Reset.DISK_ADDED),
+}
+_CAP = 32 * 1024
+_SCRIPTED_CALL_PREFIX = "exec-"
+_FAILED_PATCH = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
+_TOOLS = {"Bash": SHELL, "apply_patch": PATCH}
+
+
+class CodexConversation(Conversation):
+    """Reads the payloads of Codex, and shapes the replies to it."""
+
+    tools = _TOOLS
+    rereads_some_files = True
+    compaction_mark = codex_transcript.COMPACTION
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
+        if event and event.moment is Moment.START:
+            moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
+            return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
+        if event and event.moment is Moment.BEFORE_TOOL:
+            ids = (text_at(payload, key) for key in ("tool_use_id", "parent_tool_use_id"))
+            return replace(event, may_hide_refusal=any(one.startswith(_SCRIPTED_CALL_PREFIX) for one in ids))
+        return event
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if tool is not SHELL:
+            has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
+            return Result.FAILED if has_failed else Result.SUCCEEDED
+        code = consult(event.transcript, lambda found: codex_transcript.exit_code(found, call.id), None)
+        return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(event.transcript, codex_transcript.context_tokens, None)
+
+    def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
+        # It reads its files when the thread opens, and runs SessionStart only with the first prompt.
+        loaded = consult(transcript, codex_transcript.last_instructions, "").rpartition("--- project-doc ---")[2]
+        if not loaded or size(loaded) > _CAP - 100:
+            return False
+        return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, codex_transcript.read_past, Past())
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        return text_at(consult(event.transcript, codex_transcript.opening, {}), "forked_from_id") or None
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        if event.moment is Moment.RESUME:
+            return consult(
+                event.transcript, lambda found: codex_transcript.reverted(found, event.transcript, sent), []
+            ), start
+        last = sent[-1]
+        if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
+            return [last] if consult(
+                event.transcript, lambda found: codex_transcript.is_missing(found, last), False
+            ) else [], start
+        return [], start
+
+
+class CodexLoader(Loader):
+    """Finds the files that Codex loads by itself."""
+
+    markers = _NAMES
+    native_cap = _CAP
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        for path in files.first_of(launch.settings, _NAMES):
+            yield NativeFile(path, None, live=True)
+        names = (*_NAMES, *_fallback_names(files.settings(f"{launch.settings}/config.toml")))
+        for folder in folders_down_to(launch.folder, root):
+            for path in files.first_of(folder, names):
+                yield NativeFile(path, folder)
+
+    def in_place_of(self, path: str, files: Files) -> str:
+        folder, name = os.path.split(path)
+        return next(iter(files.first_of(folder, _NAMES)), path) if name in _NAMES else path
+
+
+class CodexInstaller(Installer):
+    """Says how livectx is installed into Codex."""
+
+    program = "codex"
+    advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(
+            Path(_settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
+        )
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "hooks.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        # Codex ties its trust to these values and to the entry's position, so they must never change.
+        return common_entries(dict.fromkeys(_MOMENTS), command, 5)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries({"PreToolUse": "Bash|apply_patch", "Stop": None}, command, 5)
+
+    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+        try:
+            config = tomllib.loads(Path(_settings_folder(environment), "config.toml").read_text("utf-8-sig"))
+            trusted = config["hooks"]["state"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return True
+        endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
+        return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
+
+
+CLIENT = Client("codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
+
+
+def _fallback_names(config: Json) -> list[str]:
+    listed = config.get("project_doc_fallback_filenames")
+    names = (name.strip() for name in listed if isinstance(name, str)) if isinstance(listed, list) else ()
+    return [name for name in names if name and name.isprintable() and "/" not in name]

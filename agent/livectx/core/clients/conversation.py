@@ -1,0 +1,133 @@
+"""The part of a client that concerns a running conversation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from livectx.core.clients.actions import Action, Result, ToolCall
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.tools import Tool, read_call
+from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.values import Environment, Json
+from livectx.core.delta.answer import ANSWER_BYTES
+from livectx.core.rules.model import Launch
+
+
+class Conversation(ABC):
+    """Turns a client's payloads into events and responses into its replies, and reads its transcripts."""
+
+    tools: ClassVar[Mapping[str, Tool]]
+    cap: ClassVar[int] = ANSWER_BYTES
+    persists: ClassVar[bool] = True
+    """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
+    rereads_some_files: ClassVar[bool] = False
+    """Whether it keeps some native files fresh by itself, which its loader marks as `live`."""
+    reloads_scoped: ClassVar[bool] = True
+    """Whether, after a compaction, it loads a scoped file again at the next touch."""
+    reads_scoped_at_start: ClassVar[bool] = False
+    """Whether a touch gives the model a scoped file as it was when the client started."""
+    marks_batches: ClassVar[bool] = False
+    """Whether it has an event that `ends_batch`."""
+    compaction_mark: ClassVar[bytes] = b""
+    """What its transcript has in the entry for a compaction, if there is also a hook for that."""
+
+    @abstractmethod
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        """Return None for an event of no interest, or one that is not this client's. It must not use the disk."""
+
+    def with_actions(self, event: HookEvent, finder: PathFinder) -> HookEvent:
+        """Add what the event's calls do, and the paths that it opens and names. This uses the disk."""
+        actions, opened, named = list[Action](), list[str](), [*finder.in_prose(event.prompt)]
+        for call in event.calls:
+            tool, is_coming = self.tools.get(call.name), event.moment is Moment.BEFORE_TOOL
+            result = Result.NOT_RUN_YET if is_coming else self.result(call, tool, event)
+            actions.append(action := read_call(call, tool, result, finder, self.start_folder(call, event, finder)))
+            named += finder.in_tool_input(call.given)
+            if tool and tool.loads_rules and not is_coming:
+                opened += (*action.reads, *(change.path for change in action.changes))
+        if not (actions or named):
+            return event
+        return replace(event, actions=tuple(actions), opened=tuple(opened), named=tuple(named))
+
+    @abstractmethod
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        """What has come of a call that the event reports as finished."""
+
+    def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
+        """The real path of the folder in which the call's command starts."""
+        return finder.folder_of(call.given)
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        """Return what the hook prints, by default in the shape that Claude Code began."""
+        output: Json = {"systemMessage": response.receipt} if response.receipt else {}
+        hidden = response.refusal if event.may_hide_refusal else None
+        text = "\n\n".join(filter(None, (response.text, hidden)))
+        # At the end of a turn, text would make Claude Code go on, and Codex would fail the hook.
+        specific = {"additionalContext": text} if text and event.moment is not Moment.TURN_END else {}
+        if response.refusal and event.moment is Moment.TURN_END:
+            output |= {"decision": "block", "reason": response.refusal}
+        elif response.refusal:
+            specific |= {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
+        return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
+
+    def takes_reminders(self, event: HookEvent) -> bool:
+        """Whether text that is given in reply stays at this point of the conversation."""
+        return event.can_be_answered and self.persists
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        """The size of the latest request to the model, if that is known."""
+        return event.reported_tokens
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        return Reset.DISK
+
+    def forked_from(self, event: HookEvent, now: float) -> str | None:
+        """The id of the session that a fork is a copy of, if that can be told."""
+        return None
+
+    def sharing_files_with(self, event: HookEvent) -> Sequence[str]:
+        """At a start: the ids of the sessions whose copy of the native files it gets, if their launch is the same."""
+        return ()
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        """The deliveries that have left the conversation with their turn, and the `start` for the next call.
+
+        `start` is how far the transcript has been read for this, and 0 at first.
+        """
+        return [], start
+
+    def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
+        """The files that the client says, after that offset, it always loads, with their texts; and the next offset."""
+        return {}, offset
+
+    def recall(self, transcript: str) -> Past:
+        return Past()
+
+    def last_compaction(self, event: HookEvent, offset: int) -> tuple[float | None, int]:
+        """The time of the session's latest compaction after that offset of its transcript, and the next offset."""
+
+        def search(found: Transcript) -> tuple[float | None, int]:
+            marks = found.offsets_of(self.compaction_mark, found.resumed_at(offset), found.end)
+            own = [at for at in marks if self.is_own_entry(found.entry_at(at), event)]
+            return found.time_at(max(own, default=-1)), found.end
+
+        nothing: tuple[float | None, int] = None, offset
+        return consult(self.own_transcript(event), search, nothing) if self.compaction_mark else nothing
+
+    def own_transcript(self, event: HookEvent) -> str:
+        """That of the event's session, where a subagent's payloads name its parent's."""
+        return event.transcript
+
+    def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
+        """For a client whose subagents write into their parent's transcript."""
+        return True
+
+    def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
+        """Whether the transcript shows a compaction after the offset (None for its end), and the next offset."""
+        return False, offset
+
+    def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
+        """Whether the transcript shows that the project's files were not these texts when the client read them."""
+        return False

@@ -1,0 +1,208 @@
+"""GitHub Copilot CLI. `docs/clients.md` says how each behaviour relied on here was seen."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.copilot import transcript as copilot_transcript
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.payloads import tool_calls
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.transcripts import consult
+from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.rules.front_matter import FrontMatter, read_front_matter
+from livectx.core.rules.model import Launch
+from livectx.text.imports import find_imports
+from livectx.text.paths import folders_below, folders_down_to
+
+# Its payloads do not name their event, so each is known by the first of these keys that it has.
+_EVENTS = {
+    "toolResult": ("postToolUse", Moment.STEP, None),
+    "error": ("postToolUseFailure", Moment.STEP, None),
+    "toolName": ("preToolUse", Moment.BEFORE_TOOL, None),
+    "stopReason": ("agentStop", Moment.TURN_END, None),
+    "agentName": ("subagentStart", Moment.START, None),
+    "source": ("sessionStart", Moment.START, Reset.DISK),
+    "prompt": ("userPromptSubmitted", Moment.PROMPT, None),
+    "trigger": ("preCompact", Moment.COMPACTED, Reset.BASELINE),
+    "reason": ("sessionEnd", Moment.END, None),
+}
+_SUBSCRIPTIONS = ("postToolUse", "subagentStart", "sessionStart", "userPromptSubmitted", "preCompact", "sessionEnd")
+# The prompt follows each start at once, and is the better place for text. What is given at `sessionStart` is lost by a
+# resume. What is given at `subagentStart` becomes part of the prompt, where paths in rules would count as mentioned.
+_TAKE_TEXT = ("userPromptSubmitted", "postToolUse", "postToolUseFailure")
+_EXIT_CODE = re.compile(r"<shellId: \S+ completed with exit code (-?\d+)>")
+_PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_INSTRUCTIONS_SUFFIX = ".instructions.md"
+_TOOLS = {
+    "bash": SHELL,
+    "view": loading(READ),
+    "create": loading(EDIT),
+    "edit": loading(EDIT),
+    "apply_patch": loading(PATCH),
+}
+
+
+class CopilotConversation(Conversation):
+    """Reads the payloads of Copilot CLI, and shapes the replies to it."""
+
+    tools = _TOOLS
+    compaction_mark = copilot_transcript.COMPACTION
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        # In most of a subagent's events, `sessionId` is the subagent's own id.
+        session, cwd = text_at(payload, "parentAgentId") or text_at(payload, "sessionId"), text_at(payload, "cwd")
+        key = next((key for key in _EVENTS if key in payload), None)
+        if key is None or not session or not os.path.isabs(cwd):
+            return None
+        name, moment, reset = _EVENTS[key]
+        agent = text_at(payload, "agentId") if "parentAgentId" in payload else ""
+        if name == "subagentStart" and not agent:
+            return None
+        usual_transcript = os.path.join(_settings_folder(environment), "session-state", session, "events.jsonl")
+        event = HookEvent(
+            Moment.END if agent and moment is Moment.TURN_END else moment,
+            name,
+            session,
+            cwd,
+            cwd,
+            agent=agent,
+            agent_type=text_at(payload, "agentType"),
+            transcript=text_at(payload, "transcriptPath") or usual_transcript,
+            reset=reset,
+            takes_text=name in _TAKE_TEXT,
+            prompt=text_at(payload, "prompt"),
+            calls=_calls(payload),
+            is_continued=payload.get("stop_hook_active") is True,
+        )
+        if payload.get("source") == "resume":
+            return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED)
+        return event
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        response = call.response if isinstance(call.response, dict) else {}
+        if response.get("resultType") != "success":
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # A command that fails is a success too, and only the last line of its result has its status.
+        found = _EXIT_CODE.fullmatch(text_at(response, "textResultForLlm").rpartition("\n")[2])
+        return Result.UNKNOWN if found is None else Result.SUCCEEDED if found[1] == "0" else Result.FAILED
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        """It shows a hook's message to nobody, so there are no receipts."""
+        if response.refusal and event.moment is Moment.TURN_END:
+            return {"decision": "block", "reason": response.refusal}
+        if response.refusal:
+            return {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
+        return {"additionalContext": response.text} if response.text else {}
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(event.transcript, lambda found: copilot_transcript.context_tokens(found, event.agent), None)
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        return Reset.PARENT_BASELINE if agent_type == "general-purpose" else Reset.EMPTY
+
+    def sharing_files_with(self, event: HookEvent) -> Sequence[str]:
+        # A process reads the files once, for the first prompt that it gets.
+        return copilot_transcript.sessions_in_same_process(event.transcript)
+
+    def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
+        return text_at(entry, "agentId") == event.agent
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, copilot_transcript.read_past, Past())
+
+
+class CopilotLoader(Loader):
+    """Finds the files that Copilot CLI loads by itself."""
+
+    markers = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude")
+    loads_scoped = False
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        yield NativeFile(os.path.join(launch.settings, "copilot-instructions.md"), None)
+        for path in files.walk(os.path.join(launch.settings, "instructions"), _is_instructions_name, None):
+            yield NativeFile(path, None, glob_base=root)
+        for folder in folders_down_to(launch.folder, root):
+            yield from (NativeFile(os.path.join(folder, name), folder) for name in _PROJECT_FILES)
+        for folder in dict.fromkeys((root, launch.folder)):
+            for name, wanted in ((".github/instructions", _is_instructions_name), (".claude/rules", _is_rule_name)):
+                for path in files.walk(os.path.join(folder, name), wanted, folder):
+                    yield NativeFile(path, folder, glob_base=folder)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in _PROJECT_FILES)
+
+    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
+        if not file.glob_base:
+            return super().read(text, file)
+        settings, body = read_front_matter(text)
+        # It loads every file that has no globs, whatever else the front matter says.
+        return replace(settings, on_request=False), body
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return tuple(target for target in find_imports(text) if not target.startswith(("/", "~")))
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        return all(map(_expands_imports, file.importers))
+
+
+class CopilotInstaller(Installer):
+    """Says how livectx is installed into Copilot CLI."""
+
+    program = "copilot"
+    preamble = (("version", 1),)
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(
+            Path(_settings_folder(environment), "mcp-config.json"),
+            {"type": "local", "command": program, "args": ["mcp"], "tools": ["*"]},
+        )
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "hooks", "livectx.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        return {name: _entry(command) for name in _SUBSCRIPTIONS}
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
+        before_tools = _entry(command) | {"matcher": "|".join(acting(_TOOLS))}
+        return {"preToolUse": before_tools, "postToolUseFailure": _entry(command), "agentStop": _entry(command)}
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
+
+
+CLIENT = Client("copilot", _settings_folder, CopilotConversation(), CopilotLoader(), CopilotInstaller())
+
+
+def _calls(payload: Json) -> tuple[ToolCall, ...]:
+    # The arguments of `apply_patch` are the patch itself.
+    if payload.get("toolName") == "apply_patch" and (patch := text_at(payload, "toolArgs")):
+        payload = payload | {"toolArgs": {"command": patch}}
+    return tuple(call._replace(response=payload.get("toolResult")) for call in tool_calls(payload))
+
+
+def _expands_imports(path: str) -> bool:
+    return not (path.endswith(("/GEMINI.md", _INSTRUCTIONS_SUFFIX)) or "/.claude/rules/" in path)
+
+
+def _is_instructions_name(name: str) -> bool:
+    return name.endswith(_INSTRUCTIONS_SUFFIX)
+
+
+def _is_rule_name(name: str) -> bool:
+    return name.endswith(".md")
+
+
+def _entry(command: str) -> Json:
+    return {"type": "command", "bash": command, "timeoutSec": 5}

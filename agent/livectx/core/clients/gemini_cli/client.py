@@ -1,0 +1,165 @@
+"""Gemini CLI."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
+from livectx.core.clients.gemini_cli import transcript as gemini_cli_transcript
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
+from livectx.core.clients.payloads import common_entries, common_event
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.transcripts import Transcript, consult, seconds
+from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.rules.model import Launch
+from livectx.text.imports import find_bare_imports
+from livectx.text.paths import folders_below, folders_down_to
+
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "BeforeAgent": Moment.PROMPT,
+    "AfterTool": Moment.STEP,
+    "PreCompress": Moment.COMPACTED,
+    "SessionEnd": Moment.END,
+}
+_GUARD_MOMENTS = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
+_STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
+# The lines that it adds after the output of a command that has ended. The first is there only after a failure.
+_ENDING = re.compile(
+    r"(?P<failure>\n(?:Exit Code|Signal): .*)?(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+(?:\n</\w+>)?\s*\Z"
+)
+_ENDING_CHARACTERS = 2000
+_TOOLS = {
+    "run_shell_command": SHELL,
+    **dict.fromkeys(("read_file", "list_directory"), loading(READ)),
+    **dict.fromkeys(("write_file", "replace"), loading(EDIT)),
+}
+
+
+class GeminiCliConversation(Conversation):
+    """Reads the payloads of Gemini CLI, and shapes the replies to it."""
+
+    tools = _TOOLS
+    reloads_scoped = False
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
+        if event is None:
+            return None
+        if event.moment is Moment.START:
+            moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
+            # Text given at the start is often lost, so it waits for the first prompt.
+            return replace(event, moment=moment, reset=reset, takes_text=False)
+        if event.moment is Moment.COMPACTED:
+            # With any other trigger this comes before every request, and means nothing.
+            return (
+                replace(event, reset=Reset.BASELINE, takes_text=False) if payload.get("trigger") == "manual" else None
+            )
+        if event.moment is Moment.BEFORE_TOOL:
+            # It drops text that is given before a tool.
+            return replace(event, takes_text=False)
+        if event.moment is Moment.TURN_END:
+            # It repeats the prompt with which the turn began.
+            return replace(event, prompt="")
+        # A subagent's tool events look just like its parent's.
+        return replace(event, uncertain=event.moment is not Moment.PROMPT)
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        response = call.response if isinstance(call.response, dict) else {}
+        if response.get("error"):
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # A command that was cancelled, or sent to the background, has no such ending.
+        ending = _ENDING.search(text_at(response, "llmContent")[-_ENDING_CHARACTERS:])
+        if ending is None or call.given.get("is_background"):
+            return Result.UNKNOWN
+        return Result.FAILED if ending["failure"] else Result.SUCCEEDED
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        refusal = {"decision": "deny", "reason": response.refusal} if response.refusal else {}
+        return super().reply(event, response._replace(refusal=None)) | refusal
+
+    def recall(self, transcript: str) -> Past:
+        return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
+
+    def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
+        def read(found: Transcript) -> tuple[bool, int]:
+            end = found.end
+            start = end if offset is None else found.resumed_at(offset)
+            return gemini_cli_transcript.has_compaction(found, start, end), end
+
+        return consult(transcript, read, (False, offset or 0))
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        own = [one for one in sent if one.transcript == event.transcript]
+        return consult(
+            event.transcript, lambda found: gemini_cli_transcript.dropped(found, own, start), (list[Sent](), 0)
+        )
+
+
+class GeminiCliLoader(Loader):
+    """Finds the files that Gemini CLI loads by itself."""
+
+    markers = ("GEMINI.md",)
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        names = _file_names(launch, files)
+        for name in names:
+            yield NativeFile(os.path.join(launch.settings, name), None)
+        for folder in folders_down_to(launch.folder, root):
+            yield from (NativeFile(os.path.join(folder, name), folder) for name in names)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in names)
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_bare_imports(text)
+
+
+class GeminiCliInstaller(Installer):
+    """Says how livectx is installed into Gemini CLI."""
+
+    program = "gemini"
+    allows_comments = True
+    advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "settings.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        # Its timeout is in milliseconds.
+        return common_entries(dict.fromkeys(_MOMENTS) | {"PreCompress": "manual"}, command, 5000)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        # Without the anchors, a part of another tool's name would match.
+        tools = f"^({'|'.join(acting(_TOOLS))})$"
+        return common_entries({"BeforeTool": tools, "AfterAgent": None}, command, 5000)
+
+    def disabling_setting(self, settings: Json) -> str | None:
+        config = settings.get("hooksConfig")
+        return "hooksConfig.enabled" if isinstance(config, dict) and config.get("enabled") is False else None
+
+
+def _settings_folder(environment: Environment) -> str:
+    return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
+
+
+CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
+
+
+def _file_names(launch: Launch, files: Files) -> list[str]:
+    """`context.fileName`, from the project's settings or else the user's. It adds to `GEMINI.md`."""
+    names = configured_names((f"{launch.folder}/.gemini", launch.settings), files)
+    return list(dict.fromkeys([*names, "GEMINI.md"]))

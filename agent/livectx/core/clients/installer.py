@@ -1,0 +1,91 @@
+"""The part of a client that `install`, `uninstall` and `doctor` use."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files as package_files
+from pathlib import Path
+from typing import ClassVar
+
+from livectx.core.clients.values import Environment, Json
+
+
+@dataclass(frozen=True)
+class McpPlace:
+    """Where a client registers an MCP server, and what livectx's entry there is."""
+
+    path: Path
+    entry: Json
+    section: str = "mcpServers"
+    comments: bool = False
+
+
+@dataclass(frozen=True)
+class PluginHandlers:
+    """The quoted names by which an installed plugin is seen to deliver rules, and to guard."""
+
+    delivering: str = ""
+    guarding: str = ""
+
+
+class Installer(ABC):
+    """Says where a client keeps its hooks and its MCP servers, and what livectx's entries there are."""
+
+    program: ClassVar[str]
+    """The command by which it is found on `PATH`."""
+    allows_comments: ClassVar[bool] = False
+    """Whether it reads a settings file that has comments."""
+    preamble: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """The keys that its hook file must have."""
+    advice: ClassVar[str] = ""
+    """What is left for the user to do after installing."""
+    reminds_without_guard_entries: ClassVar[bool] = True
+    """Whether a `remind` guard also works in an installation from before guards."""
+    hook_options: ClassVar[tuple[str, ...]] = ()
+    """What the hook program must know of the client, in the words that `livectx-hook --help` lists.
+
+    They are part of its command, and so cannot change once they are released.
+    """
+    plugin_handlers: ClassVar[PluginHandlers] = PluginHandlers()
+
+    @abstractmethod
+    def hook_file(self, environment: Environment) -> Path:
+        """The settings file that holds the client's hooks, or its plugin."""
+
+    @abstractmethod
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        """The entry to add for each event, without those for guards."""
+        return {}
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        """The entries that only guards need. An installation from before guards lacks them, and is otherwise whole."""
+        return {}
+
+    def plugin(self, command: str) -> str:
+        """The whole of the hook file, for a client that takes no entries."""
+        return ""
+
+    def permission_to_grant(self, settings: Json) -> str | None:
+        """What the user can do so that it stops asking before each MCP call, unless its hook file has that."""
+        return None
+
+    def disabling_setting(self, settings: Json) -> str | None:
+        """The setting in its hook file that turns every hook off, if one does."""
+        return "disableAllHooks" if settings.get("disableAllHooks") is True else None
+
+    def other_blocking_settings(self, projects: Iterable[str]) -> Mapping[Path, Sequence[str]]:
+        """The keys in other files, of those projects or of an organisation, that stop the user's hooks if true."""
+        return {}
+
+    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+        """Whether it skips the entries at those positions until the user has followed the `advice`."""
+        return False
+
+
+def plugin_text(name: str, command: str) -> str:
+    """One of this package's JavaScript files, with the hook's command filled in."""
+    template = package_files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return template.replace('"@COMMAND@"', json.dumps(command))

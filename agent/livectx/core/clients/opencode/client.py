@@ -1,0 +1,96 @@
+"""OpenCode. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.events import HookEvent, Moment, Reset
+from livectx.core.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading
+from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.rules.model import Launch
+from livectx.text.paths import folders_below, folders_down_to
+
+_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
+_MOMENTS = {**COMMON_MOMENTS, "compacted": (Moment.COMPACTED, Reset.DISK)}
+_TOOLS = {"bash": SHELL, "read": loading(READ), "write": EDIT, "edit": EDIT, "apply_patch": PATCH}
+
+
+class OpenCodeConversation(PluginConversation):
+    """Reads the payloads of livectx's plugin for OpenCode."""
+
+    tools = _TOOLS
+    rereads_some_files = True
+    moments = _MOMENTS
+    giving_context = ("start", "compacted", "request")
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        if (event := super().event(payload, environment)) is None:
+            return None
+        return replace(
+            event,
+            agent_type=text_at(payload, "agent_type"),
+            loaded=text_at(payload, "system") or None,
+            ends_batch=event.name in self.giving_context,
+            top_session=text_at(payload, "top_session_id"),
+        )
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if tool is not SHELL:
+            # A file tool that fails has no event after it.
+            return Result.SUCCEEDED
+        code = call.response.get("exit") if isinstance(call.response, dict) else None
+        return Result.UNKNOWN if code is None else Result.SUCCEEDED if code == 0 else Result.FAILED
+
+
+class OpenCodeLoader(Loader):
+    """Finds the files that OpenCode loads by itself."""
+
+    markers = _NAMES
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
+        yield NativeFile(own[0], None, live=True)
+        above = folders_down_to(launch.folder, root)
+        present = (name for name in _NAMES if any(files.exists(os.path.join(folder, name)) for folder in above))
+        name = next(present, _NAMES[0])
+        for folder in above:
+            yield NativeFile(os.path.join(folder, name), folder, live=True)
+        if name == _NAMES[0] and files.holds_only_mirrors(os.path.join(root, name), root):
+            hidden = next(present, _NAMES[1])
+            yield from (NativeFile(os.path.join(folder, hidden), folder, displaced=True) for folder in above)
+        for folder in folders_below(launch.folder, nested):
+            yield from (NativeFile(path, folder, folder) for path in files.first_of(folder, _NAMES))
+
+
+class OpenCodeInstaller(Installer):
+    """Says how livectx is installed into OpenCode."""
+
+    program = "opencode"
+    reminds_without_guard_entries = False
+    advice = "restart any running OpenCode"
+    plugin_handlers = PluginHandlers('"experimental.chat.system.transform"', '"tool.execute.before"')
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        paths = [Path(_settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
+        path = next((path for path in paths if path.exists()), paths[0])
+        return McpPlace(path, {"type": "local", "command": [program, "mcp"]}, "mcp", comments=True)
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "plugins", "livectx.js")
+
+    def plugin(self, command: str) -> str:
+        return plugin_text("opencode/plugin.js", command)
+
+
+def _settings_folder(environment: Environment) -> str:
+    base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
+    return os.path.abspath(os.path.join(base, "opencode"))
+
+
+CLIENT = Client("opencode", _settings_folder, OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())

@@ -1,0 +1,98 @@
+"""The pi coding agent. It has no hooks, so an extension runs the hook program before each request, and around tools."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.events import HookEvent, Moment, Reset
+from livectx.core.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool
+from livectx.core.clients.values import Environment, Json, folder_named_by, text_at
+from livectx.core.rules.model import Launch
+from livectx.text.paths import folders_down_to, is_within
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_MOMENTS = {
+    **COMMON_MOMENTS,
+    # On a resume or `/reload` the conversation goes on, and the files as they are now replace those that it had.
+    "reloaded": (Moment.COMPACTED, Reset.DISK),
+    "compacted": (Moment.COMPACTED, Reset.BASELINE),
+}
+_TOOLS = {"bash": SHELL, "read": READ, "write": EDIT, "edit": EDIT}
+
+
+class PiConversation(PluginConversation):
+    """Reads the payloads of livectx's extension for pi."""
+
+    tools = _TOOLS
+    moments = _MOMENTS
+    giving_context = ("start", "reloaded", "request")
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        if (event := super().event(payload, environment)) is None:
+            return None
+        return replace(event, calls=tuple(map(_with_plain_path, event.calls)), ends_batch=event.name == "request")
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        failed = call.response.get("is_error") if isinstance(call.response, dict) else None
+        return Result.UNKNOWN if failed is None else Result.FAILED if failed else Result.SUCCEEDED
+
+
+class PiLoader(Loader):
+    """Finds the files that pi loads by itself."""
+
+    markers = ()
+    other_names = _NAMES
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        yield from (NativeFile(path, None) for path in files.first_of(launch.settings, _NAMES))
+        main = files.main_work_tree(root)
+        # A worktree that is kept inside its repository has its own copy of the repository's file.
+        copies = files.first_of(root, _NAMES) if main and is_within(root, main) else []
+        originals = [os.path.join(main or root, os.path.basename(copy)) for copy in copies]
+        for folder in folders_down_to(launch.folder):
+            for path in files.first_of(folder, _NAMES):
+                if path not in originals:
+                    yield NativeFile(path, folder)
+                if folder == root and files.holds_only_mirrors(path, root):
+                    later = _NAMES[_NAMES.index(os.path.basename(path)) + 1 :]
+                    yield from (NativeFile(hidden, root, displaced=True) for hidden in files.first_of(root, later))
+
+
+class PiInstaller(Installer):
+    """Says how livectx is installed into pi."""
+
+    program = "pi"
+    reminds_without_guard_entries = False
+    advice = "run `/reload` in any running pi"
+    hook_options = ("start=start", "start=reloaded", "env=PI_CODING_AGENT_DIR")
+    plugin_handlers = PluginHandlers('"context_with_system"', '"tool_call"')
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        # Otherwise the model sees the tools only once it searches for them.
+        entry = {"command": program, "args": ["mcp"], "exposure": "direct"}
+        return McpPlace(Path(_settings_folder(environment), "mcp.json"), entry)
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "extensions", "livectx.js")
+
+    def plugin(self, command: str) -> str:
+        return plugin_text("pi/plugin.js", command)
+
+
+def _settings_folder(environment: Environment) -> str:
+    return folder_named_by(environment, "PI_CODING_AGENT_DIR", "~/.pi/agent")
+
+
+CLIENT = Client("pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())
+
+
+def _with_plain_path(call: ToolCall) -> ToolCall:
+    """Its file tools ignore an `@` before a path."""
+    path = text_at(call.given, "path")
+    return call._replace(given=call.given | {"path": path[1:]}) if path.startswith("@") else call

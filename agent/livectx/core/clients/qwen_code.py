@@ -1,0 +1,208 @@
+"""Qwen Code. Its payloads have Claude Code's shape, and its tools have nearly Gemini CLI's names."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.client import Client
+from livectx.core.clients.conversation import Conversation
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
+from livectx.core.clients.payloads import common_entries, common_event
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.values import Environment, Json, count_at, folder_named_by, text_at
+from livectx.core.rules.front_matter import FrontMatter, read_fields, usable_globs
+from livectx.core.rules.model import Launch
+from livectx.text.imports import find_bare_imports
+from livectx.text.markdown import split_lines
+from livectx.text.paths import folders_down_to
+
+_NAMES = ("QWEN.md", "AGENTS.md")
+_MOMENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PostToolBatch": Moment.STEP,
+    "PostCompact": Moment.COMPACTED,
+    "SubagentStop": Moment.END,
+    "SessionEnd": Moment.END,
+}
+_TOOL_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "PostToolUse": Moment.STEP, "PostToolUseFailure": Moment.STEP}
+_STARTS = {
+    "startup": (Moment.START, Reset.DISK),
+    "clear": (Moment.START, Reset.PREDECESSOR),
+    # It does not save what the main agent was given after tools, so a resume loses deliveries as a compaction does.
+    "resume": (Moment.COMPACTED, Reset.DISK),
+}
+# It adds these lines after a command's output, so the last of them are its own.
+_EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
+_ENDING_CHARACTERS = 4000
+_COMPACTION = b'"subtype":"chat_compression"'
+_TOOLS = {
+    **dict.fromkeys(("run_shell_command", "monitor"), SHELL),
+    "read_file": loading(READ),
+    **dict.fromkeys(("write_file", "edit", "notebook_edit"), loading(EDIT)),
+}
+
+
+class QwenCodeConversation(Conversation):
+    """Reads the payloads of Qwen Code, and shapes the replies to it."""
+
+    tools = _TOOLS
+    reloads_scoped = False
+    reads_scoped_at_start = True
+    # In print mode it reports each command of one reply as a batch of its own.
+    marks_batches = False
+    compaction_mark = _COMPACTION
+
+    def event(self, payload: Json, environment: Environment) -> HookEvent | None:
+        moments = _MOMENTS | _TOOL_MOMENTS | {"Stop": Moment.TURN_END}
+        if (event := common_event(payload, moments, environment.get("QWEN_PROJECT_DIR", ""))) is None:
+            return None
+        if event.agent and not event.agent_type:
+            # Tool events leave out a subagent's type. Its id is the type, a hyphen, and the id of the call for it.
+            event = replace(event, agent_type=event.agent.rpartition("-")[0] or event.agent)
+        if event.name == "SessionStart":
+            # Text that is given here goes into the system prompt, where the next start or compaction replaces it.
+            start = _STARTS.get(text_at(payload, "source"))
+            return replace(event, moment=start[0], reset=start[1], takes_text=False) if start else None
+        if event.name == "PostCompact":
+            return replace(event, reset=Reset.BASELINE, takes_text=False)
+        if event.name == "UserPromptSubmit":
+            follows_tools = not event.prompt and "submitted_prompt" not in payload
+            return replace(event, moment=Moment.STEP) if follows_tools else event
+        if event.name == "PostToolBatch":
+            # Text that is given here joins a tool's result, which Qwen Code may clear later to save room. So the
+            # main agent waits for the `UserPromptSubmit` that follows. A subagent has none.
+            calls = tuple(call for call in event.calls if _was_started(call))
+            return replace(event, calls=calls, ends_batch=True, takes_text=bool(event.agent))
+        return replace(event, takes_text=False, reported_tokens=count_at(payload, "input_tokens") or None)
+
+    def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
+        if event.name == "PostToolUseFailure" or _response(call).get("error"):
+            return Result.FAILED
+        if tool is not SHELL:
+            return Result.SUCCEEDED
+        # It counts status 1 of `grep` and the like as a success, and a command in the background has no status yet.
+        codes = _EXIT_CODE.findall(text_at(_response(call), "llmContent")[-_ENDING_CHARACTERS:])
+        if not codes or call.given.get("is_background"):
+            return Result.UNKNOWN
+        return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
+
+    def takes_reminders(self, event: HookEvent) -> bool:
+        return event.can_be_answered or event.name in ("PostToolUse", "PostToolUseFailure")
+
+    def context_tokens(self, event: HookEvent) -> int | None:
+        return None if event.agent else event.reported_tokens or consult(event.transcript, _context_tokens, None)
+
+    def own_transcript(self, event: HookEvent) -> str:
+        return "" if event.agent else event.transcript
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        return Reset.PARENT_BASELINE
+
+    def recall(self, transcript: str) -> Past:
+        return consult(
+            transcript, lambda found: Past(found.time_at(0), found.time_at(found.rfind(_COMPACTION))), Past()
+        )
+
+
+class QwenCodeLoader(Loader):
+    """Finds the files that Qwen Code loads by itself."""
+
+    markers = ()
+    other_names = _NAMES
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        names = _file_names(launch, files)
+        yield from (NativeFile(os.path.join(launch.settings, name), None) for name in names)
+        in_repository = files.is_work_tree(root)
+        # It looks one folder above a repository, and without one as far as the folder above the user's home.
+        top = os.path.dirname(root if in_repository else os.path.expanduser("~"))
+        for folder in folders_down_to(launch.folder, top):
+            yield from (NativeFile(os.path.join(folder, name), folder) for name in names if folder != "/")
+        base = root if in_repository else launch.folder
+        if in_repository:
+            yield NativeFile(os.path.join(root, ".qwen/QWEN.local.md"), root)
+        for folder, owner in ((launch.settings, None), (os.path.join(base, ".qwen"), base)):
+            for path in files.walk(os.path.join(folder, "rules"), lambda name: name.endswith(".md"), owner):
+                yield NativeFile(path, owner, glob_base=base)
+
+    def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
+        lines = split_lines(text) if file.glob_base and text.startswith("---") else [""]
+        if lines[0] != "---" or "---" not in lines[1:]:
+            return FrontMatter(), text
+        end = lines.index("---", 1)
+        globs, faults = usable_globs(read_fields(lines[1:end]).get("paths", []))
+        return FrontMatter(globs=globs, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_bare_imports(text)
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        # It does not expand the imports of a file in a `rules` folder.
+        rule_folders = (f"{launch.settings}/rules/", "/.qwen/rules/")
+        return not any(folder in importer for importer in file.importers for folder in rule_folders)
+
+
+class QwenCodeInstaller(Installer):
+    """Says how livectx is installed into Qwen Code."""
+
+    program = "qwen"
+    allows_comments = True
+    advice = "restart any running Qwen Code"
+    hook_options = (
+        "start=SessionStart",
+        "start=PostCompact",
+        "first=UserPromptSubmit",
+        "env=QWEN_HOME",
+        "env=QWEN_PROJECT_DIR",
+    )
+
+    def mcp_place(self, environment: Environment, program: str) -> McpPlace:
+        return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(_settings_folder(environment), "settings.json")
+
+    def hook_entries(self, command: str) -> Mapping[str, Json]:
+        return common_entries(dict.fromkeys(_MOMENTS) | {"SessionStart": "|".join(_STARTS)}, command, 5)
+
+    def guard_entries(self, command: str) -> Mapping[str, Json]:
+        tools = f"^({'|'.join(acting(_TOOLS))})$"
+        return common_entries({**dict.fromkeys(_TOOL_MOMENTS, tools), "Stop": None}, command, 5)
+
+
+def _settings_folder(environment: Environment) -> str:
+    return folder_named_by(environment, "QWEN_HOME", "~/.qwen")
+
+
+CLIENT = Client("qwen-code", _settings_folder, QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller())
+
+
+def _response(call: ToolCall) -> Json:
+    return call.response if isinstance(call.response, dict) else {}
+
+
+def _was_started(call: ToolCall) -> bool:
+    """A batch also lists the calls that were refused."""
+    return _response(call).get("execution_status") != "not_started"
+
+
+def _context_tokens(transcript: Transcript) -> int | None:
+    """The size of the last request since any compaction."""
+    for entry in transcript.recent_entries(b'"usageMetadata":{', _COMPACTION):
+        if entry.get("subtype") == "chat_compression":
+            return None
+        if tokens := count_at(entry.get("usageMetadata") or {}, "promptTokenCount"):
+            return tokens
+    return None
+
+
+def _file_names(launch: Launch, files: Files) -> list[str]:
+    """`context.fileName` takes the place of the usual names."""
+    return configured_names((f"{launch.folder}/.qwen", launch.settings), files) or list(_NAMES)

@@ -1,0 +1,98 @@
+"""`livectx guards try`: what a new session would be told about one tool call. Nothing is run, counted or stored."""
+
+import os
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.actions import Action, Edit, Result
+from livectx.core.clients.events import HookEvent, Moment
+from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.tools import changes_by, with_script
+from livectx.core.delivery.surroundings import DiskSurroundings
+from livectx.core.guards.in_force import GuardSet, guard_set
+from livectx.core.guards.step import GuardState, Situation, Verdict, step
+from livectx.core.guards.work import Work
+from livectx.core.project.guard_report import Reach, read_whole
+from livectx.core.project.project import Project
+from livectx.core.project.report import open_without_daemon
+from livectx.core.rules.model import RuleSet
+from livectx.core.store.database import Database
+from livectx.plumbing import connection
+from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.home import Home
+
+Json = dict[str, Any]
+
+
+class Trial(NamedTuple):
+    """A trial is a tool call that is put to the guards without being made. It has a `command` or a `path`."""
+
+    folder: str
+    """Where the session works. The command starts there, and the path counts from there."""
+    command: str = ""
+    path: str = ""
+    text: str = ""
+    """What the edit adds."""
+    client: str | None = None
+    """None for the rules of all clients together."""
+
+
+def try_call(home: Home, trial: Trial) -> Json:
+    """In the daemon, or else with the sources and a copy of what the daemon has stored."""
+    with suppress(NotRunningError, connection.NotFoundError):
+        return dict(connection.post(home, "/v1/guards/try", trial._asdict()))
+    project, _ = open_without_daemon(home, trial.folder, Database.copy_of(home.state))
+    return report_trial(project, trial)
+
+
+def report_trial(project: Project, trial: Trial) -> Json:
+    rule_set, finder = read_whole(project), PathFinder(trial.folder, project.root, os.path.realpath(trial.folder))
+    guards, reach, action = _guards_of(rule_set, trial.client), Reach(rule_set), _action(trial, finder)
+    situation = Situation(guards, DiskSurroundings(project.root, finder))
+
+    def after(state: GuardState, moment: Moment) -> tuple[GuardState, Verdict]:
+        return step(state, HookEvent(moment, "", "", "", "", actions=(action,)), situation)
+
+    def told(state: GuardState, verdict: Verdict) -> Json:
+        reminders = () if verdict.reason else state.record.waiting
+        reminding = [guard for guard in verdict.matched if any(one.guard_id == guard.id for one in reminders)]
+        return {
+            "outcome": "refused" if verdict.reason else "reminded" if reminders else "runs",
+            "text": verdict.reason or "\n\n".join(one.text for one in reminders),
+            "guards": [reach.describe(guard) for guard in verdict.refused_by or reminding],
+        }
+
+    state, at_first = after(GuardState(), Moment.BEFORE_TOOL)
+    after_edit = after(GuardState(work=Work(has_edited=True)), Moment.BEFORE_TOOL)
+    at_stop = after(after(GuardState(), Moment.STEP)[0], Moment.TURN_END)
+    return told(state, at_first) | {
+        "project": project.root,
+        "version": rule_set.version,
+        "state": rule_set.state,
+        "matched": [reach.describe(guard) for guard in at_first.matched],
+        "after_an_edit": told(*after_edit) if after_edit[1].reason != at_first.reason else None,
+        "at_turn_end": told(*at_stop) if at_stop[1].reason and not at_first.reason else None,
+        "parses": not trial.command or finder.script(trial.command) is not None,
+        "problems": [str(mark.problem) for mark in guards.faulty],
+    }
+
+
+def _guards_of(rule_set: RuleSet, client: str | None) -> GuardSet:
+    if client is None:
+        return guard_set(rule_set)
+    # A client's first launch is the usual one, in the project's root.
+    if launch := next((launch for launch in rule_set.native if launch.client == client), None):
+        return guard_set(rule_set, launch)
+    raise LivectxError(f"{client!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
+
+
+def _action(trial: Trial, finder: PathFinder) -> Action:
+    if "\0" in trial.command + trial.path:
+        raise LivectxError("A command or a path cannot hold a NUL character; leave it out.")
+    path = finder.absolute(trial.path)
+    if bool(trial.command) == bool(path):
+        raise LivectxError("Give either a command or the path of a file to try.")
+    # Its result matters only to what is asked at the end of the turn.
+    action = Action("", Result.SUCCEEDED, changes=changes_by([Edit(path, "", trial.text)] if path else [], finder))
+    return with_script(action, trial.command, finder, finder.real_cwd) if trial.command else action

@@ -1,0 +1,1 @@
+"""Telling a session how its rules have changed. Pure."""

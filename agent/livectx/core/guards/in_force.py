@@ -1,0 +1,111 @@
+"""The guards of a rule set, and the marks in it that guard nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from livectx.core.guards.built_in import built_in_rule
+from livectx.core.guards.guard import Guard, invocation_of
+from livectx.core.guards.mark_syntax import Mark
+from livectx.core.guards.triggers import read_mark
+from livectx.core.rules.marks import MOST_MARKS
+from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.plumbing.errors import Problem
+from livectx.text.shell.invocations import Invocation
+
+_PAST_LIMIT = f"is past the limit of {MOST_MARKS:,} marks in a project, so it and later ones cannot be relied on"
+
+
+class FaultyMark(NamedTuple):
+    """A mark that guards nothing. The fault completes "the mark ..."."""
+
+    rule: Rule
+    line: int
+    fault: str
+
+    @property
+    def message(self) -> str:
+        return f"the mark {self.fault}"
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(f"{self.rule.origin}:{self.line}", self.message)
+
+
+class GuardSet:
+    """A guard set holds the guards of some rules."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        # The user's own come first, so that no project can push them past the limit.
+        self.rules = sorted(rules, key=lambda rule: not rule.personal)
+        found = list(read_guards(self.rules))
+        self.faulty = [one for one in found if isinstance(one, FaultyMark)]
+        self.guards = [one for one in found if isinstance(one, Guard) and one.mark.trigger]
+        self.repeated = [one for one in found if isinstance(one, Guard) and not one.mark.trigger]
+        """The marks that only ask for their block to be repeated."""
+
+    @cached_property
+    def enforced(self) -> Sequence[Guard]:
+        """Its guards, and those that are built in."""
+        return [*_built_in_guards(), *self.guards]
+
+    @cached_property
+    def on_stop(self) -> Sequence[Guard]:
+        return [guard for guard in self.guards if guard.mark.trigger == "stop"]
+
+    @cached_property
+    def required(self) -> Mapping[str, Invocation]:
+        """The commands that its guards require, by their words in the marks."""
+        return {guard.mark.required: invocation_of(guard.mark.required) for guard in self.guards if guard.mark.required}
+
+    @cached_property
+    def absolute_rules(self) -> Sequence[Rule]:
+        return [rule for rule in self.rules if rule.authority == "absolute"]
+
+
+_SETS: WeakKeyDictionary[RuleSet, dict[Launch | None, GuardSet]] = WeakKeyDictionary()
+
+
+def guard_set(rule_set: RuleSet, launch: Launch | None = None) -> GuardSet:
+    """Return the guards for the sessions of one launch, or without one all those of the project."""
+    known = _SETS.setdefault(rule_set, {})
+    if launch not in known:
+        known[launch] = GuardSet(_rules_for(rule_set, launch) if launch else rule_set.rules)
+    return known[launch]
+
+
+def all_guards(rule_set: RuleSet) -> Sequence[Guard]:
+    return guard_set(rule_set).guards
+
+
+def guards_for(rule_set: RuleSet, launch: Launch) -> Sequence[Guard]:
+    return guard_set(rule_set, launch).guards
+
+
+def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
+    room = MOST_MARKS
+    for rule in (rule for rule in rules if rule.marked.marks):
+        occurrences = Counter[Mark]()
+        for line, words, block, fault in rule.marked.marks:
+            if (room := room - 1) < 0:
+                yield FaultyMark(rule, line, _PAST_LIMIT)
+                return
+            if isinstance(mark := fault or read_mark(words), str):
+                yield FaultyMark(rule, line, f"{mark}, so it guards nothing" if ";" not in mark else mark)
+            else:
+                occurrences[mark] += 1
+                yield Guard(rule, line, mark, block, occurrences[mark])
+
+
+@cache
+def _built_in_guards() -> list[Guard]:
+    return [one for one in read_guards([built_in_rule()]) if isinstance(one, Guard)]
+
+
+def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
+    """Return the rules that go to such a session, whether or not it has been sent them yet."""
+    native = [rule for rule in rule_set.native.get(launch, ()) if not rule.mirror]
+    own = {rule.real_path or rule.origin for rule in native}
+    return [*native, *(rule for rule in rule_set.managed if rule.is_for(launch.client) and rule.real_path not in own)]

@@ -1,0 +1,88 @@
+"""A project's guards as `livectx guards` and the dashboard present them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from livectx.core.guards.excerpts import MOST_BYTES
+from livectx.core.guards.guard import Guard
+from livectx.core.guards.in_force import guard_set
+from livectx.core.project.project import Project
+from livectx.core.project.report import open_without_daemon
+from livectx.core.rules.model import RuleSet
+from livectx.core.store.database import Database
+from livectx.core.store.guards import Counts, GuardStore
+from livectx.plumbing import connection
+from livectx.plumbing.errors import NotRunningError
+from livectx.plumbing.home import Home
+from livectx.text.measure import clip
+
+Json = dict[str, Any]
+
+
+class Reach:
+    """Knows which clients each guard of a rule set reaches.
+
+    Clients may read one file under several names, as when `CLAUDE.md` is a link to `AGENTS.md`. Each name gives the
+    guard another id, and they are all one guard to the user.
+    """
+
+    def __init__(self, rule_set: RuleSet) -> None:
+        self._all_clients = list(dict.fromkeys(launch.client for launch in rule_set.native))
+        self._clients: dict[object, set[str]] = {}
+        self._ids: dict[object, set[str]] = {}
+        for launch in rule_set.native:
+            own = guard_set(rule_set, launch)
+            for guard in (*own.guards, *own.repeated):
+                self._clients.setdefault(_place_in_file(guard), set()).add(launch.client)
+                self._ids.setdefault(_place_in_file(guard), set()).add(guard.id)
+
+    def describe(self, guard: Guard) -> Json:
+        reached = self._clients.get(_place_in_file(guard), set())
+        return {
+            "origin": guard.origin,
+            "line": guard.line,
+            "strength": guard.mark.strength,
+            "mark": str(guard.mark),
+            "text": clip(guard.rule.marked.blocks[guard.block].text, MOST_BYTES),
+            "scope": guard.rule.scope_words or None,
+            "clients": [client for client in self._all_clients if client in reached],
+            "other_clients": [client for client in self._all_clients if client not in reached],
+        }
+
+    def total(self, guard: Guard, counts: Mapping[str, Counts]) -> Counts:
+        each = (counts.get(one, Counts()) for one in self._ids.get(_place_in_file(guard), {guard.id}))
+        return Counts(*map(sum, zip(*each, strict=True)))
+
+
+def current_guards(home: Home, folder: str) -> Json:
+    """From the daemon, or else from the sources and a copy of what the daemon has stored."""
+    with suppress(NotRunningError, connection.NotFoundError):
+        return dict(connection.get(home, "/v1/guards", project=folder))
+    database = Database.copy_of(home.state)
+    project, source_problems = open_without_daemon(home, folder, database)
+    report = report_guards(project.root, read_whole(project), GuardStore(database))
+    return report | {"problems": [*report["problems"], *map(str, (*source_problems, *database.problems))]}
+
+
+def read_whole(project: Project) -> RuleSet:
+    """Return the rule set in force as the files are now, with the nested files that no session has come to yet."""
+    project.survey()
+    return project.read()
+
+
+def report_guards(root: str, rule_set: RuleSet, store: GuardStore) -> Json:
+    """Marks that only ask for their block to be repeated are listed too, and their counts stay at zero."""
+    found, reach, counts = guard_set(rule_set), Reach(rule_set), store.counts(root)
+    guards = sorted((*found.guards, *found.repeated), key=lambda guard: (guard.origin, guard.line))
+    return {
+        "project": root,
+        "version": rule_set.version,
+        "state": rule_set.state,
+        "guards": [reach.describe(guard) | reach.total(guard, counts)._asdict() for guard in guards],
+        "problems": [str(mark.problem) for mark in found.faulty],
+    }
+
+
+def _place_in_file(guard: Guard) -> object:
+    return guard.rule.real_path or guard.origin, guard.mark, guard.occurrence

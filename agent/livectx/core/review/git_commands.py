@@ -1,0 +1,203 @@
+"""The few things that review asks of the user's git. They only read, and nothing in a repository runs."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from livectx.core.review.commits import LogEntry, Ref
+from livectx.core.rules.model import MOST_RULE_BYTES
+from livectx.text.measure import one_line
+
+MOST_SECONDS = 120
+_MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
+_MOST_PATHSPECS = 100
+_OPTIONS = [
+    "--literal-pathspecs",
+    "--no-replace-objects",
+    "-c",
+    "log.showSignature=false",
+    "-c",
+    "core.fsmonitor=false",
+]
+# A partial clone would otherwise fetch what it lacks. Older gits know only the first, which overrides every setting.
+_NEVER_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+_ONLY_PRESENT = ("--ignore-missing", "--missing=allow-any")
+# Other tools keep the user's own work under other names.
+_REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "changes"]
+
+
+class GitError(Exception):
+    """git is missing, or refuses the repository. The message says why."""
+
+
+class Blob(NamedTuple):
+    """A blob is one version of a file or a link."""
+
+    id: str
+    is_link: bool
+
+
+class Commit(NamedTuple):
+    """A commit's date is its author's word."""
+
+    time: float
+    tree: str
+    parents: tuple[str, ...]
+
+
+class Difference(NamedTuple):
+    """What one commit does to one path."""
+
+    commit: str
+    path: str
+    before: Blob | None
+    after: Blob | None
+
+
+class Git:
+    """Runs git in one work tree. Every method raises `GitError`, or `subprocess.TimeoutExpired`."""
+
+    def __init__(self, work_tree: str) -> None:
+        self.work_tree = work_tree
+
+    def refs(self) -> dict[str, Ref]:
+        output = self._text(
+            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *(f"refs/{one}" for one in _REF_FOLDERS)
+        )
+        return {ref.name: ref for ref in (Ref(*line.split(" ")) for line in output.split("\n") if line)}
+
+    def remotes(self) -> tuple[list[str], list[str], bool]:
+        """Return their names, the refs that local branches follow, the oldest first, and whether trees are left out."""
+        output = self._text(
+            "config",
+            "-z",
+            "--get-regexp",
+            r"^(remote\..*\.(url|partialclonefilter)|branch\..*\.(remote|merge))$",
+            may_find_nothing=True,
+        )
+        values = dict(entry.partition("\n")[::2] for entry in output.split("\0") if entry)
+        remotes = [key[len("remote.") : -len(".url")] for key in values if key.endswith(".url")]
+        lacks_trees = any("tree" in value for key, value in values.items() if key.endswith(".partialclonefilter"))
+        merges = (
+            (values.get(key.removesuffix("merge") + "remote"), value)
+            for key, value in values.items()
+            if key.endswith(".merge")
+        )
+        return (
+            remotes,
+            [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges],
+            lacks_trees,
+        )
+
+    def reflog(self, names: Iterable[str]) -> list[LogEntry]:
+        """Return that of every worktree's `HEAD`, of every local branch, and of the refs with these names."""
+        local = ("--ignore-missing", "--exclude=refs/*", "--all", "--glob=refs/heads/*")
+        output = self._text(
+            "log", "--walk-reflogs", "--date=unix", "--format=%H %gD %gs", *local, "--stdin", lines=names
+        )
+        found = re.findall(r"^(\w+) (\S+)@\{(\d+)\} (.*)$", output, re.MULTILINE)
+        return [LogEntry(ref, commit, float(time), message) for commit, ref, time, message in found]
+
+    def commits(self, tips: Iterable[str], without: Iterable[str] = (), *options: str) -> dict[str, Commit]:
+        """Return the newest first."""
+        given = [*tips, *(f"^{commit}" for commit in without)]
+        output = self._text("rev-list", *_ONLY_PRESENT, "--format=%H %ct %T %P", *options, "--stdin", lines=given)
+        rows = (line.split() for line in output.splitlines() if not line.startswith("commit "))
+        return {commit: Commit(float(time), tree, tuple(parents)) for commit, time, tree, *parents in rows}
+
+    def present(self, ids: Iterable[str]) -> set[str]:
+        """Return those of some trees or blobs that a partial clone has."""
+        options = ("--objects", "--no-object-names", "--filter=tree:0", *_ONLY_PRESENT)
+        return set(self._text("rev-list", *options, "--stdin", lines=ids).split())
+
+    def commits_changing(self, tips: Iterable[str], paths: Sequence[str], most: int) -> list[str]:
+        options = ("--ignore-missing", "--full-history", "--date-order", f"--max-count={most}")
+        return self._text("rev-list", *options, "--stdin", "--", *_pathspecs(paths), lines=tips).split()
+
+    def head(self) -> str:
+        """Return an empty string before the first commit."""
+        return self._text("rev-parse", "--verify", "--quiet", "HEAD", may_find_nothing=True).strip()
+
+    def merge_base(self, commit: str, others: Sequence[str]) -> str:
+        return self._text("merge-base", commit, *others, may_find_nothing=True).strip()
+
+    def newest_of(self, commits: Sequence[str]) -> list[str]:
+        """Leave out each commit that is an ancestor of another of them."""
+        return self._text("merge-base", "--independent", *commits).split() if len(commits) > 1 else list(commits)
+
+    def converted(self, paths: Sequence[str]) -> set[str]:
+        """Return those to which a checkout may write another text than the commit has, line ends apart."""
+        given = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        arguments = ("check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+        fields = os.fsdecode(self._run(arguments, given)).split("\0")[:-1]
+        values = zip(fields[::3], fields[2::3], strict=True)
+        return {path for path, value in values if value.lower() not in ("unspecified", "unset", "utf-8")}
+
+    def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
+        """Compare each commit with each of its parents, or with the commit that follows it after a space."""
+        options = ("--stdin", "-r", "-m", "--root", "--raw", "--no-renames", "-z")
+        output, commit = self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits), ""
+        for field in (fields := iter(output.split("\0"))):
+            if field.startswith(":"):
+                old_mode, new_mode, old_id, new_id, _ = field[1:].split()
+                yield Difference(commit, next(fields), _blob(old_mode, old_id), _blob(new_mode, new_id))
+            else:
+                commit = field
+
+    def tree(self, commit: str, paths: Sequence[str]) -> dict[str, Blob | None]:
+        entries = self._text("ls-tree", "-r", "-z", commit, "--", *_pathspecs(paths)).split("\0")
+        found = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries if entry)
+        return {path: _blob(mode, blob_id) for mode, _, blob_id, path in found}
+
+    def contents(self, blobs: Iterable[Blob]) -> dict[str, bytes]:
+        """Leave out those that a partial clone lacks, and the last past a total. One that is too large is a NUL."""
+        ids = list(dict.fromkeys(blob.id for blob in blobs))
+        present = filter(self.present(ids).__contains__, ids)
+        sizes = self._text("cat-file", "--batch-check=%(objectname) %(objectsize)", lines=present)
+        wanted, found, room = dict[str, int](), dict[str, bytes](), _MOST_BLOB_BYTES
+        for blob_id, size in map(str.split, sizes.splitlines()):
+            if int(size) > MOST_RULE_BYTES:
+                found[blob_id] = b"\0"
+            elif int(size) <= room:
+                wanted[blob_id], room = int(size), room - int(size)
+        data, start = self._run(("cat-file", "--batch"), _as_input(wanted)), 0
+        for blob_id, length in wanted.items():
+            start = data.index(b"\n", start) + 1
+            found[blob_id], start = data[start : start + length], start + length + 1
+        return found
+
+    def _text(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
+        return os.fsdecode(self._run(arguments, _as_input(lines), may_find_nothing=may_find_nothing))
+
+    def _run(self, arguments: Sequence[str], given: bytes, *, may_find_nothing: bool = False) -> bytes:
+        # A daemon that was started from a git hook has variables that name that hook's repository.
+        environment = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG|TEST)", name)}
+        try:
+            done = subprocess.run(
+                ["git", *_OPTIONS, *arguments],
+                input=given,
+                cwd=self.work_tree,
+                env=environment | _NEVER_FETCH,
+                capture_output=True,
+                timeout=MOST_SECONDS,
+            )
+        except OSError as error:
+            raise GitError(f"git cannot be run: {error.strerror}") from None
+        if done.returncode and not (may_find_nothing and done.returncode == 1):
+            raise GitError(one_line(done.stderr.decode(errors="replace").partition("\n")[0], 200) or "git failed")
+        return done.stdout
+
+
+def _as_input(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def _blob(mode: str, blob_id: str) -> Blob | None:
+    return Blob(blob_id, mode == "120000") if mode.startswith(("100", "120")) else None
+
+
+def _pathspecs(paths: Sequence[str]) -> Sequence[str]:
+    """git compares each file with each path that it is given, so many paths are given as their folders."""
+    return paths if len(paths) <= _MOST_PATHSPECS else sorted({os.path.dirname(path) or path for path in paths})

@@ -1,0 +1,214 @@
+"""Asking git where some changed files come from. This runs on a thread of its own, since git may be slow."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from livectx.core.review.git_commands import GitError
+from livectx.core.review.origins import Evidence, Finding, Question, Trusted, find_suspect
+from livectx.core.review.repository import LINK_PREFIX, NOT_HERE, Repository, may_have_remote
+from livectx.core.review.stand_ins import first_text, with_newer_trusted_lines
+from livectx.core.review.statements import StatementChange, statements, traces
+from livectx.core.review.texts import name_of, reviewed_text
+from livectx.core.rules.model import MOST_RULE_BYTES
+from livectx.core.sources import git
+from livectx.core.sources.disk import text_fault
+from livectx.core.sources.folders import is_managed_name
+from livectx.text.paths import is_within
+
+_MOST_LINKS = 20
+_MOST_RELATED = 200
+
+
+class Case(NamedTuple):
+    """One changed file. Its question is about the file that really holds its text."""
+
+    path: str
+    real_path: str
+    question: Question
+
+
+class Answers(NamedTuple):
+    """What git had to say, by path. That includes files which a branch has deleted before any scan had read them."""
+
+    findings: dict[str, Finding]
+    stand_ins: dict[str, str]
+    """The text that should stay in force if a file is held, where its earlier one is missing or out of date."""
+    without_text: set[str]
+    """The held files that a trusted branch has, though none of its texts is on this machine."""
+    failure: str = ""
+
+
+class Inquiry(NamedTuple):
+    """All that one scan needs to know of git."""
+
+    root: str
+    cases: tuple[Case, ...]
+    trusted_branches: tuple[str, ...]
+    settings_files: frozenset[str]
+    held: tuple[StatementChange, ...]
+    accepted: StatementChange
+    main_tree: str | None
+    """A work tree in which to look for deleted rules too."""
+    known: frozenset[str]
+    """The files that cannot be among those."""
+
+    def answer(self) -> Answers:
+        by_tree: dict[str, list[Case]] = {self.main_tree: []} if self.main_tree else {}
+        for case in self.cases:
+            by_tree.setdefault(git.work_tree(os.path.dirname(case.path)) or "", []).append(case)
+        answers = Answers({}, {}, set())
+        for tree, cases in by_tree.items():
+            try:
+                if tree and self._ask_git(tree, cases, answers):
+                    continue
+            except GitError as error:
+                # A worktree that was removed meanwhile is no fault of git's.
+                if git.work_tree(tree) == tree:
+                    answers = answers._replace(failure=str(error))
+            except subprocess.TimeoutExpired:
+                answers.findings.update({case.path: Finding(StatementChange()) for case in cases})
+                continue
+            answers.findings.update(self.without_git(cases))
+        return answers
+
+    def without_git(self, cases: Sequence[Case]) -> dict[str, Finding]:
+        """Where git has nothing to add, what was found earlier stands."""
+        if not (self.held or any(case.question.held for case in cases)):
+            return {}
+        each = ((case.path, find_suspect(case.question, Evidence(self.held, self.accepted))) for case in cases)
+        return {path: finding for path, finding in each if finding}
+
+    def _ask_git(self, tree: str, cases: Sequence[Case], answers: Answers) -> bool:
+        """Add to the answers, and return whether git had a say."""
+        settings_files = {_inside(path, tree) for path in self.settings_files if is_within(path, tree)}
+        repository = Repository(tree, self.trusted_branches, settings_files)
+        is_any_held = self.held or any(case.question.held for case in cases)
+        if not (repository.has_fetched_commits or (is_any_held and repository.has_remote)):
+            return False
+        # Words may have come from another file, as by `git mv`.
+        related = [path for path in repository.changed_in_head() if is_managed_name(os.path.basename(path))]
+        related.sort(key=lambda path: _is_readable(f"{tree}/{path}"))
+        del related[_MOST_RELATED:]
+        if tree == self.main_tree:
+            cases = [*cases, *self._lost((f"{tree}/{path}" for path in related), {case.path for case in cases})]
+        asked = [(case, path, question) for case in cases for path, question in self._questions(case, tree)]
+        if not asked:
+            return False
+
+        def name(path: str) -> str:
+            return name_of(f"{tree}/{path}", self.root)
+
+        trusted = repository.trusted(
+            list({*related, *(path for _, path, _ in asked), *(_inside(c.path, tree) for c in cases)})
+        )
+        fetched, own = repository.changes(trusted, name)
+        evidence = Evidence(
+            (*fetched, *self.held), self.accepted, own, {name(path): one for path, one in trusted.items()}
+        )
+        in_head = {one.name: one for one in fetched if one.is_in_head}
+        converted = repository.converted([path for _, path, _ in asked if name(path) in in_head])
+        suspects = []
+        for case, path, question in asked:
+            if path in converted:
+                # A checkout writes another text than the commit has, so all of it may be that commit's.
+                question = question._replace(held=in_head[question.name]._replace(added=statements(question.text)))
+            if finding := find_suspect(question, evidence):
+                suspects.append((case, path, question, finding))
+        # The trusted branches' history can be long, so it is read last, and only where it could clear a file.
+        unsure = {path for _, path, _, found in suspects if found.change.added and not found.change.is_in_head}
+        repository.read_past(unsure)
+        for case, path, question, suspected in suspects:
+            once_trusted = traces(*repository.past_texts(path)) if path in unsure else None
+            if finding := find_suspect(question, evidence, once_trusted) if once_trusted else suspected:
+                answers.findings.setdefault(case.path, finding)
+        if answers.findings:
+            _add_stand_ins(answers, cases, tree, repository, evidence, trusted)
+        return True
+
+    def _lost(self, paths: Iterable[str], asked: Collection[str]) -> Iterator[Case]:
+        """Yield the files that no scan has read, since a branch has deleted them or made them unreadable."""
+        for path in paths:
+            if path not in asked and path not in self.known and not _is_readable(path):
+                yield Case(path, path, Question(name_of(path, self.root), None, None))
+
+    def _questions(self, case: Case, tree: str) -> Iterator[tuple[str, Question]]:
+        """A branch can change a rule through the file that holds its text, or through a link on the way there."""
+        if is_within(case.real_path, tree):
+            yield _inside(case.real_path, tree), case.question
+        for link, target in _links(case.path, tree):
+            name, was_in_force = name_of(link, self.root), case.question.was_in_force
+            yield _inside(link, tree), Question(name, None, LINK_PREFIX + target, was_in_force)
+
+
+def _add_stand_ins(
+    answers: Answers,
+    cases: Iterable[Case],
+    tree: str,
+    repository: Repository,
+    evidence: Evidence,
+    trusted: Mapping[str, Trusted],
+) -> None:
+    for case in cases:
+        path = _inside(case.path, tree)
+        # The file may lie in a linked folder. But a link that the branch has made says nothing of what is trusted.
+        if trusted[path].base is None and not os.path.islink(case.path) and is_within(case.real_path, tree):
+            path = _inside(case.real_path, tree)
+        texts = trusted[path]
+        if texts.base and texts.base.startswith(LINK_PREFIX):
+            path = os.path.normpath(os.path.join(os.path.dirname(path), texts.base.removeprefix(LINK_PREFIX)))
+            texts = Trusted(None, ()) if path.startswith(("/", "..")) else repository.trusted([path])[path]
+        if case.question.earlier is None:
+            text = first_text(case.question.name, texts, repository.own_texts.get(path, ()), evidence)
+        else:
+            text = with_newer_trusted_lines(case.question, texts, partial(repository.past_texts, path))
+        if text == NOT_HERE:
+            answers.without_text.add(case.path)
+        elif text is not None and not text.startswith(LINK_PREFIX) and "\0" not in text:
+            answers.stand_ins[case.path] = text
+
+
+def may_be_fetched(paths: Iterable[str]) -> set[str]:
+    """Return those that are in a repository with a remote, as far as can be told without running git."""
+    work_tree, has_remote = cache(git.work_tree), cache(may_have_remote)
+    return {path for path in paths if (tree := work_tree(os.path.dirname(path))) and has_remote(tree)}
+
+
+def link_statements(path: str, root: str) -> frozenset[str]:
+    """Return what the links on the way to a file say, which is accepted with its text."""
+    return (
+        statements(*(LINK_PREFIX + target for _, target in _links(path, root)))
+        if is_within(path, root)
+        else frozenset()
+    )
+
+
+def _is_readable(path: str) -> bool:
+    with suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= MOST_RULE_BYTES:
+            text, fault = text_fault(Path(path).read_bytes())
+            return fault is None and reviewed_text(path, text, is_settings=False) is not None
+    return False
+
+
+def _links(path: str, tree: str) -> Iterator[tuple[str, str]]:
+    current, rest, count = tree, _inside(path, tree).split("/"), 0
+    while rest and count < _MOST_LINKS:
+        current = os.path.normpath(os.path.join(current, rest.pop(0)))
+        with suppress(OSError):
+            target = os.readlink(current)
+            if is_within(current, tree):
+                yield current, target
+            current, rest, count = (
+                "/" if target.startswith("/") else os.path.dirname(current),
+                [*target.split("/"), *rest],
+                count + 1,
+            )
+
+
+def _inside(path: str, tree: str) -> str:
+    return path[len(tree) :].lstrip("/")

@@ -1,0 +1,98 @@
+"""Whether one changed file or stored rule is held, given all that is known of it. Pure."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from livectx.core.review import explanations
+from livectx.core.review.origins import Finding, is_good_part
+from livectx.core.review.records import Held, Records
+from livectx.core.review.statements import StatementChange, change_between, statements
+from livectx.core.review.texts import is_file, is_same, shown_text, text_of
+from livectx.core.sources.disk import Content
+from livectx.text.hidden import newly_hidden
+
+
+class ReviewFacts(NamedTuple):
+    """What review knows of one changed file or stored rule."""
+
+    key: str
+    content: Content | None
+    in_force: Content | None
+    stand_in: Content | None
+    """The text that stays in force if this one is held."""
+    was_held: Held | None
+    finding: Finding | None
+    is_first_sight: bool
+    """Whether it is unknown only because no scan had come to it, and is as it was when review began."""
+    is_accepted: bool
+    was_in_force: bool
+    is_saved_by_assistant: bool
+    may_weaken: Callable[[], bool]
+    """Says whether it may cost a guard or an absolute rule. That compares whole rule sets, so it is asked last."""
+
+
+def verdicts(changed: Mapping[str, ReviewFacts], mode: str, records: Records) -> dict[str, Held | None]:
+    """A file whose words have moved to a held one waits with it, or they would be in force nowhere."""
+    found = {key: None if mode == "none" else _verdict(facts, mode) for key, facts in changed.items()}
+    free = (one for key, one in changed.items() if is_file(key) and not found[key])
+    if mode == "none" or not (records.held or any(found.values())):
+        return found
+    if not (losses := {one.key: lost for one in free if (lost := _change(one.stand_in, one.content).removed)}):
+        return found
+    stand_ins = records.in_force | {key: one.stand_in for key, one in changed.items()}
+    holds = ((key, held) for key, held in (records.held | found).items() if held and is_file(key))
+    reasons = {word: held.reason for key, held in holds for word in _change(stand_ins.get(key), held.content).added}
+    for key, lost in losses.items():
+        if (moved := reasons.keys() & lost) and is_good_part(moved, lost):
+            found[key] = Held(changed[key].content, reasons[min(moved)], explanations.MOVED)
+    return found
+
+
+def assistants_hold(name: str, before: Content | None, after: Content | None, head_log: int) -> Held:
+    """Whatever else the assistant wrote, its edit is put back once the words that it removed are."""
+    change = change_between(name, text_of(before), text_of(after))
+    added = frozenset[str]() if change.removed else change.added
+    change = change._replace(added=added, is_assistants=True, before=text_of(before))
+    return Held(after, "assistant-edit", explanations.ASSISTANTS_EDIT, change, head_log=head_log)
+
+
+def _verdict(facts: ReviewFacts, mode: str) -> Held | None:
+    content, finding = facts.content, facts.finding
+    if not (content or facts.stand_in):
+        return None
+    hidden = newly_hidden(shown_text(facts.key, facts.in_force) or "", shown_text(facts.key, content) or "")
+    # What the user has accepted is no part of a finding, unless git took too long to name a commit.
+    if finding and not finding.change.is_assistants and (finding.change.commit or not facts.is_accepted):
+        return Held(content, "foreign", explanations.foreign(finding.change.commit, hidden), *finding)
+    if facts.is_accepted:
+        return None
+    if held := _still_the_assistants(facts):
+        return held
+    if hidden and not facts.was_in_force:
+        return Held(content, "hidden-characters", explanations.hidden(hidden), own=_own_edits(facts))
+    return (
+        Held(content, "review-all", explanations.EVERY_CHANGE) if mode == "all" and not facts.is_first_sight else None
+    )
+
+
+def _still_the_assistants(facts: ReviewFacts) -> Held | None:
+    """Return the hold on an edit that was found earlier, in this worktree or in another."""
+    held = facts.was_held if facts.was_held and facts.was_held.reason == "assistant-edit" else None
+    if held and held.change and is_same(facts.content, held.content):
+        return held
+    if not (facts.finding and facts.may_weaken()):
+        return None
+    head_log, change = (held.head_log, held.change) if held and held.change else (None, facts.finding.change)
+    return Held(facts.content, "assistant-edit", explanations.ASSISTANTS_EDIT, change, _own_edits(facts), head_log)
+
+
+def _own_edits(facts: ReviewFacts) -> frozenset[str]:
+    """Return the statements that the user's saves have changed since the file was first held."""
+    if (held := facts.was_held) is None or not is_file(facts.key):
+        return frozenset()
+    saved = statements(text_of(held.content)) ^ statements(text_of(facts.content))
+    return held.own if facts.is_saved_by_assistant else held.own ^ saved
+
+
+def _change(before: Content | None, after: Content | None) -> StatementChange:
+    return change_between("", text_of(before), text_of(after))

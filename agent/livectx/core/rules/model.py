@@ -1,0 +1,252 @@
+"""Rules, and the rule set of a project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from livectx.core.rules.front_matter import DEFAULT_PRIORITY, Authority
+from livectx.core.rules.globs import Scope
+from livectx.core.rules.items import Item, some_version
+from livectx.core.rules.marks import MarkedText, read_marks, without_marks
+from livectx.plumbing.errors import Problem
+from livectx.text.blocks import Block
+from livectx.text.measure import digest, estimate_tokens
+
+MOST_RULE_BYTES = 1024 * 1024
+MOST_RULES = 10_000
+DEEPEST_IMPORT = 5
+CONFLICT = "has merge conflict markers"
+STORE_PREFIX = "qdrant:"
+FOLLOWED_PREFIX = "git:"
+
+
+class Launch(NamedTuple):
+    """A launch says how a client was started, which decides the files that it loads."""
+
+    client: str
+    folder: str
+    settings: str
+    """The client's own folder, such as `~/.claude`."""
+    extras: tuple[str, ...] = ()
+    """What has been learned from the files that the client says it loaded. Only its own loader reads these."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A rule is one file or one Qdrant point: its text, and where and how it applies."""
+
+    origin: str
+    """A path, relative to the project if it is inside it, `qdrant:NAME` or `git:NAME/PATH`. Unique in a view."""
+    name: str
+    text: str
+    """As it is written, with its marks."""
+    blocks: tuple[Block, ...]
+    """What a session is given of the text."""
+    path: str | None = None
+    real_path: str | None = None
+    description: str = ""
+    authority: Authority = "default"
+    priority: int = DEFAULT_PRIORITY
+    scope: Scope | None = None
+    scope_words: str = ""
+    clients: tuple[str, ...] = ()
+    """The clients that it is for; empty for all."""
+    native: bool = False
+    personal: bool = False
+    """Whether it is the user's own, for every project."""
+    on_request: bool = False
+    """Whether a session is only told where to find it."""
+    other_front_matter: tuple[str, ...] = ()
+    """The lines that a mirror takes over as they are."""
+    imported: bool = False
+    live: bool = False
+    """Whether the client reads it again by itself whenever it changes."""
+    mirror: bool = False
+    """Whether it is a client's own copy of the managed rule of the same origin."""
+    self_loaded: bool = False
+    """Whether the client can be counted on to load this very text by itself."""
+    state: Literal["current", "last good", "unreadable"] = "current"
+    """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
+    mark_lines: tuple[int, ...] = ()
+    """The line of each mark in its file, which may have more than the text."""
+    shared: bool = False
+    """Whether the client has it only because of `share`. It is native in every other way."""
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        return self.scope.globs if self.scope else ()
+
+    @cached_property
+    def marked(self) -> MarkedText:
+        found = MarkedText() if self.mirror else read_marks(self.text)
+        if not self.mark_lines:
+            return found
+        lines = zip(found.marks, self.mark_lines, strict=False)
+        return found._replace(marks=tuple(mark._replace(line=line) for mark, line in lines))
+
+    @property
+    def sent_text(self) -> str:
+        return without_marks(self.text)
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.sent_text)
+
+    @cached_property
+    def hash(self) -> str:
+        settings = (self.name, self.description, self.authority, self.priority, self.scope_words, self.clients)
+        return digest(self.origin, repr((settings, self.on_request, self.other_front_matter)), self.text.strip())
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of everything about it, where `hash` covers only what a user would call a change."""
+        flags = (self.personal, self.imported, self.mirror, self.self_loaded, self.state)
+        lines = (*map(str, self.mark_lines), *(["shared"] if self.shared else []))
+        return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)), *lines)
+
+    @cached_property
+    def item(self) -> Item:
+        if self.state == "unreadable":
+            return some_version(self.origin)
+        absolute = self.authority == "absolute"
+        return Item(
+            self.origin,
+            self.blocks,
+            self.priority,
+            absolute=absolute,
+            budgeted=not (absolute or self.native),
+            scope=self.scope_words,
+            native=self.native,
+            live=self.live,
+            personal=self.personal,
+        )
+
+    @property
+    def as_loaded(self) -> Item:
+        """What a session holds once its client has loaded the file."""
+        return self.item if self.state == "current" else some_version(self.origin)
+
+    def is_for(self, client: str) -> bool:
+        return not self.clients or client in self.clients
+
+
+class Pause(NamedTuple):
+    """It keeps one version in force whatever is on disk. A rollback is a pause at an earlier version."""
+
+    state: Literal["paused", "rolled-back"]
+    version: str
+    disk_hashes: Mapping[str, str]
+    """What was on disk when it began."""
+
+
+Reason = Literal["foreign", "hidden-characters", "assistant-edit", "review-all"]
+
+
+class HeldChange(NamedTuple):
+    """A change to one file or stored rule that is kept out of force until the user accepts it."""
+
+    id: str
+    """It stands for this exact text."""
+    origin: str
+    reason: Reason
+    explanation: str
+    """It completes "the change ..."."""
+    before: str | None
+    """The text that stays in force. This and `after` are None where there is no such file or rule."""
+    after: str | None
+    is_rejected: bool = False
+    has_own_edit: bool = False
+    """Whether an edit of the user's own to the same file waits with it."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet:
+    """A rule set holds all the rules of a project at one moment."""
+
+    native: Mapping[Launch, tuple[Rule, ...]] = field(default_factory=dict)
+    managed: tuple[Rule, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    pause: Pause | None = None
+    _disk: "RuleSet | None" = None
+    _paused_at: "RuleSet | None" = None
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """Of each followed repository, by its name."""
+    held_changes: tuple[HeldChange, ...] = ()
+    unreadable: frozenset[str] = frozenset()
+    """The managed rules, and the folders of them, whose text cannot be read. Each is the source of a problem."""
+    undecided: frozenset[str] = frozenset()
+    """The origins whose text in force review does not know yet. A session keeps whatever it has of them."""
+
+    @property
+    def waiting(self) -> list[HeldChange]:
+        """The held changes that the user has yet to decide on."""
+        return [change for change in self.held_changes if not change.is_rejected]
+
+    @property
+    def disk(self) -> "RuleSet":
+        """What clients load by themselves. It is another rule set only during a pause, or while a change is held."""
+        return self._disk or self
+
+    @property
+    def state(self) -> str:
+        return self.pause.state if self.pause else "live"
+
+    @cached_property
+    def edited_in_pause(self) -> list[str]:
+        """The rules that have been edited since the pause began."""
+        if self.pause is None:
+            return []
+        edited = changed_origins(self.pause.disk_hashes, self.disk.hashes)
+        differing = (origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin))
+        return [origin for origin in differing if all(origin != change.origin for change in self.held_changes)]
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """Each rule once: absolute ones first, then by priority, then in the order of loading."""
+        if self._paused_at:
+            return self._paused_at.rules
+        found: dict[str, Rule] = {}
+        native = (rule for rules in self.native.values() for rule in rules)
+        # A file stands as a client loads it by itself, so that sharing it is not taken for an edit.
+        for rule in (*self.managed, *sorted(native, key=lambda rule: rule.shared)):
+            if rule.state != "unreadable" and not rule.mirror:
+                found.setdefault(rule.real_path or rule.origin, rule)
+        return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
+
+    @cached_property
+    def conflicted(self) -> frozenset[str]:
+        return frozenset(problem.source for problem in self.problems if problem.message.startswith(CONFLICT))
+
+    @cached_property
+    def readers(self) -> Mapping[str | None, tuple[str, ...]]:
+        """The clients that load each native file, by its real path."""
+        found: dict[str | None, dict[str, None]] = {}
+        for launch, rules in self.native.items():
+            for rule in rules:
+                found.setdefault(rule.real_path, {})[launch.client] = None
+        return {path: tuple(clients) for path, clients in found.items()}
+
+    @cached_property
+    def hashes(self) -> Mapping[str, str]:
+        return {rule.origin: rule.hash for rule in self.rules}
+
+    @cached_property
+    def version(self) -> str:
+        return digest(*sorted(self.hashes.values()))[:12]
+
+    @property
+    def tokens(self) -> int:
+        return sum(rule.tokens for rule in self.rules)
+
+
+def changed_origins(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """The rules that were added, edited or removed between two `RuleSet.hashes`."""
+    return sorted(origin for origin in {*before, *after} if before.get(origin) != after.get(origin))
+
+
+def describe_scope(folder: str, globs: tuple[str, ...]) -> str:
+    """A scope in words. `folder` is as the user would write it, and empty for the project itself."""
+    if not globs:
+        return f"{folder}/"
+    return ", ".join(globs) + (f" in {folder}/" if folder else "")

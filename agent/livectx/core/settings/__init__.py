@@ -1,0 +1,1 @@
+"""The user's configuration, and the folders that it excludes."""

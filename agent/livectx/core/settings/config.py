@@ -1,0 +1,446 @@
+"""`config.yaml`: its keys, their defaults, and messages for mistakes."""
+
+import difflib
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from livectx.core.rules.globs import glob_fault
+from livectx.plumbing.errors import ConfigError
+from livectx.plumbing.home import Home
+from livectx.plumbing.lookups import look_up
+from livectx.plumbing.workers import STUCK_SECONDS, StuckError
+
+if TYPE_CHECKING:
+    import ssl
+
+
+def real_path(path: str) -> str:
+    """Resolve the links in a configured path. If its file system is not answering, it stays as it is written."""
+    try:
+        return look_up(os.path.realpath, path, STUCK_SECONDS)
+    except StuckError:
+        return os.path.abspath(path)
+
+
+def _in_home(path: str, info: ValidationInfo) -> str:
+    return real_path(os.path.join(info.context or "", os.path.expanduser(path)))
+
+
+def _project_folder(path: str, info: ValidationInfo) -> str:
+    """Links are resolved later, for each project by itself, since its file system may have stopped answering."""
+    return os.path.normpath(os.path.join(info.context or os.getcwd(), os.path.expanduser(path)))
+
+
+def _folder_glob(pattern: str) -> str:
+    """Folders are compared by their real paths, so links before the first wildcard are resolved."""
+    pattern = os.path.expanduser(pattern)
+    if fault := glob_fault(pattern):
+        raise ValueError(f"it {fault}")
+    fixed = re.match(r"(/[^/*?\[{]+)*(?=/|$)", pattern)
+    return real_path(fixed[0]) + pattern[fixed.end() :] if fixed and fixed[0] else pattern
+
+
+def _mirror(name: str) -> str:
+    kind = "agents" if name.lower() in ("codex", "opencode", "agents.md", "agents-md") else name.lower()
+    if kind not in ("cursor", "copilot", "agents"):
+        raise ValueError("it must be `cursor`, `copilot`, or `agents` for a block in AGENTS.md")
+    return kind
+
+
+def _topic_part(text: str) -> str:
+    if set(text) & set("#+\0"):
+        raise ValueError("it is part of an MQTT topic, so it cannot contain `#` or `+`")
+    return text
+
+
+def _node(name: str) -> str:
+    if "/" in name:
+        raise ValueError("it is one level of an MQTT topic, so it cannot contain `/`")
+    return _topic_part(name)
+
+
+def _checked_url(url: str, schemes: tuple[str, ...]) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in schemes and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        # The URL may hold a password, so the message leaves it out.
+        raise ValueError(f"it must look like {' or '.join(f'{scheme}://HOST:PORT' for scheme in schemes)}")
+    return url
+
+
+def _url(*schemes: str) -> AfterValidator:
+    return AfterValidator(lambda url: _checked_url(url, schemes))
+
+
+def _repository(url: str) -> str:
+    if not re.match(r"[/~]|[\w+.-]+://|\w[^/:]*:(?!:)", url):
+        raise ValueError("it must be a git URL, or the path of a repository that exists")
+    return os.path.expanduser(url)
+
+
+def _ref(name: str) -> str:
+    if re.search(r"^[-+]|[\s:*?~^\[\\]", name):
+        raise ValueError("it must be a branch, a tag or a commit")
+    return name
+
+
+def _inner_folder(path: str) -> str:
+    if ".." in (inner := os.path.normpath(path.strip("/") or ".")).split("/"):
+        raise ValueError("it must be a folder inside the repository")
+    return inner
+
+
+def shared_name_fault(name: str) -> str | None:
+    is_plain = name.isprintable() and not re.search(r"[/\\*?\[\]{}]", name) and len(name.encode()) <= _LONGEST_FILE_NAME
+    if not is_plain or name.strip() in ("", ".", "..", "~", ".git"):
+        return "it must be a plain file name, such as AGENTS.md, and not a path or a pattern"
+    return None
+
+
+def _file_name(name: str) -> str:
+    if fault := shared_name_fault(name):
+        raise ValueError(fault)
+    return name
+
+
+def _backup_url(url: str) -> str:
+    if not re.match(r"file:///|(?!file:)[a-z][a-z0-9]*://[^/\[]", url):
+        raise ValueError("it must be a Litestream replica URL, such as s3://bucket/livectx or file:///mnt/livectx")
+    return url
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
+
+
+def _redis_url(url: str) -> str:
+    return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
+
+
+_KEY_AT_LINE_START = re.compile(r"""^[ \t{]*["']?(\w+)["']?(?:[ \t]*[:=]|(?=\s+[-\[]))""", re.MULTILINE)
+_LONGEST_FILE_NAME = 255
+_TEN_YEARS = 10 * 365 * 24 * 3600
+
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Folder = Annotated[Text, AfterValidator(_in_home)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Interval = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Section(BaseModel):
+    """This is the base of every section of `config.yaml`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
+    _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        with_default = cls.model_fields.keys() - cls._NULL_IS_A_VALUE
+        return {key: value for key, value in given.items() if value is not None or key not in with_default}
+
+
+class ProjectConfig(_Section):
+    """These are the settings of one entry in `projects`."""
+
+    path: Annotated[Text, AfterValidator(_project_folder)]
+    output: Text | None = None
+    mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
+    id: Text | None = None
+    worktrees: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+
+class FollowConfig(_Section):
+    """These settings name one followed repository."""
+
+    url: Annotated[Text, AfterValidator(_repository)]
+    ref: Annotated[Text, AfterValidator(_ref)] = "HEAD"
+    path: Annotated[Text, AfterValidator(_inner_folder)] = "rules"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_url(cls, given: Any) -> Any:
+        return {"url": given} if isinstance(given, str) else given
+
+
+class RefreshConfig(_Section):
+    """These settings decide when a refresh happens."""
+
+    debounce_seconds: Seconds = 2
+    change_aggregation_window_seconds: Seconds = 3
+    min_refresh_interval_seconds: Seconds = 5
+    max_refresh_rate_per_minute: Annotated[int, Field(ge=1)] = 10
+    periodic_interval_seconds: Interval | None = None
+
+
+class BudgetConfig(_Section):
+    """These settings limit the tokens that a session is sent."""
+
+    tokens_per_session: Annotated[int, Field(ge=0)] = 20_000
+
+
+class RemindersConfig(_Section):
+    """These settings say how often a long session is sent its most important rules again."""
+
+    every_tokens: Annotated[int, Field(ge=1)] | None = 60_000
+    most_tokens: Annotated[int, Field(ge=0)] = 500
+
+    _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ("every_tokens",)
+
+
+class QdrantConfig(_Section):
+    """These settings say where the rules in Qdrant are, and how often they are polled."""
+
+    url: Annotated[str, _url("http", "https")] | None = None
+    api_key_file: Folder | None = None
+    path: Folder = "data/qdrant"
+    collections: Annotated[tuple[Text, ...], Field(min_length=1)] = ("rules", "memory")
+    poll_interval_seconds: Interval = 300
+
+
+class _Secured(_Section):
+    """These are the TLS settings that the sections for servers share."""
+
+    ca_file: Folder | None = None
+    """By default, the system's certificates."""
+    cert_file: Folder | None = None
+    key_file: Folder | None = None
+
+    def tls_context(self) -> "ssl.SSLContext":
+        import ssl
+
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                # With a password given, OpenSSL does not ask for one.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError as error:
+            raise OSError(f"`ca_file`, `cert_file` or `key_file` cannot be read: {error.strerror}") from None
+        return context
+
+
+class MqttConfig(_Secured):
+    """These settings name the MQTT broker and its topics."""
+
+    url: Annotated[str, _url("mqtt", "mqtts")] | None = None
+    topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
+
+
+class MemoryConfig(_Section):
+    """These are the settings of the shared memory."""
+
+    semantic: bool | None = None
+    """By default, whether the extra is installed."""
+
+
+class TeamConfig(_Secured):
+    """These settings say how the memory is replicated through etcd."""
+
+    etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(_listed)] = ()
+    name: Text = "default"
+    projects: Annotated[tuple[Text, ...], BeforeValidator(_listed)] | None = None
+    push_notes: bool = False
+    user: Text | None = None
+    password_file: Folder | None = None
+    snapshot_entries: Annotated[int, Field(ge=10)] = 2000
+
+    @model_validator(mode="after")
+    def _user_needs_password(self) -> Self:
+        if bool(self.user) != bool(self.password_file):
+            raise ValueError("`user` and `password_file` go together")
+        return self
+
+
+class BackupConfig(_Section):
+    """These settings say where the memory is backed up."""
+
+    url: Annotated[Text, AfterValidator(_backup_url)] | None = None
+    litestream: Annotated[Text, AfterValidator(os.path.expanduser)] = "litestream"
+
+
+class ChatConfig(_Section):
+    """These settings say where chats are stored, and for how long."""
+
+    redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
+    required: bool = False
+    ttl_seconds: Annotated[dict[Text, Annotated[Interval, Field(le=_TEN_YEARS)]], Field(min_length=1)] = {
+        "customer": 1800,
+        "admin": 3600,
+    }
+    working_set: bool = True
+
+    @model_validator(mode="after")
+    def _required_needs_url(self) -> Self:
+        if self.required and not self.redis_url:
+            raise ValueError("`required` needs a `redis_url`")
+        return self
+
+
+class DashboardConfig(_Section):
+    """These are the settings of the dashboard."""
+
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+
+
+class CallbackConfig(_Section):
+    """These settings name one command that is run after each refresh."""
+
+    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    timeout_seconds: Interval = 30
+
+
+class Config(_Section):
+    """This is the whole of `config.yaml`."""
+
+    node: Annotated[Text, AfterValidator(_node)] = Field(default_factory=socket.gethostname)
+    projects: tuple[ProjectConfig, ...] = ()
+    exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
+    follow: tuple[FollowConfig, ...] = ()
+    share: Annotated[tuple[Annotated[str, AfterValidator(_file_name)], ...], BeforeValidator(_listed)] = ()
+    review: Literal["foreign", "all", "none"] = "foreign"
+    trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    receipts: bool = True
+    skip_subagents: tuple[Text, ...] = ()
+    allow_outside: tuple[Folder, ...] = ()
+    refresh: RefreshConfig = RefreshConfig()
+    budget: BudgetConfig = BudgetConfig()
+    reminders: RemindersConfig = RemindersConfig()
+    # Built from an empty mapping, so that its default path is placed in the home folder.
+    qdrant: QdrantConfig = Field(default={})  # type: ignore[assignment]
+    mqtt: MqttConfig = MqttConfig()
+    memory: MemoryConfig = MemoryConfig()
+    team: TeamConfig = TeamConfig()
+    backup: BackupConfig = BackupConfig()
+    chat: ChatConfig = ChatConfig()
+    dashboard: DashboardConfig = DashboardConfig()
+    callbacks: tuple[CallbackConfig, ...] = ()
+
+
+class _Loader(yaml.SafeLoader):
+    """This YAML loader refuses a repeated key.
+
+    PyYAML keeps the last, so that a second `exclude` would undo the first.
+    """
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+
+def load_config(home: Home) -> Config:
+    try:
+        given = yaml.load(home.config.read_text(encoding="utf-8-sig"), _Loader)
+    except FileNotFoundError:
+        given = None
+    except OSError as error:
+        raise ConfigError(f"{home.config} cannot be read ({error.strerror}); mend it and try again.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{home.config} is not UTF-8; save it as UTF-8.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # The parser's own message quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        place = f" on line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or "it cannot be parsed"
+        raise ConfigError(f"{home.config} is not valid YAML{place} ({cause}); mend it and try again.") from None
+    config = parse_config({} if given is None else given, home.path, str(home.config))
+    kept = None if "node" in config.model_fields_set else home.kept_node_name()
+    return config.model_copy(update={"node": kept}) if kept else config
+
+
+def exclude_in_refused_file(home: Home) -> tuple[str, ...]:
+    """What a wrong `config.yaml` was meant to exclude. A mistake elsewhere in it must not let livectx in there."""
+    patterns = []
+    with suppress(OSError):
+        for entry in _exclude_entries(home.config.read_text(encoding="utf-8-sig", errors="replace")):
+            with suppress(ValueError):
+                patterns.append(_folder_glob(entry))
+    return tuple(patterns)
+
+
+def with_refused_exclude(earlier: Config, home: Home) -> Config:
+    """The settings that hold while `config.yaml` is wrong: the earlier ones, and its `exclude` as well."""
+    exclude = dict.fromkeys((*earlier.exclude, *exclude_in_refused_file(home)))
+    return earlier.model_copy(update={"exclude": tuple(exclude)})
+
+
+def _exclude_entries(text: str) -> Iterator[str]:
+    """Each key's value is read by itself, since the whole may not be YAML. The key may be misspelt too."""
+    _, *parts = _KEY_AT_LINE_START.split(text)
+    for key, value in zip(parts[::2], parts[1::2], strict=True):
+        if not difflib.get_close_matches(key.lower(), ["exclude"], cutoff=0.8):
+            continue
+        try:
+            entries = _listed(yaml.load(value, yaml.BaseLoader))
+        except (yaml.YAMLError, RecursionError):
+            entries = None
+        if not isinstance(entries, list):
+            pieces = re.split(r"[,\n]", re.sub(r"\s#.*", "", value))
+            entries = [piece.lstrip(" \t-[\"'").rstrip(" \t]\"'") for piece in pieces]
+        yield from (entry for entry in entries if entry and isinstance(entry, str))
+
+
+def parse_config(given: object, base: Path, source: str) -> Config:
+    """Relative paths count from `base`; `source` is named in messages."""
+    try:
+        return Config.model_validate(given, context=str(base))
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        raise ConfigError(f"{source}: {_explain(first['loc'], first['type'], first['msg'])}") from None
+
+
+def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if kind == "extra_forbidden":
+        names = list(_section_at(location[:-1]).model_fields)
+        nearest = difflib.get_close_matches(str(location[-1]).lower(), names, n=1, cutoff=0)[0]
+        return f"`{key}` is not a known key; the nearest is `{nearest}`."
+    if kind == "missing":
+        return f"`{key}` is missing; add it."
+    plain = {"model_type": "it must be `key: value` lines", "tuple_type": "it must be a list, such as [a, b]"}
+    reason = plain.get(kind, message.removeprefix("Value error, ").replace("Input should", "it must"))
+    return f"{f'`{key}`' if key else 'the file'} is wrong: {reason}."
+
+
+def _section_at(location: tuple[int | str, ...]) -> type[BaseModel]:
+    section: Any = Config
+    for part in location:
+        section = get_args(section)[0] if isinstance(part, int) else section.model_fields[part].annotation
+    return section  # type: ignore[no-any-return]
+
+
+def without_secrets(url: str) -> str:
+    """A URL that is safe to log: no user, password or query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

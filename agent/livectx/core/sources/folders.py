@@ -1,0 +1,89 @@
+"""Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`.
+
+A submodule also has those of the repositories that it is part of. A session that began above a repository has
+that repository's, for the paths in it.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from livectx.core.clients import CLIENTS
+from livectx.core.rules.front_matter import read_front_matter
+from livectx.core.rules.globs import Scope
+from livectx.core.rules.marks import lines_in_file
+from livectx.core.rules.model import Rule, describe_scope
+from livectx.core.settings.config import Config
+from livectx.core.sources import git
+from livectx.core.sources.building import RuleLocation, managed_rule
+from livectx.core.sources.disk import printable
+from livectx.core.sources.scan import Scan, shown_path
+from livectx.core.sources.source import Source
+from livectx.plumbing.home import Home
+from livectx.text.paths import is_within
+
+MANAGED_MARKER = ".livectx"
+MANAGED_FOLDER = f"{MANAGED_MARKER}/rules"
+
+
+class FolderSource(Source):
+    """Reads the folders of managed rules. Each scan checks the files, so it never has news of its own."""
+
+    name, prefix = "rule files", ""
+
+    def __init__(self, home: Home, config: Config) -> None:
+        self.listeners = []
+        self._own_rules = os.path.realpath(home.path) + "/rules"
+
+    def rules(self, scan: Scan) -> Iterable[Rule]:
+        inner = (folder for folder in scan.nested if scan.memo(git.is_other_repository, folder, scan.root))
+        owners = (scan.root, *scan.memo(git.superprojects, scan.root), *inner)
+        folders = {**{os.path.join(owner, MANAGED_FOLDER): owner for owner in owners}, self._own_rules: None}
+        rules: dict[str, Rule | None] = {}
+        for folder, owner in folders.items():
+            for path in scan.walk(folder, is_managed_name, owner):
+                if (content := scan.read(path, owner)) and content.real_path not in rules:
+                    place = scan.memo(_place, path, content.real_path, scan.root, owner)
+                    rules[content.real_path] = rule_from_markdown(scan, place, content.text, owner)
+        return filter(None, rules.values())
+
+
+def rule_from_markdown(scan: Scan, place: RuleLocation, text: str, owner: str | None = None) -> Rule | None:
+    """Make a managed rule of a text with front matter. What is wrong with it becomes a problem of the scan.
+
+    Its globs count from `owner`, or else from the project.
+    """
+    source = place.path or place.origin
+
+    def parse(text: str) -> tuple[Rule, tuple[str, ...]]:
+        rule, faults = scan.memo(_parse, place, scan.root, owner or scan.root, text)
+        scan.admit(source, rule)
+        return rule, faults
+
+    rule, faults = scan.parsed(source, text, parse) or (None, ())
+    for fault in faults:
+        scan.report(source, fault)
+    return rule
+
+
+def is_managed_name(name: str) -> bool:
+    return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _place(path: str, real_path: str, root: str, owner: str | None) -> RuleLocation:
+    origin = shown_path(path, root) if owner in (None, root) else printable(os.path.relpath(path, root))
+    return RuleLocation(origin, path, real_path, personal=owner is None)
+
+
+def _parse(place: RuleLocation, root: str, owner: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:
+    settings, text = read_front_matter(whole_text)
+    faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
+    rule = managed_rule(place, owner, settings, text, lines_in_file(text, whole_text))
+    if owner != root and is_within(owner, root):
+        words = describe_scope(shown_path(owner, root), settings.globs)
+        rule = replace(rule, scope=Scope(owner, settings.globs), scope_words=words)
+    return rule, faults
+
+
+def _unknown_client(name: str) -> str:
+    return f"`clients` has `{name[:40]}`, which is none of {', '.join(CLIENTS)}"

@@ -1,0 +1,41 @@
+"""Shared files: those that `share` names, which livectx gives to every client that does not load them by itself."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.rules.model import Launch
+from livectx.text.imports import find_text_imports
+from livectx.text.paths import folders_below, folders_down_to
+
+# What a dependency's authors tell their own assistants is no rule of the project.
+_INSTALLED_PACKAGES = frozenset({"node_modules", "bower_components", "site-packages", ".venv"})
+
+
+class SharedLoader(Loader):
+    """Finds the shared files for one client, and follows their imports in the same way for all."""
+
+    markers = ()
+
+    def __init__(self, names: Iterable[str], client_loader: Loader) -> None:
+        self._names, self._client_loader = tuple(dict.fromkeys(names)), client_loader
+
+    def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        """Those from the project's top down to the launch folder always apply, and any other in its own folder."""
+        above = folders_down_to(launch.folder, root)
+        others = (
+            folder
+            for folder in folders_below(root, nested)
+            if folder not in above and _INSTALLED_PACKAGES.isdisjoint(folder[len(root) :].split("/"))
+        )
+        for folder in (*above, *others):
+            for name in self._names:
+                if files.exists(path := os.path.join(folder, name)):
+                    path = self._client_loader.in_place_of(path, files)
+                yield NativeFile(path, folder, None if folder in above else folder, shared=True)
+
+    def imports(self, text: str) -> tuple[str, ...]:
+        return find_text_imports(text)
+
+    def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
+        return False

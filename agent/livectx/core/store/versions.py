@@ -1,0 +1,99 @@
+"""A project's past rule sets in the database. Each rule is stored once, for all the versions that have it."""
+
+import json
+import sqlite3
+from contextlib import suppress
+from functools import partial
+
+from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.store import codec
+from livectx.core.store.codec import HistoryEntry
+from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.items import ItemStore, missing, prune_items, put_items
+
+VERSIONS_KEPT = 200
+_NEWEST = "SELECT id FROM versions WHERE root = :root ORDER BY id DESC LIMIT :count"
+
+
+class VersionStore:
+    """Keeps the versions of one project."""
+
+    def __init__(self, database: Database, root: str) -> None:
+        self._database, self._root = database, root
+
+    def entries(self) -> list[HistoryEntry]:
+        """Return the newest first."""
+        found, statement = [], "SELECT id, entry FROM versions WHERE root = ? ORDER BY id DESC"
+        for number, stored in self._database.query(statement, self._root):
+            with suppress(UnreadableRowError):
+                found.append(self._database.decode_row("versions", {"id": number}, partial(_entry, stored)))
+        return found
+
+    def add(self, entry: HistoryEntry, rule_set: RuleSet, *, keep: str | None, replacing: bool) -> None:
+        """Store a version, with `replacing` in place of the latest. The oldest go, except the one to `keep`."""
+        rules = {rule.identity: rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own}
+        layout = {
+            "managed": [rule.identity for rule in rule_set.managed],
+            "native": [
+                (codec.encode_launch(launch), [rule.identity for rule in own])
+                for launch, own in rule_set.native.items()
+            ],
+        }
+        row = (self._root, entry.version, entry.time, json.dumps(codec.encode_entry(entry)), json.dumps(layout))
+
+        def change(connection: sqlite3.Connection) -> None:
+            new = missing(connection, "rules", rules).values()
+            put_items(connection, (rule.item for rule in new))
+            connection.executemany("INSERT INTO rules VALUES (?, ?, ?)", map(_rule_row, new))
+            if replacing:
+                connection.execute(f"DELETE FROM versions WHERE id IN ({_NEWEST})", {"root": self._root, "count": 1})
+            number = connection.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+            connection.execute(
+                f"DELETE FROM versions WHERE root = :root AND version IS NOT :keep AND id NOT IN ({_NEWEST})",
+                {"root": self._root, "keep": keep, "count": VERSIONS_KEPT},
+            )
+            if number % VERSIONS_KEPT == 0:
+                prune_rules(connection)
+                prune_items(connection)
+
+        self._database.write(change)
+
+    def load(self, version: str) -> RuleSet | None:
+        """Return None for a version that is not there, or is damaged."""
+
+        def read() -> RuleSet | None:
+            statement = "SELECT id, layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC"
+            for number, layout in self._database.query(statement, self._root, version):
+                with suppress(UnreadableRowError):
+                    return self._database.decode_row("versions", {"id": number}, partial(self._rule_set, layout))
+            return None
+
+        return self._database.worker.call(read)
+
+    def _rule_set(self, stored: str) -> RuleSet:
+        layout, items, rules = json.loads(stored), ItemStore(self._database), dict[str, Rule]()
+
+        def rule(item: str, content: str) -> Rule:
+            return codec.decode_rule(json.loads(content), items.get([item])[0].blocks)
+
+        statement = "SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))"
+        for name, item, content in self._database.query(statement, stored):
+            with suppress(UnreadableRowError):
+                rules[name] = self._database.decode_row("rules", {"hash": name}, partial(rule, item, content))
+        native: dict[Launch, tuple[Rule, ...]] = {
+            codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in layout["native"]
+        }
+        return RuleSet(native, tuple(rules[name] for name in layout["managed"]))
+
+
+def prune_rules(connection: sqlite3.Connection) -> None:
+    used = "SELECT atom FROM versions, json_tree(layout) WHERE json_tree.type = 'text'"
+    connection.execute(f"DELETE FROM rules WHERE hash NOT IN ({used})")
+
+
+def _rule_row(rule: Rule) -> tuple[str, str, str]:
+    return rule.identity, rule.item.hash, json.dumps(codec.encode_rule(rule))
+
+
+def _entry(stored: str) -> HistoryEntry:
+    return codec.decode_entry(json.loads(stored))

@@ -1,0 +1,1 @@
+"""What any program needs: files, locks, threads, errors, and the way to the daemon."""

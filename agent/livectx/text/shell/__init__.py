@@ -1,0 +1,1 @@
+"""Reading a shell script as the commands that it would run. Pure."""
