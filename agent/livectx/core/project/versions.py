@@ -54,7 +54,7 @@ def text_diff(origin: str, before: str | None, after: str | None) -> str:
 
 
 def paused_at(held: RuleSet, current: RuleSet, pause: Pause, predates: Callable[[Rule], bool]) -> RuleSet:
-    """The rules of a paused version, for every launch that there is now. `current` is what would be in force without the pause.
+    """The paused rules, for every launch that there is now. `current` is what would be in force without the pause.
 
     A file that `predates` the held version and is not in it had only not been found yet, so it stays.
     """
