@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from livectx.core.guards.built_in import built_in_rule
 from livectx.core.guards.guard import Guard, invocation_of
@@ -66,6 +66,8 @@ class GuardSet:
 
 
 _SETS: WeakKeyDictionary[RuleSet, dict[Launch | None, GuardSet]] = WeakKeyDictionary()
+# By rule and by the number of the mark. A rule that a save has left alone keeps its guards in the next set.
+_GUARDS: WeakValueDictionary[tuple[Rule, int], Guard] = WeakValueDictionary()
 
 
 def guard_set(rule_set: RuleSet, launch: Launch | None = None) -> GuardSet:
@@ -88,15 +90,16 @@ def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
     room = MOST_MARKS
     for rule in (rule for rule in rules if rule.marked.marks):
         occurrences = Counter[Mark]()
-        for line, words, block, fault in rule.marked.marks:
+        for number, (line, words, block, fault) in enumerate(rule.marked.marks):
             if (room := room - 1) < 0:
                 yield FaultyMark(rule, line, _PAST_LIMIT)
                 return
-            if isinstance(mark := fault or read_mark(words), str):
+            known = _GUARDS.get((rule, number))
+            if isinstance(mark := known.mark if known else fault or read_mark(words), str):
                 yield FaultyMark(rule, line, f"{mark}, so it guards nothing" if ";" not in mark else mark)
             else:
                 occurrences[mark] += 1
-                yield Guard(rule, line, mark, block, occurrences[mark])
+                yield known or _GUARDS.setdefault((rule, number), Guard(rule, line, mark, block, occurrences[mark]))
 
 
 @cache
