@@ -13,6 +13,7 @@ from livectx.core.delivery.keeper import SessionKeeper
 from livectx.core.delivery.observers import Observers
 from livectx.core.delivery.views import Views, provide_rules
 from livectx.core.project.settings import ProjectSettings
+from livectx.core.rules import model
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.settings.config import Config
 from livectx.core.store.database import Database
@@ -55,11 +56,11 @@ class World:
         return job(self)
 
     def read(self, launch, folders, asked):
-        def rules(names, native):
+        def rules(names, **how):
             texts = self.texts(names).items()
-            return tuple(Rule(n, n, t, _blocks(t), native=native, self_loaded=native) for n, t in texts)
+            return tuple(Rule(n, n, t, _blocks(t), **how) for n, t in texts)
 
-        self.rule_set = RuleSet({launch: rules(NATIVE, True)}, rules(MANAGED, False))
+        self.rule_set = RuleSet({launch: rules(NATIVE, kind=model.NATIVE, loads="once")}, rules(MANAGED))
         return self.rule_set
 
     def may_be_rule_file(self, path):

@@ -143,7 +143,7 @@ def test_guards_hold_for_every_client_and_the_version_stays(project):
     }
     assert [len(guards_for(after, launch)) for launch in after.native] == [1] * len(CLIENTS)
     (rule,) = after.native[Launch("gemini-cli", world.root, f"{world.box.user}/.gemini")]
-    assert codec.decode_rule(json.loads(json.dumps(codec.encode_rule(rule))), rule.blocks).shared
+    assert codec.decode_rule(json.loads(json.dumps(codec.encode_rule(rule))), rule.blocks).kind.name == "shared"
 
 
 def test_imports_and_links_stay_inside_the_repository(box, project):

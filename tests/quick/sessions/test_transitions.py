@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from livectx.core.clients.events import Reset, Sent
 from livectx.core.delta.answer import compose
 from livectx.core.rules.globs import Scope
-from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.rules.model import MANAGED, NATIVE, Launch, Rule, RuleSet
 from livectx.core.sessions.offers import after_printing
 from livectx.core.sessions.state import Offer, Phase, Session, SessionKey
 from livectx.core.sessions.transitions import ANY_OTHER, TRANSITIONS, Facts, advance
@@ -22,7 +22,7 @@ SENT = Sent(1.0, "prompt", "/t", 0, "hash")
 
 
 def rule(origin, text, **settings):
-    return Rule(origin, origin, text, split_blocks(text), **{"native": True, "self_loaded": True} | settings)
+    return Rule(origin, origin, text, split_blocks(text), **{"kind": NATIVE, "loads": "once"} | settings)
 
 
 def on_disk(text, *others, **facts):
@@ -79,7 +79,7 @@ def test_what_is_held_after_a_file_changes_between_occurrences(before, after, he
 )
 def test_what_a_subagent_starts_with(reset, held):
     parent = advance(NEW, [Happened.STARTED], on_disk("Old."))
-    parent = delivered(parent, rule("CLAUDE.md", "Old."), rule("a.md", "Managed.", native=False), sent=SENT)
+    parent = delivered(parent, rule("CLAUDE.md", "Old."), rule("a.md", "Managed.", kind=MANAGED), sent=SENT)
     agent = replace(NEW, key=NEW.key._replace(agent="a"))
     started = advance(agent, [Happened.STARTED], on_disk("New.", start_reset=reset, parent=parent))
     assert (started.key, texts(started.context.ledger), started.context.checkpoints) == (agent.key, held, ())
@@ -102,7 +102,7 @@ def test_a_scoped_file_loads_when_it_is_opened_and_not_when_it_is_named(reloads)
 )
 def test_a_delivery_that_may_not_have_arrived_is_not_counted_as_held(offer, occurrence):
     facts = on_disk("Old.", dropped=[SENT])
-    rules = (*facts.native, rule("a.md", "Managed.", native=False))
+    rules = (*facts.native, rule("a.md", "Managed.", kind=MANAGED))
     session = delivered(advance(NEW, [Happened.STARTED], facts), *rules, **offer)
     assert texts(session.context.ledger) == ["Managed.", "Old."]
     assert texts(advance(session, [occurrence], facts).context.ledger) == ["Old."]

@@ -9,7 +9,7 @@ from livectx.core.clients.events import Sent
 from livectx.core.delta.answer import Answer
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.items import Item
-from livectx.core.rules.model import Launch, Pause, Rule, RuleSet
+from livectx.core.rules.model import SHARED, Launch, Pause, Rule, RuleSet
 from livectx.core.rules.trail import Trail
 from livectx.core.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
 from livectx.core.store import codec
@@ -23,8 +23,8 @@ LAUNCH, SENT = Launch("codex", "/p/web", "/u/.codex"), Sent(3.0, "prompt", "/t",
 ITEM = Item("a.md", split_blocks("# A\n\n1. One.\n   - Two."), 7, False, True, False, "src/", "memory", True, True)
 RULE = Rule(
     *("a.md", "A", "Text.", split_blocks("Text."), "/p/a.md", "/r/a.md", "About.", "absolute", 7),
-    *(Scope("/p", ("*.py",), any_depth=True), "*.py", ("codex",), True, True, True, ("key: value",)),
-    *(True, True, True, True, "last good", (3,), True),
+    *(Scope("/p", ("*.py",), any_depth=True), "*.py", ("codex",), SHARED, "live", True, True, ("key: value",)),
+    *(True, "last good", (3,)),
 )
 
 

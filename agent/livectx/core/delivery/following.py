@@ -14,7 +14,7 @@ from livectx.core.delivery import unseen
 from livectx.core.delivery.hook import Hook, SessionCache
 from livectx.core.delivery.reported_files import with_reported_files
 from livectx.core.delivery.views import Views
-from livectx.core.rules.model import Rule
+from livectx.core.rules.model import MIRROR, SHARED, Rule
 from livectx.core.sessions.state import Context, Phase, Session
 from livectx.core.sessions.transitions import Facts, Occurrence, advance
 from livectx.plumbing.lookups import existing_part
@@ -223,18 +223,18 @@ def _as_loaded_in_time(native: Sequence[Rule], hook: Hook, now: float) -> tuple[
 def _as_loaded(native: Sequence[Rule], hook: Hook) -> Sequence[Rule]:
     """Mark the rules for which the client is known to have just loaded some other text."""
     event = hook.event
-    if event.loaded is not None and any(rule.mirror for rule in native):
+    if event.loaded is not None and any(rule.kind is MIRROR for rule in native):
         # A refresh may have rewritten a mirror in the moment since the client read it.
         loaded = "\n".join(split_lines(event.loaded))
         return [
             replace(rule, blocks=tuple(b for b in rule.blocks if b.text in loaded))
-            if rule.mirror and rule.live and not all(block.text in loaded for block in rule.blocks)
+            if rule.kind is MIRROR and rule.loads == "live" and not all(block.text in loaded for block in rule.blocks)
             else rule
             for rule in native
         ]
     if event.reset not in (Reset.DISK, Reset.DISK_ADDED):
         return native
-    texts = [rule.text for rule in native if not (rule.personal or rule.mirror or rule.shared)]
+    texts = [rule.text for rule in native if not (rule.personal or rule.kind in (MIRROR, SHARED))]
     if not hook.conversation.loaded_otherwise(event.transcript, texts):
         return native
     return [rule if rule.personal or rule.state != "current" else replace(rule, state="last good") for rule in native]

@@ -7,7 +7,7 @@ from livectx.core.clients import CLIENTS
 from livectx.core.project.project import Project
 from livectx.core.rules.items import Item, some_version
 from livectx.core.rules.marks import without_marks
-from livectx.core.rules.model import Rule
+from livectx.core.rules.model import MIRROR, Rule
 from livectx.core.sessions.state import Session
 from livectx.core.sources.scan import shown_path
 from livectx.text.blocks import split_blocks
@@ -31,7 +31,7 @@ def with_reported_files(session: Session, loaded: Mapping[str, str], project: Pr
         return session
     launch = launch._replace(extras=tuple(dict.fromkeys((*launch.extras, *extras.values())))[:_MOST_EXTRAS])
     rule_set = project.read(launch)
-    rules = {rule.origin: rule for rule in rule_set.disk.native[launch] if not rule.mirror}
+    rules = {rule.origin: rule for rule in rule_set.disk.native[launch] if rule.kind is not MIRROR}
     held = {
         key: _as_loaded(key, loaded[path], rules.get(key))
         for path, key in new.items()

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from livectx.core.rules.globs import Scope
-from livectx.core.rules.model import RuleSet
+from livectx.core.rules.model import MIRROR, RuleSet
 from livectx.core.sessions.state import Session
 from livectx.text.paths import is_within
 
@@ -46,7 +46,7 @@ def _names_by_folder(root: str, rule_set: RuleSet) -> dict[str, dict[str, str | 
     found: dict[str, dict[str, str | None]] = {}
     for rule in (rule for own in rule_set.native.values() for rule in own):
         folder, name = os.path.split(rule.path or "")
-        is_instruction_file = name in _NAMES and not (rule.personal or rule.mirror or rule.imported)
+        is_instruction_file = name in _NAMES and not (rule.personal or rule.kind is MIRROR or rule.imported)
         if is_instruction_file and is_within(folder, root) and not folder.endswith("/.claude") and rule.text.strip():
             found.setdefault(folder, {})[name] = rule.real_path
     return found
@@ -55,7 +55,7 @@ def _names_by_folder(root: str, rule_set: RuleSet) -> dict[str, dict[str, str | 
 def _lacked_by(
     session: Session, rule_set: RuleSet, names: dict[str, dict[str, str | None]]
 ) -> Iterator[tuple[str, str]]:
-    own = [rule for rule in rule_set.native.get(session.launch, ()) if not (rule.personal or rule.mirror)]
+    own = [rule for rule in rule_set.native.get(session.launch, ()) if not (rule.personal or rule.kind is MIRROR)]
     real_paths = {rule.real_path for rule in own}
     served = {_folder_of(rule.path, session.project) for rule in own if rule.path and not rule.imported}
     for folder, files in names.items():

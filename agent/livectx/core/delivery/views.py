@@ -13,7 +13,7 @@ from livectx.core.delta.answer import Answer, compose
 from livectx.core.delta.budget import budget_used
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.items import Item, Items
-from livectx.core.rules.model import Rule, RuleSet
+from livectx.core.rules.model import MIRROR, SHARED, Rule, RuleSet
 from livectx.core.sessions.state import Session
 
 _LEFT_OUT = "its client gives this kind of subagent no such files"
@@ -102,16 +102,16 @@ def _item(rule: Rule, session: Session, rule_set: RuleSet) -> Item:
 
 def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str | None]]:
     """Each rule that the session could have, and why it is not in its view, if it is not."""
-    native = [rule for rule in rule_set.native.get(session.launch, ()) if not rule.mirror]
+    native = [rule for rule in rule_set.native.get(session.launch, ()) if rule.kind is not MIRROR]
     for rule in native:
         if rule.state == "unreadable":
             held = session.context.ledger.get(rule.origin)
             yield rule, None if held and held.unknown else "unreadable"
-        elif rule.shared:
+        elif rule.kind is SHARED:
             yield rule, None if rule.scope is None or session.touched.meets(rule.scope) else _UNTOUCHED
         else:
             yield rule, _native_absence(session, rule)
-    mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.mirror}
+    mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.kind is MIRROR}
     # A managed rule that the client reaches by a link or an import of its own is native for that client.
     own = {rule.real_path or rule.origin for rule in native}
     for rule in rule_set.managed:

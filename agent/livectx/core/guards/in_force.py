@@ -11,7 +11,7 @@ from livectx.core.guards.guard import Guard, invocation_of
 from livectx.core.guards.mark_syntax import Mark
 from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.marks import MOST_MARKS
-from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.rules.model import MIRROR, Launch, Rule, RuleSet
 from livectx.plumbing.errors import Problem
 from livectx.text.shell.invocations import Invocation
 
@@ -109,6 +109,6 @@ def _built_in_guards() -> list[Guard]:
 
 def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
     """Return the rules that go to such a session, whether or not it has been sent them yet."""
-    native = [rule for rule in rule_set.native.get(launch, ()) if not rule.mirror]
+    native = [rule for rule in rule_set.native.get(launch, ()) if rule.kind is not MIRROR]
     own = {rule.real_path or rule.origin for rule in native}
     return [*native, *(rule for rule in rule_set.managed if rule.is_for(launch.client) and rule.real_path not in own)]

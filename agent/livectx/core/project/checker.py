@@ -19,7 +19,7 @@ from livectx.core.rules import lint
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.lint import Remark, line_of
 from livectx.core.rules.mirrors import read_mirror_file
-from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.rules.model import MIRROR, SHARED, Launch, Rule, RuleSet
 from livectx.core.sources import git, tree
 from livectx.core.sources.disk import STILL_SECONDS, Disk
 from livectx.core.sources.memo import Memo
@@ -120,7 +120,7 @@ class Checker:
         yield from (Finding(path, *remark) for remark in remarks)
 
     def _mark_remarks(self, path: str, text: str, *, personal: bool) -> Iterator[Remark]:
-        is_rule = any(not rule.mirror for rule in self._readers.get(path, []))
+        is_rule = any(rule.kind is not MIRROR for rule in self._readers.get(path, []))
         try:
             guards = guard_set(self._rule_set) if is_rule else guards_of_file(path, text, personal=personal)
             yield from mark_remarks(guards, path, self._root, lambda: self._files)
@@ -148,7 +148,7 @@ class Checker:
         for launch, native in self._rule_set.native.items():
             first: dict[tuple[object, ...], Rule] = {}
             managed = (rule for rule in self._rule_set.managed if rule.is_for(launch.client))
-            for rule in (*(rule for rule in native if not (rule.mirror or rule.shared)), *managed):
+            for rule in (*(rule for rule in native if rule.kind not in (MIRROR, SHARED)), *managed):
                 if not (rule.path and is_within(rule.path, self._root) and _reads_alone(launch.client, rule)):
                     continue
                 for key, block in _statements(rule):

@@ -7,7 +7,7 @@ from typing import Any
 
 from livectx.core.delta.delta import delta
 from livectx.core.delta.pieces import render
-from livectx.core.rules.model import Pause, Rule, RuleSet, changed_origins
+from livectx.core.rules.model import MIRROR, Pause, Rule, RuleSet, changed_origins
 from livectx.text.controls import escaped_line
 from livectx.text.measure import estimate_tokens
 
@@ -60,21 +60,21 @@ def paused_at(held: RuleSet, current: RuleSet, pause: Pause, predates: Callable[
     """
     if pause.state == "rolled-back":
         held = _with_own_files_of(current, held)
-    earlier = {rule.origin: rule for own in held.native.values() for rule in own if not rule.mirror}
+    earlier = {rule.origin: rule for own in held.native.values() for rule in own if rule.kind is not MIRROR}
     now = {rule.origin for own in current.native.values() for rule in own}
     native, spared = {}, set[str]()
     for launch, own in current.native.items():
-        unseen = [r for r in own if r.origin not in earlier and not (r.mirror or r.imported) and predates(r)]
+        unseen = [r for r in own if r.origin not in earlier and not (r.kind is MIRROR or r.imported) and predates(r)]
         spared.update(rule.origin for rule in unseen)
         if launch in held.native:
             native[launch] = (*held.native[launch], *unseen)
             continue
         # A new launch: its files as they are scoped now, with their held texts, and those that have gone since.
         same_client = [rule for other, rules in held.native.items() if other.client == launch.client for rule in rules]
-        texts = earlier | {rule.origin: rule for rule in same_client if not rule.mirror}
+        texts = earlier | {rule.origin: rule for rule in same_client if rule.kind is not MIRROR}
         texts |= {rule.origin: rule for rule in own if pause.state == "rolled-back" and _is_own_file(rule)}
         kept = (_with_text_of(was, rule) for rule in own if (was := texts.get(rule.origin)))
-        gone = {rule.origin: rule for rule in same_client if rule.origin not in now and not rule.mirror}
+        gone = {rule.origin: rule for rule in same_client if rule.origin not in now and rule.kind is not MIRROR}
         native[launch] = (*kept, *gone.values(), *(rule for rule in unseen if rule.origin not in texts))
     known = {origin: value for origin, value in current.disk.hashes.items() if origin in spared}
     pause = pause._replace(disk_hashes={**pause.disk_hashes, **known})

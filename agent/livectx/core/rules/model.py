@@ -32,6 +32,25 @@ class Launch(NamedTuple):
     """What has been learned from the files that the client says it loaded. Only its own loader reads these."""
 
 
+class Kind(NamedTuple):
+    """A kind says how a rule comes to be a session's. A new one is a line here, and whatever reads its files."""
+
+    name: str
+    is_native: bool
+    """Whether it is one of a launch's files, which are outside the budget and which a compaction may bring back."""
+
+
+MANAGED = Kind("managed", is_native=False)
+NATIVE = Kind("native", is_native=True)
+SHARED = Kind("shared", is_native=True)
+"""The client has it only because of `share`."""
+MIRROR = Kind("mirror", is_native=False)
+"""A client's own copy of the managed rule of the same origin."""
+
+Loads = Literal["never", "once", "live"]
+"""When a client can be counted on to load a text by itself. A live one it reads again whenever it changes."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     """A rule is one file or one Qdrant point: its text, and where and how it applies."""
@@ -52,7 +71,8 @@ class Rule:
     scope_words: str = ""
     clients: tuple[str, ...] = ()
     """The clients that it is for; empty for all."""
-    native: bool = False
+    kind: Kind = MANAGED
+    loads: Loads = "never"
     personal: bool = False
     """Whether it is the user's own, for every project."""
     on_request: bool = False
@@ -60,18 +80,18 @@ class Rule:
     other_front_matter: tuple[str, ...] = ()
     """The lines that a mirror takes over as they are."""
     imported: bool = False
-    live: bool = False
-    """Whether the client reads it again by itself whenever it changes."""
-    mirror: bool = False
-    """Whether it is a client's own copy of the managed rule of the same origin."""
-    self_loaded: bool = False
-    """Whether the client can be counted on to load this very text by itself."""
     state: Literal["current", "last good", "unreadable"] = "current"
     """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
     mark_lines: tuple[int, ...] = ()
     """The line of each mark in its file, which may have more than the text."""
-    shared: bool = False
-    """Whether the client has it only because of `share`. It is native in every other way."""
+
+    @property
+    def native(self) -> bool:
+        return self.kind.is_native
+
+    @property
+    def self_loaded(self) -> bool:
+        return self.loads != "never"
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -79,7 +99,7 @@ class Rule:
 
     @cached_property
     def marked(self) -> MarkedText:
-        found = MarkedText() if self.mirror else read_marks(self.text)
+        found = MarkedText() if self.kind is MIRROR else read_marks(self.text)
         if not self.mark_lines:
             return found
         lines = zip(found.marks, self.mark_lines, strict=False)
@@ -101,9 +121,8 @@ class Rule:
     @cached_property
     def identity(self) -> str:
         """A hash of everything about it, where `hash` covers only what a user would call a change."""
-        flags = (self.personal, self.imported, self.mirror, self.self_loaded, self.state)
-        lines = (*map(str, self.mark_lines), *(["shared"] if self.shared else []))
-        return digest(self.hash, self.item.hash, repr((self.path, self.real_path, self.scope, flags)), *lines)
+        rest = (self.path, self.real_path, self.scope, self.kind.name, self.loads, self.imported, self.mark_lines)
+        return digest(self.hash, self.item.hash, self.state, repr(rest))
 
     @cached_property
     def item(self) -> Item:
@@ -118,7 +137,7 @@ class Rule:
             budgeted=not (absolute or self.native),
             scope=self.scope_words,
             native=self.native,
-            live=self.live,
+            live=self.loads == "live",
             personal=self.personal,
         )
 
@@ -209,8 +228,8 @@ class RuleSet:
         found: dict[str, Rule] = {}
         native = (rule for rules in self.native.values() for rule in rules)
         # A file stands as a client loads it by itself, so that sharing it is not taken for an edit.
-        for rule in (*self.managed, *sorted(native, key=lambda rule: rule.shared)):
-            if rule.state != "unreadable" and not rule.mirror:
+        for rule in (*self.managed, *sorted(native, key=lambda rule: rule.kind is SHARED)):
+            if rule.state != "unreadable" and rule.kind is not MIRROR:
                 found.setdefault(rule.real_path or rule.origin, rule)
         return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
 

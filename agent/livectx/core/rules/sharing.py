@@ -41,7 +41,4 @@ def _as_one_item(same_file: list[Rule]) -> list[Rule]:
     if len(same_file) == 1:
         return same_file
     first, words = same_file[0], ", ".join(rule.scope_words for rule in same_file)
-    return [
-        replace(first, scope=rule.scope, scope_words=words, shared=rule.shared, self_loaded=rule.self_loaded)
-        for rule in same_file
-    ]
+    return [replace(first, scope=rule.scope, scope_words=words, kind=rule.kind, loads=rule.loads) for rule in same_file]

@@ -49,7 +49,7 @@ def with_unseen_loads(context: Context, items: Items) -> Context:
 
 def with_live_files(context: Context, native: Sequence[Rule]) -> Context:
     """The client has read again the files that it keeps fresh by itself."""
-    now = {rule.origin: rule.item for rule in native if rule.live and rule.state != "unreadable"}
+    now = {rule.origin: rule.item for rule in native if rule.loads == "live" and rule.state != "unreadable"}
     gone = {key for key, item in context.baseline.items() if item.live and key not in now}
     changed = {
         key: item for key, item in now.items() if (held := context.baseline.get(key)) is None or held.hash != item.hash

@@ -9,7 +9,7 @@ from livectx.core.rules.front_matter import FrontMatter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import without_marks
 from livectx.core.rules.mirrors import Copy
-from livectx.core.rules.model import Rule, describe_scope
+from livectx.core.rules.model import MIRROR, NATIVE, Kind, Loads, Rule, describe_scope
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import without_import_lines
 
@@ -33,10 +33,9 @@ class Loading(NamedTuple):
     scope: Scope | None
     scope_words: str
     imported: bool
-    self_loaded: bool
-    live: bool
+    loads: Loads
     current: bool
-    shared: bool
+    kind: Kind
 
 
 def managed_rule(place: RuleLocation, root: str, settings: FrontMatter, text: str, mark_lines: tuple[int, ...]) -> Rule:
@@ -60,18 +59,16 @@ def native_rule(
         clients=(loading.client,),
         scope=loading.scope,
         scope_words=loading.scope_words,
-        native=True,
+        kind=loading.kind,
         imported=loading.imported,
-        self_loaded=loading.self_loaded,
-        shared=loading.shared,
-        live=loading.live,
+        loads=loading.loads,
         state="current" if loading.current else "last good",
     )
     return _remembered(rule, given)
 
 
 def unreadable_rule(origin: str) -> Rule:
-    return Rule(origin, origin, "", (), native=True, self_loaded=True, state="unreadable")
+    return Rule(origin, origin, "", (), kind=NATIVE, loads="once", state="unreadable")
 
 
 def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) -> Rule:
@@ -91,9 +88,8 @@ def mirror_rule(source: Rule | None, copy: Copy, path: str, loading: Loading) ->
         authority="absolute" if copy.absolute else "default",
         scope=loading.scope,
         scope_words=copy.scope_words,
-        mirror=True,
-        self_loaded=loading.self_loaded,
-        live=loading.live,
+        kind=MIRROR,
+        loads=loading.loads,
     )
 
 

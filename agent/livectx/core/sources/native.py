@@ -10,7 +10,7 @@ from livectx.core.clients.native_files import Loader, NativeFile
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import lines_in_file
 from livectx.core.rules.mirrors import Copy, split_mirrors
-from livectx.core.rules.model import DEEPEST_IMPORT, Launch, Rule, describe_scope
+from livectx.core.rules.model import DEEPEST_IMPORT, NATIVE, SHARED, Launch, Loads, Rule, describe_scope
 from livectx.core.rules.sharing import with_shared
 from livectx.core.sources.building import Loading, RuleLocation, mirror_rule, native_rule, unreadable_rule
 from livectx.core.sources.disk import Content
@@ -116,9 +116,9 @@ class _FileReading:
         scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
         words = describe_scope(scan.shown(folder), settings.globs) if folder else ""
         is_loaded = self_loaded and (scope is None or loader.loads_scoped)
-        loading = Loading(
-            client, scope, words, bool(file.importers), is_loaded, file.live, content.current, file.shared
-        )
+        loads: Loads = "live" if file.live else "once" if is_loaded else "never"
+        kind = SHARED if file.shared else NATIVE
+        loading = Loading(client, scope, words, bool(file.importers), loads, content.current, kind)
         rule = None
         if text.strip() or not copies:
             place = RuleLocation(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)

@@ -12,7 +12,7 @@ from livectx.core.clients.events import Sent
 from livectx.core.delta.answer import Answer
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.items import Item, Items
-from livectx.core.rules.model import Launch, Pause, Rule
+from livectx.core.rules.model import MANAGED, MIRROR, NATIVE, SHARED, Kind, Launch, Pause, Rule
 from livectx.core.rules.trail import Trail
 from livectx.core.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
 from livectx.text.blocks import Block
@@ -116,8 +116,9 @@ def decode_item(stored: Json, blocks: tuple[Block, ...]) -> Item:
 
 
 def encode_rule(rule: Rule) -> Json:
-    """Its blocks are stored with its item."""
-    return {
+    """Its blocks are stored with its item. Review compares this form, so an unchanged rule must keep its keys."""
+    later_kind = {} if rule.kind in (MANAGED, NATIVE, SHARED, MIRROR) else {"kind": rule.kind.name}
+    return later_kind | {
         "origin": rule.origin,
         "name": rule.name,
         "text": rule.text,
@@ -134,17 +135,17 @@ def encode_rule(rule: Rule) -> Json:
         "on_request": rule.on_request,
         "other_front_matter": rule.other_front_matter,
         "imported": rule.imported,
-        "live": rule.live,
-        "mirror": rule.mirror,
+        "live": rule.loads == "live",
+        "mirror": rule.kind is MIRROR,
         "self_loaded": rule.self_loaded,
-        "shared": rule.shared,
+        "shared": rule.kind is SHARED,
         "state": rule.state,
         "mark_lines": rule.mark_lines,
     }
 
 
 def decode_rule(stored: Json, blocks: tuple[Block, ...]) -> Rule:
-    scope = stored["scope"]
+    scope, is_self_loaded = stored["scope"], _optional(stored, "self_loaded", False)
     return Rule(
         origin=_checked(stored["origin"], str),
         name=_checked(stored["name"], str),
@@ -158,15 +159,12 @@ def decode_rule(stored: Json, blocks: tuple[Block, ...]) -> Rule:
         scope=scope and Scope(folder=scope[0], globs=decode_texts(scope[1]), any_depth=scope[2]),
         scope_words=_optional(stored, "scope_words", ""),
         clients=decode_texts(stored["clients"]),
-        native=_optional(stored, "native", False),
+        kind=_decode_kind(stored),
+        loads="live" if _optional(stored, "live", False) else "once" if is_self_loaded else "never",
         personal=_optional(stored, "personal", False),
         on_request=_optional(stored, "on_request", False),
         other_front_matter=decode_texts(stored["other_front_matter"]),
         imported=_optional(stored, "imported", False),
-        live=_optional(stored, "live", False),
-        mirror=_optional(stored, "mirror", False),
-        self_loaded=_optional(stored, "self_loaded", False),
-        shared=_optional(stored, "shared", False),
         state=stored.get("state", "current"),
         mark_lines=tuple(map(int, stored.get("mark_lines", ()))),
     )
@@ -259,6 +257,13 @@ def decode_texts(stored: object) -> tuple[str, ...]:
 
 def decode_hashes(stored: object) -> dict[str, str]:
     return {origin: _checked(value, str) for origin, value in _checked(stored, dict).items()}
+
+
+def _decode_kind(stored: Json) -> Kind:
+    """The first kinds each have a key of their name, and any later one is named under `kind`."""
+    if "kind" in stored:
+        return Kind(_checked(stored["kind"], str), _optional(stored, "native", False))
+    return next((kind for kind in (MIRROR, SHARED, NATIVE) if _optional(stored, kind.name, False)), MANAGED)
 
 
 def _encode_context(context: Context, name_items: NameItems) -> Json:
