@@ -1,11 +1,14 @@
 import os
+import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support.broker import Mosquitto
+from support.forks import Forks
 from support.sandbox import Sandbox
 from support.tools import Tools
 
@@ -28,11 +31,24 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [not item.path.is_relative_to(folder) for folder in SLOW_FOLDERS])
 
 
+@pytest.fixture(scope="session")
+def forks():
+    with closing(Forks()) as forks:
+        yield forks
+
+
 @pytest.fixture
-def box(monkeypatch):
+def popen(request, forks):
+    """How this test's `livectx` commands and daemons are started."""
+    marked = any(request.node.get_closest_marker(name) for name in ("new_interpreters", "each_python"))
+    return subprocess.Popen if marked else forks.popen
+
+
+@pytest.fixture
+def box(monkeypatch, popen):
     # Not `tmp_path`: a socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="lc") as root:
-        sandbox = Sandbox(root)
+        sandbox = Sandbox(root, popen)
         monkeypatch.setenv("HOME", str(sandbox.user))
         for name in ("LIVECTX_HOME", "CLAUDE_CONFIG_DIR", "QDRANT_API_KEY"):
             monkeypatch.delenv(name, raising=False)

@@ -35,9 +35,9 @@ def texts(box):
 @pytest.mark.parametrize(
     ("name", "module", "function"),
     [
-        (MANAGED, "sources.building", "split_blocks"),
-        (MANAGED, "rules.model", "digest"),
-        ("AGENTS.md", "rules.model", "estimate_tokens"),
+        (MANAGED, "core.sources.building", "split_blocks"),
+        (MANAGED, "core.rules.model", "digest"),
+        ("AGENTS.md", "core.rules.model", "estimate_tokens"),
     ],
 )
 def test_a_file_that_makes_the_parser_or_a_hash_raise_is_one_problem(box, name, module, function):

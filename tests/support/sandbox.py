@@ -26,7 +26,9 @@ NO_THROTTLE = {
 
 
 class Sandbox:
-    def __init__(self, root):
+    def __init__(self, root, popen=subprocess.Popen):
+        """`popen` starts the `livectx` command. Tests give that of `support.forks`, which is quicker."""
+        self.popen = popen
         self.root = Path(root).resolve()
         self.user, self.project = self.root / "u", self.root / "shop"
         self.home = self.user / ".livectx"
@@ -59,10 +61,13 @@ class Sandbox:
         self.git("commit", "-m", "change")
 
     def run(self, *arguments, status=0, cwd=None, stdin=None):
-        command = [BIN / "livectx", *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=cwd or self.project, env=self.env, input=stdin, capture_output=True, text=True, timeout=90
+        pipe = subprocess.PIPE
+        process = self.spawn(
+            *arguments, cwd=cwd, stdin=None if stdin is None else pipe, stdout=pipe, stderr=pipe, text=True
         )
+        printed = process.communicate(stdin, timeout=90)
+        self._processes.remove(process)
+        done = subprocess.CompletedProcess(process.args, process.returncode, *printed)
         assert "Traceback" not in done.stderr, done.stderr
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
@@ -72,8 +77,10 @@ class Sandbox:
 
     def spawn(self, *arguments, wrapper=(), cwd=None, **options):
         command = [*wrapper, BIN / "livectx", *map(str, arguments)]
-        self._processes.append(subprocess.Popen(command, cwd=cwd or self.project, env=self.env, **options))
-        return self._processes[-1]
+        popen = subprocess.Popen if wrapper else self.popen
+        process = popen(command, cwd=cwd or self.project, env=self.env, **options)
+        self._processes.append(process)
+        return process
 
     def start(self, *arguments, wrapper=()):
         self.daemon = self.spawn("run", "--quiet", *arguments, wrapper=wrapper)
@@ -83,7 +90,7 @@ class Sandbox:
             with suppress(httpx.TransportError):
                 return self.status()
 
-        until(answers)
+        until(answers, pause=0.01)
         return self
 
     def kill(self):

@@ -1,5 +1,6 @@
 """Several machines, each with a home of its own and a clone of one project."""
 
+import subprocess
 import tempfile
 from contextlib import ExitStack, closing
 
@@ -9,8 +10,8 @@ from support.waiting import until
 
 
 class Node(Sandbox):
-    def __init__(self, root, name):
-        super().__init__(root)
+    def __init__(self, root, name, popen):
+        super().__init__(root, popen)
         self.name = name
         self.git("init")
         self.git("remote", "add", "origin", "https://example.com/acme/shop.git")
@@ -33,8 +34,13 @@ class Node(Sandbox):
 
 
 class Machines(ExitStack):
+    def __init__(self, popen=subprocess.Popen):
+        super().__init__()
+        self.popen = popen
+
     def add(self, name):
-        return self.enter_context(closing(Node(self.enter_context(tempfile.TemporaryDirectory(prefix="lc")), name)))
+        root = self.enter_context(tempfile.TemporaryDirectory(prefix="lc"))
+        return self.enter_context(closing(Node(root, name, self.popen)))
 
 
 def settled(*nodes, seconds=60, pause=0.1):

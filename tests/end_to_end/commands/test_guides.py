@@ -101,7 +101,7 @@ def test_the_memory(box, tools):
 
 def test_the_working_set(box):
     box.write("src/cart.py", "class Cart:\n    def total(self):\n        return 1\n")
-    tax, session = box.write("src/tax.py", ""), box.start().session()
+    tax, session = box.write("src/tax.py", "vat_rate = 20\n"), box.start().session()
     session.tool("Grep", pattern="vat_rate")
     session.tool("Read", file_path=str(tax), offset=10, limit=5)
     session.tool("Edit", file_path=str(box.project / "src/cart.py"), new_string="return 1")

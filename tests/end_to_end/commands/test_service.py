@@ -172,7 +172,7 @@ def test_after_an_upgrade_the_daemon_restarts_once_and_sessions_lose_nothing(box
     box.env["PYTHONPATH"] = str(package.parent)
     box.write(".livectx/rules/a.md", "Before.")
     session = box.start().session()
-    wording = package / "rules/wording.py"
+    wording = package / "core/delta/wording.py"
     wording.write_text(wording.read_text().replace(" updated.", " upgraded."))
     (package / "__init__.py").touch()
     log = box.home / "data/logs/livectx.log"

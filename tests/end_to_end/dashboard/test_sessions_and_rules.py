@@ -17,8 +17,8 @@ HTML = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def box():
-    with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as sandbox:
+def box(forks):
+    with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root, forks.popen)) as sandbox:
         sandbox.write(".livectx/rules/sql.md", "---\nglobs: '*.sql'\n---\nName each index.")
         mirrored = {"path": str(sandbox.project), "mirrors": ["cursor"]}
         sandbox.configure(budget={"tokens_per_session": 400}, projects=[mirrored])

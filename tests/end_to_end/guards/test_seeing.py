@@ -100,6 +100,7 @@ def test_the_prompts_marks_are_valid_and_a_model_is_given_rules_without_marks(bo
     assert 'deny run "npm install"' in box.run("show").stdout
 
 
+@pytest.mark.new_interpreters
 def test_a_daemon_loads_the_parsers_only_when_guards_need_them(box):
     def loaded():
         if not (maps := Path(f"/proc/{box.daemon.pid}/maps")).exists():

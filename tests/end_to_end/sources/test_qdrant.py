@@ -130,6 +130,7 @@ def test_another_programs_write_is_noticed(box, store):
     assert "Use cents." in session.touch("a.py")
 
 
+@pytest.mark.new_interpreters
 def test_the_daemon_never_loads_the_client_for_the_embedded_store(box):
     Store(box, None).put({1: {"label": "money", "content": "Use cents."}})
     box.start()

@@ -7,8 +7,8 @@ from support.team import Machines
 
 
 @pytest.fixture
-def machines():
-    with Machines() as made:
+def machines(popen):
+    with Machines(popen) as made:
         yield made
 
 
