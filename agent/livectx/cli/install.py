@@ -124,6 +124,7 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     stop_daemon(home)
     for script in (home.launcher, home.program):
         script.unlink(missing_ok=True)
+    shutil.rmtree(home.bytecode, ignore_errors=True)
     if purge:
         _purge(home)
     elif home.path.exists():

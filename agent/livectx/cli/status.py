@@ -41,8 +41,7 @@ def status(every: bool, as_json: bool) -> None:
         print_json(report)
         return
     own = [(project["path"], problem) for project in report["projects"] for problem in project["problems"]]
-    own += [(project["path"], one["message"]) for project in report["projects"] for one in project["unenforced_guards"]]
-    own += [(each["path"], one["message"]) for each in report["projects"] for one in each.get("unshared_files", ())]
+    own += [(each["path"], one["message"]) for each in report["projects"] for one in each["unshared_files"]]
     problems = report["problems"] + [f"{short_path(path)}: {one}" for path, one in own if one not in report["problems"]]
     lines = (
         *_headline(report, len(problems)),
@@ -63,12 +62,7 @@ def _report(home: Home) -> Json:
         if value and name.endswith(("HOME", "_DIR"))
     }
     report: Json = connection.get(home, "/v1/status", environment=urlencode(folders, errors="surrogateescape"))
-    if "mcp_tools" in report:
-        return report
-    # An older daemon, which is about to replace itself, leaves them out.
-    from livectx.setup.status_parts import with_client_settings
-
-    return with_client_settings(report, home, os.environ)
+    return report
 
 
 def _tool_costs(report: Json) -> Iterator[str]:
@@ -86,7 +80,7 @@ def _headline(report: Json, problems: int) -> Iterator[str]:
     if report["sessions"]:
         sessions += ", " + (click.style(f"{behind:,} behind", fg="yellow") if behind else "all current")
     trouble = click.style(counted(problems, "problem"), fg="yellow") if problems else "no problems"
-    if waiting := sum(len(project.get("review", ())) for project in report["projects"]):
+    if waiting := sum(len(project["review"]) for project in report["projects"]):
         sessions += "; " + click.style(f"{counted(waiting, 'change')} to review", fg="yellow")
     running = click.style(f"livectx is running on {plain(report['node'])}", bold=True)
     yield f"{running} {_dim('(pid {pid})'.format_map(report))}: {sessions}; {trouble}."
@@ -109,10 +103,10 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
             notes.append(f"differs in {some(differing)}")
         name = click.style(short_path(path) if first(path) == path else f"worktree {short_path(path)}", bold=True)
         sizes = f"{counted(project['rules'], 'rule')}, {counted(project['tokens'], 'token')}"
-        sizes += f", {counted(project['guards'], 'guard')}" if project.get("guards") else ""
+        sizes += f", {counted(project['guards'], 'guard')}" if project["guards"] else ""
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
-        if waiting := project.get("review"):
+        if waiting := project["review"]:
             yield click.style(f"  Waiting for review: {_names(waiting)}; run `livectx review` there.", fg="yellow")
         own = sessions.get(path, [])
         yield from (
@@ -138,14 +132,12 @@ def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
         state += _dim(f" (at {session['version']})") if session["version"] not in (None, version) else ""
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"
-    tokens = f"{session.get('budget_used', session['tokens_used']):,}".rjust(len(f"{budget:,}")) + _dim(
-        f" of {budget:,} tokens"
-    )
+    tokens = f"{session['budget_used']:,}".rjust(len(f"{budget:,}")) + _dim(f" of {budget:,} tokens")
     return session["client"], plain(name), tokens, _dim(_ago(session["last_seen"])), state
 
 
 def _passing(report: Json) -> Iterator[str]:
-    if report.get("passing"):
+    if report["passing"]:
         yield click.style("\nPassing instructions", bold=True)
         yield from instruction_lines(report["passing"])
 

@@ -7,6 +7,7 @@ from functools import partial
 from loguru import logger
 from starlette.types import ASGIApp
 
+from livectx.core.clients.values import Environment
 from livectx.core.delivery.handling import HookSetup
 from livectx.core.delivery.keeper import SessionKeeper
 from livectx.core.delivery.observers import Observers
@@ -42,6 +43,7 @@ from livectx.daemon.services.worktrees import WorktreeWatch
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import BackgroundTasks, call_soon
+from livectx.setup import installation
 
 _FIRST_POLL_SECONDS = 6
 
@@ -76,7 +78,7 @@ class Daemon:
         passing = PassingProvider(home)
         providers = [one.provide for one in (passing, *observers, self.memory) if isinstance(one, Provider)]
         views = Views([provide_rules, *providers], config.budget.tokens_per_session)
-        setup = HookSetup(config, views, Observers(observers, self.alerts.hook_failed), self.config_file.alerts)
+        setup = HookSetup(config, views, Observers(observers, self.alerts.hook_failed), self._session_alerts)
         self.sessions = SessionStore(database)
         self.keeper = SessionKeeper(registry, self.sessions, setup, home.printed)
         tidier = Tidier(registry, self.keeper, self.sessions, self.ready)
@@ -142,6 +144,9 @@ class Daemon:
         """Return those that belong to no single project."""
         of_services = (problem for service in self.services for problem in service.problems())
         return [*self._tasks.problems, *self._unconfigured.values(), *of_services]
+
+    def _session_alerts(self, environment: Environment) -> list[str]:
+        return [*self.config_file.alerts(), *installation.session_alerts(self.home, environment)]
 
     def _all_problems(self) -> list[Alert]:
         own = [(root, problem) for root in self.registry.served for problem in self.registry.problems_of(root)]

@@ -55,6 +55,11 @@ class Home:
         return self.path / "bin" / "livectx"
 
     @property
+    def bytecode(self) -> Path:
+        """The hook program, compiled."""
+        return self.path / "bin" / "bytecode"
+
+    @property
     def data(self) -> Path:
         return self.path / "data"
 

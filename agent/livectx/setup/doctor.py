@@ -17,9 +17,8 @@ from livectx.core.sources.git import project_root
 from livectx.plumbing import system
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
-from livectx.setup import hook_entries, hooks, mcp_entries
+from livectx.setup import hook_entries, hooks, installation, mcp_entries
 from livectx.setup.edits import read_if_present
-from livectx.setup.enforcement import unenforced_guards
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
 
@@ -43,6 +42,8 @@ def examine(home: Home, status: Status | LivectxError) -> list[Finding]:
     """`status` is the daemon's own, or why there is none."""
     report = status if isinstance(status, dict) else None
     findings = [*_configuration(home), *_daemon(home, status), *_service(home)]
+    if installation.is_outdated(home, os.environ):
+        findings.append(Finding("fault", *installation.OUTDATED))
     clients = [finding for client in CLIENTS.values() for finding in _client(home, client, report)]
     nothing = Finding("fault", "hooks", "no client has them; run `livectx install`")
     return findings + (clients if any(finding.level != "warning" for finding in clients) else [*clients, nothing])
@@ -73,11 +74,8 @@ def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
     for project in status["projects"]:
         own = [problem for problem in project["problems"] if problem not in status["problems"]]
         yield from _project_problems(project["path"], own)
-        yield from (
-            Finding("warning", project["path"], one.message) for one in unenforced_guards(project, status, os.environ)
-        )
-        yield from (Finding("warning", project["path"], one["message"]) for one in project.get("unshared_files", ()))
-        if waiting := len(project.get("review", ())):
+        yield from (Finding("warning", project["path"], one["message"]) for one in project["unshared_files"])
+        if waiting := len(project["review"]):
             changes = "1 change waits" if waiting == 1 else f"{waiting:,} changes wait"
             yield Finding("warning", project["path"], f"{changes} for review; run `livectx review` there")
 
@@ -116,14 +114,12 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
             yield Finding("warning", client.name, f"is here, but has no hooks; {install}")
         return
     yield from _mcp_entry(home, client, install)
-    if not hooks.is_complete(client):
-        yield Finding("fault", client.name, f"{path} lacks some of livectx's entries; {install}")
     text = "" if client.installer.plugin("") else read_if_present(path) or ""
     if setting := client.installer.disabling_setting(hook_entries.read_settings(text, client)):
         yield Finding("fault", client.name, f"`{setting}` turns its hooks off; take it out of {path}")
     yield from _blocked_elsewhere(client, status)
-    if client.installer.awaits_user(os.environ, hook_entries.positions(text, client)):
-        yield Finding("warning", client.name, f"has not been told to trust the hooks; {client.installer.advice}")
+    if hooks.awaits_trust(client, os.environ):
+        yield Finding("warning", *installation.untrusted(client))
     if status is None:
         yield Finding("fault", client.name, "its hook gets no answer without the daemon; run `livectx start`")
     elif not _round_trip(client):

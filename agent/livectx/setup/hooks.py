@@ -22,14 +22,29 @@ _FORMAT = 1
 _OUR_PLUGIN = "// Written by livectx."
 
 
-def launcher_text() -> str:
-    """`-IS` skips `site`, which is most of an interpreter's start."""
-    return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", os.path.abspath(hook.__file__)])} "$@"\n'
+def launchers(home: Home) -> dict[Path, str]:
+    return {home.launcher: launcher_text(home), home.program: program_text(home)}
+
+
+def launcher_text(home: Home) -> str:
+    """`-IS` skips `site`, which is most of an interpreter's start.
+
+    A script is compiled at each run, so the hook is imported, and without its package, which would be one more import.
+    Python renews the bytecode after an upgrade. It is kept in the home, since the package may be read-only.
+    """
+    cache, folder = str(home.bytecode), os.path.dirname(os.path.abspath(hook.__file__))
+    code = f"import sys; sys.pycache_prefix = {cache!a}; sys.path.insert(0, {folder!a}); import hook; hook.main()"
+    return f'#!/bin/sh\nexec {shlex.join([_interpreter(), "-ISc", code])} "$@"\n'
+
+
+def _interpreter() -> str:
+    """A virtual environment has several names for it, and a launcher must not depend on which one started livectx."""
+    return sys.executable if sys.prefix == sys.base_prefix else os.path.join(sys.prefix, "bin", "python")
 
 
 def program_text(home: Home) -> str:
     """Some clients give an MCP server almost no environment, so this names the home itself."""
-    command = shlex.join([sys.executable, "-P", "-m", "livectx"])
+    command = shlex.join([_interpreter(), "-P", "-m", "livectx"])
     return f'#!/bin/sh\nLIVECTX_HOME={shlex.quote(str(home.path))} exec {command} "$@"\n'
 
 
@@ -87,9 +102,10 @@ def plan_install(
                 by_hand = f"Add this inside those braces:\n{mcp_entries.inline_entry(file.place, tools)}"
             edit = _left(file, error, by_hand)
         edits.append(edit)
-    scripts = {home.launcher: launcher_text(), home.program: program_text(home)}
-    launchers = (SettingsEdit(path, read_if_present(path), text, executable=True) for path, text in scripts.items())
-    return [*launchers, _notes_edit(home, notes), *edits]
+    scripts = (
+        SettingsEdit(path, read_if_present(path), text, executable=True) for path, text in launchers(home).items()
+    )
+    return [*scripts, _notes_edit(home, notes), *edits]
 
 
 def plan_uninstall(home: Home, clients: Sequence[Client], obstacles: Obstacles) -> list[SettingsEdit]:
@@ -174,23 +190,20 @@ def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by
 def is_installed(client: Client, environment: Environment = os.environ) -> bool:
     """Whether any of its entries is there. Raises SettingsError."""
     text = read_if_present(client.installer.hook_file(environment)) or ""
-    return text.startswith(_OUR_PLUGIN) if client.installer.plugin("") else bool(hook_entries.positions(text, client))
+    is_plugin = client.installer.plugin("")
+    return text.startswith(_OUR_PLUGIN) if is_plugin else bool(hook_entries.installed_entries(text, client))
 
 
-def is_complete(client: Client) -> bool:
-    """Whether it has all that delivering rules needs, as an installation from before guards does."""
-    text = read_if_present(client.installer.hook_file(os.environ)) or ""
-    if client.installer.plugin(""):
-        return json.dumps(hook_command(client)) in text and client.installer.plugin_handlers.delivering in text
-    has_preamble = all(key in hook_entries.read_settings(text, client) for key, _ in client.installer.preamble)
-    return has_preamble and client.installer.hook_entries("").keys() <= hook_entries.positions(text, client).keys()
+def is_outdated(client: Client, environment: Environment) -> bool:
+    """Whether `install` would change its hooks. Raises SettingsError."""
+    text = read_if_present(client.installer.hook_file(environment))
+    return _with_hooks(text, client) != text
 
 
-def has_guard_entries(client: Client, environment: Environment = os.environ) -> bool:
-    text = read_if_present(client.installer.hook_file(environment)) or ""
-    if client.installer.plugin(""):
-        return client.installer.plugin_handlers.guarding in text
-    return client.installer.guard_entries("").keys() <= hook_entries.positions(text, client).keys()
+def awaits_trust(client: Client, environment: Environment) -> bool:
+    """Whether it skips some of livectx's entries until the user trusts them. Raises SettingsError."""
+    text = "" if client.installer.plugin("") else read_if_present(client.installer.hook_file(environment)) or ""
+    return client.installer.awaits_user(environment, hook_entries.installed_entries(text, client))
 
 
 def _with_hooks(text: str | None, client: Client) -> str:

@@ -55,8 +55,7 @@ def append(text: str, address: Address, value: object, key: str | None = None) -
     plain = _blanked(text)
     opening = _find(plain, address)
     entries = _entries(plain, opening)
-    newline = "\r\n" if "\r\n" in text else "\n"
-    unit = next(iter(re.findall(r"\n([ \t]+)\S", plain)), "  ")
+    newline, unit = _newline(text), _indent_unit(plain)
     outer = _indent_at(plain, opening)
     on_own_lines = bool(entries) and "\n" in plain[opening : entries[0].start]
     indent = newline + (_indent_at(plain, entries[0].start) if on_own_lines else outer + unit)
@@ -71,6 +70,15 @@ def append(text: str, address: Address, value: object, key: str | None = None) -
     elif rest.startswith(("\n", "\r\n")):
         closing = newline
     return f"{text[: opening + 1]}{indent}{entry}{closing}{rest}"
+
+
+def replace(text: str, address: Address, value: object) -> str:
+    """Put another value in the place of the one at the address."""
+    plain = _blanked(text)
+    start = _find(plain, address)
+    indent = _newline(text) + _indent_at(plain, start)
+    written = json.dumps(value, indent=_indent_unit(plain)).replace("\n", indent)
+    return text[:start] + written + text[_DECODER.raw_decode(plain, start)[1] :]
 
 
 def remove(text: str, address: Address) -> str:
@@ -125,6 +133,14 @@ def _entries(plain: str, opening: int) -> list[_Entry]:
         entries.append(_Entry(name, at, value, _DECODER.raw_decode(plain, value)[1]))
         at = _skip(plain, entries[-1].end)
     return entries
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _indent_unit(plain: str) -> str:
+    return next(iter(re.findall(r"\n([ \t]+)\S", plain)), "  ")
 
 
 def _indent_at(plain: str, at: int) -> str:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,3 +27,28 @@ def test_removing_undoes_adding_in_any_settings(content, indent):
         assert json.loads(after)["hooks"][event][: len(groups)] == groups
     assert add_entries(after, client) == after
     assert remove_entries(after, client, empty_names(before, client)) == before
+
+
+CODEX = CLIENTS["codex"]
+RIGHT = json.loads(add_entries("{}", CODEX))["hooks"]
+(GROUP,) = RIGHT["PreToolUse"]
+(OURS,) = GROUP["hooks"]
+THEIRS = {"type": "command", "command": "true"}
+OTHER = {"hooks": [THEIRS]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([OTHER, GROUP | {"matcher": "Old"}, OTHER], [OTHER, GROUP, OTHER]),
+        ([GROUP | {"hooks": [OURS | {"timeout": 1}, THEIRS]}], [GROUP | {"hooks": [OURS, THEIRS]}]),
+        ([{"matcher": "Old", "hooks": [THEIRS, OURS]}], [{"matcher": "Old", "hooks": [THEIRS]}, GROUP]),
+        ([GROUP, OTHER, GROUP], [GROUP, OTHER]),
+    ],
+    ids=["matcher", "in a shared group", "under the user's matcher", "twice"],
+)
+def test_an_entry_is_brought_up_to_date_and_the_users_stay_as_they_are(before, after):
+    def settings(**changed):
+        return json.dumps({"hooks": RIGHT | changed}, indent=2)
+
+    assert add_entries(settings(PreToolUse=before, Retired=[GROUP]), CODEX) == settings(PreToolUse=after)

@@ -118,10 +118,7 @@ class CursorInstaller(Installer):
         return Path(_settings_folder(environment), "hooks.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        return {event: {"command": command, "timeout": 5} for event in _MOMENTS}
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
-        entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _GUARD_MOMENTS}
+        entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _MOMENTS | _GUARD_MOMENTS}
         entries["preToolUse"]["matcher"] = "|".join(acting(_TOOLS))
         return entries
 

@@ -22,11 +22,14 @@ class McpPlace:
 
 
 @dataclass(frozen=True)
-class PluginHandlers:
-    """The quoted names by which an installed plugin is seen to deliver rules, and to guard."""
+class InstalledEntry:
+    """One of livectx's hooks in a client's settings."""
 
-    delivering: str = ""
-    guarding: str = ""
+    event: str
+    position: tuple[int, ...]
+    """Its number in the event's list, and then its number in its group, if the client has groups."""
+    content: Json
+    """In the form of `hook_entries`, and so without any other hook of its group."""
 
 
 class Installer(ABC):
@@ -40,14 +43,8 @@ class Installer(ABC):
     """The keys that its hook file must have."""
     advice: ClassVar[str] = ""
     """What is left for the user to do after installing."""
-    reminds_without_guard_entries: ClassVar[bool] = True
-    """Whether a `remind` guard also works in an installation from before guards."""
-    hook_options: ClassVar[tuple[str, ...]] = ()
-    """What the hook program must know of the client, in the words that `livectx-hook --help` lists.
-
-    They are part of its command, and so cannot change once they are released.
-    """
-    plugin_handlers: ClassVar[PluginHandlers] = PluginHandlers()
+    command_suffix: ClassVar[str] = ""
+    """Words after its name in the hook's command. Nothing reads them, but a released command cannot change."""
 
     @abstractmethod
     def hook_file(self, environment: Environment) -> Path:
@@ -57,11 +54,7 @@ class Installer(ABC):
     def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        """The entry to add for each event, without those for guards."""
-        return {}
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
-        """The entries that only guards need. An installation from before guards lacks them, and is otherwise whole."""
+        """The entry to add for each event."""
         return {}
 
     def plugin(self, command: str) -> str:
@@ -80,8 +73,8 @@ class Installer(ABC):
         """The keys in other files, of those projects or of an organisation, that stop the user's hooks if true."""
         return {}
 
-    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
-        """Whether it skips the entries at those positions until the user has followed the `advice`."""
+    def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:
+        """Whether it skips any of those entries until the user has followed the `advice`."""
         return False
 
 

@@ -155,13 +155,7 @@ class QwenCodeInstaller(Installer):
     program = "qwen"
     allows_comments = True
     advice = "restart any running Qwen Code"
-    hook_options = (
-        "start=SessionStart",
-        "start=PostCompact",
-        "first=UserPromptSubmit",
-        "env=QWEN_HOME",
-        "env=QWEN_PROJECT_DIR",
-    )
+    command_suffix = " start=SessionStart start=PostCompact first=UserPromptSubmit env=QWEN_HOME env=QWEN_PROJECT_DIR"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
@@ -170,11 +164,9 @@ class QwenCodeInstaller(Installer):
         return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        return common_entries(dict.fromkeys(_MOMENTS) | {"SessionStart": "|".join(_STARTS)}, command, 5)
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
         tools = f"^({'|'.join(acting(_TOOLS))})$"
-        return common_entries({**dict.fromkeys(_TOOL_MOMENTS, tools), "Stop": None}, command, 5)
+        matchers = {"SessionStart": "|".join(_STARTS), **dict.fromkeys(_TOOL_MOMENTS, tools), "Stop": None}
+        return common_entries(dict.fromkeys(_MOMENTS) | matchers, command, 5)
 
 
 def _settings_folder(environment: Environment) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -12,7 +11,7 @@ from starlette.routing import Route
 
 from livectx.daemon.core import Daemon
 from livectx.daemon.reports.status import status as status_of
-from livectx.plumbing.home import Home
+from livectx.setup.installation import with_client_settings
 
 
 def routes(daemon: Daemon) -> list[Route]:
@@ -30,7 +29,7 @@ async def status(daemon: Daemon, environment: str | None = None) -> Response:
     report = await status_of(daemon)
     if environment is not None:
         variables = dict(parse_qsl(environment.replace("%00", ""), errors="surrogateescape"))
-        report = await asyncio.to_thread(_with_client_settings, report, daemon.home, variables)
+        report = await asyncio.to_thread(with_client_settings, report, daemon.home, variables)
     return await as_json(report)
 
 
@@ -41,12 +40,6 @@ def events(daemon: Daemon) -> StreamingResponse:
 async def as_json(report: object) -> Response:
     """For a report that may be large, which FastAPI would walk on the loop that answers hooks."""
     return Response(await asyncio.to_thread(json.dumps, report), media_type="application/json")
-
-
-def _with_client_settings(report: dict[str, Any], home: Home, variables: dict[str, str]) -> dict[str, Any]:
-    from livectx.setup.status_parts import with_client_settings
-
-    return with_client_settings(report, home, variables)
 
 
 async def _follow(daemon: Daemon) -> AsyncIterator[str]:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from loguru import logger
 
 from livectx.core.delivery.standing import Standing
 from livectx.core.delivery.unshared import Unshared, unshared_files
-from livectx.core.guards.in_force import all_guards, guards_for
+from livectx.core.guards.in_force import all_guards
 from livectx.core.project.project import Project
 from livectx.core.project.worker import ClosedError
 from livectx.core.refresh.records import refresh_stats
@@ -112,20 +111,10 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "rules": len(snapshot.rule_set.rules),
         "tokens": snapshot.rule_set.tokens,
         "guards": len(all_guards(snapshot.rule_set)),
-        "guards_by_client": _guards_by_client(snapshot.rule_set),
         "unshared_files": [one._asdict() | {"message": one.message} for one in reading.unshared],
         "output": worker.settings.output,
         "problems": [str(problem) for problem in problems],
     }
-
-
-def _guards_by_client(rule_set: RuleSet) -> dict[str, Counter[str]]:
-    """Return how many guards of each strength go to each client that gets any."""
-    strengths: dict[str, dict[str, str]] = {}
-    for launch in rule_set.native if all_guards(rule_set) else ():
-        for guard in guards_for(rule_set, launch):
-            strengths.setdefault(launch.client, {})[guard.id] = guard.mark.strength
-    return {client: Counter(by_id.values()) for client, by_id in strengths.items()}
 
 
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:

@@ -44,6 +44,14 @@ _MOST_AGENT_FILES = 500
 _AGENT_FRONT_CHARACTERS = 32_000
 _REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
+_TOOLS = {
+    "Bash": SHELL,
+    "Monitor": SHELL,
+    "Read": loading(READ),
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
+}
+# A matcher for `Bash` also selects `Monitor`.
+_GUARDED_TOOLS = "|".join(name for name in acting(_TOOLS) if name != "Monitor")
 _SUBSCRIPTIONS = {
     "SessionStart": None,
     "UserPromptSubmit": None,
@@ -54,16 +62,6 @@ _SUBSCRIPTIONS = {
     # Without a matcher, each start would run the hook once for every rule file.
     "InstructionsLoaded": "nested_traversal|path_glob_match",
     "SessionEnd": None,
-}
-_TOOLS = {
-    "Bash": SHELL,
-    "Monitor": SHELL,
-    "Read": loading(READ),
-    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
-}
-# A matcher for `Bash` also selects `Monitor`.
-_GUARDED_TOOLS = "|".join(name for name in acting(_TOOLS) if name != "Monitor")
-_GUARD_SUBSCRIPTIONS = {
     "PreToolUse": _GUARDED_TOOLS,
     "PostToolUse": _GUARDED_TOOLS,
     "PostToolUseFailure": "Bash",
@@ -175,9 +173,6 @@ class ClaudeCodeInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return common_entries(_SUBSCRIPTIONS, command, 5)
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
-        return common_entries(_GUARD_SUBSCRIPTIONS, command, 5)
 
     def other_blocking_settings(self, projects: Iterable[str]) -> Mapping[Path, Sequence[str]]:
         managed = Path(claude_code_files.MANAGED_FOLDER)

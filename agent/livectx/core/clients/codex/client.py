@@ -1,5 +1,7 @@
 """Codex CLI."""
 
+import hashlib
+import json
 import os
 import re
 import tomllib
@@ -12,7 +14,7 @@ from livectx.core.clients.client import Client
 from livectx.core.clients.codex import transcript as codex_transcript
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
-from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.installer import InstalledEntry, Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import PATCH, SHELL, Tool
@@ -131,20 +133,29 @@ class CodexInstaller(Installer):
         return Path(_settings_folder(environment), "hooks.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        # Codex ties its trust to these values and to the entry's position, so they must never change.
-        return common_entries(dict.fromkeys(_MOMENTS), command, 5)
+        # Codex ties its trust to these values and to the entry's position, so each change makes it ask again.
+        matchers = dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | {"PreToolUse": "Bash|apply_patch"}
+        return common_entries(matchers, command, 5)
 
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
-        return common_entries({"PreToolUse": "Bash|apply_patch", "Stop": None}, command, 5)
-
-    def awaits_user(self, environment: Environment, positions: Mapping[str, tuple[int, int]]) -> bool:
+    def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:
         try:
             config = tomllib.loads(Path(_settings_folder(environment), "config.toml").read_text("utf-8-sig"))
-            trusted = config["hooks"]["state"]
-        except (OSError, ValueError, KeyError, TypeError):
+            states = config["hooks"]["state"].items()
+            trusted = {key.rpartition("hooks.json:")[2]: state.get("trusted_hash") for key, state in states}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return True
-        endings = {key.replace("_", "").lower().rpartition("hooks.json:")[2] for key in trusted}
-        return any(f"{event.lower()}:{group}:{index}" not in endings for event, (group, index) in positions.items())
+        wanted = dict(map(_trust_record, entries))
+        agrees = [trusted.get(key) == wanted[key] for key in wanted]
+        # The hash is not documented. If none agrees, this Codex may make it in another way.
+        return not (all(agrees) if any(agrees) else wanted.keys() <= trusted.keys())
+
+
+def _trust_record(entry: InstalledEntry) -> tuple[str, str]:
+    """Return the end of the key under which Codex notes its trust in an entry, and the hash that it notes."""
+    event = re.sub(r"\B([A-Z])", r"_\1", entry.event).lower()
+    hooks = [{"async": False} | hook for hook in entry.content.get("hooks", ())]
+    identity = json.dumps(entry.content | {"event_name": event, "hooks": hooks}, sort_keys=True, separators=(",", ":"))
+    return ":".join((event, *map(str, entry.position))), f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"
 
 
 def _settings_folder(environment: Environment) -> str:

@@ -34,7 +34,17 @@ _EVENTS = {
     "trigger": ("preCompact", Moment.COMPACTED, Reset.BASELINE),
     "reason": ("sessionEnd", Moment.END, None),
 }
-_SUBSCRIPTIONS = ("postToolUse", "subagentStart", "sessionStart", "userPromptSubmitted", "preCompact", "sessionEnd")
+_SUBSCRIPTIONS = (
+    "postToolUse",
+    "subagentStart",
+    "sessionStart",
+    "userPromptSubmitted",
+    "preCompact",
+    "sessionEnd",
+    "preToolUse",
+    "postToolUseFailure",
+    "agentStop",
+)
 # The prompt follows each start at once, and is the better place for text. What is given at `sessionStart` is lost by a
 # resume. What is given at `subagentStart` becomes part of the prompt, where paths in rules would count as mentioned.
 _TAKE_TEXT = ("userPromptSubmitted", "postToolUse", "postToolUseFailure")
@@ -170,12 +180,9 @@ class CopilotInstaller(Installer):
         return Path(_settings_folder(environment), "hooks", "livectx.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        return {name: _entry(command) for name in _SUBSCRIPTIONS}
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
         before_tools = _entry(command) | {"matcher": "|".join(acting(_TOOLS))}
-        return {"preToolUse": before_tools, "postToolUseFailure": _entry(command), "agentStop": _entry(command)}
+        return {name: _entry(command) for name in _SUBSCRIPTIONS} | {"preToolUse": before_tools}
 
 
 def _settings_folder(environment: Environment) -> str:

@@ -139,13 +139,10 @@ class GeminiCliInstaller(Installer):
         return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        # Its timeout is in milliseconds.
-        return common_entries(dict.fromkeys(_MOMENTS) | {"PreCompress": "manual"}, command, 5000)
-
-    def guard_entries(self, command: str) -> Mapping[str, Json]:
         # Without the anchors, a part of another tool's name would match.
-        tools = f"^({'|'.join(acting(_TOOLS))})$"
-        return common_entries({"BeforeTool": tools, "AfterAgent": None}, command, 5000)
+        matchers = {"PreCompress": "manual", "BeforeTool": f"^({'|'.join(acting(_TOOLS))})$"}
+        # Its timeout is in milliseconds.
+        return common_entries(dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | matchers, command, 5000)
 
     def disabling_setting(self, settings: Json) -> str | None:
         config = settings.get("hooksConfig")

@@ -8,7 +8,7 @@ from pathlib import Path
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import HookEvent, Moment, Reset
-from livectx.core.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
+from livectx.core.clients.installer import Installer, McpPlace, plugin_text
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
 from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading
@@ -72,9 +72,7 @@ class OpenCodeInstaller(Installer):
     """Says how livectx is installed into OpenCode."""
 
     program = "opencode"
-    reminds_without_guard_entries = False
     advice = "restart any running OpenCode"
-    plugin_handlers = PluginHandlers('"experimental.chat.system.transform"', '"tool.execute.before"')
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         paths = [Path(_settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]

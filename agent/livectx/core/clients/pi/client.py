@@ -8,7 +8,7 @@ from pathlib import Path
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import HookEvent, Moment, Reset
-from livectx.core.clients.installer import Installer, McpPlace, PluginHandlers, plugin_text
+from livectx.core.clients.installer import Installer, McpPlace, plugin_text
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
 from livectx.core.clients.tools import EDIT, READ, SHELL, Tool
@@ -68,10 +68,8 @@ class PiInstaller(Installer):
     """Says how livectx is installed into pi."""
 
     program = "pi"
-    reminds_without_guard_entries = False
     advice = "run `/reload` in any running pi"
-    hook_options = ("start=start", "start=reloaded", "env=PI_CODING_AGENT_DIR")
-    plugin_handlers = PluginHandlers('"context_with_system"', '"tool_call"')
+    command_suffix = " start=start start=reloaded env=PI_CODING_AGENT_DIR"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         # Otherwise the model sees the tools only once it searches for them.

@@ -1,0 +1,80 @@
+"""What is installed, as `status`, `doctor` and each session's user are told of it.
+
+An `environment` is that of a user's shell or client, and decides where the clients keep their settings.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+from livectx.core.clients import CLIENTS
+from livectx.core.clients.client import Client
+from livectx.core.clients.values import Environment, Json
+from livectx.core.sources.disk import look
+from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.home import Home
+from livectx.setup import hooks
+from livectx.setup.edits import read_if_present
+from livectx.setup.hook_entries import SettingsError
+from livectx.setup.tool_sets import COSTS, installed_sets
+
+OUTDATED = Problem("installation", "is outdated, so some guards may not hold; run `livectx install`")
+
+_Variables = tuple[tuple[str, str], ...]
+
+
+def is_outdated(home: Home, environment: Environment) -> bool:
+    """Whether a client has livectx's hooks, and `install` would change them or a launcher."""
+    if not (installed := _those(hooks.is_installed, CLIENTS.values(), environment)):
+        return False
+    try:
+        differs = any(read_if_present(path) != text for path, text in hooks.launchers(home).items())
+    except (LivectxError, OSError):
+        differs = True
+    return differs or bool(_those(hooks.is_outdated, installed, environment))
+
+
+def session_alerts(home: Home, environment: Environment) -> list[str]:
+    """Every hook asks, so the files are read again only when one has changed."""
+    variables = tuple(environment.items())
+    return _session_alerts(home, variables, tuple(map(look, _installed_paths(home, variables))))
+
+
+def with_client_settings(report: Json, home: Home, environment: Environment) -> Json:
+    """Add to the daemon's `status` what comes from the clients' settings."""
+    problems = [OUTDATED] if is_outdated(home, environment) else []
+    installed = _those(hooks.is_installed, CLIENTS.values(), environment)
+    problems += map(untrusted, _those(hooks.awaits_trust, installed, environment))
+    sets = installed_sets(home, environment)
+    tools = [
+        {"tools": name, "clients": clients, "tokens": cost.tokens} | cost._asdict()
+        for name, cost in COSTS.items()
+        if (clients := [client for client in sets if sets[client] == name])
+    ]
+    return report | {"problems": [*report["problems"], *map(str, problems)], "mcp_tools": tools}
+
+
+def untrusted(client: Client) -> Problem:
+    return Problem(client.name, f"has not been told to trust the hooks; {client.installer.advice}")
+
+
+def _those(
+    test: Callable[[Client, Environment], bool], clients: Iterable[Client], environment: Environment
+) -> list[Client]:
+    """`doctor` is the one to report a file that is broken."""
+    found = []
+    for client in clients:
+        with suppress(SettingsError, LivectxError, OSError):
+            found += [client] if test(client, environment) else []
+    return found
+
+
+@lru_cache(64)
+def _installed_paths(home: Home, variables: _Variables) -> list[str]:
+    paths = [client.installer.hook_file(dict(variables)) for client in CLIENTS.values()]
+    return [str(path) for path in (home.launcher, home.program, *paths)]
+
+
+@lru_cache(64)
+def _session_alerts(home: Home, variables: _Variables, signatures: object) -> list[str]:
+    return [f"the installation {OUTDATED.message}"] if is_outdated(home, dict(variables)) else []
