@@ -210,7 +210,7 @@ def test_doctor_makes_a_round_trip_and_says_how_to_mend_each_fault(box):
     settings.write_text(json.dumps(content))
     box.write(box.home / "bin/hook", "#!/bin/sh\nexec /no/such/python\n")
     found = findings(1)
-    assert "lacks some of livectx's entries" in found
+    assert "fault installation is outdated" in found
     assert "fault codex its hook entry does not reach the daemon; run `livectx install codex`" in found
     box.run("install", "claude-code", "--no-service")
     findings(0)

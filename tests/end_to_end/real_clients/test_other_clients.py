@@ -35,6 +35,20 @@ def running(box):
     return start
 
 
+def test_codex_and_doctor_agree_that_only_a_changed_entry_loses_its_trust(box):
+    install_without_memory_tools(box, "codex")
+    hooks = box.user / ".codex/hooks.json"
+    hooks.write_text(hooks.read_text().replace('"matcher": "', '"matcher": "Old|', 1))
+    with SESSIONS["codex"](needs.client("codex"), box.project, box.user) as session:
+        session.trust_hooks()
+        assert "has not been told to trust" not in box.run("doctor", status=1).stdout
+        install_without_memory_tools(box, "codex")
+        assert [hook["eventName"] for hook in session.hooks() if hook["trustStatus"] != "trusted"] == ["preToolUse"]
+        assert "has not been told to trust" in box.run("doctor", status=1).stdout
+        session.trust_hooks()
+        assert "has not been told to trust" not in box.run("doctor", status=1).stdout
+
+
 def counts(session, *texts):
     request = session.send("Go on.")[0]
     return [count(request, text) for text in texts]
