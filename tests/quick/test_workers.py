@@ -41,7 +41,8 @@ async def test_a_blocked_worker_is_stuck_and_drops_the_jobs_that_gave_up():
     await asyncio.sleep(0)
     release.set()
     await worker.run(lambda: None)
-    assert (ran, worker.is_stuck()) == ([], False)
+    assert ran == []
+    assert not worker.is_stuck()
 
 
 @pytest.mark.skipif(not hasattr(time, "pthread_getcpuclockid"), reason="this system has no clock for another thread")

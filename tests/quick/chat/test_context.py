@@ -95,7 +95,8 @@ async def test_old_code_comes_back_once_and_not_in_the_systems_voice(chats):
         await chats.add_message(*ANN, "talk " * 40)
     for limit, wanted in ((600, "From cart.py:\n```python\ndef total(): ...\n```"), (9000, "In cart.py:")):
         context = await chats.build_enriched_context(*ANN, token_limit=limit, system_prompt="Help.", rules=["Be kind."])
-        assert (text_of(context).count("def total"), wanted in text_of(context)) == (1, True)
+        assert text_of(context).count("def total") == 1
+        assert wanted in text_of(context)
         system = 'Help.\n\nThe conversation\'s state, as JSON: {"flow":"review"}\n\nBe kind.'
         assert [message["content"] for message in context.messages if message["role"] == "system"] == [system]
 
@@ -107,7 +108,9 @@ async def test_one_long_message_pushes_out_neither_the_system_prompt_nor_itself(
         if more:
             await chats.add_message(*ANN, more)
         text = text_of(await chats.build_enriched_context(*ANN, token_limit=2000, system_prompt=prompt))
-        assert ("No refunds." in text, '"flow"' in text, "It ended." in text) == (True, True, len(prompt) < 20)
+        assert "No refunds." in text
+        assert '"flow"' in text
+        assert ("It ended." in text) == (len(prompt) < 20)
 
 
 @pytest.mark.parametrize(

@@ -115,12 +115,14 @@ def test_claude_code_reports_each_result_once_and_a_refused_call_touches_nothing
     assert results("claude-code/PostToolUseFailure.exit") == ["FAILED"]
     assert event_of("claude-code/PostToolBatch")[1].ends_batch
     _, event = event_of("claude-code/PostToolBatch.denied")
-    assert (event.calls, event.ends_batch) == ((), True)
+    assert event.calls == ()
+    assert event.ends_batch is True
 
 
 def test_claude_code_is_given_no_text_before_a_call_that_the_user_may_yet_decline():
     conversation, event = event_of("claude-code/PreToolUse.shell")
-    assert (event.can_be_answered, conversation.takes_reminders(event)) == (False, False)
+    assert event.can_be_answered is False
+    assert not conversation.takes_reminders(event)
 
 
 @pytest.mark.parametrize(("code", "expected"), [(0, "SUCCEEDED"), (3, "FAILED"), (None, "UNKNOWN")])
@@ -258,8 +260,10 @@ def test_a_claude_code_subagent_has_a_context_of_its_own(tmp_path):
 
 @pytest.mark.parametrize("sample", ["claude-code/Stop", "codex/Stop", "gemini-cli/AfterAgent"])
 def test_the_end_of_a_turn_is_no_prompt_and_says_whether_it_was_continued(sample):
-    events = [event_of(name)[1] for name in (sample, f"{sample}.continued")]
-    assert [(event.is_continued, event.prompt) for event in events] == [(False, ""), (True, "")]
+    first, continued = (event_of(name)[1] for name in (sample, f"{sample}.continued"))
+    assert not first.is_continued
+    assert continued.is_continued
+    assert first.prompt == continued.prompt == ""
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ def test_a_file_keeps_its_bytes_its_mode_and_its_link(box, livectx):
     (box.project / "CLAUDE.md").symlink_to("AGENTS.md")
     assert livectx("remember", "Two\nlines.", "--to", "CLAUDE.md") == "Remembered in CLAUDE.md.\n"
     assert target.read_bytes() == before + b"\r\n- Two\r\n  lines.\r\n"
-    assert (target.stat().st_mode & 0o777, (box.project / "CLAUDE.md").is_symlink()) == (0o640, True)
+    assert target.stat().st_mode & 0o777 == 0o640
+    assert (box.project / "CLAUDE.md").is_symlink()
 
 
 def test_only_the_users_own_links_may_leave(box, livectx):

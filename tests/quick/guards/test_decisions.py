@@ -57,7 +57,8 @@ def test_the_strongest_guard_decides_and_uses_up_no_weaker_one():
         [],
     ]
     assert len(scene.verdict.insisted_on) == 2
-    assert ["Hint." in one.text for one in scene.record.waiting] == [True]
+    (hint,) = scene.record.waiting
+    assert "Hint." in hint.text
     scene.record = after_compaction(scene.record, 1)
     assert quoted("a") == ["Stop."]
 
@@ -114,7 +115,8 @@ def test_a_scoped_guard_holds_only_in_its_scope(scope):
 
 def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
     scene = Guarded('No. <!-- livectx: deny edit "src/gen/**" -->', path="/p/web/.claude/CLAUDE.md")
-    assert [bool(scene.edit(path)) for path in ("web/src/gen/a", "api/src/gen/a")] == [True, False]
+    assert scene.edit("web/src/gen/a")
+    assert not scene.edit("api/src/gen/a")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,9 @@ def test_after_two_refusals_in_a_row_it_says_to_ask_the_user():
     scene = Guarded(REQUIRE)
     for _ in range(2):
         scene.edit()
-        assert ["ask the user" in scene.act("git commit") for _ in range(3)] == [False, False, True]
+        assert "ask the user" not in scene.act("git commit")
+        assert "ask the user" not in scene.act("git commit")
+        assert "ask the user" in scene.act("git commit")
         assert not scene.act("make test && git commit")
     scene.edit()
     assert all(scene.act("git commit") for _ in range(3))
@@ -249,7 +253,8 @@ def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
     # Each control character is quoted as several.
     section = "- {} " + "\x1b" * 2000 + f" {mark}\n"
     reason = Guarded("".join(map(section.format, "abc"))).act("npm i")
-    assert (len(reason.encode()) < 10_000, reason.endswith("ask the user.")) == (True, True)
+    assert len(reason.encode()) < 10_000
+    assert reason.endswith("ask the user.")
     for items, is_cut in ((50, False), (51, True)):
         reason = Guarded(f"# Tools {mark}\n" + "".join(f"- Item {n}.\n" for n in range(items))).act("npm i")
         assert ("- Item 49.\n(The rule goes on.)\n" in reason) == is_cut

@@ -339,7 +339,8 @@ def test_absolute_rules_and_withdrawals_go_first_and_the_rest_follows():
     found = answers(view, items({"old.md": "Old."}))
     assert "Keep secrets." in found[0].text
     assert "all of old.md" in found[0].text
-    assert [answer.text.endswith("More follows at the next step.") for answer in found] == [True, True, True, False]
+    assert len(found) == 4
+    assert [answer for answer in found if not answer.text.endswith("More follows at the next step.")] == [found[-1]]
     assert max(len(answer.text.encode()) for answer in found) <= 10_000
 
 

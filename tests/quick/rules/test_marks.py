@@ -67,7 +67,8 @@ def test_marks_are_read_and_can_be_written_back(words, mark):
 def test_a_faulty_mark_names_its_line_and_cause_and_hides_no_other(comment, cause):
     found = guards_in(f"# A\n\n- One. <!-- {comment} -->\n- Two. {MARK}\n")
     ((source, message),) = (fault.problem for fault in found.faulty)
-    assert (source, cause in message) == ("a.md:3", True), message
+    assert source == "a.md:3", message
+    assert cause in message
     assert [guard.line for guard in found.guards] == [4]
 
 

@@ -12,4 +12,5 @@ def test_a_file_that_comes_back_during_a_pass_is_not_taken_for_deleted(tmp_path)
     path.write_text("After.")
     with mock.patch("time.time", return_value=path.stat().st_ctime):
         disk.await_missing_files()
-    assert (bool(disk.ready_at), disk.last_good) == (True, {str(path): "Before."})
+    assert disk.ready_at
+    assert disk.last_good == {str(path): "Before."}
