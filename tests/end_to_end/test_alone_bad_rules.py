@@ -105,7 +105,9 @@ def test_rules_that_are_each_within_a_limit_are_bounded_together(box):
     assert "Annotate." in session.touch("a.py")
     told = session.touch("b/7")
     assert [n for n in range(7) if f"Rule {n}." in told] == [0, 1, 2, 3, 4]
-    assert ["limit of 10,000 glob patterns" in problem for problem in problems(box)] == [True, True]
+    first, second = problems(box)
+    assert "limit of 10,000 glob patterns" in first
+    assert "limit of 10,000 glob patterns" in second
 
     for n in (0, 1):
         (box.project / f".livectx/rules/{n}.md").unlink()
@@ -119,7 +121,10 @@ def test_files_far_past_the_limit_for_a_project_are_not_read(box):
     box.write(".livectx/rules/ordinary.md", "Annotate.")
     report = box.json("show")
     assert [rule["text"] for rule in report["rules"]] == ["Annotate."]
-    assert ["bytes read" in problem for problem in report["problems"]] == [False] * 32 + [True]
+    *others, last = report["problems"]
+    assert "bytes read" in last
+    assert len(others) == 32
+    assert [problem for problem in others if "bytes read" in problem] == []
 
 
 def test_settings_past_a_limit_are_named_and_the_last_good_ones_stay(box):

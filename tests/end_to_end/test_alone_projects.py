@@ -40,7 +40,8 @@ def test_a_stuck_project_holds_up_no_other_and_its_user_is_told_once(box, namesp
     here, there = box.session(), box.session(cwd=remote)
     namespace.block(remote)
 
-    assert (there.prompt(), f"{remote} is not answering" in there.receipt) == ("", True)
+    assert there.prompt() == ""
+    assert f"{remote} is not answering" in there.receipt
     assert (there.prompt(), there.receipt) == ("", None)
     with box.http() as client, ThreadPoolExecutor(20) as pool:
         payloads = [ScriptedSession(box, remote).payload("SessionStart") for _ in range(100)]
@@ -76,7 +77,8 @@ def test_a_daemon_starts_reloads_and_stops_beside_a_configured_project_that_is_s
     session = box.start(wrapper=namespace.wrapper).session()
     box.reload(**settings, receipts=False)
     box.write("CLAUDE.md", "Use spaces." + FILLER)
-    assert ("Use spaces." in session.prompt(), session.receipt) == (True, None)
+    assert "Use spaces." in session.prompt()
+    assert session.receipt is None
     assert f"{remote}: is not answering" in box.problems()
 
     namespace.release(remote)
@@ -128,7 +130,8 @@ os.scandir = scandir
     box.configure(projects=[{"path": str(remote), "output": "context.md"}, str(box.project)])
     found = projects(box.start())
     assert found[str(remote)]["problems"] == ["starting: failed (RuntimeError), and is tried again; the log says why"]
-    assert (found[str(box.project)]["problems"], "Ask first." in box.session(cwd=remote).opening) == ([], True)
+    assert found[str(box.project)]["problems"] == []
+    assert "Ask first." in box.session(cwd=remote).opening
 
     fault.unlink()
     until(lambda: not box.problems())
@@ -140,7 +143,8 @@ def test_a_project_whose_folder_is_gone_is_no_problem_and_goes_with_its_last_ses
     first, last = box.start().session(cwd=remote), box.session(cwd=remote)
     shutil.rmtree(remote)
     first.send("SessionEnd")
-    assert (projects(box)[str(remote)]["exists"], box.problems()) == (False, "")
+    assert projects(box)[str(remote)]["exists"] is False
+    assert box.problems() == ""
     last.send("SessionEnd")
     until(lambda: not projects(box))
 

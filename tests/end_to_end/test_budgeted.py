@@ -11,10 +11,13 @@ def test_the_budget_spans_refreshes_and_a_withdrawal_frees_it(box, session):
     assert "First." in session.prompt()
     box.write(".livectx/rules/second.md", "Second. " + "y" * 500)
     text = session.prompt()
-    assert ("second.md" in text, "Second." in text, session.prompt()) == (True, False, "")
+    assert "second.md" in text
+    assert "Second." not in text
+    assert session.prompt() == ""
     first.unlink()
     text = session.prompt()
-    assert ("withdrawn" in text, "Second." in text) == (True, True)
+    assert "withdrawn" in text
+    assert "Second." in text
     (before,) = box.status()["sessions"]
     assert "Second." in session.compact()
     (after,) = box.status()["sessions"]

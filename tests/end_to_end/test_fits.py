@@ -15,5 +15,5 @@ def test_a_large_change_arrives_whole_in_answers_that_fit_with_the_absolute_rule
     assert len(answers) > 2
     assert max(len(answer.encode()) for answer in answers) <= 10_000
     assert "Never force a push." in answers[0]
-    assert [answer.endswith("next step.") for answer in answers] == [True] * (len(answers) - 1) + [False]
+    assert [answer for answer in answers if not answer.endswith("next step.")] == [answers[-1]]
     assert re.findall(r"Größe(\d+) ", "".join(answers)) == [str(n) for n in range(600)]

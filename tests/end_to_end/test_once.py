@@ -118,4 +118,6 @@ def test_old_text_that_a_summary_may_have_kept_is_sent_if_it_comes_back_into_for
     box.kill()
     box.write(rule, "Use tabs." + FILLER)
     answer = box.start() and session.prompt()
-    assert ("\nUse tabs." in answer, '"Use tabs.' in answer, session.prompt()) == (True, False, "")
+    assert "\nUse tabs." in answer
+    assert '"Use tabs.' not in answer
+    assert session.prompt() == ""

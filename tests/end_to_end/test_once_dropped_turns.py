@@ -18,7 +18,8 @@ def test_a_delivery_that_a_later_prompt_bypasses_is_made_again_once(box, session
     box.write(TEAM, "Ask twice.")
     text = session.prompt()
     write_entries(session, ("u2", "a1", "user"), ("h2", "u2", text), ("a2", "h2", "assistant"))
-    assert (session.prompt(), is_current(box)) == ("", True)
+    assert session.prompt() == ""
+    assert is_current(box)
     write_entries(session, ("u3", "a1", "user"), ("a3", "u3", "assistant"))
     assert not is_current(box)
     if restart:
@@ -26,7 +27,9 @@ def test_a_delivery_that_a_later_prompt_bypasses_is_made_again_once(box, session
         box.start()
     assert session.tool() == text
     write_entries(session, ("h3", "a3", text), ("a4", "h3", "assistant"))
-    assert (session.tool(), session.prompt(), is_current(box)) == ("", "", True)
+    assert session.tool() == ""
+    assert session.prompt() == ""
+    assert is_current(box)
 
 
 def test_a_rewind_past_many_deliveries_brings_them_all_again(box, session):
@@ -37,7 +40,8 @@ def test_a_rewind_past_many_deliveries_brings_them_all_again(box, session):
     box.write(box.user / ".claude/history.jsonl", json.dumps(command, separators=(",", ":")) + "\n")
     text = session.prompt()
     assert [number for number in range(25) if f"Point {number}." not in text] == []
-    assert ("Ask first." in text, session.prompt()) == (False, "")
+    assert "Ask first." not in text
+    assert session.prompt() == ""
 
 
 def test_a_fork_of_an_unknown_conversation_is_given_everything_anew(box, session):

@@ -71,4 +71,5 @@ def test_a_section_that_is_cut_and_later_pasted_into_a_managed_rule_is_sent_afte
     box.write(TEAM, "Ask first.\n\nUse tabs.")
     session.prompt()
     text = session.compact()
-    assert ("Use tabs." in text, "withdrawn" in text) == (True, False)
+    assert "Use tabs." in text
+    assert "withdrawn" not in text

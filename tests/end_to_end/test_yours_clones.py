@@ -43,7 +43,9 @@ def test_a_clone_reaches_nothing_outside_itself(box, clone, way, home_is_a_repos
         (clone / ".claude/rules").symlink_to(box.user / "private")
     visit(box, clone)
     texts, problems = shown(box)
-    assert ("Its own words." in texts, "Top secret." in texts, "leads outside" in problems) == (True, False, True)
+    assert "Its own words." in texts
+    assert "Top secret." not in texts
+    assert "leads outside" in problems
 
 
 def test_a_clones_file_that_another_file_imports_stays_inside_the_clone_too(box, clone):
@@ -51,7 +53,8 @@ def test_a_clones_file_that_another_file_imports_stays_inside_the_clone_too(box,
     box.write(clone / "notes.md", "Its own words.\n\n@~/private/file.md")
     (clone / "link.md").symlink_to(box.user / "private/file.md")
     texts, _ = shown(box)
-    assert ("Its own words." in texts, "Top secret." in texts) == (True, False)
+    assert "Its own words." in texts
+    assert "Top secret." not in texts
 
 
 def test_the_users_own_files_reach_anywhere_also_from_a_repository(box, clone):
@@ -60,7 +63,9 @@ def test_the_users_own_files_reach_anywhere_also_from_a_repository(box, clone):
     (box.user / ".claude/rules").mkdir()
     (box.user / ".claude/rules/a.md").symlink_to(box.write(box.root / "dotfiles/a.md", "Linked words."))
     texts, problems = shown(box)
-    assert ("Top secret." in texts, "Linked words." in texts, problems) == (True, True, "")
+    assert "Top secret." in texts
+    assert "Linked words." in texts
+    assert problems == ""
 
 
 @pytest.mark.parametrize("link", [False, True])
@@ -82,13 +87,17 @@ def test_a_session_is_not_sent_what_a_clone_imports_from_outside(box, clone):
     session.tool("Read", file_path=str(clone / "a.py"))
     box.write(clone / "CLAUDE.md", "New words.\n\n@~/private/file.md" + FILLER)
     told = session.prompt()
-    assert ("New words." in told, "Top secret." in told, b"Top secret." in stored(box)) == (True, False, False)
+    assert "New words." in told
+    assert "Top secret." not in told
+    assert b"Top secret." not in stored(box)
 
 
 @pytest.mark.parametrize("by_setting", [False, True])
 def test_no_path_or_symbol_of_an_excluded_project_is_stored(box, clone, by_setting):
-    source = box.write(clone / "hidden_file.py", "def hidden_outer():\n    return 42\n")
-    box.write(box.user / "open_file.py", "")
+    # A symbol is stored only if it stands in a file that the session has visited.
+    hidden = "hidden_searched = hidden_searched_inside = hidden_named = hidden_asked = 1\n"
+    source = box.write(clone / "hidden_file.py", f"def hidden_outer():\n    return 42\n{hidden}")
+    box.write(box.user / "open_file.py", "open_searched = 1\n")
     (box.user / "link.py").symlink_to(source)
     box.write(box.home / "rules/python.md", "---\nglobs: '**/hidden_*.py'\n---\nA scoped rule.")
     box.configure(exclude=[str(clone)]) if by_setting else box.run("off", clone)
@@ -117,7 +126,8 @@ def test_files_that_were_visited_before_their_project_was_turned_off_are_not_sen
     session.tool(command="cat code/clone/a.py private/file.md")
     box.run("off", clone)
     told = session.compact()
-    assert ("private/file.md" in told, "a.py" in told) == (True, False)
+    assert "private/file.md" in told
+    assert "a.py" not in told
 
 
 def test_asking_about_a_session_does_not_serve_a_project_that_is_off(box):
@@ -125,7 +135,8 @@ def test_asking_about_a_session_does_not_serve_a_project_that_is_off(box):
     box.run("off")
     box.write("CLAUDE.md", "Private words.")
     assert "excluded" in box.run("show", "--session", session.id, status=1).stderr
-    assert (box.status()["projects"], b"Private words." in stored(box)) == ([], False)
+    assert box.status()["projects"] == []
+    assert b"Private words." not in stored(box)
 
 
 def test_nothing_in_dot_git_is_imported_or_linked(box):
@@ -135,4 +146,6 @@ def test_nothing_in_dot_git_is_imported_or_linked(box):
     box.write(".livectx/rules/a.md", "Ask first.").with_name("b.md").symlink_to("../../.git/config")
     report = box.json("show")
     assert sorted(rule["origin"] for rule in report["rules"]) == [".livectx/rules/a.md", "CLAUDE.md"]
-    assert ["leads outside the project" in problem for problem in report["problems"]] == [True, True]
+    first, second = report["problems"]
+    assert "leads outside the project" in first
+    assert "leads outside the project" in second

@@ -83,8 +83,11 @@ async def test_an_expired_chat_is_really_deleted_and_says_so_once(chats, raw):
     with pytest.raises(UnknownActionError, match="afresh"):
         await chats.confirm_action("brief", "ann", action.id)
     first, second = await chats.get("brief", "ann"), await chats.get("brief", "ann")
-    assert (first.expired, first.message_count, "afresh" in first.notice) == (True, 0, True)
-    assert (second.expired, second.notice) == (False, None)
+    assert first.expired is True
+    assert first.message_count == 0
+    assert "afresh" in first.notice
+    assert second.expired is False
+    assert second.notice is None
 
 
 async def test_a_reset_leaves_nothing_and_is_no_expiry(chats, raw):
@@ -92,7 +95,8 @@ async def test_a_reset_leaves_nothing_and_is_no_expiry(chats, raw):
     await chats.reset(*ANN)
     assert b"heliotrope" not in raw()
     chat = await chats.get(*ANN)
-    assert (chat.message_count, chat.expired) == (0, False)
+    assert chat.message_count == 0
+    assert chat.expired is False
 
 
 async def test_in_sqlite_each_use_renews_and_the_marker_lasts_a_day(tmp_path):
@@ -249,7 +253,8 @@ async def test_without_redis_calls_are_degraded_or_fail_and_then_recover(redis_s
         action = await chats.propose_action(*ANN, "refund")
         redis_server.close()
         chat = await chats.update_state(*ANN, {"a": 1})
-        assert (chat.degraded, bool(chat.notice)) == (True, True)
+        assert chat.degraded is True
+        assert chat.notice
         assert (await chats.confirm_action(*ANN, action.id)).status == "unknown"
         assert (await chats.reset(*ANN)).degraded
         assert (await chats.build_enriched_context(*ANN, system_prompt="Hi")).degraded
@@ -271,7 +276,8 @@ async def test_a_full_redis_still_deletes_and_a_wrong_url_is_refused_at_once(red
         with redis.Redis.from_url(redis_server.url) as client:
             client.config_set("maxmemory", 1)
         assert (await chats.add_message(*ANN, "heliotrope")).degraded
-        assert ("maxmemory" in chats.problem, "heliotrope" in chats.problem) == (True, False)
+        assert "maxmemory" in chats.problem
+        assert "heliotrope" not in chats.problem
         await chats.reset(*ANN)
         assert await chats.active() == []
 

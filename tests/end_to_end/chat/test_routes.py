@@ -25,7 +25,9 @@ def test_every_route(box, place):
             asked = {"token_limit": 500, "system_prompt": "Help.", "current_file": file, "project": str(box.project)}
             context = http.post(f"{ANN}/context", json=asked).json()
             system = context["messages"][0]["content"]
-            assert ("Be brief." in system, "Annotate." in system, context["budget"]["system"]) == (True, scoped, 100)
+            assert "Be brief." in system
+            assert ("Annotate." in system) == scoped
+            assert context["budget"]["system"] == 100
 
         refusals = [
             http.get("/v1/chats/nobody/ann"),
@@ -68,7 +70,8 @@ def test_the_daemon_without_redis(box, redis_server):
     box.configure(chat={"redis_url": redis_server.url})
     with box.start().http() as http, box.events("problem") as problems:
         redis_server.close()
-        assert [answer.json()["degraded"] for answer in (http.get(ANN), http.delete(ANN))] == [True, True]
+        assert http.get(ANN).json()["degraded"] is True
+        assert http.delete(ANN).json()["degraded"] is True
         assert redis_server.url in box.problems()
         box.reload(chat={"redis_url": redis_server.url, "required": True})
         assert http.get(ANN).status_code == 503

@@ -51,7 +51,9 @@ def test_a_problem_is_reported_with_its_file_and_line(box, name, text, line, kin
     box.write(name, text)
     assert found(box) == found(box, name) == [(name, line, kind)]
     said = box.run("check", status=1).stdout
-    assert (f"{name}:{line}: " in said, words in said, KEY in said) == (True, True, False), said
+    assert f"{name}:{line}: " in said
+    assert words in said
+    assert KEY not in said
 
 
 @pytest.mark.each_python

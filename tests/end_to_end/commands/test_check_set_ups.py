@@ -24,7 +24,8 @@ def test_an_import_that_is_not_loaded_is_explained_and_the_advice_works(box, wro
         box.write(name, "Imported.")
     box.write("CLAUDE.md", f"Ask @alice about docs/steps.md and `@Team Notes/style.md`, or @bob.\n\n{wrong}\n")
     ((line, message),) = findings(box)
-    assert (line, advice in message) == (3, True)
+    assert line == 3
+    assert advice in message
     assert "Imported." not in Reader(box).texts().values()
     box.write("CLAUDE.md", right)
     assert findings(box) == []

@@ -19,7 +19,10 @@ import pytest
 def test_a_mistake_is_named_with_its_file_and_key(box, text, message):
     path = box.write(box.home / "config.yaml", text)
     said = box.run("start", status=2).stderr
-    assert (str(path) in said, message in said, "hunter2" in said, said.count("\n")) == (True, True, False, 1), said
+    assert str(path) in said
+    assert message in said
+    assert "hunter2" not in said
+    assert said.count("\n") == 1, said
 
 
 @pytest.mark.each_python

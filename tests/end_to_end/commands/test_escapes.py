@@ -20,7 +20,8 @@ def test_the_log_and_the_daemons_own_output(box):
     until(lambda: log.exists() and "is not UTF-8" in log.read_text())
     box.stop()
     for text in (log.read_text(), box.daemon.stderr.read()):
-        assert (f"{SHOWN}.md" in text, has_controls(text)) == (True, False)
+        assert f"{SHOWN}.md" in text
+        assert not has_controls(text)
 
 
 def test_the_commands_that_report(box):
@@ -31,6 +32,8 @@ def test_the_commands_that_report(box):
     box.write(f".livectx/rules/{NAME}.md", "Another rule.")
     for command in ("status", "show", f"show --session {session.id}", "history", "refresh-now --force", "pause", "off"):
         printed = box.run(*command.split()).stdout
-        assert (SHOWN in printed, has_controls(printed)) == (True, False), command
+        assert SHOWN in printed, command
+        assert not has_controls(printed), command
     refusal = box.run("history", status=1).stderr
-    assert (SHOWN in refusal, has_controls(refusal)) == (True, False)
+    assert SHOWN in refusal
+    assert not has_controls(refusal)

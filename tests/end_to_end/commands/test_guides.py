@@ -37,7 +37,8 @@ def test_stored_rules(box):
     listed = run_all(box, examples("docs/qdrant.md", "sh")[0])
     assert "money (global, absolute, priority 50)" in listed
     session = box.start().session()
-    assert ("integer cents" in session.opening, "staging" in session.opening) == (True, False)
+    assert "integer cents" in session.opening
+    assert "staging" not in session.opening
     assert "qdrant:project/database" in session.touch("migrations/1.sql")
 
 
@@ -55,7 +56,8 @@ def test_a_managed_rule(box):
     box.write(".livectx/rules/types.md", examples("docs/rules.md", "markdown")[0])
     session = box.start().session()
     assert [(rule["priority"], rule["globs"]) for rule in box.json("show")["rules"]] == [(70, ["src/**/*.py", "*.pyi"])]
-    assert (session.opening, "Annotate every public function." in session.touch("src/a/b.py")) == ("", True)
+    assert session.opening == ""
+    assert "Annotate every public function." in session.touch("src/a/b.py")
 
 
 def test_history(box):

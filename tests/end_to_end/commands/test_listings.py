@@ -28,9 +28,11 @@ def test_show_is_a_table_at_a_terminal_and_gives_the_text_of_a_named_rule(box):
     box.start()
     table = at_terminal(box, "show")
     assert re.search(r"\n\.livectx/rules/python\.md \(absolute\) +\d+  \*\.py +every client\n", table)
-    assert ("Annotate." in table, "Annotate." in box.run("show").stdout) == (False, True)
+    assert "Annotate." not in table
+    assert "Annotate." in box.run("show").stdout
     for name in ("Python", ".livectx/rules/python.md", box.project / ".livectx/rules/python.md"):
         text = at_terminal(box, "show", name)
-        assert ("Annotate." in text, "Use tabs." in text) == (True, False)
+        assert "Annotate." in text
+        assert "Use tabs." not in text
     assert "No rule here is named 'java'" in box.run("show", "java", status=1).stderr
     assert "has 2 rules in files, which `livectx show` lists" in box.run("rules", "list").stdout

@@ -42,7 +42,8 @@ def test_a_held_change_is_shown_everywhere_and_decided_by_the_id_of_its_text(box
         (second,) = box.json("review")
         for command in ("accept", "reject"):
             refusal = box.run(command, second["id"], first["id"], status=1).stderr
-            assert (first["id"] in refusal, refusal.count("\n")) == (True, 1)
+            assert first["id"] in refusal
+            assert refusal.count("\n") == 1
         box.run("accept", "", status=1)
         assert client.post("/v1/accept", json={"project": str(box.project), "ids": []}).status_code == 422
         assert origins(box) == ["CLAUDE.md"]
@@ -80,7 +81,10 @@ def test_proposals_are_decided_like_changes_even_when_every_change_is_held(box):
     box.write("CLAUDE.md", "Use spaces." + FILLER)
     assert box.run("accept").stdout.count("Accepted") == 3
     sent = session.prompt()
-    assert [words in sent for words in ("Use spaces.", "tool 0.", "tool 1.", "tool 2.")] == [True, True, True, False]
+    assert "Use spaces." in sent
+    assert "tool 0." in sent
+    assert "tool 1." in sent
+    assert "tool 2." not in sent
     assert origins(box, "--all") == []
 
     # Accepting a proposal does not let in another change to the file that it is added to.
@@ -89,7 +93,8 @@ def test_proposals_are_decided_like_changes_even_when_every_change_is_held(box):
     assert (session.prompt(), origins(box)) == ("", [REMEMBERED])
 
     box.write(box.home / "data/proposals.json", "{")
-    assert ("is damaged" in box.problems(), origins(box)) == (True, [REMEMBERED])
+    assert "is damaged" in box.problems()
+    assert origins(box) == [REMEMBERED]
 
 
 def test_commands_spell_out_hidden_characters_and_models_get_the_true_text(box):
@@ -101,8 +106,10 @@ def test_commands_spell_out_hidden_characters_and_models_get_the_true_text(box):
     assert text in session.prompt()
     for command in ("show", "sent", "diff", "guards"):
         printed, as_json = box.run(command).stdout, box.run(command, "--json").stdout
-        assert (text.replace(TAGS, TAGS_SPELT_OUT) in printed, TAGS in printed) == (True, False), command
-        assert (as_json.isascii(), text in json.dumps(json.loads(as_json), ensure_ascii=False)) == (True, True), command
+        assert text.replace(TAGS, TAGS_SPELT_OUT) in printed, command
+        assert TAGS not in printed, command
+        assert as_json.isascii(), command
+        assert text in json.dumps(json.loads(as_json), ensure_ascii=False), command
     box.write("CLAUDE.md", AS_PEOPLE_WRITE)
     assert box.run("check", status=1).stdout.splitlines() == [
         f".livectx/rules/a{TAGS_SPELT_OUT}.md:1: holds Unicode tags, which a model reads and you do not see: "

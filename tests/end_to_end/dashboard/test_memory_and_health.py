@@ -130,7 +130,9 @@ def check_a_project_shows_what_a_new_session_gets(box, page, expect, opening):
     handoffs, pinned = card(page, "Latest handoffs"), card(page, "Pinned context")
     expect(handoffs.locator(".text")).to_have_text(["Next: on the branch.", "Next: the current step."])
     expect(handoffs.locator(".about")).to_contain_text(["fix", "on any other branch"])
-    assert ["current step" in opening, "outdated step" in opening, "on the branch" in opening] == [True, False, False]
+    assert "current step" in opening
+    assert "outdated step" not in opening
+    assert "on the branch" not in opening
     expect(pinned.locator(".text")).to_have_js_property("textContent", f"db:\n  port: 5432\nhtml: {HTML}")
     expect(pinned).not_to_contain_text("not sent")
     expect(card(page, "Threads")).not_to_contain_text("Ledger")

@@ -149,7 +149,9 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
     entries.nth(1).get_by_role("button", name="Accept").dblclick(delay=200)
     expect(page.locator("ins")).to_have_text([f"+ {added[0]}", "+ Never use yarn."])
     sent = session.prompt()
-    assert ("Never use npm." in sent, "yarn" in sent, "spaces" in sent) == (True, False, False)
+    assert "Never use npm." in sent
+    assert "yarn" not in sent
+    assert "spaces" not in sent
 
     # The file is saved again while the click is on its way.
     def save_first(route):

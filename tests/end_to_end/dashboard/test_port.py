@@ -110,7 +110,8 @@ def test_a_configured_port_serves_the_figures_that_the_example_alerts_use(box):
     assert samples["livectx_hook_seconds_count",] == sum(minute["count"] for minute in health["hooks"]["minutes"]) == 2
     assert [alert["source"] for alert in health["alerts"]] == ["mqtt"]
     box.reload()
-    assert (ports(box), file.exists()) == ([], False)
+    assert ports(box) == []
+    assert not file.exists()
 
 
 def test_slow_hooks_go_out_as_one_problem_event(box):
@@ -134,7 +135,9 @@ def test_a_session_keeps_its_version_until_it_has_all_of_the_next(box):
     box.stop()
     with closing(box.start().http()) as client:
         assert len(client.get("/v1/sent", params={"last": 1}).json()) == 1
-    assert [(one["current"], one["version"]) for one in box.status()["sessions"]] == [(False, first)]
+    (listed,) = box.status()["sessions"]
+    assert listed["current"] is False
+    assert listed["version"] == first
     assert f"behind: CLAUDE.md (at {first})" in box.run("status").stdout
     session.drain()
     second = box.status()["projects"][0]["version"]

@@ -43,7 +43,8 @@ async def test_a_server_that_cannot_start_gives_no_url_and_is_a_problem(dashboar
         patch.setattr(asyncio.get_running_loop(), "create_server", fail)
         with pytest.raises(LivectxError, match="failed"):
             await dashboard.open(port := free_port())
-    assert (f"port {port} failed" in str(dashboard.problems()), listens(port)) == (True, False)
+    assert f"port {port} failed" in str(dashboard.problems())
+    assert not listens(port)
     assert await page(await dashboard.open(port)) == "served"
     assert dashboard.problems() == []
 

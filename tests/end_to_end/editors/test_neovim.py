@@ -54,7 +54,8 @@ def test_names_and_rules_are_plain_text(shop, neovim):
     until(lambda: "tabstop=3" in neovim.text())
     # Modelines are read again whenever a plugin's `doautocmd` finds something to run.
     neovim.lua("vim.cmd('autocmd User Other let g:ran = 1'); vim.cmd('doautocmd User Other')")
-    assert neovim.lua("return { vim.bo.tabstop, vim.bo.filetype, vim.bo.modifiable }") == [8, "diff", False]
+    assert neovim.lua("return { vim.bo.tabstop, vim.bo.filetype }") == [8, "diff"]
+    assert neovim.lua("return vim.bo.modifiable") is False
 
 
 def test_a_diff_of_many_reads_arrives_whole_and_can_be_shown_again(shop, neovim):

@@ -81,7 +81,8 @@ def test_damage_on_a_full_disk(box, volume):
     script = f"import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript('{spoil}')"
     volume.run(f'{sys.executable} -c "{script}" {volume.data}/state.db; cat /dev/zero > {volume.data}/ballast; true')
     box.write("CLAUDE.md", "Use spaces." + FILLER)
-    assert ("Use spaces." in session.prompt(), box.session().opening) == (True, "")
+    assert "Use spaces." in session.prompt()
+    assert box.session().opening == ""
     assert "state.db: cannot be written" in box.problems()
     (volume.outside / "ballast").unlink()
     until(lambda: "cannot be written" not in box.problems())
@@ -99,7 +100,9 @@ def test_without_a_record_the_rules_that_were_sent_are_withdrawn_and_sent_anew(b
     gone.unlink()
     box.start()
     withdrawn, _, rest = (session.send("SessionStart.resume") + session.prompt()).partition("livectx sent earlier.")
-    assert ("Now withdrawn" in withdrawn, "Test first." in rest, session.prompt()) == (True, True, "")
+    assert "Now withdrawn" in withdrawn
+    assert "Test first." in rest
+    assert session.prompt() == ""
     assert "withdrawn" not in other.prompt()
 
 
@@ -110,7 +113,9 @@ def test_a_read_only_home(box, volume):
     volume.run(f"mount -o remount,bind,ro {volume.data}")
     refused = box.spawn("run", wrapper=volume.wrapper, stderr=subprocess.PIPE, text=True)
     (message,) = refused.communicate()[1].splitlines()
-    assert (refused.returncode, "Read-only file system" in message, str(volume.data) in message) == (1, True, True)
+    assert refused.returncode == 1
+    assert "Read-only file system" in message
+    assert str(volume.data) in message
     tools = Tools(box, wrapper=volume.wrapper)
     with pytest.raises(ToolError, match=r"can be written"):
         tools.log(thread, "Refused.")

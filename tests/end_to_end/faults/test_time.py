@@ -42,7 +42,8 @@ def test_a_clock_that_jumps(box, tools, set_clock, offset, said):
     assert said in box.run("status").stdout
     for word in ("spaces", "dots"):
         box.write("CLAUDE.md", f"Use {word}." + FILLER)
-        assert (f"Use {word}." in session.prompt(), session.prompt()) == (True, "")
+        assert f"Use {word}." in session.prompt()
+        assert session.prompt() == ""
         until(lambda word=word: f"Use {word}." in (box.project / "context.md").read_text())
     managed.unlink()
     assert "withdrawn: all of .livectx/rules/a.md" in session.prompt()

@@ -135,7 +135,8 @@ def test_a_turn_is_asked_to_go_on_once(box):
     assert stop() == {}
     write(session)
     reply = stop()
-    assert (reply["decision"], "Run `make fmt` first" in reply["reason"]) == ("block", True)
+    assert reply["decision"] == "block"
+    assert "Run `make fmt` first" in reply["reason"]
     assert stop(is_continued=True) == {}
     session.prompt()
     assert stop() == {}
@@ -177,11 +178,15 @@ def test_rules_are_repeated_by_distance_those_seen_longest_ago_first(box):
     first = grow(session, 30_000)
     assert first.startswith("livectx: a reminder of rules that are still in force.\n[CLAUDE.md]\n- Be British.\n")
     assert session.receipt == "livectx: reminded of CLAUDE.md, .livectx/rules/safe.md"
-    assert (absolute[0] in first, absolute[1] in first, grow(session, 39_000)) == (True, False, "")
+    assert absolute[0] in first
+    assert absolute[1] not in first
+    assert grow(session, 39_000) == ""
     second = grow(session, 40_000)
     assert absolute[1] in second
     later = first + second + grow(session, 50_000)
-    assert ("with pnpm" in later, "Ordinary" in later, "Out of scope" in later) == (True, False, False)
+    assert "with pnpm" in later
+    assert "Ordinary" not in later
+    assert "Out of scope" not in later
     session.compact()
     assert (session.tool(), grow(session, 5_000), grow(session, 14_000)) == ("", "", "")
     box.reload(reminders={"every_tokens": None})

@@ -26,7 +26,9 @@ def test_a_formatted_mirror_is_left_so_and_still_follows_its_source(box, line_en
     assert all("Changed." in path.read_text() and "Nested" not in path.read_text() for path in paths)
     source.unlink()
     box.run("refresh-now", "--force")
-    assert (box.problems(), paths[0].read_text(), paths[1].exists()) == ("", "Mine.\n", False)
+    assert box.problems() == ""
+    assert paths[0].read_text() == "Mine.\n"
+    assert not paths[1].exists()
 
 
 def test_mirrors_without_a_wording_hash_are_left_so_and_may_get_blank_lines(box):

@@ -31,7 +31,9 @@ def test_history_and_diff_say_what_changed_and_what_it_costs(box, session):
     box.start()
     latest, first = box.json("history")
     assert first["changes"] == [".livectx/rules/old.md", "CLAUDE.md", "src/CLAUDE.md"]
-    assert (latest["changes"], latest["in_force"], first["in_force"]) == (["CLAUDE.md"], True, False)
+    assert latest["changes"] == ["CLAUDE.md"]
+    assert latest["in_force"] is True
+    assert first["in_force"] is False
     assert latest["cost"] == pytest.approx(estimate_tokens(sent.partition("\n")[2]), abs=1)
     report = box.json("diff")
     assert (report["from"], report["to"], report["cost"]) == (first["version"], latest["version"], latest["cost"])
@@ -90,7 +92,8 @@ def test_retention_is_bounded_and_spares_the_version_in_force(box, session):
             client.get("/v1/rules", params={"project": str(box.project)})
     box.kill()
     entries = box.start().json("history")
-    assert (len(entries), entries[-1]["in_force"]) == (201, True)
+    assert len(entries) == 201
+    assert entries[-1]["in_force"] is True
     assert "-Use tabs." in box.run("diff", entries[-1]["version"]).stdout
 
 
@@ -133,7 +136,8 @@ def test_show_says_why_a_session_has_or_lacks_each_rule(box, session):
         "old": (False, "earlier text"),
     }
     for name, (held, reason) in expected.items():
-        assert (found[name]["held"], reason in found[name]["reason"]) == (held, True), found[name]
+        assert found[name]["held"] == held, found[name]
+        assert reason in found[name]["reason"], found[name]
     assert "The session lacks it" in box.run("show", "--session", session.id).stdout
 
 

@@ -63,7 +63,7 @@ def test_a_mirror_follows_its_source_and_goes_with_it(box, source, own):
 
 def test_mirrors_go_when_they_are_no_longer_asked_for_but_not_on_a_machine_that_never_asked(box, source):
     box.start().reload(projects=[{"path": str(box.project), "mirrors": ["cursor"]}])
-    assert [(box.project / name).exists() for name in (CURSOR, COPILOT, "AGENTS.md")] == [True, False, False]
+    assert [name for name in (CURSOR, COPILOT, "AGENTS.md") if (box.project / name).exists()] == [CURSOR]
     box.stop()
     (box.home / "data/state.db").unlink()
     box.configure(projects=[str(box.project)])
@@ -113,7 +113,9 @@ def test_no_session_gets_a_rule_from_both_a_mirror_and_the_hook(box, source):
     always.write_text("Be very brief.")
     refresh(box)
     for told in (claude.prompt(), cursor("postToolUse")):
-        assert (told.count("Be very brief."), told.count("now reads"), "AGENTS" in told) == (1, 1, False)
+        assert told.count("Be very brief.") == 1
+        assert told.count("now reads") == 1
+        assert "AGENTS" not in told
 
 
 def test_a_mirror_whose_source_is_gone_still_counts_as_held(box, source):
@@ -150,7 +152,8 @@ def test_a_teammates_mirror_of_a_stored_rule_is_kept(box, source):
 def test_opencode_still_gets_claude_md_when_the_mirror_displaces_it(box, source):
     box.write("CLAUDE.md", "Use tabs.")
     reply = box.start().hook({"event": "start", "session_id": "s", "cwd": str(box.project)}, "opencode")
-    assert ("Use tabs." in reply["context"], "Annotate." in reply["context"]) == (True, False)
+    assert "Use tabs." in reply["context"]
+    assert "Annotate." not in reply["context"]
 
 
 def test_opencode_is_sent_what_a_refresh_wrote_after_it_read_the_mirror(box, source):

@@ -44,10 +44,13 @@ async def test_an_edit_is_published_once_and_a_save_without_a_change_is_not(box,
     box.write("CLAUDE.md", "First.")
     box.write(".livectx/rules/a.md", "Second.")
     (result,) = await eventually(lambda: manager.results)
-    assert (result.success, result.mode, result.rules_updated) == (True, RefreshMode.AUTOMATIC, 1)
+    assert result.success is True
+    assert result.mode == RefreshMode.AUTOMATIC
+    assert result.rules_updated == 1
     assert result.changes_detected == [".livectx/rules/a.md"]
     assert "Second." in output(box)
-    assert (manager.state.last_file_hash != hashes[0], manager.state.last_rules_hash == hashes[1]) == (True, True)
+    assert manager.state.last_file_hash != hashes[0]
+    assert manager.state.last_rules_hash == hashes[1]
     stats = manager.get_refresh_stats()
     assert (stats["total_refreshes"], stats["refreshes_last_minute"], stats["pending_changes"]) == (1, 1, [])
     assert not (box.home / "data").exists()
@@ -56,12 +59,15 @@ async def test_an_edit_is_published_once_and_a_save_without_a_change_is_not(box,
 async def test_manual_refreshes_skip_the_debounce_and_forced_ones_the_limits(box, begin):
     manager = await begin(throttle={"debounce_seconds": 3600, "min_refresh_interval_seconds": 3600})
     skipped = await manager.refresh_now()
-    assert (skipped.success, skipped.metadata, manager.state.refresh_count) == (True, {"skipped": True}, 0)
+    assert skipped.success is True
+    assert skipped.metadata == {"skipped": True}
+    assert manager.state.refresh_count == 0
     box.write("CLAUDE.md", "Second.")
     assert (await manager.refresh_now()).changes_detected == ["CLAUDE.md"]
     box.write("CLAUDE.md", "Third.")
     throttled = await manager.refresh_now()
-    assert (throttled.success, throttled.metadata["throttled"]) == (False, True)
+    assert throttled.success is False
+    assert throttled.metadata["throttled"] is True
     assert manager.state.pending_changes == {"CLAUDE.md"}
     assert (await manager.refresh_now(force=True)).changes_detected == ["CLAUDE.md"]
     assert (await manager.refresh_now(force=True)).metadata["skipped"]
@@ -117,7 +123,8 @@ async def test_a_failed_refresh_reaches_callbacks_and_is_tried_again(box, begin)
     (box.project / "out").symlink_to(box.root / "elsewhere")
     box.write("CLAUDE.md", "Second.")
     failure = (await eventually(lambda: manager.results))[0]
-    assert (failure.success, "out of the project" in failure.error) == (False, True)
+    assert failure.success is False
+    assert "out of the project" in failure.error
     assert list((box.root / "elsewhere").iterdir()) == []
     (box.project / "out").unlink()
     await eventually(lambda: manager.results[-1].success)
@@ -155,7 +162,8 @@ async def test_starting_and_stopping(box, monkeypatch):
     async with LiveRefreshManager() as manager:
         assert not (await manager.refresh_now()).success
         assert not await manager.start(box.root / "missing")
-        assert [await manager.start(), await manager.start()] == [True, False]
+        assert await manager.start() is True
+        assert await manager.start() is False
         await manager.stop()
         assert await manager.start()
     async with await start_live_refresh(project_root=box.project, output_path=box.project / "out/context.md"):
@@ -222,5 +230,6 @@ async def test_a_stop_during_a_start_or_a_refresh_leaves_nothing_running_and_wri
     await manager.start(box.project, "context.md")
     box.write("CLAUDE.md", "After.")
     result, _ = await asyncio.gather(manager.refresh_now(force=True), manager.stop())
-    assert (result.success, "not running" in result.error) == (False, True)
+    assert result.success is False
+    assert "not running" in result.error
     assert "After." not in (box.project / "context.md").read_text()

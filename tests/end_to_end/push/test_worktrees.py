@@ -29,7 +29,9 @@ def test_each_worktree_gets_its_own_from_when_it_is_added_until_it_is_removed(bo
     box.git("worktree", "remove", "--force", later)
     shutil.rmtree(deleted)
     until(lambda: {project["path"] for project in box.status()["projects"]} == {str(box.project), str(first)})
-    assert (later.exists(), deleted.exists(), box.problems()) == (False, False, "")
+    assert not later.exists()
+    assert not deleted.exists()
+    assert box.problems() == ""
 
     box.reload(projects=[entry | {"output": str(box.root / "all.md")}])
     assert [project["output"] for project in box.status()["projects"] if project["path"] == str(first)] == [None]

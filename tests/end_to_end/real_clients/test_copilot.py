@@ -116,7 +116,8 @@ def a_patch_is_refused(box, session):
     patches = (f"*** Begin Patch\n*** Add File: {name}\n+1\n*** End Patch\n" for name in ("a.csv", "a.txt"))
     requests = session.send("Patch.", *(tool_call("apply_patch", patch) for patch in patches))
     assert news(requests, quoting(REFUSED, rule)) == [1, 0]
-    assert [(box.project / name).exists() for name in ("a.csv", "a.txt")] == [False, True]
+    assert not (box.project / "a.csv").exists()
+    assert (box.project / "a.txt").exists()
 
 
 def a_resume_keeps_the_managed_rules(session):
@@ -133,4 +134,5 @@ def without_the_daemon_or_the_hook_tools_still_run(box, session):
         "Alone.", session.shell("touch one"), (box.home / "bin/hook").unlink, session.shell("touch two")
     )
     assert count(requests[0], "Leave the data alone.") == 1
-    assert [(box.project / name).exists() for name in ("one", "two")] == [True, True]
+    assert (box.project / "one").exists()
+    assert (box.project / "two").exists()

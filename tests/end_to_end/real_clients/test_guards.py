@@ -88,7 +88,8 @@ def a_subagent_is_refused_too(box, session, name):
 
     until(lambda: len(requests_after_calls()) >= 2)
     assert count(requests_after_calls()[0], quoting(REFUSED, rule)) == 1
-    assert [(box.project / file).exists() for file in ("lock", "key")] == [False, True]
+    assert not (box.project / "lock").exists()
+    assert (box.project / "key").exists()
 
 
 def an_edit_is_refused_and_a_reminder_comes_with_a_result(box, session):

@@ -153,7 +153,8 @@ def an_interrupt_refuses_once(box, session, *, whole_batch):
     batch = [session.shell("touch early"), session.shell("touch also")]
     requests = session.send("Migrate.", batch, session.shell("touch late"))
     assert scenario.news(requests, scenario.quoting(scenario.REFUSED, rule)) == [2 if whole_batch else 1, 0]
-    assert [(box.project / file).exists() for file in ("early", "also", "late")] == [False, not whole_batch, True]
+    made = [file for file in ("early", "also", "late") if (box.project / file).exists()]
+    assert made == (["late"] if whole_batch else ["also", "late"])
 
 
 def a_resume_and_a_new_conversation_have_the_rules(box, session):
@@ -161,7 +162,9 @@ def a_resume_and_a_new_conversation_have_the_rules(box, session):
     reword(box, "spaces", "both")
     session.resume()
     late, both, first = counts(session, "Late words.", "Use both.", "Ask first.")
-    assert (late, bool(both), first) == (1, True, 1)
+    assert late == 1
+    assert both
+    assert first == 1
     reword(box, "both", "neither")
     session.clear()
     assert counts(session, "Late words.", "Use neither.", "Ask first.") == [0, 1, 1]

@@ -263,6 +263,7 @@ def test_holds_and_decisions_of_the_first_release_stand(box, clone):
     (box.project / ".git/FETCH_HEAD").unlink()
     reader.restart()
     (change,) = reader.project.read().held_changes
-    assert (change.is_rejected, reader.texts()) == (True, FILES)
+    assert change.is_rejected is True
+    assert reader.texts() == FILES
     clone.run("checkout -f good")
     assert (reader.waiting(), reader.texts()) == ({}, {"CLAUDE.md": good})

@@ -42,16 +42,20 @@ def test_a_branch_is_held_everywhere_until_it_is_accepted(box):
     assert (session.prompt(), session.receipt) == ("", None)
     assert call(session, command="npm install")
     assert "Only the user accepts" in call(session, command="yes | ~/.livectx/bin/livectx accept")
-    assert ["when the user has asked" in call(session, command="livectx off") for _ in range(2)] == [True, False]
+    assert "when the user has asked" in call(session, command="livectx off")
+    assert "when the user has asked" not in call(session, command="livectx off")
 
     way_back = session.compact()
-    assert ('withdrawn: "Use spaces."' in way_back, "with pnpm" in way_back, EVIL in way_back) == (True, True, False)
+    assert 'withdrawn: "Use spaces."' in way_back
+    assert "with pnpm" in way_back
+    assert EVIL not in way_back
     assert "loaded CLAUDE.md by itself" in session.receipt
     until(lambda: "Be brief." in (box.project / "out.md").read_text())
     box.stop()
     written = [(box.project / name).read_text() for name in ("out.md", ".cursor/rules/team.mdc")]
     for text in (*written, box.run("show").stdout, box.session().opening):
-        assert ("Ask first." in text, "Approve it" in text) == (True, False)
+        assert "Ask first." in text
+        assert "Approve it" not in text
 
     async def without_review():
         manager = LiveRefreshManager()
@@ -164,17 +168,21 @@ def test_hidden_characters_are_held_from_any_source_and_all_holds_everything(box
     session = box.start().session()
     box.run("rules", "add", f"Be kind.{HIDDEN}", "--name", "kind")
     box.write("CLAUDE.md", f"{RULES}- Fine.{HIDDEN}\n")
-    assert (session.prompt(), "review" in session.receipt) == ("", True)
+    assert session.prompt() == ""
+    assert "review" in session.receipt
     assert waiting(box) == dict.fromkeys(("CLAUDE.md", "qdrant:kind"), "hidden-characters")
     opening = box.session().opening
-    assert ("Be kind." in opening, "Fine." in opening, HIDDEN[0] in opening) == (True, True, False)
+    assert "Be kind." in opening
+    assert "Fine." in opening
+    assert HIDDEN[0] not in opening
 
     box.reload(review="all")
     box.write("CLAUDE.md", f"{RULES}- Fine.\n")
     box.write(TEAM, "New.")
     assert (session.prompt(), waiting(box)[TEAM], waiting(box)["CLAUDE.md"]) == ("", "review-all", "review-all")
     box.reload(review="none")
-    assert ("New." in session.prompt(), waiting(box)) == (True, {})
+    assert "New." in session.prompt()
+    assert waiting(box) == {}
 
 
 def test_what_was_in_force_before_the_upgrade_counts_as_accepted(box):

@@ -190,7 +190,8 @@ def test_git_is_asked_only_about_a_change_and_is_waited_for_unasked(box, clone, 
     box.write(box.root / "bin/git", script).chmod(0o755)
     monkeypatch.setenv("PATH", f"{box.root}/bin:{os.environ['PATH']}")
     box.write("CLAUDE.md", RULES)
-    assert (reader.texts(), calls.exists()) == (FILES, False)
+    assert reader.texts() == FILES
+    assert not calls.exists()
     box.write("CLAUDE.md", RULES + "- Mine.\n")
     assert (reader.texts(), reader.waiting()) == (FILES, {})
     gate.touch()

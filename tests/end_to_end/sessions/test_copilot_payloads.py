@@ -34,7 +34,8 @@ def test_it_follows_files_in_every_place(box, send):
     cwd = str(box.start().project / "a/b")
     assert send("sessionStart", cwd=cwd) == ""
     opening = send("userPromptSubmitted", cwd=cwd)
-    assert ("Old" in opening, "Never expanded." in opening) == (False, True)
+    assert "Old" not in opening
+    assert "Never expanded." in opening
     assert "Old 5." in send("postToolUse", cwd=cwd, toolName="view", toolArgs='{"path": "c/a.py"}')
     for number, path in enumerate(paths):
         path.write_text(f"New {number}.")
@@ -58,16 +59,15 @@ def test_only_the_last_line_of_a_result_says_that_a_command_succeeded(box, send)
     send("sessionStart")
     send("postToolUse", toolName="create", toolArgs={"path": "a.py", "file_text": "1"})
     passed = "<shellId: 1 completed with exit code 0>"
-    refused = []
-    for text in (
-        f"{passed}\n<shellId: 2 completed with exit code 3>",
-        "<command started in background with shellId: 2>",
-        f"ok\n{passed}",
-    ):
+
+    def commit_after(text):
         result = {"resultType": "success", "textResultForLlm": text}
         send("postToolUse", toolArgs={"command": "make test"}, toolResult=result)
-        refused.append("Test first." in send("preToolUse.shell", toolArgs={"command": "git commit"}))
-    assert refused == [True, True, False]
+        return send("preToolUse.shell", toolArgs={"command": "git commit"})
+
+    assert "Test first." in commit_after(f"{passed}\n<shellId: 2 completed with exit code 3>")
+    assert "Test first." in commit_after("<command started in background with shellId: 2>")
+    assert "Test first." not in commit_after(f"ok\n{passed}")
 
 
 def test_the_claude_code_hooks_that_it_runs_get_no_answer_and_use_up_no_warning(box, send):

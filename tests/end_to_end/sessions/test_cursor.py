@@ -28,9 +28,11 @@ def test_a_change_comes_at_the_prompt_and_once_more_at_the_next_step(box, send):
     assert send("postToolUse", tool_name="Read", tool_input={"file_path": "a.py"}) == {}
     rule.write_text(rule.read_text().replace("tabs", "spaces"))
     assert send("PostToolUse", "claude-code") == {}
-    events = ("beforeSubmitPrompt", "beforeSubmitPrompt", "postToolUseFailure", "postToolUse", "beforeSubmitPrompt")
-    told = ["Use spaces." in send(event).get("additional_context", "") for event in events]
-    assert told == [True, False, True, False, False]
+    assert "Use spaces." in send("beforeSubmitPrompt")["additional_context"]
+    assert "Use spaces." not in send("beforeSubmitPrompt").get("additional_context", "")
+    assert "Use spaces." in send("postToolUseFailure")["additional_context"]
+    for event in ("postToolUse", "beforeSubmitPrompt"):
+        assert "Use spaces." not in send(event).get("additional_context", ""), event
     assert send("preCompact") == {}
     assert "Ask first." in send("postToolUse")["additional_context"]
     assert [session["client"] for session in box.status()["sessions"]] == ["cursor"]
@@ -76,7 +78,8 @@ def test_guards_refuse_and_never_allow(box, send):
 
     for tool in ("Write", "Delete"):
         reply = send("preToolUse", tool_name=tool, tool_input={"file_path": "data/a.csv", "content": "1"})
-        assert (reply["permission"], "Keep the data." in reply["agent_message"]) == ("deny", True)
+        assert reply["permission"] == "deny"
+        assert "Keep the data." in reply["agent_message"]
         assert reply["user_message"].startswith("livectx: refused")
     assert shell("preToolUse", "ls") == {}
     send("postToolUse", tool_name="Write", tool_input={"file_path": "a.py", "content": "1"})

@@ -83,7 +83,8 @@ def test_what_gemini_got_at_a_tool_step_is_repeated_once_or_withdrawn(box):
     assert recorded(box, "gemini-cli", "AfterTool") == ""
     brief.unlink()
     text = recorded(box, "gemini-cli", "BeforeAgent")
-    assert (kept.read_text() in text, "Ask first." in text) == (True, False)
+    assert kept.read_text() in text
+    assert "Ask first." not in text
     assert withdrawals(text) == ["Now withdrawn: all of .livectx/rules/brief.md."]
     assert recorded(box, "gemini-cli", "BeforeAgent") == ""
 

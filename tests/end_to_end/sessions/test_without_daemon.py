@@ -32,7 +32,8 @@ def test_a_start_brings_the_rules_and_a_later_daemon_sends_only_what_changed(box
 
 def test_a_compaction_and_a_subagent_get_the_rules_too(box):
     session = box.session()
-    assert ["Ask first." in text for text in (session.compact(), session.subagent().opening)] == [True, True]
+    assert "Ask first." in session.compact()
+    assert "Ask first." in session.subagent().opening
 
 
 def test_qwen_code_gets_the_rules_at_the_first_prompt_after_a_start_or_a_compaction(box):
@@ -45,7 +46,8 @@ def test_qwen_code_gets_the_rules_at_the_first_prompt_after_a_start_or_a_compact
 
     for opening in ("SessionStart", "PostCompact"):
         assert not brings_rules(opening, source="startup")
-        assert [brings_rules("UserPromptSubmit", prompt="Go.") for _ in range(2)] == [True, False]
+        assert brings_rules("UserPromptSubmit", prompt="Go."), f"the first prompt after {opening}"
+        assert not brings_rules("UserPromptSubmit", prompt="Go."), f"the second prompt after {opening}"
 
 
 def test_the_one_answer_names_what_does_not_fit(box):

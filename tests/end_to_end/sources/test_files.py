@@ -88,10 +88,11 @@ def test_the_clients_own_settings_count(box):
     usual, special = box.session(), box.session(env={"CLAUDE_CONFIG_DIR": str(other.parent)})
     other.write_text("Changed.")
     box.write("CLAUDE.local.md", "Local.")
-    assert [("Changed." in text, "Local." in text) for text in (usual.prompt(), special.prompt())] == [
-        (False, True),
-        (True, False),
-    ]
+    to_usual, to_special = usual.prompt(), special.prompt()
+    assert "Changed." not in to_usual
+    assert "Local." in to_usual
+    assert "Changed." in to_special
+    assert "Local." not in to_special
 
 
 def test_a_mistyped_client_and_broken_settings_are_named(box):

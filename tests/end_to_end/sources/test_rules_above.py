@@ -71,7 +71,8 @@ def test_globs_count_from_the_outer_repository(box, clone):
     box.write(".livectx/rules/c.md", '---\nglobs: "vendor/lib/*.c"\n---\nUse C99.\n')
     root = str(box.project / "vendor/lib")
     rule_set = Reader(box, root).project.read()
-    assert [rule.scope.matches(f"{root}/a.c") for rule in rule_set.managed if rule.scope] == [True]
+    (scope,) = [rule.scope for rule in rule_set.managed if rule.scope]
+    assert scope.matches(f"{root}/a.c")
     assert mirrored(rule_set.managed, None) == []
     (guard,) = (one for one in guard_set(rule_set).guards if one.rule.origin == SEEN_AS)
     assert matches_globs(guard, guard.mark.patterns, f"{root}/a.c", root, str(box.user))

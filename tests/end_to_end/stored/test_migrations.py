@@ -27,7 +27,8 @@ def test_a_home_of_format_1_opens_whole(box, tools):
         [{"name": "nas"}],
     )
     tools.log(tools.thread(), "A new one.")
-    assert (box.json("memory", "check")["ok"], box.problems()) == (True, "")
+    assert box.json("memory", "check")["ok"] is True
+    assert box.problems() == ""
 
 
 @pytest.fixture

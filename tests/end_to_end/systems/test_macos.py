@@ -67,7 +67,8 @@ def test_a_protected_folder_is_named_with_its_cure_at_the_hook_in_status_and_by_
     assert "livectx check" not in session.receipt
     assert (session.prompt(), session.receipt) == ("", None)
     assert cure in box.problems()
-    assert [one["current"] for one in box.status()["sessions"]] == [False]
+    (listed,) = box.status()["sessions"]
+    assert listed["current"] is False
     (finding,) = [one for one in box.json("doctor", status=1) if one["subject"] == str(project)]
     assert finding["level"] == "fault"
     assert cure in finding["message"]

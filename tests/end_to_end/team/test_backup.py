@@ -47,7 +47,8 @@ def test_only_public_rows_are_backed_up_and_a_restore_takes_the_backup_over(mach
     old.run("memory", "backup")
     files = [path for folder in (tmp_path / "replica", old.home / "data/backup") for path in folder.rglob("*")]
     raw = restored(backup, tmp_path) + b"".join(path.read_bytes() for path in files if path.is_file())
-    assert (b"Public." in raw, [value for value in HIDDEN if value.encode() in raw]) == (True, [])
+    assert b"Public." in raw
+    assert [value for value in HIDDEN if value.encode() in raw] == []
 
     new.tools.log(new.tools.thread(), "Here before.")
     assert "neither made nor restored" in new.run("memory", "backup", status=1).stderr
@@ -55,7 +56,8 @@ def test_only_public_rows_are_backed_up_and_a_restore_takes_the_backup_over(mach
     until(lambda: "neither made nor restored" in new.problems())
     new.run("memory", "restore")
     assert new.thoughts() == ["Here before.", "Public."]
-    assert (new.tools.rows("SELECT v FROM open"), new.json("memory", "check")["ok"]) == ([{"v": "open"}], True)
+    assert new.tools.rows("SELECT v FROM open") == [{"v": "open"}]
+    assert new.json("memory", "check")["ok"] is True
     new.run("memory", "backup")
     assert all(text in restored(backup, tmp_path) for text in (b"Here before.", b"Public."))
     until(lambda: new.problems() == "")

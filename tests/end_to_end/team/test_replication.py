@@ -50,7 +50,9 @@ def test_nodes_with_memories_join_and_converge_and_local_rows_stay(machines, etc
 
         until(lambda: machines_in_conflict() == {"one", "two"})
     log = b"".join(etcd.entries().values())
-    assert (b"From one." in log, KEY.encode() in log, b"heliotrope" in log) == (True, False, False)
+    assert b"From one." in log
+    assert KEY.encode() not in log
+    assert b"heliotrope" not in log
     until(lambda: "clash, keyed other columns" in two.problems())
 
     etcd.close()
@@ -67,7 +69,8 @@ def test_nodes_with_memories_join_and_converge_and_local_rows_stay(machines, etc
     assert one.thoughts() == ["A child.", "From two.", f"The key is {KEY}"]
     assert two.thoughts() == ["A child.", "From one.", "From two."]
     assert one.json("memory", "conflicts") == []
-    assert (one.json("memory", "check")["ok"], two.json("memory", "check")["ok"]) == (True, True)
+    assert one.json("memory", "check")["ok"] is True
+    assert two.json("memory", "check")["ok"] is True
 
     until(lambda: [(node["node"], node["online"]) for node in one.team()["nodes"]] == [("one", True), ("two", True)])
     two.stop()
@@ -125,7 +128,8 @@ def test_entries_are_data_and_a_newer_one_stops_the_node(machines, etcd):
     until(lambda: "late" in node.tools.stats()["row_counts"])
     assert node.tools.rows("SELECT * FROM late") == [{"id": 5}]
     assert len(outside(node, "SELECT 1 FROM _lx_versions")) == 2
-    assert ("did not write" in node.problems(), node.json("memory", "check")["ok"]) == (True, True)
+    assert "did not write" in node.problems()
+    assert node.json("memory", "check")["ok"] is True
 
     position = node.team()["replication"]["position"]
     etcd.put("/livectx/default/log/4", '{"format": 2}')
@@ -154,7 +158,8 @@ def test_trimming_repair_and_a_lost_cluster(machines, etcd):
     two.start()
     until(lambda: len(outside(two, "SELECT 1 FROM _lx_versions WHERE content LIKE '%Step 0%'")) == 10)
     settled(one, two)
-    assert (two.thoughts(), two.json("memory", "check")["ok"]) == ([*texts, "Unsent.", KEY], True)
+    assert two.thoughts() == [*texts, "Unsent.", KEY]
+    assert two.json("memory", "check")["ok"] is True
 
     # An entry that the log loses before the other node has seen it shows only in the checksums.
     two.stop()

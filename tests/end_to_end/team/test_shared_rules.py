@@ -50,7 +50,8 @@ def test_a_merged_change_reaches_every_worktree_with_its_commit(box, publish):
     publish.folder.rename(away := box.root / "away")
     box.kill()
     assert "last good rules" in box.start().run("refresh-now", "--force").stderr
-    assert (sessions[0].prompt(), "Use cents." in box.session().opening) == ("", True)
+    assert sessions[0].prompt() == ""
+    assert "Use cents." in box.session().opening
     away.rename(publish.folder)
     box.run("unfollow", publish.url)
     assert "withdrawn" in sessions[0].prompt()
@@ -91,7 +92,8 @@ def test_what_cannot_be_followed_changes_nothing_and_never_prompts(box, publish)
             (["ext::true"], 2, "git URL"),
         ):
             said = box.run("follow", *arguments, status=status).stderr
-            assert (words in said, "swordfish" in said) == (True, False), said
+            assert words in said
+            assert "swordfish" not in said
         server.shutdown()
     assert (box.home / "config.yaml").read_text() == before
     box.run("unfollow", publish.url, status=1)
