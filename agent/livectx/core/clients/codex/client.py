@@ -154,6 +154,9 @@ def _trust_record(entry: InstalledEntry) -> tuple[str, str]:
     """Return the end of the key under which Codex notes its trust in an entry, and the hash that it notes."""
     event = re.sub(r"\B([A-Z])", r"_\1", entry.event).lower()
     hooks = [{"async": False} | hook for hook in entry.content.get("hooks", ())]
+    if entry.event == "SessionEnd":
+        # Codex shortens this event's timeout before it hashes the entry.
+        hooks = [hook | {"timeout": 3} for hook in hooks]
     identity = json.dumps(entry.content | {"event_name": event, "hooks": hooks}, sort_keys=True, separators=(",", ":"))
     return ":".join((event, *map(str, entry.position))), f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"
 
