@@ -1,7 +1,6 @@
 """The command `events`."""
 
 import json
-from typing import Any
 
 import click
 
@@ -13,9 +12,8 @@ from livectx.plumbing import connection
 from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
+from livectx.text.json_text import Json
 from livectx.text.measure import short_id
-
-Json = dict[str, Any]
 
 _GUARD_OUTCOMES = {"refused": "refused", "reminded": "reminded", "insisted": "was followed by the same call in"}
 

@@ -4,7 +4,6 @@ import shlex
 import sys
 from collections.abc import Iterator
 from textwrap import indent
-from typing import Any
 
 import click
 
@@ -19,10 +18,10 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
+from livectx.core.delivery.queries import current_guards, try_call
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line, without_surrogates
-
-Json = dict[str, Any]
+from livectx.text.json_text import Json
 
 _HOW_TO_MAKE_ONE = """To make a guard, add a mark to a sentence in any rule file:
 
@@ -51,8 +50,6 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
     if context.invoked_subcommand:
         context.default_map = {"try": {"project": project, "as_json": as_json}}
         return
-    from livectx.core.project.guard_report import current_guards
-
     report = current_guards(Home.from_environment(), project)
     if as_json:
         print_json(report["guards"])
@@ -82,10 +79,10 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
         raise click.NoSuchOption(visible_line(words[0]), ctx=click.get_current_context())
     if bool(command) == bool(path) or (text and not path):
         raise click.UsageError("Give either a COMMAND, or --edit PATH with an optional --text.")
-    from livectx.core.delivery.trial import Trial, try_call
-
     command, path, text = map(without_surrogates, (command, path, text))
-    report = try_call(Home.from_environment(), Trial(project, command, path, text, client and check_client(client)))
+    client = client and check_client(client)
+    trial = {"folder": project, "command": command, "path": path, "text": text, "client": client}
+    report = try_call(Home.from_environment(), trial)
     if as_json:
         print_json(report)
     else:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from typing import Any
 
 import click
 
@@ -10,8 +9,7 @@ from livectx.cli.options import counted, json_option, print_diff, print_json, pr
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
-
-Json = dict[str, Any]
+from livectx.text.json_text import Json
 
 
 @click.command()

@@ -106,7 +106,7 @@ def list_(as_json: bool) -> None:
 
 
 def _count_rule_files() -> int:
-    from livectx.core.project.report import current_rules
+    from livectx.core.delivery.queries import current_rules
     from livectx.core.rules.model import STORE_PREFIX
 
     with suppress(ExcludedError):

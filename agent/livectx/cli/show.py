@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import click
 
@@ -19,12 +18,12 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
+from livectx.core.delivery.queries import current_rules
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
-
-Json = dict[str, Any]
+from livectx.text.json_text import Json
 
 _WIDEST_SCOPE = 40
 
@@ -47,8 +46,6 @@ def show(names: tuple[str, ...], project: str, client: str | None, session: str 
     if session:
         report = connection.get(home, "/v1/session-rules", session=session)
     else:
-        from livectx.core.project.report import current_rules
-
         report = current_rules(home, project, client)
     if names:
         report = report | {"rules": [rule for name in names for rule in _named(report, name)]}

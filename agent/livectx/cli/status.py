@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import urlencode
 
 import click
@@ -13,9 +12,8 @@ from livectx.cli.tell import instruction_lines
 from livectx.plumbing import connection
 from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
+from livectx.text.json_text import Json
 from livectx.text.measure import short_id
-
-Json = dict[str, Any]
 
 _MOST_SESSIONS = 20
 _COLOURS = {"ok": "green", "connected": "green", "off": None}

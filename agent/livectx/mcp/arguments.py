@@ -5,9 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from livectx.text.json_text import Json
 from livectx.text.measure import one_line
-
-Json = dict[str, Any]
 
 _TYPES = {
     "string": "text",

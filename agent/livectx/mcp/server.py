@@ -16,7 +16,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from livectx.core.corrections.proposals import Proposals, SettledError
-from livectx.core.project.report import current_rules
+from livectx.core.delivery.queries import current_rules
 from livectx.core.rules.marks import without_marks
 from livectx.mcp.guard_prompt import GUARD_PROMPT
 from livectx.mcp.project_folder import project_folder
@@ -30,8 +30,8 @@ from livectx.memory.workspace import Workspace
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
+from livectx.text.json_text import Json
 
-Json = dict[str, Any]
 Id = Annotated[int, Field(ge=0, lt=2**53)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Status = Literal["active", "paused", "completed", "abandoned"]

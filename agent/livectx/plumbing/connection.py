@@ -11,10 +11,6 @@ from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
 
 
-class NotFoundError(LivectxError):
-    """The daemon has no such thing."""
-
-
 def get(home: Home, route: str, **query: str | None) -> Any:
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="surrogateescape")
     with _request(home, "GET", f"{route}?{given}", "", 15) as response:
@@ -50,7 +46,7 @@ def _request(home: Home, method: str, route: str, body: str, timeout: float | No
             if status >= b"500" and status != b"503":
                 raise LivectxError(f"The daemon failed; {home.log} says why.")
             if status >= b"400":
-                raise (NotFoundError if status == b"404" else LivectxError)(json.load(response)["detail"])
+                raise LivectxError(json.load(response)["detail"])
             yield response
         except (FileNotFoundError, ConnectionError, json.JSONDecodeError):
             raise NotRunningError from None

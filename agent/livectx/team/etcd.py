@@ -8,16 +8,15 @@ from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import httpx
 
 from livectx.core.settings.config import TeamConfig, without_secrets
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.system import local_network_advice
+from livectx.text.json_text import Json
 from livectx.text.measure import one_line
-
-Json = dict[str, Any]
 
 _TIMEOUT = httpx.Timeout(20, connect=2)
 _SHORT_TIMEOUT = httpx.Timeout(3, connect=2)

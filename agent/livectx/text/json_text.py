@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+Json = dict[str, Any]
 Address = Sequence[str | int]
 
 # A string or comment that is never closed runs to the end, since trying again inside it would be quadratic.

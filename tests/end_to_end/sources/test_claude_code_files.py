@@ -3,7 +3,7 @@ import json
 import pytest
 
 from livectx.core.clients.claude_code import files as claude_code_files
-from livectx.core.project.report import current_rules
+from livectx.core.delivery.queries import current_rules
 from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
 from livectx.setup.doctor import examine

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-Json = dict[str, Any]
+from livectx.text.json_text import Json as Json
+
 Environment = Mapping[str, str]
 
 

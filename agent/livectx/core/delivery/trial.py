@@ -1,8 +1,7 @@
 """`livectx guards try`: what a new session would be told about one tool call. Nothing is run, counted or stored."""
 
 import os
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.actions import Action, Edit, Result
@@ -18,11 +17,9 @@ from livectx.core.project.project import Project
 from livectx.core.project.report import open_without_daemon
 from livectx.core.rules.model import RuleSet
 from livectx.core.store.database import Database
-from livectx.plumbing import connection
-from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
-
-Json = dict[str, Any]
+from livectx.text.json_text import Json
 
 
 class Trial(NamedTuple):
@@ -38,10 +35,7 @@ class Trial(NamedTuple):
     """None for the rules of all clients together."""
 
 
-def try_call(home: Home, trial: Trial) -> Json:
-    """In the daemon, or else with the sources and a copy of what the daemon has stored."""
-    with suppress(NotRunningError, connection.NotFoundError):
-        return dict(connection.post(home, "/v1/guards/try", trial._asdict()))
+def trial_without_daemon(home: Home, trial: Trial) -> Json:
     project, _ = open_without_daemon(home, trial.folder, Database.copy_of(home.state))
     return report_trial(project, trial)
 

@@ -1,8 +1,6 @@
 """A project's guards as `livectx guards` and the dashboard present them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
 
 from livectx.core.guards.excerpts import MOST_BYTES
 from livectx.core.guards.guard import Guard
@@ -12,12 +10,9 @@ from livectx.core.project.report import open_without_daemon
 from livectx.core.rules.model import RuleSet
 from livectx.core.store.database import Database
 from livectx.core.store.guards import Counts, GuardStore
-from livectx.plumbing import connection
-from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
+from livectx.text.json_text import Json
 from livectx.text.measure import clip
-
-Json = dict[str, Any]
 
 
 class Reach:
@@ -55,10 +50,7 @@ class Reach:
         return Counts(*map(sum, zip(*each, strict=True)))
 
 
-def current_guards(home: Home, folder: str) -> Json:
-    """From the daemon, or else from the sources and a copy of what the daemon has stored."""
-    with suppress(NotRunningError, connection.NotFoundError):
-        return dict(connection.get(home, "/v1/guards", project=folder))
+def guards_without_daemon(home: Home, folder: str) -> Json:
     database = Database.copy_of(home.state)
     project, source_problems = open_without_daemon(home, folder, database)
     report = report_guards(project.root, read_whole(project), GuardStore(database))

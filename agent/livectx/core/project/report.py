@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from livectx.core.project.project import Project
@@ -14,17 +13,13 @@ from livectx.core.settings.config import load_config
 from livectx.core.sources.git import project_root
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
-from livectx.plumbing import connection
-from livectx.plumbing.errors import ExcludedError, NotRunningError, Problem
+from livectx.plumbing.errors import ExcludedError, Problem
 from livectx.plumbing.home import Home
 
 _SOURCE_WAIT_SECONDS = 150
 
 
-def current_rules(home: Home, folder: str, client: str | None) -> dict[str, Any]:
-    """From the daemon, or else from the sources and a copy of what the daemon has stored."""
-    with suppress(NotRunningError, connection.NotFoundError):
-        return dict(connection.get(home, "/v1/rules", project=folder, client=client))
+def rules_without_daemon(home: Home, folder: str, client: str | None) -> dict[str, Any]:
     project, source_problems = open_without_daemon(home, folder, Database.copy_of(home.state))
     return report_rules(project, client, source_problems)
 

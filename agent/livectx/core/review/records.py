@@ -5,7 +5,7 @@ import os
 import sqlite3
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from livectx.core.review.decisions import decode_change, encode_change
 from livectx.core.review.statements import StatementChange, change_between, statements
@@ -14,9 +14,8 @@ from livectx.core.rules.model import Reason
 from livectx.core.sources.disk import Content
 from livectx.core.store.codec import decode_texts
 from livectx.core.store.database import Database, UnreadableRowError
+from livectx.text.json_text import Json
 from livectx.text.measure import digest
-
-Json = dict[str, Any]
 
 _PROJECT = ""
 """The key of the row that is about the project as a whole."""

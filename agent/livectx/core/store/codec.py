@@ -16,9 +16,9 @@ from livectx.core.rules.model import MANAGED, MIRROR, NATIVE, SHARED, Kind, Laun
 from livectx.core.rules.trail import Trail
 from livectx.core.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
 from livectx.text.blocks import Block
+from livectx.text.json_text import Json
 
 T = TypeVar("T")
-Json = dict[str, Any]
 NameItems = Callable[[Collection[Item]], str]
 """Stores a list of items, and returns the name that it has in the database."""
 FindItems = Callable[[str | list[str]], Items]

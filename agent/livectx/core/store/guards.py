@@ -3,16 +3,16 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 from livectx.core.guards.record import Record
 from livectx.core.guards.work import Attempt, Work
 from livectx.core.sessions.state import SessionKey
 from livectx.core.store.codec import decode_hashes, decode_texts, encode_key
 from livectx.core.store.database import Database, UnreadableRowError
+from livectx.text.json_text import Json
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 # A session's record belongs to no project, and its work to the one that it was done in.
 _RECORD = ""

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
 from livectx.core.project.project import Project
+from livectx.core.project.worker import ProjectWorker
 from livectx.daemon.core import Daemon
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.workers import StuckError
@@ -69,3 +70,10 @@ async def in_project(daemon: Daemon, folder: str, job: Callable[[Project], T]) -
     await daemon.ready.wait()
     served = await daemon.registry.open_and_start(await daemon.registry.root_of(folder))
     return await served.worker.run_unless_stuck(read_first)
+
+
+async def worker_for_looking(daemon: Daemon, folder: str) -> ProjectWorker:
+    """The worker of the project around a folder. This starts serving no project."""
+    await daemon.ready.wait()
+    root = await daemon.registry.root_of(folder)
+    return daemon.registry.for_looking(root, root)

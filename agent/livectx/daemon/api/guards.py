@@ -6,11 +6,9 @@ from fastapi import APIRouter, Response
 
 from livectx.core.delivery.trial import Trial, report_trial
 from livectx.core.project.guard_report import read_whole, report_guards
-from livectx.core.project.worker import ProjectWorker
 from livectx.core.store.guards import GuardStore
-from livectx.daemon.api.common import Body, TheDaemon
+from livectx.daemon.api.common import Body, TheDaemon, worker_for_looking
 from livectx.daemon.api.everyday import as_json
-from livectx.daemon.core import Daemon
 
 router = APIRouter()
 
@@ -28,18 +26,12 @@ class TrialRequest(Body):
 @router.get("/v1/guards")
 async def guards(daemon: TheDaemon, project: str) -> Response:
     """The guards in force with their counts, and the marks that guard nothing."""
-    worker, store = await _worker_for(daemon, project), GuardStore(daemon.sessions.database)
+    worker, store = await worker_for_looking(daemon, project), GuardStore(daemon.sessions.database)
     return await as_json(await worker.run_unless_stuck(lambda one: report_guards(one.root, read_whole(one), store)))
 
 
 @router.post("/v1/guards/try")
 async def try_call(daemon: TheDaemon, request: TrialRequest) -> Response:
     """What a new session would be told about a tool call. Nothing is run or counted."""
-    worker, trial = await _worker_for(daemon, request.folder), Trial(**request.model_dump())
+    worker, trial = await worker_for_looking(daemon, request.folder), Trial(**request.model_dump())
     return await as_json(await worker.run_unless_stuck(partial(report_trial, trial=trial)))
-
-
-async def _worker_for(daemon: Daemon, folder: str) -> ProjectWorker:
-    await daemon.ready.wait()
-    root = await daemon.registry.root_of(folder)
-    return daemon.registry.for_looking(root, root)

@@ -1,7 +1,7 @@
 """Routes that show what waits for review, and accept or reject it."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
@@ -14,8 +14,8 @@ from livectx.daemon.api.history import ProjectRequest
 from livectx.daemon.core import Daemon
 from livectx.daemon.review_entries import PROPOSAL, ReviewEntry, entries_named, entries_of, still_waiting
 from livectx.plumbing.errors import LivectxError
+from livectx.text.json_text import Json
 
-Json = dict[str, Any]
 Ids = Annotated[list[str], Field(min_length=1)]
 
 router = APIRouter()

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Response
 
 from livectx.core.project.report import report_rules
-from livectx.daemon.api.common import Body, TheDaemon
+from livectx.daemon.api.common import Body, TheDaemon, worker_for_looking
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.reports import sessions
 
@@ -41,12 +41,10 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
 
 @router.get("/v1/rules")
 async def rules(daemon: TheDaemon, project: str, client: str | None = None) -> Response:
-    """The rules of a project that is being served."""
-    await daemon.ready.wait()
-    if (served := daemon.registry.find(await daemon.registry.root_of(project))) is None:
-        raise HTTPException(404, "That project is not being served.")
+    """The rules of a project, also of one that is not being served."""
+    worker = await worker_for_looking(daemon, project)
     report = partial(report_rules, client=client, source_problems=daemon.sources.problems())
-    return await as_json(await served.worker.run_unless_stuck(report))
+    return await as_json(await worker.run_unless_stuck(report))
 
 
 @router.get("/v1/session-rules")

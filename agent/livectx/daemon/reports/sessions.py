@@ -1,7 +1,6 @@
 """Reports on one session: what it was sent, and why it has or lacks each rule."""
 
 import time
-from typing import Any
 
 from livectx.core.delivery.reasons import explain
 from livectx.core.delivery.standing import differences
@@ -11,9 +10,8 @@ from livectx.core.sessions.state import SessionKey
 from livectx.core.store.sessions import SessionStore
 from livectx.daemon.core import Daemon
 from livectx.plumbing.errors import LivectxError
+from livectx.text.json_text import Json
 from livectx.text.measure import estimate_tokens, short_id, timestamp
-
-Json = dict[str, Any]
 
 
 def sent(store: SessionStore, session: str | None, agent: str | None, last: int | None) -> list[Json]:

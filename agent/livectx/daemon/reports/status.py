@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from loguru import logger
 
@@ -23,9 +23,8 @@ from livectx.memory.notes import in_words
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.system import PROTECTED
 from livectx.plumbing.workers import StuckError
+from livectx.text.json_text import Json
 from livectx.text.measure import short_id, timestamp
-
-Json = dict[str, Any]
 
 _UNREADABLE = Problem(".", "could not be read, so its sessions may be behind; the log says why")
 _UNKNOWN = "any change, since its project cannot be read"
