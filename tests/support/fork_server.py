@@ -1,6 +1,7 @@
 """A program that imports livectx once, and then forks a process for each command that it is asked for.
 
-`support.forks` starts it, with a socket as its standard input. Requests and replies are JSON, one in each packet.
+`support.forks` starts it, with more libraries to import as its arguments, and a socket as its standard input.
+Requests and replies are JSON, one in each packet.
 """
 
 import atexit
@@ -67,6 +68,8 @@ def main():
     global exit_status
     atexit.register(leave)
     import_livectx()
+    for library in sys.argv[1:]:
+        importlib.import_module(library)
     programs = {entry.name: entry.load() for entry in distribution("livectx").entry_points}
     # A collection in a forked process would otherwise copy every page.
     gc.freeze()

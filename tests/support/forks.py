@@ -13,14 +13,16 @@ import threading
 import time
 from pathlib import Path
 
-# No process may depend on the HOME at the time of an import, since each has its own.
-SERVER_ENVIRONMENT = {"HOME": "/nonexistent", "LANG": "C.UTF-8"}
+# No process may depend on the HOME at the time of an import, since each has its own. A fork inherits no threads.
+SERVER_ENVIRONMENT = {"HOME": "/nonexistent", "LANG": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"}
 # The beginnings of the variables that an interpreter reads only when it starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
 
 
 class Forks:
-    def __init__(self):
+    def __init__(self, *libraries):
+        """`libraries` are imported too. Each makes every fork slower, so name only what most of them would import."""
+        self._libraries = libraries
         self._lock = threading.Lock()
         self._server = self._socket = None
 
@@ -52,7 +54,7 @@ class Forks:
 
     def _start(self):
         self._socket, other_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
+        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *self._libraries]
         with other_end:
             self._server = subprocess.Popen(command, stdin=other_end, env=SERVER_ENVIRONMENT, cwd="/")
 

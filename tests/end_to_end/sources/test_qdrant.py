@@ -8,6 +8,7 @@ import psutil
 import pytest
 from qdrant_client import QdrantClient, models
 
+from support.forks import Forks
 from support.qdrant_server import StandIn, violations
 from support.waiting import until
 
@@ -41,6 +42,13 @@ class Store:
                 client.create_collection(self.collection, vectors_config=vectors)
             points = [models.PointStruct(id=n, vector={}, payload=payload) for n, payload in payloads.items()]
             client.upsert(self.collection, points)
+
+
+@pytest.fixture(scope="module")
+def forks():
+    """Importing the client takes over a second."""
+    with closing(Forks("qdrant_client")) as forks:
+        yield forks
 
 
 @pytest.fixture
