@@ -13,11 +13,11 @@ SCANS = st.lists(st.dictionaries(st.integers(0, 40), st.integers(1, 25), min_siz
 
 
 def scanned(amounts, before=()):
-    room = LimitCounter(LIMIT, before)
+    room = LimitCounter(LIMIT, {owner: (amount,) for owner, amount in before})
     for owner, amount in sorted(amounts.items()):
         with suppress(PastLimitError):
             room.take(owner, amount)
-    return room.taken
+    return {(owner, amount) for owner, (amount,) in room.taken.items()}
 
 
 @given(SCANS)
@@ -41,7 +41,7 @@ def test_rules_in_force_stay_when_earlier_ones_take_their_room():
 
 
 def test_a_file_that_several_clients_read_counts_once():
-    room = LimitCounter(LIMIT, ())
+    room = LimitCounter(LIMIT, {})
     for owner in ["AGENTS.md"] * 6 + ["CLAUDE.md"]:
         room.take(owner, 20)
-    assert room.taken == {("AGENTS.md", 20), ("CLAUDE.md", 20)}
+    assert room.taken == {"AGENTS.md": (20,), "CLAUDE.md": (20,)}

@@ -38,7 +38,8 @@ class History:
         if before is None or replacing:
             changes, cost = sorted(disk.hashes), disk.tokens
         else:
-            changes, cost = changed_origins(before.hashes, disk.hashes), versions.cost(before, disk)
+            changes = changed_origins(before.hashes, disk.hashes)
+            cost = versions.cost(before, disk, set(changes))
         entry = HistoryEntry(disk.version, time.time(), len(disk.rules), disk.tokens, changes, cost)
         self._store.add(entry, disk, keep=self._paused_at[0].version if self._paused_at else None, replacing=replacing)
 

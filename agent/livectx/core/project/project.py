@@ -83,8 +83,9 @@ class Project:
         is_shared = checked_at >= asked + (LONGEST_WAIT_SECONDS if self._snapshot.unsettled else 0)
         has_news = self._review is not None and self._review.has_news()
         if inputs != self._inputs or has_news or not (is_shared or self._is_unchanged(launch)):
-            self._inputs = None
-            self._rescan(max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5))
+            only_files, self._inputs = inputs == self._inputs, None
+            deadline = max(asked + LONGEST_WAIT_SECONDS, time.monotonic() + LONGEST_WAIT_SECONDS / 5)
+            self._rescan(deadline, only_files=only_files)
             self._inputs = inputs
         return self.rule_set
 
@@ -179,15 +180,15 @@ class Project:
             self.read()
         return changes
 
-    def _rescan(self, deadline: float) -> None:
+    def _rescan(self, deadline: float, *, only_files: bool) -> None:
         review = self._review
-        began, rule_set = self._scanner.scan(self.settings, review, self._reviewed, deadline)
+        rule_set = self._scanner.scan(self.settings, review, self._reviewed, deadline, only_files=only_files)
         self.record.keep_last_good(self._disk.to_store)
         # A new worktree's texts are only borrowed until git has answered.
         if not (review and review.is_waiting_for_git):
             self.history.record(rule_set, completes=self._completing)
             self._completing = False
-        self._checked_at, interest = {None: began}, self._snapshot.interest
+        self._checked_at, interest = {None: self._disk.began}, self._snapshot.interest
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, interest = looked_at, Interest.of(self._disk)
         self._reviewed, unsettled = rule_set, bool(self._disk.ready_at or (review and review.is_waiting_for_git))

@@ -1,7 +1,7 @@
 """Comparing rule sets, and serving an earlier one in place of what is on disk."""
 
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,17 +14,16 @@ from livectx.text.measure import estimate_tokens
 _MOST_DIFF_WORK = 10_000_000
 
 
-def cost(before: RuleSet, after: RuleSet) -> int:
+def cost(before: RuleSet, after: RuleSet, changed: Collection[str]) -> int:
     """The tokens that it takes to bring a session which holds all of one to the other."""
-    changed = set(changed_origins(before.hashes, after.hashes))
     ledger, view = ({r.origin: r.item for r in one.rules if r.origin in changed} for one in (before, after))
     return estimate_tokens(render(delta(view, ledger).pieces))
 
 
 def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
     old, new = ({rule.origin: rule for rule in one.rules} for one in (before, after))
-    changes = []
-    for origin in changed_origins(before.hashes, after.hashes):
+    changes, changed = [], changed_origins(before.hashes, after.hashes)
+    for origin in changed:
         was, now = old.get(origin), new.get(origin)
         source, target = f"a/{origin}" if was else "/dev/null", f"b/{origin}" if now else "/dev/null"
         lines = _diff(_lines(was), _lines(now), source, target)
@@ -40,7 +39,7 @@ def compare(before: RuleSet, after: RuleSet) -> dict[str, Any]:
         "from": before.version,
         "to": after.version,
         "tokens": after.tokens - before.tokens,
-        "cost": cost(before, after),
+        "cost": cost(before, after, set(changed)),
         "changes": changes,
         "text": "".join(str(change["diff"]) for change in changes),
     }

@@ -4,14 +4,15 @@ The first line holds a hash of the rest. That tells a file that livectx wrote, w
 source, and tells whether someone has edited it since.
 """
 
-from livectx.core.rules.model import Rule, RuleSet
-from livectx.text.measure import digest, one_line
+from livectx.core.rules.model import RuleSet
+from livectx.text.measure import digest
 
 _OPENING = "<!-- Written by livectx "
 
 
 def render_document(rule_set: RuleSet) -> str:
-    body = f"# Rules, version {rule_set.version}\n" + "".join(map(_section, rule_set.rules))
+    sections = (f"\n---\n\n**{rule.title}**\n\n{rule.sent_text.strip()}\n" for rule in rule_set.rules)
+    body = "".join((f"# Rules, version {rule_set.version}\n", *sections))
     return _first_line(body) + body
 
 
@@ -27,11 +28,3 @@ def is_untouched(text: str) -> bool:
 
 def _first_line(body: str) -> str:
     return f"{_OPENING}({digest(body)}). Edit the sources instead: an edited copy is set aside. -->\n"
-
-
-def _section(rule: Rule) -> str:
-    terms = ["absolute"] if rule.authority == "absolute" else []
-    if rule.scope_words:
-        terms.append(f"for {rule.scope_words}")
-    title = one_line(rule.origin + (f" ({', '.join(terms)})" if terms else ""), 1000)
-    return f"\n---\n\n**{title}**\n\n{rule.sent_text.strip()}\n"

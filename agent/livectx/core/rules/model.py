@@ -11,7 +11,7 @@ from livectx.core.rules.items import Item, some_version
 from livectx.core.rules.marks import MarkedText, read_marks, without_marks
 from livectx.plumbing.errors import Problem
 from livectx.text.blocks import Block
-from livectx.text.measure import digest, estimate_tokens
+from livectx.text.measure import digest, estimate_tokens, one_line
 
 MOST_RULE_BYTES = 1024 * 1024
 MOST_RULES = 10_000
@@ -105,13 +105,24 @@ class Rule:
         lines = zip(found.marks, self.mark_lines, strict=False)
         return found._replace(marks=tuple(mark._replace(line=line) for mark, line in lines))
 
-    @property
+    @cached_property
     def sent_text(self) -> str:
         return without_marks(self.text)
 
     @cached_property
     def tokens(self) -> int:
         return estimate_tokens(self.sent_text)
+
+    @cached_property
+    def title(self) -> str:
+        """Its origin and its terms, in one line."""
+        terms = ["absolute"] if self.authority == "absolute" else []
+        terms += [f"for {self.scope_words}"] if self.scope_words else []
+        return one_line(self.origin + (f" ({', '.join(terms)})" if terms else ""), 1000)
+
+    @cached_property
+    def repeated(self) -> int:
+        return sum(block.repeated for block in self.blocks)
 
     @cached_property
     def hash(self) -> str:
@@ -254,14 +265,14 @@ class RuleSet:
     def version(self) -> str:
         return digest(*sorted(self.hashes.values()))[:12]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return sum(rule.tokens for rule in self.rules)
 
 
 def changed_origins(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     """The rules that were added, edited or removed between two `RuleSet.hashes`."""
-    return sorted(origin for origin in {*before, *after} if before.get(origin) != after.get(origin))
+    return sorted({origin for origin, _ in before.items() ^ after.items()})
 
 
 def describe_scope(folder: str, globs: tuple[str, ...]) -> str:

@@ -1,25 +1,29 @@
 """Making rules from the text of files. Pure, so that each result can be remembered by its arguments."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from livectx.core.clients.native_files import Loader, NativeFile
 from livectx.core.rules.front_matter import FrontMatter
 from livectx.core.rules.globs import Scope
-from livectx.core.rules.marks import without_marks
-from livectx.core.rules.mirrors import Copy
-from livectx.core.rules.model import MIRROR, NATIVE, Kind, Loads, Rule, describe_scope
+from livectx.core.rules.marks import lines_in_file, without_marks
+from livectx.core.rules.mirrors import Copy, split_mirrors
+from livectx.core.rules.model import MIRROR, NATIVE, SHARED, Loads, Rule, describe_scope
+from livectx.core.sources.disk import Content
+from livectx.core.sources.scan import shown_path
 from livectx.text.blocks import split_blocks
+from livectx.text.controls import without_surrogates
 from livectx.text.imports import without_import_lines
+from livectx.text.limits import IMPORTS
 
 # Several clients read one file, and worktrees have the same ones. Rules of the same text share their blocks.
 _RULES_BY_TEXT: WeakValueDictionary[str, Rule] = WeakValueDictionary()
 
 
 class RuleLocation(NamedTuple):
-    """A place says where a rule comes from."""
-
     origin: str
     path: str | None
     real_path: str | None
@@ -27,15 +31,21 @@ class RuleLocation(NamedTuple):
 
 
 class Loading(NamedTuple):
-    """A loading says how a client comes by a native file."""
+    """Where and when a client loads a mirror."""
 
-    client: str
     scope: Scope | None
-    scope_words: str
-    imported: bool
     loads: Loads
-    current: bool
-    kind: Kind
+
+
+class ParsedFile(NamedTuple):
+    """What one client makes of a native file."""
+
+    rule: Rule | None
+    """None if the file holds only mirrors."""
+    import_words: tuple[str, ...]
+    """The words that may be imports. Only the disk can tell which of them are."""
+    copies: tuple[tuple[Copy, Loading], ...]
+    faults: tuple[str, ...]
 
 
 def managed_rule(place: RuleLocation, root: str, settings: FrontMatter, text: str, mark_lines: tuple[int, ...]) -> Rule:
@@ -45,26 +55,45 @@ def managed_rule(place: RuleLocation, root: str, settings: FrontMatter, text: st
     return _remembered(replace(rule, clients=settings.clients, other_front_matter=settings.others), given)
 
 
-def native_rule(
-    place: RuleLocation,
-    loading: Loading,
-    settings: FrontMatter,
-    text: str,
-    imports: tuple[str, ...],
-    mark_lines: tuple[int, ...],
-) -> Rule:
-    rule, given = _rule(place, settings, text, without_import_lines(without_marks(text), imports), mark_lines)
+def parse_native(
+    client: str,
+    loader: Loader,
+    file: NativeFile,
+    content: Content,
+    root: str,
+    is_loaded: bool,
+    imports: Collection[str],
+) -> ParsedFile:
+    """`imports` are the words that are known to import a file."""
+    copies, own_text = split_mirrors(content.text)
+    settings, text = loader.read(own_text or content.text, file)
+    text = text if own_text else ""
+    IMPORTS.check(len(words := loader.imports(text)))
+    folder = file.glob_base if settings.globs else file.nested_in
+    scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
+    loads: Loads = "live" if file.live else "once" if is_loaded and (not scope or loader.loads_scoped) else "never"
+    mirrors = tuple((_without_surrogates(copy), Loading(scope, loads)) for copy in copies)
+    if copies and not text.strip():
+        return ParsedFile(None, words, mirrors, settings.faults)
+    place = RuleLocation(shown_path(file.path, root), file.path, content.real_path, personal=file.owner is None)
+    given = without_import_lines(without_marks(text), tuple(word for word in words if word in imports))
+    rule, given = _rule(place, settings, text, given, lines_in_file(text, content.text))
     rule = replace(
         rule,
-        clients=(loading.client,),
-        scope=loading.scope,
-        scope_words=loading.scope_words,
-        kind=loading.kind,
-        imported=loading.imported,
-        loads=loading.loads,
-        state="current" if loading.current else "last good",
+        clients=(client,),
+        scope=scope,
+        scope_words=describe_scope(shown_path(folder, root), settings.globs) if folder else "",
+        kind=SHARED if file.shared else NATIVE,
+        loads=loads,
+        imported=bool(file.importers),
+        state="current" if content.current else "last good",
     )
-    return _remembered(rule, given)
+    return ParsedFile(_remembered(rule, given), words, mirrors, settings.faults)
+
+
+def _without_surrogates(copy: Copy) -> Copy:
+    """A mirror's mark is JSON, whose escapes can stand for lone surrogates."""
+    return copy._replace(source=without_surrogates(copy.source), scope_words=without_surrogates(copy.scope_words))
 
 
 def unreadable_rule(origin: str) -> Rule:

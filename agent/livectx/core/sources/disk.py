@@ -8,6 +8,7 @@ import errno
 import math
 import os
 import stat
+import sys
 import time
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -49,7 +50,7 @@ class Content(NamedTuple):
     """False for a last good text that stands in for a file which cannot be used now."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _LastRead:
     """What is known of a path since its signature last changed."""
 
@@ -91,15 +92,18 @@ class Disk:
         self.targets: set[str] = set()
         """Where links lead."""
         self.faults: dict[str, str] = {}
-        self.imported: set[tuple[str, str]] = set()
-        """Each file and `@word` that has ever named another file."""
+        self.imported: dict[str, frozenset[str]] = {}
+        """For each file, every `@word` in it that has ever named another file."""
         self.garbled: set[str] = set()
         """The files that are there, with content that cannot be used."""
+        self.began = 0.0
+        """When the pass began, or was last taken up again, on the monotonic clock."""
         self.ready_at = 0.0
         """When the saves that the pass found in progress may be over, on the monotonic clock; zero if none."""
         self._parts: dict[object, dict[str, Signature | int]] = {}
         self._part = self.probes
         self._sightings: dict[str, _LastRead] = {}
+        self._walks: dict[tuple[str, Callable[[str], bool], AllowedFolders], list[str]] = {}
         self._missing_since: dict[str, float] = {}
         self._used: set[str] = set()
         self._settings: set[str] = set()
@@ -117,12 +121,39 @@ class Disk:
     def unchanged(self, parts: Iterable[object] | None = None) -> bool:
         """Whether another pass would find the same for those parts, or by default for all."""
         probes = [self.probes] if parts is None else [self._parts.get(name, self.probes) for name in parts]
-        return self._trusted and all(map(_still_hold, probes))
+        return self._trusted and not any(path for part in probes for path in _changed(part))
 
     def begin(self) -> None:
+        self.began = time.monotonic()
         self.probes, self.listed, self.targets, self.faults, self._used = {}, set(), set(), {}, set()
         self.garbled, self.ready_at, self._trusted = set(), 0.0, False
-        self._parts, self._part, self._settled = {}, self.probes, True
+        self._parts, self._part, self._walks, self._settled = {}, self.probes, {}, True
+
+    def saved_files(self) -> list[str] | None:
+        """Take up the last pass again, once the saves since then are over, and return the paths that have changed.
+
+        None says that a folder has gained or lost something that matters, so that it takes a new pass.
+        """
+        if not self._trusted or self.ready_at:
+            return None
+        awaited = (path for path in _changed(self.probes) if path in self.last_good or path in self.listed)
+        if ages := [self._age(self._sight(path, look(path))) for path in awaited]:
+            time.sleep(max(0, STILL_SECONDS - min(ages)))
+        self.began = time.monotonic()
+        now, before = {path: look(path) for path in _changed(self.probes)}, (len(self.probes), dict(self.faults))
+        folders = {path for path, found in now.items() if _is_same_folder(self.probes[path], found)}
+        self._part, self._trusted = self.probes, False
+        for probes in (self.probes, *self._parts.values()):
+            probes.update({path: found for path, found in now.items() if path in probes})
+        # An editor that saves by renaming changes the folder, and so does its swap file.
+        walks = [walk for walk in self._walks if any(is_within(path, walk[0]) for path in folders)]
+        if any(self._walks[walk] != self.walk(*walk) for walk in walks) or before != (len(self.probes), self.faults):
+            return None
+        # A link that leads nowhere has the same signature as no file.
+        absent = (path for path, found in self.probes.items() if found == errno.ENOENT)
+        if now.keys() & self.faults.keys() or any(os.path.islink(path) != (path in self.faults) for path in absent):
+            return None
+        return [path for path in now if path not in folders]
 
     def await_missing_files(self) -> None:
         """Put `ready_at` off for the files that have just gone, since they may come back."""
@@ -202,8 +233,9 @@ class Disk:
             return False
         return not _inside(path, fence) or (content is not None and content.text == self.last_good[path])
 
-    def walk(self, folder: str, wanted: Callable[[str], bool], fence: AllowedFolders) -> Iterator[str]:
+    def walk(self, folder: str, wanted: Callable[[str], bool], fence: AllowedFolders) -> list[str]:
         visited: set[str] = set()
+        found = self._walks[folder, wanted, fence] = []
         stack = [(folder, "")]
         while stack:
             current, parent = stack.pop()
@@ -216,14 +248,15 @@ class Disk:
             entries, fault = self._list(current, real, signature, visited, fence)
             if fault:
                 self.faults[current] = fault
-                yield from sorted(path for path in self.last_good if is_within(path, current))
+                found += sorted(path for path in self.last_good if is_within(path, current))
             # A name that begins with `.#` is an editor's lock.
-            yield from (
+            found += (
                 path
                 for name, path, is_folder in entries
                 if (not is_folder or path in self.last_good) and wanted(name) and name[:2] != ".#"
             )
             stack += [(path, real) for name, path, is_folder in reversed(entries) if is_folder and name != ".git"]
+        return found
 
     def _list(
         self, folder: str, real: str, signature: Signature | int, visited: set[str], fence: AllowedFolders
@@ -239,7 +272,7 @@ class Disk:
         self._settled &= self._age(self._sight(folder, signature)) >= _tick(signature)
         try:
             with os.scandir(folder) as entries:
-                return sorted((entry.name, entry.path, _is_folder(entry)) for entry in entries), None
+                return sorted((entry.name, sys.intern(entry.path), _is_folder(entry)) for entry in entries), None
         except (FileNotFoundError, NotADirectoryError):
             return [], None
         except OSError as error:
@@ -295,18 +328,23 @@ _LOOP = "is a symlink loop"
 _OUTSIDE = "leads outside the project; add its real folder to `allow_outside` if that is meant"
 
 
-def _still_hold(probes: Mapping[str, Signature | int]) -> bool:
+def _changed(probes: Mapping[str, Signature | int]) -> Iterator[str]:
     # Every hook runs this for every rule, so it spares the calls that `look` would cost.
     for path, known in probes.items():
         try:
             found = os.stat(path)
         except OSError as error:
             if error.errno != known:
-                return False
+                yield path
         else:
             if (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode) != known:
-                return False
-    return True
+                yield path
+
+
+def _is_same_folder(before: Signature | int, now: Signature | int) -> bool:
+    if isinstance(before, int) or isinstance(now, int):
+        return False
+    return stat.S_ISDIR(now.mode) and (before.inode, before.mode) == (now.inode, now.mode)
 
 
 def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, bool]:
@@ -321,7 +359,7 @@ def _read(path: str, signature: Signature) -> tuple[Content | None, str | None, 
             text, fault = text_fault(file.read(signature.size + 1) or b"")
     except OSError as error:
         return None, f"cannot be read ({error.strerror})", error.errno == errno.EACCES
-    return None if fault else Content(text, os.path.realpath(path)), fault, True
+    return None if fault else Content(text, sys.intern(os.path.realpath(path))), fault, True
 
 
 def read_settings(path: str, text: str) -> dict[str, Any] | None:

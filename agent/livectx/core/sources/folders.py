@@ -7,6 +7,7 @@ that repository's, for the paths in it.
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from livectx.core.clients import CLIENTS
 from livectx.core.rules.front_matter import read_front_matter
@@ -16,8 +17,8 @@ from livectx.core.rules.model import Rule, describe_scope
 from livectx.core.settings.config import Config
 from livectx.core.sources import git
 from livectx.core.sources.building import RuleLocation, managed_rule
-from livectx.core.sources.disk import printable
-from livectx.core.sources.scan import Scan, shown_path
+from livectx.core.sources.disk import Content, printable
+from livectx.core.sources.scan import Reader, Scan, shown_path
 from livectx.core.sources.source import Source
 from livectx.plumbing.home import Home
 from livectx.text.paths import is_within
@@ -42,9 +43,11 @@ class FolderSource(Source):
         rules: dict[str, Rule | None] = {}
         for folder, owner in folders.items():
             for path in scan.walk(folder, is_managed_name, owner):
-                if (content := scan.read(path, owner)) and content.real_path not in rules:
+                if (content := scan.read(path, owner, followed=True)) and content.real_path not in rules:
                     place = scan.memo(_place, path, content.real_path, scan.root, owner)
-                    rules[content.real_path] = rule_from_markdown(scan, place, content.text, owner)
+                    rule = rules[content.real_path] = _read(place, owner, scan, content)
+                    if rule:
+                        scan.follow(path, Reader(rule, partial(_read, place, owner)))
         return filter(None, rules.values())
 
 
@@ -68,6 +71,10 @@ def rule_from_markdown(scan: Scan, place: RuleLocation, text: str, owner: str | 
 
 def is_managed_name(name: str) -> bool:
     return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _read(place: RuleLocation, owner: str | None, scan: Scan, content: Content) -> Rule | None:
+    return rule_from_markdown(scan, place, content.text, owner)
 
 
 def _place(path: str, real_path: str, root: str, owner: str | None) -> RuleLocation:

@@ -7,16 +7,13 @@ from functools import partial
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.native_files import Loader, NativeFile
-from livectx.core.rules.globs import Scope
-from livectx.core.rules.marks import lines_in_file
-from livectx.core.rules.mirrors import Copy, split_mirrors
-from livectx.core.rules.model import DEEPEST_IMPORT, NATIVE, SHARED, Launch, Loads, Rule, describe_scope
+from livectx.core.rules.mirrors import Copy
+from livectx.core.rules.model import DEEPEST_IMPORT, Launch, Rule
 from livectx.core.rules.sharing import with_shared
-from livectx.core.sources.building import Loading, RuleLocation, mirror_rule, native_rule, unreadable_rule
+from livectx.core.sources.building import Loading, ParsedFile, mirror_rule, parse_native, unreadable_rule
 from livectx.core.sources.disk import Content
-from livectx.core.sources.scan import Scan
+from livectx.core.sources.scan import Reader, Scan
 from livectx.core.sources.shared import SharedLoader
-from livectx.text.controls import without_surrogates
 from livectx.text.limits import IMPORTS
 
 
@@ -26,10 +23,10 @@ class NativeReading:
     def __init__(self, scan: Scan, launch: Launch, nested: Sequence[str]) -> None:
         self._scan, self._launch, loader = scan, launch, CLIENTS[launch.client].loader
         skips = loader.skips(launch, scan.root, scan)
-        self._own = _FileReading(scan, launch, loader)
+        own = _FileReading(scan, launch, loader)
         for file in loader.native_files(launch, scan.root, nested, scan):
-            self._own.read_with_imports(file, skips)
-        self._shared: list[Rule] = []
+            own.read_with_imports(file, skips)
+        self._own, self._copies, self._shared = list(own.rules.values()), own.copies, list[Rule]()
         sharing = SharedLoader(scan.bounds.shared, loader)
         for file in sharing.native_files(launch, scan.root, nested, scan) if scan.bounds.shared else ():
             # Each is read by itself, since several may import the same file. Their mirrors are left out.
@@ -37,11 +34,14 @@ class NativeReading:
             reading.read_with_imports(file, skips)
             self._shared += reading.rules.values()
 
+    def replace(self, saved: Mapping[Rule, Rule]) -> None:
+        self._own, self._shared = ([saved.get(rule, rule) for rule in rules] for rules in (self._own, self._shared))
+
     def rules(self, managed: Mapping[str, Rule], is_foreign: Callable[[str], bool]) -> tuple[Rule, ...]:
         """Return its own and shared rules, and the managed ones, present or removed, that it has as mirrors."""
-        copies = ((origin, details) for origin, details in self._own.copies.items() if not is_foreign(origin))
+        copies = ((origin, details) for origin, details in self._copies.items() if not is_foreign(origin))
         mirrors = (self._mirror(managed.get(origin), *details) for origin, details in copies)
-        own: Iterable[Rule] = self._own.rules.values()
+        own = self._own
         if self._shared:
             managed_files = {rule.real_path for rule in managed.values()}
             own = with_shared(own, (rule for rule in self._shared if rule.real_path not in managed_files))
@@ -70,7 +70,7 @@ class _FileReading:
             file, chain = stack.pop()
             if skips(file.path):
                 continue
-            if not (content := scan.read(file.path, file.owner, file.importers)):
+            if not (content := scan.read(file.path, file.owner, file.importers, followed=True)):
                 if file.path in scan.disk.garbled:
                     self._note_unreadable(file)
                 continue
@@ -81,13 +81,15 @@ class _FileReading:
             # A file that is reached twice loads once, and as widely as either way asks.
             if earlier and not (earlier.scope and file.importers and not file.nested_in):
                 continue
-            parse = partial(self._parse, file, content)
-            if (parsed := scan.parsed(file.path, content.text, parse, reader=self._launch.client)) is None:
+            if (found := _parse(self._launch, self._loader, file, scan, content)) is None:
                 self._note_unreadable(file)
                 continue
-            rule, imports = parsed
-            if rule:
-                self.rules[content.real_path] = rule
+            parsed, imports = found
+            self.copies.update({copy.source: (copy, file.path, loading) for copy, loading in parsed.copies})
+            if parsed.rule:
+                self.rules[content.real_path] = parsed.rule
+                again = partial(_read_again, self._launch, self._loader, file, parsed.import_words)
+                scan.follow(file.path, Reader(parsed.rule, again))
             stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
 
     def _note_unreadable(self, file: NativeFile) -> None:
@@ -95,68 +97,53 @@ class _FileReading:
         if not (file.nested_in or file.shared):
             self.rules[file.path] = self._scan.memo(unreadable_rule, self._scan.shown(file.path))
 
-    def _parse(self, file: NativeFile, content: Content, whole_text: str) -> tuple[Rule | None, list[NativeFile]]:
-        """Return the file's rule, unless it holds only mirrors, and the files that it imports."""
-        scan, loader, client = self._scan, self._loader, self._launch.client
-        if whole_text is not content.text:
-            content = content._replace(text=whole_text, current=False)
-        self_loaded = loader.loads(file, content.real_path, self._launch)
-        if known := scan.memo.recall(key := (client, file, content, self_loaded)):
-            scan.admit(file.path, known)
-            return known, []
-        copies, own_text = scan.memo(_split_mirrors, whole_text)
-        settings, text = scan.memo(loader.read, own_text or whole_text, file)
-        text = text if own_text else ""
-        candidates = scan.memo(loader.imports, text)
-        scan.take(IMPORTS, file.path, len(candidates))
-        imports = self._imports(file, content.real_path, candidates)
-        # A line that only imported a file does not turn into a rule when that file is deleted.
-        silent = tuple(word for word in candidates if (file.path, word) in scan.disk.imported)
-        folder = file.glob_base if settings.globs else file.nested_in
-        scope = Scope(folder, settings.globs, loader.globs_at_any_depth) if folder else None
-        words = describe_scope(scan.shown(folder), settings.globs) if folder else ""
-        is_loaded = self_loaded and (scope is None or loader.loads_scoped)
-        loads: Loads = "live" if file.live else "once" if is_loaded else "never"
-        kind = SHARED if file.shared else NATIVE
-        loading = Loading(client, scope, words, bool(file.importers), loads, content.current, kind)
-        rule = None
-        if text.strip() or not copies:
-            place = RuleLocation(scan.shown(file.path), file.path, content.real_path, personal=file.owner is None)
-            rule = scan.memo(
-                native_rule, place, loading, settings, text, silent, scan.memo(lines_in_file, text, whole_text)
-            )
-            scan.admit(file.path, rule)
-        # Only now is it certain that this text, and not the last good one, is in force.
-        self.copies.update({copy.source: (copy, file.path, loading) for copy in copies})
-        for fault in settings.faults:
+
+def _read_again(
+    launch: Launch, loader: Loader, file: NativeFile, import_words: tuple[str, ...], scan: Scan, content: Content
+) -> Rule | None:
+    found = _parse(launch, loader, file, scan, content)
+    return found[0].rule if found and found[0].import_words == import_words else None
+
+
+def _parse(
+    launch: Launch, loader: Loader, file: NativeFile, scan: Scan, content: Content
+) -> tuple[ParsedFile, list[NativeFile]] | None:
+    """Return what the file holds, or else its last good text, and the files that it imports."""
+    is_loaded = loader.loads(file, content.real_path, launch)
+
+    def parse(text: str) -> tuple[ParsedFile, list[NativeFile]]:
+        used = content if text is content.text else content._replace(text=text, current=False)
+        arguments = (launch.client, loader, file, used, scan.root, is_loaded)
+        parsed, imports = scan.memo(parse_native, *arguments, scan.disk.imported.get(file.path, ())), []
+        if parsed.import_words:
+            scan.take(IMPORTS, file.path, len(parsed.import_words))
+            imports = _imports(scan, file, content.real_path, parsed.import_words)
+            # Only now is it known which of its lines import a file, and so are no part of its rule.
+            parsed = scan.memo(parse_native, *arguments, scan.disk.imported.get(file.path, ()))
+        if parsed.rule:
+            scan.admit(file.path, parsed.rule)
+        for fault in parsed.faults:
             scan.report(file.path, fault)
-        if not (candidates or copies or settings.faults):
-            # As for most files, nothing else on disk has a say in it, so the next scan can skip all this.
-            scan.memo.keep(key, rule)
-        return rule, imports
+        return parsed, imports
 
-    def _imports(self, file: NativeFile, real_path: str, candidates: Iterable[str]) -> list[NativeFile]:
-        # An import counts from the file itself, or else from the link to it.
-        bases = [os.path.dirname(path) for path in dict.fromkeys((real_path, file.path))]
-        found = {word: path for word in candidates if (path := self._imported(word, bases))}
-        self._scan.disk.imported.update((file.path, word) for word in found)
-        if found and len(file.importers) >= DEEPEST_IMPORT:
-            self._scan.report(file.path, f"has imports past the limit of {DEEPEST_IMPORT} deep")
-            return []
-        importers = (*file.importers, file.path)
-        return [replace(file, path=path, glob_base=None, importers=importers) for path in found.values()]
-
-    def _imported(self, word: str, bases: list[str]) -> str | None:
-        target = os.path.expanduser("~") + word[1:] if word.startswith("~/") else word
-        paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
-        return next((path for path in paths if self._scan.exists(path)), None)
+    return scan.parsed(file.path, content.text, parse, reader=launch.client)
 
 
-def _split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
-    """A mirror's mark is JSON, whose escapes can stand for lone surrogates."""
-    copies, own_text = split_mirrors(text)
-    mended = (
-        copy._replace(source=without_surrogates(copy.source), scope_words=without_surrogates(copy.scope_words))
-        for copy in copies
-    )
-    return tuple(mended), own_text
+def _imports(scan: Scan, file: NativeFile, real_path: str, words: Iterable[str]) -> list[NativeFile]:
+    # An import counts from the file itself, or else from the link to it.
+    bases = [os.path.dirname(path) for path in dict.fromkeys((real_path, file.path))]
+    if not (found := {word: path for word in words if (path := _imported(scan, word, bases))}):
+        return []
+    # A line that only imported a file does not turn into a rule when that file is deleted.
+    scan.disk.imported[file.path] = frozenset(found).union(scan.disk.imported.get(file.path, ()))
+    if len(file.importers) >= DEEPEST_IMPORT:
+        scan.report(file.path, f"has imports past the limit of {DEEPEST_IMPORT} deep")
+        return []
+    importers = (*file.importers, file.path)
+    return [replace(file, path=path, glob_base=None, importers=importers) for path in found.values()]
+
+
+def _imported(scan: Scan, word: str, bases: list[str]) -> str | None:
+    target = os.path.expanduser("~") + word[1:] if word.startswith("~/") else word
+    paths = (os.path.normpath(os.path.join(base, target)) for base in bases)
+    return next((path for path in paths if scan.exists(path)), None)

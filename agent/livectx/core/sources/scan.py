@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from loguru import logger
 
@@ -66,15 +66,25 @@ class Gate(Protocol):
         """Is told of each file before its text is used, and may give it a stand-in."""
 
 
+class Reader(NamedTuple):
+    """One use of a file's text: the rule that was made of it, and how to make that again after a save."""
+
+    rule: Rule
+    read_again: Callable[["Scan", Content], Rule | None]
+    """It gives None if the new text changes more than this one rule."""
+
+
 class Scan:
     """Reads files for one pass, keeps them inside the project, counts the rules, and collects the problems.
 
-    Without a gate, it takes the files as they are.
+    Without a gate, it takes the files as they are. It outlives its pass, so that a save costs only the saved file.
     """
 
     def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo, gate: Gate | None = None) -> None:
         self.contents: dict[str, Content] = {}
         """What each file that was read really holds."""
+        self.readers: dict[str, tuple[Reader, ...]] = {}
+        self._unfollowed: set[str] = set()
         self.nested: list[str] = []
         """The folders below the root that hold rule files."""
         self.personal: set[str] = set()
@@ -88,19 +98,19 @@ class Scan:
         # An output that is named like a client's own file is never written over one, so its first line decides.
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in NATIVE_NAMES]
         self._fences: dict[tuple[str, ...], AllowedFolders] = {}
-        self._faults: list[tuple[str, str]] = []
+        self._faults: dict[str, dict[str, None]] = {}
         self._unparsed: set[str] = set()
         self._counted: set[str] = set()
         self._is_full = False
         # Reading a file makes its text the disk's last good one, before anyone knows whether it can be parsed.
         self._good_before = dict(disk.last_good)
         taken_before = memo.recall("room taken") or {}
-        self._rooms = {limit: LimitCounter(limit, taken_before.get(limit, ())) for limit in _LIMITS}
-        memo.keep("room taken", {limit: room.taken for limit, room in self._rooms.items()})
+        self._rooms = {limit: LimitCounter(limit, taken_before.get(limit, {})) for limit in _LIMITS}
+        self._keep_room_taken()
 
     @property
     def problems(self) -> list[Problem]:
-        faults = (*self.disk.faults.items(), *self._faults)
+        faults = (*self.disk.faults.items(), *((path, one) for path, own in self._faults.items() for one in own))
         return list(dict.fromkeys(Problem(self.shown(path) or ".", fault) for path, fault in faults))
 
     @property
@@ -119,7 +129,7 @@ class Scan:
 
     def report(self, source: str, fault: str) -> None:
         """Note a problem. `source` is a path, or the origin of a rule that is no file."""
-        self._faults.append((source, fault))
+        self._faults.setdefault(source, {})[fault] = None
 
     def take(self, limit: Limit, owner: Hashable, amount: int) -> None:
         """Count an amount against a limit. It raises if that is too much, so it belongs inside `parsed`."""
@@ -127,10 +137,54 @@ class Scan:
 
     def admit(self, source: str, rule: Rule) -> None:
         """Raise unless the rule can be hashed and stored, and is within the limits. It belongs inside `parsed`."""
-        patterns, repeated = self.memo(_examine_rule, rule)
+        # A rule works these out when they are first asked for. A failure then would cost the whole project.
+        _ = (rule.identity, rule.tokens, rule.marked)
+        # The hashes accept a lone surrogate, but the database and the replies do not.
+        "".join((rule.origin, rule.name, rule.description, rule.scope_words, *rule.clients, *rule.globs)).encode()
         # Rules with the same globs share their compiled patterns.
-        self.take(limits.PATTERNS, rule.globs, patterns)
-        self.take(limits.REPEATED, source, repeated)
+        self.take(limits.PATTERNS, rule.globs, self.memo(count_patterns, rule.globs))
+        self.take(limits.REPEATED, source, rule.repeated)
+
+    def follow(self, path: str, reader: Reader) -> None:
+        self.readers[path] = (*self.readers.get(path, ()), reader)
+
+    def read_saves(self) -> dict[Rule, Rule] | None:
+        """Read only the files that were saved since the pass, and return the rule that takes each old one's place.
+
+        None says that the change may reach further than those rules. The scan is then spent, and a new one must tell.
+        """
+        # Where room has run out, which rules get it depends on all of them.
+        if any(room.has_refused for room in self._rooms.values()) or (saved := self.disk.saved_files()) is None:
+            return None
+        if not all(self._is_plain(path, self.contents.get(path)) for path in saved):
+            return None
+        for room in self._rooms.values():
+            room.give_back(saved)
+        replaced = {}
+        for path in saved:
+            # The pass has found that it may be read there, and a link that now leads anywhere else is a fault.
+            fence = (self.contents[path].real_path,)
+            content = self.disk.read(path, fence) if self._has_room_to_read(path) else None
+            if self.disk.ready_at or not (content and self._is_plain(path, content)):
+                return None
+            self.contents[path] = content
+            for old, read_again in self.readers.pop(path, ()):
+                rule = read_again(self, content)
+                if rule is None or rule.scope != old.scope or path in self._faults:
+                    return None
+                replaced[old] = rule
+                self.follow(path, Reader(rule, read_again))
+        self._keep_room_taken()
+        return replaced
+
+    def _is_plain(self, path: str, content: Content | None) -> bool:
+        """Whether the file has no fault, and a say in nothing but the rules of its readers."""
+        if content is None or any(path in paths for paths in (self._unfollowed, self._faults, self.disk.faults)):
+            return False
+        return not is_generated(content.text) and split_mirrors(content.text) == ((), content.text)
+
+    def _keep_room_taken(self) -> None:
+        self.memo.keep("room taken", {limit: room.taken for limit, room in self._rooms.items()})
 
     def parsed(self, source: str, text: str, parse: Callable[[str], T], *, reader: str = "") -> T | None:
         """Return what `parse` makes of one rule's text. A failure or a passed limit is a problem of this rule alone.
@@ -158,6 +212,10 @@ class Scan:
             self.memo.keep(good_text, text)
             return result
         self._unparsed.add(source)
+        if source in self._stand_ins:
+            # The last good text may be the very one that is held.
+            self.report(source, fault)
+            return None
         earlier = self.memo.recall(good_text)
         if earlier is None:
             earlier = self._good_before.get(source)
@@ -190,8 +248,15 @@ class Scan:
         self.memo.keep(key, fault)
         return None, fault
 
-    def read(self, path: str, owner: str | None, importers: tuple[str, ...] = ()) -> Content | None:
-        """Read a rule's file. `owner` is the folder whose file it is, or None for the user's own."""
+    def read(
+        self, path: str, owner: str | None, importers: tuple[str, ...] = (), *, followed: bool = False
+    ) -> Content | None:
+        """Read a rule's file. `owner` is the folder whose file it is, or None for the user's own.
+
+        A caller that gives `follow` each rule which it makes of the text says so, and a save then needs no new scan.
+        """
+        if not followed:
+            self._unfollowed.add(path)
         if path in self._outputs:
             return None
         if path not in self._counted and not self.room:
@@ -216,7 +281,7 @@ class Scan:
         return list(islice(filter(self.exists, (os.path.join(folder, name) for name in names)), 1))
 
     def holds_only_mirrors(self, path: str, owner: str) -> bool:
-        content = self.read(path, owner)
+        content = self.read(path, owner, followed=True)
         if content is None or "<!-- livectx" not in content.text:
             return False
         split = self.parsed(path, content.text, partial(self.memo, split_mirrors), reader="mirrors")
@@ -229,9 +294,10 @@ class Scan:
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
         found = self.disk.walk(folder, wanted, self._fence(owner, ()))
         own = [path for path in self._stand_ins if is_within(path, folder) and wanted(os.path.basename(path))]
-        return iter(dict.fromkeys((*found, *sorted(own)))) if own else found
+        return iter(dict.fromkeys((*found, *sorted(own))) if own else found)
 
     def settings(self, path: str) -> Json:
+        self._unfollowed.add(path)
         content = self.disk.read(path, None, is_settings=True)
         if is_within(path, self.root) and self.root != self._user_home:
             self.settings_files.add(path)
@@ -295,15 +361,6 @@ def _measure_text(text: str) -> tuple[int, int, int]:
     limits.ELEMENTS.check(elements := count_elements(with_line_feeds(text)))
     limits.FRONT_MATTER.check(front_matter := measure_front_matter(text))
     return size(text), front_matter, elements
-
-
-def _examine_rule(rule: Rule) -> tuple[int, int]:
-    """Return how many patterns it has, and how many characters its blocks repeat."""
-    # A rule works these out when they are first asked for. A failure then would cost the whole project.
-    _ = (rule.hash, rule.item, rule.tokens, rule.identity, rule.marked)
-    # The hashes accept a lone surrogate, but the database and the replies do not.
-    "".join((rule.origin, rule.name, rule.description, rule.scope_words, *rule.clients, *rule.globs)).encode()
-    return count_patterns(rule.globs), sum(block.repeated for block in rule.blocks)
 
 
 def shown_path(path: str, root: str) -> str:

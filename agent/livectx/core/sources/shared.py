@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.rules.model import Launch
@@ -12,13 +13,13 @@ from livectx.text.paths import folders_below, folders_down_to
 _INSTALLED_PACKAGES = frozenset({"node_modules", "bower_components", "site-packages", ".venv"})
 
 
+@dataclass(frozen=True)
 class SharedLoader(Loader):
     """Finds the shared files for one client, and follows their imports in the same way for all."""
 
     markers = ()
-
-    def __init__(self, names: Iterable[str], client_loader: Loader) -> None:
-        self._names, self._client_loader = tuple(dict.fromkeys(names)), client_loader
+    names: tuple[str, ...]
+    client_loader: Loader
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         """Those from the project's top down to the launch folder always apply, and any other in its own folder."""
@@ -29,9 +30,9 @@ class SharedLoader(Loader):
             if folder not in above and _INSTALLED_PACKAGES.isdisjoint(folder[len(root) :].split("/"))
         )
         for folder in (*above, *others):
-            for name in self._names:
+            for name in dict.fromkeys(self.names):
                 if files.exists(path := os.path.join(folder, name)):
-                    path = self._client_loader.in_place_of(path, files)
+                    path = self.client_loader.in_place_of(path, files)
                 yield NativeFile(path, folder, None if folder in above else folder, shared=True)
 
     def imports(self, text: str) -> tuple[str, ...]:
