@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, product
@@ -17,6 +18,7 @@ from livectx.core.project.mirror_checker import mirror_remarks
 from livectx.core.project.project import Project
 from livectx.core.rules import lint
 from livectx.core.rules.front_matter import read_front_matter
+from livectx.core.rules.globs import Scope
 from livectx.core.rules.lint import Remark, line_of
 from livectx.core.rules.mirrors import read_mirror_file
 from livectx.core.rules.model import MIRROR, SHARED, Launch, Rule, RuleSet
@@ -32,6 +34,7 @@ from livectx.text.sentences import without_markers
 _SHORTEST_DUPLICATE_WORDS = 5
 _MOST_OF_A_KIND = 100
 _NO_SOURCE = re.compile(r"\.(md|mdc|cursorrules)$|/LICEN[CS]E[^/]*$", re.IGNORECASE)
+_LEADING_FOLDER = re.compile(r"[^*?\[{!]+/")
 _RULE_SUFFIXES = {".cursor/rules": ".mdc", ".github/instructions": ".instructions.md"}
 
 
@@ -92,7 +95,13 @@ class Checker:
 
     @cached_property
     def _files(self) -> list[str]:
-        return [*tree.all_files(self._root), *git.files_not_checked_out(self._root)]
+        return sorted([*tree.all_files(self._root), *git.files_not_checked_out(self._root)])
+
+    def _matches_a_file(self, scope: Scope) -> bool:
+        """The search begins at the folder that the first glob names, where a match nearly always is."""
+        folder = _LEADING_FOLDER.match(scope.globs[0])
+        start = bisect_left(self._files, f"{scope.folder}/{folder[0]}") if folder else 0
+        return any(map(scope.matches, self._files[start:] + self._files[:start]))
 
     def _has_folder(self, folder: str) -> bool:
         return os.path.isdir(folder) or any(is_within(path, os.path.normpath(folder)) for path in self._files)
@@ -134,10 +143,10 @@ class Checker:
         if not (scope and scope.globs) or rule.personal or all(map(_NO_SOURCE.search, self._files)):
             return
         idle = [glob for glob in scope.globs if glob[0] != "!"] or list(scope.globs)
-        idle = [glob for glob in idle if not any(map(scope._replace(globs=(glob,)).matches, self._files))]
-        if any(map(scope.matches, self._files)):
+        idle = [glob for glob in idle if not self._matches_a_file(scope._replace(globs=(glob,)))]
+        if idle and self._matches_a_file(scope):
             # Rules often list more kinds of file than a project has, but a missing folder is a mistake.
-            named = ((glob, re.match(r"[^*?\[{!]+/", glob)) for glob in idle)
+            named = ((glob, _LEADING_FOLDER.match(glob)) for glob in idle)
             idle = [glob for glob, folder in named if folder and not self._has_folder(f"{scope.folder}/{folder[0]}")]
         if idle:
             message = f"no file in the project matches {', '.join(f'`{glob}`' for glob in idle)}"
