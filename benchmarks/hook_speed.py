@@ -25,6 +25,8 @@ from workbench import SIZES, DirectSession, bare_python, hook, installed, ms, pe
 
 CROWD = 50
 CROWD_SECONDS = 20
+# By each session's mean pause in seconds. Where Python starts in 14 ms, the targets are 49 and 74 ms.
+CROWDS = {1: ("a hook a second each", 3.5), 0.5: ("two a second each", 3.5), 0: ("without a pause", 5.3)}
 HOOK_TARGETS = {200: 1.25, 2000: 2}
 
 
@@ -81,13 +83,13 @@ def crowded() -> Iterator[Figure]:
         sessions, released = [DirectSession(box) for _ in range(CROWD)], threading.Event()
         qdrant.interfere = lambda action, body: released.wait() and None
         qdrant.handle_error = lambda *_: None
-        alone = f"one session alone: {ms(percentile(crowd(box, sessions[:1], 0.01), 99))}"
-        for pause, how in ((1, "a hook a second each"), (0.5, "two a second each"), (0, "without a pause")):
-            slowest = percentile(times := crowd(box, sessions, pause), 99)
-            measured = f"{ms(slowest)}, at {len(times) / CROWD_SECONDS:.0f} hooks a second"
-            what = f"{CROWD} sessions, {how}, while rules change and Qdrant stalls"
-            most = 50 if pause else 75
-            yield Figure(what, measured, alone, f"{most} ms", slowest <= most / 1000)
+        for pause, (how, target) in CROWDS.items():
+            # Before and after, since the machine's speed drifts.
+            bare = [bare_python(box) for _ in range(20)]
+            times = crowd(box, sessions, pause)
+            bare += [bare_python(box) for _ in range(20)]
+            what = f"{CROWD} sessions, {how} ({len(times) / CROWD_SECONDS:.0f} hooks a second)"
+            yield beside_python(what, [(percentile(times, 99), statistics.median(bare))], target)
         assert "qdrant" in box.problems()
         released.set()
 

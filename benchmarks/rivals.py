@@ -18,7 +18,7 @@ from support.sandbox import Sandbox
 from support.waiting import until
 from workbench import MB, NO_THROTTLE, SIZES, installed, ms, rule_text
 
-PACKAGES = ("rulesync@17.0.0", "@intellectronica/ruler@0.3.44")
+PACKAGES = ("rulesync@17.0.0", "@intellectronica/ruler@0.3.44", "cc-safety-net@2.4.5")
 PREFIX = Path(os.environ.get("LIVECTX_BENCH_RIVALS") or Path(__file__).parent.parent / ".clients/rivals")
 SAVES = 15
 IDLE_SECONDS = 30
@@ -32,7 +32,7 @@ def install() -> None:
         subprocess.run(
             ["micromamba", "create", *options, "--prefix", PREFIX, "nodejs=22"], check=True, stdout=sys.stderr
         )
-    if not (PREFIX / "node_modules/.bin/ruler").exists():
+    if not (PREFIX / "node_modules/.bin/cc-safety-net").exists():
         command = ["npm", "install", "--silent", "--ignore-scripts", "--no-package-lock", "--prefix", PREFIX, *PACKAGES]
         subprocess.run(command, check=True, env=os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"})
 
