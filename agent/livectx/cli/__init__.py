@@ -7,33 +7,29 @@ import click
 
 from livectx.cli import (
     check,
-    completion,
     dashboard,
     doctor,
     events,
-    follow,
     guards,
     history,
     install,
     memory,
-    off_on,
-    refresh_now,
+    overview,
     remember,
     review,
     rules,
     sent,
-    share,
+    settings,
     show,
     start_stop,
     status,
     team,
     tell,
 )
-from livectx.cli.overview import GroupedCommands
 from livectx.plumbing.errors import LivectxError
 
 
-@click.group(cls=GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=overview.GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="livectx", message="livectx %(version)s")
 def livectx() -> None:
     """Edit a rule once, and every running coding assistant knows it by its next step.
@@ -46,22 +42,19 @@ def livectx() -> None:
 
 _MODULES = (
     check,
-    completion,
     dashboard,
     doctor,
     events,
-    follow,
     guards,
     history,
     install,
     memory,
-    off_on,
-    refresh_now,
+    overview,
     remember,
     review,
     rules,
     sent,
-    share,
+    settings,
     show,
     start_stop,
     status,

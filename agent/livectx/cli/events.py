@@ -1,15 +1,19 @@
-"""The command `events`."""
+"""The commands that print the daemon's events: `events` and `refresh-now`."""
 
 import json
 
 import click
 
 from livectx.cli.options import (
+    FOLDER,
+    json_option,
+    plain,
+    print_json,
     short_path,
     some,
 )
 from livectx.plumbing import connection
-from livectx.plumbing.errors import NotRunningError
+from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 from livectx.text.json_text import Json
@@ -55,4 +59,27 @@ def describe_event(event: Json) -> str:
     )
 
 
-COMMANDS = (events,)
+@click.command("refresh-now")
+@click.option("--force", is_flag=True, help="Fetch what is followed, skip the throttle, and publish anyway.")
+@click.option("--project", type=FOLDER, metavar="DIR", help="Only this project; by default all.")
+@json_option
+def refresh_now(force: bool, project: str | None, as_json: bool) -> None:
+    """Write outputs and publish refresh events now.
+
+    Sessions need no refresh: each of their steps checks the files.
+
+    Example: livectx refresh-now --force
+    """
+    events = connection.post(Home.from_environment(), "/v1/refresh", {"force": force, "project": project})
+    if as_json:
+        print_json(events)
+    else:
+        click.echo("\n".join(map(describe_event, events)) or "No project is being served; name one with --project.")
+    for problem in events[0]["metadata"].get("not_fetched", ()) if events else ():
+        click.echo(plain(problem), err=True)
+    if failed := next((event for event in events if not event["success"]), None):
+        advice = "wait, or use --force" if failed["metadata"].get("throttled") else "mend that and try again"
+        raise LivectxError(f"{short_path(failed['project'])} was not refreshed ({failed['error']}); {advice}.")
+
+
+COMMANDS = (events, refresh_now)

@@ -1,4 +1,4 @@
-"""The list of commands in `livectx --help`: in groups, the daily ones first, each with a line that fits."""
+"""The list of commands: in `livectx --help`, where they stand in groups with the daily ones first, and in a shell."""
 
 import click
 
@@ -62,3 +62,19 @@ class GroupedCommands(click.Group):
         for title, summaries in GROUPS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes a shell complete livectx's commands.
+
+    Example: livectx completion bash > ~/.local/share/bash-completion/completions/livectx
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "livectx", "_LIVECTX_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (completion,)

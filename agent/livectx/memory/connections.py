@@ -11,7 +11,7 @@ from livectx.memory import schema
 from livectx.memory.log_files import Inodes, LogFiles
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 from livectx.plumbing.locks import locked
-from livectx.plumbing.sqlite_version import refuse_old_sqlite
+from livectx.plumbing.system import refuse_old_sqlite
 
 # Only another program can make a writer wait here, since livectx's own writers queue for the write lock.
 _BUSY_MS = 60_000

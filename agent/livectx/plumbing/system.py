@@ -1,4 +1,7 @@
-"""What differs between Linux, macOS and WSL. Only the branches for Linux have been run on a real system."""
+"""What differs between machines: Linux, macOS or WSL, and the version of SQLite.
+
+Only the branches for Linux have been run on a real system.
+"""
 
 import errno
 import os
@@ -8,6 +11,8 @@ import sys
 import unicodedata
 from functools import cache
 from typing import Literal
+
+from livectx.plumbing.errors import LivectxError
 
 NAME: Literal["linux", "macos", "wsl"] = (
     "macos" if sys.platform == "darwin" else "wsl" if "microsoft" in os.uname().release.lower() else "linux"
@@ -104,3 +109,17 @@ def _says_no_route(failure: BaseException | str | None) -> bool:
 def _program() -> str:
     """macOS grants access to the interpreter itself, and not to a link in a virtual environment."""
     return os.path.realpath(sys.executable)
+
+
+# `pragma_table_list` came with 3.37. `RETURNING`, and `ON CONFLICT` without columns, came with 3.35.
+_OLDEST_SQLITE = (3, 37)
+
+
+def refuse_old_sqlite() -> None:
+    import sqlite3
+
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        found, oldest = (".".join(map(str, version)) for version in (sqlite3.sqlite_version_info, _OLDEST_SQLITE))
+        raise LivectxError(
+            f"This Python has SQLite {found}, and livectx needs {oldest} or later; install it with a newer Python."
+        )

@@ -6,6 +6,7 @@ An `environment` is that of a user's shell or client, and decides where the clie
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.client import Client
@@ -13,10 +14,9 @@ from livectx.core.clients.values import Environment, Json
 from livectx.core.sources.disk import look
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.home import Home
-from livectx.setup import hooks
+from livectx.setup import hooks, mcp_entries
 from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError
-from livectx.setup.tool_sets import COSTS, installed_sets
 
 OUTDATED = Problem("installation", "is outdated, so some guards may not hold; run `livectx install`")
 
@@ -78,3 +78,30 @@ def _installed_paths(home: Home, variables: _Variables) -> list[str]:
 @lru_cache(64)
 def _session_alerts(home: Home, variables: _Variables, signatures: object) -> list[str]:
     return [f"the installation {OUTDATED.message}"] if is_outdated(home, dict(variables)) else []
+
+
+class Cost(NamedTuple):
+    """This is the size of the names, descriptions and arguments of a set of tools."""
+
+    tool_count: int
+    bytes: int
+
+    @property
+    def tokens(self) -> int:
+        """A rough figure, at four bytes for each token."""
+        return round(self.bytes // 4, -1)
+
+
+# Starting the server to measure these would take a second, so they are written down, and a test measures them.
+COSTS = {"core": Cost(5, 2350), "all": Cost(17, 6560)}
+
+
+def installed_sets(home: Home, environment: Environment) -> dict[str, str]:
+    """The set of each client that has livectx's own entry. `doctor` is the one to report a file that is broken."""
+    found = {}
+    for client in CLIENTS.values():
+        place = client.installer.mcp_place(environment, str(home.program))
+        with suppress(SettingsError, LivectxError, OSError):
+            if entry := mcp_entries.own_entry(read_if_present(place.path) or "", place):
+                found[client.name] = mcp_entries.tools_of(entry)
+    return found

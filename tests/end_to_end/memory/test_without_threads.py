@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from livectx.setup.tool_sets import COSTS
+from livectx.setup.installation import COSTS
 from support.tools import ToolError, Tools
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from livectx.daemon.hook_times import HookTimes
+from livectx.daemon.alerts import HookTimes
 
 
 @pytest.mark.parametrize(("quick", "slow", "alert"), [(0, 2, False), (0, 3, True), (57, 3, True), (100, 3, False)])

@@ -12,7 +12,7 @@ from livectx.chat.errors import StoreUnavailableError
 from livectx.chat.stores import AUDIT_ENTRIES, FORMAT, HEAD, MARKER_SECONDS, Decide
 from livectx.plumbing.errors import NewerFormatError
 from livectx.plumbing.locks import locked
-from livectx.plumbing.sqlite_version import refuse_old_sqlite
+from livectx.plumbing.system import refuse_old_sqlite
 
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL;

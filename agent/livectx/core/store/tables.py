@@ -6,7 +6,7 @@ from pathlib import Path
 
 from livectx.core.store.typed_words import remove_typed_words
 from livectx.plumbing.errors import NewerFormatError
-from livectx.plumbing.sqlite_version import refuse_old_sqlite
+from livectx.plumbing.system import refuse_old_sqlite
 
 # Step N brings a file from format N to N + 1. A released step is never edited.
 _MIGRATIONS = (

@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from livectx.core.services import Health
+from livectx.daemon.alerts import MINUTES
 from livectx.daemon.core import Daemon
-from livectx.daemon.hook_times import MINUTES
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import timestamp
 

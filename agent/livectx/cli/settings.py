@@ -1,0 +1,178 @@
+"""The commands that change a setting, and have the daemon take it up: `follow`, `share`, `off` and their opposites."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import click
+
+from livectx.cli.options import FOLDER, counted, plain, short_path
+from livectx.plumbing import connection, system
+from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.home import Home
+
+
+@click.command()
+@click.argument("url")
+@click.option("--ref", metavar="REF", help="A branch, tag or commit; by default the repository's default branch.")
+@click.option("--path", metavar="DIR", help="The folder of rules in the repository; by default `rules`.")
+def follow(url: str, ref: str | None, path: str | None) -> None:
+    """Take the rules in a git repository into every project. They are fetched now, and then every minute.
+
+    Example: livectx follow git@example.com:acme/rules.git
+    """
+    import asyncio
+
+    from livectx.core.settings.config import load_config, parse_config
+    from livectx.core.sources.followed import followed_in
+    from livectx.core.sources.git_fetch import fetch
+
+    home = Home.from_environment()
+    given = {name: value for name, value in (("url", _absolute(url)), ("ref", ref), ("path", path)) if value}
+    (entry,) = parse_config({"follow": [given]}, home.path, "follow").follow
+    listed = load_config(home).follow
+    same = [at for at, other in enumerate(listed) if (other.url, other.path) == (entry.url, entry.path)]
+    *_, followed = followed_in(home, [*(other for at, other in enumerate(listed) if at not in same), entry])
+    home.create()
+    try:
+        copy = asyncio.run(fetch(followed, needs_rules=True))
+    except LivectxError as error:
+        advice = "check the URL, --ref, --path and your git credentials"
+        raise LivectxError(plain(f"That repository cannot be followed ({error}); {advice}.")) from None
+    if entry not in listed:
+        _change_list(home, "follow", same, [given])
+    click.echo(f"Following {followed.name}: {counted(len(copy.texts), 'rule')} at {copy.commit[:7]}.")
+    for name, fault in copy.faults.items():
+        click.echo(plain(f"{followed.name}/{name}: {fault}"), err=True)
+
+
+@click.command()
+@click.argument("url")
+def unfollow(url: str) -> None:
+    """Stop following a repository. Running sessions are told that its rules are withdrawn.
+
+    Example: livectx unfollow git@example.com:acme/rules.git
+    """
+    import shutil
+
+    from livectx.core.settings.config import load_config
+    from livectx.core.sources.followed import followed_in
+
+    home = Home.from_environment()
+    listed = load_config(home).follow
+    gone = [one for one in followed_in(home, listed) if one.url in (url, _absolute(url)) or one.name == url]
+    if not gone:
+        raise LivectxError(f"That repository is not followed; `follow` in {home.config} lists those that are.")
+    places = {(one.url, one.path) for one in gone}
+    _change_list(home, "follow", [at for at, entry in enumerate(listed) if (entry.url, entry.path) in places], [])
+    for one in gone:
+        shutil.rmtree(one.folder, ignore_errors=True)
+    click.echo(f"No longer following {gone[0].name}.")
+
+
+def _absolute(url: str) -> str:
+    return os.path.abspath(url) if os.path.exists(url) else url.rstrip("/")
+
+
+@click.command()
+@click.argument("name", required=False)
+def share(name: str | None) -> None:
+    """Give the files of this name to every client that does not load them by itself, in every project.
+
+    Without NAME, list the names that are shared.
+
+    Example: livectx share AGENTS.md
+    """
+    from livectx.core.settings.config import load_config, shared_name_fault
+
+    home = Home.from_environment()
+    listed = load_config(home).share
+    if name is None:
+        click.echo("\n".join(dict.fromkeys(listed)) or "No file name is shared; `livectx share AGENTS.md` shares one.")
+        return
+    if fault := shared_name_fault(name):
+        raise LivectxError(f"That cannot be shared: {fault}.")
+    if name in listed:
+        _reload_daemon(home)
+    else:
+        home.create()
+        _change_list(home, "share", (), [name])
+    click.echo(f"Every client gets the files named {name}.")
+
+
+@click.command()
+@click.argument("name")
+def unshare(name: str) -> None:
+    """Stop sharing the files of this name. Running sessions that were sent them are told that they are withdrawn.
+
+    Example: livectx unshare AGENTS.md
+    """
+    from livectx.core.settings.config import load_config
+
+    home = Home.from_environment()
+    if not (places := [at for at, other in enumerate(load_config(home).share) if other == name]):
+        raise LivectxError(plain(f"`{name}` is not shared; `livectx share` lists the names that are."))
+    _change_list(home, "share", places, [])
+    click.echo(f"The files named {name} go only to the clients that load them by themselves.")
+
+
+@click.command()
+@click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
+def off(folder: str) -> None:
+    """Exclude a project: nothing in it is read, sent or recorded.
+
+    Example: livectx off ~/code/client-work
+    """
+    from livectx.core.sources.git import project_root
+
+    home, root = Home.from_environment(), project_root(folder)
+    _set_folders_off(home, home.folders_off() | {root})
+    click.echo(f"livectx is off in {short_path(root)}.")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True), default=".", metavar="[DIR]")
+def on(folder: str) -> None:
+    """Let an excluded project back in.
+
+    Example: livectx on ~/code/client-work
+    """
+    from livectx.core.settings.config import load_config
+    from livectx.core.settings.exclusion import folder_off_around, is_excluded
+    from livectx.core.sources.git import project_root
+
+    home, root = Home.from_environment(), project_root(folder)
+    named = {system.comparable(path, path) for path in (root, folder)}
+    still_off = frozenset(other for other in home.folders_off() if system.comparable(other, other) not in named)
+    _set_folders_off(home, still_off)
+    if above := folder_off_around(root, still_off):
+        raise LivectxError(f"{root} is inside {above}, which is off; run `livectx on` for that folder.")
+    if is_excluded(root, load_config(home).exclude, still_off):
+        raise LivectxError(f"{root} matches `exclude` in {home.config}; take it out there.")
+    click.echo(f"livectx is on in {short_path(root)}.")
+
+
+def _set_folders_off(home: Home, folders: frozenset[str]) -> None:
+    home.set_folders_off(folders)
+    _reload_daemon(home)
+
+
+def _change_list(home: Home, key: str, dropped: Collection[int], added: Sequence[str | dict[str, str]]) -> None:
+    """Take out the entries at `dropped`, and put `added` at the end. The rest of the file stays as it is."""
+    from livectx.setup.edits import SettingsEdit, read_if_present
+    from livectx.text.yaml_text import with_list_changed
+
+    before = read_if_present(home.config)
+    if (after := with_list_changed(before or "", key, dropped, added)) is None:
+        raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `{key}` there by hand.")
+    SettingsEdit(home.config, before, after).apply()
+    _reload_daemon(home)
+
+
+def _reload_daemon(home: Home) -> None:
+    """Once this returns, the next hook goes by the file as it is now."""
+    with suppress(NotRunningError):
+        connection.post(home, "/v1/reload")
+
+
+COMMANDS = (follow, unfollow, share, unshare, off, on)
