@@ -1,5 +1,6 @@
 """The `livectx` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
+import gc
 import os
 import sys
 
@@ -67,6 +68,8 @@ for module in _MODULES:
 
 
 def main() -> None:
+    # Otherwise the interpreter goes through all that was imported as it exits.
+    gc.freeze()
     try:
         sys.exit(livectx(prog_name="livectx", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

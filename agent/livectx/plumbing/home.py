@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from livectx.plumbing import system
-from livectx.plumbing.atomic import write_atomically
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 
 _LONGEST_SOCKET_PATH = 100
@@ -201,4 +200,7 @@ def read_versioned(path: Path, known: int) -> dict[str, Any]:
 
 
 def write_versioned(path: Path, version: int, content: dict[str, Any]) -> None:
+    # Most commands write nothing, and start sooner without this module.
+    from livectx.plumbing.atomic import write_atomically
+
     write_atomically(path, json.dumps({"format": version, **content}).encode(), mode=0o600)

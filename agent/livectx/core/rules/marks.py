@@ -68,8 +68,8 @@ def lines_in_file(text: str, whole_file: str) -> tuple[int, ...]:
     return tuple(found[placed.line] for placed in marks)
 
 
-# Each client that reads a file asks in turn.
-@lru_cache(maxsize=4)
+# Each client asks for all of its files in turn.
+@lru_cache(maxsize=64)
 def _stripped(text: str) -> tuple[list[Comment], list[str], list[int]]:
     lines = split_lines(text)
     comments = find_comments(lines, _OPENING)
@@ -81,7 +81,7 @@ def _without_marks(text: str) -> str:
     return "\n".join(lines) if comments else text
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=64)
 def _read_marks(text: str) -> MarkedText:
     comments, lines, places = _stripped(text)
     if not comments:
