@@ -9,6 +9,8 @@ import pytest
 
 from support.sandbox import BIN, PAYLOADS, ScriptedSession
 
+pytestmark = pytest.mark.new_interpreters
+
 GARBAGE = [b"", b"\xff\xfe\0", b"{", b"[]", b"null", b"{}", b'{"a":' * 100_000, b'{"hook_event_name": ["x"]}']
 ODD_VALUES = [None, 7, [], {"a": [None]}, "", "\0\ud800", "/" + "x" * 5000]
 

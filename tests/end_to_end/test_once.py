@@ -14,6 +14,8 @@ from support.sandbox import BIN
 from support.texts import FILLER
 from support.waiting import until
 
+pytestmark = pytest.mark.new_interpreters
+
 
 @pytest.fixture
 def session(box):

@@ -31,19 +31,24 @@ def import_livectx():
 
 def serve(requests):
     """Returns in each forked process, with what it is to run."""
+    statuses = {}
     while True:
         packet, streams, _, _ = socket.recv_fds(requests, MOST_REQUEST_BYTES, 3)
         if not packet:
             sys.exit()
         request = json.loads(packet)
-        if "poll" in request:
-            ended, status = os.waitpid(request["poll"], os.WNOHANG)
-            reply = os.waitstatus_to_exitcode(status) if ended else None
-        elif (reply := os.fork()) == 0:
+        if pid := request.get("poll"):
+            if statuses[pid] is None:
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                statuses[pid] = os.waitstatus_to_exitcode(status) if ended else None
+            value = statuses[pid]
+        elif value := os.fork():
+            statuses[value] = None
+        else:
             return request, streams
         for descriptor in streams:
             os.close(descriptor)
-        requests.send(json.dumps(reply).encode())
+        requests.send(json.dumps({"number": request["number"], "value": value}).encode())
 
 
 def take_streams(streams):

@@ -4,6 +4,7 @@ A fork is a process like any other, with its own id, environment, folder, stream
 installed entry point. It differs in what is already imported, in its parent, and in a shared hash seed.
 """
 
+import itertools
 import json
 import os
 import socket
@@ -23,7 +24,7 @@ class Forks:
     def __init__(self, *libraries):
         """`libraries` are imported too. Each makes every fork slower, so name only what most of them would import."""
         self._libraries = libraries
-        self._lock = threading.Lock()
+        self._lock, self._numbers = threading.Lock(), itertools.count()
         self._server = self._socket = None
 
     def popen(self, command, env, **options):
@@ -38,19 +39,18 @@ class Forks:
         with self._lock:
             if self._server is None:
                 self._start()
-            try:
-                socket.send_fds(self._socket, [json.dumps(request).encode()], descriptors)
-                return json.loads(self._socket.recv(100))
-            except BaseException:
-                # After a test's timeout, say, the reply would be taken for that of the next request.
-                self.close()
-                raise
+            number = next(self._numbers)
+            socket.send_fds(self._socket, [json.dumps(request | {"number": number}).encode()], descriptors)
+            while packet := self._socket.recv(100):
+                # A test that timed out in here has left its reply behind.
+                if (reply := json.loads(packet))["number"] == number:
+                    return reply["value"]
+        raise ChildProcessError("the fork server has ended; its standard error says why")
 
     def close(self):
         if self._server:
             self._socket.close()
             self._server.wait()
-            self._server = None
 
     def _start(self):
         self._socket, other_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)

@@ -16,6 +16,8 @@ from driver import can_isolate
 from support import needs
 from support.waiting import until
 
+pytestmark = pytest.mark.new_interpreters
+
 
 @pytest.mark.each_python
 def test_a_refresh_writes_the_output_and_has_the_documented_shape(box):
