@@ -25,6 +25,14 @@ PROTECTED = "macOS does not let livectx read it"
 _WINDOWS_DRIVE = re.compile(r"/mnt/[a-z](/|$)")
 
 
+def return_free_memory() -> None:
+    """glibc keeps what a burst of work has freed until it is asked. Other C libraries have no such call."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def uses_launchd() -> bool:
     return NAME == "macos"
 

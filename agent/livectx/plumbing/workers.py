@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from livectx.plumbing import system
+
 T = TypeVar("T")
 
 STUCK_SECONDS = 1.0
@@ -154,6 +156,7 @@ class SerialWorker:
         _this_thread.worker = self
         while self._run_next_job():
             pass
+        system.return_free_memory()
 
     def _run_next_job(self) -> bool:
         with self._condition:

@@ -11,7 +11,6 @@ from loguru import logger
 from livectx.core.clients import CLIENTS
 from livectx.core.guards.in_force import guard_set
 from livectx.core.project.settings import ProjectSettings
-from livectx.core.review.readings import Readings
 from livectx.core.review.review import Policy, Review
 from livectx.core.review.texts import with_stored_stand_ins
 from livectx.core.rules.model import STORE_PREFIX, Launch, Rule, RuleSet
@@ -63,12 +62,7 @@ class Scanner:
         reading = saves_read or self._read_when_still(settings, deadline)
         scan, rule_set = reading.scan, self._rule_set(reading, {})
         if review:
-            review.decide(
-                Readings.of(scan, rule_set.managed),
-                Policy(settings.review, settings.trusted_branches),
-                before,
-                rule_set,
-            )
+            review.decide(scan, Policy(settings.review, settings.trusted_branches), before, rule_set)
             if review.stand_ins:
                 # Within a pass, the disk gives each file as it did the first time.
                 in_force = self._read(settings, review)

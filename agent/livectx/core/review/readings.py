@@ -29,12 +29,14 @@ class Readings:
         self.settings_files: set[str] = set()
 
     @classmethod
-    def of(cls, scan: Scan, managed: Iterable[Rule]) -> Self:
+    def of(cls, scan: Scan, managed: Iterable[Rule], before: Self) -> Self:
         readings = cls()
+        readings.contents |= scan.contents
         readings.personal |= scan.personal
         readings.settings_files |= scan.settings_files
         for path, content in scan.contents.items():
-            readings.contents[path] = reviewed_content(path, content, is_settings=path in scan.settings_files)
+            if (is_settings := path in scan.settings_files) or before.contents.get(path) is not content:
+                readings.contents[path] = reviewed_content(path, content, is_settings=is_settings)
         for rule in (rule for rule in managed if rule.path is None):
             if rule not in _STORED:
                 _STORED[rule] = stored_content(rule)

@@ -22,7 +22,7 @@ from livectx.core.review.verdicts import ReviewFacts, assistants_hold, verdicts
 from livectx.core.rules.model import HeldChange, RuleSet
 from livectx.core.sources import git
 from livectx.core.sources.disk import Content, look
-from livectx.core.sources.scan import shown_path
+from livectx.core.sources.scan import Scan, shown_path
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import Problem
 from livectx.text.paths import is_within
@@ -106,8 +106,9 @@ class Review:
         """Have the next scan ask git again about what is held, since its branch may have been merged."""
         self._decided_with = None if self._records.held else self._decided_with
 
-    def decide(self, readings: Readings, policy: Policy, in_force: RuleSet, on_disk: RuleSet) -> None:
+    def decide(self, scan: Scan, policy: Policy, in_force: RuleSet, on_disk: RuleSet) -> None:
         """Decide on each change in what a scan has read. `in_force` is the rule set from before it."""
+        readings = Readings.of(scan, on_disk.managed, self._readings)
         records, changes = self._records, self._changes(readings)
         if changes:
             self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
