@@ -36,7 +36,11 @@ _COSTS = {
 
 def digest(*parts: str) -> str:
     """A BLAKE3 hash of the parts, 16 hex digits long."""
-    return blake3("\0".join(parts).encode(errors="surrogatepass")).hexdigest(8)
+    return digest_bytes("\0".join(parts).encode(errors="surrogatepass"))
+
+
+def digest_bytes(data: bytes | memoryview) -> str:
+    return blake3(data).hexdigest(8)
 
 
 def size(text: str) -> int:

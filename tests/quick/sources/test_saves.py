@@ -36,8 +36,8 @@ LINES = (
 @pytest.fixture(autouse=True)
 def short_waits_and_low_limits(box, monkeypatch):
     monkeypatch.setenv("HOME", str(box.user))
-    monkeypatch.setattr(disk, "STILL_SECONDS", 0.005)
-    monkeypatch.setattr(disk, "COMEBACK_SECONDS", 0.005)
+    monkeypatch.setattr(disk, "STILL_SECONDS", 0.01)
+    monkeypatch.setattr(disk, "COMEBACK_SECONDS", 0.01)
     low = replace(limits.TEXT_BYTES, ordinary=300, rule=1500, project=1800)
     monkeypatch.setattr(scan, "_LIMITS", (*scan._LIMITS, low))
     monkeypatch.setattr(limits, "TEXT_BYTES", low)
@@ -175,3 +175,24 @@ def test_a_held_text_does_not_stand_in_for_one_that_is_past_a_limit(box):
         save(box, name, "Held.")
         assert "Held." not in reader.texts().values()
     assert "CLAUDE.md" in reader.waiting()
+
+
+def test_a_hook_sees_each_save_of_its_own_files_by_their_signatures(box):
+    save(box, "CLAUDE.md", "First.")
+    project = Reader(box).project
+    launch = next(launch for launch in project.rule_set.native if launch.client == "claude-code")
+    for text in ("Second.", "Third.", "Second."):
+        save(box, "CLAUDE.md", text)
+        rule_set = project.read(launch)
+        assert [rule.text for rule in rule_set.native[launch]] == [text]
+        assert project.read(launch) is rule_set
+
+
+def test_a_version_is_stored_whole_when_the_one_before_it_has_been_lost(box):
+    for name in ("CLAUDE.md", "GEMINI.md"):
+        save(box, name, "First.")
+    reader = Reader(box)
+    reader.database.write(lambda connection: [connection.execute(f"DELETE FROM {t}") for t in ("versions", "rules")])
+    save(box, "CLAUDE.md", "Second.")
+    stored = reader.project.history.find(reader.project.read().version)
+    assert {rule.origin: rule.text for rule in stored.rules} == {"CLAUDE.md": "Second.", "GEMINI.md": "First."}

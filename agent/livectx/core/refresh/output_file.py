@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from livectx.core.clients import NATIVE_NAMES
-from livectx.core.rules.document import is_generated, is_untouched, render_document
+from livectx.core.rules.document import is_as_written, is_generated, is_untouched, render_document
 from livectx.core.rules.model import RuleSet
 from livectx.core.sources.links import leaves_project
 from livectx.plumbing.atomic import bytes_if_present, free_name, replace_if_unchanged, write_atomically
@@ -28,8 +28,10 @@ def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
 
 
 def _replace(path: Path, document: str, root: str) -> Path | None:
-    before, aside = bytes_if_present(path), None
-    if before is not None:
+    before, aside, after = bytes_if_present(path), None, document.encode()
+    if before == after:
+        return None
+    if before is not None and not is_as_written(before):
         present = with_line_feeds(before.decode("utf-8-sig", errors="replace"))
         if present == document:
             return None
@@ -39,7 +41,7 @@ def _replace(path: Path, document: str, root: str) -> Path | None:
             # The name does not end in `.md`, so that no client takes the copy for a rule.
             write_atomically(aside := free_name(path, "edited"), before, root=root)
     try:
-        replace_if_unchanged(path, before, document.encode(), root=root)
+        replace_if_unchanged(path, before, after, root=root)
     except OSError:
         # The edit is still in its place, and each further attempt would leave one more copy.
         if aside:

@@ -242,7 +242,9 @@ class RuleSet:
         for rule in (*self.managed, *sorted(native, key=lambda rule: rule.kind is SHARED)):
             if rule.state != "unreadable" and rule.kind is not MIRROR:
                 found.setdefault(rule.real_path or rule.origin, rule)
-        return tuple(sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.native)))
+        return tuple(
+            sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.kind.is_native))
+        )
 
     @cached_property
     def conflicted(self) -> frozenset[str]:

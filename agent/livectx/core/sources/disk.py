@@ -136,11 +136,7 @@ class Disk:
         """
         if not self._trusted or self.ready_at:
             return None
-        awaited = (path for path in _changed(self.probes) if path in self.last_good or path in self.listed)
-        if ages := [self._age(self._sight(path, look(path))) for path in awaited]:
-            time.sleep(max(0, STILL_SECONDS - min(ages)))
-        self.began = time.monotonic()
-        now, before = {path: look(path) for path in _changed(self.probes)}, (len(self.probes), dict(self.faults))
+        now, before = self._changed_once_still(), (len(self.probes), dict(self.faults))
         folders = {path for path, found in now.items() if _is_same_folder(self.probes[path], found)}
         self._part, self._trusted = self.probes, False
         for probes in (self.probes, *self._parts.values()):
@@ -154,6 +150,20 @@ class Disk:
         if now.keys() & self.faults.keys() or any(os.path.islink(path) != (path in self.faults) for path in absent):
             return None
         return [path for path in now if path not in folders]
+
+    def _changed_once_still(self) -> dict[str, Signature | int]:
+        """Look at every path again towards the end of the wait, since one save may be of several files."""
+        self.began = time.monotonic()
+        now = {path: look(path) for path in _changed(self.probes)}
+        if awaited := [path for path in now if path in self.last_good or path in self.listed]:
+            youngest = min(self._age(self._sight(path, now[path])) for path in awaited)
+            looking = min(time.monotonic() - self.began, STILL_SECONDS / 5)
+            still_at = time.monotonic() + STILL_SECONDS - youngest
+            time.sleep(max(0, still_at - looking - time.monotonic()))
+            self.began = time.monotonic()
+            now = {path: look(path) for path in _changed(self.probes)}
+            time.sleep(max(0, still_at - time.monotonic()))
+        return now
 
     def await_missing_files(self) -> None:
         """Put `ready_at` off for the files that have just gone, since they may come back."""

@@ -66,7 +66,7 @@ class Gate(Protocol):
         """Is told of each file before its text is used, and may give it a stand-in."""
 
 
-class Reader(NamedTuple):
+class FileUse(NamedTuple):
     """One use of a file's text: the rule that was made of it, and how to make that again after a save."""
 
     rule: Rule
@@ -83,7 +83,7 @@ class Scan:
     def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo, gate: Gate | None = None) -> None:
         self.contents: dict[str, Content] = {}
         """What each file that was read really holds."""
-        self.readers: dict[str, tuple[Reader, ...]] = {}
+        self._uses: dict[str, tuple[FileUse, ...]] = {}
         self._unfollowed: set[str] = set()
         self.nested: list[str] = []
         """The folders below the root that hold rule files."""
@@ -145,8 +145,8 @@ class Scan:
         self.take(limits.PATTERNS, rule.globs, self.memo(count_patterns, rule.globs))
         self.take(limits.REPEATED, source, rule.repeated)
 
-    def follow(self, path: str, reader: Reader) -> None:
-        self.readers[path] = (*self.readers.get(path, ()), reader)
+    def follow(self, path: str, use: FileUse) -> None:
+        self._uses[path] = (*self._uses.get(path, ()), use)
 
     def read_saves(self) -> dict[Rule, Rule] | None:
         """Read only the files that were saved since the pass, and return the rule that takes each old one's place.
@@ -168,17 +168,17 @@ class Scan:
             if self.disk.ready_at or not (content and self._is_plain(path, content)):
                 return None
             self.contents[path] = content
-            for old, read_again in self.readers.pop(path, ()):
+            for old, read_again in self._uses.pop(path, ()):
                 rule = read_again(self, content)
                 if rule is None or rule.scope != old.scope or path in self._faults:
                     return None
                 replaced[old] = rule
-                self.follow(path, Reader(rule, read_again))
+                self.follow(path, FileUse(rule, read_again))
         self._keep_room_taken()
         return replaced
 
     def _is_plain(self, path: str, content: Content | None) -> bool:
-        """Whether the file has no fault, and a say in nothing but the rules of its readers."""
+        """Whether the file has no fault, and a say in nothing but the rules that were made of it."""
         if content is None or any(path in paths for paths in (self._unfollowed, self._faults, self.disk.faults)):
             return False
         return not is_generated(content.text) and split_mirrors(content.text) == ((), content.text)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
@@ -20,6 +21,8 @@ class VersionStore:
 
     def __init__(self, database: Database, root: str) -> None:
         self._database, self._root = database, root
+        self._added: tuple[str, float, Collection[str]] = "", 0, ()
+        """The version that was added last, its time, and its rules. While its row is there, so are theirs."""
 
     def entries(self) -> list[HistoryEntry]:
         """Return the newest first."""
@@ -42,7 +45,11 @@ class VersionStore:
         row = (self._root, entry.version, entry.time, json.dumps(codec.encode_entry(entry)), json.dumps(layout))
 
         def change(connection: sqlite3.Connection) -> None:
-            new = missing(connection, "rules", rules).values()
+            version, time, known = self._added
+            statement = "SELECT 1 FROM versions WHERE root = ? AND version = ? AND time = ?"
+            is_there = connection.execute(statement, (self._root, version, time)).fetchone()
+            unknown = {name: rules[name] for name in rules.keys() - known} if is_there else rules
+            new, self._added = missing(connection, "rules", unknown).values(), (entry.version, entry.time, rules.keys())
             put_items(connection, (rule.item for rule in new))
             connection.executemany("INSERT INTO rules VALUES (?, ?, ?)", map(_rule_row, new))
             if replacing:
@@ -62,6 +69,7 @@ class VersionStore:
         """Return None for a version that is not there, or is damaged."""
 
         def read() -> RuleSet | None:
+            self._added = "", 0, ()  # Reading sets damaged rules aside, and the next version must put them back.
             statement = "SELECT id, layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC"
             for number, layout in self._database.query(statement, self._root, version):
                 with suppress(UnreadableRowError):
