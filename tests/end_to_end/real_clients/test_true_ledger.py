@@ -230,6 +230,8 @@ def test_a_later_session_of_a_running_copilot_is_told_what_has_changed_since_the
         session.session_id = ""
         session.resume()
         session.send("Begin again.")
+        # livectx knows by this file that the process has read its rules, and Copilot writes it in its own time.
+        until((box.user / ".copilot/session-state" / session.session_id / "events.jsonl").exists)
         box.write("AGENTS.md", "Use spaces." + FILLER)
         legacy.unlink()
         for other in ("", earlier):
