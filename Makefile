@@ -35,6 +35,7 @@ faults: .venv/dev.stamp
 
 docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md
+	$(BIN)/python tests/support/catalog.py > agent/livectx/mcp/catalog.json
 
 screenshot: .venv/dev.stamp
 	PYTHONPATH=tests:tests/harness $(BIN)/python -m support.screenshot

@@ -26,6 +26,7 @@ USUAL_PARTS = {
     "growth": "growth:figures",
     "dashboard": "dashboard_speed:figures",
     "memory": "memory_speed:figures",
+    "mcp": "mcp_cost:figures",
     "team": "team_speed:figures",
     "chat": "chat_speed:figures",
     "extraction": "chat_extraction:figures",

@@ -75,9 +75,9 @@ class Sandbox:
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
-    def spawn(self, *arguments, wrapper=(), cwd=None, **options):
-        command = [*wrapper, BIN / "livectx", *map(str, arguments)]
-        popen = subprocess.Popen if wrapper else self.popen
+    def spawn(self, *arguments, wrapper=(), cwd=None, program=None, **options):
+        command = [*wrapper, program or BIN / "livectx", *map(str, arguments)]
+        popen = subprocess.Popen if wrapper or program else self.popen
         process = popen(command, cwd=cwd or self.project, env=self.env, **options)
         self._processes.append(process)
         return process

@@ -53,7 +53,6 @@ def recall(query: tuple[str, ...], tags: tuple[str, ...], limit: int, as_json: b
     if own.embeddings and own.memory.path.exists():
         own.embeddings.on_download = lambda sentence: click.echo(sentence, err=True)
         all(own.embeddings.embed_some() for _ in range(_BATCHES_BEFORE_A_SEARCH))
-        own.embeddings.start()
     found = search(own.memory, own.embeddings, own.here, " ".join(query), Filters(tags=tags, **filters), limit)
     if as_json:
         print_json(found)
@@ -335,9 +334,9 @@ def _print_note(title: str, time: object, text: object) -> None:
 
 
 def _workspace() -> "Workspace":
-    from livectx.memory.workspace import Workspace
+    from livectx.memory.workspace import Stores, Workspace
 
-    return Workspace(Home.from_environment(), ".")
+    return Workspace(Stores(Home.from_environment()), ".")
 
 
 COMMANDS = (mcp, recall, memory)

@@ -39,6 +39,7 @@ from livectx.daemon.services.review import ReviewService
 from livectx.daemon.services.state_file import StateFile
 from livectx.daemon.services.team import TeamService
 from livectx.daemon.services.tidier import Tidier
+from livectx.daemon.services.tool_host import ToolHost
 from livectx.daemon.services.worktrees import WorktreeWatch
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.home import Home
@@ -110,6 +111,7 @@ class Daemon:
             ClockWatch(self._look_again),
             self.config_file,
             self.dashboard,
+            ToolHost(home),
         ]
         """They are stopped in the opposite order, so each comes after those that it uses."""
 

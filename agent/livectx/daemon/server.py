@@ -116,23 +116,9 @@ def _build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
 @contextmanager
 def _listening(home: Home) -> Iterator[socket.socket]:
     inherited = os.environ.pop(_INHERITED_SOCKET, None)
-    with socket.socket(fileno=int(inherited)) if inherited else _bound(home) as listener:
+    with socket.socket(fileno=int(inherited)) if inherited else home.listen(home.socket) as listener:
         listener.set_inheritable(False)
         try:
             yield listener
         finally:
             home.socket.unlink(missing_ok=True)
-
-
-def _bound(home: Home) -> socket.socket:
-    home.socket.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    # The socket is 0600 from its first moment, whatever the folder allows.
-    mask = os.umask(0o177)
-    try:
-        with home.socket_address() as address:
-            listener.bind(address)
-    finally:
-        os.umask(mask)
-    listener.listen(socket.SOMAXCONN)
-    return listener

@@ -1,10 +1,15 @@
 """A model's arguments to a tool: which count as left out, and what to say when they are wrong. Pure."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
+from livectx.plumbing.errors import LivectxError
 from livectx.text.json_text import Json
 from livectx.text.measure import one_line
 
@@ -15,6 +20,38 @@ _TYPES = {
     "boolean": "true or false",
     "object": "a JSON object",
 }
+
+
+class Arguments:
+    """The arguments of a tool's function, other than the first, which is the caller."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        _, *self._parameters = inspect.signature(function).parameters.values()
+
+    @cached_property
+    def schema(self) -> Json:
+        """It has no titles, which would only cost tokens."""
+        schema = self._model.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            del part["title"]
+        return schema
+
+    def checked(self, given: Json) -> Json:
+        given = without_blanks(given, self.schema)
+        if refusal := _unknown_arguments(given, self.schema):
+            raise LivectxError(refusal)
+        wanted = self.schema["properties"]
+        parsed = {name: _parsed(value, wanted[name]) for name, value in given.items() if name in wanted}
+        try:
+            return dict(self._model.model_validate(parsed))
+        except ValidationError as error:
+            faults = "; ".join(dict.fromkeys(_faults(error, self.schema)))
+            raise LivectxError(f"The call was not made: {faults}.") from None
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        fields: Json = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in self._parameters}
+        return create_model("Arguments", **fields)
 
 
 def without_blanks(given: Json, schema: Json) -> Json:
@@ -32,7 +69,7 @@ def without_blanks(given: Json, schema: Json) -> Json:
     return kept
 
 
-def unknown_arguments(given: Json, schema: Json) -> str | None:
+def _unknown_arguments(given: Json, schema: Json) -> str | None:
     """What was put there would be lost. A flag is let through, since a client may add one of its own to each call."""
     unknown = [name for name, value in given.items() if name not in schema["properties"] and type(value) is not bool]
     if not unknown:
@@ -41,8 +78,13 @@ def unknown_arguments(given: Json, schema: Json) -> str | None:
     return f"This tool has no argument `{one_line(unknown[0], 60)}`; it takes {known}."
 
 
-def in_a_sentence(error: ValidationError, schema: Json) -> str:
-    return f"The call was not made: {'; '.join(dict.fromkeys(_faults(error, schema)))}."
+def _parsed(value: object, schema: Json) -> object:
+    """Some models write a list, an object or `null` as JSON inside a string."""
+    kind = schema.get("anyOf", [schema])[0]
+    if isinstance(value, str) and (kind["type"] != "string" or "enum" in kind):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _faults(error: ValidationError, schema: Json) -> Iterator[str]:

@@ -1,14 +1,17 @@
 """The memory as a tool or a command sees it: from one folder, with the user's settings."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 
 from livectx.core.project.settings import configured_projects
 from livectx.core.settings.config import load_config, with_refused_exclude
 from livectx.core.sources.git import project_root
-from livectx.memory import embeddings
+from livectx.memory import model
 from livectx.memory.branches import branch_at
 from livectx.memory.database import Memory
+from livectx.memory.embeddings import Embeddings
 from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, hidden_from
@@ -17,16 +20,41 @@ from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.plumbing.home import Home
 
 
+class Stores:
+    """What the workspaces of one process share: the memory's connections, and the model with its vectors."""
+
+    def __init__(self, home: Home) -> None:
+        self.home, self.memory = home, Memory(home.memory)
+        self._embeddings: dict[str, Embeddings] = {}
+
+    def embeddings(self, models: str) -> Embeddings:
+        known = self._embeddings.get(models)
+        return known or self._embeddings.setdefault(models, Embeddings(self.memory, Path(models)))
+
+
 class Workspace:
     """A workspace is the memory as seen from one folder, with the user's settings."""
 
-    def __init__(self, home: Home, folder: str) -> None:
-        self.home, self.root = home, project_root(folder)
-        self._folder = os.path.realpath(folder)
-        self.memory = Memory(home.memory)
-        self.config = load_config(home)
-        semantic = self.config.memory.semantic is not False and embeddings.is_available()
-        self.embeddings = embeddings.Embeddings(self.memory, home.data / "models") if semantic else None
+    def __init__(self, stores: Stores, folder: str, environment: Mapping[str, str] = os.environ) -> None:
+        self.home, self.memory, self.root = stores.home, stores.memory, project_root(folder)
+        self._stores, self._folder, self._environment = stores, os.path.realpath(folder), environment
+        self.config = load_config(self.home)
+
+    @property
+    def embeddings(self) -> Embeddings | None:
+        """None if search by meaning is off."""
+        if self.config.memory.semantic is False or not model.is_available():
+            return None
+        embeddings = self._all_embeddings
+        embeddings.environment = self._environment
+        return embeddings
+
+    def embed_in_background(self, *, at_once: bool) -> None:
+        """Have new notes embedded from now on, or no longer if that has been turned off."""
+        if embeddings := self.embeddings:
+            embeddings.start(at_once=at_once)
+        else:
+            self._all_embeddings.pause()
 
     @property
     def here(self) -> ProjectRef:
@@ -62,6 +90,11 @@ class Workspace:
         if self.embeddings:
             return self.embeddings.state
         return "unavailable: install livectx[semantic]" if self.config.memory.semantic else "off"
+
+    @cached_property
+    def _all_embeddings(self) -> Embeddings:
+        named = self._environment.get("FASTEMBED_CACHE_PATH", self.home.data / "models")
+        return self._stores.embeddings(os.path.join(self._folder, named))
 
     @cached_property
     def _project(self) -> ProjectRef:

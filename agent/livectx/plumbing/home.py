@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from socket import socket as Socket
 from typing import Any, Self
 
 from livectx.plumbing import system
@@ -43,6 +44,11 @@ class Home:
     @property
     def socket(self) -> Path:
         return self.path / "livectx.sock"
+
+    @property
+    def tools_socket(self) -> Path:
+        """Where each session's `livectx mcp` sends its calls. `mcp/relay.py` repeats the name."""
+        return self.path / "mcp.sock"
 
     @property
     def launcher(self) -> Path:
@@ -155,13 +161,24 @@ class Home:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @contextmanager
-    def socket_address(self) -> Iterator[str]:
-        """The socket's address. One that is too long is made relative, by entering the folder meanwhile."""
-        if len(os.fsencode(self.socket)) <= _LONGEST_SOCKET_PATH:
-            yield str(self.socket)
+    def socket_address(self, path: Path | None = None) -> Iterator[str]:
+        """A socket's address, by default the daemon's. One that is too long is made relative, by entering the home."""
+        path = path or self.socket
+        if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+            yield str(path)
         else:
             with chdir(self.path):
-                yield self.socket.name
+                yield path.name
+
+    def listen(self, path: Path) -> Socket:
+        path.unlink(missing_ok=True)
+        listener = socket.socket(socket.AF_UNIX)
+        with self.socket_address(path) as address:
+            listener.bind(address)
+        # Nobody can connect before `listen`.
+        path.chmod(0o600)
+        listener.listen(socket.SOMAXCONN)
+        return listener
 
     def folders_off(self) -> frozenset[str]:
         try:

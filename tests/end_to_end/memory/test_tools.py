@@ -1,6 +1,5 @@
 """The MCP tools."""
 
-import importlib.util
 import json
 import os
 import sqlite3
@@ -9,6 +8,7 @@ from contextlib import closing
 import pytest
 from mcp import Client, StdioServerParameters
 
+from livectx.memory import model
 from support import needs
 from support.sandbox import BIN
 from support.tools import ToolError, Tools
@@ -136,7 +136,7 @@ def test_among_many_notes_a_common_word_neither_hides_a_rare_one_nor_finds_nothi
 
 
 def test_with_the_extra_a_note_is_found_that_shares_no_word(box):
-    if not importlib.util.find_spec("fastembed") or not os.environ.get("LIVECTX_TEST_DOWNLOADS"):
+    if not model.is_available() or not os.environ.get("LIVECTX_TEST_DOWNLOADS"):
         needs.lacking("it needs the `semantic` extra, and LIVECTX_TEST_DOWNLOADS=1 to fetch its model")
     box.configure(memory={})
     box.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "REQUESTS_"))}

@@ -1,6 +1,14 @@
-"""The text of the prompt `guard`, which a model reads."""
+"""The prompts that a user can pick in a client. A model reads their texts."""
 
-GUARD_PROMPT = r"""Help me make this project's rules hold, with livectx guards.
+DESCRIPTIONS = {
+    "recall": "Search the shared memory.",
+    "handoff": "Record where the work stands, for the next session.",
+    "guard": "Propose marks that make this project's rules hold at tool calls, and try them.",
+    "check-memory": "See what the shared memory holds for this project.",
+}
+_ARGUMENTS = {"recall": [{"name": "question", "required": False}]}
+
+_GUARD = r"""Help me make this project's rules hold, with livectx guards.
 A guard refuses a tool call that would break a rule, or reminds of the rule. It is made by a mark: an HTML comment at
 the end of the sentence or list item that states the rule, outside any code span or fence.
 
@@ -27,3 +35,26 @@ trigger, with one or more texts in double quotes:
 4. Try each on a call that it should match and on one that it should not. These commands run nothing, and exit 1 for a
    refusal: `livectx guards try 'COMMAND'` and `livectx guards try --edit PATH --text 'TEXT'`.
 5. Run `livectx check`, mend the marks that it names, and tell me what each guard does and which clients it misses."""
+
+
+def listed() -> list[dict[str, object]]:
+    return [
+        {"name": name, "description": description, "arguments": _ARGUMENTS.get(name, [])}
+        for name, description in DESCRIPTIONS.items()
+    ]
+
+
+def filled_in(name: str, question: object, *, core_only: bool) -> dict[str, object]:
+    about = f"this question: {question}" if question else "what we are working on"
+    tools = "memory_whereami" if core_only else "memory_whereami and memory_stats"
+    texts = {
+        "recall": f"Use memory_search to find what is remembered about {about}\n"
+        "Say what you found, and when it was recorded.",
+        "handoff": "Record each decision that is not in the memory yet with memory_note. "
+        "Then call memory_handoff with what is done, next, pending and blocked.",
+        "guard": _GUARD,
+        "check-memory": f"Call {tools}. "
+        "Sum up the handoff, the decisions, the open threads, the pinned context and any conflicts.",
+    }
+    message = {"role": "user", "content": {"type": "text", "text": texts[name]}}
+    return {"description": DESCRIPTIONS[name], "messages": [message]}
