@@ -1,6 +1,7 @@
 """One child of the daemon runs every session's tools, and each session's `livectx mcp` only relays."""
 
 import json
+import shutil
 import signal
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -180,3 +181,19 @@ def test_wrong_messages_are_answered_and_a_cancelled_call_is_not(box, tools):
         tools.send({"method": "notifications/cancelled", "params": {"requestId": number}})
         assert tools.request("ping") == {}
     assert tools.process.communicate()[0] == b""
+
+
+def test_an_open_session_gets_the_new_tools_after_an_upgrade(box):
+    package = box.root / "site/livectx"
+    shutil.copytree(Path(CATALOG).parent.parent, package)
+    box.env["PYTHONPATH"] = str(package.parent)
+    tools = Tools(box.start())
+    tools.note(text="Before.")
+    source = package / "mcp/tools.py"
+    source.write_text(source.read_text().replace("Proposed. It is", "Upgraded. It is"))
+    (package / "__init__.py").touch()
+    until(lambda: (box.home / "data/logs/livectx.log").read_text().count("livectx is running") == 2, 60)
+    until((box.home / "mcp.sock").exists)
+    assert tools.call("propose_rule", text="Use pnpm.")["message"].startswith("Upgraded.")
+    assert notes(tools) == ["Before."]
+    assert only_relays(tools)
