@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from livectx.memory.rows import Writer
 from livectx.memory.schema import PRIVATE, Column, Table, checked, quoted
-from livectx.memory.transfer.rows import Source, merge_rows
-from livectx.memory.transfer.tally import Tally
+from livectx.memory.transfer.rows import Source, Tally, merge_rows
 from livectx.memory.versions import Row
 from livectx.plumbing.errors import ConfigError, LivectxError
 

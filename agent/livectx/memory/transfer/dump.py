@@ -1,17 +1,17 @@
 """The whole memory as one JSON file: every stored version, and the local rows, which have none."""
 
-from collections.abc import Callable, Mapping
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from livectx.memory import schema
+from livectx.memory import schema, sql
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
-from livectx.memory.schema import DEFINITIONS, Table
-from livectx.memory.transfer.indexes import add_indexes, own_indexes
-from livectx.memory.transfer.tally import Tally
+from livectx.memory.schema import DEFINITIONS, PRIVATE, Table
+from livectx.memory.transfer.rows import Tally
 from livectx.memory.transfer.times import in_utc, with_times_in_utc
 from livectx.memory.version_checks import defined_by, fits, is_sound
 from livectx.memory.versions import (
@@ -104,3 +104,20 @@ def _refuse_other_columns(writer: Writer, row: Row) -> None:
     table = defined_by(row)
     if (own := writer.tables.get(table.name)) and (own.names, own.key) != (table.names, table.key):
         raise LivectxError(f"The table {table.name} has other columns here than in the dump, so nothing was imported.")
+
+
+def own_indexes(connection: sqlite3.Connection) -> dict[str, str]:
+    """The statement that makes each, by its name."""
+    rows = connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL ORDER BY name")
+    return {name: statement for name, statement in rows if not name.startswith(PRIVATE)}
+
+
+def add_indexes(writer: Writer, indexes: Mapping[str, str]) -> Iterator[str]:
+    """Make those that are not here. Yields a sentence for each that cannot be made, which costs no row."""
+    present = own_indexes(writer.connection)
+    for name, statement in indexes.items():
+        if name not in present:
+            try:
+                sql.create_index(writer, statement)
+            except LivectxError as error:
+                yield f"The index {name} was not made. {error}"

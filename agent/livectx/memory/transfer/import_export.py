@@ -13,7 +13,7 @@ from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import Writer
 from livectx.memory.transfer import databases, dump, json_files
-from livectx.memory.transfer.tally import Tally
+from livectx.memory.transfer.rows import Tally
 from livectx.memory.versions import decode, encode
 from livectx.plumbing.atomic import write_atomically
 from livectx.plumbing.errors import LivectxError

@@ -12,8 +12,7 @@ from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, ensure, project_named
 from livectx.memory.rows import Writer
 from livectx.memory.schema import BUILT_IN, CONTEXT, THOUGHTS, THREADS
-from livectx.memory.transfer.rows import CLASS_FIELD, Source, merge_rows
-from livectx.memory.transfer.tally import Tally
+from livectx.memory.transfer.rows import CLASS_FIELD, Source, Tally, merge_rows
 from livectx.memory.versions import Row, encode
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 

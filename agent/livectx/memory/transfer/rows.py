@@ -1,15 +1,16 @@
 """Merging rows from another system, whose ids would clash with ours and with each other's."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from livectx.memory.index import parsed
 from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, read_row, stamp
-from livectx.memory.schema import BUILT_IN, CLASSES, RANDOM_ID, REFERENCES, Class, Table
-from livectx.memory.transfer.tally import Tally
+from livectx.memory.schema import BUILT_IN, CLASSES, PRIVATE, RANDOM_ID, REFERENCES, Class, Table
 from livectx.memory.transfer.times import in_utc
 from livectx.memory.versions import Row, encode
 from livectx.plumbing.errors import LivectxError
@@ -18,6 +19,20 @@ CLASS_FIELD = "_class"
 _IDENTIFYING = ("created_at", "thread_id", "name", "content", "hostname", "title", "session_id")
 # An id above this is a random one, from another livectx, and is kept.
 _LARGEST_SERIAL = 2**32
+
+
+@dataclass
+class Tally:
+    """A tally counts the rows that an import read and added, and collects its remarks."""
+
+    read: Counter[str] = field(default_factory=Counter)
+    added: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def count(self, table: str, *, added: bool) -> None:
+        if not table.startswith(PRIVATE):
+            self.read[table] += 1
+            self.added[table] += 1 if added else 0
 
 
 class Source(NamedTuple):
