@@ -10,11 +10,12 @@ from livectx.core.rules.marks import MOST_CHARACTERS
 from livectx.text.measure import one_line
 
 Word = TypeVar("Word", bound=str)
-Strength = Literal["repeat", "remind", "interrupt", "require", "deny"]
+Strength = Literal["repeat", "remind", "interrupt", "ask", "require", "deny"]
 
-STRENGTHS: tuple[Strength, ...] = ("repeat", "remind", "interrupt", "require", "deny")
+STRENGTHS: tuple[Strength, ...] = ("repeat", "remind", "interrupt", "ask", "require", "deny")
 """From the weakest to the strongest."""
 
+_CONDITIONS = {"except": "exceptions", "in": "places", "on": "branches"}
 # Some editors turn straight quotes into curly ones as they are typed.
 _TOKEN = re.compile(
     r""""((?:\\.|[^"\\])*)"|'([^']*)'|\u201c([^\u201d]*)\u201d|\u2018([^\u2019]*)\u2019|([^\s,]+)""", re.DOTALL
@@ -25,7 +26,6 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SPACE = re.compile(r"\s")
 _TYPOGRAPHIC_DASHES = ("\u2013", "\u2014")
 _NO_PROGRAM = re.compile(r"[-`]|\$\Z")
-_WILDCARD_AT_END = re.compile(r"(?::|\A[\w-]+)\*\Z")
 _OPERATOR = re.compile(r"[|&;<>]")
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
@@ -41,16 +41,23 @@ class Mark(NamedTuple):
     trigger: str | None = None
     """For `require`, it is `run` or `stop`. `repeat` has none."""
     patterns: tuple[str, ...] = ()
-    """The commands, globs or expressions of the trigger."""
+    """The commands, globs, expressions or tools of the trigger."""
     places: tuple[str, ...] = ()
     """The globs after `in`."""
-    required: str = ""
+    required: tuple[str, ...] = ()
+    """Any one of these commands will do."""
+    exceptions: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.strength == "require":
-            return f"require {_listed([self.required])} before {_listed(self.patterns) or 'stop'}"
-        places = f"in {_listed(self.places)}" if self.places else ""
-        return " ".join(filter(None, (self.strength, self.trigger, _listed(self.patterns), places)))
+            words = ["require", _listed(self.required), "before", _listed(self.patterns) or "stop"]
+        else:
+            words = [self.strength, self.trigger or "", _listed(self.patterns)]
+        conditions = (
+            f"{word} {_listed(texts)}" for word, name in _CONDITIONS.items() if (texts := getattr(self, name))
+        )
+        return " ".join(filter(None, (*words, *conditions)))
 
 
 class _Clause(NamedTuple):
@@ -78,9 +85,7 @@ def parse_mark(content: str, examples: Mapping[str, str]) -> Mark:
     trigger = _one_of(clause.word, list(examples), f"follow `{strength}` with")
     if not clause.texts:
         raise MarkError(f"must have text in quotes after `{trigger}`, such as {_listed([examples[trigger]])}")
-    places = rest.pop(0).texts if trigger == "write" and rest and rest[0].word == "in" and rest[0].texts else []
-    _check_end(rest)
-    return Mark(strength, trigger, tuple(clause.texts), tuple(places))
+    return _with_conditions(Mark(strength, trigger, tuple(clause.texts)), rest)
 
 
 def command_words(command: str) -> tuple[str, ...]:
@@ -95,25 +100,39 @@ def command_words(command: str) -> tuple[str, ...]:
     program = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), None)
     if program is None or not words[program] or _NO_PROGRAM.match(words[program]):
         raise MarkError(f"has `{shown}`, which must begin with a program")
-    if "*" in words or _WILDCARD_AT_END.search(words[-1]):
-        raise MarkError(f"has `{shown}`; leave out the `*`, since any further arguments match")
     if any(word.startswith(_TYPOGRAPHIC_DASHES) for word in words):
         raise MarkError(f"has `{shown}`, whose long dash must be typed as `-` or `--`")
     return tuple(words[program:])
 
 
 def _requirement(first: _Clause, rest: list[_Clause]) -> Mark:
-    if len(first.texts) != 1:
-        raise MarkError('must have one command in quotes after `require`, such as "make test"')
+    if not first.texts:
+        raise MarkError('must have a command in quotes after `require`, such as "make test"')
     if not rest:
         raise MarkError("must have `before` after the command that it requires")
     before, *rest = rest
     _one_of(before.word, ("before",), "follow the command that it requires with")
     if not before.texts and not (rest and rest.pop(0) == _Clause("stop", [])):
         raise MarkError('must have `stop`, or a command in quotes such as "git commit", after `before`')
-    _check_end(rest)
-    command_words(first.texts[0])
-    return Mark("require", "run" if before.texts else "stop", tuple(before.texts), required=first.texts[0])
+    for command in first.texts:
+        command_words(command)
+    mark = Mark("require", "run" if before.texts else "stop", tuple(before.texts), required=tuple(first.texts))
+    return _with_conditions(mark, rest)
+
+
+def _with_conditions(mark: Mark, clauses: Sequence[_Clause]) -> Mark:
+    for word, texts in clauses:
+        if word not in _CONDITIONS and not difflib.get_close_matches(word, _CONDITIONS, cutoff=0.75):
+            raise MarkError(f"should end before `{one_line(word, 40)}`; another trigger needs a mark of its own")
+        name = _CONDITIONS[_one_of(word, list(_CONDITIONS), "go on with")]
+        if not texts:
+            raise MarkError(f"must have text in quotes after `{word}`")
+        mark = mark._replace(**{name: (*getattr(mark, name), *texts)})  # type: ignore[arg-type]
+    if mark.places and not (mark.required or mark.trigger == "write"):
+        raise MarkError("has `in`, which goes only with `write` and `require`")
+    if mark.exceptions and mark.trigger == "stop":
+        raise MarkError("has `except`, which does not go with `before stop`")
+    return mark
 
 
 def _clauses(content: str) -> list[_Clause]:
@@ -140,11 +159,6 @@ def _one_of(word: str, choices: Sequence[Word], duty: str) -> Word:
 
 def _choices(words: Sequence[str]) -> str:
     return " or ".join(filter(None, (", ".join(f"`{one}`" for one in words[:-1]), f"`{words[-1]}`")))
-
-
-def _check_end(rest: Sequence[_Clause]) -> None:
-    if rest:
-        raise MarkError(f"should end before `{one_line(rest[0].word, 40)}`; another trigger needs a mark of its own")
 
 
 def _listed(texts: Sequence[str]) -> str:

@@ -16,7 +16,7 @@ _QUOTE = "[\"'\u201c\u2018]"
 _FIRST_WORDS = re.compile(r"-*\s*(?P<name>\w[\w-]{0,20})\s*(?P<colon>:?)\s*(?P<next>\w*)")
 _QUOTED_TEXT_FOLLOWS = re.compile(rf"\s+(?:\w+\s+)?{_QUOTE}")
 _MARK_WITHOUT_NAME = re.compile(
-    rf"-*\s*(?:(?:remind|interrupt|deny)\s+(?:run|edit|write)\s+{_QUOTE}|require\s+{_QUOTE}.{{1,200}}\sbefore\s)",
+    rf"-*\s*(?:(?:remind|interrupt|ask|deny)\s+(?:run|edit|write|read|tool)\s+{_QUOTE}|require\s+{_QUOTE}.{{1,200}}\sbefore\s)",
     re.IGNORECASE,
 )
 _MESSAGE = "has a comment that looks like a mark and guards nothing; a mark begins with `<!-- livectx:`"

@@ -9,7 +9,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from livectx.text.shell.wrappers import runs
+from livectx.text.shell.spellings import USUAL_FLAGS, has_spellings, respelt
+from livectx.text.shell.wrappers import runs, subcommand_starts
+
+_Pair = tuple[str | None, str | None]
 
 
 def _table(**flags: str) -> dict[str, frozenset[str]]:
@@ -17,7 +20,19 @@ def _table(**flags: str) -> dict[str, frozenset[str]]:
 
 
 _TAKE_A_VALUE = _table(
-    git="--message --grep --author --git-dir --work-tree",
+    awk="-F -v -f",
+    bun="--cwd -F --filter",
+    cp="-t --target-directory",
+    git="--message --grep --author --git-dir --work-tree -C -c",
+    go="-C",
+    grep="-e --regexp -f -m -A -B -C --include --exclude --exclude-dir",
+    mv="-t --target-directory",
+    perl="-e -E -I -M",
+    rg="-e --regexp -f -m -A -B -C -g --glob -t --type -T",
+    sed="-e --expression -f --file",
+    touch="-r -d -t",
+    uv="--directory --project",
+    yarn="--cwd",
     gradle="-D -P -x --exclude-task",
     gradlew="-D -P -x --exclude-task",
     kubectl="-n --namespace --context -l --selector -o --output",
@@ -26,6 +41,18 @@ _TAKE_A_VALUE = _table(
     pnpm="-C --dir -F --filter",
     pytest="-k -m -p -c -o -W",
 ) | {f"git {subcommand}": frozenset({"-m", "-F"}) for subcommand in ("commit", "merge", "stash", "tag")}
+# The rest of the word is their value, if there is any, so `-uno` is not `-u -n -o`.
+_MAY_END_IN_A_VALUE = {"git commit": frozenset({"-u", "-S"}), "perl": frozenset({"-i"}), "sed": frozenset({"-i"})}
+_NAME_A_FOLDER = _table(
+    bun="--cwd",
+    git="-C",
+    go="-C",
+    make="-C --directory",
+    npm="--prefix",
+    pnpm="-C --dir",
+    uv="--directory",
+    yarn="--cwd",
+)
 _TAKE_NO_VALUE = _table(
     git="--no-pager -P -p --paginate --bare --no-optional-locks --force --hard",
     make="-s --silent -k --keep-going -B --always-make",
@@ -40,7 +67,8 @@ _ONE_DASH_PROGRAMS = frozenset(
 _RUN_EVERY_OPERAND = frozenset({"gradle", "gradlew", "make", "mvn", "mvnw"})
 # To other programs `-h` may name a host, or ask for sizes that people can read.
 _HELP_WITH_H = frozenset({"cargo", "gh", "git", "kubectl", "make", "npm", "pip", "pnpm", "pytest", "uv", "yarn"})
-_LETTERS = re.compile(r"-[A-Za-z][A-Za-z0-9]*")
+_VERSION_WITH_V = frozenset({"bun", "docker", "git", "make", "node", "npm", "npx", "pnpm", "yarn"})
+_LETTERS = re.compile(r"-[A-Za-z0][A-Za-z0-9]*(?:(?<=i)\.\w+)?")
 _FLAG = re.compile(r"--?[^\s=-][^\s=]*(?==|\Z)")
 
 _DESCRIBING = frozenset(
@@ -65,7 +93,7 @@ class Invocation(NamedTuple):
     """An invocation is one program that is run, with its arguments."""
 
     program: str
-    """Its base name."""
+    """As `program_named` gives it."""
     arguments: tuple[str, ...]
 
 
@@ -85,32 +113,81 @@ def invocations(words: Sequence[str]) -> tuple[Invocation, ...]:
 
 
 def is_run(wanted: Invocation, actual: Invocation) -> bool:
-    """Whether `actual` runs the wanted program with the wanted leading operands, and the wanted flags anywhere.
+    """Whether `actual`, in any spelling, runs the wanted program with the wanted leading operands and flags.
 
-    Asking for `--help` is not running it. A dry run is, because only the program knows how much that leaves out.
+    The flags may stand anywhere, and `*` in a wanted word stands for any characters. Asking for `--help` is not
+    running it. A dry run is, because only the program knows how much that leaves out.
     """
-    if wanted.program != actual.program:
-        return False
+    return fits(wanted.program, actual.program) and any(_is_run(wanted, one) for one in _spellings(actual))
+
+
+def fits(pattern: str | None, word: str | None) -> bool:
+    """`test:*` also fits `test`, as it does in the permissions of assistants."""
+    if pattern is None or word is None or "*" not in pattern:
+        return pattern == word
+    first, *middle, last = pattern.split("*")
+    at, end = len(first), len(word) - len(last)
+    if not (word.startswith(first) and word.endswith(last) and at <= end):
+        return pattern == f"{word}:*"
+    for part in middle:
+        if (at := word.find(part, at, end)) < 0:
+            return False
+        at += len(part)
+    return True
+
+
+def operands_of(invocation: Invocation) -> list[str]:
+    """Return the arguments that are neither a flag nor known to be the value of one."""
+    return [one.text or "" for one in _arguments(invocation) if not one.flag]
+
+
+def flags_of(invocation: Invocation) -> list[tuple[str, str | None]]:
+    return [(one.flag, one.text) for one in _arguments(invocation) if one.flag]
+
+
+def folder_option(invocation: Invocation) -> str | None:
+    """Return the folder in which a flag such as git's `-C` tells the program to work."""
+    names = _NAME_A_FOLDER.get(invocation.program)
+    for flag, text, _ in _arguments(invocation) if names else ():
+        if flag in (names or ()):
+            return text
+        if not flag and invocation.program == "git":
+            return None
+    return None
+
+
+def _is_run(wanted: Invocation, actual: Invocation) -> bool:
     # Many guards can name one program, and the subcommand rules most of them out without reading the arguments.
-    if wanted.arguments and not wanted.arguments[0].startswith("-") and wanted.arguments[0] not in actual.arguments:
+    first = wanted.arguments[0] if wanted.arguments else "-"
+    if not first.startswith("-") and "*" not in first and first not in actual.arguments:
         return False
-    given, flags, values = _given(actual)
-    ends_in_h = actual.program in _HELP_WITH_H and actual.arguments[-1:] == ("-h",) and "-h" in flags
-    if ("--help" in flags or ends_in_h) and not {"--help", "-h"}.intersection(wanted.arguments):
+    given, flags, values, only_asks = _given(actual)
+    if only_asks and not _given(wanted)[3]:
         return False
     operands, used_as_values = [], set()
     for flag, text, after in _arguments(wanted):
         if flag:
-            if flag not in flags or (text is not None and (flag, text) not in values):
+            if not any(fits(flag, one) and (text is None or fits(text, value)) for one, value in (*values, *flags)):
                 return False
-        elif after and (after, text) in values:
-            used_as_values.add((after, text))
+        elif after and (own := {pair for pair in values if pair[0] == after and fits(text, pair[1])}):
+            used_as_values |= own
         else:
             operands.append(text)
-    words = (word for word in given if not word.flag and (word.after, word.text) not in used_as_values)
+    words = [word for word in given if not word.flag and (word.after, word.text) not in used_as_values]
     if actual.program in _RUN_EVERY_OPERAND:
-        return set(operands) <= {word.text for word in words}
+        return all(any(fits(operand, word.text) for word in words) for operand in operands)
     return _starts_with(words, operands)
+
+
+@lru_cache(maxsize=4)
+def _spellings(actual: Invocation) -> list[Invocation]:
+    program, words = actual
+    found = [actual]
+    if has_spellings(program):
+        valued, plain = _TAKE_A_VALUE.get(program, frozenset()), _TAKE_NO_VALUE.get(program, frozenset())
+        for at in subcommand_starts(words, valued, plain):
+            found += (Invocation(program, (*words[:at], *other)) for other in respelt(program, words[at:]))
+    return found
 
 
 def only_describes(actual: Invocation) -> bool:
@@ -129,11 +206,21 @@ def _has_describing_flag(actual: Invocation) -> bool:
 
 
 # One command is compared with many guards in turn, and it may have thousands of arguments.
-@lru_cache(maxsize=1)
-def _given(actual: Invocation) -> tuple[list[_Argument], set[str | None], set[tuple[str | None, str | None]]]:
-    """Return its arguments, its flags, and each flag with what may be its value."""
-    given = _arguments(actual)
-    return given, {one.flag for one in given}, {(one.flag or one.after, one.text) for one in given}
+@lru_cache(maxsize=16)
+def _given(actual: Invocation) -> tuple[list[_Argument], set[_Pair], set[_Pair], bool]:
+    """Return its arguments, its flags, each flag with what may be its value, and whether it only asks about itself."""
+    given, last = _arguments(actual), actual.arguments[-1] if actual.arguments else ""
+    flags = {one.flag for one in given}
+    values = {(one.flag or one.after, one.text) for one in given if one.text is not None}
+    # `--version 2` chooses a version, and `-h db` a host.
+    only_asks = (
+        "--help" in flags
+        or ("--version" in flags and all(flag != "--version" for flag, _ in values))
+        or (last == "-h" and "-h" in flags and actual.program in _HELP_WITH_H)
+        or actual.arguments in (("-V",), ("help",))
+        or (actual.arguments == ("-v",) and actual.program in _VERSION_WITH_V)
+    )
+    return given, {(flag, None) for flag in flags}, values, only_asks
 
 
 def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> bool:
@@ -142,7 +229,7 @@ def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> 
     for word in words:
         if not counts or len(operands) in counts:
             break
-        matched = {count + 1 for count in counts if operands[count] == word.text}
+        matched = {count + 1 for count in counts if fits(operands[count], word.text)}
         counts = matched | counts if word.after else matched
     return len(operands) in counts
 
@@ -150,20 +237,24 @@ def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> 
 def _arguments(invocation: Invocation) -> list[_Argument]:
     program, found = invocation.program, []
     valued, plain = _TAKE_A_VALUE.get(program, frozenset()), _TAKE_NO_VALUE.get(program, frozenset())
+    usual, ending = USUAL_FLAGS.get(program, {}), _MAY_END_IN_A_VALUE.get(program, frozenset())
     after, words = None, iter(invocation.arguments)
     for word in words:
         if word == "--":
             found += [_Argument(word, None), *(_Argument(None, rest) for rest in words)]
-        elif flags := _flags(word, program, valued):
+        elif flags := _flags(word, program, valued | ending):
             *others, (flag, value) = flags
             if value is None and flag in valued:
                 value = next(words, None)
-            found += [*(_Argument(*other) for other in others), _Argument(flag, value)]
-            after = flag if value is None and flag not in plain else None
+            found += (_Argument(usual.get(name, name), text) for name, text in (*others, (flag, value)))
+            after = usual.get(flag, flag) if value is None and flag not in plain else None
         else:
             found.append(_Argument(None, word, after))
             after = None
-            valued |= _TAKE_A_VALUE.get(f"{program} {word}", frozenset())
+            valued |= _TAKE_A_VALUE.get(command := f"{program} {word}", frozenset())
+            usual, ending = USUAL_FLAGS.get(command, usual), _MAY_END_IN_A_VALUE.get(command, ending)
+            # After its subcommand, these are no longer git's own.
+            valued -= {"-C", "-c"} if program == "git" else set()
     return found
 
 
@@ -172,7 +263,11 @@ def _flags(word: str, program: str, valued: frozenset[str]) -> list[tuple[str, s
     if program not in _ONE_DASH_PROGRAMS and _LETTERS.fullmatch(word):
         flags: list[tuple[str, str | None]] = []
         for at, letter in enumerate(word[1:], 2):
-            if f"-{letter}" in valued or word[at : at + 1].isdigit():
+            if (
+                f"-{letter}" in valued
+                or (word[at : at + 1].isdigit() and program != "perl")
+                or word[at : at + 1] == "."
+            ):
                 return [*flags, (f"-{letter}", word[at:] or None)]
             flags.append((f"-{letter}", None))
         return flags

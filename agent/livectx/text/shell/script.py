@@ -72,6 +72,10 @@ class Command(NamedTuple):
     """The positions of the earlier commands that must have succeeded for it to run, up to `FARTHEST_NEED` back."""
     status: Status = "own"
     """It is "own" if a status of 0 from the script proves that it succeeded. The others say why that does not."""
+    given: str | None = None
+    """The here-document or here-string that is its input."""
+    appends: bool = False
+    """Whether its output is added to the end of the files that it is redirected into."""
 
 
 class Script(NamedTuple):
@@ -247,10 +251,11 @@ class _Reader:
             tuple([_HOME.sub("~", unquoted(node, source)) for node in nodes])
             for nodes in (stage.words, stage.reads, stage.writes, stage.data)
         )
-        inner = inner_script(words, stage.given and unquoted(stage.given, source))
+        inner = inner_script(words, given := stage.given and unquoted(stage.given, source))
         position = len(self._commands)
         needs = positions(known, range(max(position - FARTHEST_NEED, 0), position))
-        self._commands.append(Command(words, self._place.folder, reads, writes, data, inner and inner.text, needs))
+        folder, text = self._place.folder, inner and inner.text
+        self._commands.append(Command(words, folder, reads, writes, data, text, needs, "own", given, stage.appends))
         self._place = moved(self._place, words)
         success, failure = self._inner_script(inner, before) if inner else Outcome.unknown(known)
         return self._builtin(words, before, Outcome(success | success_of(position), failure))

@@ -56,6 +56,7 @@ class Stage:
     data: list["Node"] = field(default_factory=list)
     given: "Node | None" = None
     """The here-document or here-string that is its input. It is among the data too."""
+    appends: bool = False
 
 
 @dataclass(slots=True)
@@ -191,6 +192,7 @@ def _add_file(node: "Node", stage: Stage) -> None:
         stage.words += destinations
         return
     stage.words += destinations[1:]
+    stage.appends |= ">>" in operator
     if destinations and not (operator.endswith("&") and destinations[0].type == "number"):
         (stage.writes if ">" in operator else stage.reads).append(destinations[0])
 
