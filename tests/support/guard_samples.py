@@ -74,4 +74,4 @@ def _plainly_run(line):
     parts = [re.sub(r"^(\w+=\S* )*", "", part) for part in re.split(r" (?:&&|\|\|?) |; ", text)]
     inner = [re.sub(r"^(uv run( --(extra|with|python|group) \S+| --\S+)*|npx) ", "", part) for part in parts]
     modules = [re.sub(r"^(python |coverage run )?-m ", "", part) for part in inner]
-    return [re.sub(r"^\S*/", "", part).split() for part in (*parts, *inner, *modules)]
+    return [re.sub(r"^(python|pip)3", r"\1", re.sub(r"^\S*/", "", part)).split() for part in (*parts, *inner, *modules)]

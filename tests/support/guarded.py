@@ -13,6 +13,7 @@ from livectx.core.guards.work import Work
 from livectx.core.rules.marks import without_marks
 from livectx.core.rules.model import Rule
 from livectx.text.blocks import split_blocks
+from livectx.text.paths import is_within
 
 
 class _Finder(PathFinder):
@@ -24,14 +25,29 @@ class _Finder(PathFinder):
 
 
 class Guarded:
-    root, user_home = "/p", "/u"
+    root, user_home, branch = "/p", "/u", "main"
 
     def __init__(self, text, **settings):
         self.guards = GuardSet([Rule("a.md", "a", text, split_blocks(without_marks(text)), **settings)])
         self.record, self.work, self.files, self.finder = Record(), Work(), {}, _Finder("/p", "/p")
 
-    def path_in(self, run, word):
-        return path_in(run, word, self.finder)
+    def path_in(self, folder, word):
+        return path_in(folder, word, self.finder)
+
+    def in_project(self, path):
+        return path if is_within(path, self.root) else None
+
+    def work_tree_of(self, path):
+        return self.root if is_within(path, self.root) else None
+
+    def branch_at(self, path):
+        return self.branch
+
+    def is_ignored(self, path):
+        return path.endswith(".log")
+
+    def signature_of(self, path):
+        return self.files.get(path)
 
     def text_of(self, path):
         return self.files.get(path, "")
@@ -52,10 +68,10 @@ class Guarded:
             self.verdict = verdict
         return verdict.reason
 
-    def act(self, script="", *edits, result=Result.SUCCEEDED):
+    def act(self, script="", *edits, result=Result.SUCCEEDED, output=""):
         """The reason why the call was refused, or an empty string once it has run."""
         refusal = self.happen(Moment.BEFORE_TOOL, self.action(script, *edits))
-        return refusal or self.happen(Moment.STEP, self.action(script, *edits, result=result))
+        return refusal or self.happen(Moment.STEP, self.action(script, *edits, result=result)._replace(output=output))
 
     def edit(self, path="a.py", old=None, new="x"):
         return self.act("", Edit(self.finder.absolute(path), old, new))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.core.clients import CLIENTS
-from livectx.core.clients.actions import Edit, Result
+from livectx.core.clients.actions import Edit, Result, ToolCall
 from livectx.core.clients.events import Response
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.patches import patch_edits
@@ -80,7 +80,7 @@ def test_the_other_tools_that_edit():
     ]
     edit, patched, read = actions("opencode/before_tool", tools=tools)
     assert edit.edits == patched.edits == list(BUMP)
-    assert read.reads == (f"{ROOT}/a.py",)
+    assert [use.path for use in read.reads] == [f"{ROOT}/a.py"]
     assert read.changes == ()
 
 
@@ -102,8 +102,8 @@ def test_the_folder_in_which_a_command_starts():
         ({"stdout": "Exit code 3"}, "SUCCEEDED"),
         ({"stdout": "", "interrupted": True}, "FAILED"),
         ({"stdout": "", "exitMeaning": "no_match"}, "FAILED"),
-        ({"stdout": "", "backgroundTaskId": "b1"}, "UNKNOWN"),
-        ({"taskId": "b1"}, "UNKNOWN"),
+        ({"stdout": "", "backgroundTaskId": "b1"}, "RUNNING"),
+        ({"taskId": "b1"}, "RUNNING"),
         (None, "UNKNOWN"),
     ],
 )
@@ -150,8 +150,8 @@ def test_a_patch_in_a_codex_script_counts_unless_codex_reports_it_again():
         ("Output: a\nExit Code: 3\nb\nProcess Group PGID: 7", "SUCCEEDED"),
         ("Output: a\nSignal: 9\nProcess Group PGID: 7", "FAILED"),
         ("Output: a\nExit Code: 3\nBackground PIDs: 8, 9\nProcess Group PGID: 7", "FAILED"),
-        ("Command moved to background (PID: 7).", "UNKNOWN"),
-        ("Command was cancelled by user before it could complete.", "UNKNOWN"),
+        ("Command moved to background (PID: 7).", "RUNNING"),
+        ("Command was cancelled by user before it could complete.", "RUNNING"),
     ],
 )
 def test_the_result_of_a_command_in_gemini_cli(content, expected):
@@ -167,7 +167,7 @@ def test_an_edit_that_failed_in_gemini_cli_changes_nothing():
     )
 
 
-@pytest.mark.parametrize(("code", "expected"), [(0, "SUCCEEDED"), (3, "FAILED"), (None, "UNKNOWN")])
+@pytest.mark.parametrize(("code", "expected"), [(0, "SUCCEEDED"), (3, "FAILED"), (None, "FAILED")])
 def test_opencode_reports_each_result_once(code, expected):
     tools = [{"name": "bash", "input": {"command": "ls"}, "tool_response": {"exit": code}}]
     assert results("opencode/after_tool", tools=tools) == [expected]
@@ -283,3 +283,60 @@ def test_a_refusal_that_a_codex_script_could_catch_is_also_given_as_text(sample,
     conversation, event = event_of(f"codex/PreToolUse.{sample}")
     denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "No."}
     assert conversation.reply(event, Response(refusal="No.")) == {"hookSpecificOutput": denial | more}
+
+
+@pytest.mark.parametrize(
+    ("sample", "fields"),
+    [
+        ("claude-code/PreToolUse.shell", {"tool_name": "mcp__jira__create_issue"}),
+        ("codex/PreToolUse.shell", {"tool_name": "mcp__jira__create_issue", "tool_input": {}}),
+        ("gemini-cli/BeforeTool.shell", {"tool_name": "mcp_jira_create_issue"}),
+        ("qwen-code/PreToolUse.shell", {"tool_name": "mcp__jira__create_issue"}),
+        ("copilot/preToolUse.shell", {"toolName": "jira-create_issue"}),
+        ("opencode/before_tool", {"tools": [{"name": "jira_create_issue", "input": {}}]}),
+    ],
+)
+def test_an_mcp_tool_has_the_same_name_in_every_client(sample, fields):
+    assert "jira/create_issue" in actions(sample, **fields)[0].mcp_names
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "changed"),
+    [
+        ("fs__write_file", {"path": "a.py", "content": "x"}, ["a.py"]),
+        ("fs__move_file", {"source": "a.py", "destination": "b.py"}, ["a.py", "b.py"]),
+        ("fs__read_text_file", {"path": "a.py"}, []),
+        ("github__create_or_update_file", {"repo": "r", "path": "a.py", "content": "x"}, []),
+    ],
+)
+def test_an_mcp_tool_that_plainly_writes_a_path_changes_it(name, given, changed):
+    (action,) = actions("claude-code/PreToolUse.shell", tool_name=f"mcp__{name}", tool_input=given)
+    assert [change.path for change in action.changes] == [f"{ROOT}/{one}" for one in changed]
+
+
+@pytest.mark.parametrize(
+    ("client", "word", "expected"),
+    [
+        ("gemini-cli", "generated/api.ts", ["src/generated/api.ts"]),
+        ("gemini-cli", "@src/generated/api.ts", ["src/generated/api.ts"]),
+        ("pi", "file://ROOT/src/my%20file.ts", ["src/my file.ts"]),
+        ("pi", "@types/a.ts", ["types/a.ts", "@types/a.ts"]),
+    ],
+)
+def test_a_path_counts_as_its_client_resolves_it(box, client, word, expected):
+    box.write("src/generated/api.ts", "x")
+    conversation, root = CLIENTS[client].conversation, str(box.project)
+    call = ToolCall("replace", {"file_path": word, "old_string": "x"})
+    call = ToolCall("edit", {"path": word.replace("ROOT", root)}) if client == "pi" else call
+    assert conversation.paths_of(call, PathFinder(root, root)) == [f"{root}/{one}" for one in expected]
+
+
+def test_a_patch_may_indent_its_headers():
+    assert edits_of("*** Begin Patch\n  *** Update File: a.py\n@@\n-x = 1\n+x = 2\n  *** End Patch") == list(BUMP)
+
+
+def test_the_plain_commands_of_powershell_are_read():
+    given = {"command": r"cd web; & npm.cmd install; rm src\a.ts"}
+    (action,) = actions("claude-code/PreToolUse.shell", tool_name="PowerShell", tool_input=given)
+    assert [run.invocations[0].program for run in action.runs] == ["cd", "npm", "rm"]
+    assert [change.path for change in action.changes] == [f"{ROOT}/web/src/a.ts"]

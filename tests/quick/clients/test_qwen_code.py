@@ -37,7 +37,7 @@ def test_a_refused_call_is_not_part_of_its_batch():
     [
         (f"Output: ok\nExit Code: 0{ENDING}", Result.SUCCEEDED),
         (f"Output: \nExit Code: 0{ENDING}\nExit Code: 1{ENDING}", Result.FAILED),
-        ("The command goes on in the background.", Result.UNKNOWN),
+        ("The command goes on in the background.", Result.RUNNING),
     ],
 )
 def test_a_commands_status_is_in_the_last_lines_of_its_result(output, result):

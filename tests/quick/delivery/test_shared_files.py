@@ -137,11 +137,8 @@ def test_guards_hold_for_every_client_and_the_version_stays(project):
     world.share("AGENTS.md")
     after = world.read()
     assert after.version == before.version
-    assert {launch.client for launch in before.native if not guards_for(before, launch)} == {
-        "claude-code",
-        "gemini-cli",
-    }
-    assert [len(guards_for(after, launch)) for launch in after.native] == [1] * len(CLIENTS)
+    for rule_set in (before, after):
+        assert [len(guards_for(rule_set, launch)) for launch in rule_set.native] == [1] * len(CLIENTS)
     (rule,) = after.native[Launch("gemini-cli", world.root, f"{world.box.user}/.gemini")]
     assert codec.decode_rule(json.loads(json.dumps(codec.encode_rule(rule))), rule.blocks).kind.name == "shared"
 

@@ -22,7 +22,7 @@ def invocation(text):
         ("timeout -s KILL --preserve-status 5m a", ["a"]),
         ("xargs -0 -I {} -P4 a {}", ["a {}"]),
         ("find . -exec a {} + -o -execdir b + ';'", ["a {}", "b +"]),
-        ("uv --directory api run --with x python3.12 -X dev -m a b", ["python3.12 -X dev -m a b", "a b"]),
+        ("uv --directory api run --with x python3.12 -X dev -m a b", ["python -X dev -m a b", "a b"]),
         ("npx -y @scope/a@latest b", ["a b"]),
         ("pnpm --filter web exec a", ["a"]),
     ],
@@ -51,6 +51,18 @@ def test_a_command_that_runs_nothing_else(text):
     assert len(invocations(shlex.split(text))) == 1
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        *("mise exec node@22 -- @", "mise x -c '@'", "dotenv -e .env -- @", "dotenv run @", "rtk @", "rtk proxy @"),
+        *("wsl -d Ubuntu -- @", "wsl '@'", "npx -c '@'", "env -S '@'", "su app -c '@'", "flock /l -c '@'", "watch '@'"),
+        *("sudo --new-flag value @", "sudo --new-flag @", "uv run --new-flag 1 @", "cmd.exe /c @", "pwsh -Command '@'"),
+    ],
+)
+def test_a_wrapper_is_looked_through(script):
+    assert matches("pip install", script_of(script.replace("node@", "node=").replace("@", "python3 -m pip install x")))
+
+
 def test_no_words_run_nothing():
     assert invocations(()) == ()
 
@@ -75,6 +87,21 @@ def test_no_words_run_nothing():
         ("make -j 4", "make -j4"),
         ("git commit -m", "git commit -am fix"),
         ("npm --help", "npm --help"),
+        *(("pnpm test", one) for one in ("pnpm run test", "pnpm --filter web test", "pnpm -F web run test", "pnpm t")),
+        *(("npm install", one) for one in ("npm i", "npm add zod", "npm.cmd install", "npm --loglevel warn i")),
+        *(("rm -rf", one) for one in ("rm -Rf x", "rm --recursive --force x")),
+        ("pnpm run test", "pnpm test"),
+        ("pnpm test*", "pnpm run test:unit"),
+        ("npm run test:*", "npm test"),
+        ("bun verify", "bun run verify"),
+        ("yarn test", "yarn workspace web test"),
+        ("yarn install", "yarn"),
+        ("git push --force", "git.exe push -f"),
+        ("git commit --no-verify", "git commit -nm x"),
+        ("Npm install", "npm install"),
+        ("pip install", "pip3.12 install x"),
+        ("git push * main", "git push origin main"),
+        ("helm", "helm install --version 1.2 x"),
     ],
 )
 def test_a_run_of_the_wanted_command(wanted, actual):
@@ -102,6 +129,12 @@ def test_a_run_of_the_wanted_command(wanted, actual):
         ("deploy --env=prod", "deploy --env dev prod"),
         ("make test", "make -C test"),
         ("gradlew test", "./gradlew build -x test"),
+        *(("yarn", one) for one in ("yarn --version", "yarn -v", "yarn --help", "yarn help")),
+        ("git commit -n", "git commit -uno"),
+        ("npm run install", "npm install"),
+        ("bun test", "bun run test"),
+        ("bun run test*", "bun test"),
+        ("pnpm test*", "pnpm run lint"),
     ],
 )
 def test_another_command(wanted, actual):

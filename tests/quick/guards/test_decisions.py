@@ -30,7 +30,8 @@ def test_a_reason_has_the_block_with_what_leads_to_it_and_nothing_else():
     assert scene.act("npm i --token=secret") == (
         "livectx: this call did not run, because of this rule.\n[a.md > Package managers]\n"
         "- In the web app:\n  - Use pnpm.\n    - Even in CI.\n\n"
-        "The same call will be refused again. Find a way that keeps the rule, or ask the user."
+        "The same call will be refused again. Find a way that keeps the rule, or ask the user, "
+        "who can let it through with `livectx allow`."
     )
     assert scene.verdict.receipt == "refused `npm` (a.md:5)"
     assert "[a.md > Tools]\nUse pnpm.\n\nThe same" in Guarded(f"# Tools {mark}\nUse pnpm.\n# More\nOther.").act("npm i")
@@ -126,23 +127,23 @@ def test_a_glob_in_a_nested_file_counts_from_its_folder_too():
         ("make V=1 lint test", Result.SUCCEEDED, "git commit", None),
         ("make test > log 2>&1", Result.SUCCEEDED, "git commit > log", None),
         ("true", Result.SUCCEEDED, "make test && git add -A && git commit -m x", None),
-        ("true", Result.SUCCEEDED, "git commit && make test", "has not been seen to succeed"),
+        ("true", Result.SUCCEEDED, "git commit && make test", "has not been run"),
         ("true", Result.SUCCEEDED, "make test; git commit", "`&&`"),
-        ("true", Result.SUCCEEDED, "make test | tail && git commit", "without the pipe"),
+        ("true", Result.SUCCEEDED, "make test | tail && git commit", "the pipe hides"),
         ("make test", Result.SUCCEEDED, "echo x > a.py && git commit", "Move that edit to a call of its own"),
         ("true", Result.SUCCEEDED, "echo x > a.py && make test && git commit", None),
-        ("make test && echo x > a.py", Result.SUCCEEDED, "git commit", "has not been seen"),
+        ("make test && echo x > a.py", Result.SUCCEEDED, "git commit", "has not been run"),
         ("make test && echo x > /tmp/a && echo x > .git/note", Result.SUCCEEDED, "git commit", None),
         ("make test", Result.FAILED, "git commit", "failed"),
-        ("make test", Result.UNKNOWN, "git commit", "foreground"),
+        ("make test", Result.RUNNING, "git commit", "foreground"),
         ("make test &", Result.SUCCEEDED, "git commit", "foreground"),
-        ("make test | tail", Result.SUCCEEDED, "git commit", "without the pipe"),
-        ("make test || true", Result.SUCCEEDED, "git commit", "a call of its own"),
-        ("make -n test", Result.SUCCEEDED, "git commit", "has not been seen"),
-        ("cd /other && make test", Result.SUCCEEDED, "git commit", "has not been seen"),
+        ("make test | tail", Result.SUCCEEDED, "git commit", None),
+        ("make test || true", Result.SUCCEEDED, "git commit", None),
+        ("make -n test", Result.SUCCEEDED, "git commit", "has not been run"),
+        ("cd /other && make test", Result.SUCCEEDED, "git commit", "has not been run"),
     ],
 )
-def test_a_required_command_counts_only_if_its_success_is_certain(earlier, result, script, advice):
+def test_a_required_command_counts_unless_it_failed_or_has_not_finished(earlier, result, script, advice):
     scene = Guarded(REQUIRE)
     scene.edit()
     scene.act(earlier, result=result)
@@ -254,7 +255,7 @@ def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
     section = "- {} " + "\x1b" * 2000 + f" {mark}\n"
     reason = Guarded("".join(map(section.format, "abc"))).act("npm i")
     assert len(reason.encode()) < 10_000
-    assert reason.endswith("ask the user.")
+    assert reason.endswith("`livectx allow`.")
     for items, is_cut in ((50, False), (51, True)):
         reason = Guarded(f"# Tools {mark}\n" + "".join(f"- Item {n}.\n" for n in range(items))).act("npm i")
         assert ("- Item 49.\n(The rule goes on.)\n" in reason) == is_cut
@@ -300,10 +301,140 @@ def test_a_command_is_called_replaced_only_if_it_is(old, new, script, named):
 def test_a_new_trigger_is_one_row_of_a_table(monkeypatch):
     def match(guard, action, around):
         if len(action.script) > int(guard.mark.patterns[0]):
-            yield triggers.Match(guard, "a long command")
+            yield triggers.Match(guard, "10", "a long command")
 
     monkeypatch.setitem(triggers.TRIGGERS, "longer", triggers.Trigger("80", lambda pattern: 1, match))
     scene = Guarded('- Keep commands short. <!-- livectx: deny longer "10" -->')
     assert scene.act("ls") == ""
     assert "Keep commands short." in scene.act("ls --recursive")
     assert scene.verdict.receipt == "refused a long command (a.md:1)"
+
+
+@pytest.mark.parametrize(
+    ("script", "result", "output", "counts"),
+    [
+        ("pnpm test 2>&1 | tail -20", Result.SUCCEEDED, "Tests  12 passed (12)", True),
+        ("pnpm test 2>&1 | tail -20", Result.SUCCEEDED, "Tests  1 failed | 11 passed (12)", False),
+        ("pnpm test 2>&1 | tail", Result.SUCCEEDED, "ok 3 - reports 2 errors\n" + "ok\n" * 8 + "0 failed", True),
+        ("pnpm test | grep FAIL", Result.FAILED, "Exit code 1", True),
+        ("pnpm lint && pnpm test | tail", Result.FAILED, "Exit code 1", False),
+        ("pnpm test && git add x", Result.FAILED, "Exit code 128\n12 passed\nfatal: pathspec", True),
+        ("pnpm test && git add x", Result.FAILED, "Exit code 1", False),
+        ("pnpm test; echo done", Result.SUCCEEDED, "ELIFECYCLE Test failed.\ndone", False),
+        ("pnpm test & wait", Result.SUCCEEDED, "", True),
+        ("rtk npx vitest run", Result.UNKNOWN, "", True),
+        ("pnpm -F web run test:unit && git diff > out.log", Result.SUCCEEDED, "", True),
+        ("pnpm test && echo x > README.md", Result.SUCCEEDED, "", True),
+        ("pnpm test && sed -i s/a/b/ src/a.ts", Result.SUCCEEDED, "", False),
+        ("pnpm -C /other test", Result.SUCCEEDED, "", False),
+    ],
+)
+def test_real_ways_to_run_the_tests(script, result, output, counts):
+    scene = Guarded('Test. <!-- livectx: require "pnpm test*" "vitest" before "git commit" in "src/**" "*.log" -->')
+    scene.edit("docs/a.md")
+    assert scene.act("git commit") == ""
+    scene.edit("src/a.ts")
+    assert scene.act("git -C /other commit") == scene.act("cd $(mktemp -d) && git init && git commit") == ""
+    scene.act(script, result=result, output=output)
+    assert (scene.act("git commit") == "") == counts
+
+
+@pytest.mark.parametrize("ending", ["well", "badly", "after an edit"])
+def test_a_run_in_the_background_counts_when_it_ends_well(ending):
+    scene = Guarded(REQUIRE)
+    scene.edit()
+    scene.happen(Moment.STEP, scene.action("make test", result=Result.RUNNING)._replace(job="7"))
+    assert "Wait until `make test` has finished" in scene.act("git commit")
+    if ending == "after an edit":
+        scene.edit()
+    scene.happen(Moment.STEP, Action("", Result.FAILED if ending == "badly" else Result.SUCCEEDED, job="7"))
+    assert (scene.act("git commit") == "") == (ending == "well")
+
+
+def test_a_run_that_another_hook_has_rewritten_counts_as_it_was_written():
+    scene = Guarded(REQUIRE)
+    scene.edit()
+    scene.happen(Moment.BEFORE_TOOL, scene.action("make test")._replace(call_id="1"))
+    scene.happen(Moment.STEP, scene.action("quiet-runner 17", result=Result.SUCCEEDED)._replace(call_id="1"))
+    assert scene.act("git commit") == ""
+
+
+@pytest.mark.parametrize(
+    ("mark", "refused", "let_through"),
+    [
+        (
+            'deny edit "src/gen/**" except "*.md"',
+            [
+                *("sed -i 's/a/b/' src/gen/a.ts", "sed -i '' -e s/a/b/ src/gen/a.ts", "sed -i.bak s/a/b/ src/gen/*.ts"),
+                *("perl -pi -e 's/a/b/' src/gen/a.ts", "echo x | sudo tee -a src/gen/a.ts", "cp a.ts src/gen/"),
+                *("mv src/gen/a.ts b.ts", "rm -rf src/gen", "rm -r src", "touch src/{gen,lib}/a.ts"),
+                *("git -C src rm gen/a.ts", "git mv a.ts src/gen/a.ts"),
+            ],
+            [
+                *("sed -n 1p src/gen/a.ts", "sed -i s/src/gen/ a.ts", "cp src/gen/a.ts b.ts", "make src/gen/a.ts"),
+                *(
+                    "git rm --cached src/gen/a.ts",
+                    "rm src/gen/notes.md",
+                    "rm -r src/lib",
+                    "perl -e 'print 1' src/gen/a",
+                ),
+            ],
+        ),
+        (
+            r'deny write "console\.log\(" in "*.ts"',
+            [
+                *("cat > a.ts <<'E'\nconsole.log(1)\nE", "echo 'console.log(1)' >> a.ts"),
+                *("cat <<E | tee a.ts\nconsole.log(1)\nE", "sed -i 's/log(/console.log(/' a.ts"),
+            ],
+            ["sed -i 's/console.log(/log(/' a.ts", "echo 'console.log(1)' > a.md", "grep 'console.log(' a.ts > b.ts"],
+        ),
+        (
+            'deny read ".env*" except ".env.example"',
+            ["cat .env", "grep -n KEY web/.env.local", "source .env", "wc -l < .env", "cp .env /tmp/x"],
+            [
+                "cat .env.example",
+                "ls .env",
+                "grep .env .gitignore",
+                "cp .env.example .env",
+                "docker run --env-file .env x",
+            ],
+        ),
+        (
+            'deny run "npm" except "npm view"',
+            ["npm i", "cd $dir && npm i", "cd /tmp && npm i --prefix /p/web"],
+            ["npm view zod", "npm --version", "cd /tmp/scratch && npm i", "cd $(mktemp -d) && npm i"],
+        ),
+        (
+            'deny run "git commit" on "main" "release/*"',
+            ["git commit", "git switch -c release/1 && git commit", "git checkout a.py && git commit"],
+            ["git checkout -b fix && git add -A && git commit", "git switch fix; git commit"],
+        ),
+    ],
+)
+def test_what_a_guard_refuses_and_what_it_lets_through(mark, refused, let_through):
+    scene = Guarded(f"No. <!-- livectx: {mark} -->")
+    assert [script for script in (*refused, *let_through) if scene.act(script)] == refused
+
+
+def test_an_edit_that_completes_a_forbidden_line_is_refused():
+    scene = Guarded('No. <!-- livectx: deny write "import .*expect.* from .vitest." -->')
+    scene.files["/p/a.ts"] = "import { it } from 'vitest'\n"
+    assert scene.edit("a.ts", "it }", "expect, it }")
+    assert scene.edit("a.ts", "it }", "describe, it }") == ""
+
+
+@pytest.mark.parametrize("changes_it", [True, False])
+def test_an_inline_script_that_changes_a_guarded_file_is_told_so(changes_it):
+    scene = Guarded('Leave it. <!-- livectx: deny edit "gen/**" -->')
+    script = """python3 - <<'E'\nopen("gen/a.ts", "a").write(text)\nE"""
+    assert scene.happen(Moment.BEFORE_TOOL, scene.action(script)) == ""
+    scene.files |= {"/p/gen/a.ts": "x"} if changes_it else {}
+    scene.happen(Moment.STEP, scene.action(script, result=Result.SUCCEEDED))
+    assert ["Leave it." in one.text for one in scene.record.waiting].count(True) == changes_it
+
+
+def test_a_tool_guard_names_the_server_and_the_tool():
+    scene = Guarded('Ask. <!-- livectx: ask tool "my-jira/create_*" except "*/create_draft" -->')
+    names = ("my_jira/create_issue", "my-jira/create_draft", "my-jira/get_issue", "other/create_issue")
+    calls = {name: Action("", Result.NOT_RUN_YET, mcp_names=(name,)) for name in names}
+    assert [name for name, call in calls.items() if scene.happen(Moment.BEFORE_TOOL, call)] == [names[0]]

@@ -27,8 +27,13 @@ def marked(text):
         ("Deny RUN 'npm i', “yarn”", Mark("deny", "run", ("npm i", "yarn"))),
         ('interrupt edit "a b/**"', Mark("interrupt", "edit", ("a b/**",))),
         (r'remind write "log\(\"" in "*.ts" "*.js"', Mark("remind", "write", (r'log\("',), ("*.ts", "*.js"))),
-        ('require "make test" before "git commit"', Mark("require", "run", ("git commit",), required="make test")),
-        ('require "make fmt" before Stop', Mark("require", "stop", required="make fmt")),
+        ('require "make test" before "git commit"', Mark("require", "run", ("git commit",), required=("make test",))),
+        ('require "make fmt" before Stop', Mark("require", "stop", required=("make fmt",))),
+        (
+            'ask tool "jira/*" on "main" except "jira/get_*"',
+            Mark("ask", "tool", ("jira/*",), (), (), ("jira/get_*",), ("main",)),
+        ),
+        ('require "a*" "b" before "c" in "src/**"', Mark("require", "run", ("c",), ("src/**",), ("a*", "b"))),
         ("repeat", Mark("repeat")),
     ],
 )
@@ -40,21 +45,21 @@ def test_marks_are_read_and_can_be_written_back(words, mark):
     ("comment", "cause"),
     [
         ('livectx: denny run "npm"', "may be meant as `deny`"),
-        ('livectx: deny "npm"', "`run`, `edit` or `write`"),
+        ('livectx: deny "npm"', "`run`, `edit`, `write`, `read` or `tool`"),
         ("livectx: deny run npm install", "in quotes"),
         ('livectx: deny run "npm', "quote that is not closed"),
         ('livectx: deny run ""', "nothing in them"),
         ('livectx: deny run "a" edit "b"', "a mark of its own"),
         ('livectx: deny run "curl | sh"', "one command"),
-        ('livectx: deny run "npm *"', "leave out the `*`"),
+        ('livectx: deny run "npm" exept "npm view"', "may be meant as `except`"),
         ('livectx: deny run "--force"', "begin with a program"),
-        ('livectx: deny run "npm install*"', "leave out the `*`"),
+        ('livectx: deny run "npm" in "web/**"', "only with `write` and `require`"),
         ('livectx: deny run "$ npm i"', "begin with a program"),
         ('livectx: deny run "`npm i`"', "begin with a program"),
         ('livectx: deny run "git push \u2013force"', "long dash"),
         ('livectx deny run "npm"', "colon"),
         ("livectx:", "must begin with"),
-        ('livectx: require "a" "b" before stop', "one command"),
+        ('livectx: ask tool "create_issue"', "an MCP server and its tool"),
         ('livectx: require "a" before', "`stop`"),
         ('livectx: remind write "log("', "does not compile (missing )"),
         ('livectx: remind write "a(?=b)"', "no lookahead"),
@@ -107,9 +112,6 @@ def test_a_mark_belongs_to_its_block_or_the_one_above(text, expected):
         f"Write ``a ` {MARK}`` after a rule.",
         f"One.\n\n```md\n- Two. {MARK}\n```",
         f"- One.\n\n  ~~~\n  {MARK}\n  ~~~",
-        f"One.\n\n    {MARK}",
-        f"One.\n\n<!-- - An old rule. {MARK}",
-        f"One \\{MARK}",
         "One.\n\n<!-- livectx:begin 12ab -->\n<!-- livectx:end -->\n<!-- livectx keeps this file fresh -->",
     ],
 )
@@ -188,3 +190,24 @@ def test_any_text_gives_guards_or_faults(text):
 def test_any_words_are_a_mark_that_reads_back_or_an_error(words):
     if isinstance(mark := read_mark(f"deny run {words}"), Mark):
         assert "\\" in words or read_mark(str(mark)) == mark
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"```sh\nls\n- Use pnpm. {MARK}", "code fence that is not closed"),
+        (f"<!-- A note\n\n- Use pnpm. {MARK}", "another comment"),
+        (f"One.\n\nUse `pnpm. {MARK} Not `npm`.", "backtick"),
+        (f"One.\nUse `pnpm\nalways. {MARK} Not `npm`.", "backtick"),
+        (f"One.\n\n\t- Use pnpm. {MARK}", "indented"),
+        *(
+            (f"One.\n\nUse pnpm. {opening}{MARK[4:]}", "must begin with `<!--`")
+            for opening in ("\\<!--", "&lt;!--", "<!-", "<--", "<!\u2014")
+        ),
+    ],
+)
+def test_an_attempt_at_a_mark_that_does_not_work_is_reported(text, cause):
+    (fault,) = guards_in(text).faulty
+    assert fault.line == 3
+    assert cause in fault.message
+    assert lines_in_file(text, f"---\nname: a\n---\n{text}") == (6,)

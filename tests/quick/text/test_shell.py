@@ -80,7 +80,7 @@ def test_the_folder_that_a_script_ends_in(text, folder):
     ],
 )
 def test_arguments_are_told_from_redirections_and_data(text, last):
-    assert parse_script(text).commands[-1]._replace(needs=frozenset(), status="own") == last
+    assert parse_script(text).commands[-1]._replace(needs=frozenset(), status="own", given=None, appends=False) == last
 
 
 @pytest.mark.parametrize(

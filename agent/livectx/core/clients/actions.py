@@ -25,7 +25,9 @@ class Result(Enum):
     SUCCEEDED = auto()
     FAILED = auto()
     UNKNOWN = auto()
-    """It was started, and its status is not known, as for a command in the background."""
+    """It has ended, and the client does not say how."""
+    RUNNING = auto()
+    """It goes on in the background."""
 
 
 class Edit(NamedTuple):
@@ -44,11 +46,13 @@ class Run(NamedTuple):
     command: Command
     invocations: tuple[Invocation, ...]
     folder: str | None
-    """The real path of the folder in which it runs. None if only running the script could tell."""
+    """The real path of the shell's folder. None if only running the script could tell."""
+    works_in: str | None
+    """That folder, or the one which a flag such as git's `-C` names."""
 
 
-class FileChange(NamedTuple):
-    """All that a call, or one of its commands, does to one file."""
+class FileUse(NamedTuple):
+    """All that a call, or one of its commands, does to one file or folder."""
 
     path: str
     real_path: str
@@ -58,7 +62,7 @@ class FileChange(NamedTuple):
     edits: tuple[Edit, ...] = ()
     """There are none if the new text is not known."""
     position: int | None = None
-    """That of the command which makes it, if a command does."""
+    """That of the command, if it is one's."""
     is_excluded: bool = False
 
 
@@ -70,8 +74,17 @@ class Action(NamedTuple):
     script: str = ""
     runs: tuple[Run, ...] = ()
     """A script that does not parse runs nothing."""
-    reads: tuple[str, ...] = ()
-    changes: tuple[FileChange, ...] = ()
+    reads: tuple[FileUse, ...] = ()
+    changes: tuple[FileUse, ...] = ()
+    may_change: tuple[FileUse, ...] = ()
+    """The paths that an inline script names. Only the disk can tell afterwards whether it changed them."""
+    mcp_names: tuple[str, ...] = ()
+    """For an MCP tool, `SERVER/NAME`. There are several if it is unclear where the server's name ends."""
+    output: str = ""
+    """The end of what a command has printed."""
+    call_id: str = ""
+    job: str = ""
+    """The client's id for a command in the background, at its start and at its end."""
 
     @property
     def edits(self) -> list[Edit]:

@@ -8,11 +8,23 @@ from typing import ClassVar
 from livectx.core.clients.actions import Action, Result, ToolCall
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.mentions import PathFinder
-from livectx.core.clients.tools import Tool, read_call
+from livectx.core.clients.tools import (
+    POWERSHELL,
+    SHELL,
+    Tool,
+    as_shell_script,
+    split_everywhere,
+    with_file_tool,
+    with_mcp_tool,
+    with_script,
+)
 from livectx.core.clients.transcripts import Transcript, consult
-from livectx.core.clients.values import Environment, Json
+from livectx.core.clients.values import Environment, Json, text_at
 from livectx.core.delta.answer import ANSWER_BYTES
 from livectx.core.rules.model import Launch
+from livectx.text.shell.results import OUTPUT_CHARACTERS
+
+_OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "textResultForLlm", "output")
 
 
 class Conversation(ABC):
@@ -30,6 +42,8 @@ class Conversation(ABC):
     """Whether a touch gives the model a scoped file as it was when the client started."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
+    can_ask: ClassVar[bool] = False
+    """Whether a hook can have it ask the user about a call. Where nobody can answer, it must then refuse the call."""
     compaction_mark: ClassVar[bytes] = b""
     """What its transcript has in the entry for a compaction, if there is also a hook for that."""
 
@@ -41,15 +55,45 @@ class Conversation(ABC):
         """Add what the event's calls do, and the paths that it opens and names. This uses the disk."""
         actions, opened, named = list[Action](), list[str](), [*finder.in_prose(event.prompt)]
         for call in event.calls:
-            tool, is_coming = self.tools.get(call.name), event.moment is Moment.BEFORE_TOOL
-            result = Result.NOT_RUN_YET if is_coming else self.result(call, tool, event)
-            actions.append(action := read_call(call, tool, result, finder, self.start_folder(call, event, finder)))
+            actions.append(action := self._action(call, event, finder))
             named += finder.in_tool_input(call.given)
-            if tool and tool.loads_rules and not is_coming:
-                opened += (*action.reads, *(change.path for change in action.changes))
+            if (tool := self.tools.get(call.name)) and tool.loads_rules and event.moment is Moment.STEP:
+                opened += (use.path for use in (*action.reads, *action.changes))
         if not (actions or named):
             return event
         return replace(event, actions=tuple(actions), opened=tuple(opened), named=tuple(named))
+
+    def _action(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> Action:
+        tool, action = self.tools.get(call.name), Action(call.name, Result.NOT_RUN_YET, call_id=call.id)
+        if event.moment is not Moment.BEFORE_TOOL:
+            output = self.output(call)[-OUTPUT_CHARACTERS:]
+            action = action._replace(result=self.result(call, tool, event), output=output, job=self.job(call))
+        if tool is None:
+            names = self.mcp_names(call)
+            return with_mcp_tool(action._replace(mcp_names=names), call, finder) if names else action
+        if tool in (SHELL, POWERSHELL):
+            text = text_at(call.given, "command")
+            text = text if tool is SHELL else as_shell_script(text)
+            return with_script(action, text, finder, self.start_folder(call, event, finder))
+        return with_file_tool(action, call, tool, self.paths_of(call, finder), finder)
+
+    def output(self, call: ToolCall) -> str:
+        """What a finished command has printed."""
+        if isinstance(response := call.response, dict):
+            return "\n".join(text_at(response, key) for key in _OUTPUT_KEYS)
+        return response if isinstance(response, str) else ""
+
+    def job(self, call: ToolCall) -> str:
+        """The id of the command in the background that a finished call has started or asked about."""
+        return ""
+
+    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
+        """`SERVER/NAME` for the call of an MCP tool, and nothing for another."""
+        return split_everywhere(call.name.removeprefix("mcp__"), "__") if call.name.startswith("mcp__") else ()
+
+    def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
+        """The path that the client takes a file tool's argument for; several if that is not certain."""
+        return finder.in_path_arguments(call.given)[:1]
 
     @abstractmethod
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
@@ -69,7 +113,10 @@ class Conversation(ABC):
         if response.refusal and event.moment is Moment.TURN_END:
             output |= {"decision": "block", "reason": response.refusal}
         elif response.refusal:
-            specific |= {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
+            specific |= {
+                "permissionDecision": "ask" if response.asks else "deny",
+                "permissionDecisionReason": response.refusal,
+            }
         return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
 
     def takes_reminders(self, event: HookEvent) -> bool:

@@ -75,6 +75,10 @@ class CursorConversation(Conversation):
                 return Result.FAILED if code else Result.SUCCEEDED
         return Result.UNKNOWN
 
+    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
+        """It does not name the server."""
+        return (f"/{call.name.removeprefix('MCP:')}",) if call.name.startswith("MCP:") else ()
+
     def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
         return finder.folder_of({"workdir": call.given.get("working_directory")})
 

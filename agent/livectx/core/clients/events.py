@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Self
 
-from livectx.core.clients.actions import Action, ToolCall
+from livectx.core.clients.actions import Action, FileUse, ToolCall
 
 
 class Moment(Enum):
@@ -89,6 +89,8 @@ class HookEvent:
     """Paths that were only mentioned."""
     actions: tuple[Action, ...] = ()
     """What each of its calls does. These and the paths need the disk, so `Conversation.with_actions` adds them."""
+    is_clear: bool = False
+    """Whether it opens a new session in place of one that the user has cleared."""
     is_fork: bool = False
     """Whether it opens a new session with a copy of another's conversation."""
     seconds_since_reply: float | None = None
@@ -109,6 +111,11 @@ class HookEvent:
         return self.takes_text and self.moment not in (Moment.NOTICE, Moment.TURN_END, Moment.END)
 
     @property
+    def is_shown_to_user(self) -> bool:
+        """Whether a message in the reply is."""
+        return self.can_be_answered or self.moment is Moment.BEFORE_TOOL
+
+    @property
     def is_of_subagent(self) -> bool:
         return bool(self.agent or self.top_session)
 
@@ -124,13 +131,16 @@ class HookEvent:
         def kept(paths: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(path for path in paths if not is_excluded(path))
 
-        def outside(action: Action) -> Action:
-            # Guards still hold there, but must not repeat or store the path.
-            changes = (
-                one._replace(known_part="", is_excluded=True) if is_excluded(one.path) else one
-                for one in action.changes
+        def marked(uses: tuple[FileUse, ...]) -> tuple[FileUse, ...]:
+            """Guards still hold there, but must not repeat or store the path."""
+            return tuple(
+                one._replace(known_part="", is_excluded=True) if is_excluded(one.path) else one for one in uses
             )
-            return action._replace(changes=tuple(changes))
+
+        def outside(action: Action) -> Action:
+            return action._replace(
+                reads=marked(action.reads), changes=marked(action.changes), may_change=marked(action.may_change)
+            )
 
         return replace(
             self, opened=kept(self.opened), named=kept(self.named), actions=tuple(map(outside, self.actions))
@@ -161,3 +171,5 @@ class Response(NamedTuple):
     """For the user."""
     refusal: str | None = None
     """The reason, for the model, why a tool call must not run or a turn must not end yet."""
+    asks: bool = False
+    """Whether the client is to show the user that reason, and run the call if they agree."""

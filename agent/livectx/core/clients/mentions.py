@@ -112,13 +112,19 @@ class PathFinder:
 
     def real_path(self, path: str) -> str:
         if path not in self._real_paths:
-            self._real_paths[path] = self._look_up(os.path.realpath, path) or path
+            self._real_paths[path] = self.look_up(os.path.realpath, path) or path
         return self._real_paths[path]
 
-    def is_file(self, path: str) -> bool:
-        return bool(self._look_up(os.path.isfile, path))
+    def expanded(self, path: str) -> list[str]:
+        """Return the paths that a shell makes of one with braces or wildcards. Some of many stand for all."""
+        choices = next((found for word, found in path_patterns(path) if word == path), [path])
+        matches = (self.look_up(matching_paths, choice) if "*" in choice else None for choice in choices)
+        return [one for choice, found in zip(choices, matches, strict=True) for one in found or [choice]]
 
-    def _look_up(self, lookup: Callable[[str], T], path: str) -> T | None:
+    def is_file(self, path: str) -> bool:
+        return bool(self.look_up(os.path.isfile, path))
+
+    def look_up(self, lookup: Callable[[str], T], path: str) -> T | None:
         if any(is_within(path, name) for name in self._project_names):
             return lookup(path)
         try:
@@ -140,7 +146,7 @@ class PathFinder:
         expanded = list[str]()
         for pattern, choices in path_patterns(text):
             choices = [choice for choice in choices if self._looks_like_path(choice, folder)]
-            matches = [path for one in choices for path in self._look_up(matching_paths, _joined(folder, one)) or ()]
+            matches = [path for one in choices for path in self.look_up(matching_paths, _joined(folder, one)) or ()]
             # A pattern that matches nothing yet still says what kind of file is meant.
             expanded += (*matches, *choices)
             if matches or len(choices) > 1:
@@ -198,7 +204,7 @@ class PathFinder:
         return [_joined(cwd, place), cwd] if place == last != "." else [_joined(cwd, place)]
 
     def _exists(self, folder: str, word: str) -> bool:
-        return 0 < len(word) <= _LONGEST_PATH and bool(self._look_up(os.path.lexists, _joined(folder, word)))
+        return 0 < len(word) <= _LONGEST_PATH and bool(self.look_up(os.path.lexists, _joined(folder, word)))
 
     def _looks_like_path(self, word: str, folder: str) -> bool:
         if not word or word.startswith(("-", "//")):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from livectx.core.clients.actions import Edit
 from livectx.core.rules.model import MOST_RULE_BYTES
 
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVED = re.compile(r"\n\*\*\* Move to: (.+)")
+_PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
+_MOVED = re.compile(r"\n[ \t]*\*\*\* Move to: (.+)")
 _HUNK_START = re.compile(r"^@@.*$", re.MULTILINE)
 _MOST_PATCH_CHARACTERS = 2 * MOST_RULE_BYTES
 _MOST_PATCHED_FILES = 1000
@@ -17,8 +17,8 @@ def patch_edits(patch: str, absolute: Callable[[str], str]) -> Iterator[Edit]:
     """Yield one for each hunk. `absolute` gives the path that a name in the patch stands for."""
     if len(patch) > _MOST_PATCH_CHARACTERS:
         return
-    inside, end, _ = patch.replace("\r\n", "\n").partition("*** Begin Patch")[2].partition("\n*** End Patch")
-    _, *parts = _PATCHED_FILE.split(inside)
+    inside, end, _ = patch.replace("\r\n", "\n").partition("*** Begin Patch")[2].rpartition("*** End Patch")
+    _, *parts = _PATCHED_FILE.split(inside.rstrip(" \t"))
     if not end or len(parts) > 3 * _MOST_PATCHED_FILES:
         return
     for action, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):

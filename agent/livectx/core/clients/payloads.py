@@ -27,6 +27,7 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
         transcript=text_at(payload, "transcript_path"),
         prompt=text_at(payload, "prompt"),
         calls=tool_calls(payload),
+        is_clear=payload.get("source") == "clear",
         is_continued=payload.get("stop_hook_active") is True,
     )
 
@@ -45,10 +46,9 @@ def _calls_in(payload: Json) -> Iterator[ToolCall]:
     for call in listed[:_MOST_CALLS] if isinstance(listed, list) else [payload]:
         if not isinstance(call, dict):
             continue
-        given = call.get("tool_input") or call.get("toolArgs") or call.get("input")
+        given = call.get("tool_input") or call.get("toolArgs") or call.get("input") or {}
         if isinstance(given, str):
             with suppress(ValueError, RecursionError):
                 given = json.loads(given)
-        if isinstance(given, dict):
-            name = str(call.get("tool_name") or call.get("toolName") or call.get("name"))
-            yield ToolCall(name, given, text_at(call, "tool_use_id"), call.get("tool_response"))
+        if isinstance(given, dict) and (name := call.get("tool_name") or call.get("toolName") or call.get("name")):
+            yield ToolCall(str(name), given, text_at(call, "tool_use_id"), call.get("tool_response", call.get("error")))

@@ -49,7 +49,7 @@ class PluginConversation(Conversation):
 
     def takes_reminders(self, event: HookEvent) -> bool:
         # The plugin adds them to the result of the call, which stays in the conversation.
-        return event.moment is Moment.BEFORE_TOOL
+        return event.name in ("before_tool", "after_tool")
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         receipt = {"systemMessage": response.receipt} if response.receipt else {}

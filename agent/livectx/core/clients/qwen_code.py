@@ -45,6 +45,7 @@ _COMPACTION = b'"subtype":"chat_compression"'
 _TOOLS = {
     **dict.fromkeys(("run_shell_command", "monitor"), SHELL),
     "read_file": loading(READ),
+    "grep_search": READ,
     **dict.fromkeys(("write_file", "edit", "notebook_edit"), loading(EDIT)),
 }
 
@@ -57,6 +58,7 @@ class QwenCodeConversation(Conversation):
     reads_scoped_at_start = True
     # In print mode it reports each command of one reply as a batch of its own.
     marks_batches = False
+    can_ask = True
     compaction_mark = _COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -90,7 +92,7 @@ class QwenCodeConversation(Conversation):
         # It counts status 1 of `grep` and the like as a success, and a command in the background has no status yet.
         codes = _EXIT_CODE.findall(text_at(_response(call), "llmContent")[-_ENDING_CHARACTERS:])
         if not codes or call.given.get("is_background"):
-            return Result.UNKNOWN
+            return Result.RUNNING
         return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
 
     def takes_reminders(self, event: HookEvent) -> bool:

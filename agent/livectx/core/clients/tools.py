@@ -1,19 +1,32 @@
 """Reading a tool call as an action. Each client says in a table what kind of tool each of its names stands for."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from livectx.core.clients.actions import Action, Edit, FileChange, Result, Run, ToolCall
+from livectx.core.clients.actions import Action, Edit, FileUse, Result, Run, ToolCall
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.patches import patch_edits
 from livectx.core.clients.values import text_at
 from livectx.plumbing.lookups import existing_part
-from livectx.text.shell.invocations import invocations
+from livectx.text.shell.files import (
+    SOME_FILE,
+    Written,
+    files_read,
+    files_written,
+    named_in_inline_script,
+    output_of,
+    with_text,
+)
+from livectx.text.shell.invocations import folder_option, invocations
+from livectx.text.shell.script import Command
 
 MOST_FILES = 1000
+_MOST_SPLITS = 8
 # Each client has its own names for the same arguments.
 _WHOLE_TEXT_KEYS = ("content", "file_text")
 _OLD_AND_NEW_KEYS = (
@@ -24,8 +37,18 @@ _OLD_AND_NEW_KEYS = (
 )
 
 
+_MCP_PATH_KEYS = ("path", "file_path", "filePath", "relative_path", "source", "destination")
+_MCP_WRITING = re.compile(
+    r"(?i)(?:write|edit|create|move|rename|delete|remove|replace|append|insert)\w*?(?:file|content|text|symbol|lines)"
+)
+_MCP_READING = re.compile(r"(?i)(?:read|get|view)\w*?file")
+_POWERSHELL_CALL = re.compile(r"(?m)(^|;|\|\||&&)\s*& ")
+
+
 class ToolKind(Enum):
     SHELL = auto()
+    POWERSHELL = auto()
+    """Its plain commands read like those of a shell."""
     READ = auto()
     EDIT = auto()
     """It takes a whole text, old and new strings, or a cell of a notebook."""
@@ -41,7 +64,7 @@ class Tool(NamedTuple):
     """Whether the client then loads the scoped native files for the tool's paths."""
 
 
-SHELL, READ, EDIT, PATCH, DELETE = map(Tool, ToolKind)
+SHELL, POWERSHELL, READ, EDIT, PATCH, DELETE = map(Tool, ToolKind)
 
 
 def loading(tool: Tool) -> Tool:
@@ -53,19 +76,21 @@ def acting(tools: Mapping[str, Tool]) -> list[str]:
     return [name for name, tool in tools.items() if tool.kind is not ToolKind.READ]
 
 
-def read_call(call: ToolCall, tool: Tool | None, result: Result, finder: PathFinder, folder: str) -> Action:
-    """`folder` is the real path of the one in which the call starts."""
-    action, given = Action(call.name, result), call.given
-    if tool is SHELL:
-        return with_script(action, text_at(given, "command"), finder, folder)
-    if tool is None or result is Result.FAILED:
+def split_everywhere(name: str, separator: str) -> tuple[str, ...]:
+    """Return each `SERVER/NAME` that a client may have joined to this name."""
+    parts = name.split(separator, _MOST_SPLITS)
+    return tuple(f"{separator.join(parts[:at])}/{separator.join(parts[at:])}" for at in range(1, len(parts)))
+
+
+def with_file_tool(action: Action, call: ToolCall, tool: Tool, paths: Sequence[str], finder: PathFinder) -> Action:
+    """`paths` is what the client may take the call's path for."""
+    if action.result is Result.FAILED:
         return action
-    paths = finder.in_path_arguments(given)[:1]
     match tool.kind:
         case ToolKind.READ:
-            return action._replace(reads=paths)
+            return action._replace(reads=tuple(FileUse(path, finder.real_path(path), path) for path in paths))
         case ToolKind.PATCH:
-            edits = patch_edits(text_at(given, "command") or text_at(given, "patchText"), finder.absolute)
+            edits = patch_edits(text_at(call.given, "command") or text_at(call.given, "patchText"), finder.absolute)
         case ToolKind.DELETE:
             edits = (Edit(path, None, "") for path in paths)
         case _:
@@ -73,28 +98,59 @@ def read_call(call: ToolCall, tool: Tool | None, result: Result, finder: PathFin
     return action._replace(changes=changes_by(edits, finder))
 
 
+def with_mcp_tool(action: Action, call: ToolCall, finder: PathFinder) -> Action:
+    """One counts as a file tool if its name plainly says so, unless it is about a repository on some server."""
+    name = action.mcp_names[0].partition("/")[2]
+    if action.result is Result.FAILED or not call.given.keys().isdisjoint(("owner", "repo", "project_id")):
+        return action
+    paths = list(filter(None, (finder.absolute(text_at(call.given, key)) for key in _MCP_PATH_KEYS)))
+    if _MCP_WRITING.search(name):
+        uses = (FileUse(path, finder.real_path(path), existing_part(path, finder.root)) for path in paths)
+        return action._replace(changes=tuple(use._replace(edits=tuple(_edits_of_file(call, use.path))) for use in uses))
+    return with_file_tool(action, call, READ, paths, finder) if _MCP_READING.search(name) else action
+
+
 def with_script(action: Action, text: str, finder: PathFinder, folder: str) -> Action:
-    """A script that failed may have changed files first, so its changes stand whatever its result."""
+    """`folder` is the real path of the one in which it starts. Its changes stand whatever its result."""
     script = finder.script(text)
-    runs = tuple(
-        Run(position, command, invocations(command.words), _folder_of(command.folder, finder, folder))
-        for position, command in enumerate(script.commands if script else ())
+    runs = tuple(_run(at, command, finder, folder) for at, command in enumerate(script.commands if script else ()))
+    reads, changes, may_change, printed = list[FileUse](), list(_patches(runs, finder)), list[FileUse](), None
+    for run in runs:
+        command, uses = run.command, partial(_uses, run, finder)
+        given = printed if command.given is None else command.given
+        output = output_of(command, given)
+        changes += uses(with_text(word, output, appends=command.appends) for word in command.writes)
+        reads += uses(map(Written, command.reads))
+        for actual in run.invocations:
+            reads += uses(map(Written, files_read(actual)))
+            changes += uses(files_written(actual, given))
+            may_change += uses(map(Written, named_in_inline_script(actual, given)))
+        printed = output if "|" in text and not command.writes else None
+        if len(reads) + len(changes) + len(may_change) > MOST_FILES:
+            break
+    return action._replace(
+        script=text, runs=runs, reads=tuple(reads), changes=tuple(changes), may_change=tuple(may_change)
     )
-    changes = (*_redirections(runs, finder), *_patches(runs, finder))
-    return action._replace(script=text, runs=runs, changes=changes[:MOST_FILES])
 
 
-def changes_by(edits: Iterable[Edit], finder: PathFinder, position: int | None = None) -> tuple[FileChange, ...]:
+def as_shell_script(powershell: str) -> str:
+    return _POWERSHELL_CALL.sub(r"\1", powershell).replace("\\", "/")
+
+
+def changes_by(edits: Iterable[Edit], finder: PathFinder, position: int | None = None) -> tuple[FileUse, ...]:
     by_path: dict[str, list[Edit]] = {}
     for edit in edits:
         by_path.setdefault(edit.path, []).append(edit)
     files = islice(by_path.items(), MOST_FILES)
-    return tuple(FileChange(path, finder.real_path(path), path, tuple(own), position) for path, own in files)
+    return tuple(FileUse(path, finder.real_path(path), path, tuple(own), position) for path, own in files)
 
 
-def path_in(run: Run, word: str, finder: PathFinder) -> str:
+def path_in(folder: str | None, word: str, finder: PathFinder) -> str:
     """Return the path that a word of a command names. It is empty if only running the command could tell."""
-    folder = "/" if word.startswith(("/", "~/")) else run.folder
+    # A variable at the start may stand for any folder, but `out/$name` is known to be in `out`.
+    if word.startswith(("$", "`", "/dev/", ">(", "<(")) or word == "-":
+        return ""
+    folder = "/" if word.startswith(("/", "~/")) else folder
     return finder.absolute(word, folder) if folder else ""
 
 
@@ -111,26 +167,36 @@ def _edits_of_file(call: ToolCall, path: str) -> Iterator[Edit]:
                 yield Edit(path, text_at(change, old) or None, text_at(change, new))
 
 
-def _folder_of(place: str | None, finder: PathFinder, start: str) -> str | None:
-    if place in (None, "."):
-        return place and start
-    path = finder.absolute(place or "", start)
-    return finder.real_path(path) if path else None
+def _run(position: int, command: Command, finder: PathFinder, start: str) -> Run:
+    def entered(word: str | None, folder: str | None) -> str | None:
+        path = folder if word == "." else word and path_in(folder, word, finder)
+        return finder.real_path(path) if path else None
+
+    started, folder = invocations(command.words), entered(command.folder, start)
+    return Run(
+        position, command, started, folder, entered(next(filter(None, map(folder_option, started)), "."), folder)
+    )
 
 
-def _redirections(runs: Sequence[Run], finder: PathFinder) -> Iterator[FileChange]:
-    for run in runs:
-        # A variable at the start may stand for any folder, but `out/$name` is known to be in `out`.
-        words = (word for word in run.command.writes if not word.startswith(("$", "`", "/dev/", ">(")))
-        for path in filter(None, (path_in(run, word, finder) for word in words)):
-            yield FileChange(path, finder.real_path(path), existing_part(path, finder.root), (), run.position)
+def _uses(run: Run, finder: PathFinder, named: Iterable[Written]) -> Iterator[FileUse]:
+    folder = run.works_in if run.command.words[:1] == ("git",) and not run.command.writes else run.folder
+    for word, texts, sources in islice(named, MOST_FILES):
+        if not (path := path_in(folder, word, finder)):
+            continue
+        if sources and (word.endswith("/") or len(sources) > 1 or finder.look_up(os.path.isdir, path)):
+            paths = [os.path.join(path, os.path.basename(source.rstrip("/"))) for source in sources]
+        else:
+            paths = [path] if word == SOME_FILE else finder.expanded(path)
+        for path in paths:
+            edits = tuple(Edit(path, old, new) for old, new in texts)
+            yield FileUse(path, finder.real_path(path), existing_part(path, finder.root), edits, run.position)
 
 
-def _patches(runs: Sequence[Run], finder: PathFinder) -> Iterator[FileChange]:
+def _patches(runs: Sequence[Run], finder: PathFinder) -> Iterator[FileUse]:
     """Those of Codex's `apply_patch` program. A script that runs nothing else is reported again, as its own tool."""
     programs = [run.command.words[0] for run in runs if run.command.words]
     if programs in (["apply_patch"], ["cd", "apply_patch"]) and runs[-1].command.data:
         return
     for run in (run for run in runs if run.command.words[:1] == ("apply_patch",)):
         for patch in (*run.command.words[1:], *run.command.data):
-            yield from changes_by(patch_edits(patch, partial(path_in, run, finder=finder)), finder, run.position)
+            yield from changes_by(patch_edits(patch, partial(path_in, run.folder, finder=finder)), finder, run.position)

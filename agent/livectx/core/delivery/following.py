@@ -43,6 +43,9 @@ def follow_event(hook: Hook, views: Views) -> Session:
     """Have the project read its files, and return the session as the event has left it."""
     session, event, cache, conversation = hook.session, hook.event, hook.cache, hook.conversation
     paths = (*event.opened, *event.named)
+    if event.can_be_refused:
+        # Guards hold in every client, so the other clients' files must be fresh too.
+        hook.project.read(asked=hook.request.asked)
     if hook.is_skipped:
         hook.project.read(session.launch, _folders_of(paths, session), hook.request.asked)
         return session

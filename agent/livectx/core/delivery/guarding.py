@@ -1,7 +1,9 @@
 """Taking the guards' step for each hook, keeping their state, and giving sessions their reminders."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from livectx.core.clients.events import Response
@@ -10,16 +12,20 @@ from livectx.core.delivery.reminders import SEPARATOR, Reminders
 from livectx.core.delivery.surroundings import DiskSurroundings
 from livectx.core.delta.answer import Answer
 from livectx.core.guards import distance, wording
+from livectx.core.guards.built_in import built_in_rule
 from livectx.core.guards.guard import Guard
-from livectx.core.guards.in_force import guard_set
 from livectx.core.guards.record import Record
-from livectx.core.guards.step import GuardState, Situation, Verdict, step
+from livectx.core.guards.step import Allowance, GuardState, Situation, Verdict, step
 from livectx.core.guards.work import Work
+from livectx.core.project.branch_guards import guards_in_force
+from livectx.core.project.refusals import repository_of
 from livectx.core.services import Service
 from livectx.core.sessions.state import Session, SessionKey
 from livectx.core.settings.config import Config
 from livectx.core.store.database import Database
-from livectx.core.store.guards import Counts, GuardStore
+from livectx.core.store.guards import Counts, GuardStore, Refusal
+from livectx.text.controls import escaped_line
+from livectx.text.measure import digest
 
 T = TypeVar("T")
 GuardEvent = Literal["refused", "reminded", "insisted"]
@@ -39,7 +45,7 @@ class Guards(Service):
         self._config, self._store, self._announce = config, GuardStore(database), announce
         self._recent: dict[Hashable, Any] = {}
         """The records and the work of recent sessions, in front of `state.db`."""
-        self._lock = threading.Lock()
+        self._lock, self._allowing = threading.Lock(), threading.Lock()
 
     async def configure(self, config: Config) -> None:
         self._config = config
@@ -49,26 +55,29 @@ class Guards(Service):
         if event.can_be_refused and hook.is_late():
             return None
         top = SessionKey(session.key.client, event.top_session or session.key.id)
-        original = hook.parent.key if hook.parent and hook.is_first and event.is_fork else None
-        before = GuardState(self._record(original or session.key), self._work(original or top, session.project))
+        # A fork goes on from its original. What was edited and run also outlasts a clearing of the conversation.
+        earlier = hook.parent.key if hook.parent and hook.is_first and (event.is_fork or event.is_clear) else None
+        record = self._record(earlier if earlier and event.is_fork else session.key)
+        before = GuardState(record, self._work(earlier or top, session.project))
         situation = Situation(
-            guard_set(hook.project.rule_set, session.launch),
+            guards_in_force(hook.project, session.launch),
             DiskSurroundings(session.project, hook.finder),
             session.compacted_at,
             session.context.withdrawn,
             hook.conversation.marks_batches,
+            hook.conversation.can_ask,
         )
-        state, verdict = step(before, event, situation)
+        state, verdict = self._step(before, hook, situation)
         self._keep_record(session.key, state.record)
         if state.work != self._work(top, session.project):
             self._store.save_work(top, session.project, state.work)
             self._put((top, session.project), state.work)
         self._report(session, verdict)
-        return Response(receipt=verdict.receipt, refusal=verdict.reason) if verdict.reason else None
+        return Response(receipt=verdict.receipt, refusal=verdict.reason, asks=verdict.asks) if verdict.reason else None
 
     def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
         session = hook.session
-        guards, record = guard_set(hook.project.rule_set, session.launch), self._record(session.key)
+        guards, record = guards_in_force(hook.project, session.launch), self._record(session.key)
         if not (record.waiting or distance.has_any(guards, record)):
             return Response()
         found = Reminders(session, guards, record, room)
@@ -79,6 +88,43 @@ class Guards(Service):
             self._announce(session, guard, "reminded")
         receipt = wording.joined_receipts(one.receipt for one in found.given)
         return Response(SEPARATOR.join(one.text for one in found.given), receipt)
+
+    def notices(self, hook: Hook) -> list[str]:
+        """A guard never stops in silence, and a mark that guards nothing is never taken for one that does."""
+        guards, record = guards_in_force(hook.project, hook.session.launch), self._record(hook.session.key)
+        if record.in_force is guards.marks or hook.event.is_of_subagent:
+            return []
+        stopped = {mark: origin for mark, origin in record.in_force.items() if mark not in guards.marks}
+        faults = {digest(one.rule.origin, one.fault): one.problem for one in guards.faulty}
+        self._keep_record(hook.session.key, replace(record, in_force=guards.marks, faults=frozenset(faults)))
+        untold = [escaped_line(str(problem)) for key, problem in faults.items() if key not in record.faults]
+        return [
+            *([wording.stopped_notice(stopped)] if stopped else []),
+            *filter(None, [wording.joined_receipts(untold)]),
+        ]
+
+    def _step(self, before: GuardState, hook: Hook, situation: Situation) -> tuple[GuardState, Verdict]:
+        """What the user has allowed is looked up only for a call that would be refused."""
+        state, verdict = step(before, hook.event, situation)
+        if not verdict.refusals:
+            return state, verdict
+        session = hook.session
+        repository = repository_of(verdict.refused_by[0], session.project)
+        # Sessions in two worktrees must not both use the one allowance.
+        with self._allowing:
+            if allowances := self._store.allowances(repository):
+                state, verdict = step(before, hook.event, situation._replace(allowances=allowances))
+                if verdict.fingerprint and (used := Allowance(verdict.fingerprint)) in allowances:
+                    self._store.allow(repository, [used], until=0)
+        # An assistant that tries `livectx allow` must not make that the call which the user then allows.
+        logged = [one for one in reversed(verdict.refusals) if one.guard.rule is not built_in_rule()]
+        who = time.time(), session.key.client, session.key.id
+        rows = [
+            Refusal(*who, one.guard.origin, one.guard.line, one.pattern, one.guard.id, verdict.fingerprint)
+            for one in logged
+        ]
+        self._store.add_refusals(repository, rows)
+        return state, verdict
 
     def _report(self, session: Session, verdict: Verdict) -> None:
         if not verdict.matched:

@@ -57,7 +57,7 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
     session, rule_set, answer = hook.session, hook.project.rule_set, None
     if event.can_be_answered and not (hook.is_skipped or (refusal and event.may_hide_refusal)):
         answer = setup.views.answer_for(session, hook.cache, rule_set, hook.request.asked)
-    if hook.is_late() and (answer or event.can_be_refused):
+    if hook.is_late() and event.is_shown_to_user | event.can_be_refused:
         if not refusal:
             return session, None
         answer = None
@@ -74,6 +74,7 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
         session, text = _with_offer(session, hook, answer), answer.text
         if session.offer:
             receipts += [answer.receipt, *commit_notes(answer.changed, rule_set.commits)]
+    notices += setup.observers.notices(hook)
     line = "; ".join(filter(None, (*(receipts if setup.config.receipts else ()), *notices)))
     return session, response._replace(text=text, receipt=f"livectx: {line}" if line else None)
 

@@ -205,6 +205,7 @@ class SessionKeeper(Service):
             parent = self._predecessor(session)
         elif event.moment in (Moment.START, Moment.RESUME) and not (event.agent or event.is_fork):
             event, parent = await self._with_shared_files(slot, request.client, session, event)
+            parent = parent or (self._predecessor(session, may_guess=True) if event.is_clear else None)
 
         def handle(project: Project, *, only_if_there: bool) -> tuple[Session, Response | None] | None:
             if only_if_there and not os.path.isdir(project.root):
@@ -224,6 +225,10 @@ class SessionKeeper(Service):
             await self._keep_after_hook(slot, session, event)
         if response is None:
             raise LateError
+        if response.refusal and not is_skipped:
+            await self._keep(
+                slot, slot.session or session, Delivery(session.key, time.time(), session.version, response.refusal)
+            )
         return session.offer, response
 
     async def _in_project(self, slot: _Slot, session: Session, job: Callable[[Project], T]) -> T:
@@ -272,10 +277,15 @@ class SessionKeeper(Service):
         moment = Moment.COMPACTED if event.moment is Moment.RESUME else event.moment
         return replace(event, moment=moment, reset=Reset.PARENT_BASELINE), next(filter(None, alike), None)
 
-    def _predecessor(self, session: Session) -> Session | None:
+    def _predecessor(self, session: Session, *, may_guess: bool = False) -> Session | None:
         ended_at, ended = self._last_ended
         is_recent = time.time() - ended_at < _CLEAR_SECONDS
-        return ended if ended and ended.launch == session.launch and is_recent else None
+        if ended and ended.launch == session.launch and is_recent:
+            return ended
+        # Codex reports no end, so the conversation that was cleared is taken to be the last one at work there.
+        alike = [slot for key, slot in self._slots.items() if not key.agent and key != session.key]
+        alike = [slot for slot in alike if slot.session and slot.session.launch == session.launch and slot.seen_at]
+        return max(alike, key=lambda slot: slot.seen_at).session if alike and may_guess else None
 
     async def _keep_after_hook(self, slot: _Slot, session: Session, event: HookEvent) -> None:
         before, slot.seen_at = slot.session, time.time()

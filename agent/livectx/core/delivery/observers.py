@@ -34,6 +34,9 @@ class Reminding(Protocol):
     def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
         """Return at most `room` bytes of text, and a receipt. Both go out with the answer, if the hook has one."""
 
+    def notices(self, hook: Hook) -> list[str]:
+        """Return what the session's user has yet to be told, whether or not they want receipts."""
+
 
 class Observers:
     """Asks each observer in turn. One that raises is a problem, and stops nothing."""
@@ -59,6 +62,13 @@ class Observers:
                     found.append(reminder)
                     room -= size(reminder.text) + 2
         return Response("\n\n".join(one.text for one in found), "; ".join(one.receipt or "" for one in found))
+
+    def notices(self, hook: Hook) -> list[str]:
+        found: list[str] = []
+        for name, observer in self._reminding if hook.event.is_shown_to_user else ():
+            with self._failing_alone(name):
+                found += observer.notices(hook)
+        return found
 
     @contextmanager
     def _failing_alone(self, name: str) -> Iterator[None]:

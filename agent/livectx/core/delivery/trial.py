@@ -9,13 +9,13 @@ from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.tools import changes_by, with_script
 from livectx.core.delivery.surroundings import DiskSurroundings
-from livectx.core.guards.in_force import GuardSet, guard_set
+from livectx.core.guards.in_force import GuardSet
 from livectx.core.guards.step import GuardState, Situation, Verdict, step
 from livectx.core.guards.work import Work
+from livectx.core.project.branch_guards import guards_in_force
 from livectx.core.project.guard_report import Reach, read_whole
 from livectx.core.project.project import Project
 from livectx.core.project.report import open_without_daemon
-from livectx.core.rules.model import RuleSet
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
@@ -42,7 +42,7 @@ def trial_without_daemon(home: Home, trial: Trial) -> Json:
 
 def report_trial(project: Project, trial: Trial) -> Json:
     rule_set, finder = read_whole(project), PathFinder(trial.folder, project.root, os.path.realpath(trial.folder))
-    guards, reach, action = _guards_of(rule_set, trial.client), Reach(rule_set), _action(trial, finder)
+    guards, reach, action = _guards_of(project, trial.client), Reach(project.root, rule_set), _action(trial, finder)
     situation = Situation(guards, DiskSurroundings(project.root, finder))
 
     def after(state: GuardState, moment: Moment) -> tuple[GuardState, Verdict]:
@@ -72,12 +72,12 @@ def report_trial(project: Project, trial: Trial) -> Json:
     }
 
 
-def _guards_of(rule_set: RuleSet, client: str | None) -> GuardSet:
+def _guards_of(project: Project, client: str | None) -> GuardSet:
     if client is None:
-        return guard_set(rule_set)
+        return guards_in_force(project)
     # A client's first launch is the usual one, in the project's root.
-    if launch := next((launch for launch in rule_set.native if launch.client == client), None):
-        return guard_set(rule_set, launch)
+    if launch := next((launch for launch in project.rule_set.native if launch.client == client), None):
+        return guards_in_force(project, launch)
     raise LivectxError(f"{client!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
 
 

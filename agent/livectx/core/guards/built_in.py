@@ -18,6 +18,8 @@ def built_in_rule() -> Rule:
     text = f"""
 - Only the user accepts a change to the rules, in their own terminal or in the dashboard.
   <!-- livectx: deny run "livectx accept" -->
+- Only the user lets a refused call through, in their own terminal.
+  <!-- livectx: deny run "livectx allow" -->
 - Only the user deletes livectx's rules, settings, history and memory, in their own terminal.
   <!-- livectx: deny run "livectx uninstall --purge" -->
 - The commands and settings that switch livectx off or write rules are for when the user has asked for that.

@@ -36,14 +36,13 @@ def searchable(text: str) -> bytes | None:
     return data if len(data) <= MOST_TEXT_BYTES >= len(text) else None
 
 
-def is_added(expression: str, new: bytes, old: Callable[[], bytes | None], is_late: Callable[[], bool]) -> bool:
+def is_added(expression: str, new: bytes, before: bytes | None, is_late: Callable[[], bool]) -> bool:
     """Whether the new text has a match more often than the old one had it. Past a limit, the answer is no."""
     if is_late():
         return False
     pattern = _compiled(expression)
     if len(new) * pattern.programsize > MOST_WORK or not pattern.search(new):
         return False
-    before = old()
     if before is None or len(before) * pattern.programsize > MOST_WORK:
         return False
     there_already = Counter(_matches(pattern, before, is_late))

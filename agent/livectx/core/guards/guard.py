@@ -2,28 +2,45 @@
 
 import posixpath
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Protocol
 
-from livectx.core.clients.actions import Run
 from livectx.core.guards.excerpts import Excerpt
 from livectx.core.guards.mark_syntax import Mark, command_words
-from livectx.core.rules.model import Rule
+from livectx.core.rules.model import Kind, Rule
 from livectx.text.measure import digest
 from livectx.text.shell.invocations import Invocation
+from livectx.text.shell.spellings import program_named
 
+OF_DEFAULT_BRANCH = Kind("default branch", is_native=False)
+"""A rule that is not in this checkout, and is never sent. Only its guards hold."""
 _SETTINGS_FOLDER = re.compile(r"/\.(?:claude|cursor|github|livectx|qwen)(?:/.*)?$")
 
 
-class Surroundings(Protocol):
+class Surroundings(Hashable, Protocol):
     """What guards may ask about the disk and the time. It is their only way to either."""
 
     root: str
     user_home: str
 
-    def path_in(self, run: Run, word: str) -> str:
+    def path_in(self, folder: str | None, word: str) -> str:
         """Return the path that a word of a command names. It is empty if only running the command could tell."""
+
+    def in_project(self, path: str) -> str | None:
+        """Return a path of any of the repository's work trees as it is in the project, and None for any other path."""
+
+    def work_tree_of(self, path: str) -> str | None: ...
+
+    def branch_at(self, path: str) -> str:
+        """Return the branch of the work tree around a path. It is empty if there is none."""
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether git ignores it."""
+
+    def signature_of(self, path: str) -> object:
+        """Return a value that changes whenever the file does."""
 
     def text_of(self, path: str) -> str | None:
         """Return what a file holds: an empty text if there is no file, and None if it cannot be told."""
@@ -48,10 +65,15 @@ class Guard:
     def origin(self) -> str:
         return self.rule.origin
 
+    @property
+    def branch(self) -> str:
+        """The default branch, for a guard that only that has. Its origin is as git would name the file there."""
+        return self.origin.partition(":")[0] if self.rule.kind is OF_DEFAULT_BRANCH else ""
+
     @cached_property
     def id(self) -> str:
-        """It stays the same when the mark moves within its file, and when its block is reworded."""
-        return digest(self.origin, str(self.mark), str(self.occurrence))
+        """It stays the same when the mark moves within its file, when its block is reworded, and on every branch."""
+        return digest(self.origin.removeprefix(f"{self.branch}:"), str(self.mark), str(self.occurrence))
 
     @cached_property
     def wording_id(self) -> str:
@@ -68,8 +90,14 @@ class Guard:
         return {words: invocation_of(words) for words in self.mark.patterns} if self.mark.trigger == "run" else {}
 
     @cached_property
-    def programs(self) -> frozenset[str]:
-        return frozenset(command.program for command in self.commands.values())
+    def is_narrowed(self) -> bool:
+        """For `require`: whether only some edits count."""
+        return bool(self.mark.places or self.rule.scope)
+
+    @cached_property
+    def requirement(self) -> str:
+        """For `require`: it is the same for guards that the same runs and edits concern."""
+        return "\n".join((*self.mark.required, *((self.origin, *self.mark.places) if self.is_narrowed else ())))
 
     @cached_property
     def folder(self) -> str | None:
@@ -84,4 +112,4 @@ class Guard:
 def invocation_of(command: str) -> Invocation:
     """Read a command of a mark that has been parsed."""
     program, *arguments = command_words(command)
-    return Invocation(posixpath.basename(program), tuple(arguments))
+    return Invocation(program_named(program), tuple(arguments))

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from livectx.core.guards.built_in import built_in_rule
-from livectx.core.guards.guard import Guard, invocation_of
+from livectx.core.guards.guard import Guard
 from livectx.core.guards.mark_syntax import Mark
 from livectx.core.guards.triggers import read_mark
+from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import MOST_MARKS
-from livectx.core.rules.model import MIRROR, Launch, Rule, RuleSet
+from livectx.core.rules.model import MIRROR, Launch, Rule, RuleSet, describe_scope
 from livectx.plumbing.errors import Problem
-from livectx.text.shell.invocations import Invocation
 
 _PAST_LIMIT = f"is past the limit of {MOST_MARKS:,} marks in a project, so it and later ones cannot be relied on"
 
@@ -37,10 +38,10 @@ class FaultyMark(NamedTuple):
 class GuardSet:
     """A guard set holds the guards of some rules."""
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Rule], more: Sequence[Guard] = ()) -> None:
         # The user's own come first, so that no project can push them past the limit.
         self.rules = sorted(rules, key=lambda rule: not rule.personal)
-        found = list(read_guards(self.rules))
+        found = [*read_guards(self.rules), *more]
         self.faulty = [one for one in found if isinstance(one, FaultyMark)]
         self.guards = [one for one in found if isinstance(one, Guard) and one.mark.trigger]
         self.repeated = [one for one in found if isinstance(one, Guard) and not one.mark.trigger]
@@ -56,9 +57,14 @@ class GuardSet:
         return [guard for guard in self.guards if guard.mark.trigger == "stop"]
 
     @cached_property
-    def required(self) -> Mapping[str, Invocation]:
-        """The commands that its guards require, by their words in the marks."""
-        return {guard.mark.required: invocation_of(guard.mark.required) for guard in self.guards if guard.mark.required}
+    def by_requirement(self) -> Mapping[str, Guard]:
+        """One guard for each thing that is required."""
+        return {guard.requirement: guard for guard in self.guards if guard.mark.required}
+
+    @cached_property
+    def marks(self) -> Mapping[str, str]:
+        """The file of each mark. One that only moves to another file of the same scope is the same mark."""
+        return {" for ".join(filter(None, (f"`{one.mark}`", one.rule.scope_words))): one.origin for one in self.guards}
 
     @cached_property
     def absolute_rules(self) -> Sequence[Rule]:
@@ -108,7 +114,21 @@ def _built_in_guards() -> list[Guard]:
 
 
 def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
-    """Return the rules that go to such a session, whether or not it has been sent them yet."""
-    native = [rule for rule in rule_set.native.get(launch, ()) if rule.kind is not MIRROR]
-    own = {rule.real_path or rule.origin for rule in native}
-    return [*native, *(rule for rule in rule_set.managed if rule.is_for(launch.client) and rule.real_path not in own)]
+    """A refusal quotes its rule, so the project's files hold in every client. The user's own are for their client."""
+    found = {rule.real_path or rule.origin: rule for rule in rule_set.native.get(launch, ()) if rule.kind is not MIRROR}
+    for rule in rule_set.managed:
+        if rule.is_for(launch.client):
+            found.setdefault(rule.real_path or rule.origin, rule)
+    managed = {rule.real_path for rule in rule_set.managed}
+    launches = sorted(rule_set.native, key=lambda other: len(other.folder))
+    marked = [(other, rule) for other in launches for rule in rule_set.native[other] if rule.marked.marks]
+    for other, rule in marked:
+        if not (rule.personal or rule.real_path in managed or (key := rule.real_path or rule.origin) in found):
+            # What only a session in a subfolder loads at its start is for that folder.
+            is_of_folder = rule.scope is None and other.folder not in (launches[0].folder, launch.folder)
+            found[key] = _for_folder(rule, other.folder, launches[0].folder) if is_of_folder else rule
+    return list(found.values())
+
+
+def _for_folder(rule: Rule, folder: str, root: str) -> Rule:
+    return replace(rule, scope=Scope(folder), scope_words=describe_scope(folder.removeprefix(f"{root}/"), ()))

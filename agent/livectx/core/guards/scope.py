@@ -1,16 +1,36 @@
-"""Whether a path is one that a guard is about."""
+"""Whether a path, a folder or a branch is one that a guard is about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from livectx.core.guards.guard import Guard
+from livectx.core.guards.guard import Guard, Surroundings
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import MOST_MARKS
 from livectx.text.paths import is_within
+from livectx.text.shell.invocations import fits
 
 
 def is_in_scope(guard: Guard, path: str) -> bool:
     return guard.rule.scope is None or guard.rule.scope.matches(path)
+
+
+def as_seen_by(guard: Guard, path: str, around: Surroundings) -> str | None:
+    """Return the path as it is in the project, or None if it is no business of the guard's."""
+    folder = guard.folder
+    is_its_own = guard.rule.personal or (folder is not None and folder != around.root and is_within(path, folder))
+    return around.in_project(path) or (path if is_its_own else None)
+
+
+def concerns_file(guard: Guard, globs: tuple[str, ...], path: str, around: Surroundings) -> bool:
+    """Without globs, any file that is the guard's business will do. A glob may name a path anywhere."""
+    seen = as_seen_by(guard, path, around) or (path if globs else "")
+    if not (seen and is_in_scope(guard, seen)):
+        return False
+    return not globs or matches_globs(guard, globs, seen, around.root, around.user_home)
+
+
+def is_on_branch(guard: Guard, branch: Callable[[], str]) -> bool:
+    return not guard.mark.branches or any(fits(pattern, branch()) for pattern in guard.mark.branches)
 
 
 def matches_globs(guard: Guard, globs: tuple[str, ...], path: str, root: str, user_home: str) -> bool:

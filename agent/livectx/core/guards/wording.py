@@ -1,6 +1,6 @@
 """livectx's own words in a refusal or a reminder. They quote the rule and its mark, and nothing of the call."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from livectx.core.delta.wording import as_rule_text, names
 from livectx.core.guards.built_in import built_in_rule
@@ -8,18 +8,18 @@ from livectx.core.guards.excerpts import Excerpt, quote
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.triggers import Match, as_code
 from livectx.core.guards.work import Shortfall
-from livectx.text.measure import clip
+from livectx.text.controls import escaped_line
+from livectx.text.measure import clip, one_line
 
 _SHORTFALLS: Mapping[Shortfall, str] = {
-    "not run": "Run {} first: it has not been seen to succeed since the last edit.",
+    "not run": "Run {} first: it has not been run since the last edit.",
     "failed": "The last call that ran {} failed. It has to succeed first.",
-    "piped": "Run {} without the pipe, which hides whether it succeeds.",
-    "background": "Run {} in the foreground, so that its result is known.",
-    "hidden": "Run {} as a call of its own: other commands in the call hid whether it succeeded.",
-    "unknown": "Run {} in the foreground and wait for it: the result of its last run is not known.",
+    "piped": "Run {} as a call of its own and read its output first: in this call, the pipe hides whether it succeeds.",
+    "background": "Wait until {} has finished, or run it in the foreground.",
     "not joined": "Run {} first, or join it to what follows with `&&`, so that a failure stops the rest.",
     "edits first": "This call edits a file first. Move that edit to a call of its own, and run {} after it.",
 }
+_CAN_ALLOW = "who can let it through with `livectx allow`."
 STOP_OPENING = "livectx: this turn edited files"
 # Long headings and escaped characters add to the excerpts, and the whole must fit into one answer.
 _MOST_QUOTED_BYTES = 8500
@@ -27,8 +27,25 @@ _MOST_RECEIPTS = 3
 
 
 def denial(guards: Sequence[Guard]) -> str:
-    advice = "The same call will be refused again. Find a way that keeps the rule, or ask the user."
-    return _refusal(guards, advice)
+    advice = "The same call will be refused again. Find a way that keeps the rule, or ask the user"
+    return _refusal(guards, f"{advice}." if guards[0].rule is built_in_rule() else f"{advice}, {_CAN_ALLOW}")
+
+
+def question(guards: Sequence[Guard]) -> str:
+    """The user reads it at the client's prompt. Where nobody can answer, the model reads it in place of a result."""
+    opening = f"livectx: this call needs the user's approval, because of {_these(guards)}."
+    return "\n".join(
+        (
+            opening,
+            _quoted_guards(guards),
+            "",
+            f"If nobody could be asked here, it did not run: ask the user, {_CAN_ALLOW}",
+        )
+    )
+
+
+def need_to_ask(guards: Sequence[Guard]) -> str:
+    return _refusal(guards, f"It needs the user's approval. Ask the user, {_CAN_ALLOW} Then make the same call again.")
 
 
 def interruption(guards: Sequence[Guard]) -> str:
@@ -36,19 +53,29 @@ def interruption(guards: Sequence[Guard]) -> str:
 
 
 def requirement(unmet: Mapping[Guard, Shortfall], *, is_stuck: bool) -> str:
-    ending = "This has been refused twice already, so stop and ask the user." if is_stuck else "Then try again."
+    ending = (
+        f"This has been refused twice already, so stop and ask the user, {_CAN_ALLOW}"
+        if is_stuck
+        else "Then try again."
+    )
     return _refusal(list(unmet), f"{_shortfalls(unmet)} {ending}")
 
 
 def stop(unmet: Mapping[Guard, Shortfall]) -> str:
     opening = f"{STOP_OPENING}, and {_rules(unmet)} not been kept yet."
     advice = f"{_shortfalls(unmet)} If that cannot be done, tell the user."
-    return "\n".join((opening, _quoted(guard.excerpt for guard in unmet), "", advice))
+    return "\n".join((opening, _quoted_guards(unmet), "", advice))
 
 
 def reminder(match: Match) -> str:
     opening = f"livectx: a reminder of a rule that concerns {as_rule_text(match.subject)}."
     return f"{opening}\n{_quoted([match.guard.excerpt])}"
+
+
+def changed_by_script(match: Match) -> str:
+    opening = f"livectx: that script has made {as_rule_text(match.subject)}, which this rule concerns."
+    advice = "If the rule does not allow that, undo the change or tell the user."
+    return "\n".join((opening, _quoted_guards([match.guard]), "", advice))
 
 
 def replaced_command(command: str, successor: Excerpt) -> str:
@@ -60,12 +87,23 @@ def distant_rules(excerpts: Iterable[Excerpt]) -> str:
     return f"livectx: a reminder of rules that are still in force.\n{quote(excerpts)}"
 
 
-def refusal_receipt(match: Match) -> str:
-    return f"refused {match.subject} ({place(match.guard)})"
+def refusal_receipt(match: Match, *, asks: bool, is_repeated: bool) -> str:
+    receipt = f"{'asked about' if asks else 'refused'} {match.subject} ({place(match.guard)})"
+    needs_user = match.guard.mark.strength == "ask" or (is_repeated and match.guard.mark.strength != "interrupt")
+    is_for_user = needs_user and not asks and match.guard.rule is not built_in_rule()
+    return f"{receipt}; `livectx allow` lets it through once" if is_for_user else receipt
+
+
+def stopped_notice(marks: Mapping[str, str]) -> str:
+    """`marks` has the file of each."""
+    listed = joined_receipts(
+        f"{escaped_line(one_line(mark, 120))} ({names([origin], 160)})" for mark, origin in marks.items()
+    )
+    return f"{'this guard has' if len(marks) == 1 else 'these guards have'} stopped: {listed}"
 
 
 def stop_receipt(guard: Guard) -> str:
-    return f"asked for {as_code(guard.mark.required)} before the turn ends ({place(guard)})"
+    return f"asked for {_required(guard)} before the turn ends ({place(guard)})"
 
 
 def reminder_receipt(guard: Guard) -> str:
@@ -87,8 +125,25 @@ def place(guard: Guard) -> str:
 
 
 def _refusal(guards: Sequence[Guard], advice: str) -> str:
-    opening = f"livectx: this call did not run, because of {'this rule' if _is_one(guards) else 'these rules'}."
-    return "\n".join((opening, _quoted(guard.excerpt for guard in guards), "", advice))
+    return "\n".join(
+        (f"livectx: this call did not run, because of {_these(guards)}.", _quoted_guards(guards), "", advice)
+    )
+
+
+def _these(guards: Iterable[Guard]) -> str:
+    return "this rule" if _is_one(guards) else "these rules"
+
+
+def _quoted_guards(guards: Collection[Guard]) -> str:
+    text = _quoted(guard.excerpt for guard in guards)
+    branch = next((guard.branch for guard in guards if guard.branch), "")
+    return (
+        f"{text}\n\nThat is from the branch {as_code(branch)}, which this checkout is older than." if branch else text
+    )
+
+
+def _required(guard: Guard) -> str:
+    return " or ".join(map(as_code, guard.mark.required[:_MOST_RECEIPTS]))
 
 
 def _quoted(excerpts: Iterable[Excerpt]) -> str:
@@ -104,5 +159,5 @@ def _is_one(guards: Iterable[Guard]) -> bool:
 
 
 def _shortfalls(unmet: Mapping[Guard, Shortfall]) -> str:
-    sentences = (_SHORTFALLS[lack].format(as_rule_text(as_code(guard.mark.required))) for guard, lack in unmet.items())
+    sentences = (_SHORTFALLS[lack].format(as_rule_text(_required(guard))) for guard, lack in unmet.items())
     return " ".join(dict.fromkeys(sentences))

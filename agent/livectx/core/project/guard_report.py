@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from livectx.core.guards.excerpts import MOST_BYTES
 from livectx.core.guards.guard import Guard
-from livectx.core.guards.in_force import guard_set
+from livectx.core.project.branch_guards import guards_in_force, guards_last_known
 from livectx.core.project.project import Project
 from livectx.core.project.report import open_without_daemon
 from livectx.core.rules.model import RuleSet
@@ -22,18 +22,18 @@ class Reach:
     guard another id, and they are all one guard to the user.
     """
 
-    def __init__(self, rule_set: RuleSet) -> None:
+    def __init__(self, root: str, rule_set: RuleSet) -> None:
         self._all_clients = list(dict.fromkeys(launch.client for launch in rule_set.native))
         self._clients: dict[object, set[str]] = {}
         self._ids: dict[object, set[str]] = {}
         for launch in rule_set.native:
-            own = guard_set(rule_set, launch)
+            own = guards_last_known(root, rule_set, launch)
             for guard in (*own.guards, *own.repeated):
                 self._clients.setdefault(_place_in_file(guard), set()).add(launch.client)
                 self._ids.setdefault(_place_in_file(guard), set()).add(guard.id)
 
     def describe(self, guard: Guard) -> Json:
-        reached = self._clients.get(_place_in_file(guard), set())
+        reached = self._clients.get(_place_in_file(guard), set(self._all_clients))
         return {
             "origin": guard.origin,
             "line": guard.line,
@@ -42,7 +42,7 @@ class Reach:
             "text": clip(guard.rule.marked.blocks[guard.block].text, MOST_BYTES),
             "scope": guard.rule.scope_words or None,
             "clients": [client for client in self._all_clients if client in reached],
-            "other_clients": [client for client in self._all_clients if client not in reached],
+            "is_for_some_clients": len(reached) < len(self._all_clients),
         }
 
     def total(self, guard: Guard, counts: Mapping[str, Counts]) -> Counts:
@@ -60,12 +60,14 @@ def guards_without_daemon(home: Home, folder: str) -> Json:
 def read_whole(project: Project) -> RuleSet:
     """Return the rule set in force as the files are now, with the nested files that no session has come to yet."""
     project.survey()
-    return project.read()
+    project.read()
+    guards_in_force(project)
+    return project.rule_set
 
 
 def report_guards(root: str, rule_set: RuleSet, store: GuardStore) -> Json:
     """Marks that only ask for their block to be repeated are listed too, and their counts stay at zero."""
-    found, reach, counts = guard_set(rule_set), Reach(rule_set), store.counts(root)
+    found, reach, counts = guards_last_known(root, rule_set), Reach(root, rule_set), store.counts(root)
     guards = sorted((*found.guards, *found.repeated), key=lambda guard: (guard.origin, guard.line))
     return {
         "project": root,

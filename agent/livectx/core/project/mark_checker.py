@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.in_force import GuardSet
@@ -12,7 +13,9 @@ from livectx.core.rules.marks import lines_in_file
 from livectx.core.rules.model import Rule
 from livectx.core.sources import tree
 from livectx.text.measure import one_line
-from livectx.text.paths import is_within
+
+_MOST_NEAR_NAMES = 5
+_SHORT_NAME = 4
 
 
 def guards_of_file(path: str, whole_text: str, *, personal: bool) -> GuardSet:
@@ -29,15 +32,36 @@ def mark_remarks(guards: GuardSet, path: str, root: str, files: Callable[[], Seq
     for guard in guards.guards:
         if guard.rule.real_path != real_path or guard.rule.personal:
             continue
-        if idle := [f"`{one_line(glob, 60)}`" for glob in _unmatched_globs(guard, root, files())]:
-            yield Remark(guard.line, "glob", f"no file in the project matches the mark's {', '.join(idle)}")
+        for glob in guard.mark.patterns if guard.mark.trigger in ("edit", "read") else guard.mark.places:
+            if near := _near_glob(guard, glob, root, files):
+                unmatched = f"no file in the project matches the mark's `{one_line(glob, 60)}`"
+                yield Remark(guard.line, "glob", f"{unmatched}, which may be meant as `{one_line(near, 60)}`")
 
 
-def _unmatched_globs(guard: Guard, root: str, files: Sequence[str]) -> Iterator[str]:
-    user_home = os.path.expanduser("~")
-    for glob in guard.mark.patterns if guard.mark.trigger == "edit" else guard.mark.places:
-        is_outside = glob.startswith(("/", "~/")) and not is_within(os.path.expanduser(glob), root)
-        if is_outside or glob.startswith("!") or not tree.UNLISTED.isdisjoint(glob.split("/")):
-            continue
-        if not any(matches_globs(guard, (glob,), path, root, user_home) for path in files):
-            yield glob
+def _near_glob(guard: Guard, glob: str, root: str, files: Callable[[], Sequence[str]]) -> str | None:
+    """A glob may well be for files that are yet to be made. It is a typo only if a like name would make it match."""
+
+    def matches(one: str) -> bool:
+        return any(matches_globs(guard, (one,), path, root, os.path.expanduser("~")) for path in files())
+
+    parts = glob.split("/")
+    if glob.startswith(("!", "~/")) or not tree.UNLISTED.isdisjoint(parts) or matches(glob):
+        return None
+    names = {name for path in files() for name in path.removeprefix(root).split("/")}
+    for at, part in ((at, part) for at, part in enumerate(parts) if part not in names and "*" not in part):
+        for name in islice((name for name in sorted(names) if _is_one_slip_apart(part, name)), _MOST_NEAR_NAMES):
+            if matches(near := "/".join((*parts[:at], name, *parts[at + 1 :]))):
+                return near
+    return None
+
+
+def _is_one_slip_apart(one: str, other: str) -> bool:
+    """One letter is added, left out or wrong, or two are swapped. Among short names, only the last says anything."""
+    if abs(len(one) - len(other)) > 1:
+        return False
+    was, now = one, other
+    while was and now and was[0] == now[0]:
+        was, now = was[1:], now[1:]
+    while was and now and was[-1] == now[-1]:
+        was, now = was[:-1], now[:-1]
+    return (len(was) == 2 and was == now[::-1]) or (max(len(was), len(now)) == 1 and len(one) > _SHORT_NAME)

@@ -116,6 +116,13 @@ def _times(log: Sequence[LogEntry], message: re.Pattern[str]) -> dict[str, float
     }
 
 
+def default_branch_tips(refs: Mapping[str, Ref]) -> list[Ref]:
+    """Return the remotes' default branches, and the local ones of their names, which may be ahead of them."""
+    remote = [ref for name in _USUAL_REMOTES for ref in _default_branches(refs, name)]
+    names = [ref.name.removeprefix(_REMOTES).partition("/")[2] for ref in remote] or _USUAL_BRANCHES[:3]
+    return [*remote, *filter(None, (refs.get(f"refs/heads/{name}") for name in dict.fromkeys(names)))]
+
+
 def _default_branches(refs: Mapping[str, Ref], remote: str) -> list[Ref]:
     head = refs.get(f"{_REMOTES}{remote}/HEAD")
     if head and head.target in refs:

@@ -59,8 +59,14 @@ class Difference(NamedTuple):
 class Git:
     """Runs git in one work tree. Every method raises `GitError`, or `subprocess.TimeoutExpired`."""
 
-    def __init__(self, work_tree: str) -> None:
-        self.work_tree = work_tree
+    def __init__(self, work_tree: str, most_seconds: float | None = None) -> None:
+        self.work_tree, self._most_seconds = work_tree, most_seconds
+
+    def is_ignored(self, path: str) -> bool:
+        given = os.fsencode(path) + b"\0"
+        return bool(
+            self._run(("--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), given, may_find_nothing=True)
+        )
 
     def refs(self) -> dict[str, Ref]:
         output = self._text(
@@ -181,7 +187,7 @@ class Git:
                 cwd=self.work_tree,
                 env=environment | _NEVER_FETCH,
                 capture_output=True,
-                timeout=MOST_SECONDS,
+                timeout=self._most_seconds or MOST_SECONDS,
             )
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}") from None

@@ -1,11 +1,14 @@
-"""What is stored for guards: each session's record and work, and how often each guard has matched."""
+"""What is stored for guards: each session's record and work, counts, refusals, and what the user has allowed."""
 
 import json
-from collections.abc import Callable, Iterable
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar, get_args
 
 from livectx.core.guards.record import Record
+from livectx.core.guards.step import Allowance
 from livectx.core.guards.work import Attempt, Work
 from livectx.core.sessions.state import SessionKey
 from livectx.core.store.codec import decode_hashes, decode_texts, encode_key
@@ -16,6 +19,7 @@ T = TypeVar("T")
 
 # A session's record belongs to no project, and its work to the one that it was done in.
 _RECORD = ""
+MOST_REFUSALS = 200
 
 
 class Counts(NamedTuple):
@@ -24,6 +28,19 @@ class Counts(NamedTuple):
     matched: int = 0
     refused: int = 0
     insisted: int = 0
+
+
+class Refusal(NamedTuple):
+    """A row of the log. It has nothing of the call but a fingerprint."""
+
+    time: float
+    client: str
+    session: str
+    origin: str
+    line: int
+    pattern: str
+    guard: str
+    fingerprint: str
 
 
 class GuardStore:
@@ -57,6 +74,34 @@ class GuardStore:
         rows = [(root, guard, one.matched, one.refused, one.insisted) for guard, one in counts]
         self._database.write_soon(lambda connection: connection.executemany(statement, rows))
 
+    def refusals(self, repository: str) -> list[Refusal]:
+        """Return the newest first."""
+        statement = f"SELECT {', '.join(Refusal._fields)} FROM refusals WHERE repository = ? ORDER BY rowid DESC"
+        return [Refusal(*row) for row in self._database.query(statement, repository)]
+
+    def add_refusals(self, repository: str, refusals: Sequence[Refusal]) -> None:
+        def write(connection: sqlite3.Connection) -> None:
+            rows = [(repository, *one) for one in refusals]
+            connection.executemany("INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            old = "SELECT rowid FROM refusals WHERE repository = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+            connection.execute(f"DELETE FROM refusals WHERE rowid IN ({old})", (repository, MOST_REFUSALS))
+
+        self._database.write_soon(write)
+
+    def allowances(self, repository: str) -> set[Allowance]:
+        statement = "SELECT fingerprint, guard FROM allowances WHERE repository = ? AND until > ?"
+        return {Allowance(*row) for row in self._database.query(statement, repository, time.time())}
+
+    def allow(self, repository: str, allowances: Iterable[Allowance], until: float) -> None:
+        """A time in the past ends them."""
+
+        def write(connection: sqlite3.Connection) -> None:
+            rows = [(repository, *one, until) for one in allowances]
+            connection.executemany("REPLACE INTO allowances VALUES (?, ?, ?, ?)", rows)
+            connection.execute("DELETE FROM allowances WHERE until < ?", (time.time(),))
+
+        self._database.write(write)
+
     def _load(self, key: SessionKey, root: str, decode: Callable[[Json], T]) -> T | None:
         where: dict[str, object] = {"session": encode_key(key), "root": root}
         rows = self._database.query("SELECT content FROM guard_states WHERE session = ? AND root = ?", *where.values())
@@ -84,6 +129,8 @@ def _encode_record(record: Record) -> Json:
         "refusals_in_a_row": record.refusals_in_a_row,
         "counted_from": record.counted_from,
         "seen_lately": record.seen_lately,
+        "in_force": record.in_force,
+        "faults": sorted(record.faults),
     }
 
 
@@ -96,6 +143,8 @@ def _decode_record(stored: Json) -> Record:
         refusals_in_a_row={guard: int(count) for guard, count in dict(stored["refusals_in_a_row"]).items()},
         counted_from=None if stored["counted_from"] is None else int(stored["counted_from"]),
         seen_lately=decode_texts(stored["seen_lately"]),
+        in_force=decode_hashes(stored.get("in_force", {})),
+        faults=frozenset(decode_texts(stored.get("faults", []))),
     )
 
 
@@ -104,6 +153,7 @@ def _encode_work(work: Work) -> Json:
         "has_edited": work.has_edited,
         "attempts": work.attempts,
         "edited_in_turn": work.edited_in_turn,
+        "jobs": work.jobs,
         "was_asked_to_go_on": work.was_asked_to_go_on,
         "was_prompted_since": work.was_prompted_since,
     }
@@ -115,6 +165,7 @@ def _decode_work(stored: Json) -> Work:
         has_edited=bool(stored["has_edited"]),
         attempts={words: attempt for words, attempt in attempts.items() if attempt in get_args(Attempt)},
         edited_in_turn=decode_texts(stored["edited_in_turn"]),
+        jobs={job: decode_texts(met) for job, met in dict(stored.get("jobs", {})).items()},
         was_asked_to_go_on=bool(stored["was_asked_to_go_on"]),
         was_prompted_since=bool(stored["was_prompted_since"]),
     )

@@ -49,7 +49,18 @@ _MIGRATIONS = (
     );
     """,
     # Format 5 holds no word of a prompt or a command. `_migrate` removes those before this step.
-    "",
+    """
+    CREATE TABLE refusals (
+        repository TEXT NOT NULL, time REAL NOT NULL, client TEXT NOT NULL, session TEXT NOT NULL,
+        origin TEXT NOT NULL, line INTEGER NOT NULL, pattern TEXT NOT NULL, guard TEXT NOT NULL,
+        fingerprint TEXT NOT NULL
+    );
+    CREATE INDEX refusals_by_repository ON refusals (repository);
+    CREATE TABLE allowances (
+        repository TEXT NOT NULL, fingerprint TEXT NOT NULL, guard TEXT NOT NULL, until REAL NOT NULL,
+        PRIMARY KEY (repository, fingerprint, guard)
+    );
+    """,
 )
 _FIRST_WITHOUT_TYPED_WORDS = 5
 

@@ -156,6 +156,19 @@ def folder_option(invocation: Invocation) -> str | None:
     return None
 
 
+def branch_after(invocation: Invocation) -> str:
+    """Return the branch to which a command switches, if it plainly does."""
+    operands = operands_of(invocation) if invocation.program == "git" and "--" not in invocation.arguments else []
+    makes_one = not {"-b", "-B"}.isdisjoint(invocation.arguments)
+    is_switch = operands[:1] == ["switch"] or (operands[:1] == ["checkout"] and (makes_one or len(operands) == 2))
+    # `git checkout .` and `git checkout a.py` restore files.
+    return (
+        operands[1]
+        if is_switch and operands[1:] and (makes_one or operands[0] == "switch" or "." not in operands[1])
+        else ""
+    )
+
+
 def _is_run(wanted: Invocation, actual: Invocation) -> bool:
     # Many guards can name one program, and the subcommand rules most of them out without reading the arguments.
     first = wanted.arguments[0] if wanted.arguments else "-"
@@ -183,7 +196,7 @@ def _is_run(wanted: Invocation, actual: Invocation) -> bool:
 def _spellings(actual: Invocation) -> list[Invocation]:
     program, words = actual
     found = [actual]
-    if has_spellings(program):
+    if has_spellings(program) and not _given(actual)[3]:
         valued, plain = _TAKE_A_VALUE.get(program, frozenset()), _TAKE_NO_VALUE.get(program, frozenset())
         for at in subcommand_starts(words, valued, plain):
             found += (Invocation(program, (*words[:at], *other)) for other in respelt(program, words[at:]))
@@ -211,7 +224,7 @@ def _given(actual: Invocation) -> tuple[list[_Argument], set[_Pair], set[_Pair],
     """Return its arguments, its flags, each flag with what may be its value, and whether it only asks about itself."""
     given, last = _arguments(actual), actual.arguments[-1] if actual.arguments else ""
     flags = {one.flag for one in given}
-    values = {(one.flag or one.after, one.text) for one in given if one.text is not None}
+    values: set[_Pair] = {(one.flag or one.after, one.text) for one in given if one.text is not None}
     # `--version 2` chooses a version, and `-h db` a host.
     only_asks = (
         "--help" in flags

@@ -222,7 +222,9 @@ def _script_in(run: Started) -> str | None:
     """Return the command that a wrapper takes as one string."""
     names = (run.program, " ".join((run.program, *run.arguments[:1])))
     flags = {flag for name in names if name in _WRAPPERS for flag in _WRAPPERS[name].scripted}
-    if given := next((value for flag, value in pairwise(run.arguments) if flag in flags), None):
+    inner = next((len(words) for words in _wrapped(run) if words and not words[0].startswith("-")), 0)
+    own = run.arguments if run.program == "su" else run.arguments[: len(run.arguments) - inner]
+    if given := next((value for flag, value in pairwise(own) if flag in flags), None):
         return given
     return next((words[0] for words in _wrapped(run) if len(words) == 1 and " " in words[0]), None)
 
@@ -262,7 +264,7 @@ def _commands_of(name: str, arguments: Words) -> Iterator[Words]:
 
 
 def _after_flags(arguments: Words, wrapper: _Wrapper) -> list[Words]:
-    """Return each way to read the words after the leading flags and their values; none if a flag says to run nothing."""
+    """Return each way to read the words after the leading flags; none if a flag says to run nothing."""
     found, starts = list[int](), {0}
     for at in range(len(arguments) + 1):
         if at not in starts:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from livectx.core.clients.actions import Result, ToolCall
+from livectx.core.clients.actions import Action, Result, ToolCall
 from livectx.core.clients.claude_code import files as claude_code_files
 from livectx.core.clients.claude_code import transcript as claude_code_transcript
 from livectx.core.clients.claude_code.files import ClaudeCodeLoader
@@ -18,11 +18,12 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool, acting, loading
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
 from livectx.text.paths import folders_down_to
+from livectx.text.shell.results import OUTPUT_CHARACTERS
 
 _MOMENTS = {
     "UserPromptSubmit": Moment.PROMPT,
@@ -43,11 +44,17 @@ _OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
 _MOST_AGENT_FILES = 500
 _AGENT_FRONT_CHARACTERS = 32_000
 _REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
+# It tells the model in a prompt that a command in the background has ended.
+_NOTIFICATION = re.compile(
+    r"<task-id>(?P<job>[\w-]+)</task-id>\n(?:<tool-use-id>.*\n)?(?:<output-file>(?P<file>.*)</output-file>\n)?<status>(?P<status>\w+)"
+)
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
 _TOOLS = {
     "Bash": SHELL,
     "Monitor": SHELL,
+    "PowerShell": POWERSHELL,
     "Read": loading(READ),
+    "Grep": READ,
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
 }
 # A matcher for `Bash` also selects `Monitor`.
@@ -74,6 +81,7 @@ class ClaudeCodeConversation(Conversation):
 
     tools = _TOOLS
     marks_batches = True
+    can_ask = True
     compaction_mark = claude_code_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -103,14 +111,19 @@ class ClaudeCodeConversation(Conversation):
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
         if event.name == "PostToolUseFailure":
             return Result.FAILED
-        if tool is not SHELL:
+        if tool not in (SHELL, POWERSHELL):
             return Result.SUCCEEDED
         response = call.response if isinstance(call.response, dict) else {}
         # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
         if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
             return Result.FAILED
-        goes_on = call.given.get("run_in_background") or response.get("backgroundTaskId") or "stdout" not in response
-        return Result.UNKNOWN if goes_on else Result.SUCCEEDED
+        if call.given.get("run_in_background") or self.job(call):
+            return Result.RUNNING
+        return Result.SUCCEEDED if "stdout" in response else Result.UNKNOWN
+
+    def job(self, call: ToolCall) -> str:
+        response = call.response if isinstance(call.response, dict) else {}
+        return text_at(response, "backgroundTaskId") or text_at(response, "taskId")
 
     def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
         is_coming = event.moment is Moment.BEFORE_TOOL
@@ -121,6 +134,8 @@ class ClaudeCodeConversation(Conversation):
         attached = finder.in_prose(" ".join(_AT_MENTION.findall(event.prompt, 0, MOST_CHARACTERS)))
         opened = (*filter(finder.is_file, attached), *filter(None, map(finder.absolute, event.opened)))
         event = super().with_actions(event, finder)
+        if event.prompt.startswith("<task-notification>"):
+            event = replace(event, actions=tuple(map(_ended_job, _NOTIFICATION.finditer(event.prompt))))
         return replace(event, opened=opened) if opened else event
 
     def context_tokens(self, event: HookEvent) -> int | None:
@@ -214,6 +229,14 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
     if source in ("resume", "fork"):
         return replace(event, moment=Moment.RESUME, reset=Reset.DISK_ADDED, rereads=late)
     return replace(event, reset=Reset.DISK, rereads=late)
+
+
+def _ended_job(notification: re.Match[str]) -> Action:
+    result = Result.SUCCEEDED if notification["status"] == "completed" else Result.FAILED
+    ending = consult(
+        notification["file"] or "", lambda file: file.read(max(0, file.size - OUTPUT_CHARACTERS), file.size), b""
+    )
+    return Action("", result, output=ending.decode(errors="replace"), job=notification["job"])
 
 
 def _was_refused(call: ToolCall) -> bool:

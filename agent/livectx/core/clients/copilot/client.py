@@ -14,7 +14,7 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import tool_calls
-from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, acting, loading, split_everywhere
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.front_matter import FrontMatter, read_front_matter
@@ -48,12 +48,14 @@ _SUBSCRIPTIONS = (
 # The prompt follows each start at once, and is the better place for text. What is given at `sessionStart` is lost by a
 # resume. What is given at `subagentStart` becomes part of the prompt, where paths in rules would count as mentioned.
 _TAKE_TEXT = ("userPromptSubmitted", "postToolUse", "postToolUseFailure")
+_SHELL_ID = re.compile(r"shellId: ([\w.-]*\w)")
 _EXIT_CODE = re.compile(r"<shellId: \S+ completed with exit code (-?\d+)>")
 _PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _INSTRUCTIONS_SUFFIX = ".instructions.md"
 _TOOLS = {
     "bash": SHELL,
     "view": loading(READ),
+    "grep": READ,
     "create": loading(EDIT),
     "edit": loading(EDIT),
     "apply_patch": loading(PATCH),
@@ -64,6 +66,7 @@ class CopilotConversation(Conversation):
     """Reads the payloads of Copilot CLI, and shapes the replies to it."""
 
     tools = _TOOLS
+    can_ask = True
     compaction_mark = copilot_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -100,18 +103,33 @@ class CopilotConversation(Conversation):
         response = call.response if isinstance(call.response, dict) else {}
         if response.get("resultType") != "success":
             return Result.FAILED
-        if tool is not SHELL:
+        if tool is not SHELL and call.name != "read_bash":
             return Result.SUCCEEDED
         # A command that fails is a success too, and only the last line of its result has its status.
         found = _EXIT_CODE.fullmatch(text_at(response, "textResultForLlm").rpartition("\n")[2])
-        return Result.UNKNOWN if found is None else Result.SUCCEEDED if found[1] == "0" else Result.FAILED
+        return Result.RUNNING if found is None else Result.SUCCEEDED if found[1] == "0" else Result.FAILED
+
+    def job(self, call: ToolCall) -> str:
+        """It moves a long command to the background by itself, and the model then asks with `read_bash`."""
+        found = (
+            _SHELL_ID.search(self.output(call).rstrip().rpartition("\n")[2])
+            if call.name in ("bash", "read_bash")
+            else None
+        )
+        return found[1] if found else ""
+
+    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
+        return split_everywhere(call.name, "-")
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         """It shows a hook's message to nobody, so there are no receipts."""
         if response.refusal and event.moment is Moment.TURN_END:
             return {"decision": "block", "reason": response.refusal}
         if response.refusal:
-            return {"permissionDecision": "deny", "permissionDecisionReason": response.refusal}
+            return {
+                "permissionDecision": "ask" if response.asks else "deny",
+                "permissionDecisionReason": response.refusal,
+            }
         return {"additionalContext": response.text} if response.text else {}
 
     def context_tokens(self, event: HookEvent) -> int | None:

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
@@ -12,9 +14,10 @@ from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.gemini_cli import transcript as gemini_cli_transcript
 from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading, split_everywhere
 from livectx.core.clients.transcripts import Transcript, consult, seconds
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
@@ -35,9 +38,12 @@ _ENDING = re.compile(
     r"(?P<failure>\n(?:Exit Code|Signal): .*)?(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+(?:\n</\w+>)?\s*\Z"
 )
 _ENDING_CHARACTERS = 2000
+# It searches 50 itself, but passes over those that git ignores.
+_MOST_SEARCHED_FOLDERS = 500
 _TOOLS = {
     "run_shell_command": SHELL,
     **dict.fromkeys(("read_file", "list_directory"), loading(READ)),
+    "grep_search": READ,
     **dict.fromkeys(("write_file", "replace"), loading(EDIT)),
 }
 
@@ -79,8 +85,21 @@ class GeminiCliConversation(Conversation):
         # A command that was cancelled, or sent to the background, has no such ending.
         ending = _ENDING.search(text_at(response, "llmContent")[-_ENDING_CHARACTERS:])
         if ending is None or call.given.get("is_background"):
-            return Result.UNKNOWN
+            return Result.RUNNING
         return Result.FAILED if ending["failure"] else Result.SUCCEEDED
+
+    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
+        return split_everywhere(call.name.removeprefix("mcp_"), "_") if call.name.startswith("mcp_") else ()
+
+    def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
+        """It ignores an `@` before a path that is not there, and `replace` then looks for a path with that ending."""
+        paths, word = super().paths_of(call, finder), text_at(call.given, "file_path").removeprefix("@")
+        if not (word and paths) or finder.is_file(paths[0]):
+            return paths
+        path = finder.absolute(word)
+        if call.name == "replace" and call.given.get("old_string") and not finder.is_file(path):
+            return [_only_file_ending_in(word, finder.root) or path]
+        return [path]
 
     def context_tokens(self, event: HookEvent) -> int | None:
         return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
@@ -154,6 +173,18 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
+
+
+def _only_file_ending_in(ending: str, root: str) -> str | None:
+    folders, found = [root], list[str]()
+    for folder in islice(folders, _MOST_SEARCHED_FOLDERS):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name not in (".git", "node_modules"):
+                    folders.append(entry.path)
+                elif entry.name == os.path.basename(ending) and entry.path.endswith(ending):
+                    found.append(entry.path)
+    return found[0] if len(found) == 1 else None
 
 
 def _file_names(launch: Launch, files: Files) -> list[str]:

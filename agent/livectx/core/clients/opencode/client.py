@@ -11,14 +11,14 @@ from livectx.core.clients.events import HookEvent, Moment, Reset
 from livectx.core.clients.installer import Installer, McpPlace, plugin_text
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
-from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, split_everywhere
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
 from livectx.text.paths import folders_below, folders_down_to
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOMENTS = {**COMMON_MOMENTS, "compacted": (Moment.COMPACTED, Reset.DISK)}
-_TOOLS = {"bash": SHELL, "read": loading(READ), "write": EDIT, "edit": EDIT, "apply_patch": PATCH}
+_TOOLS = {"bash": SHELL, "read": loading(READ), "grep": READ, "write": EDIT, "edit": EDIT, "apply_patch": PATCH}
 
 
 class OpenCodeConversation(PluginConversation):
@@ -45,7 +45,11 @@ class OpenCodeConversation(PluginConversation):
             # A file tool that fails has no event after it.
             return Result.SUCCEEDED
         code = call.response.get("exit") if isinstance(call.response, dict) else None
-        return Result.UNKNOWN if code is None else Result.SUCCEEDED if code == 0 else Result.FAILED
+        # A command that was stopped has no status.
+        return Result.SUCCEEDED if code == 0 else Result.FAILED
+
+    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
+        return split_everywhere(call.name, "_")
 
 
 class OpenCodeLoader(Loader):

@@ -5,7 +5,10 @@ const COMMAND = "@COMMAND@"
 const PATIENCE_MS = 5000
 const MOST_SESSIONS = 500
 const MOST_TOOL_CALLS = 200
-const GUARDED_TOOLS = ["bash", "write", "edit", "apply_patch"]
+const OUTPUT_CHARACTERS = 2000
+// The name of an MCP tool has its server's name and an underscore, as `apply_patch` happens to have one.
+const mayChange = (tool) => ["bash", "write", "edit"].includes(tool) || tool.includes("_")
+const isGuarded = (tool) => mayChange(tool) || ["read", "grep"].includes(tool)
 
 /** The hook's reply, or an empty object if there is none. */
 function ask(payload) {
@@ -76,8 +79,9 @@ export const Livectx = async ({ client, directory }) => {
   }
 
   const askBeforeTool = harmless(async ({ sessionID, tool, callID }, { args }) => {
-    if (!GUARDED_TOOLS.includes(tool)) return
-    const { refusal, reminder } = await report(sessionID, { event: "before_tool", tools: [{ name: tool, input: args }] })
+    if (!isGuarded(tool)) return
+    const call = { name: tool, input: args, tool_use_id: callID }
+    const { refusal, reminder } = await report(sessionID, { event: "before_tool", tools: [call] })
     if (reminder && !refusal) session(sessionID).reminders.set(callID, reminder)
     return refusal && [refusal, reminder].filter(Boolean).join("\n\n")
   })
@@ -123,11 +127,14 @@ export const Livectx = async ({ client, directory }) => {
       const { news, reminders } = session(sessionID)
       const call = { name: tool, input: tool.startsWith("livectx_") ? args : { filePath, path, workdir, command: command ?? patchText } }
       news.tools = [...news.tools, call].slice(-MOST_TOOL_CALLS)
-      if (!GUARDED_TOOLS.includes(tool)) return
-      if (reminders.has(callID)) output.output += `\n\n${reminders.get(callID)}`
+      const tool_response = { exit: output.metadata?.exit, output: output.output?.slice(-OUTPUT_CHARACTERS) }
+      const finished = { name: tool, input: args, tool_use_id: callID, tool_response }
+      const { reminder } = mayChange(tool) ? await report(sessionID, { event: "after_tool", tools: [finished] }) : {}
+      const texts = [reminders.get(callID), reminder].filter(Boolean)
+      // The result of an MCP tool has no text to add to, so its reminders go with the next request.
+      if (typeof output.output !== "string") return void (texts.length && reminders.set(callID, texts.join("\n\n")))
+      output.output = [output.output, ...texts].join("\n\n")
       reminders.delete(callID)
-      const finished = { name: tool, input: args, tool_response: { exit: output.metadata?.exit } }
-      await report(sessionID, { event: "after_tool", tools: [finished] })
     }),
     "experimental.chat.system.transform": harmless(async ({ sessionID }, output) => {
       if (!sessionID) return

@@ -1,14 +1,16 @@
 """The pi coding agent. It has no hooks, so an extension runs the hook program before each request, and around tools."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import HookEvent, Moment, Reset
 from livectx.core.clients.installer import Installer, McpPlace, plugin_text
+from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
 from livectx.core.clients.tools import EDIT, READ, SHELL, Tool
@@ -23,7 +25,7 @@ _MOMENTS = {
     "reloaded": (Moment.COMPACTED, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.BASELINE),
 }
-_TOOLS = {"bash": SHELL, "read": READ, "write": EDIT, "edit": EDIT}
+_TOOLS = {"bash": SHELL, "read": READ, "grep": READ, "write": EDIT, "edit": EDIT}
 
 
 class PiConversation(PluginConversation):
@@ -36,7 +38,15 @@ class PiConversation(PluginConversation):
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         if (event := super().event(payload, environment)) is None:
             return None
-        return replace(event, calls=tuple(map(_with_plain_path, event.calls)), ends_batch=event.name == "request")
+        return replace(event, ends_batch=event.name == "request")
+
+    def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
+        """It takes a `file://` URL. Before 1.11 it ignored an `@` before a path, so both readings count."""
+        word = text_at(call.given, "path")
+        words = (
+            (unquote(word.removeprefix("file://")),) if word.startswith("file://") else (word.removeprefix("@"), word)
+        )
+        return list(filter(None, map(finder.absolute, dict.fromkeys(words))))
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
         failed = call.response.get("is_error") if isinstance(call.response, dict) else None
@@ -88,9 +98,3 @@ def _settings_folder(environment: Environment) -> str:
 
 
 CLIENT = Client("pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())
-
-
-def _with_plain_path(call: ToolCall) -> ToolCall:
-    """Its file tools ignore an `@` before a path."""
-    path = text_at(call.given, "path")
-    return call._replace(given=call.given | {"path": path[1:]}) if path.startswith("@") else call

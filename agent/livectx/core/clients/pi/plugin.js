@@ -4,7 +4,9 @@ import { spawn } from "node:child_process"
 const COMMAND = "@COMMAND@"
 const PATIENCE_MS = 5000
 const MOST_TOOL_CALLS = 200
-const GUARDED_TOOLS = ["bash", "write", "edit"]
+const OUTPUT_CHARACTERS = 2000
+const mayChange = (tool) => ["bash", "write", "edit"].includes(tool) || tool.startsWith("mcp__")
+const isGuarded = (tool) => mayChange(tool) || ["read", "grep"].includes(tool)
 
 /** The hook's reply, or an empty object if there is none. */
 function ask(payload) {
@@ -94,8 +96,9 @@ export default function (pi) {
   })
 
   on("tool_call", async ({ toolName, toolCallId, parentToolCallId, input }, ctx) => {
-    if (!GUARDED_TOOLS.includes(toolName)) return
-    const { refusal, reminder } = await report(ctx, { event: "before_tool", tools: [{ name: toolName, input }] })
+    if (!isGuarded(toolName)) return
+    const call = { name: toolName, input, tool_use_id: toolCallId }
+    const { refusal, reminder } = await report(ctx, { event: "before_tool", tools: [call] })
     // A script of the model's can catch a refusal, so the script's own result gives the reason too.
     if (refusal && parentToolCallId) remind(toolCallId, refusal)
     if (refusal) return { block: true, reason: refusal }
@@ -105,8 +108,11 @@ export default function (pi) {
   on("tool_result", async ({ toolName, toolCallId, input, content, structuredContent, isError }, ctx) => {
     const given = toolName.startsWith("mcp__livectx__") ? input : { path: input.path, command: input.command }
     news.tools = [...news.tools, { name: toolName, input: given }].slice(-MOST_TOOL_CALLS)
-    if (GUARDED_TOOLS.includes(toolName)) {
-      await report(ctx, { event: "after_tool", tools: [{ name: toolName, input, tool_response: { is_error: isError } }] })
+    if (mayChange(toolName)) {
+      const output = content.map((part) => part.text ?? "").join("\n").slice(-OUTPUT_CHARACTERS)
+      const call = { name: toolName, input, tool_use_id: toolCallId, tool_response: { is_error: isError, output } }
+      const { reminder } = await report(ctx, { event: "after_tool", tools: [call] })
+      if (reminder) remind(toolCallId, reminder)
     }
     const texts = reminders.get(toolCallId)
     reminders.delete(toolCallId)

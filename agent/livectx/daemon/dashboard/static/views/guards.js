@@ -5,7 +5,7 @@ import { link } from "../route.js";
 import { clientName, number, servedName, shortPath } from "../words.js";
 import { holdBadge } from "./rules.js";
 
-const TONES = { deny: "bad", require: "warn", interrupt: "warn", remind: "accent" };
+const TONES = { deny: "bad", require: "warn", interrupt: "warn", ask: "warn", remind: "accent" };
 const COUNTS = { matched: "Matched", refused: "Refused", insisted: "Same call again" };
 const MOST_FAULTS = 20;
 const ADVICE =
@@ -51,7 +51,7 @@ function projectCard(report, own, status) {
 
 function entry(guard) {
   const count = ([name, label]) => h("", h("dt", label), h("dd", number(guard[name])));
-  const elsewhere = guard.other_clients.map(clientName).join(", ");
+  const only = guard.is_for_some_clients && guard.clients.map(clientName).join(", ");
   return h(
     "article.row.guard",
     { "data-key": `${guard.origin} ${guard.mark}` },
@@ -63,7 +63,7 @@ function entry(guard) {
         ui.mono(guard.mark.slice(guard.strength.length)),
         ui.muted(`${guard.origin}:${guard.line}`),
         guard.scope && ui.muted("only for ", ui.mono(guard.scope)),
-        elsewhere && ui.muted(`not in ${elsewhere}`),
+        only && ui.muted(`only in ${only}`),
       ),
       h("p.text", guard.text),
     ),

@@ -1,0 +1,47 @@
+"""The log of a project's refusals, and `livectx allow`. Both belong to the repository, with all its worktrees."""
+
+import time
+from typing import Any
+
+from livectx.core.guards.guard import Guard
+from livectx.core.guards.step import Allowance
+from livectx.core.sources import git
+from livectx.core.store.guards import GuardStore, Refusal
+from livectx.plumbing.errors import LivectxError
+from livectx.text.measure import timestamp
+from livectx.text.paths import is_within
+
+# A call that is allowed once and then never made must not pass some other day.
+_ONCE_SECONDS = 3600
+
+
+def repository_of(guard: Guard, root: str) -> str:
+    """A session that began above a repository is refused by that repository's guards."""
+    inner = git.work_tree(guard.folder) if guard.folder and is_within(guard.folder, root) else None
+    return _key(inner if inner and is_within(inner, root) else root)
+
+
+def refusal_log(root: str, store: GuardStore) -> list[dict[str, Any]]:
+    return [_described(refusal) for refusal in store.refusals(_key(root))]
+
+
+def allow_last_refusal(root: str, store: GuardStore, seconds: float | None) -> dict[str, Any]:
+    """Let the call through once, or with `seconds` set its guards aside for that long."""
+    if not (refusals := store.refusals(repository := _key(root))):
+        raise LivectxError("No call has been refused in this project; `livectx guards log` lists refusals.")
+    last = refusals[0]
+    if seconds is None and not last.fingerprint:
+        raise LivectxError("The last refusal was of the end of a turn; set its guard aside with `--for 1h`.")
+    of_guards = [Allowance(guard_id=one.guard) for one in refusals if one.time == last.time]
+    until = time.time() + (seconds or _ONCE_SECONDS)
+    store.allow(repository, of_guards if seconds else [Allowance(last.fingerprint)], until)
+    return _described(last) | {"until": timestamp(until)}
+
+
+def _key(root: str) -> str:
+    return git.repository(root) or root
+
+
+def _described(refusal: Refusal) -> dict[str, Any]:
+    shown = {name: getattr(refusal, name) for name in ("client", "session", "origin", "line", "pattern")}
+    return {"time": timestamp(refusal.time), **shown}
