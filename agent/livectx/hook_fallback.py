@@ -1,6 +1,7 @@
 """What the hook does when the daemon gives it no answer. Like `hook.py`, it uses only built-in modules.
 
-It tells the user once. Where no daemon runs, it has a short-lived process answer a session's start.
+It tells the user once. Where no daemon runs, it has a short-lived process answer a session's start,
+and judge a tool call unless the session is known to have no guard.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -12,6 +13,8 @@ from livectx.hook import CONFIRM_SECONDS, TOLD, mark, session_name, write
 
 _STANDALONE_SECONDS = 3.4
 _PROMPTED = b"/data/prompted"
+_UNGUARDED = b"/data/unguarded"
+_BEFORE_TOOLS = b'"PreToolUse" "BeforeTool" "preToolUse" "before_tool"'
 # What the short-lived process gives in place of an offer for an excluded folder, whose user misses nothing.
 _EXCLUDED = b"excluded"
 # The events at which a client shows a message to the user.
@@ -33,14 +36,18 @@ _STARTS_AND_PROMPTS = {
 }
 _DOWN = (
     b"livectx: the daemon is not running, so rules and their changes are not being delivered, "
-    b"and guards are not in force. Run `livectx start`."
+    b"and only `deny` and `ask` guards are in force. Run `livectx start`."
 )
 _READ_ONCE = (
     b"livectx: the daemon is not running, so the rules were read once, and changes to them are not being delivered. "
-    b"Guards are not in force. Run `livectx start`."
+    b"Only `deny` and `ask` guards are in force. Run `livectx start`."
 )
 _FAILURES = {
     b"down": _DOWN,
+    b"failed": (
+        b"livectx: the daemon is not running, and the rules could not be read without it, "
+        b"so guards are not in force. Run `livectx start`."
+    ),
     b"silent": (
         b"livectx: the daemon is not answering, so rule changes are not being delivered, and guards are not in force. "
         b"Run `livectx status`."
@@ -61,8 +68,10 @@ def answer(cause: bytes, home: bytes, client: bytes, payload: bytes, began: floa
     """`cause` is `down`, `silent` or an HTTP status. `began` is when the hook did, on the monotonic clock."""
     if cause == b"413":
         _tell_user(_TOO_LARGE)
-    elif not (cause == b"down" and _is_start(home, client, payload) and _answer_alone(home, client, payload, began)):
+    elif cause != b"down" or not (_is_start(home, client, payload) or _may_be_guarded(home, client, payload)):
         _tell_once(cause, home, client, payload)
+    elif not _answer_alone(home, client, payload, began):
+        _tell_once(b"failed", home, client, payload)
 
 
 def _tell_once(cause: bytes, home: bytes, client: bytes, payload: bytes) -> None:
@@ -92,6 +101,37 @@ def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
         is_first_prompt = is_prompt
     # Copilot CLI runs its start with the first prompt, and loses what it is given there.
     return is_first_prompt or (is_start and client != b"copilot")
+
+
+def _may_be_guarded(home: bytes, client: bytes, payload: bytes) -> bool:
+    """Whether a guard may refuse this event. `core/delivery/unguarded.py` writes the note that says none can."""
+    if client == b"copilot":
+        is_before_tool = b'"toolName"' in payload and b'"toolResult"' not in payload
+    else:
+        # Cursor also runs Claude Code's hooks.
+        is_before_tool = _has_any(payload, _BEFORE_TOOLS) and (b'"cursor_version"' in payload) == (client == b"cursor")
+    if not is_before_tool or may_concern_livectx(payload):
+        return is_before_tool
+    try:
+        with open(home + _UNGUARDED + b"/" + session_name(client, payload), "rb") as file:
+            folder, *noted = file.read().split(b"\0")
+    except OSError:
+        return True
+    return b'"' + folder not in payload or any(
+        changed_at(path) != at for path, at in zip(noted[::2], noted[1::2], strict=True)
+    )
+
+
+def may_concern_livectx(payload: bytes) -> bool:
+    """The built-in guards hold in every project, and a call that writes a mark may make the first guard."""
+    return any(word in payload for word in (b"livectx ", b"livectx:", b".livectx/config"))
+
+
+def changed_at(path: bytes) -> bytes:
+    try:
+        return b"%d" % posix.stat(path).st_ctime_ns
+    except OSError:
+        return b""
 
 
 def _answer_alone(home: bytes, client: bytes, payload: bytes, began: float) -> bool:

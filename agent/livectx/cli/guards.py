@@ -1,8 +1,9 @@
-"""The commands `guards` and `guards try`."""
+"""The commands `guards`, `guards try`, `guards log` and `allow`."""
 
 import shlex
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from textwrap import indent
 
 import click
@@ -15,10 +16,11 @@ from livectx.cli.options import (
     plain,
     print_json,
     print_problems,
+    print_rows,
     project_option,
     short_path,
 )
-from livectx.core.delivery.queries import current_guards, try_call
+from livectx.core.delivery.queries import allow_last_call, current_guards, recent_refusals, try_call
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line, without_surrogates
 from livectx.text.json_text import Json
@@ -36,7 +38,7 @@ _VERDICTS = {
 }
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[try ...]")
+@click.group(invoke_without_command=True, subcommand_metavar="[try|log ...]")
 @project_option
 @json_option
 @click.pass_context
@@ -48,7 +50,7 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
     Example: livectx guards
     """
     if context.invoked_subcommand:
-        context.default_map = {"try": {"project": project, "as_json": as_json}}
+        context.default_map = {context.invoked_subcommand: {"project": project, "as_json": as_json}}
         return
     report = current_guards(Home.from_environment(), project)
     if as_json:
@@ -62,12 +64,16 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
 @guards.command("try", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[COMMAND]...")
 @click.option("--edit", "path", default="", type=click.Path(readable=False), help="Try an edit of this file instead.")
+@click.option("--read", default="", type=click.Path(readable=False), help="Try reading this file instead.")
+@click.option("--tool", default="", metavar="SERVER/NAME", help="Try a call of this MCP tool instead.")
 @click.option("--text", default="", metavar="TEXT", help="The text that the edit adds, for `write` guards.")
 @click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
 @project_option
 @json_option
-def try_(words: tuple[str, ...], path: str, text: str, client: str | None, project: str, as_json: bool) -> None:
-    """Say what a new session would be told about a command or an edit, and exit 1 if it would be refused.
+def try_(
+    words: tuple[str, ...], path: str, read: str, tool: str, text: str, client: str | None, project: str, as_json: bool
+) -> None:
+    """Say what a new session would be told about a call, and exit 1 if it would be refused.
 
     Nothing is run or counted, and it works without the daemon too. Put COMMAND in quotes if it has
     `&&`, a pipe, a redirection or one of the options below. It starts in DIR, and PATH counts from there.
@@ -77,11 +83,11 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
     command = (words[0] if len(words) == 1 else shlex.join(words)).strip()
     if command.startswith("-"):
         raise click.NoSuchOption(visible_line(words[0]), ctx=click.get_current_context())
-    if bool(command) == bool(path) or (text and not path):
-        raise click.UsageError("Give either a COMMAND, or --edit PATH with an optional --text.")
-    command, path, text = map(without_surrogates, (command, path, text))
-    client = client and check_client(client)
-    trial = {"folder": project, "command": command, "path": path, "text": text, "client": client}
+    if sum(map(bool, (command, path, read, tool))) != 1 or (text and not path):
+        raise click.UsageError("Give either a COMMAND, --edit PATH with an optional --text, --read or --tool.")
+    given = {"command": command, "path": path, "text": text, "read": read, "tool": tool}
+    trial: Json = {name: without_surrogates(value) for name, value in given.items()}
+    trial |= {"folder": project, "client": client and check_client(client)}
     report = try_call(Home.from_environment(), trial)
     if as_json:
         print_json(report)
@@ -89,6 +95,57 @@ def try_(words: tuple[str, ...], path: str, text: str, client: str | None, proje
         click.echo("\n\n".join(_verdict(report)))
         print_problems(report["problems"])
     sys.exit(report["outcome"] == "refused")
+
+
+@guards.command()
+@project_option
+@json_option
+def log(project: str, as_json: bool) -> None:
+    """List the last 200 refusals in this repository, newest first. The calls themselves are never stored.
+
+    Example: livectx guards log
+    """
+    refusals = recent_refusals(Home.from_environment(), project)
+    if as_json:
+        print_json(refusals)
+    elif refusals:
+        rows = (
+            (_local_time(one["time"]), one["client"], one["session"], _place(one), one["pattern"]) for one in refusals
+        )
+        print_rows(
+            [("TIME", "CLIENT", "SESSION", "GUARD", "PATTERN"), *(tuple(map(visible_line, row)) for row in rows)]
+        )
+    else:
+        click.echo("No call has been refused in this project.")
+
+
+@click.command()
+@click.option("--for", "duration", metavar="TIME", help="Set its guard aside for that long, such as 10m or 1h.")
+@project_option
+def allow(duration: str | None, project: str) -> None:
+    """Let the last call that was refused in this repository through, once.
+
+    Run it in your own terminal, and then tell the assistant to try again. It works without the daemon too.
+
+    Example: livectx allow --for 1h
+    """
+    from livectx.core.corrections.passing import parse_duration
+
+    allowed = allow_last_call(Home.from_environment(), project, None if duration is None else parse_duration(duration))
+    guard = f"{_place(allowed)} (`{visible_line(allowed['pattern'])}`)"
+    if duration is None:
+        click.echo(f"The call that {guard} refused at {_local_time(allowed['time'])} may run once, within an hour.")
+    else:
+        click.echo(f"The guard at {guard} is set aside in this repository until {_local_time(allowed['until'])}.")
+    click.echo("Tell the assistant to try it again.")
+
+
+def _local_time(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _place(guard: Json) -> str:
+    return visible_line(f"{guard['origin']}:{guard['line']}")
 
 
 def _listing(report: Json) -> Iterator[str]:
@@ -139,15 +196,14 @@ def _told(told: Json) -> Iterator[str]:
 
 
 def _title(guard: Json) -> str:
-    place = visible_line(f"{guard['origin']}:{guard['line']}")
-    return f"{click.style(place, bold=True)}  {visible_line(guard['mark'])}"
+    return f"{click.style(_place(guard), bold=True)}  {visible_line(guard['mark'])}"
 
 
 def _limits(guard: Json) -> Iterator[str]:
     if guard["scope"]:
         yield f"  Only for {visible_line(guard['scope'])}"
-    if guard["other_clients"]:
-        yield f"  Does not hold in {', '.join(guard['other_clients'])}: its rule is not sent there."
+    if guard["is_for_some_clients"]:
+        yield f"  Only in {', '.join(guard['clients']) or 'clients that are not installed'}"
 
 
 def _hold(report: Json) -> Iterator[str]:
@@ -155,4 +211,4 @@ def _hold(report: Json) -> Iterator[str]:
         yield click.style(f"The rules are {hold} version {report['version']}, until `livectx resume`.", fg="yellow")
 
 
-COMMANDS = (guards,)
+COMMANDS = (guards, allow)

@@ -204,7 +204,7 @@ def _confirm_purge(home: Home) -> None:
 
 def _purge(home: Home) -> None:
     """Only what livectx keeps there, since the home may be a folder that holds more."""
-    for path in (home.data, home.rules, home.config, home.socket, home.tools_socket):
+    for path in (home.data, home.rules, home.repositories, home.config, home.socket, home.tools_socket):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:

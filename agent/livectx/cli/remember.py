@@ -14,10 +14,11 @@ from livectx.text.paths import is_within
 
 @click.command(cls=TextCommand)
 @click.argument("text")
+@click.option("--mine", is_flag=True, help="Add it to your own rules for this repository, outside the project.")
 @click.option("--global", "is_global", is_flag=True, help="Add it to your own rules, for every project.")
 @click.option("--to", "named", type=click.Path(), metavar="FILE", help="Add it to this file, such as CLAUDE.md.")
 @project_option
-def remember(text: str, is_global: bool, named: str | None, project: str) -> None:
+def remember(text: str, mine: bool, is_global: bool, named: str | None, project: str) -> None:
     """Add a rule, as a list item in the project's .livectx/rules/remembered.md.
 
     The text may hold a guard. The same text twice adds nothing. It works without the daemon too.
@@ -25,25 +26,32 @@ def remember(text: str, is_global: bool, named: str | None, project: str) -> Non
     Example: livectx remember 'Use pnpm. <!-- livectx: deny run "npm" -->'
     """
     from livectx.core.corrections import remembering
+    from livectx.core.sources.folders import own_rules_for
     from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(project)
-    if is_global and named is not None:
-        raise click.UsageError("Give either --global or --to")
+    if mine + is_global + (named is not None) > 1:
+        raise click.UsageError("Give only one of --mine, --global and --to")
     if is_global:
-        path, owner = home.rules / remembering.FILE_NAME, None
+        path, owner, reach = home.rules / remembering.FILE_NAME, None, "your sessions in every project"
+    elif mine:
+        path, owner = own_rules_for(home, root) / remembering.FILE_NAME, None
+        reach = "your sessions in this repository and its worktrees, and nobody else's"
     elif named is None:
         path, owner = remembering.remembered_file(root), root
+        reach = "this checkout's sessions, and everyone's once you commit it"
     elif os.path.exists(path := Path(os.path.abspath(os.path.expanduser(named)))):
         owner = _project_of(path, root)
     else:
         raise ConfigError(f"{escaped_line(named)} is not there; create it first, or leave out `--to`.")
-    if owner and _is_excluded(home, str(path.parent)):
-        raise ExcludedError(owner)
+    if (owner or mine) and _is_excluded(home, root if mine else str(path.parent)):
+        raise ExcludedError(owner or root)
     is_changed = remembering.remember(home, text, path, owner)
     shown = short_path(os.path.relpath(path, root) if is_within(str(path), root) else str(path))
     click.echo(f"Remembered in {shown}." if is_changed else f"{shown} has that already.")
-    if named and (limit := _limit_of_reach(home, str(path), owner or root)):
+    if named is None:
+        click.echo(f"It reaches {reach}.")
+    elif limit := _limit_of_reach(home, str(path), owner or root):
         click.echo(f"{limit}; without `--to`, a rule goes to every session of the project.")
 
 

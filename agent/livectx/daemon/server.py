@@ -94,8 +94,8 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
     # What is loaded by now lives for good, and a collection that walks it would hold up a hook.
     gc.freeze()
     await daemon.start()
-    shutil.rmtree(home.told, ignore_errors=True)
-    shutil.rmtree(home.prompted, ignore_errors=True)
+    for folder in (home.told, home.prompted, home.unguarded):
+        shutil.rmtree(folder, ignore_errors=True)
     logger.info("livectx is running on {}", home.path)
     upgrade = BackgroundTasks().start("upgrade", Installation().replaced)
     upgrade.add_done_callback(lambda _: stop())

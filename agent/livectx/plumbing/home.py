@@ -42,6 +42,11 @@ class Home:
         return self.path / "rules"
 
     @property
+    def repositories(self) -> Path:
+        """The user's own rules for single repositories, in a folder for each."""
+        return self.path / "repositories"
+
+    @property
     def socket(self) -> Path:
         return self.path / "livectx.sock"
 
@@ -155,6 +160,11 @@ class Home:
     def prompted(self) -> Path:
         """Where the hook notes the sessions that have had their first prompt while no daemon ran."""
         return self.data / "prompted"
+
+    @property
+    def unguarded(self) -> Path:
+        """Where the sessions are noted that had no guard to enforce while no daemon ran."""
+        return self.data / "unguarded"
 
     def create(self) -> None:
         for folder in (self.path, self.data):

@@ -14,7 +14,7 @@ from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import tool_calls
-from livectx.core.clients.tools import DELETE, EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import DELETE, EDIT, READ, SHELL, Tool, loading, matcher
 from livectx.core.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.core.rules.front_matter import FrontMatter, read_front_matter
 from livectx.core.rules.model import Launch
@@ -123,7 +123,7 @@ class CursorInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _MOMENTS | _GUARD_MOMENTS}
-        entries["preToolUse"]["matcher"] = "|".join(acting(_TOOLS))
+        entries["preToolUse"]["matcher"] = matcher(_TOOLS, "MCP:.*")
         return entries
 
 

@@ -13,7 +13,7 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher
 from livectx.core.clients.transcripts import Transcript, consult
 from livectx.core.clients.values import Environment, Json, count_at, folder_named_by, text_at
 from livectx.core.rules.front_matter import FrontMatter, read_fields, usable_globs
@@ -166,8 +166,8 @@ class QwenCodeInstaller(Installer):
         return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        tools = f"^({'|'.join(acting(_TOOLS))})$"
-        matchers = {"SessionStart": "|".join(_STARTS), **dict.fromkeys(_TOOL_MOMENTS, tools), "Stop": None}
+        of_tools = {name: matcher(_TOOLS, "mcp__.*", with_reads=name == "PreToolUse") for name in _TOOL_MOMENTS}
+        matchers = {"SessionStart": "|".join(_STARTS), **of_tools, "Stop": None}
         return common_entries(dict.fromkeys(_MOMENTS) | matchers, command, 5)
 
 

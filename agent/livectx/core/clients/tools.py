@@ -71,9 +71,10 @@ def loading(tool: Tool) -> Tool:
     return tool._replace(loads_rules=True)
 
 
-def acting(tools: Mapping[str, Tool]) -> list[str]:
-    """The names of the tools that run or change something."""
-    return [name for name, tool in tools.items() if tool.kind is not ToolKind.READ]
+def matcher(tools: Mapping[str, Tool], mcp_tools: str, *, with_reads: bool = True) -> str:
+    """A hook's matcher for those tools. Without the anchors, a part of another tool's name would match."""
+    names = (name for name, tool in tools.items() if with_reads or tool.kind is not ToolKind.READ)
+    return f"^({'|'.join((*names, mcp_tools))})$"
 
 
 def split_everywhere(name: str, separator: str) -> tuple[str, ...]:

@@ -59,15 +59,7 @@ class Guards(Service):
         earlier = hook.parent.key if hook.parent and hook.is_first and (event.is_fork or event.is_clear) else None
         record = self._record(earlier if earlier and event.is_fork else session.key)
         before = GuardState(record, self._work(earlier or top, session.project))
-        situation = Situation(
-            guards_in_force(hook.project, session.launch),
-            DiskSurroundings(session.project, hook.finder),
-            session.compacted_at,
-            session.context.withdrawn,
-            hook.conversation.marks_batches,
-            hook.conversation.can_ask,
-        )
-        state, verdict = self._step(before, hook, situation)
+        state, verdict = self._step(before, hook, self._situation(hook))
         self._keep_record(session.key, state.record)
         if state.work != self._work(top, session.project):
             self._store.save_work(top, session.project, state.work)
@@ -102,6 +94,16 @@ class Guards(Service):
             *([wording.stopped_notice(stopped)] if stopped else []),
             *filter(None, [wording.joined_receipts(untold)]),
         ]
+
+    def _situation(self, hook: Hook) -> Situation:
+        return Situation(
+            guards_in_force(hook.project, hook.session.launch),
+            DiskSurroundings(hook.session.project, hook.finder),
+            hook.session.compacted_at,
+            hook.session.context.withdrawn,
+            hook.conversation.marks_batches,
+            hook.conversation.can_ask,
+        )
 
     def _step(self, before: GuardState, hook: Hook, situation: Situation) -> tuple[GuardState, Verdict]:
         """What the user has allowed is looked up only for a call that would be refused."""
@@ -162,3 +164,14 @@ class Guards(Service):
             self._recent[key] = value
             if len(self._recent) > _MOST_KEPT:
                 del self._recent[next(iter(self._recent))]
+
+
+class GuardsWithoutDaemon(Guards):
+    """It sees only the calls that are about to run: not their results, and not the end of a batch."""
+
+    def _situation(self, hook: Hook) -> Situation:
+        whole = super()._situation(hook)
+        return Situation(whole.guards.without_daemon, whole.around, whole.compacted_at, can_ask=whole.can_ask)
+
+    def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
+        return Response()

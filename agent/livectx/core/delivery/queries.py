@@ -27,6 +27,24 @@ def current_guards(home: Home, folder: str) -> Json:
     return guards_without_daemon(home, folder)
 
 
+def recent_refusals(home: Home, folder: str) -> list[Json]:
+    with suppress(NotRunningError):
+        return list(connection.get(home, "/v1/guards/log", project=folder))
+    from livectx.core.project.refusals import refusal_log
+    from livectx.core.store.database import Database
+
+    return refusal_log(folder, Database.copy_of(home.state))
+
+
+def allow_last_call(home: Home, folder: str, seconds: int | None) -> Json:
+    with suppress(NotRunningError):
+        return dict(connection.post(home, "/v1/guards/allow", {"project": folder, "seconds": seconds}))
+    from livectx.core.project.refusals import allow_last_refusal
+    from livectx.core.store.database import Database
+
+    return allow_last_refusal(folder, Database(home.state if home.state.exists() else None), seconds)
+
+
 def try_call(home: Home, trial: Json) -> Json:
     """`trial` has the fields of a `Trial`."""
     with suppress(NotRunningError):

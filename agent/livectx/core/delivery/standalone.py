@@ -1,4 +1,4 @@
-"""Answering one hook without the daemon. `livectx-hook` runs this as a short-lived process at a session's start.
+"""Answering one hook without the daemon. `livectx-hook` runs this at a session's start, and before a tool call.
 
 It uses the daemon's own database, so it knows of a pause or a rollback, and a later daemon knows what it sent.
 It prints the offer's id on one line, and then the reply. It exits 1 if it could not read the rules.
@@ -9,16 +9,20 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from loguru import logger
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.events import Response
+from livectx.core.delivery.guarding import GuardsWithoutDaemon
 from livectx.core.delivery.handling import HookSetup
 from livectx.core.delivery.hook import HookRequest
 from livectx.core.delivery.keeper import Reply, SessionKeeper
 from livectx.core.delivery.observers import Observers
 from livectx.core.delivery.passing import PassingProvider
+from livectx.core.delivery.unguarded import note_unguarded, paths_if_unguarded
 from livectx.core.delivery.views import Views, provide_rules
 from livectx.core.delta.receipts import refused_notice
 from livectx.core.project.settings import ProjectSettings
@@ -30,9 +34,12 @@ from livectx.core.settings.exclusion import is_excluded
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.core.store.sessions import SessionStore
-from livectx.plumbing.errors import ConfigError, ExcludedError, LivectxError
+from livectx.hook import session_name
+from livectx.hook_fallback import may_concern_livectx
+from livectx.plumbing.errors import ConfigError, ExcludedError, LivectxError, Problem
 from livectx.plumbing.home import Home
 from livectx.plumbing.workers import FolderWorkers
+from livectx.text.paths import is_within
 
 # The sources are given what is left of the time, less this much for reading files and answering.
 _RESERVED_SECONDS = 1.0
@@ -43,6 +50,7 @@ class _Projects:
 
     def __init__(self, home: Home, config: Config, database: Database, deadline: float) -> None:
         self.folders, self.is_excluded = FolderWorkers(), False
+        self._opened: ProjectWorker | None = None
         self._home, self._config, self._database, self._deadline = home, config, database, deadline
 
     async def open(self, root: str, folder: str | None = None) -> ProjectWorker:
@@ -54,11 +62,17 @@ class _Projects:
         # One that is slow to answer gives its last good rules.
         await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
         review = ReviewSetup(self._database, AssistantEdits(), _RESERVED_SECONDS / 2)
-        return ProjectWorker(root, settings, sources, self._database, review)
+        self._opened = ProjectWorker(root, settings, sources, self._database, review)
+        return self._opened
+
+    async def paths_if_unguarded(self) -> list[str] | None:
+        if self._opened:
+            return await self._opened.run(paths_if_unguarded)
+        return [] if self.is_excluded else None
 
 
-async def reply_alone(home: Home, request: HookRequest, notice: str) -> Reply | None:
-    """`notice` is for the user, and may be empty."""
+async def reply_alone(home: Home, request: HookRequest, notice: str, note: Path | None) -> Reply | None:
+    """`notice` is for the user, and may be empty. `note` is where to note that the session has no guard."""
     client, event = request.client, request.event
     try:
         home.create()
@@ -72,14 +86,26 @@ async def reply_alone(home: Home, request: HookRequest, notice: str) -> Reply | 
         # Nothing is delivered, since the defaults may let through what the user's settings would hold.
         if is_excluded(os.path.realpath(event.folder), exclude_in_refused_file(home), home.folders_off()):
             return None
+        if event.can_be_refused:
+            raise
         refusal = f"livectx: {refused_notice(str(error))} Meanwhile rules and their changes are not being delivered."
         output = client.conversation.reply(event, Response(receipt=refusal))
         return Reply("", output) if "systemMessage" in output else None
     views = Views([provide_rules, PassingProvider(home).provide], config.budget.tokens_per_session, is_last_answer=True)
-    setup = HookSetup(config, views, Observers((), lambda problem: None))
-    projects = _Projects(home, config, database, request.deadline)
+    failures = list[Problem]()
+    setup = HookSetup(
+        config, views, Observers([GuardsWithoutDaemon(config, database, lambda *_: None)], failures.append)
+    )
+    # A tool call does not wait for a rule store.
+    projects = _Projects(home, config, database, 0 if event.can_be_refused else request.deadline)
     keeper = SessionKeeper(projects, SessionStore(database), setup, home.printed)
     reply = await keeper.take_turn(request) or Reply("", {})
+    if failures and event.can_be_refused:
+        raise LivectxError(str(failures[0]))
+    if note and (paths := await projects.paths_if_unguarded()) is not None:
+        folder = event.folder if is_within(event.cwd, event.folder) else event.cwd
+        note_unguarded(home, note, folder, paths, request.began_at)
+    database.close()
     if projects.is_excluded:
         return Reply("excluded", reply.output)
     if "systemMessage" in client.conversation.reply(event, Response(receipt=notice)):
@@ -91,12 +117,18 @@ async def reply_alone(home: Home, request: HookRequest, notice: str) -> Reply | 
 def main() -> None:
     logger.remove()
     name, began_at, deadline = sys.argv[1], float(sys.argv[2]), float(sys.argv[3])
-    payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    home, data = Home.from_environment(), sys.stdin.buffer.read()
+    payload = json.loads(data.decode("utf-8-sig", errors="replace"))
     if (client := CLIENTS.get(name)) is None or (event := client.conversation.event(payload, os.environ)) is None:
         os._exit(0)
     request = HookRequest(client, event, os.environ, time.monotonic(), deadline, began_at)
+    note = home.unguarded / session_name(name.encode(), data).decode()
+    with suppress(OSError):
+        note.unlink()
     # Not `asyncio.run`, which would wait at its end for a thread that still asks the rule store.
-    reply = asyncio.new_event_loop().run_until_complete(reply_alone(Home.from_environment(), request, sys.argv[4]))
+    reply = asyncio.new_event_loop().run_until_complete(
+        reply_alone(home, request, sys.argv[4], None if may_concern_livectx(data) else note)
+    )
     if reply:
         sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output) if reply.output else ''}".encode())
         sys.stdout.flush()

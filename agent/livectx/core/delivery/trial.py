@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from livectx.core.clients import CLIENTS
-from livectx.core.clients.actions import Action, Edit, Result
+from livectx.core.clients.actions import Action, Edit, FileUse, Result
 from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.tools import changes_by, with_script
@@ -23,7 +23,7 @@ from livectx.text.json_text import Json
 
 
 class Trial(NamedTuple):
-    """A trial is a tool call that is put to the guards without being made. It has a `command` or a `path`."""
+    """A trial is a tool call that is put to the guards without being made."""
 
     folder: str
     """Where the session works. The command starts there, and the path counts from there."""
@@ -31,6 +31,8 @@ class Trial(NamedTuple):
     path: str = ""
     text: str = ""
     """What the edit adds."""
+    read: str = ""
+    tool: str = ""
     client: str | None = None
     """None for the rules of all clients together."""
 
@@ -82,11 +84,15 @@ def _guards_of(project: Project, client: str | None) -> GuardSet:
 
 
 def _action(trial: Trial, finder: PathFinder) -> Action:
-    if "\0" in trial.command + trial.path:
+    if "\0" in trial.command + trial.path + trial.read:
         raise LivectxError("A command or a path cannot hold a NUL character; leave it out.")
-    path = finder.absolute(trial.path)
-    if bool(trial.command) == bool(path):
-        raise LivectxError("Give either a command or the path of a file to try.")
+    path, read = finder.absolute(trial.path), finder.absolute(trial.read)
+    if sum(map(bool, (trial.command, path, read, trial.tool))) != 1:
+        raise LivectxError("Give either a command, the path of a file, or a tool to try.")
+    if trial.tool:
+        return Action("", Result.SUCCEEDED, mcp_names=(trial.tool,))
+    if read:
+        return Action("", Result.SUCCEEDED, reads=(FileUse(read, finder.real_path(read), read),))
     # Its result matters only to what is asked at the end of the turn.
     action = Action("", Result.SUCCEEDED, changes=changes_by([Edit(path, "", trial.text)] if path else [], finder))
     return with_script(action, trial.command, finder, finder.real_cwd) if trial.command else action

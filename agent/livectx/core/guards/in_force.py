@@ -53,6 +53,11 @@ class GuardSet:
         return [*_built_in_guards(), *self.guards]
 
     @cached_property
+    def without_daemon(self) -> "GuardSet":
+        """Those that judge a call by itself. The others need all the session's events, which only the daemon sees."""
+        return GuardSet((), [guard for guard in self.guards if guard.mark.strength in ("deny", "ask")])
+
+    @cached_property
     def on_stop(self) -> Sequence[Guard]:
         return [guard for guard in self.guards if guard.mark.trigger == "stop"]
 

@@ -43,7 +43,7 @@ class _DefaultBranch:
     def __init__(self, root: str) -> None:
         self.root, self._worker, self._paths = root, SerialWorker("default branch"), ref_paths(root)
         self._signatures: object = None
-        self._asking: Future[list[_Gained]] | None = None
+        self.asking: Future[list[_Gained]] | None = None
         self._gained: list[_Gained] = []
         self._sets: dict[Launch | None, tuple[GuardSet, GuardSet]] = {}
 
@@ -66,10 +66,10 @@ class _DefaultBranch:
     def catch_up(self) -> None:
         """A slow git holds up one hook for a moment. Its answer is taken up by a later one."""
         if (signatures := list(map(look, self._paths))) != self._signatures:
-            self._signatures, self._asking = signatures, self._worker.submit(partial(_gained_guards, self.root))
-            wait([self._asking], _WAIT_SECONDS)
-        if self._asking and self._asking.done():
-            asked, self._asking = self._asking, None
+            self._signatures, self.asking = signatures, self._worker.submit(partial(_gained_guards, self.root))
+            wait([self.asking], _WAIT_SECONDS)
+        if self.asking and self.asking.done():
+            asked, self.asking = self.asking, None
             if not isinstance(asked.exception(), GitError | subprocess.TimeoutExpired):
                 self._gained, self._sets = asked.result(), {}
 
@@ -84,6 +84,11 @@ def guards_in_force(project: Project, launch: Launch | None = None) -> GuardSet:
         _OF_PROJECTS[project] = _BY_ROOT[project.root] = _DefaultBranch(project.root)
     _OF_PROJECTS[project].catch_up()
     return _OF_PROJECTS[project].added_to(guard_set(project.rule_set, launch), launch)
+
+
+def is_asking_git(project: Project) -> bool:
+    """Whether `guards_in_force` may still lack some."""
+    return _OF_PROJECTS[project].asking is not None
 
 
 def guards_last_known(root: str, rule_set: RuleSet, launch: Launch | None = None) -> GuardSet:

@@ -1,5 +1,6 @@
 """A project's guards as `livectx guards` and the dashboard present them."""
 
+import os
 from collections.abc import Mapping
 
 from livectx.core.guards.excerpts import MOST_BYTES
@@ -24,6 +25,7 @@ class Reach:
 
     def __init__(self, root: str, rule_set: RuleSet) -> None:
         self._all_clients = list(dict.fromkeys(launch.client for launch in rule_set.native))
+        self._installed = {launch.client for launch in rule_set.native if os.path.isdir(launch.settings)}
         self._clients: dict[object, set[str]] = {}
         self._ids: dict[object, set[str]] = {}
         for launch in rule_set.native:
@@ -41,8 +43,8 @@ class Reach:
             "mark": str(guard.mark),
             "text": clip(guard.rule.marked.blocks[guard.block].text, MOST_BYTES),
             "scope": guard.rule.scope_words or None,
-            "clients": [client for client in self._all_clients if client in reached],
-            "is_for_some_clients": len(reached) < len(self._all_clients),
+            "clients": [client for client in self._all_clients if client in reached & self._installed],
+            "is_for_some_clients": not self._installed <= reached,
         }
 
     def total(self, guard: Guard, counts: Mapping[str, Counts]) -> Counts:

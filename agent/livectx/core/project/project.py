@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from livectx.core.clients import CLIENTS
 from livectx.core.clients.actions import Edit
 from livectx.core.project.history import History
 from livectx.core.project.interest import Interest
@@ -14,7 +13,7 @@ from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.review import Review, ReviewSetup
 from livectx.core.rules.model import HeldChange, Launch, RuleSet
 from livectx.core.sources import tree
-from livectx.core.sources.folders import MANAGED_MARKER, is_managed_name
+from livectx.core.sources.folders import is_managed_name
 from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
@@ -64,6 +63,10 @@ class Project:
     def rule_set(self) -> RuleSet:
         """The rule set in force, as last read."""
         return self._snapshot.rule_set
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
 
     def read(self, launch: Launch | None = None, folders: Iterable[str] = (), asked: float | None = None) -> RuleSet:
         """Return the rule set as the files are now.
@@ -164,7 +167,7 @@ class Project:
         if launch not in self._scanner.usual_launches and launch not in self.record.get(LAUNCHES):
             self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
         nested = self.record.get(NESTED)
-        markers = (*CLIENTS[launch.client].loader.markers, *self.settings.bounds.shared, MANAGED_MARKER)
+        markers = self.settings.markers
         if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
             self.record.set(NESTED, nested | marked)
 

@@ -6,6 +6,7 @@ from typing import Any
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.step import Allowance
 from livectx.core.sources import git
+from livectx.core.store.database import Database
 from livectx.core.store.guards import GuardStore, Refusal
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import timestamp
@@ -21,13 +22,14 @@ def repository_of(guard: Guard, root: str) -> str:
     return _key(inner if inner and is_within(inner, root) else root)
 
 
-def refusal_log(root: str, store: GuardStore) -> list[dict[str, Any]]:
-    return [_described(refusal) for refusal in store.refusals(_key(root))]
+def refusal_log(folder: str, database: Database) -> list[dict[str, Any]]:
+    return [_described(refusal) for refusal in GuardStore(database).refusals(_key(git.project_root(folder)))]
 
 
-def allow_last_refusal(root: str, store: GuardStore, seconds: float | None) -> dict[str, Any]:
+def allow_last_refusal(folder: str, database: Database, seconds: float | None) -> dict[str, Any]:
     """Let the call through once, or with `seconds` set its guards aside for that long."""
-    if not (refusals := store.refusals(repository := _key(root))):
+    store, repository = GuardStore(database), _key(git.project_root(folder))
+    if not (refusals := store.refusals(repository)):
         raise LivectxError("No call has been refused in this project; `livectx guards log` lists refusals.")
     last = refusals[0]
     if seconds is None and not last.fingerprint:
@@ -35,6 +37,8 @@ def allow_last_refusal(root: str, store: GuardStore, seconds: float | None) -> d
     of_guards = [Allowance(guard_id=one.guard) for one in refusals if one.time == last.time]
     until = time.time() + (seconds or _ONCE_SECONDS)
     store.allow(repository, of_guards if seconds else [Allowance(last.fingerprint)], until)
+    if database.failure:
+        raise LivectxError(f"Nothing was allowed: {database.failure}.")
     return _described(last) | {"until": timestamp(until)}
 
 

@@ -1,4 +1,4 @@
-"""Managed rules that are files: those in a project's `.livectx/rules`, and those in the home's `rules`.
+"""Managed rules that are files: those in a project's `.livectx/rules`, and the user's own in the home.
 
 A submodule also has those of the repositories that it is part of. A session that began above a repository has
 that repository's, for the paths in it.
@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from livectx.core.clients import CLIENTS
 from livectx.core.rules.front_matter import read_front_matter
@@ -21,6 +22,7 @@ from livectx.core.sources.disk import Content, printable
 from livectx.core.sources.scan import FileUse, Scan, shown_path
 from livectx.core.sources.source import Source
 from livectx.plumbing.home import Home
+from livectx.text.measure import digest
 from livectx.text.paths import is_within
 
 MANAGED_MARKER = ".livectx"
@@ -34,12 +36,13 @@ class FolderSource(Source):
 
     def __init__(self, home: Home, config: Config) -> None:
         self.listeners = []
-        self._own_rules = os.path.realpath(home.path) + "/rules"
+        self._home = Home(Path(os.path.realpath(home.path)))
 
     def rules(self, scan: Scan) -> Iterable[Rule]:
         inner = (folder for folder in scan.nested if scan.memo(git.is_other_repository, folder, scan.root))
         owners = (scan.root, *scan.memo(git.superprojects, scan.root), *inner)
-        folders = {**{os.path.join(owner, MANAGED_FOLDER): owner for owner in owners}, self._own_rules: None}
+        folders: dict[str, str | None] = {os.path.join(owner, MANAGED_FOLDER): owner for owner in owners}
+        folders |= {str(self._home.rules): None, str(scan.memo(own_rules_for, self._home, scan.root)): None}
         rules: dict[str, Rule | None] = {}
         for folder, owner in folders.items():
             for path in scan.walk(folder, is_managed_name, owner):
@@ -49,6 +52,12 @@ class FolderSource(Source):
                     if rule:
                         scan.follow(path, FileUse(rule, partial(_read, place, owner)))
         return filter(None, rules.values())
+
+
+def own_rules_for(home: Home, root: str) -> Path:
+    """Return the folder of the user's own rules for a repository, which all its worktrees share."""
+    shared = (git.jj_repository(root) or git.repository(root) or root).removesuffix("/.git").removesuffix("/.jj/repo")
+    return home.repositories / f"{printable(os.path.basename(shared))[:50]}-{digest(printable(shared))[:8]}"
 
 
 def rule_from_markdown(scan: Scan, place: RuleLocation, text: str, owner: str | None = None) -> Rule | None:

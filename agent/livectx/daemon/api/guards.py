@@ -1,11 +1,14 @@
-"""Routes that list a project's guards, and try a call on them. They start serving no project."""
+"""Routes that list a project's guards and refusals, try a call, and allow one. They start serving no project."""
 
 from functools import partial
 
 from fastapi import APIRouter, Response
+from pydantic import Field
 
+from livectx.core.corrections.passing import MOST_DAYS
 from livectx.core.delivery.trial import Trial, report_trial
 from livectx.core.project.guard_report import read_whole, report_guards
+from livectx.core.project.refusals import allow_last_refusal, refusal_log
 from livectx.core.store.guards import GuardStore
 from livectx.daemon.api.common import Body, TheDaemon, worker_for_looking
 from livectx.daemon.api.everyday import as_json
@@ -14,13 +17,22 @@ router = APIRouter()
 
 
 class TrialRequest(Body):
-    """This describes a shell `command`, or an edit that adds `text` to `path`, in a session that works in `folder`."""
+    """One call in `folder`: a shell `command`, an edit that adds `text` to `path`, a `read`, or an MCP `tool`."""
 
     folder: str
     command: str = ""
     path: str = ""
     text: str = ""
+    read: str = ""
+    tool: str = ""
     client: str | None = None
+
+
+class AllowRequest(Body):
+    """Without `seconds`, the call is let through once."""
+
+    project: str
+    seconds: int | None = Field(None, gt=0, le=MOST_DAYS * 24 * 3600)
 
 
 @router.get("/v1/guards")
@@ -35,3 +47,19 @@ async def try_call(daemon: TheDaemon, request: TrialRequest) -> Response:
     """What a new session would be told about a tool call. Nothing is run or counted."""
     worker, trial = await worker_for_looking(daemon, request.folder), Trial(**request.model_dump())
     return await as_json(await worker.run_unless_stuck(partial(report_trial, trial=trial)))
+
+
+@router.get("/v1/guards/log")
+async def log(daemon: TheDaemon, project: str) -> Response:
+    """The last refusals, newest first."""
+    worker, database = await worker_for_looking(daemon, project), daemon.sessions.database
+    return await as_json(await worker.run_unless_stuck(lambda one: refusal_log(one.root, database)))
+
+
+@router.post("/v1/guards/allow")
+async def allow(daemon: TheDaemon, request: AllowRequest) -> Response:
+    """Let the last refused call through once, or set its guard aside for a time."""
+    worker, database = await worker_for_looking(daemon, request.project), daemon.sessions.database
+    return await as_json(
+        await worker.run_unless_stuck(lambda one: allow_last_refusal(one.root, database, request.seconds))
+    )

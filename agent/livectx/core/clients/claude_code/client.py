@@ -18,7 +18,7 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool, acting, loading
+from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool, loading, matcher
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
@@ -57,8 +57,6 @@ _TOOLS = {
     "Grep": READ,
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), loading(EDIT)),
 }
-# A matcher for `Bash` also selects `Monitor`.
-_GUARDED_TOOLS = "|".join(name for name in acting(_TOOLS) if name != "Monitor")
 _SUBSCRIPTIONS = {
     "SessionStart": None,
     "UserPromptSubmit": None,
@@ -69,9 +67,9 @@ _SUBSCRIPTIONS = {
     # Without a matcher, each start would run the hook once for every rule file.
     "InstructionsLoaded": "nested_traversal|path_glob_match",
     "SessionEnd": None,
-    "PreToolUse": _GUARDED_TOOLS,
-    "PostToolUse": _GUARDED_TOOLS,
-    "PostToolUseFailure": "Bash",
+    "PreToolUse": matcher(_TOOLS, "mcp__.*"),
+    "PostToolUse": matcher(_TOOLS, "mcp__.*", with_reads=False),
+    "PostToolUseFailure": "Bash|PowerShell",
     "Stop": None,
 }
 

@@ -17,7 +17,7 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.core.clients.installer import InstalledEntry, Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import PATCH, SHELL, Tool
+from livectx.core.clients.tools import PATCH, SHELL, Tool, matcher
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.mirrors import split_mirrors
@@ -134,7 +134,7 @@ class CodexInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Codex ties its trust to these values and to the entry's position, so each change makes it ask again.
-        matchers = dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | {"PreToolUse": "Bash|apply_patch"}
+        matchers = dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | {"PreToolUse": matcher(_TOOLS, "mcp__.*")}
         return common_entries(matchers, command, 5)
 
     def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:

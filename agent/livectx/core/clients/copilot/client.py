@@ -14,7 +14,7 @@ from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import tool_calls
-from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, acting, loading, split_everywhere
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, matcher, split_everywhere
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.front_matter import FrontMatter, read_front_matter
@@ -199,7 +199,7 @@ class CopilotInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
-        before_tools = _entry(command) | {"matcher": "|".join(acting(_TOOLS))}
+        before_tools = _entry(command) | {"matcher": matcher(_TOOLS, ".+-.+")}
         return {name: _entry(command) for name in _SUBSCRIPTIONS} | {"preToolUse": before_tools}
 
 

@@ -17,7 +17,7 @@ from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, acting, loading, split_everywhere
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher, split_everywhere
 from livectx.core.clients.transcripts import Transcript, consult, seconds
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
@@ -158,8 +158,7 @@ class GeminiCliInstaller(Installer):
         return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        # Without the anchors, a part of another tool's name would match.
-        matchers = {"PreCompress": "manual", "BeforeTool": f"^({'|'.join(acting(_TOOLS))})$"}
+        matchers = {"PreCompress": "manual", "BeforeTool": matcher(_TOOLS, "mcp_.*")}
         # Its timeout is in milliseconds.
         return common_entries(dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | matchers, command, 5000)
 
