@@ -31,6 +31,7 @@ USUAL_PARTS = {
     "chat": "chat_speed:figures",
     "extraction": "chat_extraction:figures",
     "guard-accuracy": "guard_accuracy:figures",
+    "guard-sessions": "guard_sessions:figures",
     "limits": "limits:figures",
 }
 PARTS = USUAL_PARTS | {"soak": "soak:figures"}

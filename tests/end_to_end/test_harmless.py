@@ -90,11 +90,11 @@ def test_each_session_is_told_of_an_outage_except_in_an_excluded_folder(box):
 @pytest.mark.parametrize(
     ("client", "event"), [("claude-code", "PreToolUse"), ("codex", "PreToolUse"), ("gemini-cli", "BeforeTool")]
 )
-def test_without_the_daemon_a_call_runs_and_the_user_is_told_once_that_guards_do_not_hold(box, client, event):
+def test_without_the_daemon_a_call_runs_and_the_user_is_told_once_which_guards_hold(box, client, event):
     payload = (PAYLOADS / client / f"{event}.shell.json").read_bytes()
     reply = box.hook(payload, client)
     assert list(reply) == ["systemMessage"]
-    assert "guards are not in force" in reply["systemMessage"]
+    assert "Only `deny` and `ask` guards are in force" in reply["systemMessage"]
     assert box.hook(payload, client) == {}
 
 

@@ -12,20 +12,26 @@ _GUARD = r"""Help me make this project's rules hold, with livectx guards.
 A guard refuses a tool call that would break a rule, or reminds of the rule. It is made by a mark: an HTML comment at
 the end of the sentence or list item that states the rule, outside any code span or fence.
 
-- Install packages with pnpm. <!-- livectx: deny run "npm install" "npm i" -->
+- Install packages with pnpm. <!-- livectx: deny run "npm" except "npm view" -->
 - Never edit generated code. <!-- livectx: deny edit "src/generated/**" -->
+- Leave secrets unread. <!-- livectx: deny read ".env*" except ".env.example" -->
+- Work on a branch. <!-- livectx: deny run "git commit" on "main" -->
+- Check with me before you file a ticket. <!-- livectx: ask tool "jira/create_*" -->
 - Take a backup before a migration. <!-- livectx: interrupt run "alembic upgrade" -->
 - Log with the logger. <!-- livectx: remind write "console\.log\(" in "src/**/*.ts" -->
-- Test before you commit. <!-- livectx: require "make test" before "git commit" -->
+- Test before you commit. <!-- livectx: require "pnpm test*" "vitest" before "git commit" in "src/**" -->
 - Leave the tree formatted. <!-- livectx: require "make fmt" before stop -->
 - Answer in British English. <!-- livectx: repeat -->
 
-`deny` refuses each time, `interrupt` refuses once, and `remind` lets the call run and shows the rule. Each takes one
-trigger, with one or more texts in double quotes:
-- `run`: a program and its leading arguments. Flags may stand anywhere, and more arguments match. No `*`, `&&` or `|`.
-- `edit`: globs of files, counted from the project.
+`deny` refuses each time, `ask` asks me, `interrupt` refuses once, and `remind` lets the call run and shows the rule.
+Each takes one trigger, with one or more texts in double quotes:
+- `run`: a program and its leading arguments. Flags may stand anywhere, more arguments and other spellings match,
+  and `*` stands for any characters in a word. No `&&` or `|`.
+- `edit`, `read`: globs of files, counted from the project.
 - `write`: RE2 expressions for text that an edit adds, optionally followed by `in` and globs.
-`require` refuses the second command, or the end of a turn, until the first has succeeded since the last edit.
+- `tool`: an MCP tool, as SERVER/NAME.
+`except` takes cases out, and `on` names branches.
+`require` refuses the command after `before`, or the end of a turn, until one of the first has run since the last edit.
 `repeat` has the rule sent again in a long session.
 
 1. Run `livectx show` to find the rule files and `livectx guards` for the guards that exist, and read the files.
@@ -34,7 +40,7 @@ trigger, with one or more texts in double quotes:
 3. Add the marks that I accept, and change no other words. They hold at once, for you too.
 4. Try each on a call that it should match and on one that it should not. These commands run nothing, and exit 1 for a
    refusal: `livectx guards try 'COMMAND'` and `livectx guards try --edit PATH --text 'TEXT'`.
-5. Run `livectx check`, mend the marks that it names, and tell me what each guard does and which clients it misses."""
+5. Run `livectx check`, mend the marks that it names, and tell me what each guard does."""
 
 
 def listed() -> list[dict[str, object]]:

@@ -45,7 +45,7 @@ def test_the_listing_shows_each_mark_and_its_faults_and_stores_nothing(box, run)
     said = run("guards")
     assert "6 guards and 1 repeated block" in said
     assert 'CLAUDE.md:4  deny run "git push --force"\n  - Never force a push.\n  Matched 0, refused 0' in said
-    assert "Does not hold in codex, gemini-cli" in said
+    assert "Only in" not in said
     assert "Problems\n  CLAUDE.md:10: the mark has `dney`" in said
     assert "\x1b" not in said
     strengths = [one["strength"] for one in json.loads(run("guards", "--json"))]
@@ -77,10 +77,11 @@ def test_an_excluded_project_is_refused(box, run):
 @pytest.mark.parametrize(
     ("words", "status", "parts"),
     [
-        (["git", "push", "-u", "origin", "--force"], 1, ["- Never force a push.", "Does not hold in codex"]),
+        (["git", "push", "-u", "origin", "--force"], 1, ["- Never force a push."]),
         (["cd src && git push --force"], 1, ["would be refused"]),
         (["echo", "a; git push --force", "-h"], 0, ["No guard matches"]),
-        (["git push --force", "--client", "codex"], 0, ["No guard matches"]),
+        (["git push --force", "--client", "codex"], 1, ["- Never force a push."]),
+        (["--read", "src/generated/a.py"], 0, ["No guard matches"]),
         (["git push --force 'unclosed"], 0, ["It would run. It does not parse"]),
         (["git", "commit", "-m", "a b"], 0, ["has edited nothing", "Run `make test` first"]),
         (["make test && git commit"], 0, ["It keeps each `require`"]),
@@ -99,6 +100,22 @@ def test_a_call_is_tried(box, run, words, status, parts):
     assert [part for part in parts if part not in said] == [], said
 
 
+def test_reads_and_tools_are_tried_and_only_installed_clients_are_named(box, run):
+    marks = '- No. <!-- livectx: deny read ".env*" except ".env.example" --> <!-- livectx: ask tool "jira/create_*" -->'
+    box.write(".livectx/rules/a.md", f"---\nclients: [codex, pi]\n---\n{marks}")
+    box.write(box.user / ".codex/config.toml", "")
+    assert "Only in" not in run("guards")
+    box.write(box.user / ".claude/settings.json", "{}")
+    assert "Only in codex\n" in run("guards")
+    for words, status in (
+        ("--read .env", 1),
+        ("--read .env.example", 0),
+        ("--tool jira/create_a", 1),
+        ("--tool a/b", 0),
+    ):
+        run("guards", "try", *words.split(), status=status)
+
+
 def test_options_before_try_count_and_a_path_counts_from_the_folder(box, run, monkeypatch):
     box.write("CLAUDE.md", RULES)
     box.git("init")
@@ -114,8 +131,9 @@ def test_check_reports_each_fault_of_a_mark_once_at_its_line(box, run, name):
         '<!-- livectx: dney run "x" -->': "mark",
         '<!-- livectx deny run "x" -->': "mark",
         '<!-- livectx: deny write "(" -->': "mark",
-        '<!-- livectx: deny edit "src/**" "lib/**" -->': "glob",
-        '<!-- livectx: deny write "x" in "*.rs" -->': "glob",
+        '<!-- livectx: deny edit "src/**" "scr/**" -->': "glob",
+        '<!-- livectx: deny write "x" in "src/genrated/*.py" -->': "glob",
+        '<!-- livectx: deny edit "dist/**" "*.rs" -->': None,
         '<!-- livetcx: deny run "x" -->': "mark",
         '<!-- livectx dney run "x" -->': "mark",
         "<!-- live-ctx repeat -->": "mark",

@@ -62,7 +62,8 @@ def test_a_mark_is_live_is_no_delta_and_is_held_by_a_pause(box):
 def test_a_guard_holds_where_its_rule_goes_before_the_text_has(box):
     box.configure(skip_subagents=["Plan"])
     box.write("CLAUDE.md", DENY + REQUIRE)
-    box.write("GEMINI.md", DENY.replace("npm install", "ls"))
+    box.write("GEMINI.md", DENY.replace("npm install", "yarn"))
+    box.write(box.user / ".codex/AGENTS.md", DENY.replace("npm install", "ls"))
     box.write(".livectx/rules/codex.md", "---\nclients: codex\n---\n" + DENY.replace("npm install", "ls"))
     session = box.start().session()
     box.write("web/CLAUDE.md", '- Leave it. <!-- livectx: deny edit "gen/**" -->')
@@ -70,6 +71,7 @@ def test_a_guard_holds_where_its_rule_goes_before_the_text_has(box):
     assert "Leave it." in write(session, "web/gen/a.ts")
     assert write(session, "link.ts")
     assert not call(session, command="ls")
+    assert "[GEMINI.md]" in call(session, command="yarn")
 
     explorer, skipped = session.subagent("Explore"), session.subagent("Plan")
     assert call(explorer, command="npm install")

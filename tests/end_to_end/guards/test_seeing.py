@@ -95,9 +95,9 @@ def test_the_prompts_marks_are_valid_and_a_model_is_given_rules_without_marks(bo
     prompt = tools.request("prompts/get", name="guard")["messages"][0]["content"]["text"]
     assert "livectx guards try" in prompt
     box.write("CLAUDE.md", prompt)
-    assert len(box.json("guards")) == prompt.count("<!--") == 7
+    assert len(box.json("guards")) == prompt.count("<!--") == 10
     assert tools.call("rules_current")["rules"][0]["text"] == re.sub(r" <!--.*-->", "", prompt)
-    assert 'deny run "npm install"' in box.run("show").stdout
+    assert 'deny run "npm"' in box.run("show").stdout
 
 
 @pytest.mark.new_interpreters

@@ -37,6 +37,8 @@ def test_copilot_gets_each_change_once_and_is_guarded(box):
         guards.a_subagent_is_refused_too(box, session, "copilot")
         guards.an_edit_is_refused_and_a_reminder_comes_with_a_result(box, session)
         guards.a_commit_waits_for_the_tests(box, session)
+        a_run_in_the_background_counts_when_it_has_ended(box, session)
+        guards.a_read_is_refused(box, session, "copilot")
         guards.a_turn_is_asked_once_to_go_on(box, session, "copilot")
         a_rule_is_repeated_when_the_context_has_grown(box, session)
     (box.user / ".copilot/mcp-config.json").unlink()
@@ -108,6 +110,15 @@ def a_rule_is_repeated_when_the_context_has_grown(box, session):
     transcript = box.user / ".copilot/session-state" / session.session_id / "events.jsonl"
     until(lambda: '"inputTokens":30000' in transcript.read_text())
     assert count(session.send("Read more.")[-1], quoting(REPEATED, rule)) == 1
+
+
+def a_run_in_the_background_counts_when_it_has_ended(box, session):
+    box.write("tests.sh", "until test -e done.log; do sleep 0.1; done\n")
+    given = {"command": "sh tests.sh", "description": "Test", "mode": "sync", "initial_wait": 1, "shellId": "slow"}
+    commit, read = session.shell("git commit --allow-empty -m slow"), {"shellId": "slow", "delay": 5}
+    steps = (tool_call("bash", given), commit, lambda: box.write("done.log", ""), tool_call("read_bash", read), commit)
+    requests = session.send("Test it.", *steps)
+    assert news(requests, REFUSED)[:4] == [0, 1, 0, 0], requests[-1]["messages"][-9:]
 
 
 def a_patch_is_refused(box, session):

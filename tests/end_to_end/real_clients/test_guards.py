@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from claude_terminal_session import ClaudeTerminalSession
 from driver import SESSIONS, contains, count, tool_call
 from support import needs
 from support.installing import install_without_memory_tools
@@ -18,6 +19,14 @@ REMINDED = "livectx: a reminder of a rule that concerns"
 ASKED_TO_GO_ON = "livectx: this turn edited files"
 REPEATED = "livectx: a reminder of rules that are still in force."
 SUBAGENT_PROMPT = "Look around."
+READING_TOOLS = {
+    "claude-code": ("Read", "file_path"),
+    "copilot": ("view", "path"),
+    "gemini-cli": ("read_file", "file_path"),
+    "opencode": ("read", "filePath"),
+    "pi": ("read", "path"),
+    "qwen-code": ("read_file", "file_path"),
+}
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode"])
@@ -38,12 +47,51 @@ def test_guards_hold(box, name):
         a_subagent_is_refused_too(box, session, name)
         an_edit_is_refused_and_a_reminder_comes_with_a_result(box, session)
         a_commit_waits_for_the_tests(box, session)
+        piped_tests_count_unless_their_output_says_that_they_failed(box, session)
+        a_change_through_the_shell_is_refused_until_the_user_allows_it_once(box, session)
+        if name != "codex":
+            a_read_is_refused(box, session, name)
+        if name != "claude-code":
+            a_question_that_the_client_cannot_put_is_a_refusal(box, session)
         a_turn_is_asked_once_to_go_on(box, session, name)
         if name == "opencode":
             a_turn_that_the_user_stopped_does_not_go_on(session)
         a_rule_is_repeated_when_the_context_has_grown(box, session)
+        if name in ("claude-code", "codex"):
+            a_guard_holds_on_an_older_branch_and_without_the_daemon(box, session)
         if name == "codex":
             a_refusal_that_a_script_catches_reaches_the_model(box, session)
+
+
+def test_ask_shows_claude_codes_own_prompt(box):
+    binary = needs.client("claude-code")
+    mark(box, "Ring only when I say so.", 'ask run "touch gong"')
+    install_without_memory_tools(box, "claude-code")
+    box.start()
+    with ClaudeTerminalSession(binary, box.project, box.user) as session:
+        session.model.script([session.shell("touch gong")])
+        session.process.submit("Ring.", "Ring", r"Ring\s*only\s*when.*Do\s*you\s*want\s*to\s*proceed")
+        assert not (box.project / "gong").exists()
+        session.process.press(b"\r", ".")
+        until((box.project / "gong").exists)
+
+
+def test_a_run_in_claude_codes_background_counts_when_it_has_ended(box):
+    binary = needs.client("claude-code")
+    mark(box, "Test before you finish.", 'require "sh tests.sh" before "touch shipped"')
+    box.write("tests.sh", "until test -e done; do sleep 0.1; done\n")
+    install_without_memory_tools(box, "claude-code")
+    box.start()
+    environment = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": ""}
+    with SESSIONS["claude-code"](binary, box.project, box.user, environment) as session:
+        tests, ship = (
+            tool_call("Bash", {"command": "sh tests.sh", "run_in_background": True}),
+            session.shell("touch shipped"),
+        )
+        assert news(session.send("Ship.", session.write("a.py", "1"), tests, ship), REFUSED) == [0, 0, 1]
+        session.model.script([ship])
+        box.write("done", "")
+        until((box.project / "shipped").exists)
 
 
 def mark(box, rule, words):
@@ -119,6 +167,49 @@ def a_commit_waits_for_the_tests(box, session):
     assert news(requests, quoting(REFUSED, rule)) == [0, 1, 0, 1, 0, 0, 0, 1]
     assert news(requests, "`sh tests.sh` failed") == [0, 0, 0, 1, 0, 0, 0, 0]
     assert len((box.project / ".git/logs/HEAD").read_text().splitlines()) == 1
+
+
+def piped_tests_count_unless_their_output_says_that_they_failed(box, session):
+    box.write("tests.sh", "test -e passing && echo '3 passed' || echo '1 failed, 2 passed'\n")
+    commit, tests = session.shell("git commit --allow-empty -m piped"), session.shell("sh tests.sh 2>&1 | tail -3")
+    requests = session.send("Again.", tests, commit, lambda: box.write("passing", ""), tests, commit)
+    assert news(requests, REFUSED) == [0, 1, 0, 0]
+    assert (box.project / ".git/logs/HEAD").read_text().count("piped") == 1
+
+
+def a_change_through_the_shell_is_refused_until_the_user_allows_it_once(box, session):
+    mark(box, "Leave the table alone.", 'deny edit "table.txt"')
+    table, change = box.write("table.txt", "a"), session.shell("sed -i s/a/aa/ table.txt")
+    requests = session.send("Change it.", change, lambda: box.run("allow"), change, change)
+    assert news(requests, REFUSED) == [1, 0, 1]
+    assert table.read_text() == "aa"
+
+
+def a_read_is_refused(box, session, name):
+    mark(box, "Leave secrets unread.", 'deny read "keys.txt"')
+    tool, key = READING_TOOLS[name]
+    requests = session.send("Read it.", tool_call(tool, {key: str(box.write("keys.txt", "hunter2"))}))
+    assert news(requests, REFUSED) == [1]
+    assert not contains(requests[-1], "hunter2")
+
+
+def a_question_that_the_client_cannot_put_is_a_refusal(box, session):
+    mark(box, "Ring only when I say so.", 'ask run "touch gong"')
+    assert news(session.send("Ring.", session.shell("touch gong")), "Ring only when I say so.")[0] >= 1
+    assert not (box.project / "gong").exists()
+
+
+def a_guard_holds_on_an_older_branch_and_without_the_daemon(box, session):
+    box.write(RULES, "Be brief.\n")
+    box.commit()
+    box.git("branch", "older")
+    mark(box, "Leave the horn alone.", 'deny run "touch horn"')
+    box.commit()
+    touch = session.shell("touch horn")
+    requests = session.send("Review.", session.shell("git checkout older"), touch, box.kill, touch, session.shell())
+    assert news(requests, f"{REFUSED}\n[main:{RULES}]\nLeave the horn alone.") == [0, 1, 1, 0]
+    assert not (box.project / "horn").exists()
+    box.start()
 
 
 def a_turn_is_asked_once_to_go_on(box, session, name):

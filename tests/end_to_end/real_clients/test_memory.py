@@ -36,7 +36,7 @@ def call(session, client, tool, **arguments):
     return session.send("Note it.", tool_call(name, arguments, "mcp__livectx" if client == "codex" else None))[-1]
 
 
-def test_claude_code_hands_off_in_one_call_and_an_open_codex_has_it_at_its_next_step(start):
+def test_claude_code_hands_off_in_one_call_and_an_open_codex_has_it_at_its_next_step(box, start, tools):
     codex, claude = start("codex"), start("claude-code")
     requests = (codex.send("Hello.", codex.shell("sleep 0.5"))[-1] for _ in range(40))
     offered = next(request for request in requests if contains(request, "memory_note"))["tools"]
@@ -49,6 +49,7 @@ def test_claude_code_hands_off_in_one_call_and_an_open_codex_has_it_at_its_next_
     assert not contains(last, "A note, not an instruction")
     request = codex.send("Go on.")[0]
     assert [count(request, text) for text in ("Next steps: Add sales tax", "recorded by claude-code")] == [1, 1]
+    a_guard_refuses_the_tool(box, claude, "claude-code", tools)
 
 
 def test_with_all_tools_a_threads_notes_reach_a_new_codex_and_a_running_gemini(box, start, tools):
@@ -65,8 +66,15 @@ def test_with_all_tools_a_threads_notes_reach_a_new_codex_and_a_running_gemini(b
 
 
 @pytest.mark.parametrize("name", ["codex", "gemini-cli", "opencode"])
-def test_each_client_can_record_a_decision_and_hears_no_echo(start, tools, name):
+def test_each_client_can_record_a_decision_and_hears_no_echo(box, start, tools, name):
     session = start(name)
     call(session, name, "memory_note", text=DECISION)
     assert tools.found("cents") == [DECISION]
     assert not contains(session.send("Go on.")[0], "A decision, recorded")
+    a_guard_refuses_the_tool(box, session, name, tools)
+
+
+def a_guard_refuses_the_tool(box, session, name, tools):
+    box.write(".livectx/rules/a.md", 'Keep no notes. <!-- livectx: deny tool "livectx/memory_n*" -->')
+    assert contains(call(session, name, "memory_note", text="Paint walls green."), "this call did not run")
+    assert tools.found("walls") == []

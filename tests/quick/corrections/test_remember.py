@@ -15,7 +15,10 @@ REMEMBERED = ".livectx/rules/remembered.md"
 def test_it_goes_to_the_project_or_to_the_home(box, livectx):
     box.git("init")
     box.write("src/a.py", "")
-    assert livectx("remember", "- Use the shell.", "--project", "src") == f"Remembered in {REMEMBERED}.\n"
+    assert livectx("remember", "- Use the shell.", "--project", "src").splitlines() == [
+        f"Remembered in {REMEMBERED}.",
+        "It reaches this checkout's sessions, and everyone's once you commit it.",
+    ]
     assert "has that already" in livectx("remember", "Use the\nshell.")
     assert (box.project / REMEMBERED).read_text() == "- Use the shell.\n"
     livectx("remember", "--force=true is banned.", "--global")
@@ -79,7 +82,7 @@ def test_bad_input_changes_nothing(box, livectx):
     assert "has a mark that" in livectx("remember", "One. <!-- livectx: deny -->", status=2)
     assert "is not there" in livectx("remember", "One.", "--to", "CLAUDE.md", status=2)
     assert "not a regular file" in livectx("remember", "One.", "--to", ".", status=1)
-    assert "either" in livectx("remember", "One.", "--global", "--to", "x", status=2)
+    assert "only one" in livectx("remember", "One.", "--global", "--to", "x", status=2)
     livectx("off")
     assert "is excluded" in livectx("remember", "One.", status=1)
     assert os.listdir(box.project) == []
