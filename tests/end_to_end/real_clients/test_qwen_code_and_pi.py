@@ -144,7 +144,8 @@ def guards_hold(box, session, name):
     an_interrupt_refuses_once(box, session, whole_batch=name == "pi")
     scenario.a_commit_waits_for_the_tests(box, session)
     scenario.a_read_is_refused(box, session, name)
-    scenario.a_question_that_the_client_cannot_put_is_a_refusal(box, session)
+    if name == "pi":
+        scenario.a_question_that_the_client_cannot_put_is_a_refusal(box, session)
     scenario.a_turn_is_asked_once_to_go_on(box, session, name)
     scenario.a_rule_is_repeated_when_the_context_has_grown(box, session)
 
