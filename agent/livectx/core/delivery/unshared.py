@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from livectx.core.rules.globs import Scope
-from livectx.core.rules.model import MIRROR, RuleSet
+from livectx.core.rules.model import MIRROR, Rule, RuleSet
 from livectx.core.sessions.state import Session
 from livectx.text.paths import is_within
 
@@ -13,6 +13,9 @@ _NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 """Where a folder has several, the first is the one to share."""
 _SETTINGS_FOLDERS = ("/.claude/", "/.cursor/", "/.github/")
 _MOST_NAMED = 3
+
+InstructionFiles = dict[str, dict[str, str | None]]
+"""The real path of each instruction file of a project, by its folder and its name."""
 
 
 class Unshared(NamedTuple):
@@ -30,20 +33,19 @@ class Unshared(NamedTuple):
 
 
 def unshared_files(root: str, rule_set: RuleSet, sessions: Iterable[Session], shared: Container[str]) -> list[Unshared]:
-    """A folder in which the client has a file of its own lacks nothing, whatever else is in it."""
-    names = _names_by_folder(root, rule_set)
+    files = instruction_files(root, rule_set)
     lacking: dict[tuple[str, str], set[str]] = {}
     for session in sessions:
-        for folder, name in _lacked_by(session, rule_set, names):
-            if name not in shared:
+        for folder, name in lacked_files(root, files, rule_set.native.get(session.launch, ())):
+            works_there = is_within(session.launch.folder, folder) or session.touched.meets(Scope(folder))
+            if works_there and name not in shared:
                 path = os.path.relpath(os.path.join(folder, name), root)
                 lacking.setdefault((session.key.client, name), set()).add(path)
-    return [Unshared(client, name, sorted(files)) for (client, name), files in sorted(lacking.items())]
+    return [Unshared(client, name, sorted(paths)) for (client, name), paths in sorted(lacking.items())]
 
 
-def _names_by_folder(root: str, rule_set: RuleSet) -> dict[str, dict[str, str | None]]:
-    """Return the project's instruction files, each with its real path."""
-    found: dict[str, dict[str, str | None]] = {}
+def instruction_files(root: str, rule_set: RuleSet) -> InstructionFiles:
+    found: InstructionFiles = {}
     for rule in (rule for own in rule_set.native.values() for rule in own):
         folder, name = os.path.split(rule.path or "")
         is_instruction_file = name in _NAMES and not (rule.personal or rule.kind is MIRROR or rule.imported)
@@ -52,16 +54,17 @@ def _names_by_folder(root: str, rule_set: RuleSet) -> dict[str, dict[str, str | 
     return found
 
 
-def _lacked_by(
-    session: Session, rule_set: RuleSet, names: dict[str, dict[str, str | None]]
-) -> Iterator[tuple[str, str]]:
-    own = [rule for rule in rule_set.native.get(session.launch, ()) if not (rule.personal or rule.kind is MIRROR)]
+def lacked_files(root: str, files: InstructionFiles, native: Iterable[Rule]) -> Iterator[tuple[str, str]]:
+    """Yield the folder and the name of each file that a launch with these native rules never gets.
+
+    A folder in which the client has a file of its own lacks nothing, whatever else is in it.
+    """
+    own = [rule for rule in native if not (rule.personal or rule.kind is MIRROR)]
     real_paths = {rule.real_path for rule in own}
-    served = {_folder_of(rule.path, session.project) for rule in own if rule.path and not rule.imported}
-    for folder, files in names.items():
-        works_there = is_within(session.launch.folder, folder) or session.touched.meets(Scope(folder))
-        if works_there and folder not in served and real_paths.isdisjoint(files.values()):
-            yield folder, min(files, key=_NAMES.index)
+    served = {_folder_of(rule.path, root) for rule in own if rule.path and not rule.imported}
+    for folder, by_name in files.items():
+        if folder not in served and real_paths.isdisjoint(by_name.values()):
+            yield folder, min(by_name, key=_NAMES.index)
 
 
 def _folder_of(path: str, root: str) -> str:
