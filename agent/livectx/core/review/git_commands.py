@@ -1,4 +1,4 @@
-"""The few things that review asks of the user's git. They only read, and nothing in a repository runs."""
+"""The few things that livectx asks of the user's git. They only read, and nothing in a repository runs."""
 
 import os
 import re
@@ -54,6 +54,14 @@ class Difference(NamedTuple):
     path: str
     before: Blob | None
     after: Blob | None
+
+
+class Removal(NamedTuple):
+    """A commit deletes a file, or moves it away."""
+
+    commit: str
+    path: str
+    moved_to: str
 
 
 class Git:
@@ -157,6 +165,31 @@ class Git:
         found = (re.split(r"[ \t]", entry, maxsplit=3) for entry in entries if entry)
         return {path: _blob(mode, blob_id) for mode, _, blob_id, path in found}
 
+    def is_shallow(self) -> bool:
+        return self._text("rev-parse", "--is-shallow-repository").strip() == "true"
+
+    def files(self) -> tuple[set[str], set[str]]:
+        """Return those in the index that are not deleted from the disk, and the untracked ones that are not ignored."""
+        entries = self._text("ls-files", "-z", "-t", "--cached", "--deleted", "--others", "--exclude-standard")
+        tagged = [(entry[0], entry[2:].rstrip("/")) for entry in entries.split("\0") if entry]
+        deleted, untracked = ({path for tag, path in tagged if tag == wanted} for wanted in "R?")
+        return {path for _, path in tagged} - deleted - untracked, untracked
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Return those that a pattern ignores, tracked or not. None may lie behind a link."""
+        arguments = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
+        given = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
+        found = os.fsdecode(self._run(arguments, given, may_find_nothing=True))
+        return {path.removeprefix("./") for path in found.split("\0") if path}
+
+    def removals(self, commits: Iterable[str], similarity: int | None = None) -> Iterator[Removal]:
+        """Without a similarity, in percent, no move is looked for. Any below 100 needs the files' texts."""
+        options = ("--stdin", "-r", *_removal_options(similarity))
+        return _removals(self._text("diff-tree", *options, lines=commits))
+
+    def staged_removals(self, similarity: int) -> Iterator[Removal]:
+        return _removals(self._text("diff-index", "--cached", *_removal_options(similarity), "HEAD", "--"))
+
     def contents(self, blobs: Iterable[Blob]) -> dict[str, bytes]:
         """Leave out those that a partial clone lacks, and the last past a total. One that is too large is a NUL."""
         ids = list(dict.fromkeys(blob.id for blob in blobs))
@@ -198,6 +231,21 @@ class Git:
 
 def _as_input(lines: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def _removal_options(similarity: int | None) -> tuple[str, ...]:
+    # git would take any empty file for the new place of any other.
+    moves = (f"--find-renames={similarity}%", "--no-rename-empty") if similarity else ("--no-renames",)
+    return ("-z", "--name-status", "--diff-filter=DR", *moves)
+
+
+def _removals(output: str) -> Iterator[Removal]:
+    commit = ""
+    for field in (fields := iter(output.split("\0"))):
+        if field.startswith(("D", "R")):
+            yield Removal(commit, next(fields), next(fields) if field[0] == "R" else "")
+        else:
+            commit = field
 
 
 def _blob(mode: str, blob_id: str) -> Blob | None:
