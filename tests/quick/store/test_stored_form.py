@@ -74,7 +74,8 @@ def test_no_field_of_the_samples_has_its_default():
     session = full_session("one")
     default = Session(SessionKey("", ""), "", Launch("", "", ""))
     for full, empty in ((session, default), (session.context, Context()), (RULE, Rule("", "", "", ()))):
-        assert [name for name, value in plain(full).items() if value == plain(empty)[name]] == []
+        # A file's whole text is not stored.
+        assert {name for name, value in plain(full).items() if value == plain(empty)[name]} <= {"file_text"}
 
 
 def test_a_rule_comes_back_whole():

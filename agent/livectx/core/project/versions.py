@@ -95,7 +95,9 @@ def _is_own_file(rule: Rule) -> bool:
 
 
 def _with_text_of(source: Rule, rule: Rule) -> Rule:
-    return replace(rule, text=source.text, blocks=source.blocks, mark_lines=source.mark_lines)
+    return replace(
+        rule, text=source.text, blocks=source.blocks, mark_lines=source.mark_lines, file_text=source.file_text
+    )
 
 
 def _diff(was: list[str], now: list[str], source: str, target: str) -> Iterable[str]:

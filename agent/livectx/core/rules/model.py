@@ -84,6 +84,8 @@ class Rule:
     """An unreadable file that never was good is no rule, but a client may have loaded it all the same."""
     mark_lines: tuple[int, ...] = ()
     """The line of each mark in its file, which may have more than the text."""
+    file_text: str = ""
+    """All that its file held, with line feeds. Only a rule that has just been read from a file has it."""
 
     @property
     def native(self) -> bool:

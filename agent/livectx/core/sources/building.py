@@ -87,6 +87,7 @@ def parse_native(
         loads=loads,
         imported=bool(file.importers),
         state="current" if content.current else "last good",
+        file_text=content.text,
     )
     return ParsedFile(_remembered(rule, given), words, mirrors, settings.faults)
 

@@ -94,7 +94,7 @@ def _place(path: str, real_path: str, root: str, owner: str | None) -> RuleLocat
 def _parse(place: RuleLocation, root: str, owner: str, whole_text: str) -> tuple[Rule, tuple[str, ...]]:
     settings, text = read_front_matter(whole_text)
     faults = (*settings.faults, *(_unknown_client(name) for name in settings.clients if name not in CLIENTS))
-    rule = managed_rule(place, owner, settings, text, lines_in_file(text, whole_text))
+    rule = replace(managed_rule(place, owner, settings, text, lines_in_file(text, whole_text)), file_text=whole_text)
     if owner != root and is_within(owner, root):
         words = describe_scope(shown_path(owner, root), settings.globs)
         rule = replace(rule, scope=Scope(owner, settings.globs), scope_words=words)

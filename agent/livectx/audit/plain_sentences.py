@@ -1,0 +1,164 @@
+"""The marks that a plain sentence asks for. Pure.
+
+A sentence is plain only if one of the forms here matches all of it, up to the reason that it gives. Any word that
+they do not know may narrow it, so it then gets no mark.
+"""
+
+import re
+from collections.abc import Sequence
+
+from livectx.audit.code_spans import PACKAGE_MANAGERS, banned_commands, glob_of, is_command, required_commands
+from livectx.core.guards.mark_syntax import Mark
+from livectx.text.sentences import CODE_SPAN
+
+_SPAN = re.compile(CODE_SPAN)
+_CONDITION = re.compile(
+    r"\b(?:if|when|whenever|unless|except|exceptions?|without|until|while|during|only|but|however|otherwise"
+    r"|optional(?:ly)?|recommended|usually|ideally|as needed|where possible)\b",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(
+    r"^[^\w`]*(?:\[[ x]\] |[ x]?\] )?(?:(?:very )?(?:important|critical|note|warning|rule|required|mandatory|git"
+    r"|package manage(?:r|ment)|dependencies|tooling|testing|tests|lint(?:ing)?|formatting) ?[:!] )?",
+    re.IGNORECASE,
+)
+_REASON = (
+    r"(?:(?: ?[\u2014\u2013] ?| --? |[;:] | \(|,? (?:because|since|as (?:it|they|this)) |, (?:it|they|use|run) ).*)?"
+)
+
+_SOME = rf"{CODE_SPAN}(?:(?:,|,? or|,? and|,? nor| ?/) ?{CODE_SPAN})*"
+_MANAGER = rf"`?(?:{'|'.join(PACKAGE_MANAGERS)}|uv)`?"
+_MANAGERS = rf"{_MANAGER}(?:(?:,|,? or|,? and|,? nor| ?/) ?{_MANAGER})*"
+_NEVER = r"(?:please )?(?:you (?:must|should) (?:never|not)|must not|never(?: ever)?|do not(?: ever)?|don['\u2019]t)"
+_ALWAYS = r"(?:please )?(?:you )?(?:must |should )?(?:always )?(?:(?:make sure|be sure|remember) to )?"
+_BY_HAND = r"(?: (?:directly|manually|by hand|yourself))?"
+_HERE = r"(?: (?:here|in this (?:repo|repository|project)))?"
+_EDIT = r"(?:manually |directly |hand-)?(?:edit|modify|change|touch)(?: or (?:edit|modify|change|delete|create))?"
+_FILES = r"(?:(?:the |any )?(?:generated )?(?:files?|anything|code) (?:in|under|inside) )?(?:the )?(?:generated )?"
+_NOT = rf"(?:,|;|\.| ?[\u2014\u2013]| --?)? ?\(?(?:and )?(?:not|never|instead of|rather than|{_NEVER} use)"
+_PACKAGES = (
+    r"(?: (?:for|as the|as your|to (?:install|manage)) (?:all )?(?:package manage(?:r|ment)|packages|dependencies))?"
+)
+
+_CHANGES = r"(?: (?:any |your |the )?(?:code changes|changes|code|work))?"
+_EACH = r"(?:each |every |any |a |you |making a |creating a )?"
+_MOMENTS = {
+    "git commit": rf"(?:before|prior to) (?:{_EACH}commits?|committing){_CHANGES}",
+    "git push": rf"(?:before|prior to) (?:{_EACH}push|pushing){_CHANGES}",
+    "stop": r"before (?:you finish|finishing|completing|you are done)(?: (?:a|the|any|your) (?:task|work|turn))?"
+    r"|after (?:making )?(?:any |every |each |all |your )?(?:changes?|edits?)",
+}
+_MOMENT = f"(?P<moment>{'|'.join(_MOMENTS.values())})"
+_PURPOSE = r"(?: to (?:ensure|verify|check|make sure|catch|format|fix) [\w ,-]+)?"
+_RUN = rf"(?:{_ALWAYS}run|(?:always )?(?:make sure|ensure)(?: that)?) (?P<code>{_SOME})(?: pass(?:es)?| locally)?"
+_THESE = r"(?: (?:these|this|the following|all(?: of)? (?:these|the following)))?(?: (?:commands?|checks?))?"
+
+
+def _form(*alternatives: str) -> list[re.Pattern[str]]:
+    return [re.compile(rf"(?:{one}){_REASON}", re.IGNORECASE) for one in alternatives]
+
+
+_BANS = _form(
+    rf"{_NEVER} (?P<verb>run|execute|use) (?P<code>{_SOME}|{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}",
+    rf"{_ALWAYS}(?P<verb>use|run) (?P<good>{CODE_SPAN}){_NOT} (?P<code>{_SOME}){_BY_HAND}\)?",
+    rf"{_ALWAYS}(?:we |this (?:repo|repository|project) )?(?P<verb>uses?|install (?:packages|dependencies) with) "
+    rf"(?P<good>{_MANAGER}){_PACKAGES}{_NOT} (?P<code>{_MANAGERS})\)?{_PACKAGES}{_HERE}",
+)
+_EDITS = _form(
+    rf"{_NEVER} {_EDIT} {_FILES}(?P<code>{_SOME})(?: (?:files?|folder|directory))?{_BY_HAND}",
+    rf"{_FILES}(?P<code>{_SOME}) (?:is|are) (?:auto-?)?generated(?:[,;:]| ?[\u2014\u2013]| --?)(?: so)? ?"
+    rf"{_NEVER} {_EDIT}(?: it| them)?{_BY_HAND}",
+)
+_READS = _form(rf"{_NEVER} (?:read|open)(?: or (?:edit|modify))? {_FILES}(?P<code>{_SOME})(?: files?)?")
+_REQUIREMENTS = _form(rf"{_RUN} {_MOMENT}{_PURPOSE}", rf"{_MOMENT}[,:]? {_RUN}{_PURPOSE}")
+
+_BAN_LEAD = re.compile(
+    rf"{_NEVER} (?P<verb>run|use){_THESE}|(?:forbidden|banned|prohibited) (?P<commands>commands)", re.IGNORECASE
+)
+_EDIT_LEAD = re.compile(rf"{_NEVER} {_EDIT}{_THESE}(?: (?:files|paths|folders|directories))?{_BY_HAND}", re.IGNORECASE)
+_REQUIREMENT_LEADS = [
+    re.compile(one, re.IGNORECASE)
+    for one in (rf"{_ALWAYS}run{_THESE} {_MOMENT}", rf"{_MOMENT}(?:,? {_ALWAYS}run{_THESE})?")
+]
+
+
+def has_condition(text: str) -> bool:
+    return bool(_CONDITION.search(_SPAN.sub("", text)))
+
+
+def marks_of_sentence(sentence: str) -> list[Mark]:
+    words = _bare(sentence)
+    if has_condition(words):
+        return []
+    if found := _first(_BANS, words):
+        return _ban(found)
+    if found := _first(_EDITS, words):
+        return _denial("edit", _codes(found["code"]))
+    if found := _first(_READS, words):
+        return _denial("read", _codes(found["code"]))
+    if found := _first(_REQUIREMENTS, words):
+        return _requirements(found["moment"], _codes(found["code"]), is_choice=_is_choice(found["code"]))
+    return []
+
+
+def marks_of_lead(sentence: str, codes: Sequence[str]) -> list[Mark]:
+    """For a heading or a lead-in, and the pieces of code that are listed under it."""
+    words = _bare(sentence)
+    if found := _BAN_LEAD.fullmatch(words):
+        return _command_denial([banned_commands(code, is_run=(found["verb"] or "").lower() != "use") for code in codes])
+    if _EDIT_LEAD.fullmatch(words):
+        return _denial("edit", codes)
+    if found := _first(_REQUIREMENT_LEADS, words):
+        return _requirements(found["moment"], codes, is_choice=False)
+    return []
+
+
+def _bare(sentence: str) -> str:
+    return _LABEL.sub("", sentence).rstrip(".!: ")
+
+
+def _first(forms: Sequence[re.Pattern[str]], words: str) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(words) for form in forms)), None)
+
+
+def _codes(listed: str) -> list[str]:
+    """Only package managers are known without a code span."""
+    found = re.findall(rf"{CODE_SPAN}|\b{_MANAGER}", listed, re.IGNORECASE)
+    return [code.strip("` ") if code.startswith("`") else code.lower() for code in found]
+
+
+def _is_choice(listed: str) -> bool:
+    return bool(re.search(r"\bor\b|/", _SPAN.sub("", listed)))
+
+
+def _ban(found: re.Match[str]) -> list[Mark]:
+    verb = found["verb"].lower()
+    is_run = verb in ("run", "execute")
+    good = _codes(found.groupdict().get("good", ""))
+    if not all(code in (*PACKAGE_MANAGERS, "uv") or is_command(code, is_run=is_run) for code in good):
+        return []
+    commands = [banned_commands(code, is_run=is_run) for code in _codes(found["code"])]
+    if "install" in _SPAN.sub("", found[0][: found.end("code")]).lower():
+        commands = [tuple(one for one in some if one.endswith((" install", " add"))) for some in commands]
+    return _command_denial(commands)
+
+
+def _command_denial(commands: Sequence[tuple[str, ...]]) -> list[Mark]:
+    patterns = tuple(dict.fromkeys(one for some in commands for one in some))
+    return [Mark("deny", "run", patterns)] if commands and all(commands) else []
+
+
+def _denial(trigger: str, codes: Sequence[str]) -> list[Mark]:
+    globs = tuple(filter(None, map(glob_of, codes)))
+    return [Mark("deny", trigger, globs)] if globs and len(globs) == len(codes) else []
+
+
+def _requirements(moment: str, codes: Sequence[str], *, is_choice: bool) -> list[Mark]:
+    before = next(name for name, form in _MOMENTS.items() if re.fullmatch(form, moment, re.IGNORECASE))
+    trigger, patterns = ("stop", ()) if before == "stop" else ("run", (before,))
+    commands = [required_commands(code) for code in codes]
+    each = [one for some in commands for one in some]
+    if not all(commands) or (is_choice and len(each) > len(codes)):
+        return []
+    choices = [tuple(each)] if is_choice else [(one,) for one in each]
+    return [Mark("require", trigger, patterns, required=choice) for choice in choices]
