@@ -42,6 +42,8 @@ class PastEvent(NamedTuple):
     output: str = ""
     """The end of what a command has printed."""
     job: str = ""
+    creates: bool = False
+    """Whether the file that it writes is known to be new."""
 
 
 Skip = Callable[[str, str], None]

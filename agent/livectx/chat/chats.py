@@ -19,7 +19,7 @@ from livectx.chat.context import Request, build_context
 from livectx.chat.document import Analysed, Document, Fold, read_head
 from livectx.chat.errors import ChatError, StoreUnavailableError, UnknownActionError, UnknownRoleError
 from livectx.chat.records import Action, AuditEntry, Chat, Context, Message, TokenCounter
-from livectx.chat.redaction import redact
+from livectx.text.redaction import redact
 from livectx.chat.stores import AUDIT_ENTRIES, ChatUpdate, Read, Store
 from livectx.chat.stores.sqlite import SqliteStore
 from livectx.chat.summary import MOST_SUMMARY_BYTES, extractive_summary, references_in

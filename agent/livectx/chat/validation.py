@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from livectx.chat.errors import ChatError, TooLargeError
 from livectx.chat.records import Message
-from livectx.chat.redaction import redact, redact_value
+from livectx.text.redaction import redact, redact_value
 
 KB = 1024
 MOST_MESSAGE_BYTES = 1024 * KB

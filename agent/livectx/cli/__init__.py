@@ -7,6 +7,7 @@ import sys
 import click
 
 from livectx.cli import (
+    audit,
     check,
     dashboard,
     doctor,
@@ -42,6 +43,7 @@ def livectx() -> None:
 
 
 _MODULES = (
+    audit,
     check,
     dashboard,
     doctor,

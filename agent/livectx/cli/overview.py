@@ -4,6 +4,7 @@ import click
 
 GROUPS = {
     "Every day": {
+        "audit": "See which rules past sessions broke, and what rules cost.",
         "status": "Show sessions, what they lack, and any problems.",
         "show": "List the rules in force, or print one.",
         "sent": "Print the exact text that a session was given.",

@@ -9,7 +9,7 @@ import re
 import pytest
 
 from livectx.chat.extraction import extract_file_references, extract_symbols
-from livectx.chat.redaction import redact
+from livectx.text.redaction import redact
 from livectx.chat.references import FileReference
 from livectx.text.json_text import parse
 from support.pages import ROOT

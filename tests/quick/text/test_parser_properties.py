@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.chat.redaction import redact
+from livectx.text.redaction import redact
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope, glob_fault, split_globs
 from livectx.text import json_text

@@ -55,7 +55,7 @@ class Conversation(ABC):
         """Add what the event's calls do, and the paths that it opens and names. This uses the disk."""
         actions, opened, named = list[Action](), list[str](), [*finder.in_prose(event.prompt)]
         for call in event.calls:
-            actions.append(action := self._action(call, event, finder))
+            actions.append(action := self.action(call, event, finder))
             named += finder.in_tool_input(call.given)
             if (tool := self.tools.get(call.name)) and tool.loads_rules and event.moment is Moment.STEP:
                 opened += (use.path for use in (*action.reads, *action.changes))
@@ -63,7 +63,7 @@ class Conversation(ABC):
             return event
         return replace(event, actions=tuple(actions), opened=tuple(opened), named=tuple(named))
 
-    def _action(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> Action:
+    def action(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> Action:
         tool, action = self.tools.get(call.name), Action(call.name, Result.NOT_RUN_YET, call_id=call.id)
         if event.moment is not Moment.BEFORE_TOOL:
             output = self.output(call)[-OUTPUT_CHARACTERS:]

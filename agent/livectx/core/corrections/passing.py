@@ -54,13 +54,13 @@ class Instruction(NamedTuple):
         return {"text": self.text, "project": self.audience and self.audience.root, "until": timestamp(self.until)}
 
 
-def parse_duration(duration: str) -> int:
+def parse_duration(duration: str, most_days: int = MOST_DAYS) -> int:
     """Return the seconds in a duration such as `4h`. Raises `ConfigError`."""
     found = _DURATION.fullmatch(duration.strip().lower())
     if not found or not (seconds := int(found[1]) * _SECONDS[found[2]]):
         raise ConfigError(f"`{escaped_line(one_line(duration, 40))}` is no duration; give one like 30s, 10m, 4h or 2d.")
-    if seconds > MOST_DAYS * _SECONDS["d"]:
-        raise ConfigError(f"The duration is past the limit of {MOST_DAYS} days; use `livectx remember` for what lasts.")
+    if seconds > most_days * _SECONDS["d"]:
+        raise ConfigError(f"The duration is past the limit of {most_days} days; use `livectx remember` for what lasts.")
     return seconds
 
 

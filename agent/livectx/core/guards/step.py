@@ -69,6 +69,8 @@ class Verdict(NamedTuple):
     asks: bool = False
     """Whether the client is to ask the user, instead of refusing."""
     fingerprint: str = ""
+    objections: Sequence[Match] = ()
+    """Those of every guard that has something against the event, whichever of them decides."""
 
     @property
     def refused_by(self) -> list[Guard]:
@@ -126,6 +128,7 @@ def _judge_call(action: Action, record: Record, work: Work, situation: Situation
     unmet = _unmet(matches, action, work, around)
     denying, asking, interrupting = (_of_strength(one, matches) for one in ("deny", "ask", "interrupt"))
     untold = [one for one in interrupting if one.guard.wording_id not in record.told - record.interrupted_in_batch]
+    objections = [*denying, *unmet, *asking, *interrupting, *_of_strength("remind", matches)]
     # The calls of one batch are written before any refusal is read, so a repeat among them insists on nothing.
     objecting = [
         match.guard
@@ -139,7 +142,7 @@ def _judge_call(action: Action, record: Record, work: Work, situation: Situation
     if not refusing or (asks := situation.can_ask and not (denying or unmet) and bool(asking)):
         record = _before_running(action, record, matches, situation)
     if not refusing:
-        return record, Verdict(matched, (), insisted_on, fingerprint=fingerprint)
+        return record, Verdict(matched, (), insisted_on, fingerprint=fingerprint, objections=objections)
 
     guards = [match.guard for match in refusing]
     if denying:
@@ -157,7 +160,7 @@ def _judge_call(action: Action, record: Record, work: Work, situation: Situation
         record = replace(record, told=record.told | told, interrupted_in_batch=in_batch)
     calls = {**record.refused_calls, **dict.fromkeys((guard.id for guard in guards), fingerprint)}
     receipt = wording.refusal_receipt(refusing[0], asks=asks, is_repeated=is_repeated)
-    verdict = Verdict(matched, refusing, insisted_on, reason, receipt, asks, fingerprint)
+    verdict = Verdict(matched, refusing, insisted_on, reason, receipt, asks, fingerprint, objections)
     return replace(after_quoting(record, guards), refused_calls=calls), verdict
 
 
@@ -213,14 +216,14 @@ def _judge_stop(record: Record, work: Work, situation: Situation, *, is_continue
     matched = [one for one in situation.guards.on_stop if has_edited_in_turn(work, one) and is_on_branch(one, branch)]
     lacks = ((guard, shortfall(work, guard)) for guard in matched if not _is_allowed(guard, "-", situation))
     # A turn may end while its check runs in the background, since the client tells the model when that is done.
-    unmet = dict(
-        [(guard, lack) for guard, lack in lacks if lack and not (lack == "background" and work.jobs)][:_MOST_QUOTED]
-    )
+    lacking = [(guard, lack) for guard, lack in lacks if lack and not (lack == "background" and work.jobs)]
+    unmet = dict(lacking[:_MOST_QUOTED])
     work = replace(work, was_asked_to_go_on=bool(unmet), was_prompted_since=False)
     if not unmet:
         return GuardState(record, work), Verdict(matched)
-    refusals = [Match(guard, "stop", "") for guard in unmet]
-    verdict = Verdict(matched, refusals, (), wording.stop(unmet), wording.stop_receipt(refusals[0].guard))
+    objections = [Match(guard, "stop", "") for guard, _ in lacking]
+    reason, receipt = wording.stop(unmet), wording.stop_receipt(objections[0].guard)
+    verdict = Verdict(matched, objections[:_MOST_QUOTED], (), reason, receipt, objections=objections)
     return GuardState(after_quoting(record, list(unmet)), work), verdict
 
 

@@ -76,6 +76,22 @@ class Git:
             self._run(("--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), given, may_find_nothing=True)
         )
 
+    def start_ignore_checker(self) -> subprocess.Popen[bytes]:
+        """For each path that it is sent, it prints four fields, of which the third is the pattern that matches."""
+        arguments = ("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", "--verbose", "--non-matching")
+        pipe, environment = subprocess.PIPE, _environment() | {"GIT_FLUSH": "1"}
+        command = ["git", *_OPTIONS, *arguments]
+        return subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=self.work_tree, env=environment)
+
+    def changed_lines(self, paths: Sequence[str]) -> list[tuple[float, list[str], list[str]]]:
+        """Return each commit's time, with the lines that it adds to those files and removes. The oldest comes first."""
+        options = ("--reverse", "--format=%x00%at", "--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-color")
+        commits = (one.split("\n") for one in self._text("log", *options, "--", *paths).split("\0")[1:])
+        return [
+            (float(time), [one[1:] for one in lines if one[:1] == "+"], [one[1:] for one in lines if one[:1] == "-"])
+            for time, *lines in commits
+        ]
+
     def refs(self) -> dict[str, Ref]:
         output = self._text(
             "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *(f"refs/{one}" for one in _REF_FOLDERS)
@@ -211,14 +227,12 @@ class Git:
         return os.fsdecode(self._run(arguments, _as_input(lines), may_find_nothing=may_find_nothing))
 
     def _run(self, arguments: Sequence[str], given: bytes, *, may_find_nothing: bool = False) -> bytes:
-        # A daemon that was started from a git hook has variables that name that hook's repository.
-        environment = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG|TEST)", name)}
         try:
             done = subprocess.run(
                 ["git", *_OPTIONS, *arguments],
                 input=given,
                 cwd=self.work_tree,
-                env=environment | _NEVER_FETCH,
+                env=_environment(),
                 capture_output=True,
                 timeout=self._most_seconds or MOST_SECONDS,
             )
@@ -227,6 +241,12 @@ class Git:
         if done.returncode and not (may_find_nothing and done.returncode == 1):
             raise GitError(one_line(done.stderr.decode(errors="replace").partition("\n")[0], 200) or "git failed")
         return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    # A daemon that was started from a git hook has variables that name that hook's repository.
+    own = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG|TEST)", name)}
+    return own | _NEVER_FETCH
 
 
 def _as_input(lines: Iterable[str]) -> bytes:

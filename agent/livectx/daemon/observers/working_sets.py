@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
-from livectx.chat.redaction import redact
+from livectx.text.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment

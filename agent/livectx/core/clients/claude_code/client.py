@@ -45,7 +45,7 @@ _MOST_AGENT_FILES = 500
 _AGENT_FRONT_CHARACTERS = 32_000
 _REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
 # It tells the model in a prompt that a command in the background has ended.
-_NOTIFICATION = re.compile(
+NOTIFICATION = re.compile(
     r"<task-id>(?P<job>[\w-]+)</task-id>\n(?:<tool-use-id>.*\n)?(?:<output-file>(?P<file>.*)</output-file>\n)?<status>(?P<status>\w+)"
 )
 _AT_MENTION = re.compile(r"(?<!\S)@\S+")
@@ -133,7 +133,7 @@ class ClaudeCodeConversation(Conversation):
         opened = (*filter(finder.is_file, attached), *filter(None, map(finder.absolute, event.opened)))
         event = super().with_actions(event, finder)
         if event.prompt.startswith("<task-notification>"):
-            event = replace(event, actions=tuple(map(_ended_job, _NOTIFICATION.finditer(event.prompt))))
+            event = replace(event, actions=tuple(map(_ended_job, NOTIFICATION.finditer(event.prompt))))
         return replace(event, opened=opened) if opened else event
 
     def context_tokens(self, event: HookEvent) -> int | None:
