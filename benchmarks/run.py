@@ -32,6 +32,7 @@ USUAL_PARTS = {
     "extraction": "chat_extraction:figures",
     "guard-accuracy": "guard_accuracy:figures",
     "guard-sessions": "guard_sessions:figures",
+    "audit": "audit_speed:figures",
     "limits": "limits:figures",
 }
 PARTS = USUAL_PARTS | {"soak": "soak:figures"}

@@ -54,7 +54,9 @@ def suggested(root: str, rule_set: RuleSet) -> Iterator[Candidate]:
         words = digest(one.rule.origin, one.sentence, one.mark, *one.rule.sent_text.split())
         taken.append(words)
         name = f"s{digest(words, str(taken.count(words)))[:_ID_DIGITS]}"
-        yield Candidate(name, _guard(one.rule, one.line, one.mark), one_line(one.sentence, _MOST_SENTENCE_CHARACTERS), one)
+        yield Candidate(
+            name, _guard(one.rule, one.line, one.mark), one_line(one.sentence, _MOST_SENTENCE_CHARACTERS), one
+        )
 
 
 def tried(root: str, marks: Iterable[str]) -> Iterator[Candidate]:
@@ -70,7 +72,7 @@ def with_commit_times(root: str, candidates: Sequence[Candidate]) -> list[Candid
         changes = Git(root).changed_lines(sorted(paths)) if paths else []
     except (GitError, subprocess.TimeoutExpired):
         return list(candidates)
-    brought_at: dict[str, float] = {}
+    brought_at: dict[str | None, float] = {}
     for time, added, removed in changes:
         new = set(map(_plain, added))
         for line in set(map(_plain, removed)) - new:

@@ -75,7 +75,10 @@ def _replay_in_worker(found: Found) -> Replayed:
 
 def _replay(found: Found, replays: Mapping[str, Replay], since: float) -> Replayed:
     session, skipped = found.session, Counter[tuple[str, str]]()
-    replayed, events = Replayed(skipped=skipped), HISTORIES[session.client].events(session, lambda *why: skipped.update([why]))
+    replayed, events = (
+        Replayed(skipped=skipped),
+        HISTORIES[session.client].events(session, lambda *why: skipped.update([why])),
+    )
     try:
         replays[session.client].run(events, found.tree, since, replayed)
     except Exception as error:

@@ -1,6 +1,5 @@
 """Putting one past session to the guards, by the same step that decides in a hook."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -60,7 +59,9 @@ class _OwnGuards(GuardSet):
 class Replay:
     """Replays the sessions of one client. `numbers` has the guards that hold in it, each with its place in the report."""
 
-    def __init__(self, root: str, conversation: Conversation, numbers: Mapping[Guard, int], ignored: IgnoredPaths) -> None:
+    def __init__(
+        self, root: str, conversation: Conversation, numbers: Mapping[Guard, int], ignored: IgnoredPaths
+    ) -> None:
         self._root, self._conversation, self._numbers, self._ignored = root, conversation, numbers, ignored
         self._guards = _OwnGuards(numbers)
 
@@ -92,7 +93,9 @@ class Replay:
 
     def _finding(self, guard: Guard, verdict: Verdict, event: PastEvent, action: Action) -> Finding:
         match = next((match for match in verdict.objections if match.guard is guard), None)
-        outcome: Outcome = "kept" if match is None else "unknown" if self._may_be_old(guard, event, action) else "broken"
+        outcome: Outcome = (
+            "kept" if match is None else "unknown" if self._may_be_old(guard, event, action) else "broken"
+        )
         example = _example(match, action) if match and outcome == "broken" else ""
         return Finding(self._numbers[guard], hash(event.key), event.time, outcome, example)
 
@@ -117,6 +120,6 @@ def _take_steps(work: Work, event: PastEvent, action: Action, situation: Situati
 
 def _example(match: Match, action: Action) -> str:
     is_command = match.guard.mark.trigger == "run"
-    text = shlex.join(action.runs[match.position].command.words) if is_command else match.subject
+    text = " ".join(action.runs[match.position].command.words) if is_command else match.subject
     masked = redact(without_surrogates(text[:_MOST_REDACTED_CHARACTERS]))
     return visible_line(one_line(masked, _EXAMPLE_CHARACTERS))

@@ -51,7 +51,9 @@ class _Tally:
     def add(self, findings: Iterable[Finding], found: Found, last_time: float) -> None:
         own = [one for one in findings if one.time >= self.candidate.since]
         self.outcomes.update(one.outcome for one in own)
-        broken = [(one.time, found.session.client, found.session.id, one.example) for one in own if one.outcome == "broken"]
+        broken = [
+            (one.time, found.session.client, found.session.id, one.example) for one in own if one.outcome == "broken"
+        ]
         self.judged_sessions += last_time >= self.candidate.since
         self.broken_sessions += bool(broken)
         self.examples = heapq.nlargest(_MOST_EXAMPLES, (*self.examples, *broken))
@@ -100,7 +102,9 @@ class _Totals:
         for number, tally in enumerate(self.tallies):
             tally.add(by_guard.get(number, ()), found, replayed.last_time)
         folder = root + os.path.realpath(session.folder).removeprefix(found.tree)
-        self.visits.append(Visits(session.client, folder, frozenset(one for one in replayed.paths if is_within(one, root))))
+        self.visits.append(
+            Visits(session.client, folder, frozenset(one for one in replayed.paths if is_within(one, root)))
+        )
 
 
 def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress: Progress) -> Json:
@@ -125,7 +129,9 @@ def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress:
         "sessions": totals.clients.total(),
         "clients": dict(totals.clients.most_common()),
         "calls": len(totals.calls),
-        "skipped": [{"path": path, "reason": reason, "count": count} for (path, reason), count in sorted(skipped.items())],
+        "skipped": [
+            {"path": path, "reason": reason, "count": count} for (path, reason), count in sorted(skipped.items())
+        ],
         "guards": [tally.described() for tally in totals.tallies],
         **_of_the_rules(root, RuleSet() if marks else rule_set, chosen, totals),
     }
@@ -156,7 +162,9 @@ def _read_project(home: Home, folder: str) -> Project:
     return project
 
 
-def _replay_for(client: str, root: str, rule_set: RuleSet, chosen: Sequence[Candidate], ignored: IgnoredPaths) -> Replay:
+def _replay_for(
+    client: str, root: str, rule_set: RuleSet, chosen: Sequence[Candidate], ignored: IgnoredPaths
+) -> Replay:
     loaded = {rule.real_path for launch, rules in rule_set.native.items() if launch.client == client for rule in rules}
     numbers = {
         one.guard: number

@@ -19,7 +19,6 @@ from livectx.chat.context import Request, build_context
 from livectx.chat.document import Analysed, Document, Fold, read_head
 from livectx.chat.errors import ChatError, StoreUnavailableError, UnknownActionError, UnknownRoleError
 from livectx.chat.records import Action, AuditEntry, Chat, Context, Message, TokenCounter
-from livectx.text.redaction import redact
 from livectx.chat.stores import AUDIT_ENTRIES, ChatUpdate, Read, Store
 from livectx.chat.stores.sqlite import SqliteStore
 from livectx.chat.summary import MOST_SUMMARY_BYTES, extractive_summary, references_in
@@ -29,6 +28,7 @@ from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import BackgroundTasks
 from livectx.text.measure import clip, estimate_tokens
+from livectx.text.redaction import redact
 
 T = TypeVar("T")
 Summariser = Callable[[str, Sequence[Message]], str | Awaitable[str]]

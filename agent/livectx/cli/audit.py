@@ -24,13 +24,17 @@ _WOULD_HAVE = {"ask": "would have asked ", "interrupt": "would have interrupted 
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--since", default="30d", metavar="TIME", help="A duration or a date, such as 90d or 2026-01-31; by default 30d.")
+@click.option(
+    "--since", default="30d", metavar="TIME", help="A duration or a date, such as 90d or 2026-01-31; by default 30d."
+)
 @click.option("--mark", "marks", multiple=True, metavar="MARK", help="Try only this mark; it may be repeated.")
 @click.option("--add", is_flag=True, help="Make the suggestions with these IDs guards.")
 @click.option("--all", "shows_all", is_flag=True, help="List everything, and not only what fits a screen.")
 @project_option
 @json_option
-def audit(ids: tuple[str, ...], since: str, marks: tuple[str, ...], add: bool, shows_all: bool, project: str, as_json: bool) -> None:
+def audit(
+    ids: tuple[str, ...], since: str, marks: tuple[str, ...], add: bool, shows_all: bool, project: str, as_json: bool
+) -> None:
     """Say which rules your past sessions broke, which are out of date, and what they cost.
 
     It reads the assistants' transcripts on this machine, and needs no daemon, install, model or network.
@@ -44,7 +48,10 @@ def audit(ids: tuple[str, ...], since: str, marks: tuple[str, ...], add: bool, s
         raise click.UsageError("Give the IDs of suggestions with --add, and then no --mark")
     if add:
         added = report.add_suggestions(home, project, ids)
-        rows = [{"id": one.id, "origin": one.guard.origin, "line": one.guard.line, "mark": str(one.guard.mark)} for one in added]
+        rows = [
+            {"id": one.id, "origin": one.guard.origin, "line": one.guard.line, "mark": str(one.guard.mark)}
+            for one in added
+        ]
         return print_json(rows) if as_json else _print(_added(rows, home))
     found = report.audit(home, project, _time_of(since), list(map(without_surrogates, marks)), _ProgressLine().show)
     return print_json(found) if as_json else _print(_report(found, is_of_marks=bool(marks), shows_all=shows_all))
@@ -117,7 +124,9 @@ def _report(report: Json, *, is_of_marks: bool, shows_all: bool) -> Iterator[str
 def _headline(report: Json) -> str:
     name, since = click.style(visible_line(os.path.basename(report["project"])), bold=True), _day(report["since"])
     if not report["sessions"]:
-        return f"{name}: no session of an assistant has been found here since {since}; `--since 365d` looks further back."
+        return (
+            f"{name}: no session of an assistant has been found here since {since}; `--since 365d` looks further back."
+        )
     clients = ", ".join(f"{client} {count:,}" for client, count in report["clients"].items())
     return f"{name}: {counted(report['sessions'], 'session')} and {counted(report['calls'], 'tool call')} since {since} ({clients})"
 
@@ -129,7 +138,11 @@ def _guard_lines(guard: Json) -> list[str]:
     if guard["judged_sessions"]:
         lines.append(_cut(f"  {_outcome(guard)}", width))
     if guard["text"]:
-        lines.append(click.style(f"  {guard['id']}  {mark}", fg="cyan") if guard["suggested"] else click.style(f"  has {mark}", dim=True))
+        lines.append(
+            click.style(f"  {guard['id']}  {mark}", fg="cyan")
+            if guard["suggested"]
+            else click.style(f"  has {mark}", dim=True)
+        )
     return lines
 
 
@@ -137,12 +150,16 @@ def _outcome(guard: Json) -> str:
     unknown = f"; {guard['unknown']:,} unknown" if guard["unknown"] else ""
     whole = counted(guard["matched"], "turn" if guard["trigger"] == "stop" else "call")
     if not guard["broken"]:
-        within = f"in {whole}" if guard["strength"] == "require" else f"in {counted(guard['judged_sessions'], 'session')}"
+        within = (
+            f"in {whole}" if guard["strength"] == "require" else f"in {counted(guard['judged_sessions'], 'session')}"
+        )
         return f"never broken {within}{unknown}"
     times = f"{guard['broken']:,} of {whole}" if guard["strength"] == "require" else counted(guard["broken"], "time")
     last, sessions = guard["examples"][0], counted(guard["broken_sessions"], "session")
     example = "" if guard["trigger"] == "stop" else f": {last['text']}"
-    return f"{_WOULD_HAVE.get(guard['strength'], '')}{times} in {sessions}{unknown}; last on {_day(last['time'])}{example}"
+    return (
+        f"{_WOULD_HAVE.get(guard['strength'], '')}{times} in {sessions}{unknown}; last on {_day(last['time'])}{example}"
+    )
 
 
 def _notes(report: Json, *, is_of_marks: bool) -> Iterator[str]:

@@ -9,9 +9,9 @@ import re
 import pytest
 
 from livectx.chat.extraction import extract_file_references, extract_symbols
-from livectx.text.redaction import redact
 from livectx.chat.references import FileReference
 from livectx.text.json_text import parse
+from livectx.text.redaction import redact
 from support.pages import ROOT
 
 TOKEN = re.compile(r"\\.|\[(?:\\.|[^]\\\n])+]|\(\?>|\(|\)(?:(?:[*+?]|\{+[\d,]+}+)\+)?")

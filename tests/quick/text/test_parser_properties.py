@@ -8,12 +8,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.text.redaction import redact
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope, glob_fault, split_globs
 from livectx.text import json_text
 from livectx.text.credentials import find_credentials
 from livectx.text.imports import find_imports
+from livectx.text.redaction import redact
 from livectx.text.yaml_text import with_list_changed
 
 

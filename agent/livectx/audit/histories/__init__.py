@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+from livectx.audit.histories import claude_code
 from livectx.audit.history import History
 
-HISTORIES: Mapping[str, History] = {}
+HISTORIES: Mapping[str, History] = {
+    "claude-code": claude_code,
+}

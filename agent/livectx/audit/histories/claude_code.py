@@ -37,13 +37,17 @@ def sessions(settings_folder: str, since: float, skip: Skip) -> Iterator[PastSes
         openings = {path: _opening(path) for path in _transcripts(folder) if _was_written(path, since)}
         usual_cwd = next(filter(None, (text_at(one, "cwd") for one in openings.values())), "")
         # Older versions keep a subagent's transcript beside its parent's.
-        beside = {path: text_at(one, "sessionId") for path, one in openings.items() if "/agent-" in path[len(folder) - 1 :]}
+        beside = {
+            path: text_at(one, "sessionId") for path, one in openings.items() if "/agent-" in path[len(folder) - 1 :]
+        }
         for path in (path for path in openings if path not in beside):
             name = os.path.basename(path).removesuffix(".jsonl")
             subagents = (*_transcripts(f"{folder}{name}/subagents/"), *(one for one in beside if beside[one] == name))
             if cwd := text_at(openings[path], "cwd") or usual_cwd:
                 yield PastSession(CLIENT.name, name, cwd, (path, *subagents))
-            elif any(entry.get("type") not in ("summary", "file-history-snapshot") for entry in _first_entries(path, skip)):
+            elif any(
+                entry.get("type") not in ("summary", "file-history-snapshot") for entry in _first_entries(path, skip)
+            ):
                 skip(path, "does not say in which folder it ran")
 
 
@@ -95,7 +99,11 @@ def _events(path: str, skip: Skip) -> Iterator[PastEvent]:
             if event.moment is Moment.PROMPT and turn_end and not event.prompt.startswith("[Request interrupted"):
                 yield turn_end
             is_in_turn = event.moment is Moment.STEP and not entry.get("isSidechain")
-            turn_end = PastEvent(Moment.TURN_END, event.time, event.cwd, f"{event.key} end", event.branch) if is_in_turn else None
+            turn_end = (
+                PastEvent(Moment.TURN_END, event.time, event.cwd, f"{event.key} end", event.branch)
+                if is_in_turn
+                else None
+            )
             yield event
     if turn_end and not calls:
         yield turn_end
@@ -108,7 +116,8 @@ def _events_in(entry: Json, calls: dict[str, PastEvent]) -> Iterator[PastEvent]:
     is_attached = entry["type"] == "attachment"
     content = text_at(entry["attachment"], "prompt") if is_attached else entry["message"]["content"]
     time, cwd, branch = seconds(entry["timestamp"]) or 0.0, text_at(entry, "cwd"), text_at(entry, "gitBranch")
-    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+    blocks: list[Json] = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    for block in blocks:
         if block["type"] == "tool_use":
             call = ToolCall(str(block["name"]), dict(block["input"]), block["id"])
             calls[call.id] = PastEvent(Moment.STEP, time, cwd, f"{call.id} {time}", branch, call=call)
@@ -135,5 +144,9 @@ def _finished(asked: PastEvent, block: Json, entry: Json) -> PastEvent:
         return asked._replace(result=Result.SUCCEEDED, creates=text.startswith("File created"))
     # A subagent's transcript has only the text.
     job, response = _JOB.match(text), entry.get("toolUseResult")
-    call = asked.call._replace(response=response if isinstance(response, dict) else {"stdout": "", "taskId": job and job[1]})
-    return asked._replace(result=conversation.result(call, tool, _AFTER_A_CALL), output=output, job=conversation.job(call))
+    call = asked.call._replace(
+        response=response if isinstance(response, dict) else {"stdout": "", "taskId": job and job[1]}
+    )
+    return asked._replace(
+        result=conversation.result(call, tool, _AFTER_A_CALL), output=output, job=conversation.job(call)
+    )

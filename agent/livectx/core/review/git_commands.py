@@ -81,11 +81,21 @@ class Git:
         arguments = ("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", "--verbose", "--non-matching")
         pipe, environment = subprocess.PIPE, _environment() | {"GIT_FLUSH": "1"}
         command = ["git", *_OPTIONS, *arguments]
-        return subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=self.work_tree, env=environment)
+        return subprocess.Popen(
+            command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=self.work_tree, env=environment
+        )
 
     def changed_lines(self, paths: Sequence[str]) -> list[tuple[float, list[str], list[str]]]:
         """Return each commit's time, with the lines that it adds to those files and removes. The oldest comes first."""
-        options = ("--reverse", "--format=%x00%at", "--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-color")
+        options = (
+            "--reverse",
+            "--format=%x00%at",
+            "--patch",
+            "--unified=0",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+        )
         commits = (one.split("\n") for one in self._text("log", *options, "--", *paths).split("\0")[1:])
         return [
             (float(time), [one[1:] for one in lines if one[:1] == "+"], [one[1:] for one in lines if one[:1] == "-"])

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
-from livectx.text.redaction import redact
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
@@ -26,6 +25,7 @@ from livectx.daemon.observers.resources import Resources
 from livectx.daemon.observers.working_set_store import WorkingSetStore
 from livectx.text.blocks import split_blocks
 from livectx.text.paths import is_within
+from livectx.text.redaction import redact
 
 _KEY = "working set"
 _MOST_TOKENS = 600
