@@ -41,7 +41,7 @@ _STARTS = {
     "fork": (Moment.RESUME, Reset.DISK_ADDED),
 }
 _CAP = 32 * 1024
-_SCRIPTED_CALL_PREFIX = "exec-"
+SCRIPTED_CALL_PREFIX = "exec-"
 _FAILED_PATCH = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
 _TOOLS = {"Bash": SHELL, "apply_patch": PATCH}
 
@@ -60,7 +60,7 @@ class CodexConversation(Conversation):
             return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
         if event and event.moment is Moment.BEFORE_TOOL:
             ids = (text_at(payload, key) for key in ("tool_use_id", "parent_tool_use_id"))
-            return replace(event, may_hide_refusal=any(one.startswith(_SCRIPTED_CALL_PREFIX) for one in ids))
+            return replace(event, may_hide_refusal=any(one.startswith(SCRIPTED_CALL_PREFIX) for one in ids))
         return event
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
