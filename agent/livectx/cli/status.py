@@ -100,7 +100,8 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
         if differing := groups.get(path, {}).get("differing", {}).get(path):
             notes.append(f"differs in {some(differing)}")
         name = click.style(short_path(path) if first(path) == path else f"worktree {short_path(path)}", bold=True)
-        sizes = f"{counted(project['rules'], 'rule')}, {counted(project['tokens'], 'token')}"
+        client, tokens = max(project["tokens_per_request"].items(), key=lambda one: one[1])
+        sizes = f"{counted(project['rules'], 'rule')}, {counted(tokens, 'token')} in each request of {client}"
         sizes += f", {counted(project['guards'], 'guard')}" if project["guards"] else ""
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+from livectx.text.measure import estimate_tokens
 from support import needs
 from support.sandbox import PAYLOADS, Sandbox
 from support.texts import FILLER
@@ -59,6 +60,20 @@ def start_codex(box, folder, session_id):
     fields = {"session_id": session_id, "cwd": str(folder), "transcript_path": str(box.root / "none.jsonl")}
     for sample in ("SessionStart", "UserPromptSubmit"):
         box.hook(json.loads((PAYLOADS / "codex" / f"{sample}.json").read_text()) | fields, "codex")
+
+
+def test_status_and_the_page_count_only_the_tokens_that_are_in_each_request(box, page, expect):
+    folder = box.root / "costly"
+    box.write(folder / "CLAUDE.md", "Use tabs.")
+    box.write(folder / ".claude/rules/go.md", "---\npaths: '*.go'\n---\nRun gofmt." + FILLER)
+    box.session(cwd=folder)
+    (project,) = (one for one in box.status()["projects"] if one["path"] == str(folder))
+    tokens = estimate_tokens("Use tabs.")
+    assert project["tokens_per_request"]["claude-code"] == tokens
+    assert project["tokens"] > tokens
+    assert f"2 rules, {tokens} tokens in each request of claude-code" in box.run("status").stdout
+    visit(page, "rules", project=folder)
+    expect(page.locator(".heading").first).to_contain_text(f"2 rules · {tokens} tokens in each request of Claude Code")
 
 
 def test_a_session_shows_what_it_lacks_itself_and_what_it_is_due_to_lose(box, page, expect):

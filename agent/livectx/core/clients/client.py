@@ -14,6 +14,8 @@ class Client:
     """An assistant program, with one part for each job that livectx has with it."""
 
     name: str
+    title: str
+    """Its name in a sentence, such as "Claude Code"."""
     settings_folder: Callable[[Environment], str]
     """Gives its own folder, such as `~/.claude`."""
     conversation: Conversation

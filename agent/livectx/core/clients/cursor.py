@@ -131,7 +131,7 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.join(user_home(environment), ".cursor")
 
 
-CLIENT = Client("cursor", _settings_folder, CursorConversation(), CursorLoader(), CursorInstaller())
+CLIENT = Client("cursor", "Cursor", _settings_folder, CursorConversation(), CursorLoader(), CursorInstaller())
 
 
 def _folder_files(folder: str, nested_in: str | None, files: Files) -> Iterator[NativeFile]:

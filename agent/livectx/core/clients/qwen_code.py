@@ -175,7 +175,9 @@ def _settings_folder(environment: Environment) -> str:
     return folder_named_by(environment, "QWEN_HOME", "~/.qwen")
 
 
-CLIENT = Client("qwen-code", _settings_folder, QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller())
+CLIENT = Client(
+    "qwen-code", "Qwen Code", _settings_folder, QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller()
+)
 
 
 def _response(call: ToolCall) -> Json:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from loguru import logger
 
+from livectx.core.clients import CLIENTS
 from livectx.core.delivery.standing import Standing
+from livectx.core.delivery.starting import tokens_per_request
 from livectx.core.delivery.unshared import Unshared, unshared_files
 from livectx.core.guards.in_force import all_guards
 from livectx.core.project.project import Project
@@ -59,16 +61,19 @@ async def status(daemon: Daemon) -> Json:
     sessions.sort(key=lambda one: -one[0].last_seen)
     # With a thousand sessions this takes long enough to hold up hooks on the loop.
     described = await asyncio.to_thread(lambda: [_session(*one) for one in sessions])
+    clients, budget = daemon.hooks.clients_heard() or list(CLIENTS), config.budget.tokens_per_session
+    rule_sets = [(one.served.worker.root, one.served.worker.snapshot.rule_set) for one in readings]
+    costs = await asyncio.to_thread(lambda: [tokens_per_request(*one, clients, budget) for one in rule_sets])
     return {
         "running": True,
         "pid": os.getpid(),
         "node": config.node,
         "home": str(daemon.home.path),
         "user_home": os.path.expanduser("~"),
-        "projects": [_project(daemon, one) for one in readings],
+        "projects": [_project(daemon, one, cost) for one, cost in zip(readings, costs, strict=True)],
         "worktrees": _worktrees(readings),
         "sessions": described,
-        "budget": config.budget.tokens_per_session,
+        "budget": budget,
         **{key: value for service in daemon.services for key, value in service.status().items()},
         "problems": [str(problem) for problem in daemon.problems()],
         "stats": _stats(daemon, [refresh_stats(one.served.publisher.state) for one in readings]),
@@ -94,7 +99,7 @@ async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Sessio
     return _Reading(served, repository, list(zip(sessions, standings, strict=True)), [], unshared)
 
 
-def _project(daemon: Daemon, reading: _Reading) -> Json:
+def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> Json:
     worker = reading.served.worker
     snapshot = worker.snapshot
     problems = (*reading.problems, *daemon.registry.problems_of(worker.root), *daemon.registry.shared_problems())
@@ -109,6 +114,7 @@ def _project(daemon: Daemon, reading: _Reading) -> Json:
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
         "tokens": snapshot.rule_set.tokens,
+        "tokens_per_request": per_request,
         "guards": len(all_guards(snapshot.rule_set)),
         "unshared_files": [one._asdict() | {"message": one.message} for one in reading.unshared],
         "output": worker.settings.output,

@@ -82,6 +82,10 @@ class HookService(Service):
     def status(self) -> dict[str, Any]:
         return {"hooks_last_fired": {name: timestamp(at) for name, at in self._last_fired.items() if at}}
 
+    def clients_heard(self) -> list[str]:
+        """Return those that have ever run a hook."""
+        return [name for name, at in self._last_fired.items() if at]
+
     def _note(self, client: Client) -> None:
         self.count += 1
         for note in self._on_hook:

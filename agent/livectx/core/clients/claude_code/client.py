@@ -200,7 +200,9 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.abspath(folder)
 
 
-CLIENT = Client("claude-code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller())
+CLIENT = Client(
+    "claude-code", "Claude Code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller()
+)
 
 
 def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:

@@ -165,7 +165,7 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
 
 
-CLIENT = Client("codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
+CLIENT = Client("codex", "Codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
 
 
 def _fallback_names(config: Json) -> list[str]:

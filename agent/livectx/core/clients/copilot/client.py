@@ -207,7 +207,7 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
 
 
-CLIENT = Client("copilot", _settings_folder, CopilotConversation(), CopilotLoader(), CopilotInstaller())
+CLIENT = Client("copilot", "Copilot CLI", _settings_folder, CopilotConversation(), CopilotLoader(), CopilotInstaller())
 
 
 def _calls(payload: Json) -> tuple[ToolCall, ...]:

@@ -171,7 +171,9 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
 
 
-CLIENT = Client("gemini-cli", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
+CLIENT = Client(
+    "gemini-cli", "Gemini CLI", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller()
+)
 
 
 def _only_file_ending_in(ending: str, root: str) -> str | None:

@@ -95,4 +95,4 @@ def _settings_folder(environment: Environment) -> str:
     return os.path.abspath(os.path.join(base, "opencode"))
 
 
-CLIENT = Client("opencode", _settings_folder, OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())
+CLIENT = Client("opencode", "OpenCode", _settings_folder, OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())

@@ -97,4 +97,4 @@ def _settings_folder(environment: Environment) -> str:
     return folder_named_by(environment, "PI_CODING_AGENT_DIR", "~/.pi/agent")
 
 
-CLIENT = Client("pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())
+CLIENT = Client("pi", "pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())

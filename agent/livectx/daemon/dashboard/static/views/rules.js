@@ -76,7 +76,9 @@ function heading(project, status) {
     if (event.error || !notFetched) return event.error ?? `Refreshed: ${changes || "no change"}.`;
     return `Refreshed only in part${changes && `: ${changes}`}. ${some(notFetched)}.`;
   };
-  const sizes = `${shortPath(project.path, status)} · ${counted(project.rules, "rule")} · ${counted(project.tokens, "token")} · `;
+  const [[client, tokens]] = Object.entries(project.tokens_per_request).sort((a, b) => b[1] - a[1]);
+  const cost = `${counted(tokens, "token")} in each request of ${clientName(client)}`;
+  const sizes = `${shortPath(project.path, status)} · ${counted(project.rules, "rule")} · ${cost} · `;
   return h(
     ".heading",
     { "data-key": project.path },
