@@ -1,4 +1,7 @@
-"""The tables. Those whose names begin with `_lx_` are bookkeeping, which a model's SQL never sees."""
+"""The tables. Those whose names begin with `_lx_` are bookkeeping, which a model's SQL never sees.
+
+Triggers note the key of each changed row, and the same transaction gives the row a version and indexes it.
+"""
 
 import json
 import re

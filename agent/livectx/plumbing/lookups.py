@@ -1,4 +1,8 @@
-"""Looking up a path that lies outside the project at hand, on a file system that may have stopped answering."""
+"""Looking up a path that lies outside the project at hand, on a file system that may have stopped answering.
+
+A path that a session or the configuration names is looked up with a time limit, and taken as it is written if the time
+runs out. A link inside a project counts as part of that project.
+"""
 
 import os
 import threading

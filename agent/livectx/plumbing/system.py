@@ -1,6 +1,7 @@
 """What differs between machines: Linux, macOS or WSL, and the version of SQLite.
 
-Only the branches for Linux have been run on a real system.
+Only the branches for Linux have been run on a real system. Outside this module, `atomic.py` and `workers.py` each
+do without one system call that macOS lacks.
 """
 
 import errno
@@ -47,7 +48,7 @@ def claude_code_managed_folder() -> str:
 
 
 def watch_method() -> Literal["inotify", "watchfiles", "recursive", "polling"]:
-    """Return how changes in folders are noticed. docs/architecture.md gives the reasons."""
+    """Return how changes in folders are noticed. `core/watching/watcher.py` gives the reasons."""
     is_polling_forced = bool(os.environ.get("WATCHFILES_FORCE_POLLING"))
     if NAME == "linux":
         return "watchfiles" if is_polling_forced else "inotify"
@@ -65,6 +66,10 @@ def comparable(text: str, path: str) -> str:
 
 
 def host_name_follows_network() -> bool:
+    """If so, the first host name is kept as the node's name, and the memory's writer id goes by the hardware's UUID.
+
+    A home folder that is copied to another Mac then gets a new name and id. Elsewhere both go by the host name.
+    """
     return NAME == "macos"
 
 

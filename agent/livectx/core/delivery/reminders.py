@@ -1,4 +1,8 @@
-"""Choosing the reminders that go out with one hook's answer."""
+"""Choosing the reminders that go out with one hook's answer.
+
+A reminder counts as given once it is put into a reply. Unlike a delta, it is not sent again if the client then drops
+that turn.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""Working out, from file times and a transcript, what a client loaded at a time when livectx did not see it."""
+"""Working out, from file times and a transcript, what a client loaded at a time when livectx did not see it.
+
+A session of which livectx has no record is sent every native file that may have changed since it began. If its
+transcript shows that livectx had sent it rules, those are withdrawn and sent anew.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Items: what providers supply, and what views and ledgers are made of."""
+"""Items: what providers supply, and what views and ledgers are made of.
+
+A view is the items that a session should hold, and a ledger those that it is known to hold, under the names by which
+it knows them. A ledger has whole items by their hashes, and not single blocks. So a hook with nothing to say compares
+no blocks, and sessions that hold the same item share one stored copy.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,7 @@
 """The table that says how a session changes with each thing that happens to it.
 
 One hook can stand for several *occurrences*: first those that livectx missed, then the event itself, then what
-the client did along with it. `delivery/evidence.py` lists them in the order in which they happened, and gathers
+the client did along with it. `delivery/following.py` lists them in the order in which they happened, and gathers
 the `Facts` that they need. Each row of the table then gives an effect on the session, and its next phase.
 """
 

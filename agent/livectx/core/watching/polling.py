@@ -1,4 +1,8 @@
-"""Watching by looking again and again at the few paths that matter, where events are costly or missing."""
+"""Watching by looking again and again at the few paths that matter, where events are costly or missing.
+
+It checks the paths that the last scan looked at, once a second, or less often if a check takes over 50 ms. So in a
+project that is only polled, a new rule file in a subfolder is found when a session goes to that folder.
+"""
 
 import asyncio
 import stat

@@ -1,4 +1,7 @@
-"""Watching a project on macOS, where a watch is always recursive and each added path would restart it."""
+"""Watching a project on macOS, where a watch is always recursive and each added path would restart it.
+
+The watch starts on a thread of its own, and starts again only if it fails or the project's folder is replaced.
+"""
 
 import os
 import threading

@@ -1,4 +1,14 @@
-"""Choosing how folders are watched on this system."""
+"""Choosing how folders are watched on this system.
+
+- Linux: one inotify instance serves all projects. The library watchfiles can change its folders only by starting over,
+  and an instance for each project would reach the usual limit of 128. With `WATCHFILES_FORCE_POLLING` set, or no
+  instance left, each project has a watchfiles thread.
+- macOS: each project has one recursive watch, since an FSEvents stream is always recursive, and the library behind
+  watchfiles restarts it for each added path and fails silently past 4,096 paths. Paths outside the project or behind a
+  link are polled, as is `config.yaml`. So is everything with that variable set, or in a project that holds the user's
+  home directory.
+- WSL: polling, since inotify misses what Windows programs write, and watchfiles would poll every file of each folder.
+"""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""The report that `status` gives. It has each project read its files again, and waits for none that is stuck."""
+"""The report that `status` gives.
+
+It has each project read its files again, so that it never calls a session current that is not, and waits for none that
+is stuck.
+"""
 
 import asyncio
 import os
