@@ -13,7 +13,7 @@ from livectx.core.delivery.unshared import instruction_files, lacked_files
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.model import MIRROR, Rule, RuleSet
 from livectx.text.json_text import Json
-from livectx.text.paths import is_within
+from livectx.text.paths import folders_down_to, is_within
 
 
 class Visits(NamedTuple):
@@ -94,7 +94,7 @@ def _missed(root: str, rule_set: RuleSet, visits: Sequence[Visits]) -> Iterator[
 
     @cache
     def folders_over(path: str) -> list[str]:
-        return [folder for folder in files if is_within(path, folder)]
+        return [folder for folder in folders_down_to(path) if folder in files]
 
     missed = defaultdict[tuple[str, str], list[str]](list)
     for visit in visits:

@@ -133,7 +133,9 @@ def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress:
             {"path": path, "reason": reason, "count": count} for (path, reason), count in sorted(skipped.items())
         ],
         "guards": [tally.described() for tally in totals.tallies],
-        **_of_the_rules(root, RuleSet() if marks else rule_set, chosen, totals),
+        **_of_the_rules(
+            root, RuleSet() if marks else rule_set, chosen, totals, load_config(home).budget.tokens_per_session
+        ),
     }
 
 
@@ -174,12 +176,12 @@ def _replay_for(
     return Replay(root, CLIENTS[client].conversation, numbers, ignored)
 
 
-def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], totals: _Totals) -> Json:
+def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], totals: _Totals, budget: int) -> Json:
     rules = candidates.distinct_rules(rule_set)
     installed = (launch.client for launch in rule_set.native if os.path.isdir(launch.settings))
     # Where no assistant has been installed yet, the two commonest stand in.
     clients = list(dict.fromkeys((*totals.clients, *installed))) or ["claude-code", "codex"]
-    cost, staleness = costs(root, rule_set, clients if rules else [], totals.visits), find_stale(root, rules)
+    cost, staleness = costs(root, rule_set, clients if rules else [], totals.visits, budget), find_stale(root, rules)
     judged = len({(one.guard.origin, one.sentence) for one in chosen})
     return {
         "rule_files": len(rules),

@@ -1,8 +1,8 @@
 """The projects that the daemon is serving.
 
 To *serve* a project is to watch it and keep its rules in memory. A hook starts that, and so do `history`, `diff`,
-`pause`, `rollback`, `resume`, `refresh-now`, `review`, a proposed rule, and a request for a chat's context. `status` and
-`show` start serving no project, and write no output file. Serving ends when the project is excluded, after a day
+`pause`, `rollback`, `resume`, `refresh-now`, `review`, a proposed rule, and a request for a chat's context. `status`
+and `show` start serving no project, and write no output file. Serving ends when the project is excluded, after a day
 without a session, or as soon as its folder is gone and its last session has ended.
 """
 
