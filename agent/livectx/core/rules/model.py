@@ -1,4 +1,8 @@
-"""Rules, and the rule set of a project."""
+"""Rules, and the rule set of a project.
+
+A *native* rule is a file that a client loads by itself, such as `CLAUDE.md`. A *managed* rule is one that only livectx
+delivers, from its own folders, from Qdrant or from a followed repository.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

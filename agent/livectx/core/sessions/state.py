@@ -82,6 +82,7 @@ class Context:
 
     ledger: Items = field(default_factory=dict)
     baseline: Items = field(default_factory=dict)
+    """The native files as its client last loaded them."""
     without_native: bool = False
     """Whether its client left out the native files that always load."""
 
