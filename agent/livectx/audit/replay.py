@@ -57,7 +57,7 @@ class _OwnGuards(GuardSet):
 
 
 class Replay:
-    """Replays the sessions of one client. `numbers` has the guards that hold in it, each with its place in the report."""
+    """Replays the sessions of one client. `numbers` has the guards that hold in it, numbered."""
 
     def __init__(
         self, root: str, conversation: Conversation, numbers: Mapping[Guard, int], ignored: IgnoredPaths
@@ -119,7 +119,10 @@ def _take_steps(work: Work, event: PastEvent, action: Action, situation: Situati
 
 
 def _example(match: Match, action: Action) -> str:
-    is_command = match.guard.mark.trigger == "run"
-    text = " ".join(action.runs[match.position].command.words) if is_command else match.subject
+    text = (
+        " ".join(action.runs[match.position].command.words)
+        if action.runs and match.guard.mark.trigger == "run"
+        else action.script or match.subject
+    )
     masked = redact(without_surrogates(text[:_MOST_REDACTED_CHARACTERS]))
     return visible_line(one_line(masked, _EXAMPLE_CHARACTERS))

@@ -3,7 +3,7 @@
 import heapq
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -20,7 +20,7 @@ from livectx.core.clients import CLIENTS
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.stale import find_stale
-from livectx.core.rules.model import RuleSet
+from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.settings.config import load_config
 from livectx.core.sources.git import project_root
 from livectx.core.sources.registry import Sources
@@ -168,11 +168,7 @@ def _replay_for(
     client: str, root: str, rule_set: RuleSet, chosen: Sequence[Candidate], ignored: IgnoredPaths
 ) -> Replay:
     loaded = {rule.real_path for launch, rules in rule_set.native.items() if launch.client == client for rule in rules}
-    numbers = {
-        one.guard: number
-        for number, one in enumerate(chosen)
-        if (rule := one.guard.rule).is_for(client) and (not (rule.personal and rule.native) or rule.real_path in loaded)
-    }
+    numbers = {one.guard: number for number, one in enumerate(chosen) if _holds_in(client, one.guard.rule, loaded)}
     return Replay(root, CLIENTS[client].conversation, numbers, ignored)
 
 
@@ -192,3 +188,8 @@ def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], tot
         "is_shallow": staleness.is_shallow,
         "problems": [str(problem) for problem in rule_set.problems],
     }
+
+
+def _holds_in(client: str, rule: Rule, loaded: Collection[str | None]) -> bool:
+    """A project's native file holds in every client, and the user's own only in the one that loads it."""
+    return (not rule.personal or rule.real_path in loaded) if rule.native else rule.is_for(client)

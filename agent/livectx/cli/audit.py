@@ -111,7 +111,7 @@ def _report(report: Json, *, is_of_marks: bool, shows_all: bool) -> Iterator[str
     yield from section("No sessions to judge by", None, "kept", list(map(_guard_lines, untried)))
     stale = [[f"{_place(one)}  {visible_line(one['message'])}"] for one in report["stale"]]
     yield from section("Out of date", "yellow", "stale", stale)
-    sizes = ", ".join(f"{name} {tokens:,}" for name, tokens in report["per_request"].items())
+    sizes = ", ".join(f"{_title(name)} {tokens:,}" for name, tokens in report["per_request"].items())
     files = sorted(report["files"], key=lambda one: not one["note"])
     rows = columns([(visible_line(one["origin"]), f"{one['tokens']:>7,}", visible_line(one["note"])) for one in files])
     yield from section(f"Tokens in every request: {sizes}", None, "files", [[row] for row in rows])
@@ -127,8 +127,9 @@ def _headline(report: Json) -> str:
         return (
             f"{name}: no session of an assistant has been found here since {since}; `--since 365d` looks further back."
         )
-    clients = ", ".join(f"{client} {count:,}" for client, count in report["clients"].items())
-    return f"{name}: {counted(report['sessions'], 'session')} and {counted(report['calls'], 'tool call')} since {since} ({clients})"
+    clients = ", ".join(f"{_title(client)} {count:,}" for client, count in report["clients"].items())
+    sizes = f"{counted(report['sessions'], 'session')} and {counted(report['calls'], 'tool call')}"
+    return f"{name}: {sizes} since {since} ({clients})"
 
 
 def _guard_lines(guard: Json) -> list[str]:
@@ -166,13 +167,20 @@ def _notes(report: Json, *, is_of_marks: bool) -> Iterator[str]:
     if not (report["rule_files"] or is_of_marks):
         yield 'This project has no rule files. Write a CLAUDE.md or AGENTS.md, or run `livectx remember "A rule."`.'
     if report["not_judged"]:
-        yield f"Not judged: {counted(report['not_judged'], 'statement')} with no plain command or path. `--mark` tries your own mark."
+        statements = counted(report["not_judged"], "statement")
+        yield f"Not judged: {statements} with no plain command or path. `--mark` tries your own mark."
     if report["is_shallow"]:
         yield "This is a shallow clone, so git has less evidence of what is out of date, and of how old each rule is."
     if report["problems"]:
         yield f"The rule files have {counted(len(report['problems']), 'problem')}; `livectx check` lists them."
     if paths := {one["path"] for one in report["skipped"]}:
         yield f"{counted(len(paths), 'transcript')} could not be read in full; `--json` says why."
+
+
+def _title(client: str) -> str:
+    from livectx.core.clients import CLIENTS
+
+    return CLIENTS[client].title
 
 
 def _place(one: Json) -> str:

@@ -34,9 +34,10 @@ Each takes one trigger, with one or more texts in double quotes:
 `require` refuses the command after `before`, or the end of a turn, until one of the first has run since the last edit.
 `repeat` has the rule sent again in a long session.
 
-1. Run `livectx show` to find the rule files and `livectx guards` for the guards that exist, and read the files.
+1. Run `livectx show` to find the rule files and `livectx audit` for the guards and suggestions, and read the files.
 2. Propose marks only for rules that plainly concern a command, a path or written text. Use `deny` only where the rule
-   allows no exception. Show me each mark with its file and sentence, and wait for my answer.
+   allows no exception. Run `livectx audit --mark 'MARK'` to see what each would have refused in past sessions, and
+   narrow one that refuses honest work. Show me each mark with its sentence and that count, and wait for my answer.
 3. Add the marks that I accept, and change no other words. They hold at once, for you too.
 4. Try each on a call that it should match and on one that it should not. These commands run nothing, and exit 1 for a
    refusal: `livectx guards try 'COMMAND'` and `livectx guards try --edit PATH --text 'TEXT'`.

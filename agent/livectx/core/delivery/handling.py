@@ -57,6 +57,7 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
     session, rule_set, answer = hook.session, hook.project.rule_set, None
     if event.can_be_answered and not (hook.is_skipped or (refusal and event.may_hide_refusal)):
         answer = setup.views.answer_for(session, hook.cache, rule_set, hook.request.asked)
+    # An event that nobody waits for only changes the ledger, which is worth keeping however late.
     if hook.is_late() and event.is_shown_to_user | event.can_be_refused:
         if not refusal:
             return session, None

@@ -13,7 +13,8 @@ from livectx.text.paths import is_within
 def work_tree(folder: str) -> str | None:
     """The git work tree around a real, absolute path."""
     while not _is_work_tree(folder):
-        if folder == "/":
+        # `//` is its own parent too.
+        if folder == os.path.dirname(folder):
             return None
         folder = os.path.dirname(folder)
     return folder
