@@ -22,6 +22,7 @@ USUAL_PARTS = {
     "hooks": "hook_speed:speed",
     "deltas": "hook_speed:deltas",
     "guards": "guard_speed:figures",
+    "stale": "stale_speed:figures",
     "projects": "many_projects:figures",
     "growth": "growth:figures",
     "dashboard": "dashboard_speed:figures",

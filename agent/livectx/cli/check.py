@@ -37,12 +37,16 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
         settings = ProjectSettings.find(root, config.model_copy(update={"exclude": ()}), frozenset())
         return Checker(Project(root, settings, [FolderSource(home, config), FollowedSource(home, config)], Database()))
 
-    found = set[Finding]()
+    found, caveats = set[Finding](), set[str]()
     for given in paths or (project_root("."),):
         # The last name stays as it is, since a rule file may be a link.
         folder, name = os.path.split(os.path.abspath(given))
         path = os.path.realpath(given) if os.path.isdir(given) else os.path.join(os.path.realpath(folder), name)
-        found.update(checker(rules_root(path)).check(path))
+        of_project = checker(rules_root(path))
+        found.update(of_project.check(path))
+        caveats.add(of_project.staleness.caveat)
+    for caveat in sorted(filter(None, caveats)):
+        click.echo(plain(caveat), err=True)
     findings = [finding._replace(path=os.path.relpath(finding.path)) for finding in sorted(found)]
     if as_json:
         print_json([finding._asdict() for finding in findings])

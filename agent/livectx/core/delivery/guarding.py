@@ -1,5 +1,6 @@
 """Taking the guards' step for each hook, keeping their state, and giving sessions their reminders."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -15,6 +16,7 @@ from livectx.core.guards import distance, wording
 from livectx.core.guards.built_in import built_in_rule
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.record import Record
+from livectx.core.guards.removed_paths import RemovedPaths
 from livectx.core.guards.step import Allowance, GuardState, Situation, Verdict, step
 from livectx.core.guards.work import Work
 from livectx.core.project.branch_guards import guards_in_force
@@ -59,8 +61,9 @@ class Guards(Service):
         earlier = hook.parent.key if hook.parent and hook.is_first and (event.is_fork or event.is_clear) else None
         record = self._record(earlier if earlier and event.is_fork else session.key)
         before = GuardState(record, self._work(earlier or top, session.project))
-        state, verdict = self._step(before, hook, self._situation(hook))
-        self._keep_record(session.key, state.record)
+        state, verdict = self._step(before, hook, situation := self._situation(hook))
+        will_run = verdict.asks or not verdict.reason
+        self._keep_record(session.key, _with_removals(state.record, hook, situation) if will_run else state.record)
         if state.work != self._work(top, session.project):
             self._store.save_work(top, session.project, state.work)
             self._put((top, session.project), state.work)
@@ -175,3 +178,12 @@ class GuardsWithoutDaemon(Guards):
 
     def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
         return Response()
+
+
+def _with_removals(record: Record, hook: Hook, situation: Situation) -> Record:
+    """It decides nothing about a call, and so is no part of the step."""
+
+    def is_there(path: str) -> bool:
+        return hook.finder.look_up(os.path.lexists, path) is not False
+
+    return RemovedPaths(situation.guards.rules, situation.around, is_there).after(record, hook.event)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from livectx.core.clients.actions import Action
+from livectx.core.rules.model import Rule
 
 
 class Reminder(NamedTuple):
@@ -23,6 +24,16 @@ class ComingCall(NamedTuple):
     action: Action
     signatures: tuple[object, ...]
     """Those of the files that it may change."""
+
+
+class NamedPath(NamedTuple):
+    """A path that a rule names, and that a call which is about to run may move or delete."""
+
+    call_id: str
+    path: str
+    rule: Rule
+    name: str
+    """As the rule writes it."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,7 @@ class Record:
     """The fingerprint of the call that each guard last refused. This and the following are not stored."""
     waiting: tuple[Reminder, ...] = field(default=(), compare=False)
     coming: tuple[ComingCall, ...] = field(default=(), compare=False)
+    at_risk: tuple[NamedPath, ...] = field(default=(), compare=False)
 
 
 def after_compaction(record: Record, compacted_at: float) -> Record:

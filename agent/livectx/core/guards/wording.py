@@ -24,6 +24,7 @@ STOP_OPENING = "livectx: this turn edited files"
 # Long headings and escaped characters add to the excerpts, and the whole must fit into one answer.
 _MOST_QUOTED_BYTES = 8500
 _MOST_RECEIPTS = 3
+_MOST_PLACES = 10
 
 
 def denial(guards: Sequence[Guard]) -> str:
@@ -81,6 +82,16 @@ def changed_by_script(match: Match) -> str:
 def replaced_command(command: str, successor: Excerpt) -> str:
     opening = f"livectx: the rules no longer name {as_rule_text(as_code(command))}. The rule that did now reads:"
     return f"{opening}\n{_quoted([successor])}"
+
+
+def removed_paths(places: Sequence[tuple[str, int, str]]) -> tuple[str, str]:
+    """Each place is a rule's file, a line, and the path that it names. Return the text and the receipt."""
+    shown = [(f"{names([origin], 160)}:{line}", as_code(path)) for origin, line, path in places[:_MOST_PLACES]]
+    more = [f"- and {len(places) - len(shown)} more"] if len(places) > len(shown) else []
+    opening = "livectx: the project's rules still name what you have just moved or deleted."
+    lines = (f"- {where} names {as_rule_text(path)}" for where, path in shown)
+    advice = "If that is to last, update those lines in the same change, or tell the user."
+    return "\n".join((opening, *lines, *more, advice)), "{} names {}, which is gone".format(*shown[0])
 
 
 def distant_rules(excerpts: Iterable[Excerpt]) -> str:

@@ -16,6 +16,7 @@ from livectx.core.project.import_checker import import_remarks
 from livectx.core.project.mark_checker import guards_of_file, mark_remarks
 from livectx.core.project.mirror_checker import mirror_remarks
 from livectx.core.project.project import Project
+from livectx.core.project.stale import Staleness, find_stale
 from livectx.core.rules import lint
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
@@ -68,6 +69,10 @@ class Checker:
         return sorted({*known, *(finding for one in paths for finding in self._text_findings(one, personal=personal))})
 
     @cached_property
+    def staleness(self) -> Staleness:
+        return find_stale(self._root, self._rule_set.rules)
+
+    @cached_property
     def _project_findings(self) -> list[Finding]:
         """Only the project's own files, since the user's would not be there in CI."""
         own = {rule.path: rule for rule in self._rule_set.rules if rule.path and is_within(rule.path, self._root)}
@@ -79,6 +84,8 @@ class Checker:
                 findings.append(Finding(os.path.join(self._root, mark.rule.origin), mark.line, "mark", mark.message))
             elif not mark and problem.message not in seen:
                 findings.append(Finding(os.path.join(self._root, problem.source), 1, "unreadable", problem.message))
+        for origin, line, message in self.staleness.findings:
+            findings.append(Finding(os.path.join(self._root, origin), line, "stale", message))
         across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed(), *self._mirror_findings())
         return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
 

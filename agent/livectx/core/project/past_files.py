@@ -1,8 +1,9 @@
 """What git knows of the files that a work tree has, and of those that it once had."""
 
+import os
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,6 +24,17 @@ class Fate(NamedTuple):
     """Where it is today, after however many moves. The commit is then that of the last."""
 
 
+class _ByLastName:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths: dict[str, list[str]] = {}
+        for path in paths:
+            self._paths.setdefault(posixpath.basename(path), []).append(path)
+
+    def ending_in(self, name: str, folder: str) -> list[str]:
+        paths = self._paths.get(posixpath.basename(name), ())
+        return [path for path in paths if path.endswith(f"/{name}") and path.startswith(folder and f"{folder}/")]
+
+
 class PastFiles:
     """It asks git each thing when it is first needed. Paths count from the work tree, and folders are paths too."""
 
@@ -30,8 +42,9 @@ class PastFiles:
         self.git, self.head = git, git.head()
         self.tracked, untracked = git.files()
         self.files = self.tracked | untracked
-        self.present = {path for file in self.files for path in with_folders(file)}
+        self.present = {path for file in self.files for path in _with_folders(file)}
         self._removals: dict[str, list[Removal]] = {}
+        self._texts: dict[tuple[str, str], str] = {}
 
     @cached_property
     def lacks_trees(self) -> bool:
@@ -49,50 +62,64 @@ class PastFiles:
 
     def namesakes(self, name: str, folder: str) -> list[str]:
         """Return the paths of today that are below a folder and end in a relative path."""
-        same_name = self._by_last_name.get(posixpath.basename(name), ())
-        return [path for path in same_name if path.endswith(f"/{name}") and path.startswith(folder and f"{folder}/")]
+        return self._present_by_name.ending_in(name, folder)
+
+    def last_removed_namesake(self, name: str, folder: str) -> str | None:
+        return next(filter(self.was_there, self._removed_by_name.ending_in(name, folder)), None)
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """git knows a folder that is gone only by a file in it, and refuses to say what is behind a link."""
+        top = self.git.work_tree
+        linked = {path for path in paths if any(os.path.islink(f"{top}/{one}") for one in _with_folders(path))}
+        found = self.git.ignored(one for path in paths if path not in linked for one in (path, f"{path}/file"))
+        return linked | {path for path in paths if path in found or f"{path}/file" in found}
 
     def was_there(self, path: str) -> bool:
         """Below a submodule or a link, this repository cannot tell what is there."""
-        return path in self._removed_by and not any(above in self.files for above in with_folders(path))
+        return path in self.removed_by and not any(above in self.files for above in _with_folders(path))
 
     def fate_of(self, path: str) -> Fate:
         """The path must be one that was there, and is gone."""
         seen = {path}
         while True:
-            commit = self._removed_by[path]
+            commit = self.removed_by[path]
             path = _destination(path, self._removals_in(commit))
             if path in self.present:
                 return Fate(commit, path)
-            if path in seen or path not in self._removed_by:
+            if path in seen or path not in self.removed_by:
                 return Fate(commit)
             seen.add(path)
 
     def text_before(self, commit: str, path: str) -> str:
-        blob = self.git.tree(f"{commit}^" if commit else self.head, [path]).get(path)
-        return self.git.contents([blob]).get(blob.id, b"").decode(errors="replace") if blob else ""
+        """It is empty if there was no such file, or a partial clone lacks it."""
+        if (commit, path) not in self._texts:
+            blob = self.git.tree(f"{commit}^" if commit else self.head, [path]).get(path)
+            data = self.git.contents([blob]).get(blob.id, b"") if blob else b""
+            self._texts[commit, path] = data.decode("utf-8-sig", "replace")
+        return self._texts[commit, path]
 
     @cached_property
     def _by_lower_case(self) -> dict[str, str]:
-        return {path.lower(): path for file in sorted(self.tracked) for path in with_folders(file)}
+        return {path.lower(): path for file in sorted(self.tracked) for path in _with_folders(file)}
 
     @cached_property
-    def _by_last_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self.present:
-            found.setdefault(posixpath.basename(path), []).append(path)
-        return found
+    def _present_by_name(self) -> _ByLastName:
+        return _ByLastName(self.present)
+
+    @cached_property
+    def _removed_by_name(self) -> _ByLastName:
+        return _ByLastName(self.removed_by)
 
     @cached_property
     def _gone_since_head(self) -> list[str]:
         return [path for path in self.git.tree(self.head, []) if path not in self.files] if self.head else []
 
     @cached_property
-    def _removed_by(self) -> dict[str, str]:
-        """The last commit that removed each file, or a file of each folder."""
-        found = {path: UNCOMMITTED for file in self._gone_since_head for path in with_folders(file)}
+    def removed_by(self) -> dict[str, str]:
+        """The last commit that removed each file, or a file of each folder. The latest come first."""
+        found = {path: UNCOMMITTED for file in self._gone_since_head for path in _with_folders(file)}
         for removal in self.git.removals(self.commits):
-            for path in with_folders(removal.path):
+            for path in _with_folders(removal.path):
                 found.setdefault(path, removal.commit)
         return found
 
@@ -107,7 +134,7 @@ class PastFiles:
         return self._removals[commit]
 
 
-def with_folders(path: str) -> Iterator[str]:
+def _with_folders(path: str) -> Iterator[str]:
     while path:
         yield path
         path = path.rpartition("/")[0]

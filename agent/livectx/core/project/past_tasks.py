@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from livectx.core.project.past_files import UNCOMMITTED, PastFiles
 from livectx.core.rules.references import Reference
 
+_PACKAGE_FILES = ("package.json",)
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 _TARGETS = re.compile(r"^([^\s#:=][^#:=\n]*)::?(?![:=])", re.MULTILINE)
 _INCLUDE = re.compile(r"^[-s]?include +([^#\n]+)", re.MULTILINE)
@@ -40,26 +41,22 @@ class PastTasks:
 
     def removal_of(self, task: Reference, folders: Collection[str]) -> RemovedTask | None:
         """`folders` are those of the rule. A package that the command names counts too."""
-        defined_in: Callable[[str], Collection[str]]
-        if task.kind == "script":
-            names, defined_in, may_run = ("package.json",), self._scripts_in, task.name in self._scripts_and_programs
-        else:
-            names, defined_in, may_run = _MAKEFILES, self._targets_in, self._may_make(task.name)  # type: ignore[assignment]
-        if may_run:
+        is_script = task.kind == "script"
+        if task.name in self._scripts_and_programs if is_script else self._may_make(task.name):
             return None
+        names, defined_in = (_PACKAGE_FILES, self._scripts_in) if is_script else (_MAKEFILES, self._targets_in)
         words = set(re.findall(r"[\w.-]+", task.command)) - {task.name}
         for change in self._changes_to(names):
             folder = posixpath.dirname(change.file)
             is_meant = folder in folders or posixpath.basename(folder) in words
             if is_meant and task.name in defined_in(change.before) and task.name not in defined_in(change.after):
-                # A makefile may now be generated.
-                return None if self._past.git.ignored([change.file]) else RemovedTask(change.file, change.commit)
+                return RemovedTask(change.file, change.commit)
         return None
 
     @cached_property
     def _scripts_and_programs(self) -> set[str]:
         """Most runners take the name of a dependency's program in place of a script."""
-        packages = [_package(self._text_of(path)) for path in self._files_named(["package.json"])]
+        packages = [_package(self._text_of(path)) for path in self._files_named(_PACKAGE_FILES)]
         tables = (_table(one, key) for one in packages for key in ("scripts", "dependencies", "devDependencies"))
         return {posixpath.basename(name) for table in tables for name in table}
 

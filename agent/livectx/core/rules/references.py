@@ -19,6 +19,7 @@ from livectx.text.paths import folders_down_to, is_within
 ReferenceKind = Literal["path", "link", "script", "target"]
 
 _LONGEST_PASSAGE = 5000
+_LONGEST_PATH = 300
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--(?:(?!<!--).)*?-->)", re.DOTALL)
 _PASSAGE = re.compile(r"^.*\S.*(?:\n(?![ \t]*(?:[-+*] |\d+[.)] |[#|]|$)).+)*", re.MULTILINE)
 _SENTENCE = re.compile(r"(?:`[^`]*`|e\.g\.|i\.e\.|[^.!?]|[.!?](?!\s))+")
@@ -32,7 +33,7 @@ _PIECE = re.compile(
 _CODE_WORD = re.compile(r"""[^\s"'`;|&=,]+""")
 _PATH = re.compile(r"(?![@~/$-])[\w./@+()\[\] -]+")
 _PLACE_IN_FILE = re.compile(r"(?::\d[\d:-]*|::[\w:]+|#[\w-]*|:[A-Za-z_]\w*(?:\(\))?)$")
-_FROM_WILDCARD = re.compile(r"[^/]*(?:[*?{<$]|\.\.\.).*")
+_WILDCARD = re.compile(r"[*?{<$]|\.\.\.")
 _SHELL_FENCES = ("", "sh", "bash", "zsh", "shell", "console", "text", "txt")
 
 _SAYS_IT_IS_GONE = re.compile(
@@ -59,7 +60,6 @@ _OWN_COMMANDS = re.compile(
     r"|licenses|link|list|login|node|outdated|pack|patch|prune|publish|rebuild|remove|setup|start|up|update|upgrade"
     r"|version|why"
 )
-_SETTINGS_FOLDER = re.compile(r"/\.(?:claude|livectx|cursor|github|gemini|qwen|codex)(?:/.*)?$")
 
 
 class Reference(NamedTuple):
@@ -70,13 +70,17 @@ class Reference(NamedTuple):
     command: str = ""
     """The code that runs a script or target, which may say in which package."""
 
+    @property
+    def is_path(self) -> bool:
+        return self.kind in ("path", "link")
+
 
 @lru_cache(maxsize=256)
 def references_in(text: str) -> tuple[Reference, ...]:
     """Return them in the order of their lines. Front matter, comments and examples of source code name nothing."""
     lines = split_lines(text)
     start = len(lines) - read_front_matter("\n".join(lines))[1].count("\n") - 1
-    body = _COMMENT.sub(lambda one: "\n" * one[0].count("\n") if one[1] else one[0], "\n".join(lines[start:]))
+    body = _COMMENT.sub(lambda one: " " + "\n" * one[0].count("\n") if one[1] else one[0], "\n".join(lines[start:]))
     prose, found = body.split("\n"), list[Reference]()
     for fence in find_fences(body):
         if fence.info.lower() in _SHELL_FENCES:
@@ -109,9 +113,6 @@ def possible_paths(reference: Reference, bases: list[str]) -> list[str]:
     """Return the absolute paths that it may mean. The last of the bases is the project's root."""
     if reference.name.startswith("/"):
         bases = bases[-1:]
-    elif reference.kind == "path" and not reference.name.startswith("."):
-        # `README.md` in `.github/copilot-instructions.md` is not `.github/README.md`, unless that is there.
-        bases = sorted(bases, key=lambda base: bool(_SETTINGS_FOLDER.search(base.removeprefix(bases[-1]))))
     return list(dict.fromkeys(posixpath.normpath(f"{base}/{reference.name}") for base in bases))
 
 
@@ -146,10 +147,10 @@ def _in_code(code: str, line: int, *, takes_bare_names: bool) -> Iterator[Refere
     first = code.partition(" ")[0]
     if " " in code and "/" in first and not first.startswith("./") and is_spelt_like_a_file(code):
         yield Reference(line, "path", code)
-    for word in _CODE_WORD.finditer(code):
-        path = _PLACE_IN_FILE.sub(
-            "", _FROM_WILDCARD.sub("", word[0]) if re.search(r"[*?{<$]|\.\.\.", word[0]) else word[0]
-        )
+    for word in (word for word in _CODE_WORD.finditer(code) if len(word[0]) <= _LONGEST_PATH):
+        # Of a glob or a template, the folders before the first wildcard are a path.
+        wildcard = _WILDCARD.search(word[0])
+        path = word[0][: word[0].rfind("/", 0, wildcard.start()) + 1] if wildcard else _PLACE_IN_FILE.sub("", word[0])
         is_bare = "/" not in path.rstrip("/")
         is_name = takes_bare_names and (has_extension(path) or path.endswith("/"))
         is_excused = _NEED_NOT_BE_THERE.search(code[max(0, word.start() - 60) : word.start()])
