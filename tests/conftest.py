@@ -12,6 +12,8 @@ from support.forks import Forks
 from support.sandbox import Sandbox
 from support.tools import Tools
 
+pytest.register_assert_rewrite("end_to_end.real_clients.past_sessions")
+
 settings.register_profile(
     "quick", max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -1,6 +1,7 @@
 """The real Copilot CLI against a scripted model. One session goes through all the parts below."""
 
 from driver import CopilotSession, contains, count, tool_call
+from end_to_end.real_clients import past_sessions
 from end_to_end.real_clients import test_guards as guards
 from end_to_end.real_clients.test_guards import REFUSED, REPEATED, RULES, mark, news, quoting
 from support import needs
@@ -47,6 +48,9 @@ def test_copilot_gets_each_change_once_and_is_guarded(box):
         a_patch_is_refused(box, session)
         a_resume_keeps_the_managed_rules(session)
         without_the_daemon_or_the_hook_tools_still_run(box, session)
+    past_sessions.they_have_what_the_guards_saw(box, "copilot")
+    assert past_sessions.results(box, "copilot", "a.csv") == ["NOT_RUN_YET"]
+    assert past_sessions.results(box, "copilot", "touch one") == ["SUCCEEDED"]
 
 
 def counts(request, *texts):

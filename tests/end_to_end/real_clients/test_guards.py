@@ -9,6 +9,7 @@ import pytest
 
 from claude_terminal_session import ClaudeTerminalSession
 from driver import SESSIONS, contains, count, tool_call
+from end_to_end.real_clients import past_sessions
 from support import needs
 from support.installing import install_without_memory_tools
 from support.waiting import until
@@ -60,7 +61,13 @@ def test_guards_hold(box, name):
         if name in ("claude-code", "codex"):
             a_guard_holds_on_an_older_branch_and_without_the_daemon(box, session)
         if name == "codex":
+            past_sessions.let_codex_resume_fork_and_wait(session)
             a_refusal_that_a_script_catches_reaches_the_model(box, session)
+            past_sessions.let_codex_work_from_a_script(box, session)
+    if name != "claude-code":
+        past_sessions.they_have_what_the_guards_saw(box, name)
+    if name == "codex":
+        past_sessions.codex_has_its_long_commands_and_scripts(box)
 
 
 def test_ask_shows_claude_codes_own_prompt(box):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from driver import SESSIONS, contains, count, tool_call
+from end_to_end.real_clients import past_sessions
 from support import needs
 
 DECISION = "Store money as integer cents."
@@ -72,6 +73,7 @@ def test_each_client_can_record_a_decision_and_hears_no_echo(box, start, tools, 
     assert tools.found("cents") == [DECISION]
     assert not contains(session.send("Go on.")[0], "A decision, recorded")
     a_guard_refuses_the_tool(box, session, name, tools)
+    assert past_sessions.results(box, name, "livectx/memory_note") == ["SUCCEEDED", "NOT_RUN_YET"]
 
 
 def a_guard_refuses_the_tool(box, session, name, tools):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from driver import SESSIONS, contains, count, tool_call
+from end_to_end.real_clients import past_sessions
 from end_to_end.real_clients import test_guards as scenario
 from support import needs
 from support.installing import install_without_memory_tools
@@ -61,6 +62,8 @@ def test_qwen_code(box, tools):
         box.run("install", "qwen-code", "--no-service", "--mcp", "core")
         a_resume_and_a_new_conversation_have_the_rules(box, session)
         the_mcp_server_works(session, tools)
+    past_sessions.they_have_what_the_guards_saw(box, "qwen-code")
+    assert past_sessions.results(box, "qwen-code", "livectx/memory_note") == ["SUCCEEDED"]
 
 
 def test_pi(box, tools):
@@ -100,6 +103,8 @@ def test_pi(box, tools):
         box.write(box.home / "bin/hook", "#!/bin/sh\necho '{\"refusal\": '\nexit 3\n")
         assert count(session.send("Go.", session.write("b.py", "secret"))[-1], "Ask first.") == 1
         assert (box.project / "b.py").read_text() == "secret"
+    past_sessions.they_have_what_the_guards_saw(box, "pi")
+    assert past_sessions.results(box, "pi", "livectx/memory_note") == ["SUCCEEDED"]
 
 
 def counts(session, *texts):

@@ -15,6 +15,8 @@ _WANTED = re.compile(
     rb'\{"type": ?"(?:tool\.execution_(?:start|complete)|user\.message|assistant\.(?:message|turn_end)'
     rb'|session\.(?:resume|context_changed|compaction_complete))"'
 )
+# It comes after the line that says how a command has ended.
+_ADDED_BY_HOOKS = re.compile(r'\n\nTool "[^"\n]*" succeeded\. Additional guidance from postToolUse hooks:\n')
 
 
 def sessions(settings_folder: str, since: float, skip: Skip) -> Iterator[PastSession]:
@@ -53,9 +55,9 @@ class _Transcript:
             self._waiting[agent, data["toolCallId"]] = ToolCall(text_at(data, "toolName"), given, data["toolCallId"])
         elif kind == "tool.execution_complete":
             if call := self._waiting.pop((agent, data["toolCallId"]), None):
+                output = _ADDED_BY_HOOKS.split(text_at(data.get("result") or {}, "content"), 1)[0]
+                call = call._replace(response={"resultType": "success", "textResultForLlm": output})
                 # A command that fails is a success too.
-                response = {"resultType": "success", "textResultForLlm": text_at(data.get("result") or {}, "content")}
-                call = call._replace(response=response)
                 yield step(CLIENT.conversation, call, time_of(entry), self._cwd, key, has_run=data["success"] is True)
         elif agent:
             return

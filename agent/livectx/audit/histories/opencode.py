@@ -86,9 +86,11 @@ def _events_of(folder: str, is_subagent: bool, row: tuple[Any, ...]) -> Iterator
 
 def _step(part: Json, cwd: str, message_key: str) -> PastEvent:
     state = part["state"]
-    response = {"exit": (state.get("metadata") or {}).get("exit"), "output": text_at(state, "output")}
+    metadata = state.get("metadata") or {}
+    response = {"exit": metadata.get("exit"), "output": text_at(state, "output")}
     call = ToolCall(text_at(part, "tool"), state["input"], text_at(part, "callID"), response)
     time = state["time"]["end"] / 1000
     # A command that fails is completed too.
     has_run = state["status"] == "completed"
-    return step(CLIENT.conversation, call, time, cwd, f"{message_key}/{time}/{call.id}", has_run=has_run)
+    event = step(CLIENT.conversation, call, time, cwd, f"{message_key}/{time}/{call.id}", has_run=has_run)
+    return event._replace(creates=metadata.get("exists") is False)

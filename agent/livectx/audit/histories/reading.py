@@ -12,11 +12,14 @@ from livectx.audit.history import PastEvent, Skip, entries
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment
+from livectx.core.clients.tools import SHELL, ToolKind
 from livectx.core.clients.values import Json, text_at
 from livectx.text.shell.results import OUTPUT_CHARACTERS
 
 UNKNOWN_FORMAT = "is in a format that this livectx does not know"
 _Entry = TypeVar("_Entry")
+# How Gemini CLI, Qwen Code and Copilot CLI say that a file is new.
+_CREATED = ("Successfully created", "Created file")
 _SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
@@ -79,8 +82,10 @@ def step(conversation: Conversation, call: ToolCall, time: float, cwd: str, key:
     if not has_run:
         return event
     result = conversation.result(call, conversation.tools.get(call.name), HookEvent(Moment.STEP, "", "", cwd, cwd))
+    output = conversation.output(call)
+    creates = conversation.tools.get(call.name, SHELL).kind is ToolKind.EDIT and output.lstrip().startswith(_CREATED)
     return event._replace(
-        result=result, output=conversation.output(call)[-OUTPUT_CHARACTERS:], job=conversation.job(call)
+        result=result, output=output[-OUTPUT_CHARACTERS:], job=conversation.job(call), creates=creates
     )
 
 
