@@ -34,6 +34,7 @@ USUAL_PARTS = {
     "guard-accuracy": "guard_accuracy:figures",
     "guard-sessions": "guard_sessions:figures",
     "audit": "audit_speed:figures",
+    "suggestions": "suggestion_accuracy:figures",
     "limits": "limits:figures",
 }
 PARTS = USUAL_PARTS | {"soak": "soak:figures"}

@@ -2,6 +2,9 @@
 
 import re
 
+from livectx.text.blocks import Block
+from livectx.text.sentences import is_fence_line
+
 PACKAGE_MANAGERS = {
     "npm": ("npm install", "npm ci", "npm run"),
     "pnpm": ("pnpm install", "pnpm add", "pnpm run"),
@@ -22,9 +25,11 @@ _PROGRAMS = re.compile(
 # Words without quotes, placeholders, variables or operators.
 _COMMAND = re.compile(r"(?:\./)?[a-z][a-z\d_./-]*(?: [\w./:@=,+*-]+)*")
 _PATH = re.compile(
-    r"(?:\./)?(?P<name>[\w.*@-]+/[\w.*/@-]*|\.[a-z][\w.*-]*|[\w.*-]+\."
+    r"(?:\./)?(?P<name>[\w.*@-]+/[\w.*/@-]*|\*?\.[a-z][\w.*-]*|[\w.*-]+\."
     r"(?:lock|lockb|sum|mod|json|ya?ml|toml|md|txt|xml|sql|snap|[cm]?[jt]sx?|py|go|rs|rb|cs|dart|java|proto|css))"
 )
+# Too much honest work goes through these for a ban on one to be meant word for word.
+_INTERPRETERS = ("python", "python3", "node", "ruby", "bash", "sh")
 _SKIPPING_HOOKS = ("git commit --no-verify", "git push --no-verify")
 
 
@@ -36,6 +41,8 @@ def is_command(code: str, *, is_run: bool) -> bool:
 
 def banned_commands(code: str, *, is_run: bool) -> tuple[str, ...]:
     """What a mark should deny, if a sentence forbids this code."""
+    if code in _INTERPRETERS:
+        return ()
     if code == "--no-verify":
         return _SKIPPING_HOOKS
     return PACKAGE_MANAGERS.get(code) or ((code,) if is_command(code, is_run=is_run) else ())
@@ -53,3 +60,9 @@ def glob_of(code: str) -> str | None:
         return None
     name = found["name"]
     return f"{name}**" if name.endswith("/") else name
+
+
+def code_lines(block: Block) -> list[str]:
+    """The lines of a piece of code, without prompts and comments."""
+    lines = (line.strip().removeprefix("$ ") for line in block.text.split("\n") if not is_fence_line(line))
+    return [code for line in lines if (code := f" {line}".partition(" #")[0].strip())]

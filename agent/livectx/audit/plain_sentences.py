@@ -22,9 +22,17 @@ _LABEL = re.compile(
     r"|package manage(?:r|ment)|dependencies|tooling|testing|tests|lint(?:ing)?|formatting) ?[:!] )?",
     re.IGNORECASE,
 )
-_REASON = (
-    r"(?:(?: ?[\u2014\u2013] ?| --? |[;:] | \(|,? (?:because|since|as (?:it|they|this)) |, (?:it|they|use|run) ).*)?"
+_STRESS = re.compile(r" \((?:required|mandatory|important)\)\Z", re.IGNORECASE)
+_CONSEQUENCE = re.compile(r"\b(?:fails?|breaks?) (?:otherwise|without (?:it|them)|if you (?:skip|forget|don't))\b")
+_EXCEPTION = re.compile(
+    r"\b(?:unless|except|exceptions?|however|but|only|fine|okay|allowed|skip|if you)\b", re.IGNORECASE
 )
+_PAUSE = r" ?[\u2014\u2013] ?| --? |[;:] "
+_NO_PLACE_OR_TIME = r"(?! ?(?:on|in|to|for|from|at|against|with|after|before|inside|outside|under|or) )"
+_WHY = r",? (?:because|since|as it|as they) |(?:, | \()(?:it|they|see|use)\b| \((?:auto-)?generated\)"
+_REASON = rf"(?:(?:(?:{_PAUSE}){_NO_PLACE_OR_TIME}|{_WHY}).*)?"
+
+_HAS_MANY_USES = ("npm install", "npm i", "pnpm install", "bun install", "pip install", "git checkout")
 
 _SOME = rf"{CODE_SPAN}(?:(?:,|,? or|,? and|,? nor| ?/) ?{CODE_SPAN})*"
 _MANAGER = rf"`?(?:{'|'.join(PACKAGE_MANAGERS)}|uv)`?"
@@ -37,7 +45,7 @@ _EDIT = r"(?:manually |directly |hand-)?(?:edit|modify|change|touch)(?: or (?:ed
 _FILES = r"(?:(?:the |any )?(?:generated )?(?:files?|anything|code) (?:in|under|inside) )?(?:the )?(?:generated )?"
 _NOT = rf"(?:,|;|\.| ?[\u2014\u2013]| --?)? ?\(?(?:and )?(?:not|never|instead of|rather than|{_NEVER} use)"
 _PACKAGES = (
-    r"(?: (?:for|as the|as your|to (?:install|manage)) (?:all )?(?:package manage(?:r|ment)|packages|dependencies))?"
+    r"(?: (?:for|as the|as your|to (?:install|manage)) (?:all )?(?:(?:package|dependency) \w+|packages|dependencies))?"
 )
 
 _CHANGES = r"(?: (?:any |your |the )?(?:code changes|changes|code|work))?"
@@ -51,7 +59,7 @@ _MOMENTS = {
 _MOMENT = f"(?P<moment>{'|'.join(_MOMENTS.values())})"
 _PURPOSE = r"(?: to (?:ensure|verify|check|make sure|catch|format|fix) [\w ,-]+)?"
 _RUN = rf"(?:{_ALWAYS}run|(?:always )?(?:make sure|ensure)(?: that)?) (?P<code>{_SOME})(?: pass(?:es)?| locally)?"
-_THESE = r"(?: (?:these|this|the following|all(?: of)? (?:these|the following)))?(?: (?:commands?|checks?))?"
+_THESE = r"(?: all(?: of)?)?(?: (?:these|this|the following))?(?: (?:commands?|checks?))?(?: in (?:order|sequence))?"
 
 
 def _form(*alternatives: str) -> list[re.Pattern[str]]:
@@ -72,6 +80,7 @@ _EDITS = _form(
 _READS = _form(rf"{_NEVER} (?:read|open)(?: or (?:edit|modify))? {_FILES}(?P<code>{_SOME})(?: files?)?")
 _REQUIREMENTS = _form(rf"{_RUN} {_MOMENT}{_PURPOSE}", rf"{_MOMENT}[,:]? {_RUN}{_PURPOSE}")
 
+_BARE_BAN = re.compile(rf"(?:{_NEVER}|don['\u2019]ts|what not to do)(?: do(?: this)?)?", re.IGNORECASE)
 _BAN_LEAD = re.compile(
     rf"{_NEVER} (?P<verb>run|use){_THESE}|(?:forbidden|banned|prohibited) (?P<commands>commands)", re.IGNORECASE
 )
@@ -83,19 +92,26 @@ _REQUIREMENT_LEADS = [
 
 
 def has_condition(text: str) -> bool:
-    return bool(_CONDITION.search(_SPAN.sub("", text)))
+    return bool(_CONDITION.search(_prose(text)))
 
 
-def marks_of_sentence(sentence: str) -> list[Mark]:
+def has_exception(text: str) -> bool:
+    return bool(_EXCEPTION.search(_prose(text)))
+
+
+def marks_of_sentence(sentence: str, above: str) -> list[Mark]:
+    """`above` is the heading or lead-in that it stands under, which may be its first word: "Never:"."""
     words = _bare(sentence)
+    if _BARE_BAN.fullmatch(_bare(above)) and not re.match(_NEVER, words, re.IGNORECASE):
+        words = f"never {words}"
     if has_condition(words):
         return []
     if found := _first(_BANS, words):
         return _ban(found)
     if found := _first(_EDITS, words):
-        return _denial("edit", _codes(found["code"]))
+        return _denial("edit", _files(found))
     if found := _first(_READS, words):
-        return _denial("read", _codes(found["code"]))
+        return _denial("read", _files(found))
     if found := _first(_REQUIREMENTS, words):
         return _requirements(found["moment"], _codes(found["code"]), is_choice=_is_choice(found["code"]))
     return []
@@ -113,8 +129,13 @@ def marks_of_lead(sentence: str, codes: Sequence[str]) -> list[Mark]:
     return []
 
 
+def _prose(text: str) -> str:
+    """Without a consequence, such as that CI fails if you skip it, which only sounds like a condition."""
+    return _CONSEQUENCE.sub("", _SPAN.sub("", text))
+
+
 def _bare(sentence: str) -> str:
-    return _LABEL.sub("", sentence).rstrip(".!: ")
+    return _STRESS.sub("", _LABEL.sub("", sentence).rstrip(".!: "))
 
 
 def _first(forms: Sequence[re.Pattern[str]], words: str) -> re.Match[str] | None:
@@ -127,6 +148,12 @@ def _codes(listed: str) -> list[str]:
     return [code.strip("` ") if code.startswith("`") else code.lower() for code in found]
 
 
+def _files(found: re.Match[str]) -> list[str]:
+    """Before the word "files", `.api` is an ending and not a name."""
+    are_endings = found.string.startswith(" files", found.end("code"))
+    return [f"*{code}" if are_endings and re.fullmatch(r"\.[\w.]+", code) else code for code in _codes(found["code"])]
+
+
 def _is_choice(listed: str) -> bool:
     return bool(re.search(r"\bor\b|/", _SPAN.sub("", listed)))
 
@@ -137,7 +164,11 @@ def _ban(found: re.Match[str]) -> list[Mark]:
     good = _codes(found.groupdict().get("good", ""))
     if not all(code in (*PACKAGE_MANAGERS, "uv") or is_command(code, is_run=is_run) for code in good):
         return []
-    commands = [banned_commands(code, is_run=is_run) for code in _codes(found["code"])]
+    bad = _codes(found["code"])
+    # "Use `npm ci`, not `npm install`" is about one use of a command that has others.
+    if any(code in _HAS_MANY_USES and code.split()[0] in " ".join(good).split() for code in bad):
+        return []
+    commands = [banned_commands(code, is_run=is_run) for code in bad]
     if "install" in _SPAN.sub("", found[0][: found.end("code")]).lower():
         commands = [tuple(one for one in some if one.endswith((" install", " add"))) for some in commands]
     return _command_denial(commands)

@@ -3,28 +3,29 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import takewhile
 
+from livectx.audit.advice import refuses_advice
+from livectx.audit.code_spans import code_lines
 from livectx.audit.placed_blocks import PlacedBlock, placed_blocks
-from livectx.audit.plain_sentences import has_condition, marks_of_lead, marks_of_sentence
-from livectx.core.guards.guard import invocation_of
+from livectx.audit.plain_sentences import has_condition, has_exception, marks_of_lead, marks_of_sentence
 from livectx.core.guards.mark_syntax import Mark
 from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.model import MIRROR, Rule
-from livectx.text.blocks import Block
-from livectx.text.sentences import CODE_SPAN, Sentence, is_code, is_fence_line, sentences_of
-from livectx.text.shell.invocations import invocations, is_run
+from livectx.text.blocks import Block, flow
+from livectx.text.sentences import CODE_SPAN, Sentence, is_code, sentences_of, without_emphasis
 
 _LONGEST_SENTENCE = 500
 _MOST_LISTED = 8
+# Each is compared with all the commands that its file recommends.
+_MOST_MARKS_IN_A_FILE = 50
 _SPAN = re.compile(CODE_SPAN)
-_EXCEPTION = re.compile(r"\b(?:unless|except|exceptions?|however|but|only|fine|okay|allowed|skip|if you)\b", re.I)
 _NARROWING_TITLE = re.compile(
     r"\b(?:if|when|unless|while|during|optional|examples?|bad|wrong|releas\w+|windows|macos|linux|ci|production)\b",
     re.I,
 )
-_NEGATION = re.compile(r"\b(?:not|never|no|don['\u2019]t|avoid|instead|rather|forbidden|banned|prohibited)\b", re.I)
-_LISTED_CODE = re.compile(r"(?:\[[ x]\] )?(?:[Rr]un )?`([^`]+)`(?:\.| pass(?:es)?\.?|(?::| [-\u2014\u2013(]).*)?")
+_STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
+_LISTED_CODE = re.compile(r"\S+ (?:\[[ x]\] )?(?:[Rr]un )?`([^`]+)`(?:\.| pass(?:es)?\.?|(?::| [-\u2014\u2013(]).*)?")
 _ALTERNATIVE = re.compile(r"\b(?:or|alternative(?:ly)?|either|instead)\b", re.I)
 
 
@@ -49,7 +50,7 @@ def count_statements(rules: Iterable[Rule]) -> int:
 
 
 def _suggestions(rule: Rule) -> Iterator[Suggestion]:
-    blocks = placed_blocks(rule)
+    blocks, room = placed_blocks(rule), _MOST_MARKS_IN_A_FILE
     known = {read_mark(mark.words) for mark in rule.marked.marks}
     marked = {one.block.place for one in blocks if one.has_mark}
     for at, placed in enumerate(blocks):
@@ -57,8 +58,12 @@ def _suggestions(rule: Rule) -> Iterator[Suggestion]:
         is_marked = any(block.place[:depth] in marked for depth in range(1, len(block.place) + 1))
         if is_marked or block.parts > 1 or is_code(block) or "<!--" in block.text or _is_narrowed(block):
             continue
-        for sentence, mark in _marks(block, _under(blocks, at)):
-            if mark not in known and read_mark(str(mark)) == mark and not _refuses_advice(mark, placed, blocks):
+        for sentence, mark in _marks(block, blocks[at + 1 : at + _MOST_LISTED + 4]):
+            if mark in known or read_mark(str(mark)) != mark:
+                continue
+            if (room := room - 1) < 0:
+                return
+            if not refuses_advice(mark, block, blocks):
                 known.add(mark)
                 yield Suggestion(rule, _line_of(sentence, placed), sentence.text, str(mark))
 
@@ -68,71 +73,49 @@ def _is_narrowed(block: Block) -> bool:
     return any(map(has_condition, block.leads)) or any(map(_NARROWING_TITLE.search, (*block.headings, *block.leads)))
 
 
-def _under(blocks: Sequence[PlacedBlock], at: int) -> Iterator[PlacedBlock]:
-    place = blocks[at].block.place
-    later = (blocks[position] for position in range(at + 1, len(blocks)))
-    return takewhile(lambda one: one.block.path[: len(place)] == place, later)
-
-
-def _marks(block: Block, under: Iterator[PlacedBlock]) -> Iterator[tuple[Sentence, Mark]]:
-    sentences = _sentences(block)
-    below = list(islice(under, _MOST_LISTED + 1))
-    found = [(one, mark) for one in sentences for mark in marks_of_sentence(one.plain)]
-    if sentences and 0 < len(below) <= _MOST_LISTED and not any(one.has_mark for one in below):
-        found += [(sentences[-1], mark) for mark in marks_of_lead(sentences[-1].plain, _listed_code(below))]
+def _marks(block: Block, following: Sequence[PlacedBlock]) -> list[tuple[Sentence, Mark]]:
+    sentences, below = _sentences(block), _below(block, following)
+    above = without_emphasis(("", *block.headings, *block.leads)[-1])
+    found = [(one, mark) for one in sentences for mark in marks_of_sentence(one.plain, above)]
+    if sentences and below and (codes := _listed_code(below, following[len(below) :])):
+        found += [(sentences[-1], mark) for mark in marks_of_lead(sentences[-1].plain, codes)]
     # An exception often has a sentence or an item of its own.
-    around = (block.text, *(one.block.text for one in below))
-    if found and not any(_EXCEPTION.search(_SPAN.sub("", text)) for text in around):
-        yield from found
+    return [] if found and any(has_exception(one.text) for one in (block, *(one.block for one in below))) else found
+
+
+def _below(block: Block, following: Sequence[PlacedBlock]) -> list[PlacedBlock]:
+    """The list or fence that a block introduces. After a heading, one paragraph may come first."""
+    opening = list(following[:1]) if block.kind == "heading" and following and following[0].block.kind == "text" else []
+    listed = takewhile(lambda one: one.block.kind in ("item", "code"), following[len(opening) :])
+    depth = len(block.place if block.kind == "item" else block.path)
+    return [*opening, *takewhile(lambda one: len(one.block.path) >= depth, listed)]
 
 
 def _sentences(block: Block) -> list[Sentence]:
-    """One that follows a condition may depend on it, and is left out. A row's cells are read together."""
-    found = sentences_of([block])
-    if block.kind == "row":
-        cells = found[0].plain.split("|")
-        found = [] if has_condition(found[0].plain) else [Sentence(cell, cell) for cell in cells]
-    return [
-        one for one in takewhile(lambda one: not has_condition(one.plain), found) if len(one.text) < _LONGEST_SENTENCE
-    ]
+    """Those up to the first condition, on which later ones may depend. A row has one for each cell."""
+    found = list(takewhile(lambda one: not has_condition(one.plain), sentences_of([block])))
+    if block.kind == "row" and found:
+        cells = [] if _NARROWING_TITLE.search(found[0].plain) else found[0].plain.split("|")
+        found = [Sentence(cell, cell) for cell in cells]
+    return [one for one in found if len(one.text) < _LONGEST_SENTENCE]
 
 
-def _listed_code(below: Sequence[PlacedBlock]) -> list[str]:
+def _listed_code(below: Sequence[PlacedBlock], after: Sequence[PlacedBlock]) -> list[str]:
     """The items of a list or the lines of a fence. There are none unless each is a piece of code and holds always."""
     codes: list[str] = []
-    for block, _, _ in below:
-        if has_condition(block.text) or _ALTERNATIVE.search(_SPAN.sub("", block.text)):
+    for block, _, has_mark in below:
+        if has_mark or has_condition(block.text) or _ALTERNATIVE.search(_SPAN.sub("", block.text)):
             return []
         if block.kind == "code":
-            codes += _code_lines(block)
-        elif block.kind == "item" and (found := _LISTED_CODE.fullmatch(sentences_of([block])[0].plain)):
+            codes += code_lines(block)
+        elif block.kind == "item" and (found := _LISTED_CODE.fullmatch(without_emphasis(flow(block.text)))):
             codes.append(found[1])
-        else:
+        elif block.kind == "item" or not _STRESSES_THE_LIST.search(block.text):
             return []
-    return codes if len(codes) <= _MOST_LISTED else []
-
-
-def _code_lines(block: Block) -> list[str]:
-    lines = (line.strip().removeprefix("$ ") for line in block.text.split("\n") if not is_fence_line(line))
-    return [code for line in lines if (code := f" {line}".partition(" #")[0].strip())]
-
-
-def _refuses_advice(mark: Mark, own: PlacedBlock, blocks: Sequence[PlacedBlock]) -> bool:
-    """Whether the rule itself recommends a command that the mark would deny, as `pytest` denies `uv run pytest`."""
-    if mark.strength != "deny" or mark.trigger != "run":
-        return False
-    denied = [invocation_of(pattern) for pattern in mark.patterns]
-    for block, line, _ in blocks:
-        if not any(one.program in block.text for one in denied):
-            continue
-        is_warning = line == own.line or any(map(_NEGATION.search, (block.text, *block.leads, *block.headings[-1:])))
-        codes = _code_lines(block) if block.kind == "code" else [one.strip("`") for one in _SPAN.findall(block.text)]
-        for words in filter(None, (part.split() for code in codes for part in code.split("&&"))):
-            # A warning names the banned command itself, but under a wrapper only as what to run in its place.
-            advised = list(invocations(words))[1 if is_warning else 0 :]
-            if any(is_run(wanted, actual) for wanted in denied for actual in advised):
-                return True
-    return False
+    next_text = after[0].block.text if after and after[0].block.kind == "text" else ""
+    # A paragraph that offers another way makes the list a choice, unless that way has the same commands.
+    is_choice = _ALTERNATIVE.match(next_text) and not all(code in next_text for code in codes)
+    return [] if len(codes) > _MOST_LISTED or is_choice or has_exception(next_text) else codes
 
 
 def _line_of(sentence: Sentence, placed: PlacedBlock) -> int:
