@@ -104,7 +104,7 @@ def test_guards_are_shown_as_text_with_their_faults_and_live_counts(box, page, e
     marks = f'<!-- livectx: deny run "yarn" --> <!-- livectx: deny write "{HTML}" --> <!-- livectx: <b> -->'
     box.write("CLAUDE.md", f"# Shop\n\n- Never {HTML}{'x' * 300} {marks}\n")
     guard = page.get_by_role("article").filter(has_text='run "yarn"')
-    expect(guard).to_contain_text(f"CLAUDE.md:3not in Codex, Gemini CLI, Qwen Code- Never {HTML}")
+    expect(guard).to_contain_text(f"CLAUDE.md:3- Never {HTML}")
     expect(page.locator(".notice")).to_contain_text("CLAUDE.md:3: the mark must begin with")
     expect(page.get_by_role("link", name="shop", exact=True)).to_be_visible()
     session.prompt()

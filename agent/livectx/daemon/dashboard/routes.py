@@ -13,7 +13,7 @@ from livectx.daemon.api import history, overview, review, rules
 from livectx.daemon.api.common import TheDaemon, serve_for
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
-from livectx.daemon.dashboard import memory_routes
+from livectx.daemon.dashboard import audit_routes, memory_routes
 from livectx.daemon.dashboard.guard import guarded
 from livectx.daemon.reports import health
 from livectx.memory.conflicts import Resolutions
@@ -37,10 +37,12 @@ def build_dashboard(daemon: Daemon, port: int, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     for path in files:
         app.add_route(path, file)
-    for own in (overview.router, rules.router, history.router, review.router, memory_routes.router, router):
-        app.include_router(own)
+    for module in (overview, rules, history, review, memory_routes, audit_routes):
+        app.include_router(module.router)
+    app.include_router(router)
     serve_for(app, daemon)
     app.state.resolutions = Resolutions(daemon.memory.memory)
+    app.state.running_audit = asyncio.Lock()
     return guarded(app, port, token, files)
 
 

@@ -3,6 +3,7 @@ import { h } from "../dom.js";
 import * as ui from "../parts.js";
 import { link } from "../route.js";
 import { clientName, number, servedName, shortPath } from "../words.js";
+import { audits } from "./audit.js";
 import { holdBadge } from "./rules.js";
 
 const TONES = { deny: "bad", require: "warn", interrupt: "warn", ask: "warn", remind: "accent" };
@@ -18,7 +19,7 @@ export async function guards(params, status) {
   const faults = reports.flatMap(({ project, problems }) => problems.map((problem) => ({ project, problem })));
   const rest = faults.length - MOST_FAULTS;
   const notices = [faults.slice(0, MOST_FAULTS).map((one) => fault(one, status)), rest > 0 && ui.muted(`Health lists ${number(rest)} more.`)];
-  if (!all.length) return [notices, ui.empty("No guards yet", ADVICE)];
+  if (!all.length) return [notices, audits(status), ui.empty("No guards yet", ADVICE)];
   const listed = ui.matching(all, (guard) => [guard.report.project, guard.origin, guard.mark, guard.text]);
   const total = (name) => all.reduce((sum, guard) => sum + guard[name], 0);
   return [
@@ -27,6 +28,7 @@ export async function guards(params, status) {
       ...Object.entries(COUNTS).map(([name, label]) => [label, total(name)]),
     ),
     notices,
+    audits(status),
     h(
       ".stack",
       ui.searchBox("Filter guards"),
