@@ -186,6 +186,7 @@ def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], tot
         "files": [one._asdict() for one in cost.files],
         "stale": [one._asdict() for one in staleness.findings],
         "is_shallow": staleness.is_shallow,
+        "caveat": staleness.caveat,
         "problems": [str(problem) for problem in rule_set.problems],
     }
 

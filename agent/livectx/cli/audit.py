@@ -169,8 +169,8 @@ def _notes(report: Json, *, is_of_marks: bool) -> Iterator[str]:
     if report["not_judged"]:
         statements = counted(report["not_judged"], "statement")
         yield f"Not judged: {statements} with no plain command or path. `--mark` tries your own mark."
-    if report["is_shallow"]:
-        yield "This is a shallow clone, so git has less evidence of what is out of date, and of how old each rule is."
+    if report["caveat"]:
+        yield visible_line(report["caveat"])
     if report["problems"]:
         yield f"The rule files have {counted(len(report['problems']), 'problem')}; `livectx check` lists them."
     if paths := {one["path"] for one in report["skipped"]}:
