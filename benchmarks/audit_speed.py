@@ -53,8 +53,13 @@ def padded(transcript: Path, project: Path) -> str:
 
 def write_transcripts(box: Sandbox, sessions: Path, size: int) -> None:
     folder = box.user / ".claude/projects" / re.sub(r"\W", "-", str(box.project))
-    for number, text in enumerate(cycle(padded(path, box.project) for path in sorted(sessions.glob("*/*.jsonl")))):
-        size -= box.write(folder / f"{number}.jsonl", text.replace("toolu_", f"toolu_{number}_")).stat().st_size
+    texts = [padded(path, box.project) for path in sorted(sessions.glob("*/*.jsonl"))]
+    for number, text in enumerate(cycle(texts)):
+        # Each round has commands of its own, so that no cache gains by the repeating.
+        own = text.replace("toolu_", f"toolu_{number}_").replace(
+            '"command":"', '"command":"' + " " * (number // len(texts))
+        )
+        size -= box.write(folder / f"{number}.jsonl", own).stat().st_size
         if size <= 0:
             return
 

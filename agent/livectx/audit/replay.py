@@ -10,10 +10,12 @@ from livectx.audit.past_disk import IgnoredPaths, PastFinder, PastSurroundings
 from livectx.core.clients.actions import Action, Result
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment
-from livectx.core.clients.tools import PATCH
+from livectx.core.clients.mentions import FOLDER_KEYS
+from livectx.core.clients.tools import PATCH, SHELL
+from livectx.core.clients.values import text_at
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.in_force import GuardSet
-from livectx.core.guards.step import GuardState, Situation, Verdict, step
+from livectx.core.guards.step import GuardState, Situation, Verdict, concerns_guards, step
 from livectx.core.guards.triggers import Match
 from livectx.core.guards.work import Work
 from livectx.text.controls import visible_line, without_surrogates
@@ -24,6 +26,7 @@ Outcome = Literal["kept", "broken", "unknown"]
 
 _EXAMPLE_CHARACTERS = 80
 _MOST_REDACTED_CHARACTERS = 4000
+_MOST_KEPT_COMMANDS, _LONGEST_KEPT_COMMAND = 2000, 500
 
 
 class Finding(NamedTuple):
@@ -48,6 +51,12 @@ class Replayed:
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
+class _Command(NamedTuple):
+    action: Action
+    matters: bool
+    """Whether the step can make anything of it."""
+
+
 class _OwnGuards(GuardSet):
     """The built-in guards are no rules of the project's."""
 
@@ -64,6 +73,8 @@ class Replay:
     ) -> None:
         self._root, self._conversation, self._numbers, self._ignored = root, conversation, numbers, ignored
         self._guards = _OwnGuards(numbers)
+        self._commands: dict[tuple[str, ...], _Command] = {}
+        """Assistants run the same commands again and again, and reading one is most of the cost."""
 
     def run(self, events: Iterable[PastEvent], tree: str, since: float, found: Replayed) -> None:
         """`tree` is the session's worktree. What came before `since` is not counted, but `require` knows of it."""
@@ -76,12 +87,26 @@ class Replay:
                 found.calls.append(hash(event.key))
             if event.result is Result.NOT_RUN_YET:
                 continue
-            action = self._action(event, tree)
-            work, verdict = _take_steps(work, event, action, situation)
+            action, matters = self._read(event, tree, situation)
+            work, verdict = _take_steps(work, event, action, situation) if matters or event.job else (work, Verdict())
             if is_counted:
                 found.findings += (self._finding(guard, verdict, event, action) for guard in verdict.matched)
                 found.paths.update(use.path for use in (*action.reads, *action.changes))
                 found.paths.update(run.folder for run in action.runs if run.folder)
+
+    def _read(self, event: PastEvent, tree: str, situation: Situation) -> _Command:
+        call = event.call
+        command = text_at(call.given, "command") if call and self._conversation.tools.get(call.name) is SHELL else ""
+        if not (call and 0 < len(command) <= _LONGEST_KEPT_COMMAND):
+            return _Command(self._action(event, tree), matters=True)
+        folders = (text_at(call.given, key) for key in FOLDER_KEYS)
+        if (key := (command, event.cwd, tree, event.branch, *folders)) not in self._commands:
+            if len(self._commands) >= _MOST_KEPT_COMMANDS:
+                del self._commands[next(iter(self._commands))]
+            action = self._action(event, tree)
+            matters = bool(action.changes) or concerns_guards(action, situation)
+            self._commands[key] = _Command(action, matters)
+        return self._commands[key]
 
     def _action(self, event: PastEvent, tree: str) -> Action:
         if event.call is None:

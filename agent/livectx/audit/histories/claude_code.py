@@ -1,13 +1,13 @@
 """Claude Code's transcripts: one for each conversation in `projects/FOLDER/`, and one for each of its subagents."""
 
 import glob
-import heapq
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from livectx.audit.histories.reading import in_order
 from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.claude_code.client import CLIENT, NOTIFICATION
@@ -52,7 +52,7 @@ def sessions(settings_folder: str, since: float, skip: Skip) -> Iterator[PastSes
 
 
 def events(session: PastSession, skip: Skip) -> Iterator[PastEvent]:
-    return heapq.merge(*(_events(path, skip) for path in session.paths), key=lambda event: event.time)
+    return in_order(session.paths, _events, skip)
 
 
 def _transcripts(folder: str) -> list[str]:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 # Where OpenCode, Gemini CLI and Qwen Code say that a command runs.
-_FOLDER_KEYS = ("workdir", "dir_path", "directory")
+FOLDER_KEYS = ("workdir", "dir_path", "directory")
 # With these, programs such as git, make, npm and uv take the other arguments to count from a folder.
 _FOLDER_OPTION = re.compile(r"(?:-C|--(?:cwd|chdir|dir|directory|prefix))=?(.*)", re.DOTALL)
 _PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)$", re.MULTILINE)
@@ -81,7 +81,7 @@ class PathFinder:
 
     def in_tool_input(self, given: Json) -> tuple[str, ...]:
         """Return those, and the ones in its command. Of a patch, only the files that it changes count."""
-        folder = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), self.cwd)
+        folder = next(filter(None, (self.absolute(text_at(given, key)) for key in FOLDER_KEYS)), self.cwd)
         if patched := self.patched_files(given):
             return tuple(patched)
         return (*self.in_path_arguments(given), *self.in_command(text_at(given, "command"), folder))
@@ -94,7 +94,7 @@ class PathFinder:
 
     def folder_of(self, given: Json) -> str:
         """Return the real path of the folder in which a tool's input says that its command runs."""
-        named = next(filter(None, (self.absolute(text_at(given, key)) for key in _FOLDER_KEYS)), None)
+        named = next(filter(None, (self.absolute(text_at(given, key)) for key in FOLDER_KEYS)), None)
         return self.real_path(named) if named else self.real_cwd
 
     def folder_before(self, command: str) -> str:

@@ -19,7 +19,15 @@ from livectx.core.guards.record import ComingCall, Record, Reminder, after_compa
 from livectx.core.guards.replaced_commands import replaced_commands
 from livectx.core.guards.scope import is_on_branch
 from livectx.core.guards.triggers import Match, find_matches
-from livectx.core.guards.work import Shortfall, Work, after_call, has_edited_in_turn, shortfall, shortfall_in_call
+from livectx.core.guards.work import (
+    Shortfall,
+    Work,
+    after_call,
+    has_edited_in_turn,
+    meets,
+    shortfall,
+    shortfall_in_call,
+)
 from livectx.core.rules.items import Items
 from livectx.text.measure import digest
 
@@ -92,6 +100,13 @@ def step(state: GuardState, event: HookEvent, situation: Situation) -> tuple[Gua
             record, action = _as_it_ran(reported, record, situation)
             work = after_call(work, action, situation.guards, situation.around)
     return GuardState(record, work), verdict
+
+
+def concerns_guards(action: Action, situation: Situation) -> bool:
+    """Whether a guard matches the call, or requires one of its commands."""
+    guards, around = situation.guards, situation.around
+    required = (meets(run, guard, around) for run in action.runs for guard in guards.by_requirement.values())
+    return any(required) or bool(find_matches(guards.enforced, action, around))
 
 
 def fingerprint_of(action: Action) -> str:

@@ -50,7 +50,7 @@ def after_call(work: Work, action: Action, guards: GuardSet, around: Surrounding
         for requirement, guard in requiring.items():
             if around.is_late():
                 break
-            if _runs(run, guard, around):
+            if meets(run, guard, around):
                 work = _with_attempt(work, [requirement], attempt := _attempt(run, action))
                 started += [requirement] if attempt == "background" else []
     if action.job and started:
@@ -78,7 +78,7 @@ def shortfall_in_call(
     for run in action.runs[:position]:
         if _concern(edits.get(run.position, []), guard, around):
             found = "edits first"
-        if found and _runs(run, guard, around):
+        if found and meets(run, guard, around):
             found = None if run.position in needs else "piped" if run.command.status == "piped" else "not joined"
     return found
 
@@ -111,7 +111,7 @@ def _with_attempt(work: Work, requirements: Iterable[str], attempt: Attempt) -> 
     return replace(work, attempts={**work.attempts, **dict.fromkeys(unmet, attempt)})
 
 
-def _runs(run: Run, guard: Guard, around: Surroundings) -> bool:
+def meets(run: Run, guard: Guard, around: Surroundings) -> bool:
     # A mark may itself ask for a dry run.
     pairs = ((wanted, actual) for wanted in map(invocation_of, guard.mark.required) for actual in run.invocations)
     if not any(is_run(*pair) and (only_describes(pair[0]) or not only_describes(pair[1])) for pair in pairs):
