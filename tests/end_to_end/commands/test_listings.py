@@ -17,7 +17,7 @@ def at_terminal(box, *arguments):
 
 def test_help_has_every_command_once_on_a_whole_line_and_the_daily_ones_first(box):
     lines = [line for line in box.run("--help").stdout.partition("Every day:\n")[2].split("\n") if line[:1] == " "]
-    assert lines[0].split()[0] == "status"
+    assert lines[0].split()[0] == "audit"
     assert sorted(line.split()[0] for line in lines) == sorted(livectx.commands)
     assert [line.split(maxsplit=1)[1] for line in lines] == [one for group in GROUPS.values() for one in group.values()]
 

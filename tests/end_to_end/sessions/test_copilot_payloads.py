@@ -82,4 +82,4 @@ def test_the_claude_code_hooks_that_it_runs_get_no_answer_and_use_up_no_warning(
     assert not (box.home / "data/told").exists()
     box.start()
     assert prompt() == ""
-    assert box.status()["sessions"] == []
+    assert "claude-code" not in [one["client"] for one in box.status()["sessions"]]

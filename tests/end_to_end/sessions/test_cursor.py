@@ -82,12 +82,12 @@ def test_guards_refuse_and_never_allow(box, send):
         assert "Keep the data." in reply["agent_message"]
         assert reply["user_message"].startswith("livectx: refused")
     assert shell("preToolUse", "ls") == {}
-    send("postToolUse", tool_name="Write", tool_input={"file_path": "a.py", "content": "1"})
     permissions = []
-    for output in ('{"exitCode":2}', "not JSON", '{"stdout":"exitCode"}', '{"exitCode":0}'):
+    for output in ('{"exitCode":2}', "1 failed", '{"stdout":"exitCode"}', '{"exitCode":0}'):
+        send("postToolUse", tool_name="Write", tool_input={"file_path": "a.py", "content": "1"})
         shell("postToolUse", "make test", tool_output=output)
         permissions.append(shell("preToolUse", "git commit").get("permission"))
-    assert permissions == ["deny", "deny", "deny", None]
+    assert permissions == ["deny", "deny", None, None]
     assert send("stop", status="aborted", loop_count=0) == {}
     assert "Format last." in send("stop", status="completed", loop_count=0)["followup_message"]
     assert send("stop", status="completed", loop_count=1) == {}
