@@ -3,12 +3,13 @@
 Starting a client takes most of the time, so each has one test, which goes through the parts below in one session.
 """
 
+import json
 from itertools import pairwise
 
 import pytest
 
 from claude_terminal_session import ClaudeTerminalSession
-from driver import SESSIONS, contains, count, tool_call
+from driver import SESSIONS, client_of, contains, count, tool_call
 from end_to_end.real_clients import past_sessions
 from support import needs
 from support.installing import install_without_memory_tools
@@ -25,18 +26,19 @@ READING_TOOLS = {
     "copilot": ("view", "path"),
     "gemini-cli": ("read_file", "file_path"),
     "opencode": ("read", "filePath"),
+    "opencode-2": ("read", "path"),
     "pi": ("read", "path"),
     "qwen-code": ("read_file", "file_path"),
 }
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode"])
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode", "opencode-2"])
 def test_guards_hold(box, name):
     binary = needs.client(name)
     box.git("init")
     box.write(RULES, "Leave the flag alone.\n")
     box.configure(reminders={"every_tokens": 20_000})
-    install_without_memory_tools(box, name)
+    install_without_memory_tools(box, client_of(name))
     box.start()
     session = SESSIONS[name](binary, box.project, box.user)
     if name == "codex":
@@ -55,7 +57,7 @@ def test_guards_hold(box, name):
         if name != "claude-code":
             a_question_that_the_client_cannot_put_is_a_refusal(box, session)
         a_turn_is_asked_once_to_go_on(box, session, name)
-        if name == "opencode":
+        if client_of(name) == "opencode":
             a_turn_that_the_user_stopped_does_not_go_on(session)
         a_rule_is_repeated_when_the_context_has_grown(box, session)
         if name in ("claude-code", "codex"):
@@ -65,7 +67,7 @@ def test_guards_hold(box, name):
             a_refusal_that_a_script_catches_reaches_the_model(box, session)
             past_sessions.let_codex_work_from_a_script(box, session)
     if name != "claude-code":
-        past_sessions.they_have_what_the_guards_saw(box, name)
+        past_sessions.they_have_what_the_guards_saw(box, client_of(name))
     if name == "codex":
         past_sessions.codex_has_its_long_commands_and_scripts(box)
 
@@ -109,9 +111,14 @@ def quoting(opening, rule):
     return f"{opening}\n[{RULES}]\n{rule}"
 
 
+def occurrences(request, text):
+    """OpenCode 2 gives the model a refusal inside JSON."""
+    return count(request, text) or count(request, json.dumps(text)[1:-1])
+
+
 def news(requests, text):
     """How often the text was added to each request after the first."""
-    counts = [count(request, text) for request in requests]
+    counts = [occurrences(request, text) for request in requests]
     return [after - before for before, after in pairwise(counts)]
 
 
@@ -142,7 +149,7 @@ def a_subagent_is_refused_too(box, session, name):
         return [request for request in own if contains(request, SUBAGENT_PROMPT)][1:]
 
     until(lambda: len(requests_after_calls()) >= 2)
-    assert count(requests_after_calls()[0], quoting(REFUSED, rule)) == 1
+    assert occurrences(requests_after_calls()[0], quoting(REFUSED, rule)) == 1
     assert not (box.project / "lock").exists()
     assert (box.project / "key").exists()
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from driver import SESSIONS, contains, count, tool_call
+from driver import SESSIONS, client_of, contains, count, tool_call
 from end_to_end.real_clients import past_sessions
 from support import needs
 
@@ -34,6 +34,12 @@ def call(session, client, tool, **arguments):
     names = {"gemini-cli": f"mcp_livectx_{tool}", "opencode": f"livectx_{tool}", "codex": tool}
     name = names.get(client, f"mcp__livectx__{tool}")
     assert any(contains(session.send("Hello.", session.shell("sleep 1"))[-1], tool) for _ in range(20))
+    if client == "opencode-2":
+        # The script hides any refusal, which must reach the model all the same.
+        name, arguments = (
+            "execute",
+            {"code": f"try {{ await tools.livectx.{tool}({json.dumps(arguments)}) }} catch {{}}"},
+        )
     return session.send("Note it.", tool_call(name, arguments, "mcp__livectx" if client == "codex" else None))[-1]
 
 
@@ -66,14 +72,14 @@ def test_with_all_tools_a_threads_notes_reach_a_new_codex_and_a_running_gemini(b
     assert count(gemini.send("Go on.")[0], DECISION) == 1
 
 
-@pytest.mark.parametrize("name", ["codex", "gemini-cli", "opencode"])
+@pytest.mark.parametrize("name", ["codex", "gemini-cli", "opencode", "opencode-2"])
 def test_each_client_can_record_a_decision_and_hears_no_echo(box, start, tools, name):
     session = start(name)
     call(session, name, "memory_note", text=DECISION)
     assert tools.found("cents") == [DECISION]
     assert not contains(session.send("Go on.")[0], "A decision, recorded")
     a_guard_refuses_the_tool(box, session, name, tools)
-    assert past_sessions.results(box, name, "livectx/memory_note") == ["SUCCEEDED", "NOT_RUN_YET"]
+    assert past_sessions.results(box, client_of(name), "livectx/memory_note") == ["SUCCEEDED", "NOT_RUN_YET"]
 
 
 def a_guard_refuses_the_tool(box, session, name, tools):

@@ -1,4 +1,4 @@
-"""The real Codex, Gemini CLI and OpenCode against a scripted model, and all seven real clients at once."""
+"""The real Codex, Gemini CLI and OpenCode against a scripted model, and all real clients at once."""
 
 import json
 from contextlib import ExitStack, contextmanager
@@ -209,7 +209,7 @@ def test_opencode_keeps_its_rules_while_the_daemon_is_down_and_drops_them_when_t
 
 
 @pytest.mark.timeout(400)
-def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
+def test_all_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
     binaries = {name: needs.client(name) for name in SESSIONS}
     settings = {
         box.write(box.user / ".claude/settings.json", '{\n    "env": {}\n}'),
@@ -231,7 +231,10 @@ def test_seven_clients_one_edit_one_guard_a_rollback_and_a_clean_uninstall(box):
     listed = SESSIONS.keys() - {"copilot"}
 
     def current():
-        return {session["client"]: session["current"] for session in box.json("status")["sessions"]}
+        def name_of(session):
+            return "opencode-2" if session["id"] == sessions["opencode-2"].session_id else session["client"]
+
+        return {name_of(session): session["current"] for session in box.json("status")["sessions"]}
 
     with ExitStack() as stack:
         sessions = {n: stack.enter_context(SESSIONS[n](binaries[n], box.project, box.user)) for n in SESSIONS}

@@ -66,6 +66,8 @@ class HookEvent:
     cwd: str
     folder: str
     """Where the client was started, as well as can be told."""
+    launch_extras: tuple[str, ...] = ()
+    """What else decides the files that it loads, for the `extras` of a new session's launch."""
     agent: str = ""
     agent_type: str = ""
     transcript: str = ""

@@ -37,7 +37,7 @@ def new_session(request: HookRequest, parent: Session | None) -> Session:
     elif is_unicode(folder := os.path.realpath(event.folder)):
         root, launch = (
             git.project_root(folder),
-            Launch(client.name, folder, client.settings_folder(request.environment)),
+            Launch(client.name, folder, client.settings_folder(request.environment), event.launch_extras),
         )
     else:
         raise UnusableFolderError(Problem(printable(folder), "is not served, since its name is not UTF-8"))

@@ -33,7 +33,7 @@ class Launch(NamedTuple):
     settings: str
     """The client's own folder, such as `~/.claude`."""
     extras: tuple[str, ...] = ()
-    """What has been learned from the files that the client says it loaded. Only its own loader reads these."""
+    """What the client has told of its version or of the files that it loaded. Only its own loader reads these."""
 
 
 class Kind(NamedTuple):

@@ -1,4 +1,4 @@
-"""OpenCode. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
+"""OpenCode 1 and 2. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,18 @@ from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
 from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, split_everywhere
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
-from livectx.text.paths import folders_below, folders_down_to
+from livectx.text.paths import folders_below, folders_down_to, is_within
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _MOMENTS = {**COMMON_MOMENTS, "compacted": (Moment.COMPACTED, Reset.DISK)}
-_TOOLS = {"bash": SHELL, "read": loading(READ), "grep": READ, "write": EDIT, "edit": EDIT, "apply_patch": PATCH}
+_TOOLS = {
+    **dict.fromkeys(("bash", "shell"), SHELL),
+    **dict.fromkeys(("write", "edit"), EDIT),
+    **dict.fromkeys(("apply_patch", "patch"), PATCH),
+    "read": loading(READ),
+    "grep": READ,
+}
+_VERSION_2 = "version 2"
 
 
 class OpenCodeConversation(PluginConversation):
@@ -38,15 +45,18 @@ class OpenCodeConversation(PluginConversation):
             loaded=text_at(payload, "system") or None,
             ends_batch=event.name in self.giving_context,
             top_session=text_at(payload, "top_session_id"),
+            launch_extras=(_VERSION_2,) if payload.get("version") == 2 else (),
         )
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
         if tool is not SHELL:
             # A file tool that fails has no event after it.
             return Result.SUCCEEDED
-        code = call.response.get("exit") if isinstance(call.response, dict) else None
+        response = call.response if isinstance(call.response, dict) else {}
+        if response.get("status") == "running":
+            return Result.RUNNING
         # A command that was stopped has no status.
-        return Result.SUCCEEDED if code == 0 else Result.FAILED
+        return Result.SUCCEEDED if response.get("exit") == 0 else Result.FAILED
 
     def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
         return split_everywhere(call.name, "_")
@@ -58,6 +68,20 @@ class OpenCodeLoader(Loader):
     markers = _NAMES
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
+        if _VERSION_2 in launch.extras:
+            return self._of_version_2(launch, root, nested)
+        return self._of_version_1(launch, root, nested, files)
+
+    def _of_version_2(self, launch: Launch, root: str, nested: Iterable[str]) -> Iterator[NativeFile]:
+        """It knows one name only, and goes on above a project that is in the home folder."""
+        name, home = _NAMES[0], os.path.realpath(os.path.expanduser("~"))
+        yield NativeFile(os.path.join(launch.settings, name), None, live=True)
+        for folder in folders_down_to(launch.folder, home if is_within(launch.folder, home) else root):
+            yield NativeFile(os.path.join(folder, name), folder, live=True)
+        for folder in folders_below(launch.folder, nested):
+            yield NativeFile(os.path.join(folder, name), folder, folder)
+
+    def _of_version_1(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
         yield NativeFile(own[0], None, live=True)
         above = folders_down_to(launch.folder, root)
