@@ -131,6 +131,8 @@ def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
         state += _dim(f" (at {session['version']})") if session["version"] not in (None, version) else ""
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"
+    if skills := session.get("skills"):
+        state += f"; skills: {some([os.path.basename(os.path.dirname(origin)) for origin in skills])}"
     tokens = f"{session['budget_used']:,}".rjust(len(f"{budget:,}")) + _dim(f" of {budget:,} tokens")
     return session["client"], plain(name), tokens, _dim(_ago(session["last_seen"])), state
 

@@ -37,6 +37,7 @@ def full_session(name, phase=Phase.WILL_LOAD):
     context = Context(
         *({"a.md": ITEM} | items(name), items("b"), True, Trail(["/p/r"]), frozenset("l"), True),
         *(items("o"), items("w"), items("u"), (Checkpoint(SENT, items("c"), items("d")),), 5, frozenset("n")),
+        *(frozenset("k"), items("k")),
     )
     answer = Answer("Text", "", items("e"), tuple(items("f").values()), ("g",), ("h",), outdated=items("i"))
     return Session(
@@ -85,10 +86,9 @@ def test_a_rule_comes_back_whole():
 def test_the_stored_keys_are_these():
     session = codec.encode_session(full_session("one"), lambda items: "list")
     assert " ".join(sorted(session)) == (
-        "agent_type baseline began_at checkpoints compacted_at ended folder_id launch ledger lifetime_tokens loaded "
-        "missed_loads named offer outdated reached repository reread shown tokens_used told_of_hold told_unreadable "
-        "told_waiting "
-        "touched transcript_offset unsure version withdrawn without_native"
+        "agent_type baseline began_at checkpoints compacted_at ended folder_id invoked launch ledger lifetime_tokens "
+        "loaded missed_loads named offer outdated reached repository reread shown skills tokens_used told_of_hold "
+        "told_unreadable told_waiting touched transcript_offset unsure version withdrawn without_native"
     )
     assert (session["launch"], session["reread"]) == (["codex", "/p/web", "/u/.codex"], "replace")
     assert session["checkpoints"] == [[[3.0, "prompt", "/t", 7, "hash"], "list", "list"]]

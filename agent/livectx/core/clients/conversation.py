@@ -40,6 +40,10 @@ class Conversation(ABC):
     """Whether, after a compaction, it loads a scoped file again at the next touch."""
     reads_scoped_at_start: ClassVar[bool] = False
     """Whether a touch gives the model a scoped file as it was when the client started."""
+    names_invoked_skills: ClassVar[bool] = False
+    """Whether it has `skills_named`, so that its transcript tells of the same invocation a second time."""
+    repeats_invoked_skills: ClassVar[bool] = False
+    """Whether, after a compaction, it gives the model each skill again as that was last invoked."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
     can_ask: ClassVar[bool] = False
@@ -147,6 +151,14 @@ class Conversation(ABC):
 
     def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
         """The files that the client says, after that offset, it always loads, with their texts; and the next offset."""
+        return {}, offset
+
+    def skills_named(self, event: HookEvent, launch: Launch) -> Sequence[str]:
+        """The files of the skills that the event itself invokes. This uses the disk."""
+        return ()
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        """The files of the skills in the transcript after that offset, with their latest texts; and the next offset."""
         return {}, offset
 
     def recall(self, transcript: str) -> Past:

@@ -12,6 +12,7 @@ from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.core.delivery import unseen
 from livectx.core.delivery.hook import Hook, SessionCache
+from livectx.core.delivery.loaded_skills import with_loaded_skills
 from livectx.core.delivery.reported_files import with_reported_files
 from livectx.core.delivery.views import Views
 from livectx.core.rules.model import MIRROR, SHARED, Rule
@@ -43,6 +44,8 @@ def follow_event(hook: Hook, views: Views) -> Session:
     """Have the project read its files, and return the session as the event has left it."""
     session, event, cache, conversation = hook.session, hook.event, hook.cache, hook.conversation
     paths = (*event.opened, *event.named)
+    if session.context.skills:
+        hook.project.follow_skills(session.context.skills)
     if event.can_be_refused:
         # Guards hold in every client, so the other clients' files must be fresh too.
         hook.project.read(asked=hook.request.asked)
@@ -71,6 +74,7 @@ def follow_event(hook: Hook, views: Views) -> Session:
         view_of=partial(views.view_of, rule_set=rule_set, asked=hook.request.asked),
         text_persists=conversation.persists,
         reloads_scoped=conversation.reloads_scoped,
+        repeats_invoked_skills=conversation.repeats_invoked_skills,
         parent=hook.parent,
         opened=event.opened,
         named=event.named,
@@ -89,6 +93,7 @@ def follow_event(hook: Hook, views: Views) -> Session:
     if event.moment in (Moment.PROMPT, Moment.STEP):
         loaded, cache.files_read = conversation.loaded_files(event.transcript, cache.files_read)
         session = with_reported_files(session, loaded, hook.project)
+    session = with_loaded_skills(session, hook)
     cache.followed, cache.compactions_read = True, searched
     cache.last_event = HookEvent(Moment.STEP, "", event.session, "", "", agent=event.agent, transcript=event.transcript)
     return session

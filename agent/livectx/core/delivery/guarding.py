@@ -15,6 +15,7 @@ from livectx.core.delta.answer import Answer
 from livectx.core.guards import distance, wording
 from livectx.core.guards.built_in import built_in_rule
 from livectx.core.guards.guard import Guard
+from livectx.core.guards.in_force import GuardSet
 from livectx.core.guards.record import Record
 from livectx.core.guards.removed_paths import RemovedPaths
 from livectx.core.guards.step import Allowance, GuardState, Situation, Verdict, step
@@ -72,7 +73,7 @@ class Guards(Service):
 
     def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
         session = hook.session
-        guards, record = guards_in_force(hook.project, session.launch), self._record(session.key)
+        guards, record = _guards_of(hook), self._record(session.key)
         if not (record.waiting or distance.has_any(guards, record)):
             return Response()
         found = Reminders(session, guards, record, room)
@@ -86,7 +87,7 @@ class Guards(Service):
 
     def notices(self, hook: Hook) -> list[str]:
         """A guard never stops in silence, and a mark that guards nothing is never taken for one that does."""
-        guards, record = guards_in_force(hook.project, hook.session.launch), self._record(hook.session.key)
+        guards, record = _guards_of(hook), self._record(hook.session.key)
         if record.in_force is guards.marks or hook.event.is_of_subagent:
             return []
         stopped = {mark: origin for mark, origin in record.in_force.items() if mark not in guards.marks}
@@ -100,7 +101,7 @@ class Guards(Service):
 
     def _situation(self, hook: Hook) -> Situation:
         return Situation(
-            guards_in_force(hook.project, hook.session.launch),
+            _guards_of(hook),
             DiskSurroundings(hook.session.project, hook.finder),
             hook.session.compacted_at,
             hook.session.context.withdrawn,
@@ -178,6 +179,10 @@ class GuardsWithoutDaemon(Guards):
 
     def remind(self, hook: Hook, answer: Answer | None, room: int) -> Response:
         return Response()
+
+
+def _guards_of(hook: Hook) -> GuardSet:
+    return guards_in_force(hook.project, hook.session.launch, hook.session.context.skills)
 
 
 def _with_removals(record: Record, hook: Hook, situation: Situation) -> Record:

@@ -48,6 +48,8 @@ class SessionCache:
     """How far it has been searched for the files that the client loaded."""
     compactions_read: int = 0
     """How far it has been searched for compactions."""
+    skills_read: int = 0
+    """How far it has been searched for skills."""
     composed: tuple[object, Answer] | None = None
     """The last answer and what it was made from. It spares most hooks the work, and a slow one a second try."""
 

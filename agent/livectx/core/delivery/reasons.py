@@ -56,6 +56,8 @@ def _outside_view(rule: Rule, standing: Standing, absence: str) -> RuleStanding:
 
 
 def _how_it_came(session: Session, rule: Rule) -> str:
+    if rule.origin in session.context.skills:
+        return "the session loaded this skill"
     loaded = session.context.baseline.get(rule.origin)
     if loaded is None and rule.origin not in session.context.loaded:
         how = "livectx sent it"

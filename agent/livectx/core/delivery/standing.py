@@ -31,6 +31,8 @@ class Standing(NamedTuple):
 
 def standing_of(session: Session, cache: SessionCache, project: Project, views: Views, asked: float) -> Standing:
     """`asked` is as for `Project.read`."""
+    if session.context.skills:
+        project.follow_skills(session.context.skills)
     rule_set, conversation = project.read(session.launch, (), asked), CLIENTS[session.key.client].conversation
     context = session.context if conversation.persists else replace(session.context, ledger=session.shown)
     if last := cache.last_event:

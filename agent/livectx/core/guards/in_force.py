@@ -76,17 +76,22 @@ class GuardSet:
         return [rule for rule in self.rules if rule.authority == "absolute"]
 
 
-_SETS: WeakKeyDictionary[RuleSet, dict[Launch | None, GuardSet]] = WeakKeyDictionary()
+_SETS: WeakKeyDictionary[RuleSet, dict[tuple[Launch | None, frozenset[str]], GuardSet]] = WeakKeyDictionary()
 # By rule and by the number of the mark. A rule that a save has left alone keeps its guards in the next set.
 _GUARDS: WeakValueDictionary[tuple[Rule, int], Guard] = WeakValueDictionary()
 
 
-def guard_set(rule_set: RuleSet, launch: Launch | None = None) -> GuardSet:
-    """Return the guards for the sessions of one launch, or without one all those of the project."""
+def guard_set(rule_set: RuleSet, launch: Launch | None = None, skills: frozenset[str] = frozenset()) -> GuardSet:
+    """Return the guards for the sessions of one launch that hold those skills, or without one all of the project's."""
     known = _SETS.setdefault(rule_set, {})
-    if launch not in known:
-        known[launch] = GuardSet(_rules_for(rule_set, launch) if launch else rule_set.rules)
-    return known[launch]
+    if (launch, skills) not in known:
+        rules = _rules_for(rule_set, launch) if launch else rule_set.rules
+        held = {rule.real_path: rule for origin, rule in rule_set.skills.items() if origin in skills or not launch}
+        # A skill may also be imported by a native file.
+        for rule in rules if held else ():
+            held.pop(rule.real_path, None)
+        known[launch, skills] = GuardSet((*rules, *held.values()))
+    return known[launch, skills]
 
 
 def all_guards(rule_set: RuleSet) -> Sequence[Guard]:

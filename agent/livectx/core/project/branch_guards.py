@@ -78,12 +78,12 @@ _OF_PROJECTS: WeakKeyDictionary[Project, _DefaultBranch] = WeakKeyDictionary()
 _BY_ROOT: WeakValueDictionary[str, _DefaultBranch] = WeakValueDictionary()
 
 
-def guards_in_force(project: Project, launch: Launch | None = None) -> GuardSet:
-    """Return those for the sessions of one launch, or without one all those of the project, as it was last read."""
+def guards_in_force(project: Project, launch: Launch | None = None, skills: frozenset[str] = frozenset()) -> GuardSet:
+    """Return those that `guard_set` gives of the project as it was last read, and those of the default branch."""
     if project not in _OF_PROJECTS:
         _OF_PROJECTS[project] = _BY_ROOT[project.root] = _DefaultBranch(project.root)
     _OF_PROJECTS[project].catch_up()
-    return _OF_PROJECTS[project].added_to(guard_set(project.rule_set, launch), launch)
+    return _OF_PROJECTS[project].added_to(guard_set(project.rule_set, launch, skills), launch)
 
 
 def is_asking_git(project: Project) -> bool:

@@ -22,11 +22,12 @@ from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.lint import Remark, line_of
 from livectx.core.rules.mirrors import read_mirror_file
-from livectx.core.rules.model import MIRROR, SHARED, Launch, Rule, RuleSet
+from livectx.core.rules.model import MIRROR, SHARED, SKILL_FILE, Launch, Rule, RuleSet
 from livectx.core.sources import git, tree
 from livectx.core.sources.disk import STILL_SECONDS, Disk
 from livectx.core.sources.memo import Memo
 from livectx.core.sources.scan import Scan, shown_path
+from livectx.core.sources.skills import skills_in
 from livectx.text.blocks import Block
 from livectx.text.limits import PastLimitError
 from livectx.text.paths import is_within
@@ -55,7 +56,10 @@ class Checker:
         self._root = project.root
         self._marked = project.survey().marked
         self._scan = Scan(project.root, project.settings.bounds, Disk(), Memo())
+        skills = (path for folder in {self._root, *self._marked} for path in skills_in(folder))
+        project.follow_skills(shown_path(path, self._root) for path in skills)
         self._rule_set: RuleSet = project.read()
+        self._rules = (*self._rule_set.rules, *self._rule_set.skills.values())
 
     def check(self, path: str) -> list[Finding]:
         """A file, whether or not it is a rule of the project, or the rule files in a folder."""
@@ -70,12 +74,12 @@ class Checker:
 
     @cached_property
     def staleness(self) -> Staleness:
-        return find_stale(self._root, self._rule_set.rules)
+        return find_stale(self._root, self._rules)
 
     @cached_property
     def _project_findings(self) -> list[Finding]:
         """Only the project's own files, since the user's would not be there in CI."""
-        own = {rule.path: rule for rule in self._rule_set.rules if rule.path and is_within(rule.path, self._root)}
+        own = {rule.path: rule for rule in self._rules if rule.path and is_within(rule.path, self._root)}
         findings = [finding for path in own for finding in self._text_findings(path)]
         seen = {finding.message for finding in findings}
         faulty = {mark.problem: mark for mark in guard_set(self._rule_set).faulty}
@@ -120,6 +124,11 @@ class Checker:
         # In a mirror too, since its client loads it as it is.
         yield from (Finding(path, *one) for one in islice(lint.hidden_character_remarks(text), _MOST_OF_A_KIND))
         if not text or read_mirror_file(text):
+            return
+        if os.path.basename(path) == SKILL_FILE:
+            # Its front matter is the client's, and it has no imports.
+            of_skill = (*lint.credential_remarks(text), *self._mark_remarks(path, text, personal=personal))
+            yield from (Finding(path, *remark) for remark in of_skill)
             return
         rules = self._readers.get(path, [])
         flavour = "plain" if rules and all(rule.imported for rule in rules) else lint.flavour_of(path)

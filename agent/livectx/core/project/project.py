@@ -17,7 +17,7 @@ from livectx.core.sources.folders import is_managed_name
 from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
-from livectx.core.store.projects import LAUNCHES, NESTED, ProjectRecord
+from livectx.core.store.projects import LAUNCHES, NESTED, SKILLS, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
 
@@ -79,7 +79,7 @@ class Project:
         if launch:
             self._note_launch(launch, folders)
         revisions = [source.revision() for source in self._scanner.sources]
-        inputs = (self.settings, self.record.get(LAUNCHES), self.record.get(NESTED), revisions)
+        inputs = (self.settings, self.record.get(LAUNCHES), self.record.get(NESTED), self.record.get(SKILLS), revisions)
         # A check that began after this call did has seen every save that this one must see.
         # But if it gave up on one, it must have begun after this call's own time to wait.
         checked_at = max(self._checked_at.get(launch, -1), self._checked_at.get(None, -1))
@@ -162,6 +162,13 @@ class Project:
 
     def keep_launches(self, launches: Collection[Launch]) -> None:
         self.record.set(LAUNCHES, self.record.get(LAUNCHES).intersection(launches))
+
+    def follow_skills(self, origins: Iterable[str]) -> None:
+        """Have the next read include these skills."""
+        self.record.set(SKILLS, self.record.get(SKILLS).union(origins))
+
+    def keep_skills(self, origins: Collection[str]) -> None:
+        self.record.set(SKILLS, self.record.get(SKILLS).intersection(origins))
 
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
         if launch not in self._scanner.usual_launches and launch not in self.record.get(LAUNCHES):

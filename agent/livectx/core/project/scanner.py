@@ -19,12 +19,13 @@ from livectx.core.sources.memo import Memo
 from livectx.core.sources.native import NativeReading
 from livectx.core.sources.protected import explained_problems
 from livectx.core.sources.scan import Scan
+from livectx.core.sources.skills import read_skills
 from livectx.core.sources.source import Source
-from livectx.core.store.projects import EVER_STORED, LAUNCHES, NESTED, ProjectRecord
+from livectx.core.store.projects import EVER_STORED, LAUNCHES, NESTED, SKILLS, ProjectRecord
 from livectx.text.paths import folders_down_to, is_within
 
 MANAGED = "managed"
-"""The part of a pass that reads the managed rules. Each launch is a part of its own."""
+"""The part of a pass that reads the managed rules and the loaded skills. Each launch is a part of its own."""
 _WAIT_STEP_SECONDS = 0.03
 
 
@@ -34,6 +35,7 @@ class _Reading(NamedTuple):
     scan: Scan
     native: dict[Launch, NativeReading]
     unreadable: frozenset[str]
+    skills: list[Rule]
 
 
 class Scanner:
@@ -87,7 +89,7 @@ class Scanner:
         for native in last.native.values():
             native.replace(saved)
         self._managed = {source: [saved.get(rule, rule) for rule in rules] for source, rules in self._managed.items()}
-        return last
+        return last._replace(skills=[saved.get(rule, rule) for rule in last.skills])
 
     def _read_when_still(self, settings: ProjectSettings, deadline: float) -> _Reading:
         while True:
@@ -114,10 +116,12 @@ class Scanner:
             self.disk.begin_part(launch)
             of_launches[launch] = NativeReading(scan, launch, nested)
         self.disk.begin_part(MANAGED)
+        origins = sorted(self._record.get(SKILLS))
+        skills = list(read_skills(scan, origins, [launch.settings for launch in of_launches], settings.excludes))
         scan.nested, of_clients = nested, scan.unreadable
         for source in self.sources:
             self._read_source(source, scan)
-        return _Reading(scan, of_launches, frozenset(scan.unreadable - of_clients))
+        return _Reading(scan, of_launches, frozenset(scan.unreadable - of_clients), skills)
 
     def _rule_set(self, reading: _Reading, stand_ins: Mapping[str, Content | None]) -> RuleSet:
         managed = {rule.origin: rule for source in self.sources for rule in self._managed.get(source, ())}
@@ -129,6 +133,7 @@ class Scanner:
         rule_set = RuleSet(
             native, tuple(managed.values()), problems, commits=scan.commits, unreadable=reading.unreadable
         )
+        rule_set = replace(rule_set, skills={rule.origin: rule for rule in reading.skills})
         faulty = [mark.problem for mark in guard_set(rule_set).faulty]
         return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
 

@@ -131,7 +131,7 @@ def _protections(rule_set: RuleSet) -> dict[object, Rule]:
     """Return the rule of each guard and each absolute rule of each client, by a value that changes if that does."""
     found = dict[object, Rule]()
     for launch in rule_set.native:
-        own = guard_set(rule_set, launch)
+        own = guard_set(rule_set, launch, frozenset(rule_set.skills))
         found |= {(launch, guard.wording_id, guard.rule.scope): guard.rule for guard in own.guards}
         found |= {(launch, rule.item.terms, tuple(one.id for one in rule.blocks)): rule for rule in own.absolute_rules}
     return found

@@ -23,6 +23,7 @@ DEEPEST_IMPORT = 5
 CONFLICT = "has merge conflict markers"
 STORE_PREFIX = "qdrant:"
 FOLLOWED_PREFIX = "git:"
+SKILL_FILE = "SKILL.md"
 
 
 class Launch(NamedTuple):
@@ -41,7 +42,7 @@ class Kind(NamedTuple):
 
     name: str
     is_native: bool
-    """Whether it is one of a launch's files, which are outside the budget and which a compaction may bring back."""
+    """Whether it is a file of the client's, which is outside the budget and which a compaction may bring back."""
 
 
 MANAGED = Kind("managed", is_native=False)
@@ -50,6 +51,8 @@ SHARED = Kind("shared", is_native=True)
 """The client has it only because of `share`."""
 MIRROR = Kind("mirror", is_native=False)
 """A client's own copy of the managed rule of the same origin."""
+SKILL = Kind("skill", is_native=True)
+"""It is a session's from when that has loaded it."""
 
 Loads = Literal["never", "once", "live"]
 """When a client can be counted on to load a text by itself. A live one it reads again whenever it changes."""
@@ -213,6 +216,8 @@ class RuleSet:
     """The managed rules, and the folders of them, whose text cannot be read. Each is the source of a problem."""
     undecided: frozenset[str] = frozenset()
     """The origins whose text in force review does not know yet. A session keeps whatever it has of them."""
+    skills: Mapping[str, Rule] = field(default_factory=dict)
+    """Those that some session has loaded, by origin. They are no part of `rules`, and so of no version or output."""
 
     @property
     def waiting(self) -> list[HeldChange]:

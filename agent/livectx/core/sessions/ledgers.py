@@ -23,7 +23,7 @@ def after_reading_again(context: Context, disk: Items, *, old_text_stays: bool) 
     same = {key for key, item in disk.items() if key in baseline and baseline[key].hash == item.hash}
     ledger = {key: item for key, item in context.ledger.items() if old_text_stays or key in same or key not in baseline}
     changed = {key: item for key, item in disk.items() if key not in same}
-    return _after_loading(replace(context, ledger=ledger, baseline=disk), changed)
+    return after_loading(replace(context, ledger=ledger, baseline=disk), changed)
 
 
 def after_opening(context: Context, paths: Sequence[str], native: Sequence[Rule]) -> Context:
@@ -38,7 +38,7 @@ def after_opening(context: Context, paths: Sequence[str], native: Sequence[Rule]
     }
     if not loading:
         return context
-    return replace(_after_loading(context, loading), loaded=context.loaded.union(loading))
+    return replace(after_loading(context, loading), loaded=context.loaded.union(loading))
 
 
 def with_unseen_loads(context: Context, items: Items) -> Context:
@@ -65,9 +65,9 @@ def with_live_files(context: Context, native: Sequence[Rule]) -> Context:
 
 def with_baseline_restated(context: Context) -> Context:
     """The client has given its baseline again, in place of all native text."""
-    managed = {key: item for key, item in context.ledger.items() if not item.native}
-    told = [item for item in context.ledger.values() if item.native and not item.live]
-    return with_earlier_versions(replace(context, ledger={**managed, **context.baseline}), told)
+    kept = {key: item for key, item in context.ledger.items() if not item.native or key in context.skills}
+    told = [item for key, item in context.ledger.items() if key not in kept and not item.live]
+    return with_earlier_versions(replace(context, ledger={**kept, **context.baseline}), told)
 
 
 def after_delivery(context: Context, answer: Answer, *, uncertain: bool) -> Context:
@@ -82,7 +82,7 @@ def after_delivery(context: Context, answer: Answer, *, uncertain: bool) -> Cont
     )
 
 
-def _after_loading(context: Context, items: Items) -> Context:
+def after_loading(context: Context, items: Items) -> Context:
     """The client has added these files to the conversation, whatever it had of them before."""
     earlier = [context.ledger[key] for key in items if key in context.ledger]
     return with_earlier_versions(replace(context, ledger={**context.ledger, **items}), earlier)

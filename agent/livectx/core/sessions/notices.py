@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from livectx.core.delta.receipts import pause_notice, protected_notice, review_notice, unreadable_notice
-from livectx.core.rules.model import RuleSet
+from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.sessions.state import Session
 from livectx.plumbing.system import PROTECTED
 from livectx.text.measure import digest
@@ -32,7 +32,7 @@ def due_notices(
 
 def _fault_notices(session: Session, rule_set: RuleSet, alerts: Collection[str]) -> tuple[Session, list[str]]:
     """A fault that has ended is forgotten, so the user is told again if it comes back."""
-    native, told = rule_set.disk.native.get(session.launch, ()), session.told.faults
+    native, told = _own_files(session, rule_set), session.told.faults
     loaded = {rule.origin for rule in native if rule.state != "current" and rule.origin in session.context.ledger}
     loaded |= rule_set.disk.unreadable
     protected = {problem.source: problem for problem in rule_set.problems if problem.message.startswith(PROTECTED)}
@@ -50,7 +50,7 @@ def _fault_notices(session: Session, rule_set: RuleSet, alerts: Collection[str])
 def _review_notice(session: Session, rule_set: RuleSet, changed: Collection[str]) -> tuple[Session, str | None]:
     """A client may load held text by itself. The answer then has news of that file, which is the way back."""
     waiting = rule_set.waiting
-    on_disk = rule_set.disk.native.get(session.launch, ())
+    on_disk = _own_files(session, rule_set)
     loaded = {rule.origin for rule in on_disk if rule.origin in changed and rule.self_loaded}
     taken_back = [change.origin for change in waiting if change.origin in loaded]
     # Each save of a held file gives its change a new id, and only the first is news to the user.
@@ -61,3 +61,8 @@ def _review_notice(session: Session, rule_set: RuleSet, changed: Collection[str]
     if causes != session.told.waiting:
         session = replace(session, told=session.told._replace(waiting=causes))
     return session, review_notice([change.origin for change in waiting], taken_back, edited) if is_due else None
+
+
+def _own_files(session: Session, rule_set: RuleSet) -> tuple[Rule, ...]:
+    """What its client may have loaded by itself, as that is on disk."""
+    return (*rule_set.disk.native.get(session.launch, ()), *rule_set.disk.skills.values())

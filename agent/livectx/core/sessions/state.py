@@ -105,6 +105,11 @@ class Context:
     named: frozenset[str] = frozenset()
     """The keys that it was told are held back."""
 
+    skills: frozenset[str] = frozenset()
+    """The origins of the skills that it has loaded."""
+    invoked: Items = field(default_factory=dict)
+    """Those that its client has put into the conversation, as it last did. The others were read as files."""
+
 
 @dataclass(frozen=True, eq=False)
 class Session:

@@ -14,7 +14,7 @@ from livectx.core.rules.globs import Scope
 from livectx.core.rules.items import Item, Items
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.rules.trail import Trail
-from livectx.core.sessions import dropped_turns, ledgers, outdated
+from livectx.core.sessions import dropped_turns, ledgers, outdated, skills
 from livectx.core.sessions.state import Context, Phase, Session
 
 _UNRECORDED = Item("the rules that livectx sent earlier", (), unknown=True)
@@ -65,6 +65,7 @@ class Facts:
     view_of: Callable[[Session], Items]
     text_persists: bool = True
     reloads_scoped: bool = True
+    repeats_invoked_skills: bool = False
 
     start_reset: Reset = Reset.DISK
     compaction_reset: Reset = Reset.BASELINE
@@ -147,9 +148,12 @@ def _compact(session: Session, facts: Facts) -> Session:
 
 def _with_summary(session: Session, before: Context, facts: Facts) -> Session:
     """A compaction's summary may have kept any text of the context before it."""
+    if facts.repeats_invoked_skills and before.invoked:
+        session = replace(session, context=skills.with_invoked_again(session.context, before))
     if not facts.text_persists:
         return session
     existing = {rule.origin for rule in (*facts.rule_set.native[session.launch], *facts.rule_set.managed)}
+    existing.update(facts.rule_set.skills)
     return _with_context(session, outdated.after_compaction(session.context, before, facts.view_of(session), existing))
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from livectx.core.clients.native_files import Loader, NativeFile
-from livectx.core.rules.front_matter import FrontMatter
+from livectx.core.rules.front_matter import FrontMatter, read_front_matter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import lines_in_file, without_marks
 from livectx.core.rules.mirrors import Copy, split_mirrors
-from livectx.core.rules.model import MIRROR, NATIVE, SHARED, Loads, Rule, describe_scope
+from livectx.core.rules.model import MIRROR, NATIVE, SHARED, SKILL, Loads, Rule, describe_scope
 from livectx.core.sources.disk import Content
 from livectx.core.sources.scan import shown_path
 from livectx.text.blocks import split_blocks
@@ -90,6 +90,14 @@ def parse_native(
         file_text=content.text,
     )
     return ParsedFile(_remembered(rule, given), words, mirrors, settings.faults)
+
+
+def skill_rule(place: RuleLocation, file_text: str, is_current: bool) -> Rule:
+    """Its front matter, with the description, is left to the client."""
+    text, settings = read_front_matter(file_text)[1], FrontMatter(os.path.basename(os.path.dirname(place.origin)))
+    rule, given = _rule(place, settings, text, without_marks(text), lines_in_file(text, file_text))
+    rule = replace(rule, kind=SKILL, loads="once", state="current" if is_current else "last good", file_text=file_text)
+    return _remembered(rule, given)
 
 
 def _without_surrogates(copy: Copy) -> Copy:

@@ -267,7 +267,8 @@ def _decode_kind(stored: Json) -> Kind:
 
 
 def _encode_context(context: Context, name_items: NameItems) -> Json:
-    return {
+    skills = context.skills and {"skills": sorted(context.skills), "invoked": name_items(context.invoked.values())}
+    return (skills or {}) | {
         "ledger": name_items(context.ledger.values()),
         "baseline": name_items(context.baseline.values()),
         "without_native": context.without_native,
@@ -297,6 +298,8 @@ def _decode_context(stored: Json, find_items: FindItems) -> Context:
         reached=Trail(decode_texts(stored["reached"])),
         loaded=frozenset(decode_texts(stored.get("loaded", []))),
         missed_loads=_optional(stored, "missed_loads", False),
+        skills=frozenset(decode_texts(stored.get("skills", []))),
+        invoked=find_items(stored.get("invoked", [])),
         outdated=outdated,
         withdrawn=find_items(stored.get("withdrawn", [])),
         unsure=find_items(stored.get("unsure", [])),

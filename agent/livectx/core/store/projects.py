@@ -43,6 +43,8 @@ LAUNCHES = Field[frozenset[Launch]](
 )
 NESTED = _set_of_texts("nested")
 """The folders that hold native files."""
+SKILLS = _set_of_texts("skills")
+"""The origins of the skills that its sessions have loaded."""
 EVER_STORED = _set_of_texts("ever stored")
 """The origins of the project's own rules that this machine's rule store has ever had."""
 MIRRORS = _set_of_texts("mirrors")

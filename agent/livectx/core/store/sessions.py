@@ -82,6 +82,15 @@ class SessionStore:
                 found.setdefault(project, set()).add(launch)
         return found
 
+    def skills(self, *, seen_since: float) -> dict[str, set[str]]:
+        """Return the skills that the recent sessions of each project hold, unless they have ended."""
+        found: dict[str, set[str]] = {}
+        statement = """SELECT project, skill.value FROM sessions, json_each(state, '$.skills') AS skill
+            WHERE last_seen >= ? AND json_valid(state) AND NOT json_extract(state, '$.ended')"""
+        for project, origin in self.database.query(statement, seen_since):
+            found.setdefault(project, set()).add(origin)
+        return found
+
     def deliveries(self, key: SessionKey) -> list[Delivery]:
         statement = """SELECT CAST(time AS REAL), CAST(version AS TEXT), CAST(text AS TEXT) FROM deliveries
             WHERE session = ? ORDER BY rowid"""

@@ -142,6 +142,7 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
         "version": rule_set.version if standing and not behind else session.version or None,
         "behind": behind,
         "lacks": lacks,
+        "skills": sorted(session.context.skills.intersection(rule_set.skills)),
         "tokens_used": session.context.tokens_used,
         "budget_used": used,
         "lifetime_tokens": session.lifetime_tokens,

@@ -94,6 +94,7 @@ class Tidier(Service):
             await wait_for_alarm(self._projects_due, _TIDY_SECONDS)
             since = time.time() - SILENCE_SECONDS
             active = await database.worker.run(partial(self._sessions.launches, seen_since=since))
+            skills = await database.worker.run(partial(self._sessions.skills, seen_since=since))
             for root, served in registry.served.items():
                 is_wanted = root in active or registry.is_configured(root) or served.is_held
                 if not (is_wanted or served.opened_at >= since or database.failure):
@@ -101,6 +102,7 @@ class Tidier(Service):
                     continue
                 with suppress(StuckError, ClosedError):
                     await served.worker.run_unless_stuck(partial(Project.keep_launches, launches=active.get(root, ())))
+                    await served.worker.run_unless_stuck(partial(Project.keep_skills, origins=skills.get(root, ())))
 
     async def _close_gone_projects(self) -> None:
         registry = self._registry

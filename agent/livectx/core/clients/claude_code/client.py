@@ -10,6 +10,7 @@ from pathlib import Path
 
 from livectx.core.clients.actions import Action, Result, ToolCall
 from livectx.core.clients.claude_code import files as claude_code_files
+from livectx.core.clients.claude_code import skills as claude_code_skills
 from livectx.core.clients.claude_code import transcript as claude_code_transcript
 from livectx.core.clients.claude_code.files import ClaudeCodeLoader
 from livectx.core.clients.client import Client
@@ -80,6 +81,8 @@ class ClaudeCodeConversation(Conversation):
     tools = _TOOLS
     marks_batches = True
     can_ask = True
+    names_invoked_skills = True
+    repeats_invoked_skills = True
     compaction_mark = claude_code_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -160,6 +163,13 @@ class ClaudeCodeConversation(Conversation):
         return consult(
             transcript, lambda found: claude_code_transcript.loaded_files(found, offset), (dict[str, str](), offset)
         )
+
+    def skills_named(self, event: HookEvent, launch: Launch) -> Sequence[str]:
+        return list(claude_code_skills.named(event, launch))
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        nothing = dict[str, str](), offset
+        return consult(self.own_transcript(event), lambda found: claude_code_skills.invoked(found, offset), nothing)
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, claude_code_transcript.read_past, Past())

@@ -80,6 +80,10 @@ class CodexConversation(Conversation):
             return False
         return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
 
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        nothing = dict[str, str](), offset
+        return consult(event.transcript, lambda found: codex_transcript.invoked_skills(found, offset), nothing)
+
     def recall(self, transcript: str) -> Past:
         return consult(transcript, codex_transcript.read_past, Past())
 

@@ -1,12 +1,15 @@
 """What Codex's transcript tells of a conversation."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from livectx.core.clients.events import Past, Sent
 from livectx.core.clients.transcripts import Transcript, seconds
 from livectx.core.clients.values import Json, count_at, text_at
+from livectx.core.rules.front_matter import read_front_matter
 
+_SKILL = re.compile(r"<skill>\n<name>.*</name>\n<path>(?P<path>/.*)</path>\n(?P<text>(?s:.*))</skill>")
 COMPACTION = b'"type":"compacted"'
 
 
@@ -59,3 +62,14 @@ def context_tokens(transcript: Transcript) -> int | None:
         if tokens := count_at(usage, "input_tokens"):
             return tokens
     return None
+
+
+def invoked_skills(transcript: Transcript, offset: int) -> tuple[dict[str, str], int]:
+    """A compaction drops the skills before it."""
+    found, start = {}, transcript.resumed_at(offset)
+    for at in transcript.offsets_of(b'"text":"<skill>', start, transcript.end):
+        message = transcript.entry_at(at).get("payload", {})
+        if message.get("role") == "user" and transcript.find(COMPACTION, at) < 0:
+            for skill in filter(None, (_SKILL.fullmatch(part.get("text", "")) for part in message["content"])):
+                found[skill["path"]] = read_front_matter(skill["text"])[1]
+    return found, transcript.end

@@ -108,6 +108,7 @@ function facts(session, project, budget) {
     State: [stateOf(session), session.behind.length > 0 && " until its next step", !session.current && `: ${some(session.lacks, 6)}`],
     Version: [ui.mono(short(session.version) ?? "unknown"), stale && [", while the project is at ", ui.mono(short(project.version))]],
     Tokens: [usage(session, budget), ui.muted(`${number(session.lifetime_tokens)} in its lifetime`)],
+    Skills: session.skills.length > 0 && some(session.skills, 6),
     "Held back": session.held_back.length > 0 && some(session.held_back, 6),
     Session: ui.mono(session.id),
     Subagent: session.agent && ui.mono(session.agent),

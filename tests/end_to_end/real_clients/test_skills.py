@@ -1,0 +1,76 @@
+"""Skills in the real clients, against a scripted model. Starting one takes most of the time, so each has one test."""
+
+import pytest
+
+from driver import SESSIONS, contains, count, tool_call
+from support import needs
+from support.installing import install_without_memory_tools
+
+REFUSED = "livectx: this call did not run, because of this rule."
+UPDATED = "now reads"
+
+
+def skill(name, day):
+    return (
+        f"---\nname: {name}\ndescription: About {name}, as of {day}.\n---\n# {name}\n\n"
+        f"Work on $ARGUMENTS.\n\nRun {name} on {day}.\n\n"
+        f'Never make the {name} flag. <!-- livectx: deny run "touch {name}" -->\n'
+    )
+
+
+def start(box, name):
+    binary = needs.client(name)
+    box.git("init")
+    box.configure()
+    install_without_memory_tools(box, name)
+    box.start()
+    return SESSIONS[name](binary, box.project, box.user)
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_an_edit_to_a_loaded_skill_arrives_once_with_its_guard_in_force(box, name):
+    is_claude = name == "claude-code"
+    folder = ".claude/skills" if is_claude else ".agents/skills"
+    owners = {"deploy": box.project, "mine": box.user, "read": box.project, "unused": box.project}
+
+    def write_all(day):
+        for one, owner in owners.items():
+            box.write(owner / folder / one / "SKILL.md", skill(one, day))
+
+    write_all("Monday")
+    with start(box, name) as session:
+        if is_claude:
+            invoke = tool_call("Skill", {"skill": "deploy", "args": "the shop"})
+            session.send("Go.", invoke, session.shell("touch deploy"))
+            session.send("/mine the till", session.shell("touch mine"))
+        else:
+            session.trust_hooks()
+            session.send("Use $deploy.", session.shell("touch deploy"))
+            session.send("Use $mine.", session.shell("touch mine"))
+        steps = map(session.shell, (f"cat {folder}/read/SKILL.md", "touch read", "touch unused"))
+        request = session.send("Go.", *steps)[-1]
+        assert count(request, REFUSED) >= 3
+        assert [one for one in owners if (box.project / one).exists()] == ["unused"]
+        assert not contains(request, UPDATED)
+
+        write_all("Tuesday")
+        request = session.send("Go.", session.shell(), session.shell())[-1]
+        # Claude Code adds a note of its own on the first change of any file that it has read.
+        assert {one: count(request, f"{UPDATED}:\nRun {one} on Tuesday.") for one in owners} == {
+            "deploy": 1,
+            "mine": 1,
+            "read": 1,
+            "unused": 0,
+        }
+        assert count(request, "Run deploy on Tuesday.") == count(request, "Run mine on Tuesday.") == 1
+        assert not contains(request, "Run unused")
+
+        # Claude Code repeats the old text of those that it invoked, and Codex keeps none.
+        session.compact()
+        request = session.send("Go.", *(session.shell(f"touch {one}") for one in owners))[-1]
+        kept = ["deploy", "mine"] if is_claude else []
+        assert [one for one in owners if contains(request, f"Run {one} on Monday.")] == kept
+        assert {one: count(request, f"Run {one} on Tuesday.") for one in owners} == {
+            one: int(one in kept) for one in owners
+        }
+        assert [one for one in owners if not (box.project / one).exists()] == kept
