@@ -1,10 +1,12 @@
-"""Rules in the real OpenCode 2, against a scripted model. Its guards are in `test_guards.py`."""
+"""Rules in the real OpenCode 2, against a scripted model. Most of its guards are in `test_guards.py`."""
 
 import pytest
 
 from driver import SESSIONS, contains, count, tool_call
 from end_to_end.real_clients import past_sessions
+from end_to_end.real_clients.test_guards import REFUSED, mark, news
 from end_to_end.real_clients.test_other_clients import TEAM, counts
+from end_to_end.real_clients.test_qwen_code_and_pi import an_interrupt_refuses_once
 from support import needs
 from support.installing import install_without_memory_tools
 from support.waiting import until
@@ -50,6 +52,37 @@ def test_each_rule_arrives_once_through_edits_compactions_and_a_resume(box, unop
         assert "never fired" not in box.run("doctor", status=None).stdout
     (events,) = past_sessions.read(box, "opencode")
     assert [event.moment.name for event in events].count("COMPACTED") == 1
+
+
+def test_a_compaction_in_mid_turn_brings_no_stale_change_with_it(box, unopened):
+    nested, app = box.write("src/AGENTS.md", "Nested one."), box.write("src/app.py", "x = 1\n")
+    read = tool_call("read", {"path": str(app)})
+    with unopened as session:
+        session.send("Read.", read)
+        nested.write_text("Nested two.")
+        session.model.report_usage(990_000)
+        *_, first, last = session.send("Go on.", session.shell(), session.SUMMARY, read)
+        assert [count(first, text) for text in ("Ask first.", "Nested one.")] == [1, 0]
+        assert [count(last, text) for text in ("Ask first.", "Nested two.")] == [1, 1]
+
+
+def test_guards_see_a_batch_a_patch_and_a_run_in_the_background(box, unopened):
+    unopened.model_name = "gpt-5.5"
+    with unopened as session:
+        an_interrupt_refuses_once(box, session, whole_batch=True)
+
+        mark(box, "Leave it alone.", 'deny edit "a.txt"')
+        patches = (f"*** Begin Patch\n*** Add File: {name}\n+1\n*** End Patch" for name in ("a.txt", "b.txt"))
+        requests = session.send("Patch.", *(tool_call("patch", {"patchText": patch}) for patch in patches))
+        assert news(requests, REFUSED) == [1, 0]
+        assert [path.name for path in box.project.glob("*.txt")] == ["b.txt"]
+
+        mark(box, "Test first.", 'require "sleep 2" before "touch shipped"')
+        patch = tool_call("patch", {"patchText": "*** Begin Patch\n*** Add File: c.py\n+1\n*** End Patch"})
+        tests = tool_call("shell", {"command": "sleep 2", "background": True})
+        requests = session.send("Ship.", patch, tests, session.shell("touch shipped"))
+        assert news(requests, REFUSED) == [0, 0, 1]
+        assert not contains(requests[-1], "`sleep 2` failed")
 
 
 def test_it_does_not_load_claude_codes_file_so_a_shared_one_is_sent(box, unopened):
