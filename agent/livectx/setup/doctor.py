@@ -122,12 +122,17 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
         yield Finding("warning", *installation.untrusted(client))
     if status is None:
         yield Finding("fault", client.name, "its hook gets no answer without the daemon; run `livectx start`")
+    elif client.installer.plugin("") and hooks.is_outdated(client, os.environ):
+        # The round trip does not go through the plugin, and one that fired earlier may have been in another version.
+        yield Finding("ok", client.name, f"has a plugin in {path}")
+        yield Finding("warning", client.name, f"that plugin is outdated, so the client may refuse it; {install}")
     elif not _round_trip(client):
         yield Finding("fault", client.name, f"its hook entry does not reach the daemon; {install}")
     elif fired := status["hooks_last_fired"].get(client.name):
         yield Finding("ok", client.name, f"its hook reaches the daemon, and last fired at {fired}")
     else:
-        yield Finding("ok", client.name, "its hook reaches the daemon")
+        unproven = "has a plugin, which is not yet known to load" if client.installer.plugin("") else None
+        yield Finding("ok", client.name, unproven or "its hook reaches the daemon")
         advice = client.installer.advice or "start a session in it, and trust the folder if it asks"
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
 

@@ -82,6 +82,16 @@ def test_whatever_is_outdated_is_one_problem_until_install_is_run(box):
     assert "outdated" not in through_launcher(box, ScriptedSession(box).payload("SessionStart"))
 
 
+def test_doctor_vouches_for_no_plugin_that_is_outdated_or_has_never_run(box):
+    box.run("install", "opencode", "--no-service")
+    said = box.start().run("doctor").stdout
+    assert "opencode: has a plugin, which is not yet known to load" in said
+    as_before(box, "opencode")
+    said += box.run("doctor", status=1).stdout
+    assert "the client may refuse it; run `livectx install opencode`" in said
+    assert "reaches the daemon" not in said
+
+
 def test_both_launchers_work_without_the_daemon_and_the_new_one_keeps_its_bytecode_in_the_home(box):
     box.write(".livectx/rules/team.md", "Ask first.")
     box.run("install", "claude-code", "--no-service")
