@@ -198,7 +198,10 @@ def test_doctor_makes_a_round_trip_and_says_how_to_mend_each_fault(box):
     assert "livectx start" in findings(1)
     box.start()
     found = findings(0)
-    assert all(f"ok {name} its hook reaches" in found and f"{name} its hook has never fired" in found for name in ALL)
+    for name in ALL:
+        said = "has a plugin, which is not yet known to load" if name in ("opencode", "pi") else "its hook reaches"
+        assert f"ok {name} {said}" in found
+        assert f"{name} its hook has never fired" in found
     assert box.status()["sessions"] == []
     box.session()
     box.kill()
