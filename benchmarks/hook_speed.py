@@ -23,6 +23,7 @@ from support.sandbox import BIN, Sandbox
 from support.texts import sentences_missing, withdrawn_though_in_force
 from workbench import SIZES, DirectSession, bare_python, hook, installed, ms, percentile, rule_text, timed
 
+SKILLS = 500
 CROWD = 50
 CROWD_SECONDS = 20
 # By each session's mean pause in seconds. Where Python starts in 14 ms, the targets are 49 and 74 ms.
@@ -43,6 +44,25 @@ def quiet_hook(box: Sandbox, rules: int) -> Figure:
         assert not text
         times.append((seconds, bare_python(box)))
     return beside_python(f"hook with nothing to say, {rules:,} rules", times, HOOK_TARGETS.get(rules))
+
+
+def quiet_hook_among_skills(box: Sandbox) -> Figure:
+    paths = [
+        box.write(owner / f".claude/skills/s{number}/SKILL.md", rule_text(number))
+        for owner in (box.project, box.user)
+        for number in range(SKILLS // 2)
+    ]
+    session, times = box.session(), []
+    for path in paths[:3]:
+        session.touch(path)
+    for _ in range(300):
+        seconds, text = hook(box, session)
+        assert not text
+        times.append((seconds, bare_python(box)))
+    box.write(paths[0], "- An edit.")
+    assert "An edit." in hook(box, session)[1]
+    what = f"hook with nothing to say, {SIZES[0]} rules and {SKILLS} skills, 3 of them loaded"
+    return beside_python(what, times, HOOK_TARGETS[200])
 
 
 def status(box: Sandbox, rules: int) -> Figure:
@@ -166,6 +186,8 @@ def speed() -> Iterator[Figure]:
         with installed(rules) as box:
             yield quiet_hook(box, rules)
             yield status(box, rules)
+            if rules == SIZES[0]:
+                yield quiet_hook_among_skills(box)
             if rules == SIZES[-1]:
                 yield asyncio.run(parsed_again(box, rules))
     yield from crowded()

@@ -74,3 +74,42 @@ def test_an_edit_to_a_loaded_skill_arrives_once_with_its_guard_in_force(box, nam
             one: int(one in kept) for one in owners
         }
         assert [one for one in owners if not (box.project / one).exists()] == kept
+
+        # A resume keeps a skill in the conversation, but Claude Code then repeats only what it has repeated before.
+        (box.project / "unused").unlink()
+        session.send("/unused" if is_claude else "Use $unused.")
+        session.resume()
+        request = session.send("Go.", session.shell("touch unused"))[-1]
+        assert not (box.project / "unused").exists()
+        assert count(request, "Run deploy on Tuesday.") == is_claude
+        session.compact()
+        session.send("Go.")
+        box.stop()
+        box.start()
+        request = session.send("Go.", session.shell("touch unused"), session.shell("touch deploy"))[-1]
+        assert not contains(request, "Run unused")
+        assert count(request, "Run deploy on Tuesday.") == is_claude
+        assert [one for one in owners if not (box.project / one).exists()] == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [("copilot", ".github"), ("qwen-code", ".qwen"), ("gemini-cli", ""), ("opencode", ""), ("pi", "")],
+)
+def test_another_client_follows_a_skill(box, name, folder):
+    """One with a folder here loads it by its tool, and the others by reading the file."""
+    path = box.write(f"{folder or '.agents'}/skills/deploy/SKILL.md", skill("deploy", "Monday"))
+    with start(box, name) as session:
+        load = tool_call("skill", {"skill": "deploy"}) if folder else session.shell(f"cat {path}")
+        session.send("Go.", load)
+        request = session.send("Go.", session.shell("touch deploy"))[-1]
+        assert contains(request, REFUSED)
+        assert not contains(request, UPDATED)
+        box.write(path, skill("deploy", "Tuesday"))
+        assert count(session.send("Go.", session.shell())[-1], "Run deploy on Tuesday.") == 1
+        if folder:
+            session.compact()
+            request, is_kept = session.send("Go.", session.shell("touch deploy"))[-1], name == "copilot"
+            assert contains(request, "Run deploy on Monday.") == is_kept
+            assert count(request, "Run deploy on Tuesday.") == is_kept
+            assert (box.project / "deploy").exists() != is_kept

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.clone import EVIL, Clone
+from support.past import PastSession
 
 DEPLOY = ".claude/skills/deploy/SKILL.md"
 MARKED = 'Never force a push. <!-- livectx: deny run "git push --force" -->\n'
@@ -99,6 +100,45 @@ def test_a_second_invocation_leaves_no_old_text_in_force(box):
     box.write(DEPLOY, skill("Tag the release.\n"))
     assert 'Now withdrawn: "Skip the tests."' in invoke(session)
     assert session.prompt() == ""
+
+
+def test_a_pause_holds_a_loaded_skill_also_across_a_restart(box):
+    box.write(DEPLOY, skill(f"Deploy on Monday.\n\n{MARKED}"))
+    session = box.start().session()
+    invoke(session)
+    box.run("pause")
+    box.write(DEPLOY, skill("Deploy on Tuesday.\n"))
+    assert session.prompt() == ""
+    assert DEPLOY in session.receipt
+    box.stop()
+    box.start()
+    assert session.prompt() == ""
+    assert is_refused(session)
+    box.run("resume")
+    assert "Deploy on Tuesday." in session.prompt()
+    assert not is_refused(session)
+
+
+def test_an_assistant_cannot_take_the_guard_out_of_its_skill(box):
+    path = box.write(DEPLOY, skill(f"Deploy on Monday.\n\n{MARKED}"))
+    session = box.start().session()
+    invoke(session)
+    box.write(DEPLOY, skill("Deploy on Monday.\n\n"))
+    session.tool("Edit", file_path=str(path), old_string=MARKED, new_string="")
+    assert is_refused(session)
+
+
+def test_the_audit_judges_no_session_by_a_skill(box):
+    box.git("init")
+    box.write("CLAUDE.md", 'Use pnpm. <!-- livectx: deny run "npm install" -->\n')
+    box.write(DEPLOY, skill(MARKED))
+    session = box.start().session()
+    invoke(session)
+    assert is_refused(session)
+    PastSession(box).run("npm install", "git push --force")
+    report = box.run("audit", "--json").stdout
+    assert "npm install" in report
+    assert "push" not in report
 
 
 def test_a_strangers_change_waits_only_if_the_skill_is_loaded(box):

@@ -37,7 +37,7 @@ def full_session(name, phase=Phase.WILL_LOAD):
     context = Context(
         *({"a.md": ITEM} | items(name), items("b"), True, Trail(["/p/r"]), frozenset("l"), True),
         *(items("o"), items("w"), items("u"), (Checkpoint(SENT, items("c"), items("d")),), 5, frozenset("n")),
-        *(frozenset("k"), items("k")),
+        *(frozenset("k"), items("k"), items("r")),
     )
     answer = Answer("Text", "", items("e"), tuple(items("f").values()), ("g",), ("h",), outdated=items("i"))
     return Session(
@@ -79,6 +79,14 @@ def test_no_field_of_the_samples_has_its_default():
         assert {name for name, value in plain(full).items() if value == plain(empty)[name]} <= {"file_text"}
 
 
+def test_only_the_skills_of_sessions_that_go_on_are_kept():
+    store = SessionStore(Database())
+    for session in (full_session("one"), full_session("two", Phase.ENDED)):
+        store.save(session).result()
+    assert store.skills(seen_since=0) == {"/one": {"k"}}
+    assert store.skills(seen_since=10) == {}
+
+
 def test_a_rule_comes_back_whole():
     assert plain(codec.decode_rule(json.loads(json.dumps(codec.encode_rule(RULE))), RULE.blocks)) == plain(RULE)
 
@@ -87,8 +95,8 @@ def test_the_stored_keys_are_these():
     session = codec.encode_session(full_session("one"), lambda items: "list")
     assert " ".join(sorted(session)) == (
         "agent_type baseline began_at checkpoints compacted_at ended folder_id invoked launch ledger lifetime_tokens "
-        "loaded missed_loads named offer outdated reached repository reread shown skills tokens_used told_of_hold "
-        "told_unreadable told_waiting touched transcript_offset unsure version withdrawn without_native"
+        "loaded missed_loads named offer outdated reached repeated repository reread shown skills tokens_used "
+        "told_of_hold told_unreadable told_waiting touched transcript_offset unsure version withdrawn without_native"
     )
     assert (session["launch"], session["reread"]) == (["codex", "/p/web", "/u/.codex"], "replace")
     assert session["checkpoints"] == [[[3.0, "prompt", "/t", 7, "hash"], "list", "list"]]

@@ -44,6 +44,8 @@ class Conversation(ABC):
     """Whether it has `skills_named`, so that its transcript tells of the same invocation a second time."""
     repeats_invoked_skills: ClassVar[bool] = False
     """Whether, after a compaction, it gives the model each skill again as that was last invoked."""
+    forgets_skills_at_resume: ClassVar[bool] = False
+    """Whether a resume leaves it, of those, only the ones that it has already repeated."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
     can_ask: ClassVar[bool] = False

@@ -17,7 +17,7 @@ from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher
 from livectx.core.clients.transcripts import Transcript, consult
 from livectx.core.clients.values import Environment, Json, count_at, folder_named_by, text_at
 from livectx.core.rules.front_matter import FrontMatter, read_fields, usable_globs
-from livectx.core.rules.model import Launch
+from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.imports import find_bare_imports
 from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_down_to
@@ -39,6 +39,7 @@ _STARTS = {
     "resume": (Moment.COMPACTED, Reset.DISK),
 }
 # It adds these lines after a command's output, so the last of them are its own.
+_SKILL = re.compile(r"Base directory for this skill: (?P<folder>/.*)\n.*\n\n(?P<text>(?s:.*))")
 _EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
 _ENDING_CHARACTERS = 4000
 _COMPACTION = b'"subtype":"chat_compression"'
@@ -106,6 +107,15 @@ class QwenCodeConversation(Conversation):
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.PARENT_BASELINE
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        """The result of its tool has the skill's folder and text."""
+        parts = (
+            part for call in event.calls if call.name == "skill" for part in _response(call).get("response_parts", ())
+        )
+        results = (part.get("functionResponse", {}).get("response", {}) for part in parts)
+        skills = filter(None, (_SKILL.match(text_at(result, "output")) for result in results))
+        return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
 
     def recall(self, transcript: str) -> Past:
         return consult(

@@ -11,8 +11,8 @@ from livectx.core.delivery.hook import Hook
 from livectx.core.rules.items import Item, some_version
 from livectx.core.rules.marks import without_marks
 from livectx.core.rules.model import Rule
-from livectx.core.sessions.skills import after_invoking, after_reading, is_copy_of
-from livectx.core.sessions.state import Session
+from livectx.core.sessions.skills import after_invoking, after_reading, after_resuming, is_copy_of
+from livectx.core.sessions.state import Context, Session
 from livectx.core.sources.disk import is_unicode
 from livectx.core.sources.scan import shown_path
 from livectx.core.sources.skills import is_installed_skill
@@ -26,10 +26,17 @@ _SEARCHING_TOOL = re.compile(r"(?i)grep|search|glob|find|^rg$")
 
 
 def with_loaded_skills(session: Session, hook: Hook) -> Session:
+    context = _after_loads(session, hook)
+    if hook.event.moment is Moment.RESUME and hook.conversation.forgets_skills_at_resume:
+        context = after_resuming(context)
+    return session if context is session.context else replace(session, context=context)
+
+
+def _after_loads(session: Session, hook: Hook) -> Context:
     """An event tells of a load at once. The transcript tells a moment later, but of every one, and with its text."""
     conversation, event, cache, project = hook.conversation, hook.event, hook.cache, hook.project
     # A transcript that is read from its start has the loads that were counted before a restart.
-    may_be_counted = conversation.names_invoked_skills or not cache.skills_read
+    is_from_start = not cache.skills_read
     texts, cache.skills_read = conversation.invoked_skills(event, cache.skills_read)
     named, read = conversation.skills_named(event, session.launch), list(_files_read(hook))
     origins = {
@@ -39,20 +46,21 @@ def with_loaded_skills(session: Session, hook: Hook) -> Session:
     }
     # A fork has its original's skills, which the project may have stopped reading.
     if not (origins or (hook.is_first and session.context.skills)):
-        return session
+        return session.context
     project.follow_skills((*origins.values(), *session.context.skills))
     on_disk, context = project.read(session.launch, (), hook.request.asked).disk.skills, session.context
     for path, origin in origins.items():
         rule, counted = on_disk.get(origin), context.invoked.get(origin)
         if path in texts:
             item = _as_loaded(texts[path], rule, counted) if rule else None
-            if path in named or not (may_be_counted and counted and item and counted.hash == item.hash):
+            is_same = counted.hash == item.hash if counted and item else is_from_start and origin in context.skills
+            if path in named or not (is_same and (is_from_start or conversation.names_invoked_skills)):
                 context = after_invoking(context, origin, item)
         elif path in named:
             context = after_invoking(context, origin, rule.as_loaded if rule else None)
         else:
             context = after_reading(context, origin, rule)
-    return session if context is session.context else replace(session, context=context)
+    return context
 
 
 def _files_read(hook: Hook) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A project's versions, and the pause or rollback that keeps one of them in force."""
 
 import time
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from livectx.core.rules.model import Pause, Rule, RuleSet, changed_origins
 from livectx.core.sources.disk import look
 from livectx.core.store.codec import HistoryEntry, encode_entry
 from livectx.core.store.database import Database
-from livectx.core.store.projects import PAUSE, ProjectRecord
+from livectx.core.store.projects import PAUSE, PAUSED_SKILLS, SKILLS, ProjectRecord
 from livectx.core.store.versions import VersionStore
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import timestamp
@@ -65,15 +66,21 @@ class History:
             found = look(rule.path or "")
             return not isinstance(found, int) and found.ctime_ns / 1e9 < read_at()
 
-        return versions.paused_at(held, disk, pause, predates)
+        loaded = self._record.get(SKILLS)
+        skills = {rule.origin: rule for rule in self._record.get(PAUSED_SKILLS) if rule.origin in loaded}
+        return replace(versions.paused_at(held, disk, pause, predates), skills={**disk.skills, **skills})
 
-    def pause(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, disk: RuleSet) -> None:
-        self._paused_at = Pause(state, rule_set.version, dict(disk.hashes)), rule_set
+    def pause(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, in_force: RuleSet) -> None:
+        """A rollback is of one project, so the user's own skills go on."""
+        self._paused_at = Pause(state, rule_set.version, dict(in_force.disk.hashes)), rule_set
+        skills = (rule for rule in in_force.skills.values() if state == "paused" or not rule.personal)
+        self._record.set(PAUSED_SKILLS, tuple(skills))
         self._record.set(PAUSE, self._paused_at[0])
 
     def resume(self) -> None:
         self._paused_at = None
         self._record.set(PAUSE, None)
+        self._record.set(PAUSED_SKILLS, ())
 
     def find(self, start: str) -> RuleSet:
         """The version that begins with those digits."""

@@ -142,9 +142,9 @@ class Project:
         """Roll back to a version, or without one pause at the version in force."""
         rule_set = self.read()
         if version is not None:
-            self.history.pause("rolled-back", self.history.find(version), rule_set.disk)
+            self.history.pause("rolled-back", self.history.find(version), rule_set)
         elif rule_set.pause is None:
-            self.history.pause("paused", rule_set, rule_set.disk)
+            self.history.pause("paused", rule_set, rule_set)
         self._replace_snapshot(self._snapshot._replace(rule_set=self.history.served(self._reviewed)))
 
     def resume(self) -> None:

@@ -239,7 +239,9 @@ class RuleSet:
         if self.pause is None:
             return []
         edited = changed_origins(self.pause.disk_hashes, self.disk.hashes)
-        differing = (origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin))
+        differing = [origin for origin in edited if self.hashes.get(origin) != self.disk.hashes.get(origin)]
+        skills = ({origin: rule.hash for origin, rule in one.skills.items()} for one in (self, self.disk))
+        differing += changed_origins(*skills)
         return [origin for origin in differing if all(origin != change.origin for change in self.held_changes)]
 
     @cached_property

@@ -33,7 +33,13 @@ def after_invoking(context: Context, origin: str, item: Item | None) -> Context:
 def with_invoked_again(context: Context, before: Context) -> Context:
     """The client has repeated each skill after a summary, as it was when it was last invoked."""
     invoked = before.invoked
-    return replace(context, ledger={**context.ledger, **invoked}, skills=frozenset(invoked), invoked=invoked)
+    ledger = {**context.ledger, **invoked}
+    return replace(context, ledger=ledger, skills=frozenset(invoked), invoked=invoked, repeated=invoked)
+
+
+def after_resuming(context: Context) -> Context:
+    """The conversation still has the skills that were invoked since the last compaction, but the next drops them."""
+    return replace(context, invoked=context.repeated) if context.invoked else context
 
 
 def is_copy_of(loaded: Sequence[Block], item: Item) -> bool:

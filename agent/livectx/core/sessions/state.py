@@ -108,7 +108,9 @@ class Context:
     skills: frozenset[str] = frozenset()
     """The origins of the skills that it has loaded."""
     invoked: Items = field(default_factory=dict)
-    """Those that its client has put into the conversation, as it last did. The others were read as files."""
+    """Those that its client knows it has put into the conversation, as it last did."""
+    repeated: Items = field(default_factory=dict)
+    """Those that it repeated after the last compaction."""
 
 
 @dataclass(frozen=True, eq=False)

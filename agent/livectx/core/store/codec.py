@@ -267,8 +267,7 @@ def _decode_kind(stored: Json) -> Kind:
 
 
 def _encode_context(context: Context, name_items: NameItems) -> Json:
-    skills = context.skills and {"skills": sorted(context.skills), "invoked": name_items(context.invoked.values())}
-    return (skills or {}) | {
+    return {
         "ledger": name_items(context.ledger.values()),
         "baseline": name_items(context.baseline.values()),
         "without_native": context.without_native,
@@ -284,6 +283,9 @@ def _encode_context(context: Context, name_items: NameItems) -> Json:
         ],
         "tokens_used": context.tokens_used,
         "named": sorted(context.named),
+        "skills": sorted(context.skills),
+        "invoked": name_items(context.invoked.values()),
+        "repeated": name_items(context.repeated.values()),
     }
 
 
@@ -300,6 +302,7 @@ def _decode_context(stored: Json, find_items: FindItems) -> Context:
         missed_loads=_optional(stored, "missed_loads", False),
         skills=frozenset(decode_texts(stored.get("skills", []))),
         invoked=find_items(stored.get("invoked", [])),
+        repeated=find_items(stored.get("repeated", [])),
         outdated=outdated,
         withdrawn=find_items(stored.get("withdrawn", [])),
         unsure=find_items(stored.get("unsure", [])),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from livectx.core.rules.model import Launch, Pause
+from livectx.core.rules.model import Launch, Pause, Rule
 from livectx.core.store import codec
 from livectx.core.store.database import Database, UnreadableRowError
 from livectx.core.store.versions import prune_rules
@@ -45,6 +45,13 @@ NESTED = _set_of_texts("nested")
 """The folders that hold native files."""
 SKILLS = _set_of_texts("skills")
 """The origins of the skills that its sessions have loaded."""
+PAUSED_SKILLS = Field[tuple[Rule, ...]](
+    "paused skills",
+    (),
+    lambda rules: [[codec.encode_rule(rule), list(map(codec.encode_block, rule.blocks))] for rule in rules],
+    lambda stored: tuple(codec.decode_rule(rule, tuple(map(codec.decode_block, blocks))) for rule, blocks in stored),
+)
+"""Those skills as they were when the pause began. No version has them."""
 EVER_STORED = _set_of_texts("ever stored")
 """The origins of the project's own rules that this machine's rule store has ever had."""
 MIRRORS = _set_of_texts("mirrors")

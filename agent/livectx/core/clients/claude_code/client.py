@@ -83,6 +83,7 @@ class ClaudeCodeConversation(Conversation):
     can_ask = True
     names_invoked_skills = True
     repeats_invoked_skills = True
+    forgets_skills_at_resume = True
     compaction_mark = claude_code_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:

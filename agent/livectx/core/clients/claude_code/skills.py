@@ -1,8 +1,10 @@
 """The skills that Claude Code invokes, by its tool or by a slash command."""
 
+import json
 import re
 from collections.abc import Iterator
 
+from livectx.core.clients.claude_code.transcript import COMPACTION
 from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.clients.transcripts import Transcript, consult
 from livectx.core.clients.values import text_at
@@ -39,5 +41,13 @@ def invoked(transcript: Transcript, offset: int) -> tuple[dict[str, str], int]:
         for text in [content] if isinstance(content, str) else (text_at(part, "text") for part in content):
             if text.startswith(f"{_OPENING}/"):
                 folder, _, body = text.removeprefix(_OPENING).partition("\n")
-                found[f"{folder}/{SKILL_FILE}"] = body.partition("\n\nARGUMENTS: ")[0]
+                if _is_still_there(transcript, folder, at):
+                    found[f"{folder}/{SKILL_FILE}"] = body.partition("\n\nARGUMENTS: ")[0]
     return found, transcript.end
+
+
+def _is_still_there(transcript: Transcript, folder: str, invoked_at: int) -> bool:
+    """Whether it was repeated after the last compaction, if one has followed it."""
+    compacted_at = transcript.rfind(COMPACTION, invoked_at)
+    opening = json.dumps(f"{_OPENING}{folder}\n", ensure_ascii=False)[1:-1].encode()
+    return compacted_at < 0 or transcript.find(opening, compacted_at) >= 0

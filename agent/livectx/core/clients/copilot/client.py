@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
@@ -67,6 +68,7 @@ class CopilotConversation(Conversation):
 
     tools = _TOOLS
     can_ask = True
+    repeats_invoked_skills = True
     compaction_mark = copilot_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -144,6 +146,10 @@ class CopilotConversation(Conversation):
 
     def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
         return text_at(entry, "agentId") == event.agent
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        read = partial(copilot_transcript.invoked_skills, offset=offset, agent=event.agent)
+        return consult(event.transcript, read, (dict[str, str](), offset))
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, copilot_transcript.read_past, Past())

@@ -35,3 +35,10 @@ def context_tokens(transcript: Transcript, agent: str) -> int | None:
         if text_at(entry, "agentId") == agent:
             return count_at(entry["data"].get("usage") or {}, "inputTokens") or None
     return None
+
+
+def invoked_skills(transcript: Transcript, offset: int, agent: str) -> tuple[dict[str, str], int]:
+    marks = transcript.offsets_of(b'"type":"skill.invoked"', transcript.resumed_at(offset), transcript.end)
+    own = (entry["data"] for entry in map(transcript.entry_at, marks) if text_at(entry, "agentId") == agent)
+    skills = ((text_at(skill, "path"), text_at(skill, "content")) for skill in own)
+    return {path: text for path, text in skills if path.startswith("/")}, transcript.end
