@@ -55,12 +55,20 @@ def _load_host(home: str) -> Callable[[Json], Json]:
     return Host(home).answer
 
 
+def _installed_version() -> str:
+    """It is in the name of the package's record. `importlib.metadata` would cost each session megabytes."""
+    folders = (folder for folder in sys.path if os.path.isdir(folder) and os.access(folder, os.R_OK))
+    names = (name for folder in folders for name in os.listdir(folder))
+    records = (name for name in names if name.startswith("livectx-") and name.endswith(".dist-info"))
+    return next(records, "unknown").removeprefix("livectx-").removesuffix(".dist-info")
+
+
 class _Server:
     def __init__(self, relay: Relay, *, core_only: bool) -> None:
         with open(CATALOG, "rb") as file:
             catalog = json.load(file)
         self._relay, self._is_core_only = relay, core_only
-        self._identity = {"name": "livectx", "version": catalog["version"]}
+        self._identity = {"name": "livectx", "version": _installed_version()}
         self._tools = {tool["name"]: tool for tool in catalog["tools"] if tool["name"] in _CORE_TOOLS or not core_only}
         self._client: Json = {}
         self._awaited: set[int | str] = set()
