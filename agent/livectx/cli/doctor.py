@@ -1,6 +1,7 @@
 """The command `doctor`."""
 
 import sys
+import time
 
 import click
 
@@ -23,12 +24,12 @@ def doctor(as_json: bool) -> None:
     """
     from livectx.setup.doctor import examine
 
-    home = Home.from_environment()
+    home, asked_at = Home.from_environment(), time.time()
     try:
         status = connection.get(home, "/v1/status")
     except LivectxError as error:
         status = error
-    findings = examine(home, status)
+    findings = examine(home, status, asked_at)
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,9 +19,12 @@ from livectx.plumbing import system
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
 from livectx.setup import hook_entries, hooks, installation, mcp_entries
+from livectx.setup.client_versions import installed_version, newest_tested
 from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
+from livectx.setup.silent_hooks import unheard_prompt
+from livectx.text.measure import timestamp
 
 Status = dict[str, Any]
 
@@ -38,15 +42,21 @@ def is_present(client: Client) -> bool:
     return bool(shutil.which(client.installer.program)) or os.path.isdir(client.settings_folder(os.environ))
 
 
-def examine(home: Home, status: Status | LivectxError) -> list[Finding]:
-    """`status` is the daemon's own, or why there is none."""
+def examine(home: Home, status: Status | LivectxError, asked_at: float) -> list[Finding]:
+    """`status` is the daemon's own, or why there is none. `asked_at` is when it was asked for."""
     report = status if isinstance(status, dict) else None
     findings = [*_configuration(home), *_daemon(home, status), *_service(home)]
     if installation.is_outdated(home, os.environ):
         findings.append(Finding("fault", *installation.OUTDATED))
-    clients = [finding for client in CLIENTS.values() for finding in _client(home, client, report)]
-    nothing = Finding("fault", "hooks", "no client has them; run `livectx install`")
-    return findings + (clients if any(finding.level != "warning" for finding in clients) else [*clients, nothing])
+    # A client may be slow to give its version, so all are asked at once, beside the other checks.
+    with ThreadPoolExecutor(len(CLIENTS)) as pool:
+        versions = pool.map(_version, CLIENTS.values())
+        checks = [list(_client(home, client, report, asked_at)) for client in CLIENTS.values()]
+    for version, own in zip(versions, checks, strict=True):
+        findings += version + own
+    if all(finding.level == "warning" for own in checks for finding in own):
+        findings.append(Finding("fault", "hooks", "no client has them; run `livectx install`"))
+    return findings
 
 
 def _configuration(home: Home) -> Iterator[Finding]:
@@ -102,7 +112,20 @@ def _service(home: Home) -> Iterator[Finding]:
         yield Finding("ok", "login service", str(service.path))
 
 
-def _client(home: Home, client: Client, status: Status | None) -> Iterator[Finding]:
+def _version(client: Client) -> list[Finding]:
+    if not is_present(client):
+        return []
+    installed = installed_version(client)
+    tested = newest_tested(client, installed)
+    message = f"version {'.'.join(map(str, installed))}" if installed else "its version is unknown"
+    message += f"; the newest tested is {'.'.join(map(str, tested))}" if tested else "; no version is tested"
+    # Clients have small releases almost daily, so a warning of those would always be there.
+    if installed and tested and installed[0] > tested[0]:
+        return [Finding("warning", client.name, f"{message}; if its rules do not arrive, upgrade livectx")]
+    return [Finding("ok", client.name, message)]
+
+
+def _client(home: Home, client: Client, status: Status | None, asked_at: float) -> Iterator[Finding]:
     path, install = client.installer.hook_file(os.environ), f"run `livectx install {client.name}`"
     try:
         installed = hooks.is_installed(client)
@@ -128,7 +151,23 @@ def _client(home: Home, client: Client, status: Status | None) -> Iterator[Findi
         yield Finding("warning", client.name, f"that plugin is outdated, so the client may refuse it; {install}")
     elif not _round_trip(client):
         yield Finding("fault", client.name, f"its hook entry does not reach the daemon; {install}")
-    elif fired := status["hooks_last_fired"].get(client.name):
+    else:
+        yield from _hook_use(home, client, status, asked_at)
+
+
+def _hook_use(home: Home, client: Client, status: Status, asked_at: float) -> Iterator[Finding]:
+    """Whether the client itself runs the hook, which works when livectx does."""
+    fired, unheard = status["hooks_last_fired"].get(client.name), None
+    # A configuration that is refused has its own finding, and does not say which projects are excluded.
+    with suppress(LivectxError, OSError):
+        unheard = unheard_prompt(home, client, status, asked_at)
+    if unheard:
+        silence = f"has not fired since {fired}" if fired else "has never fired"
+        use = f"was used at {timestamp(unheard.time)} in {unheard.cwd}, but its hook {silence}"
+        advice = client.installer.advice or "restart it, and trust the folder if it asks"
+        cure = f"{advice}; if that does not help, this version of it may need a newer livectx"
+        yield Finding("fault", client.name, f"{use}, so it gets no rule changes and no guards; {cure}")
+    elif fired:
         yield Finding("ok", client.name, f"its hook reaches the daemon, and last fired at {fired}")
     else:
         unproven = "has a plugin, which is not yet known to load" if client.installer.plugin("") else None

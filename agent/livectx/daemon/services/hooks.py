@@ -46,6 +46,7 @@ class HookService(Service):
         self.count = 0
         self._keeper, self._database, self._alerts, self._on_hook = keeper, database, alerts, on_hook
         self._last_fired = {name: database.counter(f"hook {name}") for name in CLIENTS}
+        self._started_at = time.time()
         self._unfinished: set[asyncio.Task[Any]] = set()
         self._told_of_stuck: set[SessionKey] = set()
 
@@ -80,7 +81,10 @@ class HookService(Service):
         return self._alerts.hook_problems()
 
     def status(self) -> dict[str, Any]:
-        return {"hooks_last_fired": {name: timestamp(at) for name, at in self._last_fired.items() if at}}
+        return {
+            "hooks_heard_since": timestamp(self._started_at),
+            "hooks_last_fired": {name: timestamp(at) for name, at in self._last_fired.items() if at},
+        }
 
     def clients_heard(self) -> list[str]:
         """Return those that have ever run a hook."""
