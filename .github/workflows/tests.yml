@@ -37,3 +37,15 @@ jobs:
           tests/end_to_end/systems
           tests/end_to_end/test_{fresh,whole,once,small,true,fits,budgeted,harmless,yours_excluded}.py
           tests/end_to_end/push/test_{daemon,mirrors,worktrees}.py
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: ./
+        with:
+          paths: rules

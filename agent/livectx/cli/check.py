@@ -8,12 +8,14 @@ import click
 
 from livectx.cli.options import counted, json_option, plain, print_json
 from livectx.plumbing.home import Home
+from livectx.text.annotations import annotation
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
+@click.option("--github", is_flag=True, help="Print annotations for GitHub Actions.")
 @json_option
-def check(paths: tuple[str, ...], as_json: bool) -> None:
+def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
     """Report problems in rule files, and exit 1 if there are any. It needs no daemon.
 
     Each PATH is a file or a folder; by default it is the current project.
@@ -29,6 +31,8 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
     from livectx.core.sources.git import project_root, rules_root
     from livectx.core.store.database import Database
 
+    if github and as_json:
+        raise click.UsageError("Give --github or --json, not both.")
     home = Home.from_environment()
     config = load_config(home)
 
@@ -46,13 +50,16 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
         found.update(of_project.check(path))
         caveats.add(of_project.staleness.caveat)
     for caveat in sorted(filter(None, caveats)):
-        click.echo(plain(caveat), err=True)
+        click.echo(annotation("warning", plain(caveat)) if github else plain(caveat), err=True)
     findings = [finding._replace(path=os.path.relpath(finding.path)) for finding in sorted(found)]
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:
-        lines = (plain(f"{f.path}:{f.line}: {f.message} [{f.kind}]") for f in findings)
-        click.echo("\n".join((*lines, f"{counted(len(findings), 'problem')} found.")))
+        for path, line, kind, message in findings:
+            # An annotation keeps the place in its text, since the job's log shows nothing else of it.
+            text = plain(f"{path}:{line}: {message} [{kind}]")
+            click.echo(annotation("error", text, file=plain(path), line=line, title="livectx") if github else text)
+        click.echo(f"{counted(len(findings), 'problem')} found.")
     sys.exit(bool(findings))
 
 

@@ -92,3 +92,14 @@ def test_on_the_corpus_it_finds_only_what_is_really_wrong(box):
         ("ChiiAyano__DesktopClock/.github/instructions/csharp.instructions.md", 1, "front-matter"),
         ("openai__openai-agents-python/AGENTS.md", 296, "size"),
     ]
+
+
+def test_annotations_for_github_keep_names_and_messages_as_text(box):
+    name = "a,line=9::100%0A\n::notice::b/CLAUDE.md"
+    box.write(name, "Be brief.\n\nSee @docs/gone.md first.\n")
+    found, total = box.run("check", "--github", name, status=1).stdout.splitlines()
+    _, properties, message = found.split("::", 2)
+    assert properties == "error file=a%2Cline=9%3A%3A100%250A%0A%3A%3Anotice%3A%3Ab/CLAUDE.md,line=3,title=livectx"
+    assert message.startswith("a,line=9::100%250A%0A::notice::b/CLAUDE.md:3: `@docs/gone.md`")
+    assert total == "1 problem found."
+    assert "not both" in box.run("check", "--github", "--json", status=2).stderr
