@@ -7,13 +7,20 @@ WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(os.cpu_count() + 1, 4)
 # Container images often set this, and each test worker would then compile every module anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test quick lint bench soak faults docs screenshot recording clean
+.PHONY: run test test-latest quick lint bench soak faults docs screenshot recording clean
 
 run: .venv/run.stamp
 	LIVECTX_HOME="$(CURDIR)" exec $(BIN)/livectx run
 
 test: .venv/dev.stamp
 	$(BIN)/pytest -n $(WORKERS)
+
+# The newest clients have their own prefix, which is emptied so that npm keeps nothing older. With CI set, no test may skip.
+test-latest: .venv/dev.stamp
+	rm -rf .clients/latest
+	.ci/clients-install .clients/latest latest
+	npm list --prefix .clients/latest
+	CI=true LIVECTX_TEST_CLIENTS="$(CURDIR)/.clients/latest" $(BIN)/pytest -n $(WORKERS) tests/end_to_end/real_clients
 
 quick: .venv/dev.stamp
 	$(BIN)/pytest -n logical --maxprocesses 4 tests/quick
