@@ -22,11 +22,11 @@ def version() -> str:
 
 def _source() -> str:
     """When the source was last changed, and a word for where it comes from."""
-    if not _ARCHIVED_COMMIT.startswith("$"):
-        return _ARCHIVED_COMMIT
     with suppress(OSError, subprocess.CalledProcessError):
         # The folder is named, since git would otherwise take a repository that this tree was copied into.
         command = ["git", f"--git-dir={_ROOT / '.git'}", "log", "-1", "--no-show-signature", "--format=%ct g%H"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    if not _ARCHIVED_COMMIT.startswith("$"):
+        return _ARCHIVED_COMMIT
     files = (path for path in (_ROOT / "agent").rglob("*") if path.is_file() and path.suffix != ".pyc")
     return f"{max(int(path.stat().st_mtime) for path in (_ROOT / 'pyproject.toml', *files))} copy"
