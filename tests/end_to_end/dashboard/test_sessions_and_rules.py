@@ -233,3 +233,12 @@ def test_enter_opens_and_escape_closes_on_rules_and_the_tabs_fit_a_narrow_phone(
         assert following["left"] >= one["right"] + 8 or following["top"] >= one["bottom"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     page.set_viewport_size({"width": 1280, "height": 720})
+
+
+def test_a_session_shows_its_skills(box, page, expect):
+    path = box.write("skilled/.claude/skills/deploy/SKILL.md", "Tag the release.")
+    session = box.session(cwd=box.project / "skilled")
+    session.touch(path)
+    open_session(page, session)
+    expect(reason(page, "skills/deploy/SKILL.md")).to_contain_text("the session loaded this skill")
+    expect(page.locator("dt:text-is('Skills') + dd")).to_contain_text("skills/deploy/SKILL.md")

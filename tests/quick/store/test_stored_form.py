@@ -95,7 +95,7 @@ def test_the_stored_keys_are_these():
     session = codec.encode_session(full_session("one"), lambda items: "list")
     assert " ".join(sorted(session)) == (
         "agent_type baseline began_at checkpoints compacted_at ended folder_id invoked launch ledger lifetime_tokens "
-        "loaded missed_loads named offer outdated reached repeated repository reread shown skills tokens_used "
+        "loaded missed_loads named offer outdated reached repository reread shown skills skills_repeated tokens_used "
         "told_of_hold told_unreadable told_waiting touched transcript_offset unsure version withdrawn without_native"
     )
     assert (session["launch"], session["reread"]) == (["codex", "/p/web", "/u/.codex"], "replace")

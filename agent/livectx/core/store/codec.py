@@ -285,7 +285,7 @@ def _encode_context(context: Context, name_items: NameItems) -> Json:
         "named": sorted(context.named),
         "skills": sorted(context.skills),
         "invoked": name_items(context.invoked.values()),
-        "repeated": name_items(context.repeated.values()),
+        "skills_repeated": name_items(context.repeated.values()),
     }
 
 
@@ -302,7 +302,7 @@ def _decode_context(stored: Json, find_items: FindItems) -> Context:
         missed_loads=_optional(stored, "missed_loads", False),
         skills=frozenset(decode_texts(stored.get("skills", []))),
         invoked=find_items(stored.get("invoked", [])),
-        repeated=find_items(stored.get("repeated", [])),
+        repeated=find_items(stored.get("skills_repeated", [])),
         outdated=outdated,
         withdrawn=find_items(stored.get("withdrawn", [])),
         unsure=find_items(stored.get("unsure", [])),
