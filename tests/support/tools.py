@@ -16,7 +16,7 @@ class Tools:
         self.process = box.spawn("mcp", *options, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **spawning)
         self._ids = itertools.count()
         client = {"name": name, "version": "1"}
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        self.greeting = self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         self.send({"method": "notifications/initialized"})
 
     def __getattr__(self, name):

@@ -45,6 +45,10 @@ def notes(tools):
     return sorted(row["content"] for row in tools.rows("SELECT content FROM timeline_thoughts"))
 
 
+def test_the_server_gives_the_installed_version(box):
+    assert Tools(box).greeting["serverInfo"]["version"] == box.run("--version").stdout.split()[1]
+
+
 def test_the_catalog_describes_the_tools_as_they_are():
     assert Path(CATALOG).read_text() == catalog(), "run `make docs`"
 
