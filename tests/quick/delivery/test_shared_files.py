@@ -8,7 +8,7 @@ import pytest
 
 from livectx.core.clients import CLIENTS
 from livectx.core.delivery.unshared import unshared_files
-from livectx.core.guards.in_force import guards_for
+from livectx.core.guards.in_force import guard_set
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.rules.mirrors import mirror_block
@@ -138,7 +138,7 @@ def test_guards_hold_for_every_client_and_the_version_stays(project):
     after = world.read()
     assert after.version == before.version
     for rule_set in (before, after):
-        assert [len(guards_for(rule_set, launch)) for launch in rule_set.native] == [1] * len(CLIENTS)
+        assert [len(guard_set(rule_set, launch).guards) for launch in rule_set.native] == [1] * len(CLIENTS)
     (rule,) = after.native[Launch("gemini-cli", world.root, f"{world.box.user}/.gemini")]
     assert codec.decode_rule(json.loads(json.dumps(codec.encode_rule(rule))), rule.blocks).kind.name == "shared"
 

@@ -47,19 +47,20 @@ def follow_event(hook: Hook, views: Views) -> Session:
     if session.context.skills:
         hook.project.follow_skills(session.context.skills)
     if event.can_be_refused:
-        # Guards hold in every client, so the other clients' files must be fresh too.
+        # Reading updates `project.rule_set`. Guards hold in every client, so all clients' files must be fresh.
         hook.project.read(asked=hook.request.asked)
     if hook.is_skipped:
+        # Its session is not followed, but guards will look at `project.rule_set`.
         hook.project.read(session.launch, _folders_of(paths, session), hook.request.asked)
         return session
 
     # What the transcript says that no hook has.
     missed, searched = missed_compaction(conversation, session, event, cache.compactions_read)
     starts_afresh = event.agent or event.is_fork or event.reset in (Reset.DISK, Reset.PREDECESSOR)
-    past = None if (cache.followed and not missed) or starts_afresh else conversation.recall(event.transcript)
+    past = None if (cache.saw_every_event and not missed) or starts_afresh else conversation.recall(event.transcript)
     dropped, cache.transcript_read = dropped_deliveries(conversation, session, event, cache.transcript_read)
 
-    if not cache.followed:
+    if not cache.saw_every_event:
         # From now on, the watcher finds a nested file that appears in a folder where the session has been.
         paths += (*session.touched.paths, *((past and past.opened) or ()))
     rule_set = hook.project.read(session.launch, _folders_of(paths, session), hook.request.asked)
@@ -75,7 +76,7 @@ def follow_event(hook: Hook, views: Views) -> Session:
         text_persists=conversation.persists,
         reloads_scoped=conversation.reloads_scoped,
         repeats_invoked_skills=conversation.repeats_invoked_skills,
-        parent=hook.parent,
+        parent=hook.inherits_from,
         opened=event.opened,
         named=event.named,
         existing_part=partial(existing_part, root=session.project),
@@ -94,7 +95,7 @@ def follow_event(hook: Hook, views: Views) -> Session:
         loaded, cache.files_read = conversation.loaded_files(event.transcript, cache.files_read)
         session = with_reported_files(session, loaded, hook.project)
     session = with_loaded_skills(session, hook)
-    cache.followed, cache.compactions_read = True, searched
+    cache.saw_every_event, cache.compactions_read = True, searched
     cache.last_event = HookEvent(Moment.STEP, "", event.session, "", "", agent=event.agent, transcript=event.transcript)
     return session
 

@@ -59,7 +59,8 @@ class Guards(Service):
             return None
         top = SessionKey(session.key.client, event.top_session or session.key.id)
         # A fork goes on from its original. What was edited and run also outlasts a clearing of the conversation.
-        earlier = hook.parent.key if hook.parent and hook.is_first and (event.is_fork or event.is_clear) else None
+        goes_on = hook.is_first and (event.is_fork or event.is_clear)
+        earlier = hook.inherits_from.key if hook.inherits_from and goes_on else None
         record = self._record(earlier if earlier and event.is_fork else session.key)
         before = GuardState(record, self._work(earlier or top, session.project))
         state, verdict = self._step(before, hook, situation := self._situation(hook))

@@ -37,8 +37,8 @@ class SessionCache:
     """What is remembered from one hook of a session to the next, and need not survive a restart."""
 
     real_cwd: str = ""
-    followed: bool = False
-    """Whether every event since the last one has been seen."""
+    saw_every_event: bool = False
+    """False after a restart or a hook that was dropped. The transcript must then tell what was missed."""
     last_event: HookEvent | None = None
     last_reset: tuple[object, float] = (None, 0.0)
     """What kind of reset the last event was, if it was one, and when."""
@@ -66,8 +66,8 @@ class Hook:
     project: Project
     finder: PathFinder
     is_first: bool
-    parent: Session | None
-    """A subagent's parent, or the session whose text this one begins with."""
+    inherits_from: Session | None
+    """A subagent's parent, a fork's original, a conversation that was cleared, or one whose files it is given."""
     is_skipped: bool
     """Whether it is of a subagent that is sent no rules."""
 

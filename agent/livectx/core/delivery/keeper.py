@@ -108,9 +108,9 @@ class SessionKeeper(Service):
                 async with slot.turn:
                     offer, response = await self._handle(slot, request, is_skipped=is_skipped)
             except ExcludedError:
-                slot.cache.followed = False
+                slot.cache.saw_every_event = False
             except asyncio.CancelledError:
-                slot.cache.followed = False
+                slot.cache.saw_every_event = False
                 raise
             finally:
                 slot.hooks -= 1
@@ -195,29 +195,30 @@ class SessionKeeper(Service):
         event, is_first = request.event, slot.session is None
         if is_first and not location.begins_session(event):
             return None, Response()
-        parent = await self._parent(slot, request)
+        inherits_from = await self._parent_or_original(slot, request)
         session = slot.session or await self._look_at(
-            slot, event.folder, partial(location.new_session, request, parent)
+            slot, event.folder, partial(location.new_session, request, inherits_from)
         )
         if event.cwd != slot.cwd:
             session = await self._relocate(slot, session, event, location.follow_worktree)
         if event.reset is Reset.PREDECESSOR:
-            parent = self._predecessor(session)
+            inherits_from = self._predecessor(session)
         elif event.moment in (Moment.START, Moment.RESUME) and not (event.agent or event.is_fork):
-            event, parent = await self._with_shared_files(slot, request.client, session, event)
-            parent = parent or (self._predecessor(session, may_guess=True) if event.is_clear else None)
+            event, sharing_files = await self._with_shared_files(slot, request.client, session, event)
+            inherits_from = sharing_files or (self._predecessor(session, may_guess=True) if event.is_clear else None)
 
-        def handle(project: Project, *, only_if_there: bool) -> tuple[Session, Response | None] | None:
-            if only_if_there and not os.path.isdir(project.root):
+        def handle(project: Project, *, needs_folder: bool) -> tuple[Session, Response | None] | None:
+            if needs_folder and not os.path.isdir(project.root):
                 return None
             finder = PathFinder(event.cwd, project.root, slot.cache.real_cwd)
-            hook = Hook(request, event, session, slot.cache, project, finder, is_first, parent, is_skipped)
+            hook = Hook(request, event, session, slot.cache, project, finder, is_first, inherits_from, is_skipped)
             return handle_hook(hook, self._setup)
 
-        handled = await self._in_project(slot, session, partial(handle, only_if_there=event.moment is not Moment.END))
+        handled = await self._in_project(slot, session, partial(handle, needs_folder=event.moment is not Moment.END))
         if handled is None:
+            # The project's folder is gone, as when a worktree was removed, so the session may belong elsewhere now.
             session = await self._relocate(slot, session, event, location.follow_removal)
-            handled = await self._in_project(slot, session, partial(handle, only_if_there=False))
+            handled = await self._in_project(slot, session, partial(handle, needs_folder=False))
         assert handled
         session, response = handled
         if not is_skipped:
@@ -255,7 +256,7 @@ class SessionKeeper(Service):
         slot.waits_for = folder, self._projects.folders.of(folder)
         return await slot.waits_for[1].run(job)
 
-    async def _parent(self, slot: _Slot, request: HookRequest) -> Session | None:
+    async def _parent_or_original(self, slot: _Slot, request: HookRequest) -> Session | None:
         client, event = request.client, request.event
         if event.agent:
             return await self.session(SessionKey(client.name, event.session))

@@ -98,10 +98,6 @@ def all_guards(rule_set: RuleSet) -> Sequence[Guard]:
     return guard_set(rule_set).guards
 
 
-def guards_for(rule_set: RuleSet, launch: Launch) -> Sequence[Guard]:
-    return guard_set(rule_set, launch).guards
-
-
 def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
     room = MOST_MARKS
     for rule in (rule for rule in rules if rule.marked.marks):

@@ -51,7 +51,7 @@ class RuleStore:
         self.listeners: list[Callable[[], None]] = []
         self._file: Path | None = None
         self._lock = asyncio.Lock()
-        self._alarm, self._polled = asyncio.Event(), asyncio.Event()
+        self._alarm = asyncio.Event()
         self._polls: set[asyncio.Task[None]] = set()
         self._active_until = self._polled_at = float("-inf")
 
@@ -91,11 +91,6 @@ class RuleStore:
             else:
                 await self.poll()
 
-    async def first_poll(self, patience: float) -> None:
-        """Wait until a poll has ended, well or badly, but no longer than `patience` seconds."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._polled.wait(), patience)
-
     async def catch_up(self, patience: float) -> None:
         """Poll now, but wait no longer than `patience` seconds for it. A slow poll goes on by itself."""
         task = asyncio.create_task(self.poll())
@@ -122,7 +117,6 @@ class RuleStore:
             else:
                 self.failure = None
                 await self._keep(snapshot)
-            self._polled.set()
             if before[1] and not self.failure:
                 logger.info("Qdrant can be read again")
             if self.snapshot is not before[0] or self.failure != before[1]:
