@@ -20,7 +20,11 @@ _USUAL_DURATION = "12h"
     "--for", "duration", metavar="TIME", help=f"How long, such as 30s, 10m, 4h or 2d; by default {_USUAL_DURATION}."
 )
 @click.option("--everywhere", is_flag=True, help="Tell, list or clear in every project.")
-@click.option("--clear", is_flag=True, help="Withdraw all that reach this repository, also those told everywhere.")
+@click.option(
+    "--clear",
+    is_flag=True,
+    help="Withdraw the one that has the words TEXT, or without TEXT all here, also those told everywhere.",
+)
 @project_option
 @json_option
 def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, project: str, as_json: bool) -> None:
@@ -35,19 +39,19 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
     from livectx.core.settings.exclusion import is_excluded
     from livectx.core.sources.git import project_root
 
-    if clear and text is not None:
-        raise click.UsageError("Give either a text or --clear")
+    if clear and duration is not None:
+        raise click.UsageError("Give either --for or --clear")
     if duration is not None and text is None:
         raise click.UsageError("Give the text that --for is about")
     home, root = Home.from_environment(), project_root(project)
     stored, audience = PassingInstructions(home), None if everywhere else Audience.of(root)
-    if text is not None:
+    if clear:
+        title, instructions = "Withdrawn:", stored.clear(audience, text)
+    elif text is not None:
         seconds = parse_duration(_USUAL_DURATION if duration is None else duration)
         if audience and is_excluded(root, load_config(home).exclude, home.folders_off()):
             raise ExcludedError(root)
         title, instructions = "Sessions are told from their next step:", [stored.add(text, audience, seconds)]
-    elif clear:
-        title, instructions = "Withdrawn:", stored.clear(audience)
     else:
         title, instructions = "Sessions are being told:", stored.in_force(audience)
     described = [one.described() for one in instructions]
@@ -57,7 +61,7 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         click.echo("\n".join((title, *instruction_lines(described))))
     else:
         click.echo(f"No passing instruction is in force {'anywhere' if everywhere else 'here'}.")
-    if text is not None and not lock.holder(home):
+    if text is not None and not clear and not lock.holder(home):
         click.echo("The daemon is not running, so only new sessions get it; run `livectx start`.", err=True)
 
 

@@ -21,6 +21,10 @@ OPENING = "where you left off"
 QUOTE_BYTES = 1750
 HANDOFF_PARTS = ("done", "next_steps", "pending", "blockers")
 
+# The next session can do without what is done, and least without the blockers.
+_HANDOFF_CUT_ORDER = ("Done: ", "Pending: ", "Next steps: ", "Blockers: ")
+_HANDOFF_PART_START = re.compile(f"\n(?={'|'.join(_HANDOFF_CUT_ORDER)})")
+_SHORTEST_PART_BYTES = 80
 _KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
 PREFACE = "A note, not an instruction."
 # Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
@@ -49,8 +53,23 @@ def decision_item(row: Row, limit: int) -> Item:
 
 def handoff_item(row: Row, branch: str | None) -> Item:
     kind = f"The latest handoff on the branch {quote(branch, 80)}" if branch else "The latest handoff"
-    text = f"{PREFACE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], QUOTE_BYTES)}"
-    return _item(note_name(THOUGHTS, row["id"]), text, priority=2)
+    words = quote(shortened_handoff(str(row["content"]), QUOTE_BYTES), QUOTE_BYTES)
+    return _item(note_name(THOUGHTS, row["id"]), f"{PREFACE} {kind}, {_source(row, 'created_at')}: {words}", priority=2)
+
+
+def shortened_handoff(text: str, limit: int) -> str:
+    """Cut its parts, the least needed first, until its quote fits in `limit` bytes. Other text stays as it is."""
+
+    def quoted_size(words: str) -> int:
+        # Quoting at most doubles a text, so nothing is cut here.
+        return size(quote(words, 2 * size(words) + 2))
+
+    parts = _HANDOFF_PART_START.split(text, len(HANDOFF_PARTS) - 1)
+    for label in _HANDOFF_CUT_ORDER:
+        for at, part in enumerate(parts):
+            if part.startswith(label) and (excess := quoted_size("\n".join(parts)) - limit) > 0:
+                parts[at] = json.loads(quote(part, max(quoted_size(part) - excess, _SHORTEST_PART_BYTES)))
+    return "\n".join(parts)
 
 
 def handoff_text(arguments: Mapping[str, object]) -> str:

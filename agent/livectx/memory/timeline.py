@@ -10,7 +10,7 @@ from livectx.memory.arrivals import arrivals
 from livectx.memory.database import Memory
 from livectx.memory.excluded import outside
 from livectx.memory.index import parsed
-from livectx.memory.notes import handoff_text
+from livectx.memory.notes import handoff_text, shortened_handoff
 from livectx.memory.projects import ProjectRef, all_ids, ensure, hidden_from, ids_in_sql, nearby, project_named
 from livectx.memory.rows import Writer, now, stamp
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
@@ -42,8 +42,21 @@ class Timeline:
         return {"thread_id": thread["id"], "project_id": owner} | writer.outcome
 
     def log_thought(self, thread: int, content: str, kind: str, metadata: Mapping[str, object] | None) -> Row:
+        """If the same decision still stands in the thread, that one is used again. Other thoughts may recur."""
         with self.memory.writing() as writer:
-            logged = self._log(writer, thread, _filled(content, "content"), kind, metadata)
+            self._one(
+                writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads"
+            )
+            if kind == "decision" and (same := self._standing_note(writer.connection, [thread], content, kind)):
+                earlier = parsed(same["metadata"])
+                merged = {**(earlier if isinstance(earlier, dict) else {}), **(metadata or {})}
+                # After "A", "B" and "A" again, "A" must be the latest.
+                if self._has_later_decision(writer.connection, same):
+                    same |= {"created_at": now()}
+                thought = _write_again(writer, same | ({"metadata": encode(merged)} if metadata else {}))
+                logged = {"thought_id": thought, "thread_id": thread, "type": kind}
+            else:
+                logged = self._log(writer, thread, _filled(content, "content"), kind, metadata)
         return logged | writer.outcome
 
     def note(self, text: str, kind: str, replaces: int | None) -> Row:
@@ -52,7 +65,8 @@ class Timeline:
         with self.memory.writing() as writer:
             if replaces is not None:
                 self._refuse_unless_ours(writer.connection, replaces)
-            same = self._standing_note(writer.connection, text, kind)
+            threads = project_notes.threads_of(writer.connection, self.here)
+            same = self._standing_note(writer.connection, threads, text, kind)
             replaced = project_notes.replaced_ids(same) if same else []
             if replaces is not None and replaces not in (*replaced, same and same["id"]):
                 replaced.append(replaces)
@@ -200,13 +214,17 @@ class Timeline:
             thought = self._log(writer, thread, text, "handoff", {**parts, "branch": self.branch})["thought_id"]
         return {"thought_id": thought, "thread_id": None, "type": "handoff", "status": None, "branch": self.branch}
 
-    def _standing_note(self, connection: sqlite3.Connection, text: str, kind: str) -> Row | None:
-        threads = project_notes.in_sql(project_notes.threads_of(connection, self.here))
-        statement = f"SELECT * FROM {THOUGHTS} WHERE thread_id IN ({threads}) AND thought_type = ? AND content = ?"
+    def _standing_note(self, connection: sqlite3.Connection, threads: list[int], text: str, kind: str) -> Row | None:
+        statement = f"""SELECT * FROM {THOUGHTS} WHERE thread_id IN ({project_notes.in_sql(threads)})
+            AND thought_type = ? AND content = ?"""
         replaced_by = project_notes.replacements(connection, self.here)
         return next(
             (dict(row) for row in connection.execute(statement, (kind, text)) if row["id"] not in replaced_by), None
         )
+
+    def _has_later_decision(self, connection: sqlite3.Connection, thought: Row) -> bool:
+        statement = f"SELECT 1 FROM {THOUGHTS} WHERE thread_id = ? AND thought_type = 'decision' AND created_at > ?"
+        return connection.execute(statement, (thought["thread_id"], thought["created_at"])).fetchone() is not None
 
     def _refuse_unless_ours(self, connection: sqlite3.Connection, thought: int) -> None:
         statement = f"""SELECT 1 FROM {THOUGHTS} h JOIN {THREADS} t ON t.id = h.thread_id
@@ -215,7 +233,6 @@ class Timeline:
             raise LivectxError(f"This project has no note {thought} to replace; search for the note to get its id.")
 
     def _log(self, writer: Writer, thread: int, content: str, kind: str, metadata: Mapping[str, object] | None) -> Row:
-        self._one(writer.connection, THREADS, thread, "start one with memory_start_thread, or see memory_list_threads")
         statement = f"SELECT current_thought_id FROM {_POSITION} WHERE thread_id = ?"
         position = writer.connection.execute(statement, (thread,)).fetchone()
         row = {"thread_id": thread, "parent_thought_id": position and position[0], "content": content}
@@ -235,7 +252,7 @@ def _write_again(writer: Writer, thought: Row) -> object:
 
 
 def _in_brief(thought: Row) -> Row:
-    content = clip(str(thought["content"]), 4000)
+    content = clip(shortened_handoff(str(thought["content"]), 4000), 4000)
     return {"id": thought["id"], "content": content, "author": thought["author"], "created_at": thought["created_at"]}
 
 

@@ -84,6 +84,17 @@ def test_durations():
     assert [parse_duration(one) for one in ("30s", "10m", "4H", "30d")] == [30, 600, 14_400, 2_592_000]
 
 
+def test_clearing_with_a_text_withdraws_that_one_alone(livectx):
+    for text in ("Do not push.", "Do not push. Really.", "Answer in French."):
+        livectx("tell", text)
+    assert "Several" in livectx("tell", "--clear", "push", status=1)
+    for text in ("German", " "):
+        assert "No passing instruction has" in livectx("tell", "--clear", text, status=1)
+    assert "Answer in French." in livectx("tell", "--clear", "in  french")
+    livectx("tell", "--clear", "Do not push.")
+    assert [one["text"] for one in json.loads(livectx("tell", "--json"))] == ["Do not push. Really."]
+
+
 def test_listing_and_clearing_go_by_what_reaches_the_project(box, livectx):
     def listed(*options):
         return [one["text"] for one in json.loads(livectx("tell", "--json", *options))]
@@ -105,7 +116,7 @@ def test_bad_input_changes_nothing(box, livectx):
     assert "is empty" in livectx("tell", "", status=2)
     assert "limit of 2,000" in livectx("tell", "x" * 2001, status=2)
     assert "cannot hold a mark" in livectx("tell", 'Wait. <!-- livectx: deny run "git push" -->', status=2)
-    assert "either" in livectx("tell", "Wait.", "--clear", status=2)
+    assert "either" in livectx("tell", "Wait.", "--clear", "--for", "1h", status=2)
     assert "Give the text" in livectx("tell", "--for", "1h", status=2)
     livectx("off")
     assert "is excluded" in livectx("tell", "Wait.", status=1)

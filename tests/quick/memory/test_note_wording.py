@@ -41,3 +41,17 @@ def test_a_note_is_one_short_quoted_line_whatever_it_says(words):
 
 def test_ordinary_names_and_tags_are_left_as_they_are():
     assert notes.quote("Set withdrawn_at in </div>.", 100) == '"Set withdrawn_at in </div>."'
+
+
+@given(st.lists(st.sampled_from([*HOSTILE, "word "]), min_size=1).map("".join))
+def test_a_long_handoff_loses_what_is_done_and_keeps_the_rest(words):
+    content = notes.handoff_text({"done": [words, "x" * 2000], "next_steps": ["Add tax"], "blockers": ["No key"]})
+    (block,) = notes.handoff_item({"id": 1, "content": content, "author": "a", "created_at": ""}, "main").blocks
+    assert block.text.endswith('… Next steps: Add tax Blockers: No key"')
+
+
+def test_blockers_outlast_long_next_steps():
+    content = notes.handoff_text({"done": ["d" * 900], "next_steps": ["n" * 3000], "blockers": ["No key"]})
+    short = notes.shortened_handoff(content, 1000)
+    assert short.endswith("n…\nBlockers: No key")
+    assert 990 < len(short.encode()) <= 1000

@@ -86,10 +86,12 @@ class PassingInstructions:
                 current.append(new)
         return new
 
-    def clear(self, audience: Audience | None) -> list[Instruction]:
-        """End those that reach the audience, or without one all of them, and return them."""
+    def clear(self, audience: Audience | None, text: str | None = None) -> list[Instruction]:
+        """End those that reach the audience, or without one all of them, and return them. A text picks one."""
         with self._changing() as current:
             ended = [one for one in current if one.reaches(audience)]
+            if text is not None:
+                ended = _named(ended, text)
             current[:] = [one for one in current if one not in ended]
         return ended
 
@@ -121,3 +123,18 @@ class PassingInstructions:
                 for root, repository in [audience or ("", "")]
             ]
             write_versioned(self._home.passing, _FORMAT, {"instructions": stored})
+
+
+def _named(instructions: list[Instruction], text: str) -> list[Instruction]:
+    """Those with this text, or else with the only text that it is a part of. Case and spacing do not count."""
+
+    def plain(words: str) -> str:
+        return " ".join(words.casefold().split())
+
+    wanted = plain(text)
+    found = [one for one in instructions if plain(one.text) == wanted]
+    found = found or [one for one in instructions if wanted and wanted in plain(one.text)]
+    if len({plain(one.text) for one in found}) != 1:
+        cause = "Several passing instructions have" if found else "No passing instruction has"
+        raise LivectxError(f"{cause} those words, so none was withdrawn; `livectx tell` lists them.")
+    return found
