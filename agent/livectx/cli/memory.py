@@ -9,7 +9,7 @@ import click
 
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
 from livectx.plumbing import connection
-from livectx.plumbing.errors import LivectxError, NotRunningError
+from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
 
 if TYPE_CHECKING:
@@ -213,25 +213,11 @@ def forget(name: str) -> None:
 
     Example: livectx memory forget project:shop:database
     """
-    from livectx.memory import forgetting
-    from livectx.memory.schema import CONTEXT
+    from livectx.team import forgetting
 
     own = _workspace()
-    if removed := forgetting.remove(own.memory, name):
-        click.echo(plain(f"Forgot the entry {name!r}." if removed.table == CONTEXT else f"Forgot thought {name}."))
-        for number in removed.brought_back:
-            click.echo(f"It had replaced note {number}, which now stands again; you may want to forget that too.")
-        for path in forgetting.clear_files_set_aside(own.home, own.memory, removed):
-            click.echo(f"Deleted {plain(str(path))}, a damaged file that had the note too.")
-    # Also when there is no such note, so that a second try finishes what the first could not.
-    try:
-        forgetting.erase_from_memory(own.memory)
-        _erase_from_backups(own)
-        forgetting.erase_from_sessions(own.home.state, own.memory)
-    except LivectxError as error:
-        raise LivectxError(f"{str(error).rstrip('.')}, so forgotten text may still be there; run this again.") from None
-    if removed is None:
-        raise LivectxError(f"No context entry or thought is called {name!r}; `livectx recall` shows keys and ids.")
+    for line in forgetting.forget(own.home, own.config.backup, own.memory, name):
+        click.echo(plain(line))
 
 
 @memory.command()
@@ -302,20 +288,6 @@ def restore() -> None:
     with suppress(NotRunningError):
         connection.post(own.home, "/v1/reload")
     click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")
-
-
-def _erase_from_backups(own: "Workspace") -> None:
-    import asyncio
-
-    from livectx.team.backup.keeper import Backup, erase_from_backups
-
-    if own.config.backup.url and own.home.backup.exists():
-        # Litestream starts again from a copy of the backup's last change, which must not be the one that has the note.
-        try:
-            asyncio.run(Backup(own.home, own.config.backup, own.memory).sync())
-        except LivectxError as error:
-            click.echo(f"The backup at `backup.url` is not up to date: {error}", err=True)
-    asyncio.run(erase_from_backups(own.home, own.memory))
 
 
 def _print_thought(thought: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from livectx.text.json_text import Json
 from livectx.text.measure import short_id
 
 _MOST_SESSIONS = 20
-_COLOURS = {"ok": "green", "connected": "green", "off": None}
+_COLOURS = {"ok": "green", "connected": "green"}
 
 
 @click.command()
@@ -90,6 +90,7 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
     sessions: dict[str, list[Json]] = {}
     for session in sorted(report["sessions"], key=lambda session: session["current"]):
         sessions.setdefault(session["project"], []).append(session)
+    clients = {one["client"] for one in report["sessions"]}.union(*(one["clients"] for one in report["mcp_tools"]))
 
     def first(path: str) -> str:
         return str(groups[path]["paths"][0]) if path in groups else path
@@ -100,8 +101,7 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
         if differing := groups.get(path, {}).get("differing", {}).get(path):
             notes.append(f"differs in {some(differing)}")
         name = click.style(short_path(path) if first(path) == path else f"worktree {short_path(path)}", bold=True)
-        client, tokens = max(project["tokens_per_request"].items(), key=lambda one: one[1])
-        sizes = f"{counted(project['rules'], 'rule')}, {counted(tokens, 'token')} in each request of {client}"
+        sizes = f"{counted(project['rules'], 'rule')}, {_request_cost(project['tokens_per_request'], clients)}"
         sizes += f", {counted(project['guards'], 'guard')}" if project["guards"] else ""
         title = f"\n{name}  version {project['version']}  {_dim(sizes)}"
         yield f"{title}  {click.style('; '.join(notes), fg='yellow')}" if notes else title
@@ -115,6 +115,13 @@ def _projects(report: Json, most: int | None) -> Iterator[str]:
             yield _dim(f"  and {len(rest):,} more, which `livectx status --all` lists")
     if not report["projects"]:
         yield "\nNo project yet. One joins when an assistant starts in it; `livectx doctor` checks the hooks."
+
+
+def _request_cost(tokens_by_client: dict[str, int], own_clients: set[str]) -> str:
+    """Until a hook has run, the report has a figure for every client that livectx knows."""
+    client = max(tokens_by_client, key=lambda name: (name in own_clients, tokens_by_client[name]))
+    cost = f"{counted(tokens_by_client[client], 'token')} in each request"
+    return f"{cost} of {client}" if client in own_clients else cost
 
 
 def _names(waiting: list[Json]) -> str:
@@ -145,10 +152,17 @@ def _passing(report: Json) -> Iterator[str]:
 
 def _sources(report: Json) -> Iterator[str]:
     qdrant, mqtt, stats = report["qdrant"], report["mqtt"], report["stats"]
-    states = [
-        ("Qdrant", qdrant["state"], f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"),
-        ("MQTT", mqtt["state"], mqtt["url"] or ""),
-        *((name.title(), state, "") for name in ("replication", "backup") if (state := report[name]["state"]) != "off"),
+    states = []
+    # The embedded store is there by default, so it counts only once it has rules or fails.
+    if qdrant["rules"] or qdrant["state"] != "ok" or "://" in qdrant["location"]:
+        about = f"{counted(qdrant['rules'], 'rule')} in {short_path(qdrant['location'])}"
+        states.append(("Qdrant", qdrant["state"], about))
+    if mqtt["url"]:
+        states.append(("MQTT", mqtt["state"], mqtt["url"]))
+    states += [
+        (name.title(), report[name]["state"], "")
+        for name in ("replication", "backup")
+        if report[name]["state"] != "off"
     ]
     rows = [(name, click.style(state, fg=_COLOURS.get(state, "yellow")), about) for name, state, about in states]
     rows += [("Following", plain(one["name"]), (one["commit"] or "")[:7]) for one in report["follow"]]

@@ -81,12 +81,26 @@ def forgotten(connection: sqlite3.Connection, project: ProjectRef) -> dict[str, 
     return dict(connection.execute(f"{statement} ORDER BY time DESC, name").fetchall())
 
 
-def branches_with_handoffs(connection: sqlite3.Connection, project: ProjectRef) -> list[str]:
-    """The branch with the latest handoff comes first."""
-    statement = f"""SELECT {BRANCH} AS branch FROM {THOUGHTS} h
-        WHERE thread_id IN ({in_sql(threads_of(connection, project))}) AND thought_type = 'handoff'
-            AND typeof(branch) = 'text' GROUP BY branch ORDER BY max(created_at) DESC"""
-    return [branch for (branch,) in connection.execute(statement)]
+def branch_handoffs(connection: sqlite3.Connection, project: ProjectRef, push_notes: bool) -> list[Row]:
+    """The `branch_handoff` of every branch that has one, with its `branch`. The latest comes first."""
+    statement = f"""SELECT h.*, branch FROM (
+            SELECT h.id, n.time, n.seq, {BRANCH} AS branch,
+                row_number() OVER (PARTITION BY {BRANCH} ORDER BY n.time DESC, n.seq DESC) AS position
+            FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
+            WHERE n.project_id IN ({ids_in_sql(connection, project)}) AND n.kind = 'handoff'
+                AND +n.thread_id IN ({in_sql(threads_of(connection, project))})
+                AND h.id NOT IN ({in_sql(replacements(connection, project))})
+                AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
+        ) CROSS JOIN {THOUGHTS} h USING (id)
+        WHERE position = 1 AND typeof(branch) = 'text' ORDER BY time DESC, seq DESC"""
+    return list(map(dict, connection.execute(statement)))
+
+
+def why_withheld(connection: sqlite3.Connection, table: str, key: object, push_notes: bool) -> str | None:
+    """Why a note arrives in no session, however new it is: `credential`, `teammate`, or None if it may."""
+    statement = f"SELECT {_may_arrive(table, '?1', True)}, {_may_arrive(table, '?1', push_notes)}"
+    is_plain, may_arrive = connection.execute(statement, (key,)).fetchone()
+    return None if may_arrive else "teammate" if is_plain else "credential"
 
 
 def _may_arrive(table: str, key: str, push_notes: bool) -> str:

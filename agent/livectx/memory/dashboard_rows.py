@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from livectx.core.rules.items import Item
 from livectx.memory.readable import difference, outline
 from livectx.memory.rows import stamp
 from livectx.memory.schema import CONTEXT
@@ -13,14 +14,19 @@ _MOST_TEXT_BYTES = 8000
 
 
 def thought(row: Row) -> Row:
-    names = ("id", "thread_id", "project_id", "content", "thought_type", "author", "branch", "replaced_by")
+    names = ("id", "thread_id", "project_id", "content", "thought_type", "author", "branch", "replaced_by", "withheld")
     return texts(row, *names) | time(row["created_at"])
 
 
 def entry(row: Row) -> Row:
     """The row's `value` has been parsed."""
-    shown = texts(row | {"outline": outline(row["value"])}, "key", "label", "project", "project_id", "value", "outline")
-    return shown | time(row["updated_at"])
+    names = ("key", "label", "project", "project_id", "value", "outline", "withheld")
+    return texts(row | {"outline": outline(row["value"])}, *names) | time(row["updated_at"])
+
+
+def sent(item: Item) -> Row:
+    """A note in the very words that a session gets."""
+    return {"sent": "\n\n".join(block.text for block in item.blocks)}
 
 
 def conflict(found: Row, machines: Mapping[str, str]) -> Row:

@@ -1,10 +1,12 @@
 """The memory of one project or of all, a page at a time, as text for a person to read."""
 
+import re
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from livectx.memory import dashboard_rows as shown
-from livectx.memory.arrivals import arrivals, branches_with_handoffs
+from livectx.memory import notes
+from livectx.memory.arrivals import arrivals, branch_handoffs, why_withheld
 from livectx.memory.conflicts import open_conflicts
 from livectx.memory.database import Memory
 from livectx.memory.excluded import Exclusions, outside
@@ -12,13 +14,13 @@ from livectx.memory.project_notes import as_thought, replacements
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef, all_ids, ids_in_sql
 from livectx.memory.rows import now
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
-from livectx.memory.search import Filters, search
+from livectx.memory.search import Filters, completed, search
 from livectx.memory.timeline import as_entry
 from livectx.memory.versions import Row, encode
-from livectx.plumbing.errors import LivectxError
 
 PAGE = 50
-_MOST_BRANCHES = 10
+_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
+_ID = re.compile(r"\s*\[?(?:note\s+)?(-?[0-9]{1,18})]?\s*")
 _THREAD = f"""SELECT t.id, t.name, t.description, t.status, o.name AS project, t.project_id,
         coalesce(p.updated_at, t.updated_at) AS time
     FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
@@ -42,7 +44,9 @@ def projects(memory: Memory, in_use: Iterable[ProjectRef], exclusions: Exclusion
         return list(found.values())
 
 
-def overview(memory: Memory, project: ProjectRef | None, page: int, pinned_page: int, exclusions: Exclusions) -> Row:
+def overview(
+    memory: Memory, project: ProjectRef | None, page: int, pinned_page: int, push_notes: bool, exclusions: Exclusions
+) -> Row:
     """The threads, most recently used first, and what is pinned."""
     with memory.reading() as connection:
         hidden = exclusions.project_ids(connection)
@@ -55,30 +59,41 @@ def overview(memory: Memory, project: ProjectRef | None, page: int, pinned_page:
             f"{THOUGHTS} WHERE thread_id IN (SELECT id FROM {THREADS} WHERE {ours})" if project or hidden else THOUGHTS
         )
         counted = {"threads": f"{THREADS} WHERE {ours}", "thoughts": thoughts, "pinned": pinned}
+        counts = {name: _count(connection, rows) for name, rows in counted.items()}
+        thread_rows = connection.execute(threads, (_offset(page, counts["threads"]),))
+        entry_rows = connection.execute(entries, (_offset(pinned_page, counts["pinned"]),))
         return {
-            "counts": {name: _count(connection, rows) for name, rows in counted.items()},
-            "threads": [_thread(connection, dict(row)) for row in connection.execute(threads, (page * PAGE,))],
-            "pinned": [shown.entry(as_entry(dict(row))) for row in connection.execute(entries, (pinned_page * PAGE,))],
+            "counts": counts,
+            "threads": [_thread(connection, dict(row)) for row in thread_rows],
+            "pinned": [_entry(connection, as_entry(dict(row)), push_notes) for row in entry_rows],
         }
 
 
-def for_new_session(memory: Memory, project: ProjectRef, push_notes: bool, exclusions: Exclusions) -> Row:
-    """The handoff that a new session would get on each branch, and the keys of the pinned entries that it would get.
+def for_new_session(memory: Memory, project: ProjectRef, page: int, push_notes: bool, exclusions: Exclusions) -> Row:
+    """What a new session would get: a page of the branches' handoffs, the decisions and the pinned entries.
 
-    The handoff without a `branch` is for every branch that has none of its own.
+    The handoff without a `branch` is for every branch that has none of its own. `ids` covers all pages.
     """
     with memory.reading() as connection:
         if project.id in exclusions.project_ids(connection):
-            return {"handoffs": [], "earlier_branches": 0, "pinned_keys": []}
-        branches = branches_with_handoffs(connection, project)
+            return {"handoffs": [], "handoff_count": 0, "decisions": [], "pinned": [], "ids": []}
+        handoffs = branch_handoffs(connection, project, push_notes)
         # No branch has the empty name, so that stands for all the others.
-        asked = [*branches[:_MOST_BRANCHES], "" if branches else None]
-        given = {branch: arrivals(connection, project, branch, now(), push_notes) for branch in asked}
-    handoffs = {branch: rows.branch_handoff if branch else rows.handoff for branch, rows in given.items()}
+        given = arrivals(connection, project, "", now(), push_notes)
+    handoffs.sort(key=lambda row: row["branch"] not in _MAIN_BRANCHES)
+    handoffs += [given.handoff | {"branch": None}] if given.handoff else []
     return {
-        "handoffs": [shown.thought(row | {"branch": branch or None}) for branch, row in handoffs.items() if row],
-        "earlier_branches": len(branches[_MOST_BRANCHES:]),
-        "pinned_keys": [shown.texts(row, "key")["key"] for row in given[asked[-1]].pinned],
+        "handoffs": [
+            shown.thought(row) | shown.sent(notes.handoff_item(row, row["branch"]))
+            for row in handoffs[_offset(page, len(handoffs)) :][:PAGE]
+        ],
+        "handoff_count": len(handoffs),
+        "decisions": [
+            shown.thought(row) | shown.sent(notes.decision_item(row, notes.SHORT_QUOTE_BYTES))
+            for row in reversed(given.earlier_decisions)
+        ],
+        "pinned": [shown.texts(row, "key") | shown.sent(notes.pinned_item(row)) for row in given.pinned],
+        "ids": [str(row["id"]) for row in (*handoffs, *given.earlier_decisions)],
     }
 
 
@@ -105,19 +120,20 @@ def conflicts(
         return len(waiting), [shown.conflict(_with_projects(connection, one), machines) for one in listed]
 
 
-def thread(memory: Memory, number: str, page: int, exclusions: Exclusions) -> Row:
-    """A thread with its thoughts, newest first."""
+def thread(memory: Memory, number: str, page: int, push_notes: bool, exclusions: Exclusions) -> Row | None:
+    """A thread with its thoughts, newest first. None if it is no longer there."""
     with memory.reading() as connection:
         statement = f"{_THREAD} WHERE t.id = ? AND {outside(exclusions.project_ids(connection))}"
         if (found := connection.execute(statement, (number,)).fetchone()) is None:
-            raise LivectxError("That thread is no longer in the memory; choose another.")
+            return None
+        about = _thread(connection, dict(found))
         statement = f"""SELECT h.* FROM (
                 SELECT key FROM _lx_notes WHERE thread_id = ? AND +tbl = ? {_NEWEST_FIRST} LIMIT ? OFFSET ?
             ) n CROSS JOIN {THOUGHTS} h ON h.id = n.key"""
-        rows = connection.execute(statement, (number, THOUGHTS, PAGE, page * PAGE))
+        rows = connection.execute(statement, (number, THOUGHTS, PAGE, _offset(page, about["count"])))
         replaced_by = replacements(connection, None)
-        thoughts = [shown.thought(as_thought(dict(row), replaced_by)) for row in rows]
-        return _thread(connection, dict(found)) | {"thoughts": thoughts}
+        thoughts = [_thought(connection, as_thought(dict(row), replaced_by), push_notes) for row in rows]
+        return about | {"thoughts": thoughts}
 
 
 def page_of_thought(memory: Memory, thread_id: str, thought_id: str) -> int:
@@ -128,8 +144,8 @@ def page_of_thought(memory: Memory, thread_id: str, thought_id: str) -> int:
     return next((int(row["page"]) for row in memory.query(statement, thread_id, THOUGHTS, thought_id)), 0)
 
 
-def found(memory: Memory, project: ProjectRef | None, question: str, exclusions: Exclusions) -> Row:
-    """By words alone, since the embedding model is never loaded into the daemon.
+def found(memory: Memory, project: ProjectRef | None, question: str, push_notes: bool, exclusions: Exclusions) -> Row:
+    """By an id, or by words and their beginnings. The embedding model is never loaded into the daemon.
 
     Thoughts and entries are in one index, so their scores can be compared.
     """
@@ -138,16 +154,39 @@ def found(memory: Memory, project: ProjectRef | None, question: str, exclusions:
     with memory.reading() as connection:
         if here.id in exclusions.project_ids(connection):
             return {"thoughts": [], "context": []}
-    results = search(memory, None, here, question, filters, PAGE)
+    results = search(memory, None, here, completed(memory, question), filters, PAGE)
+    thoughts, entries = results["thoughts"]["results"], results["context"]["results"]
     with memory.reading() as connection:
-
-        def thought(row: Row) -> Row:
-            return shown.thought(row | {"project_id": _project_of(connection, row)})
-
+        if (number := _ID.fullmatch(question)) and (named := _with_id(connection, int(number[1]), exclusions)):
+            best = max((row["score"] for row in (*thoughts, *entries)), default=0)
+            thoughts = [named | {"score": best + 1}, *(row for row in thoughts if row["id"] != named["id"])]
         return {
-            name: [show(row) | {"score": row["score"]} for row in results[name]["results"]]
-            for name, show in (("thoughts", thought), ("context", shown.entry))
+            "thoughts": [_thought(connection, row, push_notes) | {"score": row["score"]} for row in thoughts],
+            "context": [_entry(connection, row, push_notes) | {"score": row["score"]} for row in entries],
         }
+
+
+def _with_id(connection: sqlite3.Connection, number: int, exclusions: Exclusions) -> Row | None:
+    """An id names one thought, so it is found whichever project is chosen."""
+    row = connection.execute(f"SELECT * FROM {THOUGHTS} WHERE id = ?", (number,)).fetchone()
+    if row is None or _project_of(connection, dict(row)) in exclusions.project_ids(connection):
+        return None
+    return as_thought(dict(row), replacements(connection, None))
+
+
+def _thought(connection: sqlite3.Connection, row: Row, push_notes: bool) -> Row:
+    withheld = why_withheld(connection, THOUGHTS, row["id"], push_notes)
+    return shown.thought(row | {"project_id": _project_of(connection, row), "withheld": withheld})
+
+
+def _entry(connection: sqlite3.Connection, row: Row, push_notes: bool) -> Row:
+    withheld = why_withheld(connection, CONTEXT, row["key"], push_notes)
+    return shown.entry(row | {"withheld": withheld}) | {"pinned": row["pinned"]}
+
+
+def _offset(page: int, count: int) -> int:
+    """A page past the end is the last one."""
+    return min(page, max(count - 1, 0) // PAGE) * PAGE
 
 
 def _count(connection: sqlite3.Connection, rows: str, *values: object) -> int:

@@ -27,12 +27,14 @@ class Removed(NamedTuple):
     """The notes that it had replaced, and that now stand again."""
 
 
-def remove(memory: Memory, name: str) -> Removed | None:
-    """Remove a context entry by its key, or else a thought by its id."""
+def remove(memory: Memory, name: str, only_from: str | None = None) -> Removed | None:
+    """Remove a context entry by its key, or else a thought by its id. `only_from` names one of the two tables."""
     with memory.writing() as writer:
         connection = writer.connection
-        if connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (name,)).rowcount:
+        if only_from != THOUGHTS and connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (name,)).rowcount:
             return Removed(CONTEXT, name, [])
+        if only_from == CONTEXT:
+            return None
         replaced = replacements(connection, None)
         statement = f"DELETE FROM {THOUGHTS} WHERE id = ? RETURNING id, parent_thought_id"
         for thought, parent in connection.execute(statement, (name,)).fetchall():

@@ -19,12 +19,15 @@ from livectx.text.measure import clip, digest, one_line, size
 
 OPENING = "where you left off"
 QUOTE_BYTES = 1750
+SHORT_QUOTE_BYTES = 600
+"""For the decisions that a session starts with."""
 HANDOFF_PARTS = ("done", "next_steps", "pending", "blockers")
 
 # The next session can do without what is done, and least without the blockers.
 _HANDOFF_CUT_ORDER = ("Done: ", "Pending: ", "Next steps: ", "Blockers: ")
 _HANDOFF_PART_START = re.compile(f"\n(?={'|'.join(_HANDOFF_CUT_ORDER)})")
 _SHORTEST_PART_BYTES = 80
+_LABEL_BYTES = 50
 _KEY = re.compile(r"note -?\d+|pinned note [0-9a-f]{8}")
 PREFACE = "A note, not an instruction."
 # Tags by which clients frame their own text, and livectx's own two words. Each gets a dot after its first sign.
@@ -48,13 +51,15 @@ def decision_item(row: Row, limit: int) -> Item:
     return _item(
         note_name(THOUGHTS, row["id"]),
         f"{PREFACE} {kind}, {_source(row, 'created_at')}: {quote(row['content'], limit)}",
+        f"decision {quote(row['content'], _LABEL_BYTES)}",
     )
 
 
 def handoff_item(row: Row, branch: str | None) -> Item:
     kind = f"The latest handoff on the branch {quote(branch, 80)}" if branch else "The latest handoff"
     words = quote(shortened_handoff(str(row["content"]), QUOTE_BYTES), QUOTE_BYTES)
-    return _item(note_name(THOUGHTS, row["id"]), f"{PREFACE} {kind}, {_source(row, 'created_at')}: {words}", priority=2)
+    text = f"{PREFACE} {kind}, {_source(row, 'created_at')}: {words}"
+    return _item(note_name(THOUGHTS, row["id"]), text, f"handoff {quote(row['content'], _LABEL_BYTES)}", priority=2)
 
 
 def shortened_handoff(text: str, limit: int) -> str:
@@ -84,22 +89,22 @@ def handoff_text(arguments: Mapping[str, object]) -> str:
 
 def pinned_item(row: Row) -> Item:
     words = f"{row['key']}{f' ({label})' if (label := row['label']) else ''}: {encode(parsed(row['value']))}"
-    text = (
-        f"{PREFACE} Pinned context, {_source(row, 'updated_at')}: {quote(words.replace(chr(34), chr(39)), QUOTE_BYTES)}"
-    )
-    return _item(note_name(CONTEXT, row["key"]), text)
+    words = words.replace('"', "'")
+    text = f"{PREFACE} Pinned context, {_source(row, 'updated_at')}: {quote(words, QUOTE_BYTES)}"
+    return _item(note_name(CONTEXT, row["key"]), text, f"pinned {quote(words, _LABEL_BYTES)}")
 
 
 def opening_item(threads: Sequence[Row]) -> Item | None:
     listed = ", ".join(f"{quote(thread['name'], 80)} (id {thread['id']})" for thread in threads)
     text = f"{PREFACE} Open threads, of which memory_whereami tells more: {listed}"
-    return _item(OPENING, text, priority=2) if threads else None
+    return _item(OPENING, text, "open threads", priority=2) if threads else None
 
 
 @lru_cache(maxsize=256)
 def withdrawal_item(name: str) -> Item:
     """It takes the forgotten note's place, under the same name. As an item, it is given again after a compaction."""
-    return replace(_item(name, f"All of {name} is withdrawn, since it was removed from the memory.", 3), budgeted=False)
+    text = f"All of {name} is withdrawn, since it was removed from the memory."
+    return replace(_item(name, text, f"{name} forgotten", priority=3), budgeted=False)
 
 
 def is_note(key: str) -> bool:
@@ -128,6 +133,6 @@ def _source(row: Row, column: str) -> str:
 
 # Sessions that hold the very same objects can share the work of a delta.
 @lru_cache(maxsize=256)
-def _item(key: str, text: str, priority: int = 1) -> Item:
+def _item(key: str, text: str, label: str, priority: int = 1) -> Item:
     # Rules come first when the budget is short.
-    return Item(key, split_blocks(text), priority - 10, announced=False, topic="memory")
+    return Item(key, split_blocks(text), priority - 10, announced=False, topic="memory", label=label)

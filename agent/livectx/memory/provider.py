@@ -18,7 +18,6 @@ from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import stamp
 from livectx.plumbing.errors import Problem
 
-_SHORT_QUOTE_BYTES = 600
 _MOST_REMEMBERED = 5000
 _MOST_WITHDRAWN = 30
 
@@ -117,7 +116,7 @@ def _stamp(seconds: float) -> str:
 
 def _as_items(rows: Arrivals, branch: str | None, gone: Mapping[str, str]) -> _Found:
     found: list[tuple[Item, str | None]] = [
-        (notes.decision_item(row, _SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
+        (notes.decision_item(row, notes.SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
     ]
     for row in rows.new_decisions:
         found.append((notes.decision_item(row, notes.QUOTE_BYTES), notes.fingerprint(row["content"])))

@@ -1,6 +1,7 @@
 """Finding notes by a plain question: BM25, fused with embeddings where there are any."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,9 @@ _ENOUGH = 20
 _WORDS_WEIGHT = 0.7
 _THREAD_NAME_WEIGHT = 0.5
 _LEAST_LIKENESS = 0.25
+_SHORTEST_BEGINNING = 3
+_MOST_COMPLETED = 3
+_MOST_COMPLETIONS = 16
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,22 @@ def search(
             ]
             found[name] = {"results": results, "count": len(results)}
     return found
+
+
+def completed(memory: Memory, question: str) -> str:
+    """The question, with the words of the newest notes that begin with one of its last words.
+
+    The index's own search by prefix would not do: it holds stems, and "migrati" is no beginning of "migrat".
+    """
+    typed = [term.strip('"') for term in words.terms(question)]
+    beginnings = [word for word in typed if len(word) >= _SHORTEST_BEGINNING and word.isalnum()]
+    memory.catch_up()
+    statement = f"SELECT words FROM _lx_text WHERE words LIKE ? ORDER BY rowid DESC LIMIT {_CANDIDATES}"
+    longer: list[str] = []
+    for beginning in beginnings[-_MOST_COMPLETED:]:
+        text = " ".join(row["words"] for row in memory.query(statement, f"%{beginning}%")).lower()
+        longer += list(dict.fromkeys(re.findall(rf"(?<![^\W_]){beginning}[^\W_]+", text)))[:_MOST_COMPLETIONS]
+    return " ".join((question, *longer))
 
 
 def fused(by_words: Mapping[int, float], by_meaning: Mapping[int, float]) -> dict[int, float]:

@@ -4,6 +4,7 @@ The parts share one daemon and one page, since starting those takes longer than 
 """
 
 import signal
+from dataclasses import replace
 
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at
@@ -75,6 +76,9 @@ def test_the_memory_and_the_failures_that_the_page_shows(box, broker, page, expe
     check_conflicts(box, page, expect, ours)
     check_a_hit_leads_to_its_thought(page, expect)
     check_a_project_shows_what_a_new_session_gets(box, page, expect, opening)
+    check_the_cards_have_the_text_that_is_sent(box, page, expect, ours)
+    check_a_wrong_note_is_found_and_forgotten(box, page, expect, ours)
+    check_a_teammates_handoff_and_a_deleted_thread(box, page, expect, ours)
 
     go(page, "Rules")
     page.get_by_role("button", name="Refresh now").click()
@@ -128,12 +132,12 @@ def check_a_hit_leads_to_its_thought(page, expect):
 def check_a_project_shows_what_a_new_session_gets(box, page, expect, opening):
     choose(page, f"{box.root.name}/shop")
     handoffs, pinned = card(page, "Latest handoffs"), card(page, "Pinned context")
-    expect(handoffs.locator(".text")).to_have_text(["Next: on the branch.", "Next: the current step."])
+    expect(handoffs.locator(".text")).to_contain_text(["Next: on the branch.", "Next: the current step."])
     expect(handoffs.locator(".about")).to_contain_text(["fix", "on any other branch"])
     assert "current step" in opening
     assert "outdated step" not in opening
     assert "on the branch" not in opening
-    expect(pinned.locator(".text")).to_have_js_property("textContent", f"db:\n  port: 5432\nhtml: {HTML}")
+    expect(pinned.locator("details .text")).to_have_js_property("textContent", f"db:\n  port: 5432\nhtml: {HTML}")
     expect(pinned).not_to_contain_text("not sent")
     expect(card(page, "Threads")).not_to_contain_text("Ledger")
     page.get_by_role("link", name="Cart").click()
@@ -142,6 +146,65 @@ def check_a_project_shows_what_a_new_session_gets(box, page, expect, opening):
     expect(page.locator("a.thread .what")).to_have_text(["Ledger client/shop"])
     expect(handoffs).to_contain_text("would get no handoff")
     expect(pinned).to_contain_text("their pin")
+
+
+def check_the_cards_have_the_text_that_is_sent(box, page, expect, ours):
+    box.git("symbolic-ref", "HEAD", "refs/heads/main")
+    replace(ours, branch="main").handoff(None, {"done": [LONG], "next_steps": ["Tax"], "blockers": ["No key"]}, None)
+    for number in range(11):
+        replace(ours, branch=f"topic-{number}").handoff(None, {"done": [f"Topic {number}"]}, None)
+    ours.set_context("long", {"text": LONG}, pinned=True)
+    sent = box.session().opening.splitlines()
+    (handoff,), (pin,) = ([line for line in sent if words in line] for words in ("Blockers: No key", '"long: '))
+    choose(page, f"{box.root.name}/shop")
+    expect(card(page, "Latest handoffs").locator(".text")).to_have_count(14)
+    expect(card(page, "Latest handoffs").locator(".text").first).to_have_text(handoff)
+    expect(card(page, "Pinned context").locator(".text").first).to_have_text(pin)
+    card(page, "Latest handoffs").get_by_role("link").first.click()
+    expect(page.get_by_role("listitem").filter(has_text="The same in both")).to_contain_text("sent to new sessions")
+    page.get_by_role("link", name="Close").click()
+
+
+def check_a_wrong_note_is_found_and_forgotten(box, page, expect, ours):
+    def forget(note, answer):
+        page.once("dialog", lambda dialog: getattr(dialog, answer)())
+        note.get_by_role("button", name="Forget").click()
+
+    number = ours.note("Run the migrations on PostgreSQL.", "decision", None)["thought_id"]
+    session, search = box.session(), page.get_by_label("Search the memory")
+    hits = card(page, "Results").locator(".forgettable")
+    for typed in ("postg", "postgres", "migrati", f"note {number}"):
+        search.fill("zzz")
+        expect(card(page, "Results")).to_contain_text("Nothing found")
+        search.fill(typed)
+        expect(hits.first).to_contain_text(f"note {number}")
+    expect(hits.first).to_contain_text("sent to new sessions")
+    forget(hits.first, "dismiss")
+    expect(page.get_by_role("status")).to_have_text("Nothing was forgotten.")
+    forget(card(page, "Latest decisions"), "accept")
+    expect(page.get_by_role("status")).to_have_text(f"Forgot thought {number}.")
+    assert f"note {number} is withdrawn" in session.prompt()
+    assert [path.name for path in box.home.glob("data/*.db*") if b"on PostgreSQL" in path.read_bytes()] == []
+    search.fill("")
+    for title, words in (("Latest handoffs", "Blockers: No key"), ("Pinned context", '"long: ')):
+        forget(note := card(page, title).locator(".forgettable", has_text=words), "accept")
+        expect(note).to_have_count(0)
+        assert words not in box.session().opening
+
+
+def check_a_teammates_handoff_and_a_deleted_thread(box, page, expect, ours):
+    thread = ours.start_thread("Doomed", None, None, None)["thread_id"]
+    number = ours.log_thought(thread, "From a teammate.", "handoff", None)["thought_id"]
+    with ours.memory.writing() as writer:
+        writer.connection.execute("UPDATE _lx_versions SET remote = 1 WHERE key = json_array(?)", (number,))
+    page.evaluate("dispatchEvent(new Event('stale'))")
+    page.get_by_role("link", name="Doomed").click()
+    expect(page.get_by_role("listitem")).to_contain_text("team.push_notes is off")
+    with ours.memory.writing() as writer:
+        writer.connection.execute("DELETE FROM timeline_threads WHERE id = ?", (thread,))
+    page.evaluate("dispatchEvent(new Event('stale'))")
+    expect(page.locator("aside")).to_contain_text("That thread is no longer in the memory")
+    expect(card(page, "Threads")).to_contain_text("Cart")
 
 
 def check_a_frozen_daemon_is_noticed(box, page, expect):

@@ -55,3 +55,11 @@ def test_blockers_outlast_long_next_steps():
     short = notes.shortened_handoff(content, 1000)
     assert short.endswith("n…\nBlockers: No key")
     assert 990 < len(short.encode()) <= 1000
+
+
+def test_a_receipt_gives_a_notes_first_words():
+    content = "Store money as integer cents, since floats round sums in ways that nobody expects."
+    item = notes.decision_item({"id": 4463068876799416, "content": content, "author": "a", "created_at": ""}, 600)
+    receipt = compose({item.key: item}, {}, used=0, budget=10_000).receipt
+    assert receipt.startswith('decision "Store money as integer cents, since floats')
+    assert receipt.endswith('…"')

@@ -13,11 +13,13 @@ from livectx.text.measure import clip
 def receipt(pieces: Sequence[Piece], over_budget: int) -> str:
     """Such as `CLAUDE.md +2 -1`, for two blocks that came and one that went."""
     came, went = Counter[str](), Counter[str]()
+    labels = {piece.item.key: piece.item.label for piece in pieces if piece.item.label}
     for piece in pieces:
         came[piece.item.key] += 1 if piece.text else 0
         went[piece.item.key] += len(piece.removes)
     entries = [
-        key + (f" +{came[key]}" if came[key] else "") + (f" -{went[key]}" if went[key] else "") for key in sorted(came)
+        labels.get(key) or key + (f" +{came[key]}" if came[key] else "") + (f" -{went[key]}" if went[key] else "")
+        for key in sorted(came)
     ]
     notes = [names(entries, 160)] if entries else []
     if over_budget:

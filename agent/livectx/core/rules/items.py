@@ -46,6 +46,8 @@ class Item:
     """Whether it is the user's own, for every project."""
     replaced_by: tuple[str, ...] = ()
     """For outdated text: the ids of the blocks that came after it, and so may be its new wording."""
+    label: str = ""
+    """What a receipt says of it, where its key tells a person nothing. It is not stored."""
 
     @cached_property
     def hash(self) -> str:

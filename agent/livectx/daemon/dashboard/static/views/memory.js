@@ -1,11 +1,14 @@
-import { get } from "../api.js";
+import { get, post } from "../api.js";
 import { h } from "../dom.js";
+import { visible } from "../hidden.js";
 import * as ui from "../parts.js";
 import { link, linkWith } from "../route.js";
 import { counted, number, projectName, short } from "../words.js";
 import { conflicts } from "./conflicts.js";
 
 const TONES = { decision: "accent", handoff: "good", active: "good", blocker: "warn", paused: "warn" };
+const WITHHELD = { credential: "not sent: it holds a credential", teammate: "not sent: a teammate's, and team.push_notes is off" };
+const SENT_KINDS = ["decision", "handoff"];
 
 let mustScrollToHit = false;
 
@@ -13,6 +16,7 @@ const kind = (word) => word && ui.badge(word, Object.hasOwn(TONES, word) ? TONES
 const onlyProject = (projects) => projects.length === 1 && projects[0].id;
 /** With a thought to `find`, the thread opens on the page that has it. */
 const threadLink = (thread, find) => linkWith({ thread, find, hit: null, thoughtPage: null });
+const threadCloser = () => ui.closer({ thread: null, thoughtPage: null, hit: null });
 
 export async function memory(params) {
   if (params.find) return openPageOfThought(params);
@@ -26,15 +30,21 @@ export async function memory(params) {
   const { counts, projects } = overview;
   const names = projectNames(projects);
   const projectBadge = (id) => names.has(id) && h("span.badge.plain.project", names.get(id));
+  const projectOf = (one) => projects.find(({ ids }) => ids.includes(one.project_id))?.id;
+  const chosen = project ?? onlyProject(projects);
+  const notes = [...overview.pinned, ...(thread?.thoughts ?? []), ...(found ? [...found.thoughts, ...found.context] : [])];
+  const previews = await newSessions([chosen, ...notes.filter(mayBeSent).map(projectOf)]);
+  const previewOf = (one) => previews.get(projectOf(one));
+  const sign = (one) => sentSign(one, previewOf(one));
+  const badges = (one) => [projectBadge(one.project_id), sign(one)];
   const list = [
     ui.searchBox("Search the memory"),
     found
-      ? results(found, params.hit, projectBadge)
+      ? results(found, params.hit, badges)
       : [conflicts(overview.conflicts, counts.conflicts, projectBadge), threads(overview, params.thread, names)],
   ];
-  const previewed = thread ? projects.find((one) => one.ids.includes(thread.project_id))?.id : (project ?? onlyProject(projects));
-  const newSession = previewed && (await get("/page/new-session", { project: previewed }));
-  const beside = () => [projects.length > 0 && handoffs(newSession), pinned(overview, newSession, projectBadge), nodes(team)];
+  const newSession = previews.get(chosen);
+  const beside = () => [projects.length > 0 && handoffs(newSession), decisions(newSession), pinned(overview, previewOf, badges), nodes(team)];
   return [
     (projects.length > 1 || project) && chooser(projects, names, params),
     ui.figures(
@@ -43,10 +53,37 @@ export async function memory(params) {
       ["Pinned", counts.pinned],
       ["Conflicts", counts.conflicts, counts.conflicts && "warn"],
     ),
-    thread
-      ? ui.split(list, timeline(thread, params.hit, newSession, projectBadge))
+    params.thread
+      ? ui.split(list, thread ? timeline(thread, params.hit, sign, projectBadge) : deletedThread())
       : h(".split.both", h(".stack", { "data-key": "list" }, list), h(".stack", beside())),
   ];
+}
+
+/** What a new session would get, by project. */
+async function newSessions(projects) {
+  const read = async (project) => [project, await get("/page/new-session", { project, page: ui.pageNumber("handoffPage") })];
+  return new Map(await Promise.all([...new Set(projects)].filter(Boolean).map(read)));
+}
+
+function mayBeSent(one) {
+  return "key" in one ? one.pinned : SENT_KINDS.includes(one.thought_type) && !one.replaced_by;
+}
+
+/** Whether new sessions get a note, and if not, why. */
+function sentSign(one, newSession) {
+  if (!mayBeSent(one)) return null;
+  if (one.withheld) return ui.badge(WITHHELD[one.withheld], "warn");
+  if (!newSession) return ui.badge("not sent: it belongs to no project", "plain");
+  const isSent = "key" in one ? newSession.pinned.some(({ key }) => key === one.key) : newSession.ids.includes(one.id);
+  return isSent ? ui.badge("sent to new sessions", "accent") : ui.badge("not among the latest", "plain");
+}
+
+/** A note with its Forget button beside it, since the note itself may be a link. */
+function forgettable(one, content) {
+  const [kind, name, words] = "key" in one ? ["entry", one.key, one.key] : ["thought", one.id, one.content];
+  const question = `Forget this for good? Open sessions are told that it is withdrawn.\n\n${visible((words ?? "").slice(0, 200))}`;
+  const forget = async () => (confirm(question) ? post("/page/forget", { kind, name }) : "Nothing was forgotten.");
+  return h(".forgettable", { "data-key": `${kind} ${name}` }, content, ui.action("Forget", forget));
 }
 
 /** The page goes into the address, so that Previous and Next go on from there. */
@@ -78,9 +115,9 @@ function chooser(projects, names, { project: chosen, q }) {
   return h("nav.chips", { "aria-label": "Projects" }, chip("All projects"), chips);
 }
 
-function results({ thoughts, context }, chosen, projectBadge) {
+function results({ thoughts, context }, chosen, badges) {
   const all = [...thoughts, ...context].toSorted((a, b) => b.score - a.score);
-  const hit = (one) => ("key" in one ? entry(one, projectBadge(one.project_id)) : thoughtRow(one, chosen, projectBadge(one.project_id)));
+  const hit = (one) => ("key" in one ? entry(one, badges(one)) : thoughtRow(one, chosen, badges(one)));
   return ui.card(
     "Results",
     ui.muted(all.length < ui.PAGE ? "best first" : `the best ${ui.PAGE}`),
@@ -90,17 +127,20 @@ function results({ thoughts, context }, chosen, projectBadge) {
 
 function thoughtRow(one, chosen, badges) {
   const href = one.thread_id && threadLink(one.thread_id, one.id);
-  return ui.row("note", { href, key: one.id, chosen: one.id === chosen }, thought(one, badges));
+  return forgettable(one, ui.row("note", { href, key: one.id, chosen: one.id === chosen }, thought(one, badges)));
 }
 
 function thought(one, badges) {
   const replaced = one.replaced_by && ui.badge("replaced", "warn");
-  return [h(".about", kind(one.thought_type), replaced, badges, ui.muted(one.author), ui.when(one.time)), h("p.text", one.content)];
+  const about = h(".about", kind(one.thought_type), replaced, badges, ui.muted(one.author), ui.when(one.time), ui.muted(`note ${one.id}`));
+  return [about, h("p.text", one.sent ?? one.content)];
 }
 
-function entry(one, badges) {
+function entry(one, badges, sent) {
   const about = h(".about", ui.mono(one.key), badges, ui.muted(one.label), ui.when(one.time));
-  return h("article.entry", { "data-key": one.key }, about, h("p.text", one.outline));
+  const value = h("p.text", one.outline);
+  const body = sent ? [h("p.text", sent), h("details", h("summary.muted", "The whole value"), value)] : value;
+  return forgettable(one, h("article.entry", about, body));
 }
 
 function threads({ threads: all, counts }, chosen, names) {
@@ -117,15 +157,13 @@ function threads({ threads: all, counts }, chosen, names) {
   return ui.card("Threads", null, counts.threads ? all.map(line) : ui.empty("No threads yet", advice), ui.pager(counts.threads));
 }
 
-function timeline(thread, hit, newSession, projectBadge) {
+function timeline(thread, hit, sign, projectBadge) {
   if (mustScrollToHit) requestAnimationFrame(() => document.querySelector(".timeline .hit")?.scrollIntoView({ block: "center" }));
   mustScrollToHit = false;
-  const isOutdated = (one) => one.thought_type === "handoff" && newSession && !newSession.handoffs.some(({ id }) => id === one.id);
-  const line = (one) =>
-    h(one.id === hit ? "li.hit.accent" : "li", { "data-key": one.id }, thought(one, isOutdated(one) && ui.badge("not among the latest", "warn")));
+  const line = (one) => h(one.id === hit ? "li.hit.accent" : "li", { "data-key": one.id }, forgettable(one, h("", thought(one, sign(one)))));
   return ui.card(
     thread.name ?? "Thread",
-    [projectBadge(thread.project_id), ui.closer({ thread: null, thoughtPage: null, hit: null })],
+    [projectBadge(thread.project_id), threadCloser()],
     thread.description && h("p.entry.muted", thread.description),
     h("ol.timeline", thread.thoughts.map(line)),
     !thread.count && ui.empty("No thoughts yet", "Assistants add them with `memory_log_thought`."),
@@ -133,23 +171,31 @@ function timeline(thread, hit, newSession, projectBadge) {
   );
 }
 
+function deletedThread() {
+  return ui.card("Thread", threadCloser(), ui.empty("That thread is no longer in the memory", "Choose another."));
+}
+
 function handoffs(newSession) {
   if (!newSession) return ui.card("Latest handoffs", null, h("p.entry.muted", "Choose a project to see what a new session there would get."));
-  const { handoffs: all, earlier_branches: earlier } = newSession;
-  const branch = (one) => (one.branch ? ui.mono(one.branch) : all.length > 1 && ui.muted("on any other branch"));
+  const { handoffs: all, handoff_count: count } = newSession;
+  const branch = (one) => (one.branch ? ui.mono(one.branch) : count > 1 && ui.muted("on any other branch"));
   return ui.card(
     "Latest handoffs",
     ui.muted("as a new session gets them"),
     all.map((one) => thoughtRow(one, null, branch(one))),
     !all.length && h("p.entry.muted", "A new session would get no handoff. Ask an assistant to hand off before it ends."),
-    earlier > 0 && h("p.entry.muted", `Branches with earlier handoffs, not shown: ${number(earlier)}.`),
+    ui.pager(count, "handoffPage"),
   );
 }
 
-function pinned({ pinned: entries, counts }, newSession, projectBadge) {
+function decisions(newSession) {
+  const rows = newSession?.decisions.map((one) => thoughtRow(one)) ?? [];
+  return rows.length > 0 && ui.card("Latest decisions", ui.muted("as a new session gets them"), rows);
+}
+
+function pinned({ pinned: entries, counts }, previewOf, badges) {
   const advice = "Ask an assistant to pin a fact. Every session in that project then gets it unasked.";
-  const isWithheld = (one) => newSession && !newSession.pinned_keys.includes(one.key);
-  const line = (one) => entry(one, [projectBadge(one.project_id), isWithheld(one) && ui.badge("not sent to sessions", "warn")]);
+  const line = (one) => entry(one, badges(one), previewOf(one)?.pinned.find(({ key }) => key === one.key)?.sent);
   return ui.card("Pinned context", null, counts.pinned ? entries.map(line) : ui.empty("Nothing is pinned", advice), ui.pager(counts.pinned, "pinnedPage"));
 }
 
