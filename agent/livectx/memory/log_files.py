@@ -3,6 +3,9 @@
 They stay where they are when `memory.db` is deleted or replaced, and SQLite would apply them to the new file, which
 damages it. So livectx records how the database and the log were after each write. If the database has changed since
 and the log has not, then something other than SQLite changed it.
+
+The record is `memory.files.json` (format 1). A copy made over the database while a long read keeps the log from being
+emptied is not noticed.
 """
 
 import json

@@ -1,6 +1,10 @@
 """The id of the project in a folder, and the ids that it has had before.
 
 Notes are never moved to a new id, since other clones may still go by the old one. They are looked up under all.
+
+An id counts as an earlier one if this very repository was seen with it, or if its first note was written in this
+folder, on this machine, after the repository was made. So another project that is cloned into the same place starts
+with no notes, while one that is made there with `git init` has those that were stored under the folder's path.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""Which project a name stands for, and under which ids its notes are."""
+"""Which project a name stands for, and under which ids its notes are.
+
+A project that was made by name or by an import belongs to no repository. It can be searched from all of them, and its
+notes arrive unasked in none.
+"""
 
 import sqlite3
 from datetime import UTC, datetime

@@ -1,4 +1,14 @@
-"""Replacing a damaged memory with a new one that holds all that can be read of it."""
+"""Replacing a damaged memory with a new one that holds all that can be read of it.
+
+What is salvaged depends on what is damaged:
+
+- An index or a table's rows: every row that has a version. Local rows have none, and are lost with their page.
+- The versions: those on sound pages, and the other rows from their tables, which become `internal`.
+- The list of local rows: every row. One that no version accounts for becomes `local`.
+- The header or the schema: the versions, read straight from the file's pages. Local rows are lost.
+
+Damage inside a text can go unnoticed, and a format number that was damaged upwards is refused like a newer one.
+"""
 
 import shutil
 import sqlite3

@@ -1,4 +1,8 @@
-"""The whole memory as one JSON file: every stored version, and the local rows, which have none."""
+"""The whole memory as one JSON file: every stored version, and the local rows, which have none.
+
+A checksum shows whether a dump was edited, and the times of an edited one are brought to UTC. A dump from an earlier
+release has no checksum, so its times are imported as they are.
+"""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
