@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from figure import Figure
-from livectx.chat.extraction import extract_code_and_symbols, extract_file_references
+from livectx.chat.extraction import extract_code_and_symbols
+from livectx.chat.references import extract_file_references
 from livectx.text.markdown import find_fences, split_lines
 from livectx.text.measure import estimate_tokens
 from support.labelled import scores

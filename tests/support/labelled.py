@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.chat.extraction import extract_code_blocks, extract_file_references
+from livectx.chat.extraction import extract_code_blocks
+from livectx.chat.references import extract_file_references
 
 
 class Score(NamedTuple):

@@ -12,14 +12,9 @@ from livectx.chat.errors import (
     UnknownActionError,
     UnknownRoleError,
 )
-from livectx.chat.extraction import (
-    CodeBlock,
-    FileReference,
-    extract_code_blocks,
-    extract_file_references,
-    extract_symbols,
-)
+from livectx.chat.extraction import CodeBlock, extract_code_blocks, extract_symbols
 from livectx.chat.records import Action, AuditEntry, Chat, Context, TokenBudget
+from livectx.chat.references import FileReference, extract_file_references
 from livectx.text.measure import estimate_tokens
 
 __all__ = [

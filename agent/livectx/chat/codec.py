@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from livectx.chat.extraction import CodeBlock, FileReference
+from livectx.chat.extraction import CodeBlock
 from livectx.chat.records import Action, AuditEntry
+from livectx.chat.references import FileReference
 
 
 def encode_action(action: Action) -> list[Any]:

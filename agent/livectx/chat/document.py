@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 
 from livectx.chat import codec
 from livectx.chat.errors import TooLargeError, UnknownActionError
-from livectx.chat.extraction import CodeBlock, FileReference, extract_code_and_symbols, extract_file_references
+from livectx.chat.extraction import CodeBlock, extract_code_and_symbols
 from livectx.chat.records import Action, Chat, Message, TokenCounter
+from livectx.chat.references import FileReference, extract_file_references
 from livectx.chat.stores import FORMAT, HEAD, Read
 from livectx.chat.validation import KB, MOST_STATE_BYTES, checked_text, compact
 from livectx.plumbing.errors import NewerFormatError

@@ -4,20 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from livectx.chat.references import FileReference, extract_file_references
+from livectx.chat.references import extract_file_references
 from livectx.chat.symbols import defined_symbols, marked_symbols
 from livectx.text.markdown import Fence, find_fences, with_line_feeds
 from livectx.text.measure import estimate_tokens
-
-__all__ = [
-    "CodeBlock",
-    "FileReference",
-    "defined_symbols",
-    "extract_code_and_symbols",
-    "extract_code_blocks",
-    "extract_file_references",
-    "extract_symbols",
-]
 
 _LANGUAGE = re.compile(r"\{?\.?([A-Za-z][\w+#-]{0,39}+)(?![=./\\]|:\\)")
 _COMMENT = re.compile(r"\s*(?:#(?!!|include|import)|//|--|/\*|<!--|;)\s*(?:(?:file(?:name)?|path):\s*)?(\S+)", re.I)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from livectx.chat.extraction import CodeBlock, FileReference
+from livectx.chat.extraction import CodeBlock
+from livectx.chat.references import FileReference
 
 TokenCounter = Callable[[str], int]
 Message = dict[str, str]

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from livectx.chat.extraction import extract_file_references, extract_symbols
+from livectx.chat.extraction import extract_symbols
 from livectx.chat.records import Message
+from livectx.chat.references import extract_file_references
 from livectx.text.measure import one_line
 
 MOST_SUMMARY_BYTES = 16 * 1024

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from livectx.chat.extraction import defined_symbols
+from livectx.chat.symbols import defined_symbols
 from livectx.text.measure import estimate_tokens
 
 _MOST_FILES = 40

@@ -57,34 +57,14 @@ class Announcer(Service):
     def delivered(self, session: Session, offer: Offer) -> None:
         tokens = estimate_tokens(offer.answer.text)
         self.counts.update(deliveries=1, delivered_tokens=tokens)
-        details = {
-            "client": session.key.client,
-            "session": session.key.id,
-            "agent": session.key.agent or None,
-            "version": offer.version,
-            "changes": offer.answer.changed,
-            "tokens": tokens,
-        }
+        details = _naming(session) | {"version": offer.version, "changes": offer.answer.changed, "tokens": tokens}
         logger.info("Sent {} tokens to {} session {}", tokens, session.key.client, short_id(session.key.id))
         self._stream.send(self._stream.make("delivery", self._node, session.project, details))
 
     def guarded(self, session: Session, guard: Guard, outcome: GuardEvent) -> None:
-        details = {
-            "client": session.key.client,
-            "session": session.key.id,
-            "agent": session.key.agent or None,
-            "origin": guard.origin,
-            "line": guard.line,
-            "outcome": outcome,
-        }
-        logger.info(
-            "Guard {}:{} in {} session {}: {}",
-            guard.origin,
-            guard.line,
-            session.key.client,
-            short_id(session.key.id),
-            outcome,
-        )
+        details = _naming(session) | {"origin": guard.origin, "line": guard.line, "outcome": outcome}
+        where = f"{session.key.client} session {short_id(session.key.id)}"
+        logger.info("Guard {}:{} in {}: {}", guard.origin, guard.line, where, outcome)
         self.guard_outcomes[outcome] += 1
         event = self._stream.make("guard", self._node, session.project, details)
         self._stream.send(event)
@@ -105,3 +85,7 @@ class Announcer(Service):
     def problem_began(self, root: str | None, problem: Problem) -> None:
         details = {"source": problem.source, "message": problem.message}
         self._stream.send(self._stream.make("problem", self._node, root, details))
+
+
+def _naming(session: Session) -> Event:
+    return {"client": session.key.client, "session": session.key.id, "agent": session.key.agent or None}

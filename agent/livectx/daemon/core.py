@@ -25,8 +25,7 @@ from livectx.core.store.sessions import SessionStore
 from livectx.core.watching.watcher import Watcher
 from livectx.daemon.alerts import Alert, Alerts
 from livectx.daemon.announcer import Announcer
-from livectx.daemon.observers import OBSERVERS
-from livectx.daemon.observers.resources import Resources
+from livectx.daemon.observers import OBSERVERS, Resources
 from livectx.daemon.registry import Registry
 from livectx.daemon.services.chats import ChatService
 from livectx.daemon.services.clock import ClockWatch
@@ -77,7 +76,7 @@ class Daemon:
         resources = Resources(config, database, self.memory, registry.settings_of, announce_guard)
         observers = [make(resources) for make in OBSERVERS]
         passing = PassingProvider(home)
-        providers = [one.provide for one in (passing, *observers, self.memory) if isinstance(one, Provider)]
+        providers = [one.provide for one in (passing, *observers, self.memory.notes) if isinstance(one, Provider)]
         views = Views([provide_rules, *providers], config.budget.tokens_per_session)
         setup = HookSetup(config, views, Observers(observers, self.alerts.hook_failed), self._session_alerts)
         self.sessions = SessionStore(database)

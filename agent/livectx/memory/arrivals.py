@@ -4,9 +4,9 @@ import json
 import sqlite3
 from typing import NamedTuple
 
-from livectx.memory.project_notes import BRANCH, in_sql, replacements, threads_of
+from livectx.memory.project_notes import BRANCH, replacements, threads_of
 from livectx.memory.projects import ProjectRef, ids_in_sql
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED, in_sql
 from livectx.memory.versions import Row
 
 _EARLIER_DECISIONS = 5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from livectx.memory.database import Memory
 from livectx.memory.index import parsed
-from livectx.memory.rows import Writer, stored_versions
+from livectx.memory.rows import Writer, stored_versions, versions_of_row
 from livectx.memory.schema import CONTEXT
 from livectx.memory.versions import Row, Version, decode, encode, ranked
 from livectx.plumbing.errors import LivectxError
@@ -109,4 +109,4 @@ def _keep(writer: Writer, conflict: Row, keep: int) -> None:
 
 
 def _versions(connection: sqlite3.Connection, conflict: Row) -> list[Version]:
-    return stored_versions(connection, "tbl = ? AND key = ?", conflict["table"], encode([conflict["key"]]))
+    return versions_of_row(connection, conflict["table"], encode([conflict["key"]]))

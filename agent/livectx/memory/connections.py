@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from livectx.memory import schema
@@ -64,11 +64,9 @@ class Connections:
             self._observer = self._observer or self._open()
             return self.generation, self._observer.execute("PRAGMA data_version").fetchone()[0]
 
-    @contextmanager
-    def write_lock(self, *, wait: bool) -> Iterator[None]:
+    def write_lock(self, *, wait: bool) -> AbstractContextManager[None]:
         """SQLite's own waiting is by polling, in which one of many writers can starve."""
-        with locked(self._path.with_suffix(".lock"), wait=wait):
-            yield
+        return locked(self._path.with_suffix(".lock"), wait=wait)
 
     @contextmanager
     def checked_write(self, connection: sqlite3.Connection) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from livectx.core.settings.exclusion import is_excluded
 from livectx.memory import recorded_ids
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, in_sql
 from livectx.plumbing.errors import LivectxError
 
 _IN_THREADS = f"thread_id IN (SELECT id FROM {THREADS} WHERE project_id IN (IDS))"
@@ -49,7 +49,7 @@ class Exclusions(NamedTuple):
 
 def outside(hidden: Collection[int], column: str = "project_id") -> str:
     """A condition that holds for all but what belongs to those projects."""
-    return f"({column} IS NULL OR {column} NOT IN ({_listed(hidden)}))" if hidden else "1"
+    return f"({column} IS NULL OR {column} NOT IN ({in_sql(hidden)}))" if hidden else "1"
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def taken_out(connection: sqlite3.Connection, hidden: Collection[int]) -> Iterat
     """
     removed = {}
     for table, condition in _ROWS_OF_PROJECTS.items() if hidden else ():
-        statement = f"DELETE FROM {table} WHERE {condition.replace('IDS', _listed(hidden))} RETURNING *"
+        statement = f"DELETE FROM {table} WHERE {condition.replace('IDS', in_sql(hidden))} RETURNING *"
         removed[table] = connection.execute(statement).fetchall()
     connection.execute("DELETE FROM _lx_dirty")
     yield
@@ -72,7 +72,3 @@ def taken_out(connection: sqlite3.Connection, hidden: Collection[int]) -> Iterat
     except sqlite3.IntegrityError:
         raise LivectxError("That key belongs to an excluded project; use another.") from None
     connection.execute("DELETE FROM _lx_dirty WHERE rowid > ?", (last_change,))
-
-
-def _listed(numbers: Collection[int]) -> str:
-    return ", ".join(f"{number:d}" for number in numbers)

@@ -5,12 +5,11 @@ notes that a note replaces are in `metadata`. That needs no new column, so earli
 """
 
 import sqlite3
-from collections.abc import Iterable
 
 from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, all_ids, derived_id, ensure
 from livectx.memory.rows import Writer
-from livectx.memory.schema import THOUGHTS, THREADS
+from livectx.memory.schema import THOUGHTS, THREADS, in_sql
 from livectx.memory.versions import Row
 
 BRANCH = "iif(json_valid(h.metadata), json_extract(h.metadata, '$.branch'), NULL)"
@@ -27,10 +26,6 @@ def threads_of(connection: sqlite3.Connection, project: ProjectRef | None) -> li
     if project is None:
         return [thread_of(number) for (number,) in connection.execute("SELECT id FROM timeline_projects")]
     return list(map(thread_of, all_ids(connection, project)))
-
-
-def in_sql(numbers: Iterable[int]) -> str:
-    return ", ".join(f"{number:d}" for number in numbers)
 
 
 def ensure_thread(writer: Writer, project: ProjectRef) -> int:

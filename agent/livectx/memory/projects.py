@@ -11,6 +11,7 @@ from typing import NamedTuple
 from livectx.core.sources import git
 from livectx.memory.excluded import Exclusions
 from livectx.memory.rows import Writer, stamp
+from livectx.memory.schema import in_sql
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import digest
 from livectx.text.paths import is_within
@@ -65,7 +66,7 @@ def hidden_from(connection: sqlite3.Connection, here: ProjectRef) -> frozenset[i
 
 def ids_in_sql(connection: sqlite3.Connection, project: ProjectRef) -> str:
     """The same, as the list that follows `IN`."""
-    return ", ".join(f"{number:d}" for number in all_ids(connection, project))
+    return in_sql(all_ids(connection, project))
 
 
 def _is_earlier(row: sqlite3.Row, past: Past) -> bool:

@@ -1,6 +1,7 @@
 """Values of the memory as a person reads and compares them. Pure."""
 
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 from typing import NamedTuple
 
 from livectx.memory.index import parsed
@@ -37,8 +38,7 @@ def difference(text: str, others: Sequence[str]) -> Difference:
 
 
 def _shared_start(one: str, other: str) -> int:
-    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
-    return next(differing, min(len(one), len(other)))
+    return len(commonprefix([one, other]))
 
 
 def _has_parts(value: object) -> bool:

@@ -47,6 +47,10 @@ def stored_versions(connection: sqlite3.Connection, where: str, *values: object)
     return list(each_version(connection, where, *values))
 
 
+def versions_of_row(connection: sqlite3.Connection, table: str, key: str) -> list[Version]:
+    return stored_versions(connection, "tbl = ? AND key = ?", table, key)
+
+
 def each_version(connection: sqlite3.Connection, where: str, *values: object) -> Iterator[Version]:
     statement = f"SELECT tbl, key, content, class, vector, time, replica FROM _lx_versions WHERE {where}"
     rows = connection.execute(statement, values)
@@ -111,7 +115,7 @@ class Writer:
 
     def merge(self, incoming: Version, *, logged: bool = False) -> bool:
         """Take in a version from elsewhere, and return whether it was news. `logged` says that the team has it."""
-        stored = stored_versions(self.connection, "tbl = ? AND key = ?", *incoming[:2])
+        stored = versions_of_row(self.connection, *incoming[:2])
         if (after := merged(stored, incoming)) is stored:
             if logged:
                 self.mark_logged(incoming)
@@ -133,7 +137,7 @@ class Writer:
 
     def show(self, name: str, key: str) -> None:
         """Make a table's row what its versions say."""
-        self._show(name, key, stored_versions(self.connection, "tbl = ? AND key = ?", name, key))
+        self._show(name, key, versions_of_row(self.connection, name, key))
 
     def _show(self, name: str, spelt: str, versions: Sequence[Version]) -> None:
         # The rows of a table that is not defined yet wait among the versions.
@@ -186,7 +190,7 @@ class Writer:
     ) -> None:
         if strict and not all(isinstance(part, int | str) for part in key):
             raise LivectxError(f"A key of {table.name} must be a whole number or plain text; convert it.")
-        row, stored = read_row(self.connection, table, key), self._stored(table, key)
+        row, stored = read_row(self.connection, table, key), versions_of_row(self.connection, table.name, encode(key))
         earlier = ranked(stored)[0].row if stored else None
         if row and row == earlier and len(stored) == 1 and narrowest(asked, stored[0].klass) == stored[0].klass:
             self.klass = narrowest(self.klass, stored[0].klass)
@@ -227,9 +231,6 @@ class Writer:
         if was_local and row is None:
             self._show(table.name, encode(key), stored)
         self.klass, self.last_key = narrowest(self.klass, klass), key
-
-    def _stored(self, table: Table, key: list[object]) -> list[Version]:
-        return stored_versions(self.connection, "tbl = ? AND key = ?", table.name, encode(key))
 
     def _store(self, before: Sequence[Version], after: Sequence[Version], *, logged: bool = False) -> None:
         """The last of `after` is the new one. It is queued in the outbox, unless it came from the log."""

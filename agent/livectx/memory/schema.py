@@ -6,6 +6,7 @@ Triggers note the key of each changed row, and the same transaction gives the ro
 import json
 import re
 import sqlite3
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -63,6 +64,10 @@ class Table(NamedTuple):
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def in_sql(numbers: Iterable[int]) -> str:
+    return ", ".join(f"{number:d}" for number in numbers)
 
 
 def narrowest(*classes: Class | None) -> Class:

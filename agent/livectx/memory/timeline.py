@@ -13,7 +13,7 @@ from livectx.memory.index import parsed
 from livectx.memory.notes import handoff_text, shortened_handoff
 from livectx.memory.projects import ProjectRef, all_ids, ensure, hidden_from, ids_in_sql, nearby, project_named
 from livectx.memory.rows import Writer, now, stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED, in_sql
 from livectx.memory.versions import Row, encode
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import clip
@@ -215,7 +215,7 @@ class Timeline:
         return {"thought_id": thought, "thread_id": None, "type": "handoff", "status": None, "branch": self.branch}
 
     def _standing_note(self, connection: sqlite3.Connection, threads: list[int], text: str, kind: str) -> Row | None:
-        statement = f"""SELECT * FROM {THOUGHTS} WHERE thread_id IN ({project_notes.in_sql(threads)})
+        statement = f"""SELECT * FROM {THOUGHTS} WHERE thread_id IN ({in_sql(threads)})
             AND thought_type = ? AND content = ?"""
         replaced_by = project_notes.replacements(connection, self.here)
         return next(

@@ -18,11 +18,68 @@ _OFF_FORMAT = 1
 _NODE_FORMAT = 1
 
 
+class _InHome:
+    """An attribute of `Home` whose value is this relative path in that home."""
+
+    def __init__(self, relative: str) -> None:
+        self._relative = relative
+
+    def __get__(self, home: "Home", owner: object) -> Path:
+        return home.path / self._relative
+
+
 @dataclass(frozen=True)
 class Home:
     """The home is the folder named by `LIVECTX_HOME`. `hook.py` cannot import this, and repeats the names it needs."""
 
     path: Path
+
+    config = _InHome("config.yaml")
+    rules = _InHome("rules")
+    repositories = _InHome("repositories")
+    """The user's own rules for single repositories, in a folder for each."""
+    socket = _InHome("livectx.sock")
+    tools_socket = _InHome("mcp.sock")
+    """Where each session's `livectx mcp` sends its calls. `mcp/relay.py` repeats the name."""
+    launcher = _InHome("bin/hook")
+    program = _InHome("bin/livectx")
+    """The launcher of the MCP server."""
+    bytecode = _InHome("bin/bytecode")
+    """The hook program, compiled."""
+    data = _InHome("data")
+    lock = _InHome("data/daemon.lock")
+    log = _InHome("data/logs/livectx.log")
+    start_errors = _InHome("data/start-errors.log")
+    """What a daemon in the background printed before its log was open."""
+    state = _InHome("data/state.db")
+    memory = _InHome("data/memory.db")
+    backup = _InHome("data/backup")
+    """For each backup, the database of public rows."""
+    followed = _InHome("data/followed")
+    chats = _InHome("data/chats.db")
+    snapshot = _InHome("data/qdrant-rules.json")
+    """The rules last read from Qdrant."""
+    off = _InHome("data/off.json")
+    """The folders that `livectx off` excluded."""
+    node = _InHome("data/node.json")
+    """The default node name, where the host name changes with the network."""
+    proposals = _InHome("data/proposals.json")
+    """The rules that assistants have proposed."""
+    passing = _InHome("data/passing.json")
+    """The passing instructions of `livectx tell`."""
+    remember_lock = _InHome("data/remember.lock")
+    """Held while a correction is added to any rule file."""
+    installed = _InHome("data/installed.json")
+    """What `livectx uninstall` needs to leave each settings file as it was."""
+    dashboard_token = _InHome("data/dashboard-token")
+    told = _InHome("data/told")
+    """Where the hook notes the sessions whose user has been told that the daemon is down or late."""
+    printed = _InHome("data/printed")
+    """Where the hook confirms a delivery when the daemon cannot hear it."""
+    prompted = _InHome("data/prompted")
+    """Where the hook notes the sessions that have had their first prompt while no daemon ran."""
+    unguarded = _InHome("data/unguarded")
+    """Where the sessions are noted that had no guard to enforce while no daemon ran."""
 
     @classmethod
     def default(cls) -> Self:
@@ -32,139 +89,6 @@ class Home:
     def from_environment(cls) -> Self:
         named = os.environ.get("LIVECTX_HOME")
         return cls(Path(os.path.abspath(os.path.expanduser(named)))) if named else cls.default()
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.yaml"
-
-    @property
-    def rules(self) -> Path:
-        return self.path / "rules"
-
-    @property
-    def repositories(self) -> Path:
-        """The user's own rules for single repositories, in a folder for each."""
-        return self.path / "repositories"
-
-    @property
-    def socket(self) -> Path:
-        return self.path / "livectx.sock"
-
-    @property
-    def tools_socket(self) -> Path:
-        """Where each session's `livectx mcp` sends its calls. `mcp/relay.py` repeats the name."""
-        return self.path / "mcp.sock"
-
-    @property
-    def launcher(self) -> Path:
-        return self.path / "bin" / "hook"
-
-    @property
-    def program(self) -> Path:
-        """The launcher of the MCP server."""
-        return self.path / "bin" / "livectx"
-
-    @property
-    def bytecode(self) -> Path:
-        """The hook program, compiled."""
-        return self.path / "bin" / "bytecode"
-
-    @property
-    def data(self) -> Path:
-        return self.path / "data"
-
-    @property
-    def lock(self) -> Path:
-        return self.data / "daemon.lock"
-
-    @property
-    def log(self) -> Path:
-        return self.data / "logs" / "livectx.log"
-
-    @property
-    def start_errors(self) -> Path:
-        """What a daemon in the background printed before its log was open."""
-        return self.data / "start-errors.log"
-
-    @property
-    def state(self) -> Path:
-        return self.data / "state.db"
-
-    @property
-    def memory(self) -> Path:
-        return self.data / "memory.db"
-
-    @property
-    def backup(self) -> Path:
-        """For each backup, the database of public rows."""
-        return self.data / "backup"
-
-    @property
-    def followed(self) -> Path:
-        return self.data / "followed"
-
-    @property
-    def chats(self) -> Path:
-        return self.data / "chats.db"
-
-    @property
-    def snapshot(self) -> Path:
-        """The rules last read from Qdrant."""
-        return self.data / "qdrant-rules.json"
-
-    @property
-    def off(self) -> Path:
-        """The folders that `livectx off` excluded."""
-        return self.data / "off.json"
-
-    @property
-    def node(self) -> Path:
-        """The default node name, where the host name changes with the network."""
-        return self.data / "node.json"
-
-    @property
-    def proposals(self) -> Path:
-        """The rules that assistants have proposed."""
-        return self.data / "proposals.json"
-
-    @property
-    def passing(self) -> Path:
-        """The passing instructions of `livectx tell`."""
-        return self.data / "passing.json"
-
-    @property
-    def remember_lock(self) -> Path:
-        """Held while a correction is added to any rule file."""
-        return self.data / "remember.lock"
-
-    @property
-    def installed(self) -> Path:
-        """What `livectx uninstall` needs to leave each settings file as it was."""
-        return self.data / "installed.json"
-
-    @property
-    def dashboard_token(self) -> Path:
-        return self.data / "dashboard-token"
-
-    @property
-    def told(self) -> Path:
-        """Where the hook notes the sessions whose user has been told that the daemon is down or late."""
-        return self.data / "told"
-
-    @property
-    def printed(self) -> Path:
-        """Where the hook confirms a delivery when the daemon cannot hear it."""
-        return self.data / "printed"
-
-    @property
-    def prompted(self) -> Path:
-        """Where the hook notes the sessions that have had their first prompt while no daemon ran."""
-        return self.data / "prompted"
-
-    @property
-    def unguarded(self) -> Path:
-        """Where the sessions are noted that had no guard to enforce while no daemon ran."""
-        return self.data / "unguarded"
 
     def create(self) -> None:
         for folder in (self.path, self.data):

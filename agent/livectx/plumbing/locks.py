@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -62,10 +62,7 @@ def hold(home: Home) -> None:
 
 def holder(home: Home) -> int | None:
     """The daemon's process id, if one is running."""
-    try:
-        with home.lock.open("rb") as file:
-            if not try_lock(file, shared=True):
-                return int(file.read() or 0) or None
-    except FileNotFoundError:
-        pass
+    with suppress(FileNotFoundError), home.lock.open("rb") as file:
+        if not try_lock(file, shared=True):
+            return int(file.read() or 0) or None
     return None

@@ -16,10 +16,6 @@ class Backoff:
         self._next = self._first
 
 
-_FIRST_GAP_SECONDS = 1
-_LONGEST_GAP_SECONDS = 300
-
-
 class Outage:
     """An outage is a run of failures with no success between them. Its `reason` follows the latest failure.
 
@@ -29,7 +25,7 @@ class Outage:
 
     def __init__(self) -> None:
         self.reason: str | None = None
-        self._gaps = Backoff(_FIRST_GAP_SECONDS, _LONGEST_GAP_SECONDS)
+        self._gaps = Backoff(first=1, longest=300)
         self._may_change_at = 0.0
 
     def note_failure(self, reason: str, now: float) -> None:

@@ -30,8 +30,6 @@ _POLL_SECONDS = 0.04
 _REPORT_SECONDS = 1.0
 _LEASE_SECONDS = 8
 _NEXT_MEMBER_SECONDS = 0.05
-_FIRST_PAUSE_SECONDS = 0.1
-_LONGEST_PAUSE_SECONDS = 3
 _REPAIR_SECONDS = 120
 _STOPPED_SECONDS = 60
 _COMPACT_SECONDS = 30
@@ -75,7 +73,7 @@ class Replicator:
         return own.replica, self._basic_report().model_copy(update=figures)
 
     async def run(self) -> None:
-        backoff, reasons = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS), list[str]()
+        backoff, reasons = Backoff(first=0.1, longest=3), list[str]()
         for url in cycle(self._settings.etcd):
             began, pause = time.monotonic(), _NEXT_MEMBER_SECONDS
             try:

@@ -2,14 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from livectx.chat.extraction import (
-    CodeBlock,
-    FileReference,
-    defined_symbols,
-    extract_code_blocks,
-    extract_file_references,
-    extract_symbols,
-)
+from livectx.chat.extraction import CodeBlock, extract_code_blocks, extract_symbols
+from livectx.chat.references import FileReference, extract_file_references
+from livectx.chat.symbols import defined_symbols
 from livectx.text.markdown import find_fences, parse, split_lines
 from livectx.text.measure import estimate_tokens
 from support.labelled import scores

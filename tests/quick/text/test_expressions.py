@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from livectx.chat.extraction import extract_file_references, extract_symbols
-from livectx.chat.references import FileReference
+from livectx.chat.extraction import extract_symbols
+from livectx.chat.references import FileReference, extract_file_references
 from livectx.text.json_text import parse
 from livectx.text.redaction import redact
 from support.pages import ROOT

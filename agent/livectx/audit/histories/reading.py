@@ -4,6 +4,7 @@ import glob
 import heapq
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from operator import attrgetter
 from typing import TypeVar
@@ -38,12 +39,10 @@ def opening(path: str, skip: Skip, describe: Callable[[Json], tuple[str, str]]) 
     """The session's id and folder, which `describe` takes from the first entry. It raises if it does not know that."""
     reasons = list[str]()
     first = next(entries(path, lambda _, reason: reasons.append(reason)), {})
-    try:
+    with suppress(*_SHAPE_ERRORS):
         session, folder = describe(first)
         if session and os.path.isabs(folder):
             return session, folder
-    except _SHAPE_ERRORS:
-        pass
     skip(path, reasons[0] if reasons else UNKNOWN_FORMAT)
     return None
 

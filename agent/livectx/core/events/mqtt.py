@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     import aiomqtt
 
 QUEUE_LENGTH = 1000
-_FIRST_PAUSE_SECONDS = 0.25
-_LONGEST_PAUSE_SECONDS = 4
 _LAST_MESSAGES_SECONDS = 1
 _MOST_NODES = 1000
 _REFUSED = 0x80
@@ -110,7 +108,7 @@ class Broker(Service):
             self._alarm.set()
 
     async def _run(self) -> None:
-        backoff = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        backoff = Backoff(first=0.25, longest=4)
         while True:
             # aiomqtt loses a cancellation that comes together with an answer or an error. So it gets a task of its
             # own, which is cancelled until it has ended.

@@ -15,8 +15,6 @@ from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.retries import Backoff
 from livectx.plumbing.workers import SerialWorker
 
-_FIRST_RETRY_SECONDS = 1
-_LONGEST_RETRY_SECONDS = 60
 _PATIENCE_WITH_THE_DISK = 5
 
 
@@ -34,8 +32,8 @@ class Outputs:
         """For the metadata of the next refresh."""
         self.writer = SerialWorker("outputs", patience=_PATIENCE_WITH_THE_DISK)
         self._worker = worker
-        self._output_backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
-        self._mirror_backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
+        self._output_backoff = Backoff(first=1, longest=60)
+        self._mirror_backoff = Backoff(first=1, longest=60)
         self._hand_edits: dict[str, Problem] = {}
         self._mirrored: RuleSet | None = None
         self._mirror_problems: list[Problem] = []

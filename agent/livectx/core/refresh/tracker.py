@@ -78,12 +78,7 @@ class Tracker:
         worker, self._survey_wanted, seconds = self._worker, False, 0.0
         self._watches_every_folder |= bool(worker.settings.output)
         before_listing = self._watch.add if self._watch and self._watches_every_folder else lambda folder: None
-        walk = tree.Walk(
-            worker.root,
-            worker.settings.markers,
-            worker.settings.excludes,
-            before_listing,
-        )
+        walk = tree.Walk(worker.root, worker.settings.markers, worker.settings.excludes, before_listing)
 
         def advance(project: Project) -> bool:
             nonlocal seconds

@@ -3,13 +3,11 @@
 import json
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 from livectx.core.review.statements import StatementChange, together
 from livectx.core.store.codec import decode_texts
-from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.database import Database
 
 _KEY = json.dumps("decisions")
 _MOST_KEPT = 200
@@ -32,11 +30,8 @@ class Decisions:
         """These are remembered after their files are put back, since their commits may outlast their branches."""
         self.made: tuple[Decision, ...] = ()
         self._database, self._lock = database, threading.Lock()
-        for (stored,) in database.query("SELECT content FROM reviews WHERE root = ? AND key = ?", repository, _KEY):
-            with suppress(UnreadableRowError):
-                self.held, self.made = database.decode_row(
-                    "reviews", {"root": repository, "key": _KEY}, partial(_decode, stored)
-                )
+        if stored := database.load("reviews", "content", {"root": repository, "key": _KEY}, _decode):
+            self.held, self.made = stored
 
     def changes(self, *, is_accepted: bool) -> StatementChange:
         return together(one.change for one in self.made if one.is_accepted == is_accepted)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from livectx.core.review import explanations
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
 from livectx.core.review.git_answers import GitAnswers
@@ -18,7 +17,7 @@ from livectx.core.review.readings import Readings, reviewed_content
 from livectx.core.review.records import RecordStore, text_id
 from livectx.core.review.statements import StatementChange, change_between, statements, together
 from livectx.core.review.texts import comparable_content, is_file, is_same, name_of, shown_text, text_of
-from livectx.core.review.verdicts import ReviewFacts, assistants_hold, verdicts
+from livectx.core.review.verdicts import MOVED, ReviewFacts, assistants_hold, verdicts
 from livectx.core.rules.model import HeldChange, RuleSet
 from livectx.core.sources import git
 from livectx.core.sources.disk import Content, look
@@ -92,7 +91,8 @@ class Review:
 
     @property
     def problems(self) -> list[Problem]:
-        return [Problem("git", explanations.git_failure(self._git_failure))] if self._git_failure else []
+        message = f"could not say where a rule's change comes from ({self._git_failure})"
+        return [Problem("git", f"{message}, so new changes are delivered without review")] if self._git_failure else []
 
     def has_news(self) -> bool:
         """Whether `decide` may decide otherwise now, though no file has changed."""
@@ -116,7 +116,7 @@ class Review:
         again = (
             key
             for key, held in records.held.items()
-            if is_outdated or key in self._awaited or held.explanation == explanations.MOVED
+            if is_outdated or key in self._awaited or held.explanation == MOVED
         )
         changes = {
             key: records.held[key].content for key in again if key in readings.contents or readings.is_gone(key)
@@ -159,7 +159,7 @@ class Review:
             held, change_id = records.held[key], records.held_id(key)
             texts = shown_text(key, records.in_force.get(key)), shown_text(key, held.content)
             origin = shown_path(key, self._root) if is_file(key) else key
-            explanation = explanations.with_own_edit(held.explanation) if held.own else held.explanation
+            explanation = held.explanation + ("; your own edit to the file waits with it" if held.own else "")
             change = HeldChange(
                 change_id, origin, held.reason, explanation, *texts, self._is_rejected(key), bool(held.own)
             )

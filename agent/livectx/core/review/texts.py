@@ -26,13 +26,9 @@ def reviewed_text(path: str, text: str, *, is_settings: bool) -> str | None:
     return own if own.strip() or not copies else None
 
 
-def comparable(text: str | None) -> str | None:
-    """Return a form that is the same however git or an editor has ended the lines."""
-    return text and "\n".join(split_lines(text)).strip("\n")
-
-
 def comparable_content(content: Content | None) -> str | None:
-    return comparable(content.text) if content else None
+    """Return a form that is the same however git or an editor has ended the lines."""
+    return "\n".join(split_lines(content.text)).strip("\n") if content else None
 
 
 def text_of(content: Content | None) -> str | None:

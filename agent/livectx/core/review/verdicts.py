@@ -3,13 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from livectx.core.review import explanations
+from livectx.core.review.git_commands import MOST_SECONDS
 from livectx.core.review.origins import Finding, is_good_part
 from livectx.core.review.records import Held, Records
 from livectx.core.review.statements import StatementChange, change_between, statements
 from livectx.core.review.texts import is_file, is_same, shown_text, text_of
 from livectx.core.sources.disk import Content
-from livectx.text.hidden import newly_hidden
+from livectx.text.hidden import Hidden, newly_hidden
+
+# Why a change is held, in words for the user. Each completes "the change ...".
+_EVERY_CHANGE = "waits because `review` is `all` in the configuration"
+_ASSISTANTS_EDIT = "is an assistant's own edit, and removes or alters a guard or an absolute rule"
+MOVED = "moves words to another file, whose change is held"
 
 
 class ReviewFacts(NamedTuple):
@@ -44,7 +49,7 @@ def verdicts(changed: Mapping[str, ReviewFacts], mode: str, records: Records) ->
     reasons = {word: held.reason for key, held in holds for word in _change(stand_ins.get(key), held.content).added}
     for key, lost in losses.items():
         if (moved := reasons.keys() & lost) and is_good_part(moved, lost):
-            found[key] = Held(changed[key].content, reasons[min(moved)], explanations.MOVED)
+            found[key] = Held(changed[key].content, reasons[min(moved)], MOVED)
     return found
 
 
@@ -53,7 +58,7 @@ def assistants_hold(name: str, before: Content | None, after: Content | None, he
     change = change_between(name, text_of(before), text_of(after))
     added = frozenset[str]() if change.removed else change.added
     change = change._replace(added=added, is_assistants=True, before=text_of(before))
-    return Held(after, "assistant-edit", explanations.ASSISTANTS_EDIT, change, head_log=head_log)
+    return Held(after, "assistant-edit", _ASSISTANTS_EDIT, change, head_log=head_log)
 
 
 def _verdict(facts: ReviewFacts, mode: str) -> Held | None:
@@ -63,16 +68,14 @@ def _verdict(facts: ReviewFacts, mode: str) -> Held | None:
     hidden = newly_hidden(shown_text(facts.key, facts.in_force) or "", shown_text(facts.key, content) or "")
     # What the user has accepted is no part of a finding, unless git took too long to name a commit.
     if finding and not finding.change.is_assistants and (finding.change.commit or not facts.is_accepted):
-        return Held(content, "foreign", explanations.foreign(finding.change.commit, hidden), *finding)
+        return Held(content, "foreign", _why_foreign(finding.change.commit, hidden), *finding)
     if facts.is_accepted:
         return None
     if held := _still_the_assistants(facts):
         return held
     if hidden and not facts.was_in_force:
-        return Held(content, "hidden-characters", explanations.hidden(hidden), own=_own_edits(facts))
-    return (
-        Held(content, "review-all", explanations.EVERY_CHANGE) if mode == "all" and not facts.is_first_sight else None
-    )
+        return Held(content, "hidden-characters", _why_hidden(hidden), own=_own_edits(facts))
+    return Held(content, "review-all", _EVERY_CHANGE) if mode == "all" and not facts.is_first_sight else None
 
 
 def _still_the_assistants(facts: ReviewFacts) -> Held | None:
@@ -83,7 +86,7 @@ def _still_the_assistants(facts: ReviewFacts) -> Held | None:
     if not (facts.finding and facts.may_weaken()):
         return None
     head_log, change = (held.head_log, held.change) if held and held.change else (None, facts.finding.change)
-    return Held(facts.content, "assistant-edit", explanations.ASSISTANTS_EDIT, change, _own_edits(facts), head_log)
+    return Held(facts.content, "assistant-edit", _ASSISTANTS_EDIT, change, _own_edits(facts), head_log)
 
 
 def _own_edits(facts: ReviewFacts) -> frozenset[str]:
@@ -96,3 +99,14 @@ def _own_edits(facts: ReviewFacts) -> frozenset[str]:
 
 def _change(before: Content | None, after: Content | None) -> StatementChange:
     return change_between("", text_of(before), text_of(after))
+
+
+def _why_foreign(commit: str, also: Hidden | None) -> str:
+    if not commit:
+        return f"could not be traced, since git took more than the limit of {MOST_SECONDS} s"
+    origin = f"comes from the fetched commit {commit[:7]}, which is on no trusted branch"
+    return f"{origin}, and {_why_hidden(also)}" if also else origin
+
+
+def _why_hidden(found: Hidden) -> str:
+    return f"brings hidden characters ({found.kind}, in line {found.line})"

@@ -153,10 +153,14 @@ class _Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
     _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ()
+    _KEY_OF_BARE_TEXT: ClassVar[str] = ""
+    """The key that a text stands for where it is given in place of the whole section."""
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_means_default(cls, given: Any) -> Any:
+    def _expand_short_forms(cls, given: Any) -> Any:
+        if isinstance(given, str) and cls._KEY_OF_BARE_TEXT:
+            return {cls._KEY_OF_BARE_TEXT: given}
         if not isinstance(given, dict):
             return given
         with_default = cls.model_fields.keys() - cls._NULL_IS_A_VALUE
@@ -172,10 +176,7 @@ class ProjectConfig(_Section):
     id: Text | None = None
     worktrees: bool = False
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_path(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str) else given
+    _KEY_OF_BARE_TEXT: ClassVar[str] = "path"
 
 
 class FollowConfig(_Section):
@@ -185,10 +186,7 @@ class FollowConfig(_Section):
     ref: Annotated[Text, AfterValidator(_ref)] = "HEAD"
     path: Annotated[Text, AfterValidator(_inner_folder)] = "rules"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_url(cls, given: Any) -> Any:
-        return {"url": given} if isinstance(given, str) else given
+    _KEY_OF_BARE_TEXT: ClassVar[str] = "url"
 
 
 class RefreshConfig(_Section):

@@ -4,6 +4,8 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -101,6 +103,14 @@ class Database:
             condition = " AND ".join(f"{column} = :{column}" for column in where)
             self.write(lambda connection: self._set_rows_aside(connection, table, condition, where))
             raise UnreadableRowError(table) from error
+
+    def load(self, table: str, columns: str, where: dict[str, object], decode: Callable[..., T]) -> T | None:
+        """Return what `decode` makes of those columns of one row, or None if it is not there or makes no sense."""
+        condition = " AND ".join(f"{column} = ?" for column in where)
+        for row in self.query(f"SELECT {columns} FROM {table} WHERE {condition}", *where.values()):
+            with suppress(UnreadableRowError):
+                return self.decode_row(table, where, partial(decode, *row))
+        return None
 
     def recover(self, losses_before: int) -> bool:
         """End the failure, if every write has got through since `begin_recovery` returned that count."""

@@ -4,7 +4,6 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple, TypeVar, get_args
 
 from livectx.core.guards.record import Record
@@ -12,7 +11,7 @@ from livectx.core.guards.step import Allowance
 from livectx.core.guards.work import Attempt, Work
 from livectx.core.sessions.state import SessionKey
 from livectx.core.store.codec import decode_hashes, decode_texts, encode_key
-from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.database import Database
 from livectx.text.json_text import Json
 
 T = TypeVar("T")
@@ -104,14 +103,7 @@ class GuardStore:
 
     def _load(self, key: SessionKey, root: str, decode: Callable[[Json], T]) -> T | None:
         where: dict[str, object] = {"session": encode_key(key), "root": root}
-        rows = self._database.query("SELECT content FROM guard_states WHERE session = ? AND root = ?", *where.values())
-        with suppress(UnreadableRowError):
-            return (
-                self._database.decode_row("guard_states", where, lambda: decode(json.loads(rows[0][0])))
-                if rows
-                else None
-            )
-        return None
+        return self._database.load("guard_states", "content", where, lambda stored: decode(json.loads(stored)))
 
     def _save(self, key: SessionKey, root: str, content: Json) -> None:
         row = (encode_key(key), root, json.dumps(content))

@@ -47,11 +47,7 @@ class SessionStore:
         def decode(project: str, last_seen: float, state: str) -> Session:
             return codec.decode_session(key, project, last_seen, json.loads(state), self._items)
 
-        stored_key = codec.encode_key(key)
-        for row in self.database.query("SELECT project, last_seen, state FROM sessions WHERE key = ?", stored_key):
-            with suppress(UnreadableRowError):
-                return self.database.decode_row("sessions", {"key": stored_key}, partial(decode, *row))
-        return None
+        return self.database.load("sessions", "project, last_seen, state", {"key": codec.encode_key(key)}, decode)
 
     def save(self, session: Session, delivery: Delivery | None = None) -> Future[None]:
         """After an edit every session is saved at once, so all that wait for the database share one transaction."""

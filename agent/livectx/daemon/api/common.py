@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from livectx.chat import StoreUnavailableError, TooLargeError, UnknownActionError, UnknownRoleError
 from livectx.core.project.project import Project
-from livectx.core.project.worker import ProjectWorker
+from livectx.daemon.api.everyday import as_json
 from livectx.daemon.core import Daemon
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.workers import StuckError
@@ -72,8 +72,8 @@ async def in_project(daemon: Daemon, folder: str, job: Callable[[Project], T]) -
     return await served.worker.run_unless_stuck(read_first)
 
 
-async def worker_for_looking(daemon: Daemon, folder: str) -> ProjectWorker:
-    """The worker of the project around a folder. This starts serving no project."""
+async def report_on_project(daemon: Daemon, folder: str, report: Callable[[Project], object]) -> Response:
+    """Answer with a report on the project around a folder. This starts serving no project."""
     await daemon.ready.wait()
     root = await daemon.registry.root_of(folder)
-    return daemon.registry.for_looking(root, root)
+    return await as_json(await daemon.registry.for_looking(root, root).run_unless_stuck(report))

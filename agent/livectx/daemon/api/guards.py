@@ -10,8 +10,7 @@ from livectx.core.delivery.trial import Trial, report_trial
 from livectx.core.project.guard_report import read_whole, report_guards
 from livectx.core.project.refusals import allow_last_refusal, refusal_log
 from livectx.core.store.guards import GuardStore
-from livectx.daemon.api.common import Body, TheDaemon, worker_for_looking
-from livectx.daemon.api.everyday import as_json
+from livectx.daemon.api.common import Body, TheDaemon, report_on_project
 
 router = APIRouter()
 
@@ -38,28 +37,24 @@ class AllowRequest(Body):
 @router.get("/v1/guards")
 async def guards(daemon: TheDaemon, project: str) -> Response:
     """The guards in force with their counts, and the marks that guard nothing."""
-    worker, store = await worker_for_looking(daemon, project), GuardStore(daemon.sessions.database)
-    return await as_json(await worker.run_unless_stuck(lambda one: report_guards(one.root, read_whole(one), store)))
+    store = GuardStore(daemon.sessions.database)
+    return await report_on_project(daemon, project, lambda one: report_guards(one.root, read_whole(one), store))
 
 
 @router.post("/v1/guards/try")
 async def try_call(daemon: TheDaemon, request: TrialRequest) -> Response:
     """What a new session would be told about a tool call. Nothing is run or counted."""
-    worker, trial = await worker_for_looking(daemon, request.folder), Trial(**request.model_dump())
-    return await as_json(await worker.run_unless_stuck(partial(report_trial, trial=trial)))
+    return await report_on_project(daemon, request.folder, partial(report_trial, trial=Trial(**request.model_dump())))
 
 
 @router.get("/v1/guards/log")
 async def log(daemon: TheDaemon, project: str) -> Response:
     """The last refusals, newest first."""
-    worker, database = await worker_for_looking(daemon, project), daemon.sessions.database
-    return await as_json(await worker.run_unless_stuck(lambda one: refusal_log(one.root, database)))
+    return await report_on_project(daemon, project, lambda one: refusal_log(one.root, daemon.sessions.database))
 
 
 @router.post("/v1/guards/allow")
 async def allow(daemon: TheDaemon, request: AllowRequest) -> Response:
     """Let the last refused call through once, or set its guard aside for a time."""
-    worker, database = await worker_for_looking(daemon, request.project), daemon.sessions.database
-    return await as_json(
-        await worker.run_unless_stuck(lambda one: allow_last_refusal(one.root, database, request.seconds))
-    )
+    database, seconds = daemon.sessions.database, request.seconds
+    return await report_on_project(daemon, request.project, lambda one: allow_last_refusal(one.root, database, seconds))

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from livectx.core.project.report import report_rules
-from livectx.daemon.api.common import Body, TheDaemon, worker_for_looking
+from livectx.daemon.api.common import Body, TheDaemon, report_on_project
 from livectx.daemon.api.everyday import as_json
 from livectx.daemon.reports import sessions
 
@@ -42,9 +42,9 @@ async def refresh(daemon: TheDaemon, request: RefreshRequest | None = None) -> l
 @router.get("/v1/rules")
 async def rules(daemon: TheDaemon, project: str, client: str | None = None) -> Response:
     """The rules of a project, also of one that is not being served."""
-    worker = await worker_for_looking(daemon, project)
+    await daemon.ready.wait()
     report = partial(report_rules, client=client, source_problems=daemon.sources.problems())
-    return await as_json(await worker.run_unless_stuck(report))
+    return await report_on_project(daemon, project, report)
 
 
 @router.get("/v1/session-rules")

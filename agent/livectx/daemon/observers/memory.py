@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
 from livectx.core.delivery.hook import Hook
-from livectx.daemon.observers.resources import Resources
+from livectx.daemon.services.memory import MemoryService
 from livectx.memory import notes
 
 _WRITING_TOOLS = ("memory_log_thought", "memory_set_context", "memory_write")
@@ -18,8 +18,8 @@ class MemoryObserver:
     name = "memory"
     sees_skipped_subagents = False
 
-    def __init__(self, resources: Resources) -> None:
-        self._memory = resources.memory
+    def __init__(self, memory: MemoryService) -> None:
+        self._memory = memory
 
     def observe(self, hook: Hook) -> None:
         event = hook.event

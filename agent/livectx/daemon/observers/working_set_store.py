@@ -3,13 +3,11 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
 
 from livectx.chat.working_set import Visit, WorkingSet
 from livectx.core.sessions.state import SessionKey
 from livectx.core.store.codec import decode_texts, encode_key
-from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.database import Database
 
 
 class WorkingSetStore:
@@ -19,11 +17,7 @@ class WorkingSetStore:
         self._database = database
 
     def load(self, key: SessionKey) -> WorkingSet:
-        name = encode_key(key)
-        for (stored,) in self._database.query("SELECT content FROM working_sets WHERE session = ?", name):
-            with suppress(UnreadableRowError):
-                return self._database.decode_row("working_sets", {"session": name}, partial(_decode, stored))
-        return WorkingSet()
+        return self._database.load("working_sets", "content", {"session": encode_key(key)}, _decode) or WorkingSet()
 
     def add(self, key: SessionKey, visits: Sequence[Visit], symbols: Sequence[str]) -> None:
         def change(connection: sqlite3.Connection) -> None:

@@ -8,7 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from livectx.chat.extraction import defined_symbols, extract_file_references, extract_symbols
+from livectx.chat.extraction import extract_symbols
+from livectx.chat.references import extract_file_references
+from livectx.chat.symbols import defined_symbols
 from livectx.chat.working_set import Visit, WorkingSet, enclosing_symbols, stands_in
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
@@ -16,12 +18,13 @@ from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.values import text_at
 from livectx.core.delivery.hook import Hook
 from livectx.core.delivery.views import provide_rules
+from livectx.core.project.settings import ProjectSettings
 from livectx.core.rules.items import Item
 from livectx.core.rules.model import RuleSet
 from livectx.core.services import Service
 from livectx.core.sessions.state import Session, SessionKey
 from livectx.core.settings.config import Config
-from livectx.daemon.observers.resources import Resources
+from livectx.core.store.database import Database
 from livectx.daemon.observers.working_set_store import WorkingSetStore
 from livectx.text.blocks import split_blocks
 from livectx.text.paths import is_within
@@ -48,9 +51,9 @@ class WorkingSets(Service):
     name = "working set"
     sees_skipped_subagents = False
 
-    def __init__(self, resources: Resources) -> None:
-        self._config, self._settings_of = resources.config, resources.settings_of
-        self._store = WorkingSetStore(resources.database)
+    def __init__(self, config: Config, database: Database, settings_of: Callable[[str], ProjectSettings]) -> None:
+        self._config, self._settings_of = config, settings_of
+        self._store = WorkingSetStore(database)
         self._names, self._lock = dict[SessionKey, list[str]](), threading.Lock()
         """What each session has named or searched for. Any of it may be a password, so it stays in memory."""
 

@@ -21,8 +21,6 @@ from livectx.plumbing.home import Home
 from livectx.plumbing.retries import Backoff, Outage
 
 _MOST_CONNECTIONS = 100
-_FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 30
 
 
 class _LimitedProtocol(H11Protocol):
@@ -83,7 +81,7 @@ class Dashboard(Service):
         self._configured_port: int | None = None
         self._lock = asyncio.Lock()
         self._outage, self._failed = Outage(), asyncio.Event()
-        self._backoff = Backoff(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        self._backoff = Backoff(first=0.5, longest=30)
 
     def problems(self) -> list[Problem]:
         return [Problem("dashboard", self._outage.reason)] if self._outage.reason else []

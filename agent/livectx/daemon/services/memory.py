@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
 from livectx.core.project.settings import ProjectSettings
-from livectx.core.rules.items import Item
-from livectx.core.rules.model import RuleSet
 from livectx.core.services import Health, Service, health_of
 from livectx.core.sessions.state import Session
 from livectx.core.settings.config import Config
@@ -48,7 +46,7 @@ class MemoryService(Service):
         self.memory, self.authors = Memory(home.memory), AuthorStore(database)
         self._config, self._settings_of, self._on_problems = config, settings_of, on_problems
         self.eraser = Eraser(home, self.memory, on_problems)
-        self._notes = NoteProvider(
+        self.notes = NoteProvider(
             self.memory,
             self._project,
             lambda session: self.authors.written_by(session.key),
@@ -61,9 +59,6 @@ class MemoryService(Service):
         self._write_failure: Problem | None = None
         self._missed_write: Callable[[], None] | None = None
         self._loop, self._alarm, self._writer = asyncio.get_running_loop(), asyncio.Event(), SerialWorker("memory")
-
-    def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
-        return self._notes.provide(session, rule_set, asked)
 
     def exclusions(self) -> Exclusions:
         # These two settings are the same for every project.
@@ -101,7 +96,7 @@ class MemoryService(Service):
         await self._writer.run(lambda: None)
 
     def problems(self) -> list[Problem]:
-        return list(filter(None, [self._notes.problem or self._write_failure]))
+        return list(filter(None, [self.notes.problem or self._write_failure]))
 
     def health(self) -> list[Health]:
         return [health_of("memory", self.problems(), str(self.memory.path))]

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from livectx.team.replicator import Replicator
 
 _WELL = ("ok", "connected", "catching up")
-_FIRST_BACKUP_PAUSE_SECONDS = 1
-_LONGEST_BACKUP_PAUSE_SECONDS = 300
 _BACKUP_RESTART_SECONDS = 0.1
 
 
@@ -148,7 +146,7 @@ class TeamService(Service):
     async def _back_up(self, settings: BackupConfig) -> None:
         from livectx.team.backup.keeper import Backup
 
-        backoff = Backoff(_FIRST_BACKUP_PAUSE_SECONDS, _LONGEST_BACKUP_PAUSE_SECONDS)
+        backoff = Backoff(first=1, longest=300)
 
         def tell(failure: str | None) -> None:
             self._backup_failure = failure

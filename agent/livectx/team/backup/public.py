@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from livectx.memory.database import Memory
-from livectx.memory.rows import each_version, stored_versions
+from livectx.memory.rows import each_version, stored_versions, versions_of_row
 from livectx.memory.schema import DEFINITIONS
 from livectx.memory.version_checks import defined_by, is_sound
 from livectx.memory.versions import (
@@ -46,7 +46,7 @@ def update(memory: Memory, path: Path) -> None:
                     f"SELECT tbl, key FROM _lx_versions WHERE NOT copied LIMIT {_BATCH}"
                 ).fetchall()
                 for key in dict.fromkeys(map(tuple, keys)):
-                    versions = stored_versions(connection, "tbl = ? AND key = ?", *key)
+                    versions = versions_of_row(connection, *key)
                     public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", key)
                     rows = (version_to_columns(version) for version in versions if _is_public(versions))
                     public.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
@@ -61,7 +61,7 @@ def erase(memory: Memory, path: Path) -> None:
     with _opened(path, create=False) as public:
         with public:
             for deletion in deletions:
-                held = stored_versions(public, "tbl = ? AND key = ?", *deletion[:2])
+                held = versions_of_row(public, *deletion[:2])
                 if held and (after := merged(held, deletion)) is not held:
                     public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", deletion[:2])
                     public.executemany(
