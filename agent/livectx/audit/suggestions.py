@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from livectx.audit.advice import refuses_advice
-from livectx.audit.code_spans import code_lines
+from livectx.audit.code_spans import PACKAGE_MANAGERS, code_lines
 from livectx.audit.placed_blocks import PlacedBlock, placed_blocks
 from livectx.audit.plain_sentences import has_condition, has_exception, marks_of_lead, marks_of_sentence
+from livectx.core.guards.guard import invocation_of
 from livectx.core.guards.mark_syntax import Mark
 from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.model import MIRROR, Rule
 from livectx.text.blocks import Block, flow
 from livectx.text.sentences import CODE_SPAN, Sentence, is_code, sentences_of, without_emphasis
+from livectx.text.shell.invocations import Invocation, invocations, is_run
 
 _LONGEST_SENTENCE = 500
 _MOST_LISTED = 8
@@ -27,6 +28,10 @@ _NARROWING_TITLE = re.compile(
 _STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
 _LISTED_CODE = re.compile(r"\S+ (?:\[[ x]\] )?(?:[Rr]un )?`([^`]+)`(?:\.| pass(?:es)?\.?|(?::| [-\u2014\u2013(]).*)?")
 _ALTERNATIVE = re.compile(r"\b(?:or|alternative(?:ly)?|either|instead)\b", re.I)
+_NEGATION = re.compile(r"\b(?:not|never|no|don['\u2019]ts?|avoid|instead|rather|forbidden|banned|prohibited)\b", re.I)
+_ADVISES = re.compile(r"(?<!ever )(?<!not )(?<!n['\u2019]t )\b(?:run|use|with|via) \Z", re.I)
+_LISTS = re.compile(r"(?:\A[-+*]|[|:]) ?\Z")
+_WRAPPER = re.compile(r"\b(?:uv|poetry|pipenv|npx|bunx|bundle|mise|exec)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -123,3 +128,33 @@ def _line_of(sentence: Sentence, placed: PlacedBlock) -> int:
     opening = r"[\s>]+".join(map(re.escape, sentence.text.split()))
     found = re.search(opening, placed.block.text)
     return placed.line + (placed.block.text.count("\n", 0, found.start()) if found else 0)
+
+
+def refuses_advice(mark: Mark, own: Block, blocks: Sequence[PlacedBlock]) -> bool:
+    """Whether a mark would refuse a command that its own rule recommends. `own` is the block of its sentence.
+
+    A mark for "never run `pytest`" would also refuse `uv run pytest`.
+    """
+    if mark.strength != "deny" or mark.trigger != "run":
+        return False
+    denied = [invocation_of(pattern) for pattern in mark.patterns]
+    if _WRAPPER.search(own.text) and any(one.program not in (*PACKAGE_MANAGERS, "git") for one in denied):
+        return True
+    naming = (block for block, _, _ in blocks if any(one.program in block.text for one in denied))
+    return any(is_run(wanted, actual) for block in naming for actual in _advised(block) for wanted in denied)
+
+
+def _advised(block: Block) -> Iterator[Invocation]:
+    is_warning = any(map(_NEGATION.search, (*block.leads, *block.headings[-1:])))
+    if block.kind == "code":
+        codes = [(line, not is_warning) for line in code_lines(block)]
+    else:
+        text, codes = without_emphasis(flow(block.text)), []
+        for span in re.finditer(CODE_SPAN, text):
+            before = text[max(0, span.start() - 20) : span.start()]
+            is_advised = _ADVISES.search(before) or (_LISTS.search(before) and not _NEGATION.search(text))
+            codes.append((span[0].strip("`"), bool(is_advised) and not is_warning))
+    for code, is_meant in codes:
+        for words in filter(None, (part.split() for part in code.split("&&"))):
+            # Even a warning names a command under a wrapper only as what to run in its place.
+            yield from invocations(words)[0 if is_meant else 1 :]

@@ -1,6 +1,6 @@
 """Values as a person reads and compares them."""
 
-from livectx.memory.readable import difference, outline
+from livectx.memory.dashboard_rows import difference, outline
 
 
 def test_an_outline_has_a_line_for_each_part_and_keeps_types_apart():

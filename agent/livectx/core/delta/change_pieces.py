@@ -4,9 +4,8 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
 from livectx.core.delta import wording
-from livectx.core.delta.in_force import InForce
 from livectx.core.delta.passage_changes import Matching
-from livectx.core.delta.passages import Copies, Passage, Place, sections_with_text
+from livectx.core.delta.passages import Copies, InForce, Passage, Place, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.rewording import Difference, compare, excerpt
 from livectx.core.delta.steps import reordered_steps

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from livectx.core.delta import wording
 from livectx.core.delta.change_pieces import tell
-from livectx.core.delta.in_force import InForce
 from livectx.core.delta.passage_changes import Matching
-from livectx.core.delta.passages import Passage, passages_of, sections_with_text
+from livectx.core.delta.passages import InForce, Passage, passages_of, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.relocations import Relocation, find_relocations, relocated
 from livectx.core.rules.items import PASSING_KEY, Item, Items

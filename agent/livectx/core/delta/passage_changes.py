@@ -5,8 +5,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from livectx.core.delta.in_force import InForce
-from livectx.core.delta.passages import Copies, Passage, Place, passages_of, passages_sharing_a_sentence
+from livectx.core.delta.passages import Copies, InForce, Passage, Place, passages_of, passages_sharing_a_sentence
 from livectx.core.delta.similarity import pair_by_shared_sentence, pair_passages
 from livectx.core.rules.items import Item, Items
 from livectx.text.sentences import is_code

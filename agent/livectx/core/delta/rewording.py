@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from livectx.core.delta.in_force import InForce
-from livectx.core.delta.passages import Passage
+from livectx.core.delta.passages import InForce, Passage
 from livectx.core.delta.similarity import pair_texts
 from livectx.text.blocks import LIST_MARKER
 from livectx.text.sentences import Sentence, is_code, is_fence_line, split_words, word_set

@@ -4,16 +4,21 @@ import math
 import os
 import time
 from functools import partial
+from pathlib import Path
 
+from livectx.core.clients import NATIVE_NAMES
 from livectx.core.project.worker import ProjectWorker
 from livectx.core.refresh.mirrors import Plan, sync_mirrors
-from livectx.core.refresh.output_file import write_output
+from livectx.core.rules.document import is_as_written, is_generated, is_untouched, render_document
 from livectx.core.rules.model import RuleSet
+from livectx.core.sources.links import leaves_project
 from livectx.core.sources.scan import shown_path
 from livectx.core.store.projects import MIRRORS
+from livectx.plumbing.atomic import bytes_if_present, free_name, replace_if_unchanged, write_atomically
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.retries import Backoff
 from livectx.plumbing.workers import SerialWorker
+from livectx.text.markdown import with_line_feeds
 
 _PATIENCE_WITH_THE_DISK = 5
 
@@ -93,3 +98,41 @@ class Outputs:
     async def _is_removed_worktree(self) -> bool:
         link_to_git = os.path.join(self._worker.root, ".git")
         return self._worker.settings.is_worktree and not await self.writer.run(partial(os.path.exists, link_to_git))
+
+
+def write_output(output: str, root: str, rule_set: RuleSet) -> Path | None:
+    """Bring the file up to date, harming nothing of the user's. If a hand edit was set aside, return where it went."""
+    path = Path(os.path.realpath(output))
+    if leaves_project(output, root):
+        raise LivectxError("a link leads it out of the project or into `.git`; remove the link or name another output")
+    if not os.path.isdir(root):
+        raise LivectxError("the project's folder does not exist")
+    if os.path.lexists(path) and not path.is_file():
+        raise LivectxError("something that is not a regular file is in its place")
+    try:
+        return _replace(path, render_document(rule_set), root)
+    except OSError as error:
+        raise LivectxError(error.strerror) from None
+
+
+def _replace(path: Path, document: str, root: str) -> Path | None:
+    before, aside, after = bytes_if_present(path), None, document.encode()
+    if before == after:
+        return None
+    if before is not None and not is_as_written(before):
+        present = with_line_feeds(before.decode("utf-8-sig", errors="replace"))
+        if present == document:
+            return None
+        if path.name in NATIVE_NAMES and not is_generated(present):
+            raise LivectxError("that file is a source of rules; name another output")
+        if present and not is_untouched(present):
+            # The name does not end in `.md`, so that no client takes the copy for a rule.
+            write_atomically(aside := free_name(path, "edited"), before, root=root)
+    try:
+        replace_if_unchanged(path, before, after, root=root)
+    except OSError:
+        # The edit is still in its place, and each further attempt would leave one more copy.
+        if aside:
+            aside.unlink()
+        raise
+    return aside

@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from livectx.core.rules.model import MOST_RULE_BYTES
 from livectx.core.sources import git
 from livectx.core.sources.disk import text_fault
 from livectx.core.sources.folders import is_managed_name
+from livectx.plumbing.workers import SerialWorker
 from livectx.text.paths import is_within
 
 _MOST_LINKS = 20
@@ -212,3 +215,42 @@ def _links(path: str, tree: str) -> Iterator[tuple[str, str]]:
 
 def _inside(path: str, tree: str) -> str:
     return path[len(tree) :].lstrip("/")
+
+
+class GitAnswers:
+    """Waits a little for git, and takes its answer later if it is slow. It belongs to the project's worker.
+
+    An inquiry stays open for as long as each scan asks the same.
+    """
+
+    def __init__(self, patience_seconds: float) -> None:
+        self._patience, self._worker, self._deadline = patience_seconds, SerialWorker("git"), 0.0
+        self._open: dict[Inquiry, Future[Answers]] = {}
+        self._earlier: dict[Inquiry, Future[Answers]] = {}
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._open)
+
+    @property
+    def has_late_answer(self) -> bool:
+        return any(future.done() for future in self._open.values())
+
+    def begin_scan(self) -> None:
+        """A git that is still at work on the last scan's inquiry is not waited for again."""
+        is_slow = not all(future.done() for future in self._open.values())
+        self._earlier, self._open = self._open, {}
+        self._deadline = time.monotonic() + (0 if is_slow else self._patience)
+
+    def ask(self, inquiry: Inquiry) -> Answers | None:
+        """Return None if there is no answer yet. Asking the same in a later scan gives it, once it is there."""
+        future = self._earlier.pop(inquiry, None) or self._worker.submit(inquiry.answer)
+        wait([future], max(0, self._deadline - time.monotonic()))
+        if future.done():
+            return future.result()
+        self._open[inquiry] = future
+        return None
+
+    def end_scan(self) -> None:
+        while self._earlier:
+            self._earlier.popitem()[1].cancel()

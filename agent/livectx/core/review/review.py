@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
-from livectx.core.review.git_answers import GitAnswers
-from livectx.core.review.inquiry import Answers, Case, Inquiry, link_statements, may_be_fetched
+from livectx.core.review.inquiry import Answers, Case, GitAnswers, Inquiry, link_statements, may_be_fetched
 from livectx.core.review.origins import Question
 from livectx.core.review.readings import Readings, reviewed_content
 from livectx.core.review.records import RecordStore, text_id

@@ -1,9 +1,9 @@
-"""Sessions and their deliveries in the database."""
+"""Sessions in the database, with their deliveries and the notes that each wrote itself."""
 
 import json
 import sqlite3
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -13,6 +13,7 @@ from livectx.core.rules.items import Item, Items
 from livectx.core.rules.model import Launch
 from livectx.core.sessions.state import Session, SessionKey
 from livectx.core.store import codec
+from livectx.core.store.codec import encode_key
 from livectx.core.store.database import Database, UnreadableRowError
 from livectx.core.store.items import ItemStore, list_name, prune_items, put_lists
 from livectx.text.controls import without_surrogates
@@ -154,3 +155,19 @@ def _delivery_row(delivery: Delivery) -> tuple[object, ...]:
 
 def _launch(stored: str) -> Launch:
     return codec.decode_launch(json.loads(stored))
+
+
+class AuthorStore:
+    """Keeps the fingerprints of the notes that sessions wrote."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, key: SessionKey, fingerprints: Iterable[str]) -> None:
+        if rows := [(encode_key(key), fingerprint) for fingerprint in fingerprints]:
+            statement = "INSERT OR IGNORE INTO authors VALUES (?, ?)"
+            self._database.write(lambda connection: connection.executemany(statement, rows))
+
+    def written_by(self, key: SessionKey) -> set[str]:
+        rows = self._database.query("SELECT fingerprint FROM authors WHERE session = ?", encode_key(key))
+        return {fingerprint for (fingerprint,) in rows}

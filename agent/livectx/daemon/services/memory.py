@@ -12,8 +12,8 @@ from livectx.core.sessions.state import Session
 from livectx.core.settings.config import Config
 from livectx.core.sources import git
 from livectx.core.sources.disk import look
-from livectx.core.store.authors import AuthorStore
 from livectx.core.store.database import Database
+from livectx.core.store.sessions import AuthorStore
 from livectx.daemon.services.eraser import Eraser
 from livectx.memory.database import Memory
 from livectx.memory.excluded import Exclusions

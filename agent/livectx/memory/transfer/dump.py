@@ -15,15 +15,16 @@ from livectx.memory import schema, sql
 from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
 from livectx.memory.schema import DEFINITIONS, PRIVATE, Table
-from livectx.memory.transfer.rows import Tally
-from livectx.memory.transfer.times import in_utc, with_times_in_utc
-from livectx.memory.version_checks import defined_by, fits, is_sound
+from livectx.memory.transfer.rows import Tally, in_utc, with_times_in_utc
 from livectx.memory.versions import (
     Row,
     Version,
     VersionFields,
     decode,
+    defined_by,
     encode,
+    fits,
+    is_sound,
     version_from_fields,
     version_to_fields,
 )

@@ -1,8 +1,10 @@
 """Merging rows from another system, whose ids would clash with ours and with each other's."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import NamedTuple
@@ -11,7 +13,6 @@ from livectx.memory.index import parsed
 from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, read_row, stamp
 from livectx.memory.schema import BUILT_IN, CLASSES, PRIVATE, RANDOM_ID, REFERENCES, Class, Table
-from livectx.memory.transfer.times import in_utc
 from livectx.memory.versions import Row, encode
 from livectx.plumbing.errors import LivectxError
 
@@ -148,3 +149,18 @@ def _plain(value: object) -> object:
     if isinstance(value, memoryview):
         return bytes(value)
     return value if isinstance(value, int | float | str | bytes | None) else str(value)
+
+
+def in_utc(moment: str) -> str:
+    """The memory compares times as text, so one with an offset is converted. Any other text stays."""
+    if re.search(r":.*[+-]\d\d(:?\d\d)?$", moment[:40]):
+        with suppress(ValueError, OverflowError):
+            return stamp(datetime.fromisoformat(moment))
+    return moment
+
+
+def with_times_in_utc(table: str, row: Row) -> Row:
+    """The columns of the user's own tables are not known to be times, and stay."""
+    if table not in BUILT_IN:
+        return row
+    return {name: in_utc(own) if name.endswith("_at") and isinstance(own, str) else own for name, own in row.items()}
