@@ -44,8 +44,6 @@ def prioritize_context_items(
 
 @dataclass(frozen=True)
 class Request:
-    """A request holds what the caller wants in a context, and its token limit."""
-
     token_limit: int
     system_prompt: str
     rules: Sequence[str]
@@ -74,10 +72,7 @@ def build_context(chat: Chat, recent: Sequence[Message], request: Request, count
 
 
 class _Chooser:
-    """This chooses what goes into a context.
-
-    Each of the four shares has a method that fills it and returns the cost.
-    """
+    """Each of the four shares of a context has a method that fills it and returns the cost."""
 
     def __init__(self, chat: Chat, earlier: Sequence[Message], request: Request, count: TokenCounter) -> None:
         self._chat, self._earlier, self._request, self._count = chat, earlier, request, count

@@ -56,10 +56,7 @@ class Fold(NamedTuple):
 
 
 class Document:
-    """A document is one stored chat during one call.
-
-    It reads fields as needed, and collects its writes in `written`.
-    """
+    """One stored chat during one call. It reads fields as needed, and collects its writes in `written`."""
 
     def __init__(self, read: Read, *, marked: bool = False, degraded: bool = False) -> None:
         stored = read([HEAD, *_PARTS])

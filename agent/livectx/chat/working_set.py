@@ -15,8 +15,6 @@ _OPENING = "Before the compaction, this session was working on these, the latest
 
 
 class Visit(NamedTuple):
-    """A visit records that a session read, edited or named a file."""
-
     path: str
     """Relative to the project."""
     edited: bool = False

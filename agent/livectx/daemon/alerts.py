@@ -26,8 +26,6 @@ _SLOW = Problem("hooks", f"several took over {SLOW_SECONDS:g} s lately; look for
 
 
 class _Minute(NamedTuple):
-    """This holds the hooks of one minute."""
-
     number: int
     counts: list[int]
     """Of all hooks, and of the slow ones."""

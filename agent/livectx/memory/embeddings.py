@@ -33,8 +33,6 @@ class Likeness:
 
 
 class Embeddings:
-    """This computes the notes' embeddings on a background thread, and compares questions with them."""
-
     def __init__(self, memory: Memory, models: Path) -> None:
         self.state = "idle"
         self.on_download: Callable[[str], None] | None = None

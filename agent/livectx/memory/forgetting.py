@@ -19,8 +19,6 @@ _LINKS = ((THOUGHTS, "parent"), (THREADS, "parent"), ("timeline_thread_position"
 
 
 class Removed(NamedTuple):
-    """A note that was just removed."""
-
     table: str
     key: object
     brought_back: list[int]

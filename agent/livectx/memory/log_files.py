@@ -38,10 +38,7 @@ class Inodes(NamedTuple):
 
 
 class LogFiles:
-    """This looks after a database's log files.
-
-    Only a holder of the write lock may call the methods that change a file.
-    """
+    """Only a holder of the write lock may call the methods that change a file."""
 
     def __init__(self, database: Path) -> None:
         self._database, self._record = database, database.with_suffix(".files.json")

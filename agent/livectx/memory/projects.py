@@ -30,8 +30,6 @@ class Past(NamedTuple):
 
 
 class ProjectRef(NamedTuple):
-    """This identifies one project in the memory."""
-
     id: int
     name: str
     repo_id: str | None = None

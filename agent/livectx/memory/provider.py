@@ -23,8 +23,6 @@ _MOST_WITHDRAWN = 30
 
 
 class _Found(NamedTuple):
-    """This holds the notes that one reading of the memory found for a session."""
-
     opening: Item | None
     notes: list[tuple[Item, str | None]]
     """Each with its fingerprint, if it is newer than the session's context."""
@@ -34,10 +32,7 @@ class _Found(NamedTuple):
 
 
 class NoteProvider:
-    """This provider supplies notes to sessions.
-
-    While the memory is unchanged, that costs one pragma and a few `stat` calls.
-    """
+    """While the memory is unchanged, providing notes costs one pragma and a few `stat` calls."""
 
     def __init__(
         self,

@@ -30,8 +30,6 @@ from livectx.plumbing.errors import LivectxError
 
 
 class Repair(NamedTuple):
-    """This is the result of a repair: where the damaged file is kept, and what the new one holds."""
-
     kept_as: Path
     row_counts: dict[str, int]
     local_rows_in_doubt: bool

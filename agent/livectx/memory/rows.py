@@ -71,8 +71,6 @@ def read_row(connection: sqlite3.Connection, table: Table, key: Sequence[object]
 
 
 class Writer:
-    """A writer makes the changes of one transaction, and gives each changed row its class, version and index entry."""
-
     def __init__(self, connection: sqlite3.Connection, meta: Row) -> None:
         self.connection, self.checksum = connection, meta.get("checksum", 0)
         self.meta = meta

@@ -24,8 +24,6 @@ _MOST_ROWIDS = 10_000_000
 
 
 class Salvage(NamedTuple):
-    """A salvage holds all that could still be read from a damaged memory."""
-
     versions: list[tuple[Version, bool]]
     """Each with whether it came from another node."""
     rows: dict[Key, Row]

@@ -31,8 +31,6 @@ _DEFAULT = re.compile(r"(?:''|[\w\s.,+&|*%/()-])+")
 
 
 class Column(NamedTuple):
-    """This describes one column of a table in the memory."""
-
     name: str
     type: str = "TEXT"
     default: str | None = None
@@ -46,8 +44,6 @@ class Column(NamedTuple):
 
 
 class Table(NamedTuple):
-    """This describes one table of the memory: its columns, its primary key and its class."""
-
     name: str
     columns: tuple[Column, ...]
     key: tuple[str, ...]

@@ -36,8 +36,6 @@ _MOST_COMPLETIONS = 16
 
 @dataclass(frozen=True)
 class Filters:
-    """Filters limit a search to a thread, a project, some tags or a span of time."""
-
     thread: int | None = None
     project: str | None = None
     tags: Sequence[str] = ()

@@ -33,8 +33,6 @@ class Stores:
 
 
 class Workspace:
-    """A workspace is the memory as seen from one folder, with the user's settings."""
-
     def __init__(self, stores: Stores, folder: str, environment: Mapping[str, str] = os.environ) -> None:
         self.home, self.memory, self.root = stores.home, stores.memory, project_root(folder)
         self._stores, self._folder, self._environment = stores, os.path.realpath(folder), environment

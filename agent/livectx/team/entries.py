@@ -19,8 +19,6 @@ _FIELDS: TypeAdapter[VersionFields] = TypeAdapter(VersionFields)
 
 
 class LogEntry(NamedTuple):
-    """This is the content of one entry of the team's log."""
-
     versions: list[Version]
     refused: int
     """How many things in it are no versions that livectx could have written."""

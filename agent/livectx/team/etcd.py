@@ -35,8 +35,6 @@ class EtcdError(LivectxError):
 
 
 class Pair(NamedTuple):
-    """A pair is one key of etcd with its value and revision."""
-
     key: bytes
     value: bytes | None
     """None once the key is deleted."""

@@ -40,8 +40,6 @@ class Merger:
 
 
 class Log:
-    """This is the team's log in etcd, whose entries hold the versions that the nodes have written."""
-
     def __init__(self, etcd: Etcd, prefix: bytes) -> None:
         self._etcd, self._prefix = etcd, prefix
         self.sizes: dict[bytes, int] = {}

@@ -19,8 +19,6 @@ _BATCH = 500
 
 
 class ReplicaState(NamedTuple):
-    """This says how far a replica has read the team's log, and how much it has yet to send."""
-
     replica: str
     position: int
     outbox: int
@@ -29,8 +27,6 @@ class ReplicaState(NamedTuple):
 
 
 class Replica:
-    """A replica is this node's memory as replication sees it: what it has to send, and what it has received."""
-
     def __init__(self, memory: Memory, projects: Sequence[str] | None) -> None:
         self._memory = memory
         ids = [number for name in projects or () for number in _project_ids(name)]

@@ -41,8 +41,6 @@ _NOT_COMPACTED = (
 
 
 class Replicator:
-    """The replicator sends this node's writes to the team's log, and takes the other nodes' writes from it."""
-
     def __init__(
         self, memory: Memory, settings: TeamConfig, introduce: Callable[[], NodeReport], on_state: Callable[[], None]
     ) -> None:

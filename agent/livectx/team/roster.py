@@ -10,8 +10,6 @@ _JSON_OBJECT = TypeAdapter(dict[str, Any])
 
 
 class NodeReport(BaseModel, frozen=True):
-    """A report is what one node tells the others about its rules and its memory."""
-
     node: str = Field(max_length=300)
     rule_version: str | None = Field(default=None, max_length=64)
     position: int | None = None

@@ -27,8 +27,6 @@ _KINDS = {
 
 
 class Hidden(NamedTuple):
-    """One stretch of hidden characters."""
-
     line: int
     """From 1."""
     start: int

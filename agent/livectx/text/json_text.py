@@ -20,8 +20,6 @@ _DECODER = json.JSONDecoder()
 
 
 class _Entry(NamedTuple):
-    """An entry is one member of a list or an object, with the offsets at which it stands in the text."""
-
     name: str | int
     start: int
     value: int

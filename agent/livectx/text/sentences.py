@@ -37,8 +37,6 @@ class Sentence(NamedTuple):
 
 
 class Word(NamedTuple):
-    """A word is kept in the plain form in which it is compared, with where it stands in its text."""
-
     plain: str
     start: int
     end: int

@@ -25,8 +25,6 @@ _PROBE_SECONDS = 0.1
 
 
 class RedisStore:
-    """This store keeps chats in Redis, where several machines can share them."""
-
     def __init__(self, url: str) -> None:
         self._shown = without_secrets(url)
         try:

@@ -27,8 +27,6 @@ _SCHEMA = f"""
 
 
 class SqliteStore:
-    """This store keeps chats in a SQLite file, which the processes of one machine can share."""
-
     def __init__(self, path: Path, clock: Callable[[], float]) -> None:
         self._path, self._clock = path, clock
         self._lock = threading.Lock()

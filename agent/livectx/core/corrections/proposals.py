@@ -24,8 +24,6 @@ _FORMAT = 1
 
 
 class Proposal(NamedTuple):
-    """A proposal is the text of a rule that waits for the user."""
-
     id: str
     root: str
     text: str

@@ -21,10 +21,7 @@ _Listed = tuple[Item, ...]
 
 @dataclass(frozen=True)
 class Answer:
-    """An answer is what one hook tells a session.
-
-    With no text nothing is sent, though the ledger may still change, as when a word was made bold.
-    """
+    """With no text nothing is sent, though the ledger may still change, as when a word was made bold."""
 
     text: str
     receipt: str

@@ -23,8 +23,6 @@ _MOST_SUCCESSORS = 200
 
 
 class Knowledge(NamedTuple):
-    """This is what a session is known to hold, and which of that is out of date."""
-
     ledger: Items
     outdated: Items
     """Text that the session may still go by, and cannot be counted on to have."""
@@ -32,8 +30,6 @@ class Knowledge(NamedTuple):
 
 @dataclass(frozen=True)
 class Delta:
-    """A delta holds the pieces that take a session from its ledger to its view."""
-
     view: Items
     before: Knowledge
     over_budget: Container[str]

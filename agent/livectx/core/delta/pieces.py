@@ -14,8 +14,6 @@ _WITHOUT_BLANK_LINES = ("item", "row")
 
 
 class Kind(Enum):
-    """These are the kinds of change that a piece can tell."""
-
     FILE = auto()
     """All that the session knows under a name is withdrawn or replaced."""
     SECTION = auto()
@@ -29,10 +27,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A piece is the smallest change that an answer carries.
-
-    One with neither a note nor a text changes the ledger silently.
-    """
+    """One with neither a note nor a text changes the ledger silently."""
 
     kind: Kind
     item: Item

@@ -25,8 +25,6 @@ class Section(NamedTuple):
 
 
 class Relocation(NamedTuple):
-    """A relocation says that a section now has a new title, parent or file."""
-
     old: Section
     new: Section
     outdated: bool

@@ -24,8 +24,6 @@ _LONGEST_SENTENCE = 600
 
 
 class Difference(NamedTuple):
-    """A difference says what was removed, replaced and changed between two wordings of a passage."""
-
     removed: list[Sentence]
     """The sentences that have no new wording."""
     replaced: list[str]

@@ -18,10 +18,7 @@ _BACKLOG = 100
 
 
 class Commands(Service):
-    """This service runs the user's callback commands.
-
-    Each gets the events one at a time, so a slow one delays only itself.
-    """
+    """Each command gets the events one at a time, so a slow one delays only itself."""
 
     name = "callbacks"
 

@@ -30,10 +30,7 @@ _REFRESH_COMMAND = "command/refresh"
 
 
 class Broker(Service):
-    """This service keeps a connection to the broker, and queues what cannot be sent yet.
-
-    When the queue is full, the oldest message is dropped.
-    """
+    """Keeps a connection to the broker, and queues what cannot be sent yet. A full queue drops its oldest message."""
 
     name = "mqtt"
 

@@ -18,8 +18,6 @@ _MOST_UNFINISHED = 32
 
 
 class Callbacks:
-    """This holds the functions that are called after each refresh."""
-
     def __init__(self) -> None:
         self._running: dict[Callback, set[asyncio.Task[None]]] = {}
 

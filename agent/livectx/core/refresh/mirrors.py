@@ -39,8 +39,6 @@ class Plan(NamedTuple):
 
 
 class MirrorReport(NamedTuple):
-    """What came of writing a project's mirrors."""
-
     problems: list[Problem]
     failed: frozenset[str]
     """The kinds for which a write failed, and should be tried again."""

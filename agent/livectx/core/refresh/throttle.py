@@ -24,8 +24,6 @@ class RefreshThrottleConfig:
 
 
 class Throttle:
-    """A throttle decides when a project's next refresh is due. It is given the time, and does no I/O."""
-
     def __init__(self, config: RefreshThrottleConfig) -> None:
         self.config = config
         self._edits: tuple[float, float] | None = None

@@ -42,8 +42,6 @@ class Comparison(NamedTuple):
 
 
 class _Change(NamedTuple):
-    """One change to a file."""
-
     before: Content | None
     after: Content | None
     comparison: Comparison

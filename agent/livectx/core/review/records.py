@@ -96,8 +96,6 @@ def text_id(key: str, content: Content | None) -> str:
 
 
 class RecordStore:
-    """Loads and saves the records of one project."""
-
     def __init__(self, database: Database, root: str, *, is_read_only: bool) -> None:
         self._database, self._root, self._is_read_only = database, root, is_read_only
 

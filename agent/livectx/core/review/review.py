@@ -49,8 +49,6 @@ class ReviewSetup:
 
 
 class Policy(NamedTuple):
-    """The settings for review."""
-
     mode: str
     trusted_branches: tuple[str, ...]
 

@@ -18,8 +18,6 @@ MOVED = "moves words to another file, whose change is held"
 
 
 class ReviewFacts(NamedTuple):
-    """What review knows of one changed file or stored rule."""
-
     key: str
     content: Content | None
     in_force: Content | None

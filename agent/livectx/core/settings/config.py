@@ -149,8 +149,6 @@ Interval = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class _Section(BaseModel):
-    """This is the base of every section of `config.yaml`."""
-
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
     _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ()
     _KEY_OF_BARE_TEXT: ClassVar[str] = ""
@@ -168,8 +166,6 @@ class _Section(BaseModel):
 
 
 class ProjectConfig(_Section):
-    """These are the settings of one entry in `projects`."""
-
     path: Annotated[Text, AfterValidator(_project_folder)]
     output: Text | None = None
     mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
@@ -180,8 +176,6 @@ class ProjectConfig(_Section):
 
 
 class FollowConfig(_Section):
-    """These settings name one followed repository."""
-
     url: Annotated[Text, AfterValidator(_repository)]
     ref: Annotated[Text, AfterValidator(_ref)] = "HEAD"
     path: Annotated[Text, AfterValidator(_inner_folder)] = "rules"
@@ -190,8 +184,6 @@ class FollowConfig(_Section):
 
 
 class RefreshConfig(_Section):
-    """These settings decide when a refresh happens."""
-
     debounce_seconds: Seconds = 2
     change_aggregation_window_seconds: Seconds = 3
     min_refresh_interval_seconds: Seconds = 5
@@ -200,14 +192,10 @@ class RefreshConfig(_Section):
 
 
 class BudgetConfig(_Section):
-    """These settings limit the tokens that a session is sent."""
-
     tokens_per_session: Annotated[int, Field(ge=0)] = 20_000
 
 
 class RemindersConfig(_Section):
-    """These settings say how often a long session is sent its most important rules again."""
-
     every_tokens: Annotated[int, Field(ge=1)] | None = 60_000
     most_tokens: Annotated[int, Field(ge=0)] = 500
 
@@ -215,8 +203,6 @@ class RemindersConfig(_Section):
 
 
 class QdrantConfig(_Section):
-    """These settings say where the rules in Qdrant are, and how often they are polled."""
-
     url: Annotated[str, _url("http", "https")] | None = None
     api_key_file: Folder | None = None
     path: Folder = "data/qdrant"
@@ -246,22 +232,16 @@ class _Secured(_Section):
 
 
 class MqttConfig(_Secured):
-    """These settings name the MQTT broker and its topics."""
-
     url: Annotated[str, _url("mqtt", "mqtts")] | None = None
     topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
 
 
 class MemoryConfig(_Section):
-    """These are the settings of the shared memory."""
-
     semantic: bool | None = None
     """By default, whether the extra is installed."""
 
 
 class TeamConfig(_Secured):
-    """These settings say how the memory is replicated through etcd."""
-
     etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(_listed)] = ()
     name: Text = "default"
     projects: Annotated[tuple[Text, ...], BeforeValidator(_listed)] | None = None
@@ -278,15 +258,11 @@ class TeamConfig(_Secured):
 
 
 class BackupConfig(_Section):
-    """These settings say where the memory is backed up."""
-
     url: Annotated[Text, AfterValidator(_backup_url)] | None = None
     litestream: Annotated[Text, AfterValidator(os.path.expanduser)] = "litestream"
 
 
 class ChatConfig(_Section):
-    """These settings say where chats are stored, and for how long."""
-
     redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
     required: bool = False
     ttl_seconds: Annotated[dict[Text, Annotated[Interval, Field(le=_TEN_YEARS)]], Field(min_length=1)] = {
@@ -303,21 +279,15 @@ class ChatConfig(_Section):
 
 
 class DashboardConfig(_Section):
-    """These are the settings of the dashboard."""
-
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
 
 
 class CallbackConfig(_Section):
-    """These settings name one command that is run after each refresh."""
-
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     timeout_seconds: Interval = 30
 
 
 class Config(_Section):
-    """This is the whole of `config.yaml`."""
-
     node: Annotated[Text, AfterValidator(_node)] = Field(default_factory=socket.gethostname)
     projects: tuple[ProjectConfig, ...] = ()
     exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
@@ -343,10 +313,7 @@ class Config(_Section):
 
 
 class _Loader(yaml.SafeLoader):
-    """This YAML loader refuses a repeated key.
-
-    PyYAML keeps the last, so that a second `exclude` would undo the first.
-    """
+    """Refuses a repeated key. PyYAML keeps the last, so that a second `exclude` would undo the first."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()

@@ -17,8 +17,6 @@ _NEWEST = "SELECT id FROM versions WHERE root = :root ORDER BY id DESC LIMIT :co
 
 
 class VersionStore:
-    """Keeps the versions of one project."""
-
     def __init__(self, database: Database, root: str) -> None:
         self._database, self._root = database, root
         self._added: tuple[str, float, Collection[str]] = "", 0, ()

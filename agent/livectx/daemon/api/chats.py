@@ -71,8 +71,6 @@ class ContextRequest(Body):
 
 
 class _Names(NamedTuple):
-    """These two names identify a chat."""
-
     role: str
     user: str
 

@@ -23,8 +23,6 @@ _NOTHING_NEW, _LATE, _FAILURE = 204, 504, 500
 
 
 class HookResponse(NamedTuple):
-    """The status, the body and the offer's id that go back to the hook program."""
-
     status: int
     body: bytes = b""
     offer: str = ""

@@ -37,8 +37,6 @@ _UNKNOWN = "any change, since its project cannot be read"
 
 
 class _Reading(NamedTuple):
-    """What was found out about one project."""
-
     served: ServedProject
     repository: str | None
     sessions: list[tuple[Session, Standing | None]]

@@ -36,8 +36,6 @@ _FORMAT = 1
 
 
 class _Dump(BaseModel):
-    """This is the shape that a dump file must have."""
-
     versions: list[VersionFields]
     local: list[tuple[str, dict[str, Any]]]
     indexes: dict[str, str] = {}

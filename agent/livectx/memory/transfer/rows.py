@@ -24,8 +24,6 @@ _LARGEST_SERIAL = 2**32
 
 @dataclass
 class Tally:
-    """A tally counts the rows that an import read and added, and collects its remarks."""
-
     read: Counter[str] = field(default_factory=Counter)
     added: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -37,8 +35,6 @@ class Tally:
 
 
 class Source(NamedTuple):
-    """A source holds the rows that are to be imported into one table."""
-
     table: str
     size: int
     rows: Callable[[], Iterable[Row]]
@@ -46,10 +42,7 @@ class Source(NamedTuple):
 
 
 class _Ids:
-    """This gives imported rows new ids.
-
-    Each derives from the old id and the row's text, so a second run finds every row there.
-    """
+    """Each new id derives from the old id and the row's text, so a second run finds every row there."""
 
     def __init__(self, sources: list[Source], *, exact: bool) -> None:
         self.exact = exact

@@ -34,8 +34,6 @@ async def erase_from_backups(home: Home, memory: Memory) -> None:
 
 
 class Backup:
-    """This writes and restores the backup at one URL, and refuses to overwrite another home's."""
-
     def __init__(self, home: Home, settings: BackupConfig, memory: Memory) -> None:
         if settings.url is None:
             raise ConfigError(f"There is no backup yet; set `backup.url` in {home.config}.")

@@ -31,8 +31,6 @@ def forget_replica(database: Path) -> None:
 
 
 class Litestream:
-    """This runs the Litestream program for one database and one backup URL."""
-
     def __init__(self, program: str, database: Path, url: str) -> None:
         self.shown = without_secrets(url)
         self._program, self._database, self._url = program, database, url

@@ -8,8 +8,6 @@ _LONGEST_FOLDER = 512
 
 
 class ShellFolders(NamedTuple):
-    """A place is what a shell remembers of its folders."""
-
     folder: str | None = "."
     previous: str | None = None
     pushed: tuple[str | None, ...] = ()

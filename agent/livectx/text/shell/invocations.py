@@ -90,8 +90,6 @@ _DESCRIBING_BY_PROGRAM = _table(
 
 
 class Invocation(NamedTuple):
-    """An invocation is one program that is run, with its arguments."""
-
     program: str
     """As `program_named` gives it."""
     arguments: tuple[str, ...]

@@ -55,8 +55,6 @@ Status = Literal["own", "piped", "background", "hidden"]
 
 
 class Command(NamedTuple):
-    """A command is one program that a script runs, with its arguments."""
-
     words: tuple[str, ...]
     """The program and its arguments, without their quotes. Empty for such things as the list of a `for`."""
     folder: str | None = "."
@@ -79,8 +77,6 @@ class Command(NamedTuple):
 
 
 class Script(NamedTuple):
-    """A script is what a shell was given to run, read as its commands."""
-
     commands: tuple[Command, ...]
     """In the order that they would start, with those inside `$(...)` and `bash -c`."""
     last_folder: str | None
