@@ -127,6 +127,8 @@ def check_a_hit_leads_to_its_thought(page, expect):
     page.locator("aside").get_by_role("link", name="Previous").click()
     expect(page.get_by_role("listitem").first).to_contain_text("Step 159.")
     go(page, "Memory")
+    # Until the view is drawn again, its links still carry the search.
+    expect(card(page, "Threads")).to_be_visible()
 
 
 def check_a_project_shows_what_a_new_session_gets(box, page, expect, opening):
