@@ -32,7 +32,7 @@ def views(page: Page, url: str) -> dict[str, float]:
         return {
             "opens": shown_after(page, lambda: page.goto(url), "a.session"),
             "a session": shown_after(page, page.locator("a.session").first.click, "aside"),
-            "threads": shown_after(page, lambda: page.keyboard.press("3"), "a.thread"),
+            "threads": shown_after(page, lambda: page.keyboard.press("5"), "a.thread"),
             "a thread": shown_after(page, page.locator("a.thread").first.click, "aside li"),
             "a search": shown_after(page, lambda: page.locator("input").fill(Prose().text(10)), ".note"),
         }

@@ -15,6 +15,8 @@ class Health(NamedTuple):
     """None if it is not in use."""
     state: str
     detail: str
+    checked: str | None = None
+    """When it was last asked, if it is asked only now and then."""
 
 
 @runtime_checkable

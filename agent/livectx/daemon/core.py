@@ -81,7 +81,7 @@ class Daemon:
         setup = HookSetup(config, views, Observers(observers, self.alerts.hook_failed), self._session_alerts)
         self.sessions = SessionStore(database)
         self.keeper = SessionKeeper(registry, self.sessions, setup, home.printed)
-        tidier = Tidier(registry, self.keeper, self.sessions, self.ready)
+        tidier = Tidier(registry, self.keeper, self.sessions, self.review, self.ready)
         self.hooks = HookService(self.keeper, database, self.alerts, [qdrant.store.note_activity, tidier.note_hook])
 
         self.chats = ChatService(home)

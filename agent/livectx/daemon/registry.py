@@ -3,7 +3,7 @@
 To *serve* a project is to watch it and keep its rules in memory. A hook starts that, and so do `history`, `diff`,
 `pause`, `rollback`, `resume`, `refresh-now`, `review`, a proposed rule, and a request for a chat's context. `status`
 and `show` start serving no project, and write no output file. Serving ends when the project is excluded, after a day
-without a session, or as soon as its folder is gone and its last session has ended.
+without a session or anything to review, or as soon as its folder is gone and its last session has ended.
 """
 
 import asyncio
@@ -222,7 +222,7 @@ class Registry(Service):
             await asyncio.gather(*(self._reconfigure(root, root in before) for root in list(self._served)))
             since = time.time() - SILENCE_SECONDS
             known = await self._database.worker.run(partial(roots_to_serve, self._database, seen_since=since))
-            await asyncio.gather(*map(self._open_if_wanted, {*self._entries, *known} - self._served.keys()))
+            await asyncio.gather(*map(self.open_if_wanted, {*self._entries, *known} - self._served.keys()))
 
     async def stop(self) -> None:
         await self._tasks.stop()
@@ -314,7 +314,7 @@ class Registry(Service):
                 async with asyncio.timeout(_LONGEST_REWRITE_SECONDS):
                     await unless_stuck(rewriting, *served.publisher.threads)
 
-    async def _open_if_wanted(self, root: str) -> None:
+    async def open_if_wanted(self, root: str) -> None:
         with suppress(StuckError, ExcludedError):
             if root in self._entries or await self._is_folder(root):
                 await self.open_and_start(root)

@@ -40,7 +40,7 @@ def entries_of(rule_set: RuleSet, proposals: Iterable[Proposal]) -> list[ReviewE
         ReviewEntry(one.id, one.origin, one.reason, one.explanation, one.before, one.after, one.is_rejected)
         for one in rule_set.held_changes
     ]
-    return [*held, *map(_entry_of_proposal, proposals)]
+    return [*held, *map(entry_of_proposal, proposals)]
 
 
 def still_waiting(entries: Iterable[ReviewEntry]) -> list[ReviewEntry]:
@@ -63,6 +63,6 @@ def entries_named(entries: Sequence[ReviewEntry], starts: Iterable[str]) -> list
     return list(named.values())
 
 
-def _entry_of_proposal(proposal: Proposal) -> ReviewEntry:
+def entry_of_proposal(proposal: Proposal) -> ReviewEntry:
     explanation = f"is a rule that {proposal.client or 'an assistant'} proposes to add"
     return ReviewEntry(proposal.id, _PROPOSALS_GO_TO, PROPOSAL, explanation, "", proposal.text)

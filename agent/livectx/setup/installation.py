@@ -42,9 +42,7 @@ def session_alerts(home: Home, environment: Environment) -> list[str]:
 
 def with_client_settings(report: Json, home: Home, environment: Environment) -> Json:
     """Add to the daemon's `status` what comes from the clients' settings."""
-    problems = [OUTDATED] if is_outdated(home, environment) else []
-    installed = _those(hooks.is_installed, CLIENTS.values(), environment)
-    problems += map(untrusted, _those(hooks.awaits_trust, installed, environment))
+    problems = client_problems(home, environment)
     sets = installed_sets(home, environment)
     tools = [
         {"tools": name, "clients": clients, "tokens": cost.tokens} | cost._asdict()
@@ -52,6 +50,17 @@ def with_client_settings(report: Json, home: Home, environment: Environment) -> 
         if (clients := [client for client in sets if sets[client] == name])
     ]
     return report | {"problems": [*report["problems"], *map(str, problems)], "mcp_tools": tools}
+
+
+def client_problems(home: Home, environment: Environment) -> list[Problem]:
+    outdated = [OUTDATED] if is_outdated(home, environment) else []
+    return [*outdated, *(untrusted(CLIENTS[name]) for name in hooked_clients(environment)[1])]
+
+
+def hooked_clients(environment: Environment) -> tuple[list[str], list[str]]:
+    """Return the names of the clients that have livectx's hooks, and of those among them that do not trust them yet."""
+    installed = _those(hooks.is_installed, CLIENTS.values(), environment)
+    return [one.name for one in installed], [one.name for one in _those(hooks.awaits_trust, installed, environment)]
 
 
 def untrusted(client: Client) -> Problem:

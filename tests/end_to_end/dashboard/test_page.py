@@ -1,21 +1,32 @@
 """The page, in a real Chromium."""
 
 import random
+import socket
 import sqlite3
+import threading
 import unicodedata
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from livectx.text.controls import visible_text
 from support.dashboard import go
 from support.review import AS_PEOPLE_WRITE, TAGS, TAGS_SPELT_OUT, propose
 from support.texts import FILLER
 from support.tools import Tools
+from support.waiting import until
 
 HTML = "<img src=x onerror=alert(1)><b>bold</b>"
 FORMAT_CHARACTERS = [
     *(chr(code) for code in range(0x10000) if unicodedata.category(chr(code)) == "Cf"),
     *"\u034f\u115f\u1160\u3164\uffa0\ufe00\ufe0f\U000e0100\U000e01ef",
 ]
+
+
+class EmptyQdrant(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"result": {"collections": [], "aliases": [], "exists": false}, "status": "ok", "time": 0}')
 
 
 def stop_polling(page):
@@ -88,7 +99,7 @@ def test_html_stays_text_in_every_view_and_fits_a_phone(box, page, expect):
         expect(page.locator("pre:visible, .text:visible").filter(has_text=HTML).first).to_be_visible()
         assert page.locator("main img, main b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    expect(page.get_by_text("src/a.py").first).to_be_visible()
+    assert page.locator(".file code", has_text="src/a.py").bounding_box()["width"] > 200
     with box.http() as client:
         assert [entry["operation"] for entry in client.get("/v1/chat-audit").json()] == ["peek", "add message"]
 
@@ -114,10 +125,36 @@ def test_guards_are_shown_as_text_with_their_faults_and_live_counts(box, page, e
             session.fields | {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "yarn"}}
         )
     expect(guard.locator("dd")).to_have_text(["2", "2", "1"])
+    guard.locator("summary").click()
+    expect(guard.locator(".refusal:visible")).to_contain_text([f"just nowClaude Code {session.id[:8]}yarn"] * 2)
     assert page.locator("main img, main b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_label("Filter guards").fill("yarn")
     expect(page.get_by_role("article")).to_have_count(1)
+    page.get_by_label("Filter guards").fill("")
+    check_a_guard_that_does_not_hold_says_why(box, page, expect)
+
+
+def check_a_guard_that_does_not_hold_says_why(box, page, expect):
+    def gaps(pattern):
+        page.evaluate("dispatchEvent(new Event('stale'))")
+        return page.get_by_role("article").filter(has_text=f'run "{pattern}"').locator(".notice")
+
+    box.write(".livectx/rules/pi.md", '---\nclients: pi\n---\nNo pip. <!-- livectx: deny run "pip" -->')
+    expect(gaps("pip")).to_contain_text("Not enforced, since it is for no client")
+    expect(gaps("yarn")).to_have_count(0)
+    box.run("install", "codex", "--no-service")
+    expect(gaps("yarn")).to_contain_text(
+        "Not enforced in codex, which has not been told to trust the hooks; open Codex"
+    )
+    box.run("pause")
+    box.write("migrations/1.sql", "")
+    marks = ('livectx: deny run "bun"', 'livctx: deny run "deno"', 'livectx: deny edit "migratons/**"')
+    box.write(".livectx/rules/new.md", "".join(f"- Never. <!-- {mark} -->\n" for mark in marks))
+    expect(gaps("bun")).to_have_text("Not enforced, since the project is paused; resume it in Rules.")
+    expect(page.locator(".view > .notice")).to_contain_text(["new.md:3: no file in the project matches", "new.md:2: "])
+    go(page, "Health")
+    expect(page.get_by_role("article").first).to_contain_text("codex: has not been told to trust")
 
 
 def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box, page, expect):
@@ -129,6 +166,7 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
     expect(page.locator("a.row")).to_contain_text("current")
     box.write("CLAUDE.md", f"Use spaces.{TAGS} {AS_PEOPLE_WRITE}")
     expect(page.locator(".banner")).to_contain_text("1 change to the rules waits for your review.")
+    expect(page.locator("a.row .state.warn")).to_have_text("edit held")
     for text in (HTML, "Never use npm.", "Never use yarn."):
         propose(box, text)
     go(page, "Health")
@@ -147,7 +185,7 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     entries.nth(1).get_by_role("button", name="Accept").dblclick(delay=200)
-    expect(page.locator("ins")).to_have_text([f"+ {added[0]}", "+ Never use yarn."])
+    expect(page.locator("ins:visible")).to_have_text([f"+ {added[0]}", "+ Never use yarn."])
     sent = session.prompt()
     assert "Never use npm." in sent
     assert "yarn" not in sent
@@ -165,11 +203,14 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
     expect(page.get_by_role("status")).to_contain_text("its text has changed since")
     expect(entries.first).to_contain_text("Use both.")
     entries.first.get_by_role("button", name="Reject").click()
-    page.get_by_text("1 rejected change").click()
+    page.get_by_text("2 rejected changes").click()
     assert session.prompt() == ""
     page.locator(".rejected").get_by_role("button", name="Accept").click()
     expect(page.get_by_role("status")).to_contain_text("Accepted the change to CLAUDE.md.")
     assert "Use both." in session.prompt()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".rejected")).to_have_count(0)
+    expect(page.locator("ins")).to_have_text(["+ Never use yarn.", f"+ {HTML}"])
 
     # The page has its own copy of the rule for what is hidden.
     generator = random.Random(15)
@@ -182,12 +223,13 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
 
 def test_empty_views_say_what_to_do_and_the_keyboard_reaches_them(box, page, expect):
     page.goto(url := box.start().dashboard())
-    for key, advice in enumerate(
-        ("livectx install", "config.yaml", "memory import", "livectx.chat", "livectx doctor"), 1
-    ):
+    expect(page.locator("#top nav a")).to_have_text(["Sessions", "Review", "Guards", "Rules", "Memory", "Health"])
+    advices = {1: "livectx install", 4: "config.yaml", 5: "memory import", 7: "livectx.chat", 6: "livectx doctor"}
+    for key, advice in advices.items():
         page.keyboard.press(str(key))
         expect(page.locator(".empty").filter(has_text=advice)).to_be_visible()
     assert not (box.home / "data/chats.db").exists()
+    expect(page.locator("main")).not_to_contain_text("://")
 
     sessions = [box.session() for _ in range(2)]
     expect(page.get_by_role("img", name="Hook latency")).to_be_visible()
@@ -243,3 +285,37 @@ def test_a_conflict_is_resolved_and_a_long_thread_is_paged(box, tools, page, exp
     expect(page.get_by_role("listitem").first).to_contain_text("Step 50.")
     page.get_by_role("link", name="Next").click()
     expect(page.get_by_role("listitem")).to_contain_text(["Step 0."])
+    page.goto(page.url.replace("thoughtPage=1", "thoughtPage=9"))
+    page.wait_for_url("**thoughtPage=1*")
+    expect(page.get_by_role("listitem")).to_contain_text(["Step 0."])
+
+
+def test_a_restart_keeps_the_projects_and_health_asks_qdrant_when_it_opens(box, page, expect):
+    for name in ("ended", "held"):
+        box.write(box.root / name / "CLAUDE.md", "Use tabs.")
+    box.start().session(cwd=box.root / "ended").send("SessionEnd")
+    # These two have never had a session.
+    box.run("history", cwd=box.root / "held")
+    box.write(box.root / "held/CLAUDE.md", f"Use spaces.{TAGS}")
+    propose(box, "Never use npm.")
+    until(lambda: sum(len(project["review"]) for project in box.status()["projects"]) == 2)
+    box.stop()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), EmptyQdrant) as qdrant, socket.socket() as no_redis:
+        threading.Thread(target=qdrant.serve_forever, args=(0.05,), daemon=True).start()
+        no_redis.bind(("127.0.0.1", 0))
+        chat = {"redis_url": f"redis://127.0.0.1:{no_redis.getsockname()[1]}"}
+        box.configure(qdrant={"url": f"http://127.0.0.1:{qdrant.server_port}"}, chat=chat)
+        page.goto(box.start().dashboard())
+        go(page, "Review")
+        expect(page.locator(".title a")).to_have_text(["held", "shop"])
+        go(page, "Health")
+        row = page.locator(".source", has_text="Qdrant")
+        expect(row).to_contain_text("okchecked just now")
+        go(page, "Rules")
+        expect(page.locator(".chips a")).to_have_text(["ended", "held", "shop"])
+        go(page, "Chats")
+        expect(page.locator(".empty")).to_contain_text("The chats cannot be listed")
+        qdrant.shutdown()
+    go(page, "Health")
+    expect(row.locator(".state")).to_have_text("unreachable")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import tempfile
 from contextlib import closing
 from urllib.parse import urlencode
@@ -108,6 +109,17 @@ def test_an_open_panel_follows_the_files_during_a_pause(box, page, expect):
     box.write(folder / ".livectx/rules/new.md", "Run the linter.")
     open_session(page, session)
     expect(reason(page, "new.md")).to_contain_text("since the project is paused")
+    expect(page.locator(".facts .state.warn")).to_have_text("edit held")
+
+
+def test_a_session_is_not_current_while_a_file_cannot_be_read(box, page, expect):
+    folder = box.root / "unreadable"
+    box.write(folder / "CLAUDE.md", "Use tabs.")
+    open_session(page, session := box.session(cwd=folder))
+    expect(page.locator(".facts .state.good")).to_have_text("current")
+    box.write(folder / "CLAUDE.md", b"Use \0 spaces.")
+    open_session(page, session)
+    expect(page.locator(".facts")).to_contain_text("file unreadable: CLAUDE.md")
 
 
 def test_a_touched_path_stays_touched_after_a_compaction(box, page, expect):
@@ -139,6 +151,7 @@ def test_the_budget_shows_in_a_sessions_state_and_each_panel_starts_at_its_top(b
     open_session(page, first)
     expect(page.get_by_role("link", name=first.id[:8]).locator(".state.warn")).to_have_text("over budget")
     expect(page.locator("aside")).to_contain_text(first.id)
+    expect(page.locator("aside")).to_contain_text(re.compile(r"held back by the budget: it has \d+ tokens"))
     assert page.locator("aside").evaluate("panel => (panel.scrollTop = 300, panel.scrollTop)") == 300
     page.get_by_role("link", name=second.id[:8]).click()
     expect(page.locator("aside")).to_contain_text(second.id)
@@ -183,7 +196,10 @@ def test_the_timeline_opens_the_chosen_diff_and_says_what_resume_will_send(box, 
     expect(page.locator(".notice")).to_contain_text("The files still hold version")
     page.get_by_role("link", name="See the change").click()
     expect(page.locator(".card", has_text="From").locator("ins")).to_have_text("+ Bad.")
+    box.write(folder / "CLAUDE.md", "Mended.")
+    expect(page.locator(".card", has_text="From").locator("ins")).to_have_text("+ Mended.")
     page.get_by_role("button", name="Resume").click()
+    expect(page.locator(".diff")).to_have_count(0)
     expect(page.locator(".notice")).to_have_count(0)
 
 
@@ -232,6 +248,9 @@ def test_enter_opens_and_escape_closes_on_rules_and_the_tabs_fit_a_narrow_phone(
     for one, following in itertools.pairwise(words):
         assert following["left"] >= one["right"] + 8 or following["top"] >= one["bottom"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    visit(page, "sessions", q="keys")
+    expect(page.locator(".who")).to_have_count(1)
+    assert page.locator(".who").evaluate("cell => cell.scrollWidth <= cell.clientWidth"), "the session's id is cut"
     page.set_viewport_size({"width": 1280, "height": 720})
 
 

@@ -48,6 +48,7 @@ class Proposals:
 
     def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
         self._home, self._clock = home, clock
+        self._rejected: list[Proposal] = []
 
     def add(self, root: str, text: str, client: str = "") -> Proposal:
         """The same text twice is one proposal. Raises `SettledError` for one that is rejected or remembered."""
@@ -84,8 +85,22 @@ class Proposals:
 
     def reject(self, root: str, id: str) -> None:
         with self._changing() as stored:
-            stored.waiting.remove(_find(stored.waiting, root, id))
+            stored.waiting.remove(proposal := _find(stored.waiting, root, id))
             stored.rejected = [*stored.rejected, id][-_MOST_REJECTED:]
+        self._rejected = [*self._rejected, proposal][-MOST_IN_PROJECT:]
+
+    def rejected_lately(self) -> list[Proposal]:
+        """Only this object remembers their texts, since the disk keeps nothing of a rejected one but its id."""
+        return self._rejected
+
+    def restore(self, root: str, id: str) -> None:
+        """Have one of `rejected_lately` wait again."""
+        with self._changing() as stored:
+            proposal = _find(self._rejected, root, id)
+            _check_room(stored.waiting, root)
+            stored.waiting.append(proposal)
+            stored.rejected = [one for one in stored.rejected if one != id]
+        self._rejected = [one for one in self._rejected if one != proposal]
 
     @contextmanager
     def _changing(self) -> Iterator[_Stored]:

@@ -35,7 +35,7 @@ def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int
             state = "it holds an earlier text" if holds_some else "it has not been sent yet"
             yield RuleStanding(rule, False, f"{state}, and gets this one at its next step")
         elif rule.origin in standing.over_budget:
-            used = f"{standing.budget_used:,} of {budget:,} tokens are used"
+            used = f"it has {rule.tokens:,} tokens, and {standing.budget_used:,} of {budget:,} are used"
             yield RuleStanding(rule, False, f"held back by the budget: {used}")
         else:
             yield RuleStanding(rule, True, _how_it_came(session, rule))

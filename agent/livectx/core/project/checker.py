@@ -4,7 +4,8 @@ import os
 import re
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice, product
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from livectx.core.sources.disk import STILL_SECONDS, Disk
 from livectx.core.sources.memo import Memo
 from livectx.core.sources.scan import Scan, shown_path
 from livectx.core.sources.skills import skills_in
+from livectx.plumbing.errors import Problem
 from livectx.text.blocks import Block
 from livectx.text.limits import PastLimitError
 from livectx.text.paths import is_within
@@ -210,6 +212,17 @@ class Checker:
                 if path.endswith(".md") and not path.endswith(suffix) and read_front_matter(_read(path)[0])[0].globs:
                     name = shown_path(os.path.dirname(path), self._root)
                     yield Finding(path, 1, "front-matter", f"is ignored, since rules in {name} must end in {suffix}")
+
+
+def mark_problems(root: str, rule_set: RuleSet, files: Callable[[], Sequence[str]]) -> Iterator[Problem]:
+    """Yield only what `check` says of the marks in a rule set's files. `files` is as for `mark_remarks`."""
+    guards = guard_set(rule_set)
+    for rule in guards.rules:
+        if rule.path:
+            remarks = list(mark_remarks(guards, rule.path, root, files)) if rule.marked.marks else []
+            with suppress(PastLimitError):
+                remarks += islice(near_mark_remarks(_read(rule.path)[0]), _MOST_OF_A_KIND)
+            yield from (Problem(f"{rule.origin}:{one.line}", one.message) for one in remarks)
 
 
 def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:

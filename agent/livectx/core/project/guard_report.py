@@ -34,8 +34,15 @@ class Reach:
                 self._clients.setdefault(_place_in_file(guard), set()).add(launch.client)
                 self._ids.setdefault(_place_in_file(guard), set()).add(guard.id)
 
+    def clients(self, guard: Guard) -> set[str]:
+        """Whether or not they are installed."""
+        return self._clients.get(_place_in_file(guard)) or set(filter(guard.rule.is_for, self._all_clients))
+
+    def ids(self, guard: Guard) -> set[str]:
+        return self._ids.get(_place_in_file(guard), {guard.id})
+
     def describe(self, guard: Guard) -> Json:
-        reached = self._clients.get(_place_in_file(guard), set(self._all_clients))
+        reached = self.clients(guard)
         return {
             "origin": guard.origin,
             "line": guard.line,
@@ -48,7 +55,7 @@ class Reach:
         }
 
     def total(self, guard: Guard, counts: Mapping[str, Counts]) -> Counts:
-        each = (counts.get(one, Counts()) for one in self._ids.get(_place_in_file(guard), {guard.id}))
+        each = (counts.get(one, Counts()) for one in self.ids(guard))
         return Counts(*map(sum, zip(*each, strict=True)))
 
 

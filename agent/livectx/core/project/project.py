@@ -17,7 +17,7 @@ from livectx.core.sources.folders import is_managed_name
 from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
-from livectx.core.store.projects import LAUNCHES, NESTED, SKILLS, ProjectRecord
+from livectx.core.store.projects import LAUNCHES, NESTED, SKILLS, WAITING, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
 
@@ -197,6 +197,7 @@ class Project:
         # A new worktree's texts are only borrowed until git has answered.
         if not (review and review.is_waiting_for_git):
             self.history.record(rule_set, completes=self._completing)
+            self.record.set(WAITING, bool(rule_set.waiting))
             self._completing = False
         self._checked_at, interest = {None: self._disk.began}, self._snapshot.interest
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):

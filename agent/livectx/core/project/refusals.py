@@ -23,7 +23,7 @@ def repository_of(guard: Guard, root: str) -> str:
 
 
 def refusal_log(folder: str, database: Database) -> list[dict[str, Any]]:
-    return [_described(refusal) for refusal in GuardStore(database).refusals(_key(git.project_root(folder)))]
+    return [described_refusal(refusal) for refusal in GuardStore(database).refusals(_key(git.project_root(folder)))]
 
 
 def allow_last_refusal(folder: str, database: Database, seconds: float | None) -> dict[str, Any]:
@@ -39,13 +39,13 @@ def allow_last_refusal(folder: str, database: Database, seconds: float | None) -
     store.allow(repository, of_guards if seconds else [Allowance(last.fingerprint)], until)
     if database.failure:
         raise LivectxError(f"Nothing was allowed: {database.failure}.")
-    return _described(last) | {"until": timestamp(until)}
+    return described_refusal(last) | {"until": timestamp(until)}
 
 
 def _key(root: str) -> str:
     return git.repository(root) or root
 
 
-def _described(refusal: Refusal) -> dict[str, Any]:
+def described_refusal(refusal: Refusal) -> dict[str, Any]:
     shown = {name: getattr(refusal, name) for name in ("client", "session", "origin", "line", "pattern")}
     return {"time": timestamp(refusal.time), **shown}

@@ -408,4 +408,4 @@ def _section_at(location: tuple[int | str, ...]) -> type[BaseModel]:
 def without_secrets(url: str) -> str:
     """A URL that is safe to log: no user, password or query."""
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return url and f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -54,6 +54,8 @@ PAUSED_SKILLS = Field[tuple[Rule, ...]](
 """Those skills as they were when the pause began. No version has them."""
 EVER_STORED = _set_of_texts("ever stored")
 """The origins of the project's own rules that this machine's rule store has ever had."""
+WAITING = Field[bool]("waiting", False, bool, bool)
+"""Whether a change waited for review when the project was last read."""
 MIRRORS = _set_of_texts("mirrors")
 """The kinds of mirror that may be in the project."""
 
@@ -108,8 +110,9 @@ class ProjectRecord:
 
 
 def roots_to_serve(database: Database, *, seen_since: float) -> list[str]:
-    """Return the projects that are paused or rolled back, or have a session that is open."""
-    in_use = "SELECT project FROM sessions WHERE last_seen >= ? AND NOT json_extract(state, '$.ended')"
+    """Return the projects that are paused or rolled back, have a change to review, or have had a session since."""
+    waiting = "SELECT root FROM projects WHERE name = 'waiting' AND value = 'true'"
+    in_use = f"{waiting} UNION SELECT project FROM sessions WHERE last_seen >= ?"
     return [root for (root,) in database.query(f"{_HELD} UNION {in_use}", seen_since) if isinstance(root, str)]
 
 

@@ -36,6 +36,15 @@ def counts(daemon: Daemon) -> dict[str, int]:
     return {**daemon.announcer.counts, "hooks": daemon.hooks.count}
 
 
+async def has_chats(daemon: Daemon) -> bool:
+    """Whoever has set up Redis for chats counts as having some, so that no report waits for it."""
+    await daemon.chats.opened.wait()
+    try:
+        return bool(daemon.config_file.config.chat.redis_url or await daemon.chats.chats.active())
+    except LivectxError:
+        return True
+
+
 async def chat_figures(daemon: Daemon) -> dict[str, Any]:
     """The hit rate is the share of recent calls that found their chat there."""
     await daemon.chats.opened.wait()

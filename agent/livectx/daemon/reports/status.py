@@ -112,6 +112,7 @@ def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> 
         "disk_version": snapshot.rule_set.disk.version,
         "state": snapshot.rule_set.state,
         "held_back": snapshot.rule_set.edited_in_pause,
+        "unreadable": _unreadable(snapshot.rule_set.disk),
         "review": [entry.summary() for entry in daemon.review.waiting(worker.root)],
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
@@ -122,6 +123,12 @@ def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> 
         "output": worker.settings.output,
         "problems": [str(problem) for problem in problems],
     }
+
+
+def _unreadable(rule_set: RuleSet) -> list[str]:
+    """Return the rules whose present text reaches no session, since it cannot be used."""
+    rules = (rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own)
+    return sorted({*rule_set.unreadable, *(rule.origin for rule in rules if rule.state != "current")})
 
 
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:

@@ -27,6 +27,7 @@ class ReviewService(Service):
 
     async def run(self) -> None:
         await self.read_proposals()
+        await asyncio.gather(*map(self._registry.open_if_wanted, self._proposed))
 
     def problems(self) -> list[Problem]:
         return self._problems

@@ -14,6 +14,7 @@ from livectx.core.services import Service
 from livectx.core.store.projects import prune_projects
 from livectx.core.store.sessions import SessionStore
 from livectx.daemon.registry import SILENCE_SECONDS, Registry
+from livectx.daemon.services.review import ReviewService
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.tasks import BackgroundTasks, wait_for_alarm
 from livectx.plumbing.workers import StuckError
@@ -33,7 +34,15 @@ class Tidier(Service):
 
     name = "tidying"
 
-    def __init__(self, registry: Registry, keeper: SessionKeeper, sessions: SessionStore, ready: asyncio.Event) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        keeper: SessionKeeper,
+        sessions: SessionStore,
+        review: ReviewService,
+        ready: asyncio.Event,
+    ) -> None:
+        self._review = review
         self._registry, self._keeper, self._sessions, self._ready = registry, keeper, sessions, ready
         self._database, self._tasks = sessions.database, BackgroundTasks()
         self._offset, self._hooks = time.time() - time.monotonic(), 0
@@ -96,7 +105,9 @@ class Tidier(Service):
             active = await database.worker.run(partial(self._sessions.launches, seen_since=since))
             skills = await database.worker.run(partial(self._sessions.skills, seen_since=since))
             for root, served in registry.served.items():
-                is_wanted = root in active or registry.is_configured(root) or served.is_held
+                is_wanted = (
+                    root in active or registry.is_configured(root) or served.is_held or self._review.waiting(root)
+                )
                 if not (is_wanted or served.opened_at >= since or database.failure):
                     await registry.close(root)
                     continue

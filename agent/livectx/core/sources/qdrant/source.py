@@ -15,6 +15,7 @@ from livectx.core.sources.scan import Scan
 from livectx.core.sources.source import Source
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.home import Home
+from livectx.text.measure import timestamp
 
 
 class QdrantSource(Source):
@@ -63,7 +64,8 @@ class QdrantSource(Source):
         return self.store.problems
 
     def health(self) -> list[Health]:
-        return [health_of("qdrant", self.store.failure, location(self.store.settings), unwell="unreachable")]
+        health = health_of("qdrant", self.store.failure, location(self.store.settings), unwell="unreachable")
+        return [health._replace(checked=timestamp(at) if (at := self.store.checked_at) else None)]
 
     def status(self) -> dict[str, Any]:
         (health,) = self.health()

@@ -48,6 +48,8 @@ class RuleStore:
         self.settings = parse_config({"qdrant": given}, Path.cwd(), "RuleStore").qdrant
         self.snapshot = Snapshot(access.location(self.settings))
         self.failure: Problem | None = None
+        self.checked_at: float | None = None
+        """When the last poll ended."""
         self.listeners: list[Callable[[], None]] = []
         self._file: Path | None = None
         self._lock = asyncio.Lock()
@@ -117,6 +119,7 @@ class RuleStore:
             else:
                 self.failure = None
                 await self._keep(snapshot)
+            self.checked_at = time.time()
             if before[1] and not self.failure:
                 logger.info("Qdrant can be read again")
             if self.snapshot is not before[0] or self.failure != before[1]:

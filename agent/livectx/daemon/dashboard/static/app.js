@@ -13,7 +13,8 @@ import { review, reviewNotice, waitingCount } from "./views/review.js";
 import { rules } from "./views/rules.js";
 import { sessions } from "./views/sessions.js";
 
-const VIEWS = { sessions, rules, memory, chats, health, guards, review };
+// Chats has a tab only for some, and comes last so that the others' keys stay the same.
+const VIEWS = { sessions, review, guards, rules, memory, health, chats };
 // Not all that changes is an event: a session that opens, a new thought.
 const POLL_MS = 3000;
 const LONGEST_POLL_MS = 10_000;
@@ -52,9 +53,9 @@ async function load() {
   try {
     if (!(started - statusAt < POLL_MS)) {
       statusAt = started;
-      status = await get("/v1/status");
+      status = await get("/page/status");
     }
-    const content = await VIEWS[current()](here(), status);
+    const content = await VIEWS[current()](here(), status, { isOpening: shown !== current() });
     show(silence);
     if (content && address === location.hash) draw(content);
     drawTop(state("Live", "good"));
@@ -122,11 +123,12 @@ function drawTop(connection) {
       titled(view),
       badges[view] && h("span", { "aria-hidden": "true" }, badges[view]),
     );
+  const hasTab = (view) => view !== "chats" || view === current() || status?.has_chats;
   document.title = `${waiting ? `(${waiting}) ` : ""}${titled(current())} · livectx`;
   show(
     document.getElementById("top"),
     h(".brand", h("img", { src: "icon.svg", alt: "" }), "livectx", h("span.muted", status?.node)),
-    h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).map(tab)),
+    h("nav", { "aria-label": "Views" }, Object.keys(VIEWS).filter(hasTab).map(tab)),
     h(".tools", connection, h("button.button", { onclick: switchTheme, "aria-label": "Light or dark" }, h("i.theme"))),
   );
 }

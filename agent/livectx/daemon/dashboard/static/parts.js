@@ -70,8 +70,10 @@ export function onePage(items, name) {
   return items.slice(first, first + PAGE);
 }
 
+/** An address that names a page past the end is taken to the last one. */
 export function pager(total, name = "page") {
   const page = pageNumber(name, total);
+  if (page < pageNumber(name)) location.replace(linkWith({ [name]: page }));
   const last = Math.min(total, (page + 1) * PAGE);
   const step = (words, to, possible) =>
     h("a.button", { href: possible && linkWith({ [name]: to }), "data-key": words }, words);

@@ -17,6 +17,8 @@ export async function chats(params) {
       h(".tokens", counted(chat.message_count, "message")),
       h(".seen", bytes(chat.size_bytes)),
     );
+  const problem = report.problem && ui.notice("bad", h("span", ui.prose(report.problem)));
+  if (problem && !report.chats.length) return [problem, ui.empty("The chats cannot be listed", "They show again once their store answers.")];
   const none = report.chats.length
     ? ui.empty("No chat matches", "Try fewer words.")
     : ui.empty("No live chats", "Your own assistant can keep its chats here, with `livectx.chat` or the `/v1/chats` routes.");
@@ -26,7 +28,7 @@ export async function chats(params) {
       ["Hit rate", report.hit_rate === null ? null : `${Math.round(100 * report.hit_rate)}%`],
       ["Average size", report.average_bytes === null ? null : bytes(report.average_bytes)],
     ),
-    report.problem && ui.notice("bad", h("span", ui.prose(report.problem))),
+    problem,
     ui.split(
       ui.card("Live chats", ui.searchBox("Filter chats"), listed.length ? ui.onePage(listed).map(line) : none, ui.pager(listed.length)),
       // Each look goes into the audit log, so an unchanged chat is not read again.
@@ -37,7 +39,7 @@ export async function chats(params) {
 
 function detail({ role, user }, chat) {
   const file = ({ path, start_line: first, end_line: last }) =>
-    ui.row("holding", {}, ui.mono(path), first && ui.muted(last > first ? `lines ${first}–${last}` : `line ${first}`));
+    ui.row("file", {}, ui.mono(path), first && ui.muted(last > first ? `lines ${first}–${last}` : `line ${first}`));
   const code = (block) =>
     h(
       "article.entry",

@@ -18,7 +18,11 @@ export async function guards(params, status) {
   const all = reports.flatMap((report) => report.guards.map((guard) => ({ ...guard, report })));
   const faults = reports.flatMap(({ project, problems }) => problems.map((problem) => ({ project, problem })));
   const rest = faults.length - MOST_FAULTS;
-  const notices = [faults.slice(0, MOST_FAULTS).map((one) => fault(one, status)), rest > 0 && ui.muted(`Health lists ${number(rest)} more.`)];
+  const notices = [
+    status.client_problems.map(warning),
+    faults.slice(0, MOST_FAULTS).map((one) => fault(one, status)),
+    rest > 0 && ui.muted(ui.prose(`\`livectx check\` lists ${number(rest)} more.`)),
+  ];
   if (!all.length) return [notices, audits(status), ui.empty("No guards yet", ADVICE)];
   const listed = ui.matching(all, (guard) => [guard.report.project, guard.origin, guard.mark, guard.text]);
   const total = (name) => all.reduce((sum, guard) => sum + guard[name], 0);
@@ -42,6 +46,8 @@ export async function guards(params, status) {
 /** A `repeat` mark concerns no tool call, so it has no counts. */
 const isGuard = ({ strength }) => strength !== "repeat";
 
+const warning = (words) => ui.notice("warn", h("span", ui.prose(words)));
+
 function fault({ project, problem }, status) {
   return ui.notice("warn", h("span", ui.prose(problem)), h(".aside", ui.badge(servedName(project, status))));
 }
@@ -54,21 +60,27 @@ function projectCard(report, own, status) {
 function entry(guard) {
   const count = ([name, label]) => h("", h("dt", label), h("dd", number(guard[name])));
   const only = guard.is_for_some_clients && guard.clients.map(clientName).join(", ");
-  return h(
-    "article.row.guard",
-    { "data-key": `${guard.origin} ${guard.mark}` },
+  const summary = h(
+    "summary.row.guard",
     h(
       "",
       h(
         ".about",
-        ui.badge(guard.strength, TONES[guard.strength]),
+        ui.badge(guard.strength, guard.gaps.length ? "plain" : TONES[guard.strength]),
         ui.mono(guard.mark.slice(guard.strength.length)),
         ui.muted(`${guard.origin}:${guard.line}`),
         guard.scope && ui.muted("only for ", ui.mono(guard.scope)),
         only && ui.muted(`only in ${only}`),
       ),
       h("p.text", guard.text),
+      guard.gaps.map(warning),
     ),
     isGuard(guard) && h("dl.counts", Object.entries(COUNTS).map(count)),
   );
+  const refusals = guard.refusals.length ? guard.refusals.map(refusal) : h("p.row.refusal.muted", "The log has no refusal by this mark.");
+  return h("article", { "data-key": `${guard.origin} ${guard.mark}` }, h("details", summary, refusals));
+}
+
+function refusal({ time, client, short_id: id, pattern }) {
+  return h(".row.refusal", ui.when(time, true), h("span", clientName(client), " ", h("code.muted", id)), ui.mono(pattern));
 }

@@ -14,8 +14,9 @@ const NAMES = {
   backup: "Backup",
 };
 
-export async function health(params, status) {
-  const { alerts, sources, hooks, counts } = await get("/page/health");
+export async function health(params, status, { isOpening }) {
+  const { alerts: own, sources, hooks, counts } = await get("/page/health", { check: isOpening });
+  const alerts = [...status.client_problems.map((message) => ({ source: "clients", message })), ...own];
   const queued = status.mqtt.queued > 0 && ui.muted(`${counted(status.mqtt.queued, "event")} waiting for the broker`);
   const latest = hooks.minutes.at(-1);
   return [
@@ -43,9 +44,10 @@ function alert({ source: name, project, message, since }) {
   return h("article.entry", about, h("p.text", ui.prose(message)));
 }
 
-function source({ name, up, state, detail }, status) {
+function source({ name, up, state, detail, checked }, status) {
   const tone = up === null ? "plain" : up ? "good" : "bad";
-  return ui.row("source", { key: name }, h("strong", NAMES[name] ?? name), ui.state(state, tone), h(".what.muted", { title: detail }, shortPath(detail, status)));
+  const about = h(".what.muted", { title: detail }, checked && ["checked ", ui.when(checked), " · "], shortPath(detail, status));
+  return ui.row("source", { key: name }, h("strong", NAMES[name] ?? name), ui.state(state, tone), about);
 }
 
 /** Placed in percentages, so that its text keeps its size at any width. */

@@ -37,7 +37,7 @@ export async function review(params, status) {
     rejected.length > 0 &&
       h(
         "details.rejected",
-        h("summary", `${counted(rejected.length, "rejected change")}, still held`),
+        h("summary", `${counted(rejected.length, "rejected change")}, not in force`),
         cards(rejected, "rejectedPage", status),
       ),
   ];
@@ -68,7 +68,9 @@ function article(entry) {
     h(
       ".heading",
       h(".about", h("strong", ui.mono(entry.origin)), entry.reason in REASONS && ui.badge(...REASONS[entry.reason]), h("code.muted", entry.id)),
-      h(".aside", isWhole && button("Accept", "/v1/accept"), !entry.rejected && button("Reject", "/v1/reject")),
+      entry.rejected && entry.reason === "proposal"
+        ? h(".aside", button("Undo", "/page/restore"))
+        : h(".aside", isWhole && button("Accept", "/v1/accept"), !entry.rejected && button("Reject", "/v1/reject")),
     ),
     h("p", `The change ${entry.explanation}.`),
     !isWhole && h("p", ui.prose("It is too long for this page, so read it with `livectx review` and accept it there.")),
@@ -79,6 +81,7 @@ function article(entry) {
 async function decide(route, entry) {
   const outcome = await post(route, { project: entry.project, ids: [entry.id] });
   const what = entry.reason === "proposal" ? "the proposed rule" : `the change to ${entry.origin}`;
+  if (route === "/page/restore") return "The proposed rule waits again.";
   if (route === "/v1/reject") return `Rejected ${what}.`;
   if (outcome.entries[0].still_held) return `Accepted ${what}. It is not in force, since another change to that file is held.`;
   return `Accepted ${what}.${outcome.state === "live" ? "" : " Sessions get it once you resume."}`;

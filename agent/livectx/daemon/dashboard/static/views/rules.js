@@ -5,6 +5,8 @@ import * as ui from "../parts.js";
 import { link, linkWith } from "../route.js";
 import { clientName, counted, number, servedName, short, shortPath, some } from "../words.js";
 
+// In the address, this stands for whatever the files hold now, so that the diff follows as they are mended.
+const FILES = "files";
 const HOLDS = { paused: "paused", "rolled-back": "rolled back" };
 
 export const holdBadge = (project) => project.state in HOLDS && ui.badge(HOLDS[project.state], "warn");
@@ -52,7 +54,7 @@ function resumeNotice(project, history) {
   const newest = history[0]?.version;
   if (project.state === "live" || !newest || newest === project.version) return null;
   const words = project.state === "paused" ? "The files have been edited, and hold version " : "The files still hold version ";
-  const href = linkWith({ older: history.find((entry) => entry.in_force)?.version, newer: newest, step: null });
+  const href = linkWith({ older: null, newer: FILES, step: null });
   return ui.notice(
     "warn",
     h("span", words, ui.mono(short(newest)), ", which Resume will send. If it is wrong, mend the files first."),
@@ -124,8 +126,10 @@ function stepId(history, at) {
 
 async function timeline(project, history, params, status) {
   const known = (version) => history.some((entry) => entry.version === version);
-  const query = { project: project.path, older: params.older, newer: params.newer };
-  const change = known(params.older) && known(params.newer) && (await getOnce("/v1/diff", query));
+  const inForce = history.find((entry) => entry.in_force);
+  const { older, newer } = params.newer === FILES ? { older: inForce?.version, newer: history[0]?.version } : params;
+  const isOver = params.newer === FILES && (older === newer || newer === project.version);
+  const change = !isOver && known(older) && known(newer) && (await getOnce("/v1/diff", { project: project.path, older, newer }));
   const entries = history.map((entry, at) => ({ ...entry, older: history[at + 1]?.version, id: stepId(history, at) }));
   const chosen = change && entries.find((entry) => entry.id === params.step);
   const closer = () => ui.closer({ older: null, newer: null, step: null });

@@ -11,10 +11,12 @@ const DELIVERIES = 30;
 const keyOf = (session) => [session.client, session.id, session.agent].join(" ").trim();
 const isRemoval = (change) => change.change === "removed";
 
-/** No step of a session brings it what the budget holds back, so that state has a name of its own. */
-function standing(session) {
-  if (session.current) return "current";
-  return !session.behind.length && session.held_back.length ? "over budget" : "behind";
+/** A session's state, and the rules that it is about. Only a session that is behind is mended by its next step. */
+function standing(session, project) {
+  const held = project ? [...project.review.filter((entry) => entry.reason !== "proposal").map((entry) => entry.origin), ...project.held_back] : [];
+  if (!session.current) return { state: !session.behind.length && session.held_back.length ? "over budget" : "behind", about: session.lacks };
+  if (held.length) return { state: "edit held", about: held };
+  return project?.unreadable.length ? { state: "file unreadable", about: project.unreadable } : { state: "current", about: [] };
 }
 
 export async function sessions(params, status) {
@@ -23,18 +25,19 @@ export async function sessions(params, status) {
     return ui.empty("No session yet", advice);
   }
   const projects = new Map(status.projects.map((project) => [project.path, project]));
-  const behind = status.sessions.filter((session) => !session.current).length;
+  const all = status.sessions.map((session) => ({ ...session, ...standing(session, projects.get(session.project)) }));
+  const current = all.filter((session) => session.state === "current").length;
   const order = (a, b) =>
     a.project.localeCompare(b.project) || b.began_at.localeCompare(a.began_at) || keyOf(a).localeCompare(keyOf(b));
-  const words = (one) => [clientName(one.client), keyOf(one), one.short_id, one.project, standing(one), ...one.lacks.slice(0, 20)];
-  const listed = ui.matching(status.sessions, words).sort(order);
-  const chosen = status.sessions.find((session) => keyOf(session) === params.session);
+  const words = (one) => [clientName(one.client), keyOf(one), one.short_id, one.project, one.state, ...one.about.slice(0, 20)];
+  const listed = ui.matching(all, words).sort(order);
+  const chosen = all.find((session) => keyOf(session) === params.session);
   const groups = [...Map.groupBy(ui.onePage(listed), (session) => session.project)];
   return [
     ui.figures(
-      ["Sessions", status.sessions.length],
-      ["Current", status.sessions.length - behind, "good"],
-      ["Behind", behind, behind && "warn"],
+      ["Sessions", all.length],
+      ["Current", current, current && "good"],
+      ["Not current", all.length - current, current < all.length && "warn"],
       ["Projects", status.projects.length],
     ),
     ui.split(
@@ -60,7 +63,7 @@ function line(session, chosen, version, budget) {
     "session",
     { href: linkWith({ session: keyOf(session) }), key: keyOf(session), chosen },
     h(".who", h("strong", clientName(session.client)), " ", h("code.muted", session.short_id)),
-    h(".how", stateOf(session), !session.current && ui.muted(" ", some(session.lacks))),
+    h(".how", stateOf(session), session.about.length > 0 && ui.muted(" ", some(session.about))),
     h(session.version === version ? ".version" : ".version.warn", ui.mono(short(session.version) ?? "–")),
     usage(session, budget),
     h(".seen", ui.when(session.last_seen)),
@@ -68,7 +71,7 @@ function line(session, chosen, version, budget) {
 }
 
 function stateOf(session) {
-  return ui.state(standing(session), session.current ? "good" : "warn");
+  return ui.state(session.state, session.state === "current" ? "good" : "warn");
 }
 
 function usage(session, budget) {
@@ -105,7 +108,7 @@ async function detail(session, project, status) {
 function facts(session, project, budget) {
   const stale = session.version && project && session.version !== project.version;
   const all = {
-    State: [stateOf(session), session.behind.length > 0 && " until its next step", !session.current && `: ${some(session.lacks, 6)}`],
+    State: [stateOf(session), session.behind.length > 0 && " until its next step", session.about.length > 0 && `: ${some(session.about, 6)}`],
     Version: [ui.mono(short(session.version) ?? "unknown"), stale && [", while the project is at ", ui.mono(short(project.version))]],
     Tokens: [usage(session, budget), ui.muted(`${number(session.lifetime_tokens)} in its lifetime`)],
     Skills: session.skills.length > 0 && some(session.skills, 6),
