@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from livectx.audit.history import PastEvent, PastSession, Skip, entries, in_order
+from livectx.audit.histories.reading import in_order
+from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.claude_code.client import CLIENT, NOTIFICATION
 from livectx.core.clients.events import HookEvent, Moment

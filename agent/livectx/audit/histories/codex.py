@@ -7,18 +7,8 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from livectx.audit.history import (
-    PastEvent,
-    PastSession,
-    Skip,
-    converted,
-    entries,
-    files,
-    in_order,
-    opening,
-    text_of,
-    time_of,
-)
+from livectx.audit.histories.reading import converted, files, in_order, opening, text_of, time_of
+from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.codex.client import CLIENT, SCRIPTED_CALL_PREFIX
 from livectx.core.clients.events import Moment

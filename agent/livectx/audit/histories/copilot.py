@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from livectx.audit.history import PastEvent, PastSession, Skip, converted, entries, files, opening, step, time_of
+from livectx.audit.histories.reading import converted, files, opening, step, time_of
+from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.copilot.client import CLIENT
 from livectx.core.clients.events import Moment

@@ -13,18 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from livectx.audit.history import (
-    MOST_LINE_BYTES,
-    UNKNOWN_FORMAT,
-    PastEvent,
-    PastSession,
-    Skip,
-    converted,
-    files,
-    in_order,
-    step,
-    text_of,
-)
+from livectx.audit.histories.reading import UNKNOWN_FORMAT, converted, files, in_order, step, text_of
+from livectx.audit.history import MOST_LINE_BYTES, PastEvent, PastSession, Skip
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
 from livectx.core.clients.opencode.client import CLIENT

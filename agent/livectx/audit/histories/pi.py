@@ -4,18 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from livectx.audit.history import (
-    PastEvent,
-    PastSession,
-    Skip,
-    converted,
-    entries,
-    files,
-    opening,
-    step,
-    text_of,
-    time_of,
-)
+from livectx.audit.histories.reading import converted, files, opening, step, text_of, time_of
+from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
 from livectx.core.clients.pi.client import CLIENT

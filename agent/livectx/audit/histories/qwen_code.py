@@ -6,19 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from livectx.audit.history import (
-    PastEvent,
-    PastSession,
-    Skip,
-    converted,
-    entries,
-    files,
-    in_order,
-    opening,
-    step,
-    text_of,
-    time_of,
-)
+from livectx.audit.histories.reading import converted, files, in_order, opening, step, text_of, time_of
+from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
 from livectx.core.clients.qwen_code import CLIENT
