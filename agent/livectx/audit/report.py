@@ -40,8 +40,6 @@ _MOST_EXAMPLES = 3
 
 @dataclass
 class _Tally:
-    """What the sessions so far have made of one candidate."""
-
     candidate: Candidate
     outcomes: Counter[str] = field(default_factory=Counter)
     judged_sessions: int = 0

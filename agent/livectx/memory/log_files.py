@@ -22,8 +22,6 @@ _RECORD_BYTES = 256
 
 
 class _State(NamedTuple):
-    """These facts about a file show whether it has been changed or replaced."""
-
     inode: int
     size: int
     mtime_ns: int

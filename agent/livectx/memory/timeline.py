@@ -24,8 +24,6 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True)
 class Timeline:
-    """The timeline reads and writes threads, thoughts and context entries for one author in one project."""
-
     memory: Memory
     here: ProjectRef
     author: str | None = None

@@ -196,7 +196,7 @@ class Replicator:
             self._set_problem(
                 "differs", lasting and "another node differs even after a repair; run `livectx memory check` on each"
             )
-            if self._is_snapshot_due(log):
+            if snapshot_is_due(log.sizes.values(), self._snapshot_size, self._settings.snapshot_entries):
                 await self._snapshot(etcd, log, lease)
             if time.monotonic() >= self._compact_at:
                 await self._compact(log)
@@ -204,9 +204,6 @@ class Replicator:
             self._set_problem(
                 "tables", names and f"other nodes gave {names} other columns, so some rows are not shown here"
             )
-
-    def _is_snapshot_due(self, log: Log) -> bool:
-        return snapshot_is_due(log.sizes.values(), self._snapshot_size, self._settings.snapshot_entries)
 
     async def _snapshot(self, etcd: Etcd, log: Log, lease: str) -> None:
         """Two at once would do no harm, so the lock only spares work."""

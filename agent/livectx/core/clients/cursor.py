@@ -34,8 +34,6 @@ _TOOLS = {"Shell": SHELL, "Read": loading(READ), "Write": loading(EDIT), "Delete
 
 
 class CursorConversation(Conversation):
-    """Reads the payloads of Cursor, and shapes the replies to it."""
-
     tools = _TOOLS
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -92,8 +90,6 @@ class CursorConversation(Conversation):
 
 
 class CursorLoader(Loader):
-    """Finds the files that Cursor loads by itself."""
-
     markers = (*_PLAIN_FILES, ".cursor")
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
@@ -108,8 +104,6 @@ class CursorLoader(Loader):
 
 
 class CursorInstaller(Installer):
-    """Says how livectx is installed into Cursor."""
-
     program = "cursor"
     preamble = (("version", 1),)
 

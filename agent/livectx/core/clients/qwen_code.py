@@ -52,8 +52,6 @@ _TOOLS = {
 
 
 class QwenCodeConversation(Conversation):
-    """Reads the payloads of Qwen Code, and shapes the replies to it."""
-
     tools = _TOOLS
     reloads_scoped = False
     reads_scoped_at_start = True
@@ -124,8 +122,6 @@ class QwenCodeConversation(Conversation):
 
 
 class QwenCodeLoader(Loader):
-    """Finds the files that Qwen Code loads by itself."""
-
     markers = ()
     other_names = _NAMES
 
@@ -162,8 +158,6 @@ class QwenCodeLoader(Loader):
 
 
 class QwenCodeInstaller(Installer):
-    """Says how livectx is installed into Qwen Code."""
-
     program = "qwen"
     allows_comments = True
     advice = "restart any running Qwen Code"

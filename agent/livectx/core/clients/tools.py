@@ -57,8 +57,6 @@ class ToolKind(Enum):
 
 
 class Tool(NamedTuple):
-    """A row of a client's table of tools."""
-
     kind: ToolKind
     loads_rules: bool = False
     """Whether the client then loads the scoped native files for the tool's paths."""

@@ -23,8 +23,6 @@ _COARSEST_CLOCK_SECONDS = 2
 
 
 class _Reading(NamedTuple):
-    """What one look at the file found."""
-
     at: float
     """When the look began, on the monotonic clock."""
     signature: tuple[int, ...] | None = None

@@ -18,8 +18,6 @@ from livectx.text.blocks import Block
 
 
 class Standing(NamedTuple):
-    """How a session stands towards its view."""
-
     behind: tuple[str, ...] = ()
     """The keys of the items that it would be sent news of."""
     over_budget: tuple[str, ...] = ()

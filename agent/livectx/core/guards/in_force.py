@@ -36,8 +36,6 @@ class FaultyMark(NamedTuple):
 
 
 class GuardSet:
-    """A guard set holds the guards of some rules."""
-
     def __init__(self, rules: Iterable[Rule], more: Sequence[Guard] = ()) -> None:
         # The user's own come first, so that no project can push them past the limit.
         self.rules = sorted(rules, key=lambda rule: not rule.personal)

@@ -52,8 +52,6 @@ class Finding(NamedTuple):
 
 
 class Checker:
-    """A checker looks for problems in the rule files of one project."""
-
     def __init__(self, project: Project) -> None:
         self._root = project.root
         self._marked = project.survey().marked

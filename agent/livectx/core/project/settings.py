@@ -14,8 +14,6 @@ from livectx.core.sources.scan import Bounds
 
 @dataclass(frozen=True)
 class ProjectSettings:
-    """The part of the configuration that concerns one project."""
-
     bounds: Bounds
     output: str | None = None
     exclude: tuple[str, ...] = ()

@@ -38,14 +38,11 @@ class Plan(NamedTuple):
         return cls(project.root, wanted, former, project.foreign_test())
 
 
-class MirrorReport(NamedTuple):
-    problems: list[Problem]
-    failed: frozenset[str]
-    """The kinds for which a write failed, and should be tried again."""
+def sync_mirrors(plan: Plan, rules: Sequence[Rule]) -> tuple[list[Problem], frozenset[str]]:
+    """Write the kinds of mirror that are wanted, and clear away those that were wanted before.
 
-
-def sync_mirrors(plan: Plan, rules: Sequence[Rule]) -> MirrorReport:
-    """Write the kinds of mirror that are wanted, and clear away those that were wanted before."""
+    Returns the problems, and the kinds for which a write failed and should be tried again.
+    """
     wanted, problems, failed_kinds = plan.wanted, list[Problem](), set[str]()
     for kind in sorted(wanted | plan.former) if os.path.isdir(plan.root) else ():
         for name, sync in _files(plan, rules if kind in wanted else (), kind):
@@ -56,7 +53,7 @@ def sync_mirrors(plan: Plan, rules: Sequence[Rule]) -> MirrorReport:
                 failed_kinds.add(kind)
             if fault:
                 problems.append(Problem(name, fault))
-    return MirrorReport(problems, frozenset(failed_kinds))
+    return problems, frozenset(failed_kinds)
 
 
 def _files(plan: Plan, rules: Sequence[Rule], kind: str) -> Iterator[tuple[str, _Sync]]:

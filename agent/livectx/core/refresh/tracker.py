@@ -21,8 +21,6 @@ _SURVEY_SHARE = 0.05
 
 
 class Tracker:
-    """Watches the folders of one project, and has its worker read it whenever something may have changed."""
-
     def __init__(self, worker: ProjectWorker, watcher: Watcher | None) -> None:
         self._worker, self._watcher = worker, watcher
         self._watch = watcher and watcher.watch(self._heard, worker.root)

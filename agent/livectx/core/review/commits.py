@@ -29,8 +29,6 @@ class Ref(NamedTuple):
 
 
 class LogEntry(NamedTuple):
-    """One line of a reflog."""
-
     ref: str
     commit: str
     time: float

@@ -20,8 +20,6 @@ _LOOKS_LIKE_FILE = re.compile(r"^(\.{1,2}|~)/|\.(md|mdc|markdown|txt)$", re.IGNO
 
 
 class Remark(NamedTuple):
-    """A remark is one possible fault at one line of a rule file."""
-
     line: int
     kind: str
     message: str

@@ -211,8 +211,6 @@ class QdrantConfig(_Section):
 
 
 class _Secured(_Section):
-    """These are the TLS settings that the sections for servers share."""
-
     ca_file: Folder | None = None
     """By default, the system's certificates."""
     cert_file: Folder | None = None

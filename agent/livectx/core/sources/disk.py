@@ -42,8 +42,6 @@ class Signature(NamedTuple):
 
 
 class Content(NamedTuple):
-    """The text of a file, and where the file really is."""
-
     text: str
     real_path: str
     current: bool = True

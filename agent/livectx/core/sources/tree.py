@@ -19,8 +19,6 @@ _NOT_OURS = frozenset({".git", "pyvenv.cfg", "CACHEDIR.TAG"})
 
 
 class Survey(NamedTuple):
-    """The folders that a walk of a project found."""
-
     folders: frozenset[str]
     marked: frozenset[str]
     """Those that may hold native or shared files."""

@@ -29,8 +29,6 @@ _PHASES = {"": Phase.RUNNING} | {word: phase for phase, word in _REREAD.items()}
 
 
 class HistoryEntry(NamedTuple):
-    """One line of a project's history."""
-
     version: str
     time: float
     rules: int

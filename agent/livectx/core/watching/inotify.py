@@ -107,8 +107,6 @@ class Inotify:
 
 
 class _InotifyWatch(Watch):
-    """Holds one owner's share of the inotify instance."""
-
     def __init__(self, inotify: Inotify, listener: Listener) -> None:
         self.listener, self.is_closed = listener, False
         self.failure: str | None = None

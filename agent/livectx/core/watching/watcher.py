@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 
 class Watcher(Service):
-    """Gives out watches, and reports those that fail."""
-
     name = "watcher"
 
     def __init__(self) -> None:

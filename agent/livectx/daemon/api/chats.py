@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, HTTPException, Response
@@ -70,14 +70,9 @@ class ContextRequest(Body):
     project: str | None = None
 
 
-class _Names(NamedTuple):
-    role: str
-    user: str
-
-
-async def _names(role: str, user: str) -> _Names:
+async def _names(role: str, user: str) -> tuple[str, str]:
     try:
-        return _Names(unquote(role, errors="strict"), unquote(user, errors="strict"))
+        return unquote(role, errors="strict"), unquote(user, errors="strict")
     except UnicodeDecodeError:
         raise ChatError("The role and the user must be percent-encoded UTF-8.") from None
 
@@ -92,7 +87,7 @@ async def _chats(daemon: TheDaemon) -> AsyncIterator[Chats]:
             daemon.alerts.review()
 
 
-Who = Annotated[_Names, Depends(_names)]
+Who = Annotated[tuple[str, str], Depends(_names)]
 TheChats = Annotated[Chats, Depends(_chats)]
 _CHAT = "/v1/chats/{role}/{user}"
 

@@ -11,8 +11,6 @@ from livectx.core.store.database import Database
 
 
 class WorkingSetStore:
-    """Keeps each session's working set, and the words that it was put into at the last compaction."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -46,8 +46,6 @@ _PLAIN_PATH = re.compile(r"[^`<>]+")
 
 
 class WorkingSets(Service):
-    """Observes the files and symbols that each session works on, and provides them after a compaction."""
-
     name = "working set"
     sees_skipped_subagents = False
 

@@ -30,8 +30,6 @@ async def metrics(daemon: Daemon) -> Response:
 
 
 class _Figures(Collector):
-    """Gives the Prometheus library the figures of one moment."""
-
     def __init__(self, daemon: Daemon, status: dict[str, Any], chats: dict[str, Any], outbox: int | None) -> None:
         self._daemon, self._status, self._chats, self._outbox = daemon, status, chats, outbox
 

@@ -26,8 +26,6 @@ _BACKUP_RESTART_SECONDS = 0.1
 
 
 class TeamService(Service):
-    """Runs the replicator and the backup while they are configured, and tells the other nodes about this one."""
-
     name = "team"
 
     def __init__(

@@ -76,8 +76,6 @@ _SUBSCRIPTIONS = {
 
 
 class ClaudeCodeConversation(Conversation):
-    """Reads the payloads of Claude Code, and shapes the replies to it."""
-
     tools = _TOOLS
     marks_batches = True
     can_ask = True
@@ -177,8 +175,6 @@ class ClaudeCodeConversation(Conversation):
 
 
 class ClaudeCodeInstaller(Installer):
-    """Says how livectx is installed into Claude Code."""
-
     program = "claude"
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:

@@ -31,8 +31,6 @@ _LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
 
 
 class ClaudeCodeLoader(Loader):
-    """Finds the files that Claude Code loads by itself."""
-
     globs_at_any_depth = True
     markers = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
 

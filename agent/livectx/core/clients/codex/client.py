@@ -47,8 +47,6 @@ _TOOLS = {"Bash": SHELL, "apply_patch": PATCH}
 
 
 class CodexConversation(Conversation):
-    """Reads the payloads of Codex, and shapes the replies to it."""
-
     tools = _TOOLS
     rereads_some_files = True
     compaction_mark = codex_transcript.COMPACTION
@@ -104,8 +102,6 @@ class CodexConversation(Conversation):
 
 
 class CodexLoader(Loader):
-    """Finds the files that Codex loads by itself."""
-
     markers = _NAMES
     native_cap = _CAP
 
@@ -123,8 +119,6 @@ class CodexLoader(Loader):
 
 
 class CodexInstaller(Installer):
-    """Says how livectx is installed into Codex."""
-
     program = "codex"
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
 

@@ -64,8 +64,6 @@ _TOOLS = {
 
 
 class CopilotConversation(Conversation):
-    """Reads the payloads of Copilot CLI, and shapes the replies to it."""
-
     tools = _TOOLS
     can_ask = True
     repeats_invoked_skills = True
@@ -156,8 +154,6 @@ class CopilotConversation(Conversation):
 
 
 class CopilotLoader(Loader):
-    """Finds the files that Copilot CLI loads by itself."""
-
     markers = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude")
     loads_scoped = False
 
@@ -189,8 +185,6 @@ class CopilotLoader(Loader):
 
 
 class CopilotInstaller(Installer):
-    """Says how livectx is installed into Copilot CLI."""
-
     program = "copilot"
     preamble = (("version", 1),)
 

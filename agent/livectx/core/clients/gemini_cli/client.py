@@ -49,8 +49,6 @@ _TOOLS = {
 
 
 class GeminiCliConversation(Conversation):
-    """Reads the payloads of Gemini CLI, and shapes the replies to it."""
-
     tools = _TOOLS
     reloads_scoped = False
 
@@ -127,8 +125,6 @@ class GeminiCliConversation(Conversation):
 
 
 class GeminiCliLoader(Loader):
-    """Finds the files that Gemini CLI loads by itself."""
-
     markers = ("GEMINI.md",)
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
@@ -145,8 +141,6 @@ class GeminiCliLoader(Loader):
 
 
 class GeminiCliInstaller(Installer):
-    """Says how livectx is installed into Gemini CLI."""
-
     program = "gemini"
     allows_comments = True
     advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"

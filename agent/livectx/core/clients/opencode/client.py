@@ -63,8 +63,6 @@ class OpenCodeConversation(PluginConversation):
 
 
 class OpenCodeLoader(Loader):
-    """Finds the files that OpenCode loads by itself."""
-
     markers = _NAMES
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
@@ -97,8 +95,6 @@ class OpenCodeLoader(Loader):
 
 
 class OpenCodeInstaller(Installer):
-    """Says how livectx is installed into OpenCode."""
-
     program = "opencode"
     advice = "restart any running OpenCode"
 

@@ -54,8 +54,6 @@ class PiConversation(PluginConversation):
 
 
 class PiLoader(Loader):
-    """Finds the files that pi loads by itself."""
-
     markers = ()
     other_names = _NAMES
 
@@ -75,8 +73,6 @@ class PiLoader(Loader):
 
 
 class PiInstaller(Installer):
-    """Says how livectx is installed into pi."""
-
     program = "pi"
     advice = "run `/reload` in any running pi"
     command_suffix = " start=start start=reloaded env=PI_CODING_AGENT_DIR"

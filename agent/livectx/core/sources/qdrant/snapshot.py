@@ -18,8 +18,6 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A snapshot holds the rules that were last read from Qdrant, and the problems of that reading."""
-
     location: str
     signature: str = ""
     points: Mapping[str, Mapping[str, StoredRule]] = field(default_factory=dict)
