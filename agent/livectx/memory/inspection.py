@@ -9,7 +9,8 @@ from livectx.memory.database import DamagedError, Memory
 from livectx.memory.index import searchable
 from livectx.memory.rows import stored_versions
 from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
-from livectx.memory.versions import Row, Version, encode, fits, ranked
+from livectx.memory.version_checks import fits
+from livectx.memory.versions import Row, Version, encode, ranked
 from livectx.plumbing.errors import LivectxError
 
 _CHECKSUM = "SELECT value FROM _lx_meta WHERE name = 'checksum'"

@@ -24,7 +24,8 @@ from livectx.memory.log_files import LogFiles
 from livectx.memory.rows import Writer
 from livectx.memory.salvage import Key, Salvage, salvage
 from livectx.memory.schema import DEFINITIONS, Class
-from livectx.memory.versions import Row, Version, defined_by, encode, ranked
+from livectx.memory.version_checks import defined_by
+from livectx.memory.versions import Row, Version, encode, ranked
 from livectx.plumbing.atomic import free_name
 from livectx.plumbing.errors import LivectxError
 

@@ -10,14 +10,13 @@ from functools import lru_cache
 from livectx.memory import schema
 from livectx.memory.index import parsed, reindex
 from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, quoted
+from livectx.memory.version_checks import defined_by, fits
 from livectx.memory.versions import (
     MOST_ROW_BYTES,
     Row,
     Version,
     decode,
-    defined_by,
     encode,
-    fits,
     is_conflict,
     merged,
     next_vector,

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from livectx.memory import pages, schema
 from livectx.memory.schema import DEFINITIONS, Table, quoted
-from livectx.memory.versions import Row, Version, decode, defined_by, encode, is_sound, version_from_fields
+from livectx.memory.version_checks import defined_by, is_sound
+from livectx.memory.versions import Row, Version, decode, encode, version_from_fields
 from livectx.plumbing.errors import LivectxError
 
 Key = tuple[str, str]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from livectx.memory.versions import Version, VersionFields, encode, is_sound, version_from_fields, version_to_fields
+from livectx.memory.version_checks import is_sound
+from livectx.memory.versions import Version, VersionFields, encode, version_from_fields, version_to_fields
 from livectx.plumbing.errors import NewerFormatError
 
 _FORMAT = 1

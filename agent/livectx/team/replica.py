@@ -10,7 +10,8 @@ from livectx.memory.database import Memory
 from livectx.memory.projects import derived_id
 from livectx.memory.rows import Writer, each_version, stored_versions
 from livectx.memory.schema import DEFINITIONS
-from livectx.memory.versions import Row, Version, defined_by
+from livectx.memory.version_checks import defined_by
+from livectx.memory.versions import Row, Version
 from livectx.team.entries import unpack
 from livectx.team.etcd import Pair
 from livectx.team.log import Merger

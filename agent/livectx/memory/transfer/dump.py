@@ -16,18 +16,8 @@ from livectx.memory.database import Memory
 from livectx.memory.rows import Writer, read_row, stored_versions
 from livectx.memory.schema import DEFINITIONS, PRIVATE, Table
 from livectx.memory.transfer.rows import Tally, in_utc, with_times_in_utc
-from livectx.memory.versions import (
-    Row,
-    Version,
-    VersionFields,
-    decode,
-    defined_by,
-    encode,
-    fits,
-    is_sound,
-    version_from_fields,
-    version_to_fields,
-)
+from livectx.memory.version_checks import defined_by, fits, is_sound
+from livectx.memory.versions import Row, Version, VersionFields, decode, encode, version_from_fields, version_to_fields
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 from livectx.text.measure import digest
 

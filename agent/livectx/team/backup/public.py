@@ -9,7 +9,8 @@ from pathlib import Path
 from livectx.memory.database import Memory
 from livectx.memory.rows import each_version, stored_versions, versions_of_row
 from livectx.memory.schema import DEFINITIONS
-from livectx.memory.versions import Version, defined_by, is_sound, merged, version_to_columns
+from livectx.memory.version_checks import defined_by, is_sound
+from livectx.memory.versions import Version, merged, version_to_columns
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 
 _FORMAT = 1
