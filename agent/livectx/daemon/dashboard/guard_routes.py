@@ -4,8 +4,9 @@ import asyncio
 import os
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Request, Response
 
@@ -21,13 +22,16 @@ from livectx.core.sources import tree
 from livectx.core.store.guards import GuardStore
 from livectx.daemon.api.common import TheDaemon
 from livectx.daemon.api.everyday import as_json
+from livectx.daemon.registry import SILENCE_SECONDS
+from livectx.plumbing.errors import Problem
 from livectx.plumbing.workers import FolderWorkers, StuckError
 from livectx.setup import installation
 from livectx.text.json_text import Json
 from livectx.text.measure import short_id
 
 _MOST_REFUSALS = 20
-_LISTING_SECONDS = 30
+_CHECKED_SECONDS = 30
+_CHECKED: WeakKeyDictionary[RuleSet, tuple[float, list[Problem]]] = WeakKeyDictionary()
 
 router = APIRouter(prefix="/page")
 
@@ -45,7 +49,9 @@ async def list_guards(daemon: TheDaemon, request: Request) -> Response:
     readers: FolderWorkers = request.app.state.readers
     store = GuardStore(daemon.sessions.database)
     installed, untrusting = await asyncio.to_thread(installation.hooked_clients, os.environ)
-    clients = _Clients({*installed, *daemon.hooks.clients_heard()}, set(untrusting))
+    # An open session shows that its client has hooks, even in settings that the daemon does not find.
+    sessions = await daemon.keeper.sessions(seen_since=time.time() - SILENCE_SECONDS)
+    clients = _Clients({*installed, *(session.key.client for session in sessions)}, set(untrusting))
 
     async def report(root: str, rule_set: RuleSet) -> Json:
         about = {"project": root, "state": rule_set.state}
@@ -74,10 +80,7 @@ def _report(root: str, rule_set: RuleSet, store: GuardStore, clients: _Clients) 
 
     rows = [row(guard, list(_gaps(reach.clients(guard), clients))) for guard in (*found.guards, *found.repeated)]
     rows += (row(guard, [_why_kept_out(guard, rule_set)]) for guard in kept_out)
-    problems = [
-        *(mark.problem for mark in found.faulty),
-        *mark_problems(root, rule_set.disk, lambda: _files(root, time.monotonic() // _LISTING_SECONDS)),
-    ]
+    problems = [*(mark.problem for mark in found.faulty), *_checked(root, rule_set.disk)]
     rows.sort(key=lambda one: (one["origin"], one["line"]))
     return {"guards": rows, "problems": list(dict.fromkeys(map(str, problems)))}
 
@@ -98,7 +101,10 @@ def _why_kept_out(guard: Guard, rule_set: RuleSet) -> str:
     return f"Not enforced, since the project is {rule_set.state.replace('-', ' ')}; resume it in Rules."
 
 
-@lru_cache(16)
-def _files(root: str, period: float) -> list[str]:
-    """The page asks every few seconds. `period` is only there to have the project listed anew now and then."""
-    return list(tree.all_files(root))
+def _checked(root: str, rule_set: RuleSet) -> list[Problem]:
+    """The page asks every few seconds, and matching globs against a large project's files takes half a second."""
+    until, problems = _CHECKED.get(rule_set, (0, []))
+    if until < time.monotonic():
+        problems = list(mark_problems(root, rule_set, cache(lambda: list(tree.all_files(root)))))
+        _CHECKED[rule_set] = time.monotonic() + _CHECKED_SECONDS, problems
+    return problems
