@@ -267,8 +267,8 @@ def test_a_reason_fits_into_one_answer_and_says_where_it_was_cut():
     [
         ('deny run "git {}"', invocations, "_starts_with", "git 0; git 1", Result.NOT_RUN_YET),
         ('deny write "a{0}" "b{0}"', expressions, "_compiled", "", Result.NOT_RUN_YET),
-        ('require "make {}" before "ls"', work, "_runs", "true; ls", Result.NOT_RUN_YET),
-        ('require "make {}" before "ls"', work, "_runs", "make a; make b", Result.SUCCEEDED),
+        ('require "make {}" before "ls"', work, "meets", "true; ls", Result.NOT_RUN_YET),
+        ('require "make {}" before "ls"', work, "meets", "make a; make b", Result.SUCCEEDED),
     ],
 )
 def test_no_further_step_is_taken_once_the_time_is_up(monkeypatch, mark, module, step, script, result):
