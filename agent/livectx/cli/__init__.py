@@ -3,32 +3,15 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
 import click
 
-from livectx.cli import (
-    audit,
-    check,
-    dashboard,
-    doctor,
-    events,
-    guards,
-    history,
-    install,
-    memory,
-    overview,
-    remember,
-    review,
-    rules,
-    sent,
-    settings,
-    show,
-    start_stop,
-    status,
-    team,
-    tell,
-)
+from livectx.cli import overview
 from livectx.plumbing.errors import LivectxError
+
+_MODULES = """audit check dashboard doctor events guards history install memory overview remember review rules sent
+settings show start_stop status team tell"""
 
 
 @click.group(cls=overview.GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -42,30 +25,8 @@ def livectx() -> None:
     """
 
 
-_MODULES = (
-    audit,
-    check,
-    dashboard,
-    doctor,
-    events,
-    guards,
-    history,
-    install,
-    memory,
-    overview,
-    remember,
-    review,
-    rules,
-    sent,
-    settings,
-    show,
-    start_stop,
-    status,
-    team,
-    tell,
-)
-for module in _MODULES:
-    for command in module.COMMANDS:
+for name in _MODULES.split():
+    for command in import_module(f"{__name__}.{name}").COMMANDS:
         livectx.add_command(command)
 
 
