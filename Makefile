@@ -32,16 +32,18 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 bench: .venv/dev.stamp
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py --write
 
 soak: .venv/dev.stamp
-	$(BIN)/python benchmarks/run.py soak
+	$(BIN)/python benchmarks/run.py --write soak
 
 faults: .venv/dev.stamp
 	$(BIN)/pytest tests/end_to_end/faults tests/end_to_end/team/test_replication.py::test_three_nodes_under_faults_end_equal_with_every_write_once
 
 docs: .venv/dev.stamp
 	$(BIN)/python tests/support/reference.py > docs/commands.md
+	$(BIN)/python tests/support/settings_reference.py > docs/configuration.md
+	PYTHONPATH=tests $(BIN)/python -m support.clients_reference > docs/client-tables.md
 	$(BIN)/python tests/support/catalog.py > agent/livectx/mcp/catalog.json
 
 screenshot: .venv/dev.stamp

@@ -1,4 +1,11 @@
+"""A measured figure, and the tables of figures in docs/performance.md."""
+
+import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+HEADER = "| What | Measured | Baseline in the same run | Target |\n|---|---|---|---|"
+_TABLE = re.compile(r"^(<!-- parts: (.*) -->)\n(?:\|.*\n)*", re.MULTILINE)
 
 
 class Figure(NamedTuple):
@@ -7,3 +14,18 @@ class Figure(NamedTuple):
     baseline: str
     target: str
     met: bool
+
+    @property
+    def row(self) -> str:
+        return f"| {' | '.join(self[:4])}{'' if self.met else ' (missed)'} |"
+
+
+def with_tables(page: str, measured: Mapping[str, Sequence[Figure]]) -> str:
+    """Rewrite each table under a comment such as `<!-- parts: hooks deltas -->`, if all its parts were measured."""
+
+    def table(found: re.Match[str]) -> str:
+        if not measured.keys() >= set(parts := found[2].split()):
+            return found[0]
+        return "\n".join((found[1], HEADER, *(figure.row for part in parts for figure in measured[part]), ""))
+
+    return _TABLE.sub(table, page)

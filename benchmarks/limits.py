@@ -1,4 +1,4 @@
-"""The limits in security.md, memory.md and chat.md, each tried just under and just past. Linux only.
+"""The limits in docs/limits.md and docs/memory.md, each tried just under and just past. Linux only.
 
 Every trial has a sandbox and a process of its own. That process caps its memory, and the daemon, the commands and the
 hooks that it starts inherit the cap. The memory shown is the peak of the process that did the work, and the time

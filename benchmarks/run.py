@@ -14,7 +14,7 @@ from pkgutil import resolve_name
 sys.path.extend(str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/harness"))
 
 import understanding.report
-from figure import Figure
+from figure import HEADER, Figure, with_tables
 
 # A part is imported only when it runs, so that one part does not need the libraries of another.
 USUAL_PARTS = {
@@ -38,12 +38,14 @@ USUAL_PARTS = {
     "limits": "limits:figures",
 }
 PARTS = USUAL_PARTS | {"soak": "soak:figures"}
+PAGE = Path(__file__).parent.parent / "docs/performance.md"
 
 
 def parse_options() -> argparse.Namespace:
     names = [*PARTS, "understanding"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(USUAL_PARTS), help=", ".join(names))
+    parser.add_argument("--write", action="store_true", help="also rewrite those parts' tables in docs/performance.md")
     understanding.report.add_options(parser)
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in names]:
@@ -51,20 +53,22 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def figures(options: argparse.Namespace) -> Iterator[Figure]:
-    for part in options.parts:
-        yield from understanding.report.figures(options) if part == "understanding" else resolve_name(PARTS[part])()
+def figures(part: str, options: argparse.Namespace) -> Iterator[Figure]:
+    yield from understanding.report.figures(options) if part == "understanding" else resolve_name(PARTS[part])()
 
 
 def main() -> None:
     options = parse_options()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| what | measured | baseline | target |\n|---|---|---|---|")
-    missed = False
-    for figure in figures(options):
-        print(f"| {' | '.join(figure[:4])}{'' if figure.met else ' (missed)'} |", flush=True)
-        missed |= not figure.met
-    sys.exit(missed)
+    print(HEADER)
+    measured = dict[str, list[Figure]]()
+    for part in options.parts:
+        for figure in figures(part, options):
+            print(figure.row, flush=True)
+            measured.setdefault(part, []).append(figure)
+        if options.write:
+            PAGE.write_text(with_tables(PAGE.read_text(), measured))
+    sys.exit(not all(figure.met for found in measured.values() for figure in found))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Whether a model that reads a delta answers by the new rule. docs/understanding.md has the method."""
+"""Whether a model that reads a delta answers by the new rule. README.md here has the method."""

@@ -1,4 +1,9 @@
-"""The marks that livectx suggests for a project's rules. Pure. `docs/audit.md` says which sentences get one."""
+"""The marks that livectx suggests for a project's rules. Pure. `docs/audit.md` says which sentences get one.
+
+There is none for a sentence with a condition before it or an exception after it, under a heading that narrows it, such
+as "Releasing", for a mark that would refuse a command that the same file recommends, for a block that has a mark or
+stands under one, or after the first 50 marks of a file.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,9 @@
-"""The files and symbols that a coding session is working on, and their words. Pure."""
+"""The files and symbols that a coding session is working on, and their words. Pure.
+
+Only names are kept, in `state.db`, so that no hook waits for Redis. A name in a prompt or a search may be a password.
+So it stays in memory until the compaction, and is listed only if one of the listed files has it, other than as a
+value.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""Telling from a client's transcripts that it was used, although the daemon heard nothing from its hook."""
+"""Telling from a client's transcripts that it was used, although the daemon heard nothing from its hook.
+
+A prompt counts only if the model answered it, after the hook file last changed and the daemon last started, and over
+two minutes after the client's last hook. Excluded projects, and folders that are not on this machine, are left out.
+"""
 
 import os
 from collections.abc import Iterable

@@ -1,4 +1,7 @@
-"""What nodes tell each other about themselves. Pure."""
+"""What nodes tell each other about themselves. Pure.
+
+Each node reads every report once a second, so 100 nodes would put 200 requests and 3 MB a second on etcd.
+"""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -1,6 +1,10 @@
 """The limits on the size of rules, which bound the time and memory that reading them takes.
 
-`docs/security.md` lists them, and says how each is counted.
+`docs/limits.md` lists them.
+
+A table's row counts as many cells as its header has. Each block counts its headings again, and up to 400 bytes of each
+lead. Globs are counted after braces are expanded, and once more for every 100 characters; rules with the same globs
+count once.
 """
 
 from dataclasses import dataclass

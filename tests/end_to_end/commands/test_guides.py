@@ -64,7 +64,7 @@ def test_history(box):
     box.write("CLAUDE.md", "Use tabs.")
     first = box.start(box.project).status()["projects"][0]["version"]
     box.write("CLAUDE.md", "Use spaces.")
-    *steps, last = examples("docs/history.md", "sh")[0].replace("9f2c41", first[:6]).splitlines()
+    *steps, last = examples("docs/review.md", "sh")[0].replace("9f2c41", first[:6]).splitlines()
     assert f"rolled back to version {first}" in run_all(box, "\n".join(steps))
     assert "follows its files" in run_all(box, last)
 

@@ -1,4 +1,7 @@
-"""Qwen Code. Its payloads have Claude Code's shape, and its tools have nearly Gemini CLI's names."""
+"""Qwen Code. Its payloads have Claude Code's shape, and its tools have nearly Gemini CLI's names.
+
+After a compaction or `/clear` it keeps the old text of its files, so their changes are sent again.
+"""
 
 import os
 import re

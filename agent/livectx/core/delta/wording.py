@@ -1,4 +1,4 @@
-"""livectx's own words in what a session reads. `docs/understanding.md` says how they were chosen.
+"""livectx's own words in what a session reads. `benchmarks/understanding/` says how they were chosen.
 
 They are plain statements, because clients distrust injected text that gives orders. Only a line that introduces
 removed text says "withdrawn", and the removed words are that line's only text in straight double quotes.

@@ -1,4 +1,9 @@
-"""What git knows of the files that a work tree has, and of those that it once had."""
+"""What git knows of the files that a work tree has, and of those that it once had.
+
+A stale finding needs git's evidence, since a false one costs more than a missed one: what git never had, or ignores
+today, is none. A name that is still the end of some path is reported only if the file moved to that one place after
+the rule was written.
+"""
 
 import os
 import posixpath

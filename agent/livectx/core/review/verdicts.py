@@ -1,4 +1,14 @@
-"""Whether one changed file or stored rule is held, given all that is known of it. Pure."""
+"""Whether one changed file or stored rule is held, given all that is known of it. Pure.
+
+What is checked out decides nothing: a file's statements are compared with those that fetched commits add and remove.
+- Nobody is asked about a statement that is in force, trusted, accepted, or that the user committed first.
+- Deleting a rule, putting a link in its place, going back to an old trusted text, or changing `claudeMdExcludes` or
+  `context.fileName` is a change too.
+- A file stays held through saves, renames, commits and the branch's deletion, while it has a statement much like one
+  that the branch added, or lacks one that it removed.
+- A hold takes no trusted rule away. With no earlier text, the user's last commit or else the merge-base gives it.
+- What was in force before livectx had review counts as accepted.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""`config.yaml`: its keys, their defaults, and messages for mistakes."""
+"""`config.yaml`: its keys, their defaults, and messages for mistakes.
+
+`make docs` writes `docs/configuration.md` from these models, with each key's docstring as its meaning.
+"""
 
 import difflib
 import os
@@ -167,54 +170,77 @@ class _Section(BaseModel):
 
 class ProjectConfig(_Section):
     path: Annotated[Text, AfterValidator(_project_folder)]
+    """The project's folder. An entry may be this path alone."""
     output: Text | None = None
+    """A file, relative to the project, into which all its rules are written."""
     mirrors: tuple[Annotated[str, AfterValidator(_mirror)], ...] = ()
+    """Copies for assistants without livectx: any of `cursor`, `copilot` and `agents`."""
     id: Text | None = None
+    """The id by which rules in Qdrant name it. By default it is made from the git remote."""
     worktrees: bool = False
+    """Whether the mirrors and a relative output are written in its other git worktrees too."""
 
     _KEY_OF_BARE_TEXT: ClassVar[str] = "path"
 
 
 class FollowConfig(_Section):
     url: Annotated[Text, AfterValidator(_repository)]
+    """A git URL, or a repository's path. An entry may be this alone."""
     ref: Annotated[Text, AfterValidator(_ref)] = "HEAD"
+    """A branch, a tag or a commit."""
     path: Annotated[Text, AfterValidator(_inner_folder)] = "rules"
+    """The folder that holds the rules."""
 
     _KEY_OF_BARE_TEXT: ClassVar[str] = "url"
 
 
 class RefreshConfig(_Section):
     debounce_seconds: Seconds = 2
+    """A refresh starts when no rule has been edited for this long."""
     change_aggregation_window_seconds: Seconds = 3
+    """How much longer than that further edits can put it off."""
     min_refresh_interval_seconds: Seconds = 5
+    """The least time between two refreshes of a project."""
     max_refresh_rate_per_minute: Annotated[int, Field(ge=1)] = 10
+    """The most refreshes of a project in a minute."""
     periodic_interval_seconds: Interval | None = None
+    """Also refresh at this interval."""
 
 
 class BudgetConfig(_Section):
     tokens_per_session: Annotated[int, Field(ge=0)] = 20_000
+    """Past this, the less important managed rules are held back."""
 
 
 class RemindersConfig(_Section):
     every_tokens: Annotated[int, Field(ge=1)] | None = 60_000
+    """Send key rules again whenever a session's context has grown by this much; `null` for never."""
     most_tokens: Annotated[int, Field(ge=0)] = 500
+    """The largest size of one such reminder."""
 
     _NULL_IS_A_VALUE: ClassVar[tuple[str, ...]] = ("every_tokens",)
 
 
 class QdrantConfig(_Section):
     url: Annotated[str, _url("http", "https")] | None = None
+    """A Qdrant server. Without a port, livectx uses 6333, or 443 for `https`."""
     api_key_file: Folder | None = None
+    """A file that holds the server's API key."""
     path: Folder = "data/qdrant"
+    """Where the embedded database is, if there is no `url`."""
     collections: Annotated[tuple[Text, ...], Field(min_length=1)] = ("rules", "memory")
+    """The collections whose points are rules. `rules add` writes into the first."""
     poll_interval_seconds: Interval = 300
+    """How often a server is read while no assistant is at work."""
 
 
 class _Secured(_Section):
     ca_file: Folder | None = None
-    """By default, the system's certificates."""
+    """The certificates to trust; by default the system's."""
     cert_file: Folder | None = None
+    """A client certificate."""
     key_file: Folder | None = None
+    """That certificate's key."""
 
     def tls_context(self) -> "ssl.SSLContext":
         import ssl
@@ -231,22 +257,31 @@ class _Secured(_Section):
 
 class MqttConfig(_Secured):
     url: Annotated[str, _url("mqtt", "mqtts")] | None = None
+    """The broker, as `mqtt://user:password@host:1883` or `mqtts://…`, with user and password percent-encoded."""
     topic_prefix: Annotated[Text, AfterValidator(_topic_part)] = "livectx"
+    """The first level of every topic."""
 
 
 class MemoryConfig(_Section):
     semantic: bool | None = None
-    """By default, whether the extra is installed."""
+    """Whether to search by meaning too; by default, whether the `semantic` extra is installed."""
 
 
 class TeamConfig(_Secured):
     etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(_listed)] = ()
+    """The URLs of the etcd servers. Without any, the memory is not shared."""
     name: Text = "default"
+    """The team's name. Its keys in etcd are under `/livectx/NAME/`."""
     projects: Annotated[tuple[Text, ...], BeforeValidator(_listed)] | None = None
+    """The ids of the projects whose memory leaves this machine; by default all."""
     push_notes: bool = False
+    """Whether sessions are sent other machines' notes without asking for them."""
     user: Text | None = None
+    """The user in etcd."""
     password_file: Folder | None = None
+    """A file that holds that user's password."""
     snapshot_entries: Annotated[int, Field(ge=10)] = 2000
+    """A snapshot of the log is due after this many entries, plus one for each 5 KB of memory."""
 
     @model_validator(mode="after")
     def _user_needs_password(self) -> Self:
@@ -257,17 +292,23 @@ class TeamConfig(_Secured):
 
 class BackupConfig(_Section):
     url: Annotated[Text, AfterValidator(_backup_url)] | None = None
+    """Where the memory is backed up, as a Litestream replica URL."""
     litestream: Annotated[Text, AfterValidator(os.path.expanduser)] = "litestream"
+    """The name or path of that program."""
 
 
 class ChatConfig(_Section):
     redis_url: Annotated[str, AfterValidator(_redis_url)] | None = None
+    """Where chats are stored; by default in a SQLite file in the home folder."""
     required: bool = False
+    """Whether the daemon refuses to start, and calls fail, while Redis cannot be reached."""
     ttl_seconds: Annotated[dict[Text, Annotated[Interval, Field(le=_TEN_YEARS)]], Field(min_length=1)] = {
         "customer": 1800,
         "admin": 3600,
     }
+    """The roles that exist, and how long an unused chat of each lasts."""
     working_set: bool = True
+    """Whether a session is told after a compaction which files and symbols it was working on."""
 
     @model_validator(mode="after")
     def _required_needs_url(self) -> Self:
@@ -278,24 +319,37 @@ class ChatConfig(_Section):
 
 class DashboardConfig(_Section):
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """Listen on this loopback port from the start, for example for Prometheus."""
 
 
 class CallbackConfig(_Section):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
+    """The program and its arguments, as a list."""
     timeout_seconds: Interval = 30
+    """It is stopped after this long."""
 
 
 class Config(_Section):
     node: Annotated[Text, AfterValidator(_node)] = Field(default_factory=socket.gethostname)
+    """This machine's name in events; by default the host name (on macOS, as it was at the first start)."""
     projects: tuple[ProjectConfig, ...] = ()
+    """Projects to watch from the start. Any other is watched from a session's start until a day of silence."""
     exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
+    """Globs of folders in which nothing is read, sent or recorded. See also `livectx off`."""
     follow: tuple[FollowConfig, ...] = ()
+    """Git repositories to fetch rules from. `livectx follow` adds one."""
     share: Annotated[tuple[Annotated[str, AfterValidator(_file_name)], ...], BeforeValidator(_listed)] = ()
+    """Names of files to send to every client, such as `AGENTS.md`. See `livectx share`."""
     review: Literal["foreign", "all", "none"] = "foreign"
+    """Which changes wait until you accept them: `foreign`, `all` or `none`."""
     trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    """Globs of remote branches to trust as the default branch is trusted."""
     receipts: bool = True
+    """Whether you see one line each time that a session is sent something."""
     skip_subagents: tuple[Text, ...] = ()
+    """Types of subagent, such as `Explore`, that are sent no rules. Guards still hold in them."""
     allow_outside: tuple[Folder, ...] = ()
+    """Folders outside a project that its rule files may import from or link to."""
     refresh: RefreshConfig = RefreshConfig()
     budget: BudgetConfig = BudgetConfig()
     reminders: RemindersConfig = RemindersConfig()
@@ -308,6 +362,7 @@ class Config(_Section):
     chat: ChatConfig = ChatConfig()
     dashboard: DashboardConfig = DashboardConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
+    """Commands to run after each refresh."""
 
 
 class _Loader(yaml.SafeLoader):

@@ -2,6 +2,9 @@
 
 A *pass* reads whatever a project's rules need, and notes the signature of every path it looked at,
 present or not. While those signatures hold, another pass would find the same.
+
+A file that changed in the last 30 ms is waited for until it has been still for that long, and one that has just gone
+or become empty gets 150 ms to come back. A hook waits 250 ms at most, and the file then keeps its earlier text.
 """
 
 import errno

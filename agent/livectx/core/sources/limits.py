@@ -1,4 +1,10 @@
-"""Adding up the sizes of a project's rules, so that many rules, each within a limit, stay bounded together."""
+"""Adding up the sizes of a project's rules, so that many rules, each within a limit, stay bounded together.
+
+Native rules use up the amounts first. An unchanged rule that is in force stays until the project is at twice an
+amount, or the daemon restarts. Refused files take memory too, so past 64 MB of files, or 32 MB of large ones, further
+ones are named and not read, and keep no last good text. That text survives a restart only for a rule file, and for a
+rule in Qdrant that by itself has too many lines or patterns.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 

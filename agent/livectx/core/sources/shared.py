@@ -1,4 +1,9 @@
-"""Shared files: those that `share` names, which livectx gives to every client that does not load them by itself."""
+"""Shared files: those that `share` names, which livectx gives to every client that does not load them by itself.
+
+What a client loads by itself, directly, through a link or import, or as a copy, is left to it. Clients that follow no
+imports are sent those of a shared file that they load. A mirror's block is left out, and so are files in folders of
+dependencies, such as `node_modules` and `.venv`.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,12 @@
-"""Claude Code. `docs/clients.md` says how each behaviour relied on here was seen."""
+"""Claude Code. The tests in `real_clients` run it for the behaviour that is relied on here.
+
+What a session is taken to hold:
+- After a start, `/clear` or a compaction: the native files on disk. A summary may keep old rules, so recent
+  withdrawals and rewordings are repeated.
+- After a resume or `--fork-session`: what it had, and the native files on disk.
+- A subagent: the native files as its parent loaded them. `Explore`, `Plan` and one with `omitClaudeMd` hold nothing,
+  and a `fork` holds all that its parent does.
+"""
 
 import os
 import re

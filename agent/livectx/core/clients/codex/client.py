@@ -1,4 +1,9 @@
-"""Codex CLI."""
+"""Codex CLI.
+
+It reads the user's own file again by itself, but then, as after a compaction, gives the model the project's files in
+the text that it read at the start. So their changes are sent again. A subagent that forks the conversation looks like
+a new one, and gets the managed rules a second time.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,8 @@
-"""GitHub Copilot CLI. `docs/clients.md` says how each behaviour relied on here was seen."""
+"""GitHub Copilot CLI. The tests in `real_clients` run it for the behaviour that is relied on here.
+
+Of a scoped or nested file it gives the model only the name, so livectx sends the text. A `general-purpose` subagent
+has its parent's files, and other kinds have none. Under `--acp` it reports the session's end after each turn.
+"""
 
 import os
 import re

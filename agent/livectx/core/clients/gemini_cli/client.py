@@ -1,4 +1,8 @@
-"""Gemini CLI."""
+"""Gemini CLI.
+
+No hook reports an automatic compaction, so the transcript must. After `/clear` it keeps the old text of the project's
+files. A change that came at a tool step is repeated at the next prompt, since a subagent may have got it.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""OpenCode 1 and 2. It has no hooks, so a plugin runs the hook program before each model request, and around tools."""
+"""OpenCode 1 and 2. It has no hooks, so a plugin runs the hook program before each model request, and around tools.
+
+It keeps no added text, so each request gets all the managed rules, and without the daemon the plugin repeats its last
+answer. Version 1 reads its top file for each request, and version 2 tells the model of an edit by itself, so livectx
+sends changes to that file only in a pause or rollback. Both read a nested file once.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""The pi coding agent. It has no hooks, so an extension runs the hook program before each request, and around tools."""
+"""The pi coding agent. It has no hooks, so an extension runs the hook program before each request, and around tools.
+
+It reads its files at a start, a resume, `/new` and `/reload`. The rules go in one message that pi does not store, so
+no compaction drops them. pi refuses a call when an extension fails, so the extension catches every error.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

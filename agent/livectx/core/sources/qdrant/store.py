@@ -1,4 +1,9 @@
-"""The rule store as the daemon sees it: a snapshot that is always at hand, and a poller that renews it."""
+"""The rule store as the daemon sees it: a snapshot that is always at hand, and a poller that renews it.
+
+A failed read never means that there are no rules, and nor does the loss of a collection that held some. A rule that
+has gone is looked for a second time, since other programs update one by deleting and inserting it. A key may be valid
+for only some collections, so a 403 for one does not stop the others.
+"""
 
 import asyncio
 import json
