@@ -47,6 +47,6 @@ def test_doctor_names_the_settings_of_a_project_or_an_organisation_that_turn_hoo
     for path, key in files.items():
         box.write(path, json.dumps({key: True}))
     box.write(".claude/settings.json", '{"allowManagedHooksOnly": true}')
-    findings = examine(Home(box.home), NotRunningError())
+    findings = examine(Home(box.home), NotRunningError(), asked_at=0)
     blocked = [finding.message.partition(" turns")[0] for finding in findings if "hooks off" in finding.message]
     assert blocked == [f"`{key}` in {path}" for path, key in files.items()]
