@@ -56,7 +56,8 @@ def follow_event(hook: Hook, views: Views) -> Session:
 
     # What the transcript says that no hook has.
     missed, searched = missed_compaction(conversation, session, event, cache.compactions_read)
-    starts_afresh = event.agent or event.is_fork or event.reset in (Reset.DISK, Reset.PREDECESSOR)
+    is_new = event.reset in (Reset.DISK, Reset.PREDECESSOR) or (event.reset and event.moment is Moment.START)
+    starts_afresh = event.agent or event.is_fork or is_new
     past = None if (cache.saw_every_event and not missed) or starts_afresh else conversation.recall(event.transcript)
     dropped, cache.transcript_read = dropped_deliveries(conversation, session, event, cache.transcript_read)
 
