@@ -48,6 +48,8 @@ class Conversation(ABC):
     """Whether a resume leaves it, of those, only the ones that it has already repeated."""
     marks_batches: ClassVar[bool] = False
     """Whether it has an event that `ends_batch`."""
+    starts_beside_prompt: ClassVar[bool] = False
+    """Whether it runs the hooks of a start and of the first prompt at once, so that either may come first."""
     can_ask: ClassVar[bool] = False
     """Whether a hook can have it ask the user about a call. Where nobody can answer, it must then refuse the call."""
     compaction_mark: ClassVar[bytes] = b""

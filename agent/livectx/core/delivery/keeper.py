@@ -38,6 +38,7 @@ T = TypeVar("T")
 LEASE_SECONDS = 1.0
 _LAST_SEEN_PRECISION_SECONDS = 60
 # Clearing ends one conversation and starts the next at once.
+_START_SECONDS = 0.4
 _CLEAR_SECONDS = 10
 _STANDINGS_AT_A_TIME = 10
 
@@ -79,6 +80,13 @@ class _Slot:
     cwd: str = ""
 
 
+async def _let_start_go_first(slot: _Slot, prompt: HookEvent) -> None:
+    """Only the start says which files the session has. None comes for one that began before the daemon did."""
+    until = time.monotonic() + _START_SECONDS
+    while slot.session is None and slot.hooks == 1 and not prompt.agent and time.monotonic() < until:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+
+
 class SessionKeeper(Service):
     """Gives the hooks of each session their turn, and stores what comes of each. It lives on the event loop."""
 
@@ -105,6 +113,8 @@ class SessionKeeper(Service):
             slot = await self._slot(request.key)
             slot.hooks += 1
             try:
+                if event.moment is Moment.PROMPT and request.client.conversation.starts_beside_prompt:
+                    await _let_start_go_first(slot, event)
                 async with slot.turn:
                     offer, response = await self._handle(slot, request, is_skipped=is_skipped)
             except ExcludedError:

@@ -70,6 +70,7 @@ _TOOLS = {
 class CopilotConversation(Conversation):
     tools = _TOOLS
     can_ask = True
+    starts_beside_prompt = True
     repeats_invoked_skills = True
     compaction_mark = copilot_transcript.COMPACTION
 
