@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from datetime import datetime
 from textwrap import indent
 
 import click
@@ -13,6 +12,7 @@ from livectx.cli.options import (
     complete_client,
     counted,
     json_option,
+    local_time,
     plain,
     print_json,
     print_problems,
@@ -110,7 +110,7 @@ def log(project: str, as_json: bool) -> None:
         print_json(refusals)
     elif refusals:
         rows = (
-            (_local_time(one["time"]), one["client"], one["session"], _place(one), one["pattern"]) for one in refusals
+            (local_time(one["time"]), one["client"], one["session"], _place(one), one["pattern"]) for one in refusals
         )
         print_rows(
             [("TIME", "CLIENT", "SESSION", "GUARD", "PATTERN"), *(tuple(map(visible_line, row)) for row in rows)]
@@ -134,14 +134,10 @@ def allow(duration: str | None, project: str) -> None:
     allowed = allow_last_call(Home.from_environment(), project, None if duration is None else parse_duration(duration))
     guard = f"{_place(allowed)} (`{visible_line(allowed['pattern'])}`)"
     if duration is None:
-        click.echo(f"The call that {guard} refused at {_local_time(allowed['time'])} may run once, within an hour.")
+        click.echo(f"The call that {guard} refused at {local_time(allowed['time'])} may run once, within an hour.")
     else:
-        click.echo(f"The guard at {guard} is set aside in this repository until {_local_time(allowed['until'])}.")
+        click.echo(f"The guard at {guard} is set aside in this repository until {local_time(allowed['until'])}.")
     click.echo("Tell the assistant to try it again.")
-
-
-def _local_time(timestamp: str) -> str:
-    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
 
 
 def _place(guard: Json) -> str:

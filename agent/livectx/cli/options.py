@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -43,6 +44,10 @@ def plain(text: str) -> str:
 def short_path(path: str) -> str:
     user_home = os.path.expanduser("~")
     return visible_line("~" + path[len(user_home) :] if path.startswith(user_home + "/") else path)
+
+
+def local_time(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
 
 
 def counted(number: int, noun: str) -> str:

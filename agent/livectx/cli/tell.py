@@ -1,11 +1,10 @@
 """The command `tell`."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 
 import click
 
-from livectx.cli.options import TextCommand, columns, json_option, print_json, project_option, short_path
+from livectx.cli.options import TextCommand, columns, json_option, local_time, print_json, project_option, short_path
 from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ExcludedError
 from livectx.plumbing.home import Home
@@ -69,7 +68,7 @@ def instruction_lines(described: Iterable[Mapping[str, str | None]]) -> list[str
     rows = [
         (
             f"in {short_path(one['project'])}" if one["project"] else "everywhere",
-            f"until {datetime.fromisoformat(one['until'] or '').astimezone():%Y-%m-%d %H:%M}",
+            f"until {local_time(one['until'] or '')}",
             visible_line(" ".join((one["text"] or "").split())),
         )
         for one in described
