@@ -57,6 +57,8 @@ class _LastRead:
 
     signature: Signature | int
     first_seen: float
+    changed_after: float
+    """When it was first seen with its earlier signature. Both times are on the monotonic clock."""
     content: Content | None = None
     fault: str | None = None
     trusted: bool = False
@@ -292,7 +294,8 @@ class Disk:
     def _sight(self, path: str, signature: Signature | int) -> _LastRead:
         seen = self._sightings.get(path)
         if seen is None or seen.signature != signature:
-            seen = self._sightings[path] = _LastRead(signature, time.monotonic())
+            changed_after = seen.first_seen if seen else -math.inf
+            seen = self._sightings[path] = _LastRead(signature, time.monotonic(), changed_after)
         return seen
 
     def _age(self, seen: _LastRead) -> float:
@@ -300,15 +303,15 @@ class Disk:
         watched = time.monotonic() - seen.first_seen
         if isinstance(seen.signature, int):
             return watched
-        return max(watched, time.time() - seen.signature.ctime_ns / 1e9)
+        return max(watched, _since_change(seen.signature, seen.changed_after))
 
-    @staticmethod
-    def _absence(path: str) -> float:
+    def _absence(self, path: str) -> float:
         """A file went missing no later than its folder last changed. One that is there may have just come back."""
         signature = look(path if os.path.exists(path) else os.path.dirname(path))
         if isinstance(signature, int) or os.path.islink(path) or _tick(signature) > STILL_SECONDS:
             return 0.0
-        return max(0.0, time.time() - signature.ctime_ns / 1e9)
+        seen = self._sightings.get(path)
+        return _since_change(signature, seen.first_seen if seen else -math.inf)
 
     def _load(self, path: str, seen: _LastRead) -> None:
         signature = seen.signature
@@ -390,6 +393,12 @@ def text_fault(data: bytes) -> tuple[str, str | None]:
     if "\0" in text:
         return "", "is binary, or not UTF-8"
     return text, CONFLICT if has_conflict(text) else None
+
+
+def _since_change(signature: Signature, changed_after: float) -> float:
+    """An age that cannot be true says nothing: the file's clock is then not ours, as on a network mount."""
+    age = time.time() - signature.ctime_ns / 1e9
+    return age if 0 <= age <= time.monotonic() - changed_after + _tick(signature) else 0.0
 
 
 def _tick(signature: Signature | int) -> float:
