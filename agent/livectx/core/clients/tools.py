@@ -115,15 +115,19 @@ def with_script(action: Action, text: str, finder: PathFinder, folder: str) -> A
     runs = tuple(_run(at, command, finder, folder) for at, command in enumerate(script.commands if script else ()))
     reads, changes, may_change, printed = list[FileUse](), list(_patches(runs, finder)), list[FileUse](), None
     for run in runs:
-        command, uses = run.command, partial(_uses, run, finder)
+        command = run.command
         given = printed if command.given is None else command.given
         output = output_of(command, given)
-        changes += uses(with_text(word, output, appends=command.appends) for word in command.writes)
-        reads += uses(map(Written, command.reads))
+        written = [with_text(word, output, appends=command.appends) for word in command.writes]
+        read, named = list(command.reads), list[str]()
         for actual in run.invocations:
-            reads += uses(map(Written, files_read(actual)))
-            changes += uses(files_written(actual, given))
-            may_change += uses(map(Written, named_in_inline_script(actual, given)))
+            written += files_written(actual, given)
+            read += files_read(actual)
+            named += named_in_inline_script(actual, given)
+        if written or read or named:
+            changes += _uses(run, finder, written)
+            reads += _uses(run, finder, map(Written, read))
+            may_change += _uses(run, finder, map(Written, named))
         printed = output if "|" in text and not command.writes else None
         if len(reads) + len(changes) + len(may_change) > MOST_FILES:
             break

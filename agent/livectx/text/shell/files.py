@@ -10,6 +10,11 @@ from livectx.text.shell.script import Command
 SOME_FILE = "*"
 """Stands for a file whose name only running the command could tell."""
 
+WRITERS = ("apply_patch", "cp", "mv", "rm", "tee", "touch")
+"""The programs whose words name files that they change, also as subcommands of git."""
+IN_PLACE_EDITORS = ("perl", "sed")
+
+_CHANGERS = frozenset((*WRITERS, *IN_PLACE_EDITORS))
 _READERS = frozenset(
     "cat tac head tail less more bat nl od xxd hexdump strings base64 cut sort uniq diff source .".split()  # noqa: SIM905
 )
@@ -43,6 +48,8 @@ def files_read(actual: Invocation) -> list[str]:
 
 def files_written(actual: Invocation, given: str | None) -> Iterator[Written]:
     """`given` is the command's standard input, if that is known."""
+    if {actual.program, *(actual.arguments if actual.program == "git" else ())}.isdisjoint(_CHANGERS):
+        return
     program, operands, flags = actual.program, operands_of(actual), dict(flags_of(actual))
     if (
         program == "git"
@@ -59,7 +66,7 @@ def files_written(actual: Invocation, given: str | None) -> Iterator[Written]:
         *sources, target = [*operands, f"{folder}/"] if folder else operands or [""]
         yield from [Written(target, (), tuple(sources))] if sources else ()
         yield from map(Written, sources if program == "mv" else ())
-    elif program in ("sed", "perl") and ("-i" in flags or "--in-place" in flags):
+    elif program in IN_PLACE_EDITORS and ("-i" in flags or "--in-place" in flags):
         text, files = _program_and_files(actual)
         found = _SUBSTITUTION.findall(text[:_LONGEST_PROGRAM])
         texts = tuple((_unescaped(old), _unescaped(new)) for _, old, new in found)

@@ -218,7 +218,7 @@ def _has_describing_flag(actual: Invocation) -> bool:
 
 # One command is compared with many guards in turn, and it may have thousands of arguments.
 @lru_cache(maxsize=16)
-def _given(actual: Invocation) -> tuple[list[_Argument], set[_Pair], set[_Pair], bool]:
+def _given(actual: Invocation) -> tuple[Sequence[_Argument], set[_Pair], set[_Pair], bool]:
     """Return its arguments, its flags, each flag with what may be its value, and whether it only asks about itself."""
     given, last = _arguments(actual), actual.arguments[-1] if actual.arguments else ""
     flags = {one.flag for one in given}
@@ -245,7 +245,8 @@ def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> 
     return len(operands) in counts
 
 
-def _arguments(invocation: Invocation) -> list[_Argument]:
+@lru_cache(maxsize=16)
+def _arguments(invocation: Invocation) -> Sequence[_Argument]:
     program, found = invocation.program, []
     valued, plain = _TAKE_A_VALUE.get(program, frozenset()), _TAKE_NO_VALUE.get(program, frozenset())
     usual, ending = USUAL_FLAGS.get(program, {}), _MAY_END_IN_A_VALUE.get(program, frozenset())
@@ -253,7 +254,7 @@ def _arguments(invocation: Invocation) -> list[_Argument]:
     for word in words:
         if word == "--":
             found += [_Argument(word, None), *(_Argument(None, rest) for rest in words)]
-        elif flags := _flags(word, program, valued | ending):
+        elif word.startswith("-") and (flags := _flags(word, program, valued | ending)):
             *others, (flag, value) = flags
             if value is None and flag in valued:
                 value = next(words, None)

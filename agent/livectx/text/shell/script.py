@@ -94,6 +94,11 @@ def parse_script(text: str, clock: Callable[[], float]) -> Script | None:
         return None
 
 
+def _texts(nodes: Iterable["Node"], source: bytes) -> tuple[str, ...]:
+    texts = [unquoted(node, source) for node in nodes]
+    return tuple([_HOME.sub("~", text) for text in texts] if b"HOME" in source else texts)
+
+
 class _Reader:
     """Collects commands. Most methods take the outcome of what came before a part, and return that of the part."""
 
@@ -241,12 +246,11 @@ class _Reader:
 
     def _command(self, stage: Stage, before: Outcome) -> Outcome:
         source, known = self._sources[-1], before.either
-        for node in (*stage.words, *stage.reads, *stage.writes, *stage.data):
-            self._substitutions(node, before)
-        words, reads, writes, data = (
-            tuple([_HOME.sub("~", unquoted(node, source)) for node in nodes])
-            for nodes in (stage.words, stage.reads, stage.writes, stage.data)
-        )
+        parts = (stage.words, stage.reads, stage.writes, stage.data)
+        for nodes in parts if b"(" in source or b"`" in source else ():
+            for node in nodes:
+                self._substitutions(node, before)
+        words, reads, writes, data = [_texts(nodes, source) if nodes else () for nodes in parts]
         inner = inner_script(words, given := stage.given and unquoted(stage.given, source))
         position = len(self._commands)
         needs = positions(known, range(max(position - FARTHEST_NEED, 0), position))

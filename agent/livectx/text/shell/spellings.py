@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _WINDOWS_ENDING = re.compile(r"\.(?:exe|cmd|bat)\Z")
 _NUMBERED = re.compile(r"(pip|python)[\d.]+")
@@ -46,6 +47,7 @@ USUAL_FLAGS = {
 """For a program, or a program and its subcommand: the one spelling that stands for each of its flags."""
 
 
+@lru_cache(maxsize=256)
 def program_named(word: str) -> str:
     """Return the same name for `/usr/bin/pip3`, `PIP.EXE` and `pip`."""
     name = _WINDOWS_ENDING.sub("", word.rpartition("/")[2].lower())

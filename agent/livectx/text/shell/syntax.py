@@ -248,13 +248,13 @@ def _with_plain_here_documents(source: bytes) -> bytes:
 
 def unquoted(node: "Node", source: bytes) -> str:
     """Return a word as its program gets it, except that nothing in it is expanded."""
-    if node.type in ("command_name", "concatenation"):
-        return "".join(unquoted(child, source) for child in node.children)
+    if (kind := node.type) in ("command_name", "concatenation"):
+        return "".join([unquoted(child, source) for child in node.children])
     text = source[node.start_byte : node.end_byte].decode(errors="replace")
-    if node.type == "word":
-        return _ESCAPE.sub(r"\1", text.lstrip("\r\n"))
-    if node.type == "string":
-        return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
-    if node.type == "ansi_c_string":
+    if kind == "word":
+        return _ESCAPE.sub(r"\1", text.lstrip("\r\n")) if "\\" in text else text.lstrip("\r\n")
+    if kind == "string":
+        return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1]) if "\\" in text else text[1:-1]
+    if kind == "ansi_c_string":
         return _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text[2:-1])
-    return text[1:-1] if node.type == "raw_string" else text
+    return text[1:-1] if kind == "raw_string" else text

@@ -153,6 +153,8 @@ _THEIR_SUBCOMMANDS = frozenset(
 _PACKAGE_RUNNERS = frozenset({"bun", "bunx", "corepack", "npm", "npx", "pipx", "pnpm", "uvx", "yarn"})
 # These can succeed although the command failed, or was never started.
 _HIDE_STATUS = frozenset({"find", "git", "setsid", "watch", "xargs"})
+_WRAP_ALWAYS = frozenset({*_WRAPPERS, *_RUN_ANY_WORD, "find", "python"})
+_WRAPPING_SUBCOMMANDS = frozenset(name.rpartition(" ")[2] for name in _WRAPPERS if " " in name)
 _PYTHON_FLAGS = _wrapper("-W -X", "-u -B -I -P -s -O", idle="-c -h -V")
 
 
@@ -178,6 +180,8 @@ class InnerScript(NamedTuple):
 
 def runs(words: Sequence[str]) -> list[Started]:
     """Return what a command's words would run, outermost first."""
+    if words and not _may_wrap(program := program_named(words[0]), words[1:]):
+        return [Started(program, tuple(words[1:]), True)]
     found: list[Started] = []
     level = [(tuple(words), True)]
     for _ in range(MOST_WRAPPERS + 1):
@@ -218,15 +222,25 @@ def subcommand_starts(arguments: Words, valued: frozenset[str], plain: frozenset
     return [len(arguments) - len(rest) for rest in _after_flags(arguments, wrapper)]
 
 
+def _may_wrap(program: str, arguments: Sequence[str]) -> bool:
+    """Most commands cannot, and are spared the reading of their flags."""
+    return program in _WRAP_ALWAYS or (
+        program in _BEFORE_SUBCOMMAND and not _WRAPPING_SUBCOMMANDS.isdisjoint(arguments)
+    )
+
+
 def _script_in(run: Started) -> str | None:
     """Return the command that a wrapper takes as one string."""
+    if not _may_wrap(run.program, run.arguments):
+        return None
     names = (run.program, " ".join((run.program, *run.arguments[:1])))
     flags = {flag for name in names if name in _WRAPPERS for flag in _WRAPPERS[name].scripted}
-    inner = next((len(words) for words in _wrapped(run) if words and not words[0].startswith("-")), 0)
+    wrapped = list(_wrapped(run))
+    inner = next((len(words) for words in wrapped if words and not words[0].startswith("-")), 0)
     own = run.arguments if run.program == "su" else run.arguments[: len(run.arguments) - inner]
     if given := next((value for flag, value in pairwise(own) if flag in flags), None):
         return given
-    return next((words[0] for words in _wrapped(run) if len(words) == 1 and " " in words[0]), None)
+    return next((words[0] for words in wrapped if len(words) == 1 and " " in words[0]), None)
 
 
 def _wrapped(run: Started) -> Iterator[Words]:
