@@ -70,7 +70,7 @@ def measured(box: Sandbox, command: Sequence[str | Path], **environment: str) ->
     process, most = psutil.Popen(command, **options), 0
     while process.poll() is None:
         with suppress(psutil.Error):
-            most = max(most, sum(one.memory_info().rss for one in (process, *process.children())))
+            most = max(most, sum(one.memory_full_info().pss for one in (process, *process.children())))
         time.sleep(0.02)
     started = time.perf_counter()
     subprocess.run(command, check=True, **options)

@@ -33,5 +33,5 @@ class PastSession:
         entry = {"type": role, "message": {"role": role, "content": content}, "sessionId": self.id, "cwd": self.cwd}
         with self.path.open("a") as file:
             stamp = datetime.fromtimestamp(self.time, UTC).isoformat()
-            file.write(json.dumps(entry | {"gitBranch": self.branch, "timestamp": stamp}) + "\n")
+            file.write(json.dumps(entry | {"gitBranch": self.branch, "timestamp": stamp}, separators=(",", ":")) + "\n")
         return self

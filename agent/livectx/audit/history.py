@@ -4,12 +4,15 @@ import json
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
+from pydantic_core import from_json
+
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.events import Moment
 from livectx.text.json_text import Json
 
 MOST_LINE_BYTES = 16 * 1024 * 1024
-_BUFFER_BYTES = 1024 * 1024
+_BUFFER_BYTES = 128 * 1024
+_PARSERS: tuple[Callable[[bytes], object], ...] = (from_json, json.loads)
 
 
 class PastSession(NamedTuple):
@@ -44,6 +47,11 @@ class PastEvent(NamedTuple):
     job: str = ""
     creates: bool = False
     """Whether the file that it writes is known to be new."""
+    read_result: "Callable[[PastEvent], PastEvent] | None" = None
+    """Results are most of a transcript and few matter, so a reader may leave the four fields above for this to fill."""
+
+    def with_result(self) -> "PastEvent":
+        return self.read_result(self) if self.read_result else self
 
 
 Skip = Callable[[str, str], None]
@@ -61,7 +69,13 @@ class History(Protocol):
 
 
 def entries(path: str, skip: Skip, is_wanted: Callable[[bytes], object] = bool) -> Iterator[Json]:
-    """Yield the objects of a file of JSON lines. `is_wanted` spares the lines of no interest from being parsed."""
+    """Yield the objects of a file of JSON lines."""
+    found = (entry_in(line, path, skip) for line in lines(path, skip, is_wanted))
+    return (entry for entry in found if entry is not None)
+
+
+def lines(path: str, skip: Skip, is_wanted: Callable[[bytes], object]) -> Iterator[bytes]:
+    """`is_wanted` spares the lines of no interest from being parsed. One that is cut off goes on, to be counted."""
     try:
         with open(path, "rb", buffering=_BUFFER_BYTES) as file:
             while line := file.readline(MOST_LINE_BYTES):
@@ -69,17 +83,20 @@ def entries(path: str, skip: Skip, is_wanted: Callable[[bytes], object] = bool) 
                     while line and not line.endswith(b"\n"):
                         line = file.readline(_BUFFER_BYTES)
                     skip(path, "has a line past the limit of 16 MB")
-                elif not line.endswith(b"}\n") or is_wanted(line):
-                    if isinstance(entry := _parsed(line), dict):
-                        yield entry
-                    elif line.strip():
-                        skip(path, "has a line that is cut off or is not JSON")
+                elif is_wanted(line) or not line.endswith(b"}\n"):
+                    yield line
     except OSError as error:
         skip(path, f"cannot be read ({error.strerror})")
 
 
-def _parsed(line: bytes) -> object:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        return None
+def entry_in(line: bytes, path: str, skip: Skip) -> Json | None:
+    # The faster parser refuses half of a surrogate pair, which clients leave where they cut a text.
+    for parse in _PARSERS:
+        try:
+            if isinstance(entry := parse(line), dict):
+                return entry
+        except (ValueError, RecursionError):
+            pass
+    if line.strip():
+        skip(path, "has a line that is cut off or is not JSON")
+    return None

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.delivery.surroundings import DiskSurroundings
@@ -27,7 +27,7 @@ class PastFinder(PathFinder):
         return _moved(_real_path(path), self._tree, self.root)
 
     def look_up(self, lookup: Callable[[str], T], path: str) -> T | None:
-        return lookup(path)
+        return cast("T", _looked_up(lookup, path))
 
 
 class IgnoredPaths:
@@ -66,7 +66,7 @@ class PastSurroundings(DiskSurroundings):
 
     def __init__(self, root: str, tree: str, ignored: IgnoredPaths) -> None:
         super().__init__(root, PastFinder(root, root, tree))
-        self.branch, self._ignored = "", ignored
+        self.tree, self.branch, self._ignored = tree, "", ignored
         self._in_project = lru_cache(_MOST_KEPT)(super().in_project)
 
     def in_project(self, path: str) -> str | None:
@@ -86,6 +86,11 @@ class PastSurroundings(DiskSurroundings):
 
     def is_late(self) -> bool:
         return False
+
+
+@lru_cache(_MOST_KEPT)
+def _looked_up(lookup: Callable[[str], object], path: str) -> object:
+    return lookup(path)
 
 
 @lru_cache(_MOST_KEPT)

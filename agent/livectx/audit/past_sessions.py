@@ -1,4 +1,4 @@
-"""Finding a repository's past sessions, and replaying them on two cores."""
+"""Finding a repository's past sessions, and replaying them on several cores."""
 
 import multiprocessing
 import os
@@ -16,8 +16,8 @@ from livectx.audit.replay import Replay, Replayed
 from livectx.core.clients import CLIENTS
 from livectx.core.sources import git
 
-# Each costs some 50 MB.
-_MOST_WORKERS = 2
+# Each adds some 30 MB.
+_MOST_WORKERS = 4
 _LEAST_BYTES_FOR_WORKERS = 4 * 1024 * 1024
 # Claude Code makes worktrees here, and removes them when it is done.
 _OWN_WORKTREE = re.compile(r".*/\.claude/worktrees/[^/]+")

@@ -11,12 +11,12 @@ from livectx.audit import candidates
 from livectx.audit.adding import add_marks
 from livectx.audit.candidates import Candidate
 from livectx.audit.cost import Visits, costs
-from livectx.audit.histories import HISTORIES
 from livectx.audit.past_disk import IgnoredPaths
 from livectx.audit.past_sessions import Found, find_sessions, replay_all
 from livectx.audit.replay import Finding, Replay, Replayed
 from livectx.audit.suggestions import count_statements
 from livectx.core.clients import CLIENTS
+from livectx.core.delivery.unshared import instruction_files
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.stale import find_stale
@@ -27,15 +27,15 @@ from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import ExcludedError, LivectxError
 from livectx.plumbing.home import Home
-from livectx.text.controls import escaped_line
+from livectx.text.controls import escaped_line, visible_line, without_surrogates
 from livectx.text.json_text import Json
 from livectx.text.measure import one_line, timestamp
-from livectx.text.paths import is_within
+from livectx.text.redaction import redact
 
 Progress = Callable[[int, int], None]
 """Is told how many bytes of transcripts have been read, and how many there are."""
 
-_MOST_EXAMPLES = 3
+_MOST_EXAMPLES, _EXAMPLE_CHARACTERS = 3, 80
 
 
 @dataclass
@@ -74,7 +74,7 @@ class _Tally:
             "judged_sessions": self.judged_sessions,
             "broken_sessions": self.broken_sessions,
             "examples": [
-                {"time": timestamp(time), "client": client, "session": session, "text": text}
+                {"time": timestamp(time), "client": client, "session": session, "text": _shown(text)}
                 for time, client, session, text in self.examples
             ],
         }
@@ -100,9 +100,7 @@ class _Totals:
         for number, tally in enumerate(self.tallies):
             tally.add(by_guard.get(number, ()), found, replayed.last_time)
         folder = root + os.path.realpath(session.folder).removeprefix(found.tree)
-        self.visits.append(
-            Visits(session.client, folder, frozenset(one for one in replayed.paths if is_within(one, root)))
-        )
+        self.visits.append(Visits(session.client, folder, frozenset(replayed.folders)))
 
 
 def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress: Progress) -> Json:
@@ -114,8 +112,9 @@ def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress:
     )
     sessions = find_sessions(root, since, project.settings.excludes, lambda *why: skipped.update([why]))
     totals, done, size = _Totals(list(map(_Tally, chosen))), 0, sum(one.size for one in sessions)
+    clients = {one.session.client for one in sessions}
     with closing(IgnoredPaths(root)) as ignored:
-        replays = {name: _replay_for(name, root, rule_set, chosen, ignored) for name in HISTORIES}
+        replays = {name: _replay_for(name, root, rule_set, chosen, ignored) for name in clients}
         for found, replayed in zip(sessions, replay_all(sessions, replays, since), strict=True):
             skipped += replayed.skipped
             if replayed.last_time >= since:
@@ -167,7 +166,7 @@ def _replay_for(
 ) -> Replay:
     loaded = {rule.real_path for launch, rules in rule_set.native.items() if launch.client == client for rule in rules}
     numbers = {one.guard: number for number, one in enumerate(chosen) if _holds_in(client, one.guard.rule, loaded)}
-    return Replay(root, CLIENTS[client].conversation, numbers, ignored)
+    return Replay(root, CLIENTS[client].conversation, numbers, ignored, instruction_files(root, rule_set))
 
 
 def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], totals: _Totals, budget: int) -> Json:
@@ -187,6 +186,10 @@ def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], tot
         "caveat": staleness.caveat,
         "problems": [str(problem) for problem in rule_set.problems],
     }
+
+
+def _shown(example: str) -> str:
+    return visible_line(one_line(redact(without_surrogates(example)), _EXAMPLE_CHARACTERS))
 
 
 def _holds_in(client: str, rule: Rule, loaded: Collection[str | None]) -> bool:

@@ -1,5 +1,6 @@
 """`livectx audit`, on transcripts in Claude Code's form."""
 
+import json
 import random
 import re
 import shutil
@@ -125,12 +126,25 @@ def test_real_sessions_are_read_whole(box):
     assert [report[key] for key in ("sessions", "calls", "skipped")] == [101, 2916 + 1776, []]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_audit_and_the_hook_decide_alike(box, seed):
+def test_a_result_with_half_a_surrogate_pair_or_beside_another_is_read(box):
+    box.write("CLAUDE.md", NPM)
+    session = PastSession(box).call(command="npm install", output="cut at \ud83d").run("npm i", "npm add")
+    *earlier, first, first_result, second, second_result = map(json.loads, session.path.read_text().splitlines())
+    first_result["message"]["content"] += second_result["message"]["content"]
+    lines = (json.dumps(entry, separators=(",", ":")) for entry in (*earlier, first, second, first_result))
+    session.path.write_text("\n".join(lines) + "\n")
+    report = box.json("audit")
+    assert report["skipped"] == []
+    assert report["guards"][0]["broken"] == 3
+
+
+# With a guard on reading, the audit parses every command.
+@pytest.mark.parametrize(("seed", "trigger"), [(0, "read"), (1, "edit"), (2, "edit")])
+def test_the_audit_and_the_hook_decide_alike(box, seed, trigger):
     marks = (
         'deny run "npm" except "npm view"',
         'deny edit "gen/**"',
-        'deny read ".env"',
+        f'deny {trigger} ".env"',
         'require "make test" before "git commit" in "src/**"',
     )
     box.git("init")

@@ -23,7 +23,7 @@ def read(box, name):
     history, settings = HISTORIES[name], CLIENTS[name].settings_folder(box.env | {"HOME": str(box.user)})
     sessions = list(history.sessions(settings, 0, skip))
     assert {session.folder for session in sessions} == {str(box.project)}
-    return [list(history.events(session, skip)) for session in sessions]
+    return [[event.with_result() for event in history.events(session, skip)] for session in sessions]
 
 
 def subjects(box, name, event):

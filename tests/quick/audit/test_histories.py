@@ -101,7 +101,7 @@ def read(folder, name, since=0):
         reasons.append(reason)
 
     found = list(reader.sessions(str(folder), since, skip))
-    return [event for session in found for event in reader.events(session, skip)], reasons
+    return [event.with_result() for session in found for event in reader.events(session, skip)], reasons
 
 
 def passed(events):

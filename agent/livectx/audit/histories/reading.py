@@ -69,6 +69,8 @@ def in_order(
         yield from read(source, skip)
 
     first, *others = sources
+    if not others:
+        return read(first, skip)
     merged = heapq.merge(read(first, skip), *map(announced, others), key=attrgetter("time"))
     return (event for event in merged if event.moment is not Moment.NOTICE)
 

@@ -24,7 +24,7 @@ from livectx.text.shell.script import Command, Script, parse_script
 
 T = TypeVar("T")
 
-_PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
+PATH_KEYS = ("file_path", "filePath", "notebook_path", "dir_path", "path")
 # Where OpenCode, Gemini CLI and Qwen Code say that a command runs.
 FOLDER_KEYS = ("workdir", "dir_path", "directory")
 # With these, programs such as git, make, npm and uv take the other arguments to count from a folder.
@@ -77,7 +77,7 @@ class PathFinder:
 
     def in_path_arguments(self, given: Json) -> tuple[str, ...]:
         """Return the paths that a tool's input has under the usual keys."""
-        return tuple(filter(None, (self.absolute(text_at(given, key)) for key in _PATH_KEYS)))
+        return tuple(filter(None, (self.absolute(text_at(given, key)) for key in PATH_KEYS)))
 
     def in_tool_input(self, given: Json) -> tuple[str, ...]:
         """Return those, and the ones in its command. Of a patch, only the files that it changes count."""

@@ -24,7 +24,6 @@ from livectx.core.guards.work import (
     Work,
     after_call,
     has_edited_in_turn,
-    meets,
     shortfall,
     shortfall_in_call,
 )
@@ -100,13 +99,6 @@ def step(state: GuardState, event: HookEvent, situation: Situation) -> tuple[Gua
             record, action = _as_it_ran(reported, record, situation)
             work = after_call(work, action, situation.guards, situation.around)
     return GuardState(record, work), verdict
-
-
-def concerns_guards(action: Action, situation: Situation) -> bool:
-    """Whether a guard matches the call, or requires one of its commands."""
-    guards, around = situation.guards, situation.around
-    required = (meets(run, guard, around) for run in action.runs for guard in guards.by_requirement.values())
-    return any(required) or bool(find_matches(guards.enforced, action, around))
 
 
 def fingerprint_of(action: Action) -> str:
@@ -279,6 +271,8 @@ def _of_strength(strength: str, matches: Iterable[Match]) -> list[Match]:
 
 
 def _without_past_refusals(record: Record, insisted_on: Iterable[Guard], satisfied: Iterable[Guard]) -> Record:
+    if not (record.refused_calls or record.refusals_in_a_row):
+        return record
     answered, met = {guard.id for guard in insisted_on}, {guard.id for guard in satisfied}
     return replace(
         record,
