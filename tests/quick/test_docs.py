@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from livectx.core.settings.config import parse_config
+from livectx.core.settings.loading import parse_config
 from support import clients_reference, reference, settings_reference
 from support.pages import ROOT, examples
 

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from livectx.cli import livectx
-from livectx.core.settings.config import load_config
 from livectx.core.settings.exclusion import is_excluded
+from livectx.core.settings.loading import load_config
 from livectx.memory.database import Memory
 from livectx.plumbing import system
 from livectx.plumbing.errors import NewerFormatError

@@ -23,7 +23,7 @@ from livectx.chat.stores import AUDIT_ENTRIES, ChatUpdate, Read, Store
 from livectx.chat.stores.sqlite import SqliteStore
 from livectx.chat.summary import MOST_SUMMARY_BYTES, extractive_summary, references_in
 from livectx.chat.validation import MOST_MESSAGE_BYTES, checked_text, clean_object, compact
-from livectx.core.settings.config import load_config, parse_config
+from livectx.core.settings.loading import load_config, parse_config
 from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import BackgroundTasks

@@ -25,7 +25,7 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
     from livectx.core.project.checker import Checker, Finding
     from livectx.core.project.project import Project
     from livectx.core.project.settings import ProjectSettings
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.folders import FolderSource
     from livectx.core.sources.followed_source import FollowedSource
     from livectx.core.sources.git import project_root, rules_root

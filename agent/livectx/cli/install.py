@@ -43,7 +43,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
     Example: livectx install --dry-run
     """
     from livectx.core.clients import CLIENTS
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.setup.doctor import is_present
     from livectx.setup.edits import Obstacles, SettingsEdit, carry_out
     from livectx.setup.hooks import plan_install

@@ -65,8 +65,8 @@ def _project_of(path: Path, root: str) -> str | None:
 
 
 def _is_excluded(home: Home, folder: str) -> bool:
-    from livectx.core.settings.config import load_config
     from livectx.core.settings.exclusion import is_excluded
+    from livectx.core.settings.loading import load_config
 
     return is_excluded(os.path.realpath(folder), load_config(home).exclude, home.folders_off())
 
@@ -75,7 +75,7 @@ def _limit_of_reach(home: Home, path: str, root: str) -> str | None:
     """Return why sessions will not simply get what the file says, if they will not."""
     from livectx.core.corrections.readers import rules_in_file
     from livectx.core.project.settings import ProjectSettings
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.registry import Sources
 
     config = load_config(home)

@@ -143,7 +143,7 @@ def export(folder: Path) -> None:
 
 @contextmanager
 def _store(*, writing: bool) -> Iterator[tuple[Home, "Config"]]:
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.qdrant.access import StoreError
 
     home = Home.from_environment()

@@ -23,7 +23,7 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
     """
     import asyncio
 
-    from livectx.core.settings.config import load_config, parse_config
+    from livectx.core.settings.loading import load_config, parse_config
     from livectx.core.sources.followed import followed_in
     from livectx.core.sources.git_fetch import fetch
 
@@ -55,7 +55,7 @@ def unfollow(url: str) -> None:
     """
     import shutil
 
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.followed import followed_in
 
     home = Home.from_environment()
@@ -83,7 +83,8 @@ def share(name: str | None) -> None:
 
     Example: livectx share AGENTS.md
     """
-    from livectx.core.settings.config import load_config, shared_name_fault
+    from livectx.core.settings.config import shared_name_fault
+    from livectx.core.settings.loading import load_config
 
     home = Home.from_environment()
     listed = load_config(home).share
@@ -107,7 +108,7 @@ def unshare(name: str) -> None:
 
     Example: livectx unshare AGENTS.md
     """
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
 
     home = Home.from_environment()
     if not (places := [at for at, other in enumerate(load_config(home).share) if other == name]):
@@ -137,8 +138,8 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
-    from livectx.core.settings.config import load_config
     from livectx.core.settings.exclusion import folder_off_around, is_excluded
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)

@@ -75,7 +75,7 @@ def start_daemon(home: Home) -> int:
     """Return the daemon's process id once it answers."""
     import subprocess
 
-    from livectx.core.settings.config import load_config
+    from livectx.core.settings.loading import load_config
     from livectx.setup.service import daemon_command, login_service
 
     load_config(home)

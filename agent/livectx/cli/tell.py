@@ -34,8 +34,8 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
     Example: livectx tell "Do not push; the release is being cut." --for 4h
     """
     from livectx.core.corrections.passing import Audience, PassingInstructions, parse_duration
-    from livectx.core.settings.config import load_config
     from livectx.core.settings.exclusion import is_excluded
+    from livectx.core.settings.loading import load_config
     from livectx.core.sources.git import project_root
 
     if clear and duration is not None:

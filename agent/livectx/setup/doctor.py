@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.client import Client
-from livectx.core.settings.config import load_config
+from livectx.core.settings.loading import load_config
 from livectx.core.sources.git import project_root
 from livectx.plumbing import system
 from livectx.plumbing.errors import LivectxError

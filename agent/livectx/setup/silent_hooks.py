@@ -13,8 +13,8 @@ from livectx.audit.histories import HISTORIES
 from livectx.audit.history import PastEvent
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import Moment
-from livectx.core.settings.config import load_config
 from livectx.core.settings.exclusion import is_excluded
+from livectx.core.settings.loading import load_config
 from livectx.plumbing.home import Home
 from livectx.text.json_text import Json
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from starlette.responses import PlainTextResponse
 
-from livectx.core.settings.config import parse_config
+from livectx.core.settings.loading import parse_config
 from livectx.daemon.http_server import HttpServer
 from livectx.daemon.services.dashboard import Dashboard
 from livectx.plumbing.errors import LivectxError

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from livectx.core.settings.config import exclude_in_refused_file
+from livectx.core.settings.loading import exclude_in_refused_file
 from livectx.plumbing.home import Home
 from support.tools import ToolError, Tools
 from support.waiting import until

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, ExitStack
 import pytest
 
 from livectx.core.events.mqtt import Broker
-from livectx.core.settings.config import parse_config
+from livectx.core.settings.loading import parse_config
 from support.waiting import PATIENCE, eventually
 
 

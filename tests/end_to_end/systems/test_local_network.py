@@ -8,7 +8,8 @@ from contextlib import aclosing
 import pytest
 
 from livectx.core.events.mqtt import Broker
-from livectx.core.settings.config import QdrantConfig, TeamConfig, parse_config
+from livectx.core.settings.config import QdrantConfig, TeamConfig
+from livectx.core.settings.loading import parse_config
 from livectx.core.sources.followed import Followed
 from livectx.core.sources.git_fetch import fetch
 from livectx.core.sources.qdrant import access

@@ -6,7 +6,7 @@ from livectx.audit.cost import FileCost, Visits, costs
 from livectx.core.clients import CLIENTS
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
-from livectx.core.settings.config import parse_config
+from livectx.core.settings.loading import parse_config
 from livectx.core.sources.folders import FolderSource
 from livectx.core.store.database import Database
 from livectx.plumbing.home import Home

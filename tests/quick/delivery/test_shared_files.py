@@ -13,7 +13,7 @@ from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.rules.mirrors import mirror_block
 from livectx.core.rules.model import Launch
-from livectx.core.settings.config import parse_config
+from livectx.core.settings.loading import parse_config
 from livectx.core.sources.folders import FolderSource
 from livectx.core.store import codec
 from livectx.plumbing.errors import ConfigError

@@ -29,8 +29,9 @@ from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.worker import ProjectWorker
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
-from livectx.core.settings.config import Config, exclude_in_refused_file, load_config
+from livectx.core.settings.config import Config
 from livectx.core.settings.exclusion import is_excluded
+from livectx.core.settings.loading import exclude_in_refused_file, load_config
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.core.store.sessions import SessionStore

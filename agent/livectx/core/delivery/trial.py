@@ -1,7 +1,8 @@
 """`livectx guards try`: what a new session would be told about one tool call. Nothing is run, counted or stored."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.actions import Action, Edit, FileUse, Result
@@ -22,8 +23,12 @@ from livectx.plumbing.home import Home
 from livectx.text.json_text import Json
 
 
-class Trial(NamedTuple):
-    """A trial is a tool call that is put to the guards without being made."""
+@dataclass(frozen=True)
+class Trial:
+    """A call to put to the guards: a shell `command`, an edit that adds `text` to `path`, a `read`, or an MCP `tool`."""
+
+    # The daemon takes it as a request's body.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     folder: str
     """Where the session works. The command starts there, and the path counts from there."""

@@ -9,7 +9,7 @@ from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
 from livectx.core.rules.model import Rule, RuleSet
-from livectx.core.settings.config import load_config
+from livectx.core.settings.loading import load_config
 from livectx.core.sources.git import project_root
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database

@@ -14,7 +14,8 @@ from livectx.core.refresh.callbacks import Callback, Callbacks
 from livectx.core.refresh.publisher import Publisher
 from livectx.core.refresh.records import RefreshMode, RefreshResult, RefreshState, refresh_stats
 from livectx.core.refresh.throttle import RefreshThrottleConfig, Throttle
-from livectx.core.settings.config import Config, load_config
+from livectx.core.settings.config import Config
+from livectx.core.settings.loading import load_config
 from livectx.core.sources.qdrant.source import QdrantSource
 from livectx.core.sources.qdrant.store import RuleStore
 from livectx.core.sources.registry import Sources

@@ -1,33 +1,25 @@
-"""`config.yaml`: its keys, their defaults, and messages for mistakes.
+"""`config.yaml`: its keys, their defaults, and what each may be.
 
 `make docs` writes `docs/configuration.md` from these models, with each key's docstring as its meaning.
 """
 
-import difflib
 import os
 import re
 import socket
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from livectx.core.rules.globs import glob_fault
-from livectx.plumbing.errors import ConfigError
-from livectx.plumbing.home import Home
 from livectx.plumbing.lookups import look_up
 from livectx.plumbing.workers import STUCK_SECONDS, StuckError
 
@@ -52,7 +44,7 @@ def _project_folder(path: str, info: ValidationInfo) -> str:
     return os.path.normpath(os.path.join(info.context or os.getcwd(), os.path.expanduser(path)))
 
 
-def _folder_glob(pattern: str) -> str:
+def folder_glob(pattern: str) -> str:
     """Folders are compared by their real paths, so links before the first wildcard are resolved."""
     pattern = os.path.expanduser(pattern)
     if fault := glob_fault(pattern):
@@ -133,7 +125,7 @@ def _backup_url(url: str) -> str:
     return url
 
 
-def _listed(given: Any) -> Any:
+def listed(given: Any) -> Any:
     return [given] if isinstance(given, str | int) else given
 
 
@@ -141,7 +133,6 @@ def _redis_url(url: str) -> str:
     return url if url.startswith("unix:///") else _checked_url(url, ("redis", "rediss"))
 
 
-_KEY_AT_LINE_START = re.compile(r"""^[ \t{]*["']?(\w+)["']?(?:[ \t]*[:=]|(?=\s+[-\[]))""", re.MULTILINE)
 _LONGEST_FILE_NAME = 255
 _TEN_YEARS = 10 * 365 * 24 * 3600
 
@@ -268,11 +259,11 @@ class MemoryConfig(_Section):
 
 
 class TeamConfig(_Secured):
-    etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(_listed)] = ()
+    etcd: Annotated[tuple[Annotated[str, _url("http", "https")], ...], BeforeValidator(listed)] = ()
     """The URLs of the etcd servers. Without any, the memory is not shared."""
     name: Text = "default"
     """The team's name. Its keys in etcd are under `/livectx/NAME/`."""
-    projects: Annotated[tuple[Text, ...], BeforeValidator(_listed)] | None = None
+    projects: Annotated[tuple[Text, ...], BeforeValidator(listed)] | None = None
     """The ids of the projects whose memory leaves this machine; by default all."""
     push_notes: bool = False
     """Whether sessions are sent other machines' notes without asking for them."""
@@ -334,15 +325,15 @@ class Config(_Section):
     """This machine's name in events; by default the host name (on macOS, as it was at the first start)."""
     projects: tuple[ProjectConfig, ...] = ()
     """Projects to watch from the start. Any other is watched from a session's start until a day of silence."""
-    exclude: tuple[Annotated[Text, AfterValidator(_folder_glob)], ...] = ()
+    exclude: tuple[Annotated[Text, AfterValidator(folder_glob)], ...] = ()
     """Globs of folders in which nothing is read, sent or recorded. See also `livectx off`."""
     follow: tuple[FollowConfig, ...] = ()
     """Git repositories to fetch rules from. `livectx follow` adds one."""
-    share: Annotated[tuple[Annotated[str, AfterValidator(_file_name)], ...], BeforeValidator(_listed)] = ()
+    share: Annotated[tuple[Annotated[str, AfterValidator(_file_name)], ...], BeforeValidator(listed)] = ()
     """Names of files to send to every client, such as `AGENTS.md`. See `livectx share`."""
     review: Literal["foreign", "all", "none"] = "foreign"
     """Which changes wait until you accept them: `foreign`, `all` or `none`."""
-    trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    trusted_branches: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
     """Globs of remote branches to trust as the default branch is trusted."""
     receipts: bool = True
     """Whether you see one line each time that a session is sent something."""
@@ -363,99 +354,6 @@ class Config(_Section):
     dashboard: DashboardConfig = DashboardConfig()
     callbacks: tuple[CallbackConfig, ...] = ()
     """Commands to run after each refresh."""
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key. PyYAML keeps the last, so that a second `exclude` would undo the first."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
-            seen.add(key.value)
-        return node
-
-
-def load_config(home: Home) -> Config:
-    try:
-        given = yaml.load(home.config.read_text(encoding="utf-8-sig"), _Loader)
-    except FileNotFoundError:
-        given = None
-    except OSError as error:
-        raise ConfigError(f"{home.config} cannot be read ({error.strerror}); mend it and try again.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{home.config} is not UTF-8; save it as UTF-8.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message quotes the line, which may hold a password.
-        mark = getattr(error, "problem_mark", None)
-        place = f" on line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or "it cannot be parsed"
-        raise ConfigError(f"{home.config} is not valid YAML{place} ({cause}); mend it and try again.") from None
-    config = parse_config({} if given is None else given, home.path, str(home.config))
-    kept = None if "node" in config.model_fields_set else home.kept_node_name()
-    return config.model_copy(update={"node": kept}) if kept else config
-
-
-def exclude_in_refused_file(home: Home) -> tuple[str, ...]:
-    """What a wrong `config.yaml` was meant to exclude. A mistake elsewhere in it must not let livectx in there."""
-    patterns = []
-    with suppress(OSError):
-        for entry in _exclude_entries(home.config.read_text(encoding="utf-8-sig", errors="replace")):
-            with suppress(ValueError):
-                patterns.append(_folder_glob(entry))
-    return tuple(patterns)
-
-
-def with_refused_exclude(earlier: Config, home: Home) -> Config:
-    """The settings that hold while `config.yaml` is wrong: the earlier ones, and its `exclude` as well."""
-    exclude = dict.fromkeys((*earlier.exclude, *exclude_in_refused_file(home)))
-    return earlier.model_copy(update={"exclude": tuple(exclude)})
-
-
-def _exclude_entries(text: str) -> Iterator[str]:
-    """Each key's value is read by itself, since the whole may not be YAML. The key may be misspelt too."""
-    _, *parts = _KEY_AT_LINE_START.split(text)
-    for key, value in zip(parts[::2], parts[1::2], strict=True):
-        if not difflib.get_close_matches(key.lower(), ["exclude"], cutoff=0.8):
-            continue
-        try:
-            entries = _listed(yaml.load(value, yaml.BaseLoader))
-        except (yaml.YAMLError, RecursionError):
-            entries = None
-        if not isinstance(entries, list):
-            pieces = re.split(r"[,\n]", re.sub(r"\s#.*", "", value))
-            entries = [piece.lstrip(" \t-[\"'").rstrip(" \t]\"'") for piece in pieces]
-        yield from (entry for entry in entries if entry and isinstance(entry, str))
-
-
-def parse_config(given: object, base: Path, source: str) -> Config:
-    """Relative paths count from `base`; `source` is named in messages."""
-    try:
-        return Config.model_validate(given, context=str(base))
-    except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        raise ConfigError(f"{source}: {_explain(first['loc'], first['type'], first['msg'])}") from None
-
-
-def _explain(location: tuple[int | str, ...], kind: str, message: str) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
-    if kind == "extra_forbidden":
-        names = list(_section_at(location[:-1]).model_fields)
-        nearest = difflib.get_close_matches(str(location[-1]).lower(), names, n=1, cutoff=0)[0]
-        return f"`{key}` is not a known key; the nearest is `{nearest}`."
-    if kind == "missing":
-        return f"`{key}` is missing; add it."
-    plain = {"model_type": "it must be `key: value` lines", "tuple_type": "it must be a list, such as [a, b]"}
-    reason = plain.get(kind, message.removeprefix("Value error, ").replace("Input should", "it must"))
-    return f"{f'`{key}`' if key else 'the file'} is wrong: {reason}."
-
-
-def _section_at(location: tuple[int | str, ...]) -> type[BaseModel]:
-    section: Any = Config
-    for part in location:
-        section = get_args(section)[0] if isinstance(part, int) else section.model_fields[part].annotation
-    return section  # type: ignore[no-any-return]
 
 
 def without_secrets(url: str) -> str:

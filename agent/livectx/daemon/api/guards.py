@@ -15,18 +15,6 @@ from livectx.daemon.api.common import Body, TheDaemon, report_on_project
 router = APIRouter()
 
 
-class TrialRequest(Body):
-    """One call in `folder`: a shell `command`, an edit that adds `text` to `path`, a `read`, or an MCP `tool`."""
-
-    folder: str
-    command: str = ""
-    path: str = ""
-    text: str = ""
-    read: str = ""
-    tool: str = ""
-    client: str | None = None
-
-
 class AllowRequest(Body):
     """Without `seconds`, the call is let through once."""
 
@@ -42,9 +30,9 @@ async def guards(daemon: TheDaemon, project: str) -> Response:
 
 
 @router.post("/v1/guards/try")
-async def try_call(daemon: TheDaemon, request: TrialRequest) -> Response:
+async def try_call(daemon: TheDaemon, trial: Trial) -> Response:
     """What a new session would be told about a tool call. Nothing is run or counted."""
-    return await report_on_project(daemon, request.folder, partial(report_trial, trial=Trial(**request.model_dump())))
+    return await report_on_project(daemon, trial.folder, partial(report_trial, trial=trial))
 
 
 @router.get("/v1/guards/log")

@@ -9,14 +9,8 @@ from loguru import logger
 
 from livectx.core.delta.receipts import refused_notice
 from livectx.core.services import Service
-from livectx.core.settings.config import (
-    Config,
-    ProjectConfig,
-    load_config,
-    parse_config,
-    real_path,
-    with_refused_exclude,
-)
+from livectx.core.settings.config import Config, ProjectConfig, real_path
+from livectx.core.settings.loading import load_config, parse_config, with_refused_exclude
 from livectx.core.sources.disk import COMEBACK_SECONDS, look
 from livectx.core.watching.watch import POLL_SECONDS, FileEvent
 from livectx.core.watching.watcher import Watcher

@@ -16,7 +16,8 @@ from typing import Self
 
 from loguru import logger
 
-from livectx.core.settings.config import QdrantConfig, parse_config
+from livectx.core.settings.config import QdrantConfig
+from livectx.core.settings.loading import parse_config
 from livectx.core.sources.qdrant import access
 from livectx.core.sources.qdrant.access import Reading, StoreError
 from livectx.core.sources.qdrant.snapshot import Snapshot
