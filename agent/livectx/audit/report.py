@@ -22,7 +22,7 @@ from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.stale import find_stale
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.settings.loading import load_config
-from livectx.core.sources.git import project_root
+from livectx.core.sources.git import project_root, work_tree
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import ExcludedError, LivectxError
@@ -182,8 +182,9 @@ def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], tot
         "per_request": cost.per_request,
         "files": [one._asdict() for one in cost.files],
         "stale": [one._asdict() for one in staleness.findings],
-        "is_shallow": staleness.is_shallow,
-        "caveat": staleness.caveat,
+        "caveat": staleness.caveat
+        if work_tree(root) or not rules
+        else "Stale rules are found only in a git repository.",
         "problems": [str(problem) for problem in rule_set.problems],
     }
 

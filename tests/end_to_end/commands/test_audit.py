@@ -111,7 +111,7 @@ def test_a_bad_line_or_file_costs_only_itself(box, bad):
 
 def test_it_says_what_to_do_without_sessions_or_rules_and_refuses_bad_options(box):
     said = box.run("audit").stdout
-    assert "no session of an assistant has been found" in said
+    assert "no transcripts since" in said
     assert "no rule files" in said
     assert "may be meant as `deny`" in box.run("audit", "--mark", 'dney run "x"', status=2).stderr
     assert "a date such as" in box.run("audit", "--since", "lately", status=2).stderr

@@ -34,6 +34,7 @@ def test_the_audit_is_shown_as_text_and_a_click_adds_a_guard_unless_the_file_has
     expect(kept).to_contain_text("never broken in 1 session")
     expect(page.get_by_role("region", name="Tokens in every request")).to_contain_text("CLAUDE.md")
     expect(page.locator("main")).to_contain_text("Not judged: 1 statement")
+    expect(page.locator("main")).to_contain_text("Stale rules are found only in a git repository.")
     assert page.locator("main img, main b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

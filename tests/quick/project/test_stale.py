@@ -92,6 +92,13 @@ def test_changes_that_are_not_committed(box):
     ]
 
 
+def test_a_link_from_the_root_is_named_as_a_path_of_the_project(box):
+    gone = remove(box, "docs/Guide.md")
+    assert found(box, "See [it](mdc:docs/Guide.md).", ".cursor/rules/a.mdc") == [
+        f"`docs/Guide.md` was removed in {gone}"
+    ]
+
+
 def test_another_letter_case(box):
     assert found(box, "See [it](docs/guide.md).") == ["`docs/guide.md` is there only as `docs/Guide.md`"]
 
@@ -183,15 +190,14 @@ def test_a_clone_with_less_history_says_what_it_can_and_fetches_nothing(box, opt
     result = staleness(box, "See `src/main.ts` and `src/api/calls.ts`, and run `make a`.", root=clone)
     assert [re.sub(r" in \w+$", "", one.message) for one in result.findings] == findings
     assert result.caveat.partition(",")[0] == caveat
-    assert result.is_shallow == bool(caveat)
     assert sorted((clone / ".git/objects").rglob("*")) == objects
 
 
 def test_without_history_nothing_is_found_and_a_broken_repository_is_named(box):
     text = "See `src/gone.ts`, and run `make a`."
     shutil.rmtree(box.project / ".git")
-    assert staleness(box, text) == ([], False, "")
+    assert staleness(box, text) == ([], "")
     box.git("init")
-    assert staleness(box, text) == ([], False, "")
+    assert staleness(box, text) == ([], "")
     box.write(".git/config", "[broken")
     assert "not looked for: fatal: bad config" in staleness(box, text).caveat

@@ -25,28 +25,25 @@ class Stale(NamedTuple):
 
 class Staleness(NamedTuple):
     findings: list[Stale]
-    is_shallow: bool
-    """Whether the clone lacks part of its history, so that there may be more than was found."""
     caveat: str = ""
-    """A sentence for the user that says why git had less evidence than it might, for that reason or another."""
+    """A sentence for the user that says why there may be more than was found."""
 
 
 def find_stale(root: str, rules: Iterable[Rule]) -> Staleness:
     """Only the project's own rules are judged. Outside a git repository, nothing is found."""
     own = {rule.real_path or rule.path: rule for rule in rules if is_of_project(rule, root)}
     if not (own and (top := work_tree(root))):
-        return Staleness([], is_shallow=False)
+        return Staleness([])
     try:
         past = PastFiles(Git(top))
-        findings, is_shallow = _Judge(root, past).findings(own.values()), past.git.is_shallow()
-        return Staleness(findings, is_shallow or past.lacks_trees, _caveat(past, is_shallow=is_shallow))
+        return Staleness(_Judge(root, past).findings(own.values()), _caveat(past))
     except (GitError, subprocess.TimeoutExpired, OSError) as error:
         cause = "git took too long" if isinstance(error, subprocess.TimeoutExpired) else error
-        return Staleness([], is_shallow=False, caveat=f"Stale rules were not looked for: {cause}")
+        return Staleness([], f"Stale rules were not looked for: {cause}")
 
 
-def _caveat(past: PastFiles, *, is_shallow: bool) -> str:
-    if is_shallow:
+def _caveat(past: PastFiles) -> str:
+    if past.git.is_shallow():
         return "This clone is shallow, so stale rules may be missed. `git fetch --unshallow` gets the whole history."
     if past.lacks_trees:
         return "This clone is treeless, so stale rules may be missed."
@@ -93,7 +90,7 @@ class _Judge:
         return None
 
     def _fault_of_path(self, rule: Rule, reference: Reference, meanings: list[str]) -> _Fault | None:
-        past, name, is_link = self._past, reference.name, reference.kind == "link"
+        past, name, is_link = self._past, reference.name.lstrip("/"), reference.kind == "link"
         if is_link and (meanings[0] in past.present or past.was_there(meanings[0])):
             # A link counts from its own file, unless it has never led anywhere from there.
             meanings = meanings[:1]

@@ -45,15 +45,17 @@ function runButton(project, status) {
 function reportCard(report, status) {
   const guards = report.guards.toSorted((a, b) => b.broken - a.broken || b.suggested - a.suggested || b.matched - a.matched);
   const rows = (test) => guards.filter(test).map((guard) => guardRow(guard, report.project));
+  const loaded = report.files.filter((file) => !file.missed_by).toSorted((a, b) => !a.note - !b.note);
   const sizes = Object.entries(report.per_request).map(([name, tokens]) => `${clientName(name)} ${number(tokens)}`);
   return ui.card(
     `Audit of ${servedName(report.project, status)}`,
     ui.muted(headline(report)),
     section("Broken", "bad", rows((guard) => guard.broken)),
-    section("Kept", "good", rows((guard) => guard.judged_sessions && !guard.broken)),
-    section("No sessions to judge by", "plain", rows((guard) => !guard.judged_sessions && (guard.suggested || guard.added))),
     section("Out of date", "warn", report.stale.map(staleRow)),
-    section(`Tokens in every request: ${sizes.join(", ")}`, "plain", report.files.toSorted((a, b) => !a.note - !b.note).map(fileRow)),
+    section("Missed", "warn", report.files.filter((file) => file.missed_by).map(fileRow)),
+    section(`Tokens in every request: ${sizes.join(", ")}`, "plain", loaded.map(fileRow)),
+    section("Kept", "good", rows((guard) => isJudged(guard) && !guard.broken)),
+    section("No sessions to judge by", "plain", rows((guard) => !isJudged(guard) && (guard.suggested || guard.added))),
     notes(report).map((note) => h(".row", ui.muted(ui.prose(note)))),
   );
 }
@@ -84,7 +86,7 @@ function guardRow(guard, project) {
       "",
       h(".about", ui.mono(guard.mark), ui.muted(place(guard))),
       h("p.text", guard.text),
-      guard.judged_sessions > 0 && h("p.outcome", outcome(guard)),
+      isJudged(guard) && h("p.outcome", outcome(guard)),
       guard.examples.map(example),
     ),
     h("", guard.suggested ? ui.action("Add as a guard", add, "primary") : ui.badge(guard.added ? "added" : "guard", "good")),
@@ -104,18 +106,20 @@ function staleRow(one) {
 }
 
 function fileRow({ origin, tokens, note }) {
-  return h(".row", h(".about", ui.mono(origin), counted(tokens, "token"), note && ui.muted(ui.prose(note))));
+  return h(".row", h(".about", ui.mono(origin), tokens > 0 && counted(tokens, "token"), note && ui.muted(ui.prose(note))));
 }
 
-function notes({ rule_files: files, not_judged: notJudged, is_shallow: isShallow, skipped }) {
+function notes({ rule_files: files, not_judged: notJudged, caveat, problems, skipped }) {
   const unread = new Set(skipped.map((one) => one.path)).size;
   return [
     !files && "This project has no rule files.",
     notJudged && `Not judged: ${counted(notJudged, "statement")} with no plain command or path.`,
-    isShallow && "This is a shallow clone, so git has less evidence of what is out of date, and of how old each rule is.",
+    caveat,
+    problems.length && `The rule files have ${counted(problems.length, "problem")}; \`livectx check\` lists them.`,
     unread && `${counted(unread, "transcript")} could not be read in full; \`livectx audit --json\` says why.`,
   ].filter(Boolean);
 }
 
+const isJudged = (guard) => (guard.strength === "require" ? guard.matched : guard.judged_sessions) > 0;
 const place = ({ origin, line }) => `${origin}:${line}`;
 const day = (stamp) => new Date(stamp).toLocaleDateString([], { dateStyle: "medium" });
