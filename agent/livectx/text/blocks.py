@@ -87,6 +87,16 @@ def blocks_with_lines(markdown: str) -> tuple[tuple[Block, ...], list[tuple[int,
     return tuple(splitter.blocks.values()), [(line, positions[block_id]) for line, block_id in splitter.starts]
 
 
+def without_comment_blocks(markdown: str) -> str:
+    """The text without the HTML comments that stand between its outermost blocks."""
+    if "<!--" not in markdown:
+        return markdown
+    lines = list(split_lines(markdown))
+    for node in reversed([node for node in parse(lines).children if node.type == "html_block"]):
+        lines[node.start : node.end] = _without_comments("\n".join(lines[node.start : node.end])).splitlines()
+    return "\n".join(lines)
+
+
 def _split(markdown: str) -> "_Splitter":
     splitter = _Splitter(split_lines(markdown))
     root = parse(splitter.lines)

@@ -55,7 +55,7 @@ def test_every_repository_is_read_as_claude_code_would(box, samples):
     for row, data in samples:
         origin = f"{row['repo'].replace('/', '__')}/{row['path']}"
         if row["kind"] == "claude-rule":
-            assert bool(origins[origin]["globs"]) == (b"\npaths:" in data and b'"**/*"\n' not in data), origin
+            assert bool(origins[origin]["globs"]) == (b"\npaths:" in data), origin
         elif row["path"].endswith("CLAUDE.md"):
             assert origin in origins
     assert "ruby-git__ruby-git/.github/copilot-instructions.md" in origins

@@ -105,6 +105,16 @@ def test_what_codex_cuts_off_or_the_budget_holds_back_is_not_counted(audit):
     assert [file.note for file in found.files] == ["Codex cuts it off, at its default cap of 32 KiB"]
 
 
+@pytest.mark.parametrize(("commands", "origins"), [(["opencode"], ["CLAUDE.md"]), (["opencode", "opencode2"], [])])
+def test_opencode_has_the_files_of_the_installed_version(audit, box, monkeypatch, commands, origins):
+    program = box.write(box.root / "bin/program", "")
+    program.chmod(0o755)
+    for name in commands:
+        program.with_name(name).symlink_to(program)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    assert [file.origin for file in audit({"CLAUDE.md": SHORT}, clients=["opencode"]).files] == origins
+
+
 def test_sessions_that_worked_in_a_folder_without_its_file_are_counted(audit):
     found = audit(
         {"CLAUDE.md": SHORT, "AGENTS.md": SHORT, "cli/AGENTS.md": LONG, "web/AGENTS.md": LONG, "old/AGENTS.md": LONG},

@@ -68,6 +68,10 @@ class Loader(ABC):
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         """The files that the client may load, in its order. `nested` is the folders that hold a marker."""
 
+    def usual_extras(self) -> tuple[str, ...]:
+        """The `extras` that the installed client will tell of, for reports that have no session to ask."""
+        return ()
+
     def extra_for(self, path: str, launch: Launch) -> str | None:
         """What to add to the launch's `extras`, so that a file is found which the client says that it loaded."""
         return None
@@ -81,8 +85,12 @@ class Loader(ABC):
         return path
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
-        """A native file's settings, and the text that reaches the model."""
+        """A native file's settings, and its text without them."""
         return FrontMatter(), text
+
+    def in_request(self, text: str) -> str:
+        """What the client puts in a request of the text that `read` gives."""
+        return text
 
     def imports(self, text: str) -> tuple[str, ...]:
         return ()

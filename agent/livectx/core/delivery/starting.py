@@ -33,15 +33,17 @@ def starting_rules(root: str, rule_set: RuleSet, client: str, budget: int | None
         waiting = items_over_budget({rule.origin: rule.item for rule in rules}, {}, used=0, budget=budget)
         held_back = {item.key for item in waiting}
         rules = [rule for rule in rules if rule.origin not in held_back]
-    found, room = [], CLIENTS[client].loader.native_cap
+    loader = CLIENTS[client].loader
+    found, room = [], loader.native_cap
     for rule in rules:
-        whole = StartingRule(rule, rule.item.tokens if rule.on_request else rule.tokens)
-        if room is None or rule.kind is not NATIVE or rule.personal:
-            found.append(whole)
+        if rule.kind is not NATIVE or not rule.self_loaded or rule.on_request:
+            found.append(StartingRule(rule, rule.item.tokens if rule.on_request else rule.tokens))
             continue
-        kept = rule.sent_text.encode(errors="replace")[:room].decode(errors="ignore")
-        found.append(whole if size(rule.sent_text) <= room else StartingRule(rule, estimate_tokens(kept), True))
-        room = max(0, room - size(rule.sent_text))
+        text = kept = loader.in_request(rule.text)
+        if room is not None and not rule.personal:
+            kept = text.encode(errors="replace")[:room].decode(errors="ignore")
+            room = max(0, room - size(text))
+        found.append(StartingRule(rule, estimate_tokens(kept), is_cut_off=len(kept) < len(text)))
     return found
 
 

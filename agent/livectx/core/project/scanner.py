@@ -44,7 +44,8 @@ class Scanner:
     def __init__(self, root: str, record: ProjectRecord, sources: Iterable[Source]) -> None:
         self.sources, self.disk = list(sources), Disk(record.last_good)
         self.usual_launches = [
-            Launch(name, root, client.settings_folder(os.environ)) for name, client in CLIENTS.items()
+            Launch(name, root, client.settings_folder(os.environ), client.loader.usual_extras())
+            for name, client in CLIENTS.items()
         ]
         self._root, self._record, self._memo = root, record, Memo()
         self._last: _Reading | None = None

@@ -11,9 +11,10 @@ import yaml
 
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
-from livectx.core.rules.globs import matches_path
+from livectx.core.rules.globs import match_everything, matches_path, split_globs
 from livectx.core.rules.model import Launch
 from livectx.plumbing import system
+from livectx.text.blocks import without_comment_blocks
 from livectx.text.imports import find_text_imports
 from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_below, folders_down_to, is_within
@@ -27,6 +28,8 @@ _TOP_FILE = re.compile(r"(.*?)/(?:\.claude/rules/.+\.md|(?:\.claude/)?(?:CLAUDE(
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 _DEEPEST_LOADED_IMPORT = 4
+_LOADED_AT_START = {"**", "**/**"}
+"""With any other glob, even one that matches every file, a rule waits until a file is opened."""
 _LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
 
 
@@ -76,10 +79,17 @@ class ClaudeCodeLoader(Loader):
             return FrontMatter(), text
         end = lines.index("---", 1)
         paths = read_fields(lines[1:end]).get("paths", [])
-        globs, faults = usable_globs(paths if paths and file.glob_base and _parses(lines[1:end]) else [])
+        paths = paths if paths and file.glob_base and _parses(lines[1:end]) else []
+        globs, faults = usable_globs(paths)
+        listed = {glob for value in paths for glob in split_globs(value)}
+        if match_everything(listed) and not listed <= _LOADED_AT_START:
+            globs = ("**/*",)
         ours = read_front_matter("\n".join(lines[: end + 1]))[0]
         settings = FrontMatter(ours.name, ours.description, ours.authority, ours.priority, (), globs)
         return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+
+    def in_request(self, text: str) -> str:
+        return without_comment_blocks(text)
 
     def imports(self, text: str) -> tuple[str, ...]:
         return find_text_imports(text)

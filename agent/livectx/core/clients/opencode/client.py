@@ -6,6 +6,7 @@ sends changes to that file only in a pause or rollback. Both read a nested file 
 """
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -69,6 +70,11 @@ class OpenCodeConversation(PluginConversation):
 
 class OpenCodeLoader(Loader):
     markers = _NAMES
+
+    def usual_extras(self) -> tuple[str, ...]:
+        """Version 2 has a second name for its command, which is much quicker to look for than to ask it."""
+        second = shutil.which("opencode2")
+        return (_VERSION_2,) if second and os.path.samefile(second, shutil.which("opencode") or second) else ()
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         if _VERSION_2 in launch.extras:
