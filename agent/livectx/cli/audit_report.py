@@ -57,6 +57,12 @@ class _Page(NamedTuple):
             return self.wrapped(text, indent)
         return [line[: bisect_right(list(accumulate(map(_cells, line))), self.width - 1)].rstrip() + "…"]
 
+    def remarked(self, subject: str, remark: str, hanging: int = 2) -> list[str]:
+        """A remark that does not fit beside its subject goes below it, unless that takes more lines."""
+        beside = self.wrapped(f"{subject}  {remark}", 2, hanging)
+        below = [*self.wrapped(subject, 2), *self.wrapped(remark, 2 + hanging, 0)]
+        return min(below, beside, key=len)
+
     def height(self, lines: Sequence[str]) -> int:
         return sum(max(0, _cells(click.unstyle(line)) - 1) // self.width + 1 for line in lines)
 
@@ -103,7 +109,7 @@ def _by_urgency(sections: Sequence[_Section]) -> list[tuple[int, int]]:
 def _sections(report: Json, page: _Page, *, is_of_marks: bool) -> Iterator[_Section]:
     guards = sorted(report["guards"], key=lambda one: (-one["broken"], not one["suggested"], -one["matched"]))
     yield _Section("Broken", "red", [_guard_row(one, page) for one in guards if one["broken"]])
-    stale = [_Row(page.wrapped(f"{place(one)}  {visible_line(one['message'])}", 2)) for one in report["stale"]]
+    stale = [_Row(page.remarked(place(one), visible_line(one["message"]))) for one in report["stale"]]
     yield _Section("Out of date", "yellow", stale)
     yield from _missed([one for one in report["files"] if one["missed_by"]], page)
     yield _costs(report["per_request"], [one for one in report["files"] if not one["missed_by"]], page)
@@ -114,9 +120,11 @@ def _sections(report: Json, page: _Page, *, is_of_marks: bool) -> Iterator[_Sect
 
 def _missed(files: Sequence[Json], page: _Page) -> Iterator[_Section]:
     by_name: dict[str, list[_Row]] = {}
+    column = min(max((len(one["origin"]) for one in files), default=0), page.width // 2)
     for one in files:
-        line = f"{visible_line(one['origin'])}  {counted(one['missed_by'], 'session')} worked there without it"
-        by_name.setdefault(os.path.basename(one["origin"]), []).append(_Row(page.wrapped(line, 2)))
+        remark = f"{counted(one['missed_by'], 'session')} worked there without it"
+        lines = page.remarked(visible_line(one["origin"]).ljust(column), remark)
+        by_name.setdefault(os.path.basename(one["origin"]), []).append(_Row(lines))
     for name, rows in by_name.items():
         yield _Section(f"Missed, until you run `livectx share {name}`", "yellow", rows)
 
@@ -125,8 +133,8 @@ def _costs(per_request: Json, files: Sequence[Json], page: _Page) -> _Section:
     sizes = ", ".join(f"{_title(name)} {tokens:,}" for name, tokens in per_request.items())
     digits, rows = max((len(f"{one['tokens']:,}") for one in files), default=0), []
     for one in sorted(files, key=lambda one: not one["note"]):
-        line = f"{one['tokens']:>{digits},}  {visible_line(one['origin'])}  {visible_line(one['note'])}"
-        rows.append(_Row(page.wrapped(line, 2, hanging=digits + 2), is_to_act_on=bool(one["note"])))
+        subject = f"{one['tokens']:>{digits},}  {visible_line(one['origin'])}"
+        rows.append(_Row(page.remarked(subject, visible_line(one["note"]), digits + 2), is_to_act_on=bool(one["note"])))
     return _Section(f"Tokens in every request: {sizes}", None, rows)
 
 
@@ -148,7 +156,7 @@ def _guard_row(guard: Json, page: _Page) -> _Row:
     mark = visible_line(guard["mark"])
     lines = page.cut(f"{place(guard)}  {visible_line(guard['text'])}" if guard["text"] else mark, 2)
     if _is_judged(guard):
-        lines += _styled(page.cut(_outcome(guard), 4), dim=not guard["broken"])
+        lines += page.cut(_outcome(guard), 4)
     if guard["suggested"]:
         # Never cut, since it is to be read before it is added.
         lines += _styled(page.wrapped(f"{guard['id']}  {mark}", 4), fg="cyan")
@@ -181,7 +189,7 @@ def _notes(report: Json, *, is_of_marks: bool) -> Iterator[str]:
     if paths := {one["path"] for one in report["skipped"]}:
         yield f"{counted(len(paths), 'transcript')} could not be read in full; `--json` says why."
     if not (report["rule_files"] or is_of_marks):
-        yield 'There are no rule files. Write a CLAUDE.md or AGENTS.md, or run `livectx remember "A rule."`.'
+        yield "There are no rule files. Write a CLAUDE.md or AGENTS.md, and run this again."
 
 
 def _next_steps(sections: Sequence[_Section], counts: Sequence[int]) -> str:
