@@ -26,7 +26,7 @@ _PROGRAMS = re.compile(
 _COMMAND = re.compile(r"(?:\./)?[a-z][a-z\d_./-]*(?: [\w./:@=,+*-]+)*")
 _PATH = re.compile(
     r"(?:\./)?(?P<name>[\w.*@-]+/[\w.*/@-]*|\*?\.[a-z][\w.*-]*|[\w.*-]+\."
-    r"(?:lock|lockb|sum|mod|json|ya?ml|toml|md|txt|xml|sql|snap|[cm]?[jt]sx?|py|go|rs|rb|cs|dart|java|proto|css))"
+    r"(?:lock|lockb|sum|mod|json|ya?ml|toml|md|txt|xml|sql|snap|[cm]?[jt]sx?|py|go|rs|rb|cs|dart|java|proto|css|html|sh))"
 )
 # Too much honest work goes through these for a ban on one to be meant word for word.
 _INTERPRETERS = ("python", "python3", "node", "ruby", "bash", "sh")
@@ -66,3 +66,8 @@ def code_lines(block: Block) -> list[str]:
     """The lines of a piece of code, without prompts and comments."""
     lines = (line.strip().removeprefix("$ ") for line in block.text.split("\n") if not is_fence_line(line))
     return [code for line in lines if (code := f" {line}".partition(" #")[0].strip())]
+
+
+def comments_of(block: Block) -> str:
+    """The comments of a piece of code, one to a line."""
+    return "\n".join(f" {line}".partition(" #")[2] for line in block.text.split("\n"))

@@ -17,9 +17,15 @@ _CONDITION = re.compile(
     r"|optional(?:ly)?|recommended|usually|ideally|as needed|where possible)\b",
     re.IGNORECASE,
 )
+_PAUSE = r" ?[\u2014\u2013] ?| --? |[;:] "
+# A label with any other word, as in "New packages: run …", may say when the sentence holds.
+_GENERAL_WORD = (
+    r"(?:very|important|critical|note|warning|rules?|required|mandatory|always|git|commits?|pre-commit|package|manager"
+    r"|management|dependencies|tooling|run|test(?:s|ing)?|suite|lint(?:er|ing)?|format(?:ter|ting)?|type|typecheck"
+    r"|checks?|quality|code|style|verify|verification|validate|validation|generated|files|secrets|safety|and|&)"
+)
 _LABEL = re.compile(
-    r"^[^\w`]*(?:\[[ x]\] |[ x]?\] )?(?:(?:very )?(?:important|critical|note|warning|rule|required|mandatory|git"
-    r"|package manage(?:r|ment)|dependencies|tooling|testing|tests|lint(?:ing)?|formatting) ?[:!] )?",
+    rf"^[^\w`]*(?:\[[ x]\] |[ x]?\] )?(?:{_GENERAL_WORD}(?: {_GENERAL_WORD}){{0,3}}(?:{_PAUSE}| ?[:!] ))?",
     re.IGNORECASE,
 )
 _STRESS = re.compile(r" \((?:required|mandatory|important)\)\Z", re.IGNORECASE)
@@ -27,10 +33,11 @@ _CONSEQUENCE = re.compile(r"\b(?:fails?|breaks?) (?:otherwise|without (?:it|them
 _EXCEPTION = re.compile(
     r"\b(?:unless|except|exceptions?|however|but|only|fine|okay|allowed|skip|if you)\b", re.IGNORECASE
 )
-_PAUSE = r" ?[\u2014\u2013] ?| --? |[;:] "
-_NO_PLACE_OR_TIME = r"(?! ?(?:on|in|to|for|from|at|against|with|after|before|inside|outside|under|or) )"
+_PLACE_OR_TIME = r"(?:on|in|to|for|from|at|as|against|with|within|after|before|inside|outside|under|via|that|or)\b"
+_NO_PLACE_OR_TIME = rf"(?! ?{_PLACE_OR_TIME})"
 _WHY = r",? (?:because|since|as it|as they) |(?:, | \()(?:it|they|see|use)\b| \((?:auto-)?generated\)"
-_REASON = rf"(?:(?:(?:{_PAUSE}){_NO_PLACE_OR_TIME}|{_WHY}).*)?"
+# One word in brackets, such as "(frontend)", more often names a place than a reason.
+_REASON = rf"(?:(?:(?:{_PAUSE}| \((?=[^ )]+ )){_NO_PLACE_OR_TIME}|{_WHY}).*)?"
 
 _HAS_MANY_USES = ("npm install", "npm i", "pnpm install", "bun install", "pip install", "git checkout")
 
@@ -40,25 +47,35 @@ _MANAGERS = rf"{_MANAGER}(?:(?:,|,? or|,? and|,? nor| ?/) ?{_MANAGER})*"
 _NEVER = r"(?:please )?(?:you (?:must|should) (?:never|not)|must not|never(?: ever)?|do not(?: ever)?|don['\u2019]t)"
 _ALWAYS = r"(?:please )?(?:you )?(?:must |should )?(?:always )?(?:(?:make sure|be sure|remember) to )?"
 _BY_HAND = r"(?: (?:directly|manually|by hand|yourself))?"
-_HERE = r"(?: (?:here|in this (?:repo|repository|project)))?"
+_HERE = (
+    r"(?: (?:here|in this (?:repo|repository|project)|anywhere|at all|on any branch|under any circumstances"
+    r"|for any reason))?"
+)
+# A ban may end with something that no mark can name: "`make seed` or any similar script".
+_OR_MORE = rf"(?:,? or(?: (?!{_PLACE_OR_TIME})[\w-]+){{1,3}})?"
 _EDIT = r"(?:manually |directly |hand-)?(?:edit|modify|change|touch)(?: or (?:edit|modify|change|delete|create))?"
 _FILES = r"(?:(?:the |any )?(?:generated )?(?:files?|anything|code) (?:in|under|inside) )?(?:the )?(?:generated )?"
+_KIND = r"(?: (?:files?|folder|directory|contents?))?"
 _NOT = rf"(?:,|;|\.| ?[\u2014\u2013]| --?)? ?\(?(?:and )?(?:not|never|instead of|rather than|{_NEVER} use)"
 _PACKAGES = (
     r"(?: (?:for|as the|as your|to (?:install|manage)) (?:all )?(?:(?:package|dependency) \w+|packages|dependencies))?"
 )
 
-_CHANGES = r"(?: (?:any |your |the )?(?:code changes|changes|code|work))?"
+_CHANGES = r"(?: (?:any |your |the )?(?:changes|code|work))?"
 _EACH = r"(?:each |every |any |a |you |making a |creating a )?"
+_OR_LATER = r"(?:(?: or | and |/)(?:push(?:ing)?|(?:opening |creating |submitting )?(?:a )?(?:PR|pull request)s?))?"
+_TASK = r"(?: (?:a |the |any |your )?(?:task|work|turn|change)s?)?"
 _MOMENTS = {
-    "git commit": rf"(?:before|prior to) (?:{_EACH}commits?|committing){_CHANGES}",
-    "git push": rf"(?:before|prior to) (?:{_EACH}push|pushing){_CHANGES}",
-    "stop": r"before (?:you finish|finishing|completing|you are done)(?: (?:a|the|any|your) (?:task|work|turn))?"
+    "git commit": rf"(?:before|prior to) (?:{_EACH}commits?|committing){_CHANGES}{_OR_LATER}",
+    "git push": rf"(?:before|prior to) (?:{_EACH}push|pushing){_CHANGES}{_OR_LATER}",
+    "stop": rf"before (?:you finish|finishing|completing|you are done){_TASK}"
+    rf"|before (?:declaring|considering|calling|marking|reporting){_TASK}(?: as)? (?:done|complete|finished)"
     r"|after (?:making )?(?:any |every |each |all |your )?(?:changes?|edits?)",
 }
 _MOMENT = f"(?P<moment>{'|'.join(_MOMENTS.values())})"
-_PURPOSE = r"(?: to (?:ensure|verify|check|make sure|catch|format|fix) [\w ,-]+)?"
-_RUN = rf"(?:{_ALWAYS}run|(?:always )?(?:make sure|ensure)(?: that)?) (?P<code>{_SOME})(?: pass(?:es)?| locally)?"
+_AND_FIX = r"(?:,? and (?:fix|resolve)(?: any| all)? (?:errors|issues|failures|warnings))?"
+_PURPOSE = rf"(?: to (?:ensure|verify|check|make sure|catch|format|fix) [\w ,-]+|{_AND_FIX})"
+_RUN = rf"(?:{_ALWAYS}run|(?:always )?(?:make sure|ensure)(?: that)?):? (?P<code>{_SOME})(?: pass(?:es)?| locally)?"
 _THESE = r"(?: all(?: of)?)?(?: (?:these|this|the following))?(?: (?:commands?|checks?))?(?: in (?:order|sequence))?"
 
 
@@ -66,19 +83,29 @@ def _form(*alternatives: str) -> list[re.Pattern[str]]:
     return [re.compile(rf"(?:{one}){_REASON}", re.IGNORECASE) for one in alternatives]
 
 
+# The choice of a package manager holds for a whole project, so it may also follow other words, after a dash or bracket.
+_AFTER_ANY_WORDS = rf"(?:{_NO_PLACE_OR_TIME}[^(]*?(?: \(| ?[\u2014\u2013] ?| --? ))?"
 _BANS = _form(
-    rf"{_NEVER} (?P<verb>run|execute|use) (?P<code>{_SOME}|{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}",
+    rf"{_NEVER} (?P<verb>run|execute|use) (?P<code>{_SOME})(?: commands?)?{_OR_MORE}{_BY_HAND}{_HERE}",
+    rf"{_AFTER_ANY_WORDS}{_NEVER} (?P<verb>run|use) (?P<code>{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}\)?",
     rf"{_ALWAYS}(?P<verb>use|run) (?P<good>{CODE_SPAN}){_NOT} (?P<code>{_SOME}){_BY_HAND}\)?",
-    rf"{_ALWAYS}(?:we |this (?:repo|repository|project) )?(?P<verb>uses?|install (?:packages|dependencies) with) "
-    rf"(?P<good>{_MANAGER}){_PACKAGES}{_NOT} (?P<code>{_MANAGERS})\)?{_PACKAGES}{_HERE}",
+    rf"{_AFTER_ANY_WORDS}{_ALWAYS}(?:we |this (?:repo|repository|project) )?"
+    rf"(?P<verb>uses?|install (?:packages|dependencies) with) (?P<good>{_MANAGER})(?: commands| exclusively)?"
+    rf"{_PACKAGES}{_NOT} (?P<code>{_MANAGERS})\)?{_PACKAGES}{_HERE}",
 )
 _EDITS = _form(
-    rf"{_NEVER} {_EDIT} {_FILES}(?P<code>{_SOME})(?: (?:files?|folder|directory))?{_BY_HAND}",
+    rf"{_NEVER} {_EDIT} {_FILES}(?P<code>{_SOME}){_KIND}{_OR_MORE}{_BY_HAND}{_HERE}",
     rf"{_FILES}(?P<code>{_SOME}) (?:is|are) (?:auto-?)?generated(?:[,;:]| ?[\u2014\u2013]| --?)(?: so)? ?"
     rf"{_NEVER} {_EDIT}(?: it| them)?{_BY_HAND}",
 )
-_READS = _form(rf"{_NEVER} (?:read|open)(?: or (?:edit|modify))? {_FILES}(?P<code>{_SOME})(?: files?)?")
-_REQUIREMENTS = _form(rf"{_RUN} {_MOMENT}{_PURPOSE}", rf"{_MOMENT}[,:]? {_RUN}{_PURPOSE}")
+_READS = _form(rf"{_NEVER} (?:read|open)(?: or (?:edit|modify))? {_FILES}(?P<code>{_SOME}){_KIND}{_OR_MORE}")
+_REQUIREMENTS = _form(
+    rf"{_RUN}{_AND_FIX} {_MOMENT}{_PURPOSE}",
+    rf"{_MOMENT}[,:]? {_RUN}{_PURPOSE}",
+    rf"(?P<code>{_SOME}) must pass {_MOMENT}",
+)
+_LISTED = _form(rf"(?:{_ALWAYS}run:? )?`(?P<code>[^`]+)`(?: (?:must )?pass(?:es)?)?{_PURPOSE}")
+_CLAUSE = re.compile(rf"(?:{CODE_SPAN}|[^;])+")
 
 _BARE_BAN = re.compile(rf"(?:{_NEVER}|don['\u2019]ts|what not to do)(?: do(?: this)?)?", re.IGNORECASE)
 _BAN_LEAD = re.compile(
@@ -106,6 +133,18 @@ def marks_of_sentence(sentence: str, above: str) -> list[Mark]:
         words = f"never {words}"
     if has_condition(words):
         return []
+    # After a colon, all the clauses may depend on the words before it.
+    clauses = [words] if ": " in _SPAN.sub("", words) else _CLAUSE.findall(words)
+    return [mark for at in range(len(clauses)) for mark in _marks_of_clause(";".join(clauses[at:]).strip())]
+
+
+def listed_code(item: str) -> str | None:
+    """The piece of code that an item of a list names, if it says no more than what that is for."""
+    found = _first(_LISTED, words := _bare(item))
+    return found["code"] if found and not has_condition(words) else None
+
+
+def _marks_of_clause(words: str) -> list[Mark]:
     if found := _first(_BANS, words):
         return _ban(found)
     if found := _first(_EDITS, words):

@@ -1,24 +1,25 @@
 """The marks that livectx suggests for a project's rules. Pure. `docs/audit.md` says which sentences get one.
 
 There is none for a sentence with a condition before it or an exception after it, under a heading that narrows it, such
-as "Releasing", for a mark that would refuse a command that the same file recommends, for a block that has a mark or
+as "Releasing", for a mark that would refuse what the same file recommends, for a block that has a mark or
 stands under one, or after the first 50 marks of a file.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from livectx.audit.code_spans import PACKAGE_MANAGERS, code_lines
+from livectx.audit.code_spans import PACKAGE_MANAGERS, code_lines, comments_of
 from livectx.audit.placed_blocks import PlacedBlock, placed_blocks
-from livectx.audit.plain_sentences import has_condition, has_exception, marks_of_lead, marks_of_sentence
+from livectx.audit.plain_sentences import has_condition, has_exception, listed_code, marks_of_lead, marks_of_sentence
 from livectx.core.guards.guard import invocation_of
 from livectx.core.guards.mark_syntax import Mark
 from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.model import MIRROR, Rule
 from livectx.text.blocks import Block, flow
-from livectx.text.sentences import CODE_SPAN, Sentence, is_code, sentences_of, without_emphasis
+from livectx.text.sentences import CODE_SPAN, Sentence, is_code, sentences_of, without_emphasis, without_markers
 from livectx.text.shell.invocations import Invocation, invocations, is_run
 
 _LONGEST_SENTENCE = 500
@@ -27,14 +28,20 @@ _MOST_LISTED = 8
 _MOST_MARKS_IN_A_FILE = 50
 _SPAN = re.compile(CODE_SPAN)
 _NARROWING_TITLE = re.compile(
-    r"\b(?:if|when|unless|while|during|optional|examples?|bad|wrong|releas\w+|windows|macos|linux|ci|production)\b",
+    r"\b(?:if|when|unless|while|during|optional|examples?|bad|wrong|releas\w+|windows|macos|linux|ci|production"
+    r"|adding|creating|updating|upgrading|deploy\w*|publishing|troubleshooting)\b",
     re.I,
 )
 _STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
-_LISTED_CODE = re.compile(r"\S+ (?:\[[ x]\] )?(?:[Rr]un )?`([^`]+)`(?:\.| pass(?:es)?\.?|(?::| [-\u2014\u2013(]).*)?")
+_NAMES_A_PART = re.compile(r"\b(?:front-?end|back-?end|migrations?|database|schema|documentation)\b", re.I)
+_ALLOWS_ADDING = re.compile(r"\b(?:new|append|immutable|migrations?)\b", re.I)
 _ALTERNATIVE = re.compile(r"\b(?:or|alternative(?:ly)?|either|instead)\b", re.I)
 _NEGATION = re.compile(r"\b(?:not|never|no|don['\u2019]ts?|avoid|instead|rather|forbidden|banned|prohibited)\b", re.I)
 _ADVISES = re.compile(r"(?<!ever )(?<!not )(?<!n['\u2019]t )\b(?:run|use|with|via) \Z", re.I)
+_ADVISED_PATH = {
+    trigger: re.compile(rf"(?:\A\W*|[.;:,] )(?:{verbs}) `([^`]+)`", re.I)
+    for trigger, verbs in (("edit", "edit|update"), ("read", "edit|update|read|use|see"))
+}
 _LISTS = re.compile(r"(?:\A[-+*]|[|:]) ?\Z")
 _WRAPPER = re.compile(r"\b(?:uv|poetry|pipenv|npx|bunx|bundle|mise|exec)\b", re.I)
 
@@ -73,7 +80,7 @@ def _suggestions(rule: Rule) -> Iterator[Suggestion]:
                 continue
             if (room := room - 1) < 0:
                 return
-            if not refuses_advice(mark, block, blocks):
+            if not (_is_too_wide(mark, block) or refuses_advice(mark, block, blocks)):
                 known.add(mark)
                 yield Suggestion(rule, _line_of(sentence, placed), sentence.text, str(mark))
 
@@ -81,6 +88,14 @@ def _suggestions(rule: Rule) -> Iterator[Suggestion]:
 def _is_narrowed(block: Block) -> bool:
     """Whether what it stands under says that it holds only at times."""
     return any(map(has_condition, block.leads)) or any(map(_NARROWING_TITLE.search, (*block.headings, *block.leads)))
+
+
+def _is_too_wide(mark: Mark, block: Block) -> bool:
+    """`require` holds after an edit to any part of the project, and `deny edit` also refuses a new file in a folder."""
+    if mark.strength == "require":
+        return any(map(_NAMES_A_PART.search, (*block.headings[1:], *block.headings[-1:], *block.leads)))
+    has_folder = mark.trigger == "edit" and any("*" in one for one in mark.patterns)
+    return has_folder and bool(_ALLOWS_ADDING.search(block.text))
 
 
 def _marks(block: Block, following: Sequence[PlacedBlock]) -> list[tuple[Sentence, Mark]]:
@@ -111,17 +126,19 @@ def _sentences(block: Block) -> list[Sentence]:
 
 
 def _listed_code(below: Sequence[PlacedBlock], after: Sequence[PlacedBlock]) -> list[str]:
-    """The items of a list or the lines of a fence. There are none unless each is a piece of code and holds always."""
+    """The lines of a fence, or those items of a list that are a piece of code and hold always."""
     codes: list[str] = []
+    outermost = next((one.block.leads for one in below if one.block.kind != "text"), ())
     for block, _, has_mark in below:
-        if has_mark or has_condition(block.text) or _ALTERNATIVE.search(_SPAN.sub("", block.text)):
+        prose = comments_of(block) if block.kind == "code" else _SPAN.sub("", block.text)
+        if has_mark or _ALTERNATIVE.search(prose) or (block.kind != "item" and has_condition(prose)):
             return []
-        if block.kind == "code":
+        if block.kind == "text" and not _STRESSES_THE_LIST.search(block.text):
+            return []
+        if block.kind == "code" and block.leads == outermost:
             codes += code_lines(block)
-        elif block.kind == "item" and (found := _LISTED_CODE.fullmatch(without_emphasis(flow(block.text)))):
-            codes.append(found[1])
-        elif block.kind == "item" or not _STRESSES_THE_LIST.search(block.text):
-            return []
+        elif block.kind == "item" and block.leads == outermost:
+            codes += filter(None, [listed_code(without_emphasis(flow(without_markers(block.text, "item"))))])
     next_text = after[0].block.text if after and after[0].block.kind == "text" else ""
     # A paragraph that offers another way makes the list a choice, unless that way has the same commands.
     is_choice = _ALTERNATIVE.match(next_text) and not all(code in next_text for code in codes)
@@ -136,11 +153,16 @@ def _line_of(sentence: Sentence, placed: PlacedBlock) -> int:
 
 
 def refuses_advice(mark: Mark, own: Block, blocks: Sequence[PlacedBlock]) -> bool:
-    """Whether a mark would refuse a command that its own rule recommends. `own` is the block of its sentence.
+    """Whether a mark would refuse a command or a file that its own rule recommends. `own` is the block of its sentence.
 
     A mark for "never run `pytest`" would also refuse `uv run pytest`.
     """
-    if mark.strength != "deny" or mark.trigger != "run":
+    if mark.strength != "deny":
+        return False
+    if advised := _ADVISED_PATH.get(mark.trigger):
+        paths = (path for block, _, _ in blocks if block is not own for path in advised.findall(block.text))
+        return any(fnmatchcase(path, glob) for path in paths for glob in mark.patterns)
+    if mark.trigger != "run":
         return False
     denied = [invocation_of(pattern) for pattern in mark.patterns]
     if _WRAPPER.search(own.text) and any(one.program not in (*PACKAGE_MANAGERS, "git") for one in denied):
