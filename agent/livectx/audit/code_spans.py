@@ -26,7 +26,8 @@ _PROGRAMS = re.compile(
 _COMMAND = re.compile(r"(?:\./)?[a-z][a-z\d_./-]*(?: [\w./:@=,+*-]+)*")
 _PATH = re.compile(
     r"(?:\./)?(?P<name>[\w.*@-]+/[\w.*/@-]*|\*?\.[a-z][\w.*-]*|[\w.*-]+\."
-    r"(?:lock|lockb|sum|mod|json|ya?ml|toml|md|txt|xml|sql|snap|[cm]?[jt]sx?|py|go|rs|rb|cs|dart|java|proto|css|html|sh))"
+    r"(?:lock|lockb|sum|mod|json|ya?ml|toml|md|txt|xml|sql|snap|[cm]?[jt]sx?|py|go|rs|rb|cs|dart|java"
+    r"|proto|css|html|sh|c|h|cpp|kt|swift|php|jsonl|csv))"
 )
 # Too much honest work goes through these for a ban on one to be meant word for word.
 _INTERPRETERS = ("python", "python3", "node", "ruby", "bash", "sh")

@@ -25,13 +25,19 @@ _GENERAL_WORD = (
     r"|checks?|quality|code|style|verify|verification|validate|validation|generated|files|secrets|safety|and|&)"
 )
 _LABEL = re.compile(
-    rf"^[^\w`]*(?:\[[ x]\] |[ x]?\] )?(?:{_GENERAL_WORD}(?: {_GENERAL_WORD}){{0,3}}(?:{_PAUSE}| ?[:!] ))?",
+    rf"^[^\w`]*(?:[ x]?\] |(?:warning|important|caution)\] )?"
+    rf"(?:{_GENERAL_WORD}(?: {_GENERAL_WORD}){{0,3}}(?:{_PAUSE}| ?[:!] ))?",
     re.IGNORECASE,
 )
 _STRESS = re.compile(r" \((?:required|mandatory|important)\)\Z", re.IGNORECASE)
-_CONSEQUENCE = re.compile(r"\b(?:fails?|breaks?) (?:otherwise|without (?:it|them)|if you (?:skip|forget|don't))\b")
+_ONLY_STRESSES = re.compile(
+    r"\b(?:(?:fails?|breaks?) (?:otherwise|without (?:it|them)|if you (?:skip|forget|don't))|no exceptions"
+    rf"|(?:{'|'.join(PACKAGE_MANAGERS)}|uv)\W{{1,4}}only(?=[.*;,)]|\Z)|only package manager)(?!\w)",
+    re.IGNORECASE,
+)
 _EXCEPTION = re.compile(
-    r"\b(?:unless|except|exceptions?|however|but|only|fine|okay|allowed|skip|if you)\b", re.IGNORECASE
+    r"\b(?:unless|except|exceptions?|however|but|only|fine|okay|allowed|skip|if you|approval|permission)\b",
+    re.IGNORECASE,
 )
 _PLACE_OR_TIME = r"(?:on|in|to|for|from|at|as|against|with|within|after|before|inside|outside|under|via|that|or)\b"
 _NO_PLACE_OR_TIME = rf"(?! ?{_PLACE_OR_TIME})"
@@ -48,7 +54,7 @@ _NEVER = r"(?:please )?(?:you (?:must|should) (?:never|not)|must not|never(?: ev
 _ALWAYS = r"(?:please )?(?:you )?(?:must |should )?(?:always )?(?:(?:make sure|be sure|remember) to )?"
 _BY_HAND = r"(?: (?:directly|manually|by hand|yourself))?"
 _HERE = (
-    r"(?: (?:here|in this (?:repo|repository|project)|anywhere|at all|on any branch|under any circumstances"
+    r"(?: (?:here|(?:in|for) this (?:repo|repository|project)|anywhere|at all|on any branch|under any circumstances"
     r"|for any reason))?"
 )
 # A ban may end with something that no mark can name: "`make seed` or any similar script".
@@ -57,6 +63,7 @@ _EDIT = r"(?:manually |directly |hand-)?(?:edit|modify|change|touch)(?: or (?:ed
 _FILES = r"(?:(?:the |any )?(?:generated )?(?:files?|anything|code) (?:in|under|inside) )?(?:the )?(?:generated )?"
 _KIND = r"(?: (?:files?|folder|directory|contents?))?"
 _NOT = rf"(?:,|;|\.| ?[\u2014\u2013]| --?)? ?\(?(?:and )?(?:not|never|instead of|rather than|{_NEVER} use)"
+_INSTALL_WITH = r"(?:install|add) (?:packages|dependencies) with"
 _PACKAGES = (
     r"(?: (?:for|as the|as your|to (?:install|manage)) (?:all )?(?:(?:package|dependency) \w+|packages|dependencies))?"
 )
@@ -75,7 +82,10 @@ _MOMENTS = {
 _MOMENT = f"(?P<moment>{'|'.join(_MOMENTS.values())})"
 _AND_FIX = r"(?:,? and (?:fix|resolve)(?: any| all)? (?:errors|issues|failures|warnings))?"
 _PURPOSE = rf"(?: to (?:ensure|verify|check|make sure|catch|format|fix) [\w ,-]+|{_AND_FIX})"
-_RUN = rf"(?:{_ALWAYS}run|(?:always )?(?:make sure|ensure)(?: that)?):? (?P<code>{_SOME})(?: pass(?:es)?| locally)?"
+_RUN = (
+    rf"(?:{_ALWAYS}run(?: (?:the )?tests with)?|(?:always )?(?:make sure|ensure)(?: that)?):? (?P<code>{_SOME})"
+    r"(?: pass(?:es)?| locally)?"
+)
 _THESE = r"(?: all(?: of)?)?(?: (?:these|this|the following))?(?: (?:commands?|checks?))?(?: in (?:order|sequence))?"
 
 
@@ -88,9 +98,10 @@ _AFTER_ANY_WORDS = rf"(?:{_NO_PLACE_OR_TIME}[^(]*?(?: \(| ?[\u2014\u2013] ?| --?
 _BANS = _form(
     rf"{_NEVER} (?P<verb>run|execute|use) (?P<code>{_SOME})(?: commands?)?{_OR_MORE}{_BY_HAND}{_HERE}",
     rf"{_AFTER_ANY_WORDS}{_NEVER} (?P<verb>run|use) (?P<code>{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}\)?",
-    rf"{_ALWAYS}(?P<verb>use|run) (?P<good>{CODE_SPAN}){_NOT} (?P<code>{_SOME}){_BY_HAND}\)?",
+    rf"{_NEVER} (?P<verb>)(?P<code>{_SOME})",
+    rf"{_ALWAYS}(?P<verb>use|run|{_INSTALL_WITH}) (?P<good>{CODE_SPAN}){_NOT} (?P<code>{_SOME}){_BY_HAND}\)?",
     rf"{_AFTER_ANY_WORDS}{_ALWAYS}(?:we |this (?:repo|repository|project) )?"
-    rf"(?P<verb>uses?|install (?:packages|dependencies) with) (?P<good>{_MANAGER})(?: commands| exclusively)?"
+    rf"(?P<verb>uses?|{_INSTALL_WITH}) (?P<good>{_MANAGER})(?: commands| exclusively)?"
     rf"{_PACKAGES}{_NOT} (?P<code>{_MANAGERS})\)?{_PACKAGES}{_HERE}",
 )
 _EDITS = _form(
@@ -114,7 +125,7 @@ _BAN_LEAD = re.compile(
 _EDIT_LEAD = re.compile(rf"{_NEVER} {_EDIT}{_THESE}(?: (?:files|paths|folders|directories))?{_BY_HAND}", re.IGNORECASE)
 _REQUIREMENT_LEADS = [
     re.compile(one, re.IGNORECASE)
-    for one in (rf"{_ALWAYS}run{_THESE} {_MOMENT}", rf"{_MOMENT}(?:,? {_ALWAYS}run{_THESE})?")
+    for one in (rf"{_ALWAYS}run{_THESE} {_MOMENT}", rf"{_MOMENT}(?:,? {_ALWAYS}run{_THESE}| checklist)?")
 ]
 
 
@@ -135,7 +146,9 @@ def marks_of_sentence(sentence: str, above: str) -> list[Mark]:
         return []
     # After a colon, all the clauses may depend on the words before it.
     clauses = [words] if ": " in _SPAN.sub("", words) else _CLAUSE.findall(words)
-    return [mark for at in range(len(clauses)) for mark in _marks_of_clause(";".join(clauses[at:]).strip())]
+    later = (mark for at in range(1, len(clauses)) for mark in _marks_of_clause(";".join(clauses[at:]).strip()))
+    # A command that a later clause asks for is often only for the files that the first one speaks of.
+    return [*_marks_of_clause(words), *(mark for mark in later if mark.strength == "deny")]
 
 
 def listed_code(item: str) -> str | None:
@@ -169,8 +182,8 @@ def marks_of_lead(sentence: str, codes: Sequence[str]) -> list[Mark]:
 
 
 def _prose(text: str) -> str:
-    """Without a consequence, such as that CI fails if you skip it, which only sounds like a condition."""
-    return _CONSEQUENCE.sub("", _SPAN.sub("", text))
+    """Without what only sounds like a condition: "CI fails if you skip it", "pnpm only"."""
+    return _SPAN.sub("", _ONLY_STRESSES.sub("", text))
 
 
 def _bare(sentence: str) -> str:
@@ -208,7 +221,7 @@ def _ban(found: re.Match[str]) -> list[Mark]:
     if any(code in _HAS_MANY_USES and code.split()[0] in " ".join(good).split() for code in bad):
         return []
     commands = [banned_commands(code, is_run=is_run) for code in bad]
-    if "install" in _SPAN.sub("", found[0][: found.end("code")]).lower():
+    if re.search(r"\b(?:install|add) ", _SPAN.sub("", found.string[found.start("verb") : found.end("code")]), re.I):
         commands = [tuple(one for one in some if one.endswith((" install", " add"))) for some in commands]
     return _command_denial(commands)
 

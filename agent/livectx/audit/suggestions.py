@@ -159,8 +159,8 @@ def refuses_advice(mark: Mark, own: Block, blocks: Sequence[PlacedBlock]) -> boo
     """
     if mark.strength != "deny":
         return False
-    if advised := _ADVISED_PATH.get(mark.trigger):
-        paths = (path for block, _, _ in blocks if block is not own for path in advised.findall(block.text))
+    if advice := _ADVISED_PATH.get(mark.trigger or ""):
+        paths = (path for block, _, _ in blocks if block is not own for path in advice.findall(block.text))
         return any(fnmatchcase(path, glob) for path in paths for glob in mark.patterns)
     if mark.trigger != "run":
         return False
@@ -168,10 +168,13 @@ def refuses_advice(mark: Mark, own: Block, blocks: Sequence[PlacedBlock]) -> boo
     if _WRAPPER.search(own.text) and any(one.program not in (*PACKAGE_MANAGERS, "git") for one in denied):
         return True
     naming = (block for block, _, _ in blocks if any(one.program in block.text for one in denied))
-    return any(is_run(wanted, actual) for block in naming for actual in _advised(block) for wanted in denied)
+    # A ban on a whole program also refuses its harmless uses, which a file names in passing.
+    in_passing = not all(one.arguments for one in denied)
+    advised = (one for block in naming for one in _advised(block, in_passing=in_passing and block is not own))
+    return any(is_run(wanted, actual) for actual in advised for wanted in denied)
 
 
-def _advised(block: Block) -> Iterator[Invocation]:
+def _advised(block: Block, *, in_passing: bool) -> Iterator[Invocation]:
     is_warning = any(map(_NEGATION.search, (*block.leads, *block.headings[-1:])))
     if block.kind == "code":
         codes = [(line, not is_warning) for line in code_lines(block)]
@@ -179,7 +182,8 @@ def _advised(block: Block) -> Iterator[Invocation]:
         text, codes = without_emphasis(flow(block.text)), []
         for span in re.finditer(CODE_SPAN, text):
             before = text[max(0, span.start() - 20) : span.start()]
-            is_advised = _ADVISES.search(before) or (_LISTS.search(before) and not _NEGATION.search(text))
+            is_listed = (in_passing and "directly" not in text) or _LISTS.search(before)
+            is_advised = _ADVISES.search(before) or (is_listed and not _NEGATION.search(text))
             codes.append((span[0].strip("`"), bool(is_advised) and not is_warning))
     for code, is_meant in codes:
         for words in filter(None, (part.split() for part in code.split("&&"))):
