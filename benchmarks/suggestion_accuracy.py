@@ -76,7 +76,7 @@ def figures() -> Iterator[Figure]:
     right = sum(labels.get(one.key) == "right" for one in suggestions)
     size = f"{len(rules)} files, {count_statements(rules):,} paragraphs and list items"
     is_precise = right >= 0.95 * len(suggestions) > 0
-    yield Figure("suggestions that are right", f"{right} of {len(suggestions)}", size, "95%", is_precise)
+    yield Figure("suggestions that are right, on the corpus", f"{right} of {len(suggestions)}", size, "95%", is_precise)
     plain = [one for one in blocks if labels.get(one.key) == "plain"]
     missed = f"{sum(not has_suggestion(one, suggestions) for one in plain)} of {len(plain)}"
     yield Figure("plain sentences that get none", missed, f"{len(blocks)} candidates", "all labelled", not unlabelled)
