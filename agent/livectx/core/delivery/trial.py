@@ -25,7 +25,7 @@ from livectx.text.json_text import Json
 
 @dataclass(frozen=True)
 class Trial:
-    """A call to put to the guards: a shell `command`, an edit that adds `text` to `path`, a `read`, or an MCP `tool`."""
+    """A call for the guards: a shell `command`, an edit that adds `text` to `path`, a `read`, or an MCP `tool`."""
 
     # The daemon takes it as a request's body.
     __pydantic_config__: ClassVar = {"extra": "forbid"}
