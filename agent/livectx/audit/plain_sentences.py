@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 
 from livectx.audit.code_spans import PACKAGE_MANAGERS, banned_commands, glob_of, is_command, required_commands
+from livectx.audit.general_titles import is_general_label
 from livectx.core.guards.mark_syntax import Mark
 from livectx.text.sentences import CODE_SPAN
 
@@ -18,17 +19,8 @@ _CONDITION = re.compile(
     re.IGNORECASE,
 )
 _PAUSE = r" ?[\u2014\u2013] ?| --? |[;:] "
-# A label with any other word, as in "New packages: run …", may say when the sentence holds.
-_GENERAL_WORD = (
-    r"(?:very|important|critical|note|warning|rules?|required|mandatory|always|git|commits?|pre-commit|package|manager"
-    r"|management|dependencies|tooling|run|test(?:s|ing)?|suite|lint(?:er|ing)?|format(?:ter|ting)?|type|typecheck"
-    r"|checks?|quality|code|style|verify|verification|validate|validation|generated|files|secrets|safety|and|&)"
-)
-_LABEL = re.compile(
-    rf"^[^\w`]*(?:[ x]?\] |(?:warning|important|caution)\] )?"
-    rf"(?:{_GENERAL_WORD}(?: {_GENERAL_WORD}){{0,3}}(?:{_PAUSE}| ?[:!] ))?",
-    re.IGNORECASE,
-)
+_OPENING = re.compile(r"^[^\w`]*(?:[ x]?\] |(?:warning|important|caution)\] )?", re.IGNORECASE)
+_LABEL = re.compile(rf"([\w &-]+?)(?:{_PAUSE}| ?[:!] )")
 _STRESS = re.compile(r" \((?:required|mandatory|important)\)\Z", re.IGNORECASE)
 _ONLY_STRESSES = re.compile(
     r"\b(?:(?:fails?|breaks?) (?:otherwise|without (?:it|them)|if you (?:skip|forget|don't))|no exceptions"
@@ -89,18 +81,19 @@ _RUN = (
 _THESE = r"(?: all(?: of)?)?(?: (?:these|this|the following))?(?: (?:commands?|checks?))?(?: in (?:order|sequence))?"
 
 
-def _form(*alternatives: str) -> list[re.Pattern[str]]:
-    return [re.compile(rf"(?:{one}){_REASON}", re.IGNORECASE) for one in alternatives]
+def _form(*alternatives: str) -> list[str]:
+    """They are slow to compile, so each stays text until a sentence needs it."""
+    return [rf"(?:{one}){_REASON}" for one in alternatives]
 
 
-# The choice of a package manager holds for a whole project, so it may also follow other words, after a dash or bracket.
-_AFTER_ANY_WORDS = rf"(?:{_NO_PLACE_OR_TIME}[^(]*?(?: \(| ?[\u2014\u2013] ?| --? ))?"
+# A choice of package manager may also follow words that name one: "Node 22 with pnpm (never use npm)".
+_AFTER_A_MANAGER = rf"(?:{_NO_PLACE_OR_TIME}[^(:]*?\b{_MANAGER}[^(]*?(?: \(| ?[\u2014\u2013] ?| --? ))?"
 _BANS = _form(
     rf"{_NEVER} (?P<verb>run|execute|use) (?P<code>{_SOME})(?: commands?)?{_OR_MORE}{_BY_HAND}{_HERE}",
-    rf"{_AFTER_ANY_WORDS}{_NEVER} (?P<verb>run|use) (?P<code>{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}\)?",
+    rf"{_AFTER_A_MANAGER}{_NEVER} (?P<verb>run|use) (?P<code>{_MANAGERS})(?: commands?)?{_BY_HAND}{_HERE}\)?",
     rf"{_NEVER} (?P<verb>)(?P<code>{_SOME})",
     rf"{_ALWAYS}(?P<verb>use|run|{_INSTALL_WITH}) (?P<good>{CODE_SPAN}){_NOT} (?P<code>{_SOME}){_BY_HAND}\)?",
-    rf"{_AFTER_ANY_WORDS}{_ALWAYS}(?:we |this (?:repo|repository|project) )?"
+    rf"{_AFTER_A_MANAGER}{_ALWAYS}(?:we |this (?:repo|repository|project) )?"
     rf"(?P<verb>uses?|{_INSTALL_WITH}) (?P<good>{_MANAGER})(?: commands| exclusively)?"
     rf"{_PACKAGES}{_NOT} (?P<code>{_MANAGERS})\)?{_PACKAGES}{_HERE}",
 )
@@ -116,17 +109,13 @@ _REQUIREMENTS = _form(
     rf"(?P<code>{_SOME}) must pass {_MOMENT}",
 )
 _LISTED = _form(rf"(?:{_ALWAYS}run:? )?`(?P<code>[^`]+)`(?: (?:must )?pass(?:es)?)?{_PURPOSE}")
+_NAMES_CODE = re.compile(rf"`|{_MANAGER}", re.IGNORECASE)
 _CLAUSE = re.compile(rf"(?:{CODE_SPAN}|[^;])+")
 
 _BARE_BAN = re.compile(rf"(?:{_NEVER}|don['\u2019]ts|what not to do)(?: do(?: this)?)?", re.IGNORECASE)
-_BAN_LEAD = re.compile(
-    rf"{_NEVER} (?P<verb>run|use){_THESE}|(?:forbidden|banned|prohibited) (?P<commands>commands)", re.IGNORECASE
-)
-_EDIT_LEAD = re.compile(rf"{_NEVER} {_EDIT}{_THESE}(?: (?:files|paths|folders|directories))?{_BY_HAND}", re.IGNORECASE)
-_REQUIREMENT_LEADS = [
-    re.compile(one, re.IGNORECASE)
-    for one in (rf"{_ALWAYS}run{_THESE} {_MOMENT}", rf"{_MOMENT}(?:,? {_ALWAYS}run{_THESE}| checklist)?")
-]
+_BAN_LEAD = rf"{_NEVER} (?P<verb>run|use){_THESE}|(?:forbidden|banned|prohibited) (?P<commands>commands)"
+_EDIT_LEAD = rf"{_NEVER} {_EDIT}{_THESE}(?: (?:files|paths|folders|directories))?{_BY_HAND}"
+_REQUIREMENT_LEADS = [rf"{_ALWAYS}run{_THESE} {_MOMENT}", rf"{_MOMENT}(?:,? {_ALWAYS}run{_THESE}| checklist)?"]
 
 
 def has_condition(text: str) -> bool:
@@ -142,7 +131,7 @@ def marks_of_sentence(sentence: str, above: str) -> list[Mark]:
     words = _bare(sentence)
     if _BARE_BAN.fullmatch(_bare(above)) and not re.match(_NEVER, words, re.IGNORECASE):
         words = f"never {words}"
-    if has_condition(words):
+    if not _NAMES_CODE.search(words) or has_condition(words):
         return []
     # After a colon, all the clauses may depend on the words before it.
     clauses = [words] if ": " in _SPAN.sub("", words) else _CLAUSE.findall(words)
@@ -172,9 +161,9 @@ def _marks_of_clause(words: str) -> list[Mark]:
 def marks_of_lead(sentence: str, codes: Sequence[str]) -> list[Mark]:
     """For a heading or a lead-in, and the pieces of code that are listed under it."""
     words = _bare(sentence)
-    if found := _BAN_LEAD.fullmatch(words):
+    if found := _first([_BAN_LEAD], words):
         return _command_denial([banned_commands(code, is_run=(found["verb"] or "").lower() != "use") for code in codes])
-    if _EDIT_LEAD.fullmatch(words):
+    if _first([_EDIT_LEAD], words):
         return _denial("edit", codes)
     if found := _first(_REQUIREMENT_LEADS, words):
         return _requirements(found["moment"], codes, is_choice=False)
@@ -187,11 +176,15 @@ def _prose(text: str) -> str:
 
 
 def _bare(sentence: str) -> str:
-    return _STRESS.sub("", _LABEL.sub("", sentence).rstrip(".!: "))
+    """A label that is not general stays, since it may say when the sentence holds: "New icons: run …"."""
+    words = _OPENING.sub("", sentence)
+    if (label := _LABEL.match(words)) and is_general_label(label[1]):
+        words = words[label.end() :]
+    return _STRESS.sub("", words.rstrip(".!: "))
 
 
-def _first(forms: Sequence[re.Pattern[str]], words: str) -> re.Match[str] | None:
-    return next(filter(None, (form.fullmatch(words) for form in forms)), None)
+def _first(forms: Sequence[str], words: str) -> re.Match[str] | None:
+    return next(filter(None, (re.fullmatch(form, words, re.IGNORECASE) for form in forms)), None)
 
 
 def _codes(listed: str) -> list[str]:

@@ -1,8 +1,8 @@
 """The marks that livectx suggests for a project's rules. Pure. `docs/audit.md` says which sentences get one.
 
-There is none for a sentence with a condition before it or an exception after it, under a heading that narrows it, such
-as "Releasing", for a mark that would refuse what the same file recommends, for a block that has a mark or
-stands under one, or after the first 50 marks of a file.
+There is none for a sentence with a condition before it or an exception after it, under a heading or lead that is
+not known to be general, for a mark that would refuse what the same file recommends, for a block that has a mark
+or stands under one, or after the first 50 marks of a file.
 """
 
 import re
@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from livectx.audit.code_spans import PACKAGE_MANAGERS, code_lines, comments_of
+from livectx.audit.general_titles import is_general, is_general_file_title
 from livectx.audit.placed_blocks import PlacedBlock, placed_blocks
 from livectx.audit.plain_sentences import has_condition, has_exception, listed_code, marks_of_lead, marks_of_sentence
 from livectx.core.guards.guard import invocation_of
@@ -27,13 +28,7 @@ _MOST_LISTED = 8
 # Each is compared with all the commands that its file recommends.
 _MOST_MARKS_IN_A_FILE = 50
 _SPAN = re.compile(CODE_SPAN)
-_NARROWING_TITLE = re.compile(
-    r"\b(?:if|when|unless|while|during|optional|examples?|bad|wrong|releas\w+|windows|macos|linux|ci|production"
-    r"|adding|creating|updating|upgrading|deploy\w*|publishing|troubleshooting)\b",
-    re.I,
-)
 _STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
-_NAMES_A_PART = re.compile(r"\b(?:front-?end|back-?end|migrations?|database|schema|documentation)\b", re.I)
 _ALLOWS_ADDING = re.compile(r"\b(?:new|append|immutable|migrations?)\b", re.I)
 _ALTERNATIVE = re.compile(r"\b(?:or|alternative(?:ly)?|either|instead)\b", re.I)
 _NEGATION = re.compile(r"\b(?:not|never|no|don['\u2019]ts?|avoid|instead|rather|forbidden|banned|prohibited)\b", re.I)
@@ -70,30 +65,36 @@ def _suggestions(rule: Rule) -> Iterator[Suggestion]:
     blocks, room = placed_blocks(rule), _MOST_MARKS_IN_A_FILE
     known = {read_mark(mark.words) for mark in rule.marked.marks}
     marked = {one.block.place for one in blocks if one.has_mark}
+    title = _file_title(blocks)
     for at, placed in enumerate(blocks):
         block = placed.block
         is_marked = any(block.place[:depth] in marked for depth in range(1, len(block.place) + 1))
-        if is_marked or block.parts > 1 or is_code(block) or "<!--" in block.text or _is_narrowed(block):
+        if is_marked or block.parts > 1 or is_code(block) or "<!--" in block.text or _is_narrowed(block, title):
             continue
         for sentence, mark in _marks(block, blocks[at + 1 : at + _MOST_LISTED + 4]):
             if mark in known or read_mark(str(mark)) != mark:
                 continue
             if (room := room - 1) < 0:
                 return
-            if not (_is_too_wide(mark, block) or refuses_advice(mark, block, blocks)):
+            if not (_refuses_new_files(mark, block) or refuses_advice(mark, block, blocks)):
                 known.add(mark)
                 yield Suggestion(rule, _line_of(sentence, placed), sentence.text, str(mark))
 
 
-def _is_narrowed(block: Block) -> bool:
-    """Whether what it stands under says that it holds only at times."""
-    return any(map(has_condition, block.leads)) or any(map(_NARROWING_TITLE.search, (*block.headings, *block.leads)))
+def _file_title(blocks: Sequence[PlacedBlock]) -> str | None:
+    """The first heading, if it is of the first level."""
+    first = next((block for block, _, _ in blocks if block.kind == "heading"), None)
+    return first.headings[0] if first and (first.text.startswith("# ") or first.text.endswith("==")) else None
 
 
-def _is_too_wide(mark: Mark, block: Block) -> bool:
-    """`require` holds after an edit to any part of the project, and `deny edit` also refuses a new file in a folder."""
-    if mark.strength == "require":
-        return any(map(_NAMES_A_PART.search, (*block.headings[1:], *block.headings[-1:], *block.leads)))
+def _is_narrowed(block: Block, file_title: str | None) -> bool:
+    """Whether what it stands under may limit it to one task or one part of the project."""
+    titles = (*block.headings, *block.leads)
+    return not all(is_general_file_title(one) if one == file_title else is_general(one) for one in titles)
+
+
+def _refuses_new_files(mark: Mark, block: Block) -> bool:
+    """`deny edit` also refuses a new file in a folder, which the block may allow."""
     has_folder = mark.trigger == "edit" and any("*" in one for one in mark.patterns)
     return has_folder and bool(_ALLOWS_ADDING.search(block.text))
 
@@ -120,8 +121,9 @@ def _sentences(block: Block) -> list[Sentence]:
     """Those up to the first condition, on which later ones may depend. A row has one for each cell."""
     found = list(takewhile(lambda one: not has_condition(one.plain), sentences_of([block])))
     if block.kind == "row" and found:
-        cells = [] if _NARROWING_TITLE.search(found[0].plain) else found[0].plain.split("|")
-        found = [Sentence(cell, cell) for cell in cells]
+        cells = found[0].plain.strip("| ").split("|")
+        # The first cell is a title to the others.
+        found = [Sentence(cell, cell) for cell in (cells if is_general(cells[0]) else cells[:1])]
     return [one for one in found if len(one.text) < _LONGEST_SENTENCE]
 
 

@@ -50,6 +50,9 @@ PLAIN = {
     "## Before committing\n\n- Run: `make test`\n- For the parser:\n  - `make fuzz`": [TESTS],
     "We are **pnpm** only. Never use npm for this repo.": [NPM],
     "Never run `eslint`.\n\nCalling `eslint .` directly skips our flags.": ['deny run "eslint"'],
+    "# Shop\n\nRun `make test` before each commit.": [TESTS],
+    "# Shop\n\n## 2. Build, test & lint\n\n**Hard rules:**\n- Run `make test` before each commit.": [TESTS],
+    "## Do's and don'ts\n\nNever edit `src/generated/`.": ['deny edit "src/generated/**"'],
     "Don't `git stash`.": ['deny run "git stash"'],
     "Add packages with `pnpm add`, not `npm install`.": ['deny run "npm install"'],
     "> [!CAUTION]\n> Never edit `lexer.c`.": ['deny edit "lexer.c"'],
@@ -89,6 +92,14 @@ NOT_PLAIN = [
     "## Before committing\n\n```sh\nmake test\nmake quick  # or this\n```",
     "## Adding a language\n\nRun `make words` before committing.",
     "# Shop\n\n## Frontend\n\nRun `make css` before committing.",
+    "# Shop\n\n## Kiosk\n\n### Commands\n\nUse `pnpm`, not `npm`.",
+    "# Shop\n\nBe kind.\n\n# Kiosk\n\nRun `make css` before committing.",
+    "# Releasing\n\nRun `make dist` before you push.",
+    "## tools/\n\nRun `make css` before committing.",
+    "## Translating the menu\n\nNever edit `menu.json`.",
+    "To tune a query:\n\n1. Run `make bench` after any change.",
+    "Kiosk - use npm, not pnpm.",
+    "| Topic | Rule |\n|---|---|\n| Kiosk | Use `pnpm`, not `npm` |",
     "**New icons:** run `make sprites` before committing.",
     "Run `make css` before committing (frontend).",
     "In `web/` - use npm, not pnpm.",
@@ -140,11 +151,11 @@ def test_lines_are_those_of_the_file_and_mirrored_text_is_left_out():
 
 FORMS = (
     "Never run `git {}`.",
-    "- Be kind.\n  - Never run\n    `git {}`. It hurts.  ",
+    "- Git rules\n  - Never run\n    `git {}`. It hurts.  ",
     "1. Never run `git {}`.\n\n   More on that.",
     "> Never run `git {}`.\n> It hurts.",
-    "| A{0} | B |\n|---|---|\n| é | Never run `git {0}` |\n| c | d |",
-    "A{0} | B\n--- | ---\nNever run `git {0}` | a \\| b",
+    "| Topic | Rule |\n|---|---|\n| Git | Never run `git {0}` — touché |\n| c | d |",
+    "Rule | Note\n--- | ---\nNever run `git {0}` | a \\| b",
     "## Never run ##\n\n- `git {}`",
     "Never run\n---------\n\n```sh\ngit {}\n```",
     "Never run these:\n```\ngit {}\n```",
@@ -156,7 +167,7 @@ FORMS = (
 def test_adding_changes_no_other_byte_and_yields_exactly_those_guards(seed):
     chance = random.Random(seed)
     forms = chance.choices(FORMS, k=chance.randint(1, 5))
-    sections = (f"# Part {at}\n\n{form.format(f'word{at}')}" for at, form in enumerate(forms))
+    sections = (f"# Rules {at}\n\n{form.format(f'word{at}')}" for at, form in enumerate(forms))
     text = chance.choice(["", "---\nname: a\n---\n"]) + "\n\n".join(sections) + chance.choice(["", "\n", "\n\n"])
     text = chance.choice(["", "\ufeff"]) + text.replace("\n", chance.choice(["\n", "\r\n", "\r"]))
     found = suggest([rule_of(text)])
