@@ -29,6 +29,7 @@ _MOST_LISTED = 8
 _MOST_MARKS_IN_A_FILE = 50
 _SPAN = re.compile(CODE_SPAN)
 _STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
+_NAMES_AN_EXCEPTION = re.compile(r"\b(?:the|only|one) exception\b", re.I)
 _ALLOWS_ADDING = re.compile(r"\b(?:new|append|immutable|migrations?)\b", re.I)
 _ALTERNATIVE = re.compile(r"\b(?:or|alternative(?:ly)?|either|instead)\b", re.I)
 _NEGATION = re.compile(r"\b(?:not|never|no|don['\u2019]ts?|avoid|instead|rather|forbidden|banned|prohibited)\b", re.I)
@@ -105,8 +106,14 @@ def _marks(block: Block, following: Sequence[PlacedBlock]) -> list[tuple[Sentenc
     found = [(one, mark) for one in sentences for mark in marks_of_sentence(one.plain, above)]
     if sentences and below and (codes := _listed_code(below, following[len(below) :])):
         found += [(sentences[-1], mark) for mark in marks_of_lead(sentences[-1].plain, codes)]
-    # An exception often has a sentence or an item of its own.
-    return [] if found and any(has_exception(one.text) for one in (block, *(one.block for one in below))) else found
+    return [] if found and _is_excepted(block, below, following) else found
+
+
+def _is_excepted(block: Block, below: Sequence[PlacedBlock], following: Sequence[PlacedBlock]) -> bool:
+    """An exception often has a sentence or an item of its own. One beside the block must call itself so."""
+    beside = (one.block.text for one in following if one.block.path == block.path)
+    own = (block.text, *(one.block.text for one in below))
+    return any(map(has_exception, own)) or any(map(_NAMES_AN_EXCEPTION.search, beside))
 
 
 def _below(block: Block, following: Sequence[PlacedBlock]) -> list[PlacedBlock]:

@@ -67,6 +67,7 @@ NOT_PLAIN = [
     "Never run `git push` — to main, that is.",
     "Never run `git push`. The exception is a hotfix.",
     "- Never run `git push`.\n  - Unless I say so.",
+    "- Never run `git push`.\n- Be kind.\n- The one exception is a hotfix.",
     "If you touched Go, be careful. Run `make test` before each commit.",
     "When you are on a release branch:\n- Never run `git rebase`.",
     "## Releasing\n\nRun `make dist` before you push.",
