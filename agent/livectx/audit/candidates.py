@@ -1,5 +1,7 @@
 """The marks that an audit judges: the project's guards, the suggestions, or those that the user tries."""
 
+import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +22,7 @@ from livectx.text.measure import digest, one_line
 from livectx.text.paths import is_within
 
 _ID_DIGITS = 5
+_BARE_FOLDER = re.compile(r'"([\w.@-]+)/\*\*"')
 _MOST_SENTENCE_CHARACTERS = 300
 # The step quotes a guard's block, so a mark that stands in no file yet needs one.
 _ANY_MARKED_TEXT = "A rule. <!-- livectx: repeat -->"
@@ -50,7 +53,7 @@ def suggested(root: str, rule_set: RuleSet) -> Iterator[Candidate]:
     """An id holds for as long as its file stays the same but for marks, so nothing has to be stored to add it later."""
     own = [rule for rule in distinct_rules(rule_set) if rule.path and is_within(rule.path, root) and not rule.personal]
     taken = list[str]()
-    for one in suggest(own):
+    for one in (_with_folders_placed(root, one) for one in suggest(own)):
         words = digest(one.rule.origin, one.sentence, one.mark, *one.rule.sent_text.split())
         taken.append(words)
         name = f"s{digest(words, str(taken.count(words)))[:_ID_DIGITS]}"
@@ -79,6 +82,16 @@ def with_commit_times(root: str, candidates: Sequence[Candidate]) -> list[Candid
             brought_at.pop(line, None)
         brought_at = dict.fromkeys(new, time) | brought_at
     return [one._replace(since=brought_at.get(_line_of(one.guard), 0.0)) for one in candidates]
+
+
+def _with_folders_placed(root: str, suggestion: Suggestion) -> Suggestion:
+    """A sentence may give only the name of a folder that lies further down, as a monorepo does with `dist/`."""
+    tops = (root, _guard(suggestion.rule, suggestion.line, suggestion.mark).folder or root)
+
+    def placed(found: re.Match[str]) -> str:
+        return found[0] if any(os.path.isdir(f"{top}/{found[1]}") for top in tops) else f'"**/{found[1]}/**"'
+
+    return replace(suggestion, mark=_BARE_FOLDER.sub(placed, suggestion.mark))
 
 
 def _guard(rule: Rule, line: int, words: str) -> Guard:

@@ -55,6 +55,14 @@ def test_the_report_names_what_was_broken_and_a_suggestion_becomes_a_guard(box):
     assert rules.read_bytes() == changed
 
 
+def test_a_folder_that_is_not_at_the_top_is_guarded_wherever_it_lies(box):
+    box.write("docs/a.md", "")
+    box.write("CLAUDE.md", "- Never edit `dist/`.\n- Never edit `docs/`.\n")
+    PastSession(box).run("touch web/dist/a.js", "touch web/docs/a.md")
+    found = {one["mark"]: one["broken"] for one in box.json("audit")["guards"]}
+    assert found == {'deny edit "**/dist/**"': 1, 'deny edit "docs/**"': 0}
+
+
 def test_a_sentence_is_judged_from_its_commit_in_every_worktree_and_a_copy_counts_once(box):
     box.git("init")
     box.write("CLAUDE.md", "- Install packages with pnpm.\n")
