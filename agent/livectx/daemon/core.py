@@ -7,8 +7,8 @@ from functools import partial
 from loguru import logger
 from starlette.types import ASGIApp
 
-from livectx.core.clients.values import Environment
 from livectx.core.delivery.handling import HookSetup
+from livectx.core.delivery.hook import HookRequest
 from livectx.core.delivery.keeper import SessionKeeper
 from livectx.core.delivery.observers import Observers
 from livectx.core.delivery.passing import PassingProvider
@@ -146,8 +146,8 @@ class Daemon:
         of_services = (problem for service in self.services for problem in service.problems())
         return [*self._tasks.problems, *self._unconfigured.values(), *of_services]
 
-    def _session_alerts(self, environment: Environment) -> list[str]:
-        return [*self.config_file.alerts(), *installation.session_alerts(self.home, environment)]
+    def _session_alerts(self, request: HookRequest) -> list[str]:
+        return [*self.config_file.alerts(), *installation.session_alerts(self.home, request.environment, request.asked)]
 
     def _all_problems(self) -> list[Alert]:
         own = [(root, problem) for root in self.registry.served for problem in self.registry.problems_of(root)]

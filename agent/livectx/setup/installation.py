@@ -3,6 +3,7 @@
 An `environment` is that of a user's shell or client, and decides where the clients keep their settings.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -34,10 +35,9 @@ def is_outdated(home: Home, environment: Environment) -> bool:
     return differs or bool(_those(hooks.is_outdated, installed, environment))
 
 
-def session_alerts(home: Home, environment: Environment) -> list[str]:
-    """Every hook asks, so the files are read again only when one has changed."""
-    variables = tuple(environment.items())
-    return _session_alerts(home, variables, tuple(map(look, _installed_paths(home, variables))))
+def session_alerts(home: Home, environment: Environment, asked: float) -> list[str]:
+    is_old = _installation(home, tuple(environment.items())).is_outdated(asked)
+    return [f"the installation {OUTDATED.message}"] if is_old else []
 
 
 def with_client_settings(report: Json, home: Home, environment: Environment) -> Json:
@@ -78,15 +78,25 @@ def _those(
     return found
 
 
-@lru_cache(64)
-def _installed_paths(home: Home, variables: _Variables) -> list[str]:
-    paths = [client.installer.hook_file(dict(variables)) for client in CLIENTS.values()]
-    return [str(path) for path in (home.launcher, home.program, *paths)]
+class _Installation:
+    """Every hook asks, so hooks that come together share one look, and the files are read only when one has changed."""
+
+    def __init__(self, home: Home, variables: _Variables) -> None:
+        self._home, self._environment = home, dict(variables)
+        paths = (client.installer.hook_file(self._environment) for client in CLIENTS.values())
+        self._paths = list(map(str, (home.launcher, home.program, *paths)))
+        self._last: tuple[float, object, bool] = (0.0, None, False)
+
+    def is_outdated(self, asked: float) -> bool:
+        looked_at, known, is_old = self._last
+        if looked_at < asked:
+            now, signatures = time.monotonic(), list(map(look, self._paths))
+            is_old = is_old if signatures == known else is_outdated(self._home, self._environment)
+            self._last = now, signatures, is_old
+        return is_old
 
 
-@lru_cache(64)
-def _session_alerts(home: Home, variables: _Variables, signatures: object) -> list[str]:
-    return [f"the installation {OUTDATED.message}"] if is_outdated(home, dict(variables)) else []
+_installation = lru_cache(64)(_Installation)
 
 
 class Cost(NamedTuple):

@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 
 from livectx.core.clients.actions import Edit
 from livectx.core.clients.events import HookEvent, Moment, Response, Sent
-from livectx.core.clients.values import Environment
 from livectx.core.delivery.following import follow_event, with_actions_and_paths
-from livectx.core.delivery.hook import Hook
+from livectx.core.delivery.hook import Hook, HookRequest
 from livectx.core.delivery.observers import Observers
 from livectx.core.delivery.views import Views, rules_for
 from livectx.core.delta.answer import Answer
@@ -35,7 +34,7 @@ class HookSetup(NamedTuple):
     config: Config
     views: Views
     observers: Observers
-    alerts: Callable[[Environment], Collection[str]] = lambda environment: ()
+    alerts: Callable[[HookRequest], Collection[str]] = lambda request: ()
     """Gives what is wrong for every session, such as a refused configuration. Each one's user is told once."""
 
 
@@ -71,7 +70,7 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
     if answer:
         answer = replace(answer, text="\n\n".join(filter(None, (text, answer.text)))) if text else answer
         changed = answer.changed if hook.conversation.persists else ()
-        session, notices = due_notices(session, rule_set, changed, setup.alerts(hook.request.environment))
+        session, notices = due_notices(session, rule_set, changed, setup.alerts(hook.request))
         session, text = _with_offer(session, hook, answer), answer.text
         if session.offer:
             receipts += [answer.receipt, *commit_notes(answer.changed, rule_set.commits)]

@@ -26,12 +26,11 @@ _real_home = cache(os.path.realpath)
 
 
 class DiskSurroundings:
-    """Serves the decision on one event, which may take `DECISION_SECONDS` of processor time from now."""
+    """Serves the decision on one event, which may take `DECISION_SECONDS` of processor time once it asks."""
 
     def __init__(self, root: str, finder: PathFinder) -> None:
-        # The thread's own time, so that a busy machine does not change what is decided.
         self.root, self.user_home = root, _real_home(os.path.expanduser("~"))
-        self._finder, self._ends = finder, time.thread_time() + DECISION_SECONDS
+        self._finder, self._ends = finder, 0.0
         self._trees: dict[str, str | None] = {}
 
     def path_in(self, folder: str | None, word: str) -> str:
@@ -72,7 +71,10 @@ class DiskSurroundings:
         return None
 
     def is_late(self) -> bool:
-        return time.thread_time() > self._ends
+        # The thread's own time, so that a busy machine does not change what is decided.
+        now = time.thread_time()
+        self._ends = self._ends or now + DECISION_SECONDS
+        return now > self._ends
 
 
 def _head_of(tree: str) -> str:

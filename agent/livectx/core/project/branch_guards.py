@@ -1,8 +1,10 @@
 """The guards that the default branch has gained since this checkout left it, which hold here all the same."""
 
+import math
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from functools import partial
@@ -43,6 +45,7 @@ class _DefaultBranch:
     def __init__(self, root: str) -> None:
         self.root, self._worker, self._paths = root, SerialWorker("default branch"), ref_paths(root)
         self._signatures: object = None
+        self._looked_at = 0.0
         self.asking: Future[list[_Gained]] | None = None
         self._gained: list[_Gained] = []
         self._sets: dict[Launch | None, tuple[GuardSet, GuardSet]] = {}
@@ -63,26 +66,33 @@ class _DefaultBranch:
             )
         return known[1]
 
-    def catch_up(self) -> None:
+    def catch_up(self, asked: float) -> None:
         """A slow git holds up one hook for a moment. Its answer is taken up by a later one."""
-        if (signatures := list(map(look, self._paths))) != self._signatures:
-            self._signatures, self.asking = signatures, self._worker.submit(partial(_gained_guards, self.root))
-            wait([self.asking], _WAIT_SECONDS)
+        if self._looked_at < asked:
+            self._looked_at = time.monotonic()
+            if (signatures := list(map(look, self._paths))) != self._signatures:
+                self._signatures, self.asking = signatures, self._worker.submit(partial(_gained_guards, self.root))
+                wait([self.asking], _WAIT_SECONDS)
         if self.asking and self.asking.done():
-            asked, self.asking = self.asking, None
-            if not isinstance(asked.exception(), GitError | subprocess.TimeoutExpired):
-                self._gained, self._sets = asked.result(), {}
+            done, self.asking = self.asking, None
+            if not isinstance(done.exception(), GitError | subprocess.TimeoutExpired):
+                self._gained, self._sets = done.result(), {}
 
 
 _OF_PROJECTS: WeakKeyDictionary[Project, _DefaultBranch] = WeakKeyDictionary()
 _BY_ROOT: WeakValueDictionary[str, _DefaultBranch] = WeakValueDictionary()
 
 
-def guards_in_force(project: Project, launch: Launch | None = None, skills: frozenset[str] = frozenset()) -> GuardSet:
-    """Return those that `guard_set` gives of the project as it was last read, and those of the default branch."""
+def guards_in_force(
+    project: Project, launch: Launch | None = None, skills: frozenset[str] = frozenset(), asked: float = math.inf
+) -> GuardSet:
+    """Return those that `guard_set` gives of the project as it was last read, and those of the default branch.
+
+    As in `Project.read`, any look at the refs since the time `asked` will do.
+    """
     if project not in _OF_PROJECTS:
         _OF_PROJECTS[project] = _BY_ROOT[project.root] = _DefaultBranch(project.root)
-    _OF_PROJECTS[project].catch_up()
+    _OF_PROJECTS[project].catch_up(asked)
     return _OF_PROJECTS[project].added_to(guard_set(project.rule_set, launch, skills), launch)
 
 
