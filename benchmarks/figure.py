@@ -14,6 +14,8 @@ class Figure(NamedTuple):
     baseline: str
     target: str
     met: bool
+    is_detail: bool = False
+    """It is printed, and stands in the docs only if its target is missed."""
 
     @property
     def row(self) -> str:
@@ -26,6 +28,7 @@ def with_tables(page: str, measured: Mapping[str, Sequence[Figure]]) -> str:
     def table(found: re.Match[str]) -> str:
         if not measured.keys() >= set(parts := found[2].split()):
             return found[0]
-        return "\n".join((found[1], HEADER, *(figure.row for part in parts for figure in measured[part]), ""))
+        rows = (figure.row for part in parts for figure in measured[part] if not (figure.is_detail and figure.met))
+        return "\n".join((found[1], HEADER, *rows, ""))
 
     return _TABLE.sub(table, page)

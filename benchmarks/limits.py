@@ -19,7 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from figure import Figure
 from livectx.chat import Chats
@@ -28,6 +28,8 @@ from support.tools import ToolError, Tools
 from support.waiting import until
 
 KB, MB = 1024, 1024 * 1024
+T = TypeVar("T")
+
 MOST_SECONDS, MOST_SECONDS_TO_REFUSE, MOST_MB = 30, 10, 700
 # RLIMIT_DATA counts all writable memory, used or not, such as the whole stack of each thread.
 CAP_MB = 900
@@ -371,8 +373,8 @@ def tried(limit: Limit, through: object, size: int) -> tuple[object, float]:
     return outcome, time.perf_counter() - started
 
 
-def figure(number: int) -> Figure:
-    """A limit is given by its number, since its functions cannot be sent to another process."""
+def figure(number: int) -> tuple[Figure, float, float]:
+    """It comes with the seconds and the peak in MB. A limit is given by its number, which can be sent to a process."""
     limit = LIMITS[number]
     with tempfile.TemporaryDirectory(prefix="lc") as root, closing(Sandbox(root)) as box:
         box.configure()
@@ -389,23 +391,26 @@ def figure(number: int) -> Figure:
         faults.append(f"not taken: {str(under)[:200]}")
     if not re.search(limit.refusal, str(past)):
         faults.append(f"not refused by name: {str(past)[:200]}")
-    return Figure(
+    found = Figure(
         f"limit: {limit.what}",
         "; ".join([f"{limit.past:,}: {second:.1f} s, peak {peak:.0f} MB", *faults]),
         f"{limit.under:,}: {first:.1f} s",
         f"{MOST_SECONDS_TO_REFUSE} s past, {MOST_SECONDS} s under, {MOST_MB} MB",
         not faults and first <= MOST_SECONDS and second <= MOST_SECONDS_TO_REFUSE and peak <= MOST_MB,
+        is_detail=True,
     )
+    return found, max(first, second), peak
 
 
 def cap_figure() -> Figure:
     """Some kernels accept the cap and do not enforce it, and then the other figures would prove less."""
     done = subprocess.run([sys.executable, "-c", f"bytearray({CAP_MB * MB})"], capture_output=True, text=True)
     refused = "MemoryError" in done.stderr
-    return Figure(f"asking for {CAP_MB} MB under the cap", "refused" if refused else "given", "", "refused", refused)
+    what = f"asking for {CAP_MB} MB under the cap"
+    return Figure(what, "refused" if refused else "given", "", "refused", refused, is_detail=True)
 
 
-def capped(trial: Callable[[], Figure]) -> Figure:
+def capped(trial: Callable[[], T]) -> T:
     """Run a trial in a new process, in which neither it nor any process that it starts can pass the cap."""
     cap = (resource.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), resource.setrlimit, cap) as pool:
@@ -414,5 +419,8 @@ def capped(trial: Callable[[], Figure]) -> Figure:
 
 def figures() -> Iterator[Figure]:
     yield capped(cap_figure)
-    for number in range(len(LIMITS)):
-        yield capped(partial(figure, number))
+    found, times, peaks = zip(*(capped(partial(figure, number)) for number in range(len(LIMITS))), strict=True)
+    yield from found
+    held = sum(one.met for one in found)
+    measured = f"{held} of {len(found)}; the slowest takes {max(times):.0f} s, and the largest {max(peaks):.0f} MB"
+    yield Figure("limits that hold", measured, "", found[0].target, held == len(found))

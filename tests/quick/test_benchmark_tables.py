@@ -14,3 +14,10 @@ def test_a_table_is_rewritten_and_says_what_was_missed():
 
 def test_a_table_stays_until_all_its_parts_are_measured():
     assert with_tables(PAGE, HOOKS) == PAGE
+
+
+def test_a_detail_is_written_only_if_it_is_missed():
+    details = [Figure(name, "", "", "", met=name == "held", is_detail=True) for name in ("held", "broken")]
+    page = with_tables(PAGE, HOOKS | {"deltas": details})
+    assert "broken" in page
+    assert "held" not in page
