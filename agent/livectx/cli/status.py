@@ -1,6 +1,7 @@
 """The command `status`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from urllib.parse import urlencode
@@ -17,6 +18,7 @@ from livectx.text.measure import short_id
 
 _MOST_SESSIONS = 20
 _COLOURS = {"ok": "green", "connected": "green"}
+_IN_HEADLINE = {"edit held": "with an edit held", "file unreadable": "with a file unreadable"}
 
 
 @click.command()
@@ -73,10 +75,11 @@ def _tool_costs(report: Json) -> Iterator[str]:
 
 
 def _headline(report: Json, problems: int) -> Iterator[str]:
-    behind = sum(not session["current"] for session in report["sessions"])
+    states = Counter(session["state"] for session in report["sessions"] if session["state"] != "current")
+    not_current = ", ".join(f"{count:,} {_IN_HEADLINE.get(state, state)}" for state, count in sorted(states.items()))
     sessions = counted(len(report["sessions"]), "session")
     if report["sessions"]:
-        sessions += ", " + (click.style(f"{behind:,} behind", fg="yellow") if behind else "all current")
+        sessions += ", " + (click.style(not_current, fg="yellow") if states else "all current")
     trouble = click.style(counted(problems, "problem"), fg="yellow") if problems else "no problems"
     if waiting := sum(len(project["review"]) for project in report["projects"]):
         sessions += "; " + click.style(f"{counted(waiting, 'change')} to review", fg="yellow")
@@ -133,8 +136,8 @@ def _names(waiting: list[Json]) -> str:
 def _session(session: Json, version: str, budget: int) -> tuple[str, ...]:
     name = short_id(session["id"], session["agent"])
     state = click.style("current", fg="green")
-    if not session["current"]:
-        state = click.style(f"behind: {some(session['lacks'])}", fg="yellow")
+    if session["state"] != "current":
+        state = click.style(f"{session['state']}: {some(session['about'])}", fg="yellow")
         state += _dim(f" (at {session['version']})") if session["version"] not in (None, version) else ""
     if session["held_back"]:
         state += f" ({len(session['held_back'])} held back by the budget)"

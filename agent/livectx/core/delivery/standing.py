@@ -12,6 +12,7 @@ from livectx.core.delivery.views import Views, tokens_of_budget
 from livectx.core.project.project import Project
 from livectx.core.project.versions import text_diff
 from livectx.core.rules.items import Item
+from livectx.core.rules.model import RuleSet
 from livectx.core.sessions.dropped_turns import without_deliveries
 from livectx.core.sessions.state import Context, Session
 from livectx.text.blocks import Block
@@ -43,6 +44,24 @@ def standing_of(session: Session, cache: SessionCache, project: Project, views: 
     session = session if context is session.context else replace(session, context=context)
     answer, view = views.answer_for(session, cache, rule_set, asked), views.view_of(session, rule_set, asked)
     return Standing(answer.behind, answer.over_budget, tokens_of_budget(session, view), context, [*view.values()])
+
+
+class SessionState(NamedTuple):
+    """What `status` and the dashboard call a session. Only one that is behind is mended by its next step."""
+
+    name: Literal["current", "behind", "over budget", "edit held", "file unreadable"]
+    about: Sequence[str] = ()
+
+
+def state_of(standing: Standing, lacks: Sequence[str], rule_set: RuleSet) -> SessionState:
+    """`lacks` names what is in force, and not in the session."""
+    if lacks:
+        return SessionState("over budget" if standing.over_budget and not standing.behind else "behind", lacks)
+    if held := [*(change.origin for change in rule_set.waiting), *rule_set.edited_in_pause]:
+        return SessionState("edit held", held)
+    if unreadable := rule_set.disk.unusable:
+        return SessionState("file unreadable", unreadable)
+    return SessionState("current")
 
 
 class ItemDifference(NamedTuple):

@@ -260,6 +260,12 @@ class RuleSet:
         )
 
     @cached_property
+    def unusable(self) -> list[str]:
+        """The rules whose present text reaches no session, since it cannot be used."""
+        rules = (rule for own in (self.managed, *self.native.values()) for rule in own)
+        return sorted({*self.unreadable, *(rule.origin for rule in rules if rule.state != "current")})
+
+    @cached_property
     def conflicted(self) -> frozenset[str]:
         return frozenset(problem.source for problem in self.problems if problem.message.startswith(CONFLICT))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from loguru import logger
 
 from livectx.core.clients import CLIENTS
-from livectx.core.delivery.standing import Standing
+from livectx.core.delivery.standing import Standing, state_of
 from livectx.core.delivery.starting import tokens_per_request
 from livectx.core.delivery.unshared import Unshared, unshared_files
 from livectx.core.guards.in_force import all_guards
@@ -112,7 +112,7 @@ def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> 
         "disk_version": snapshot.rule_set.disk.version,
         "state": snapshot.rule_set.state,
         "held_back": snapshot.rule_set.edited_in_pause,
-        "unreadable": _unreadable(snapshot.rule_set.disk),
+        "unreadable": snapshot.rule_set.disk.unusable,
         "review": [entry.summary() for entry in daemon.review.waiting(worker.root)],
         "repository": reading.repository,
         "rules": len(snapshot.rule_set.rules),
@@ -125,24 +125,21 @@ def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> 
     }
 
 
-def _unreadable(rule_set: RuleSet) -> list[str]:
-    """Return the rules whose present text reaches no session, since it cannot be used."""
-    rules = (rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own)
-    return sorted({*rule_set.unreadable, *(rule.origin for rule in rules if rule.state != "current")})
-
-
 def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> Json:
     behind, over_budget, used, *_ = standing or Standing()
     # Notes that wait for the budget are no rules, and a session is current without them.
     lacks = in_words([*behind, *(key for key in over_budget if key in rule_set.hashes)]) if standing else [_UNKNOWN]
     if any(problem.message.startswith(PROTECTED) for problem in rule_set.problems):
         lacks = [*lacks, "any rules in a folder that macOS protects"]
+    state = state_of(standing or Standing(), lacks, rule_set)
     return {
         "client": session.key.client,
         "id": session.key.id,
         "agent": session.key.agent or None,
         "short_id": short_id(session.key.id, session.key.agent),
         "project": session.project,
+        "state": state.name,
+        "about": state.about,
         "current": not lacks,
         "version": rule_set.version if standing and not behind else session.version or None,
         "behind": behind,

@@ -11,21 +11,13 @@ const DELIVERIES = 30;
 const keyOf = (session) => [session.client, session.id, session.agent].join(" ").trim();
 const isRemoval = (change) => change.change === "removed";
 
-/** A session's state, and the rules that it is about. Only a session that is behind is mended by its next step. */
-function standing(session, project) {
-  const held = project ? [...project.review.filter((entry) => entry.reason !== "proposal").map((entry) => entry.origin), ...project.held_back] : [];
-  if (!session.current) return { state: !session.behind.length && session.held_back.length ? "over budget" : "behind", about: session.lacks };
-  if (held.length) return { state: "edit held", about: held };
-  return project?.unreadable.length ? { state: "file unreadable", about: project.unreadable } : { state: "current", about: [] };
-}
-
 export async function sessions(params, status) {
   if (!status.sessions.length) {
     const advice = "Run `livectx install`, then start your assistant in any project. It appears here at its first prompt.";
     return ui.empty("No session yet", advice);
   }
   const projects = new Map(status.projects.map((project) => [project.path, project]));
-  const all = status.sessions.map((session) => ({ ...session, ...standing(session, projects.get(session.project)) }));
+  const all = status.sessions;
   const current = all.filter((session) => session.state === "current").length;
   const order = (a, b) =>
     a.project.localeCompare(b.project) || b.began_at.localeCompare(a.began_at) || keyOf(a).localeCompare(keyOf(b));
