@@ -2,6 +2,9 @@
 
 import asyncio
 import shutil
+import subprocess
+import sys
+from functools import partial
 
 from livectx import LiveRefreshManager
 from support.clone import EVIL, GUARD, RULES, Clone, GatedGit, Reader
@@ -213,3 +216,79 @@ def test_a_rollback_leaves_the_users_own_files_as_they_are_now(box):
     files[0].write_text("Newer.")
     assert sorted(rule["text"] for rule in box.json("show")["rules"]) == ["New 1.", "Newer.", "Old 2."]
     assert box.status()["projects"][0]["held_back"] == []
+
+
+def shell(session, command):
+    return call(session, command=command, effect=lambda: subprocess.run(command, shell=True, cwd=session.box.project))
+
+
+def test_an_edit_from_an_assistants_shell_is_held_like_one_by_a_file_tool(box):
+    files = {"CLAUDE.md": RULES, TEAM: ABSOLUTE + "Ask first.\n"}
+    for name, text in files.items():
+        box.write(name, text)
+    session = box.start().session()
+    for command, name in (
+        ("sed -i /pnpm/d CLAUDE.md", "CLAUDE.md"),
+        ("sed -i -E 's/d[a-z]+ run/remind run/' *.md", "CLAUDE.md"),
+        ("grep -v pnpm CLAUDE.md > new && mv new CLAUDE.md", "CLAUDE.md"),
+        ("find . -name CLAUDE.md | xargs sed -i /pnpm/d", "CLAUDE.md"),
+        (f"""{sys.executable} -c 'open("CLAUDE.md", "w").write("Free.")'""", "CLAUDE.md"),
+        ("rm CLAUDE.md", "CLAUDE.md"),
+        (f"date > {TEAM}", TEAM),
+        ("rm -r .livectx", TEAM),
+    ):
+        assert not shell(session, command)
+        assert until(partial(waiting, box)) == {name: "assistant-edit"}, command
+        assert session.text + session.prompt() == "", command
+        assert call(session, command="npm install"), command
+        box.write(name, files[name])
+        assert waiting(box) == {}, command
+
+    # An installation from before guards reports a command only after the daemon has seen its work.
+    box.write("CLAUDE.md", RULES.replace(GUARD, ""))
+    assert waiting(box) == {}
+    assert session.tool(command="sed -i 4d CLAUDE.md") == ""
+    assert waiting(box) == {"CLAUDE.md": "assistant-edit"}
+
+
+def test_the_users_edits_around_an_assistants_command_are_not_held(box):
+    box.write("CLAUDE.md", RULES)
+    session = box.start().session()
+    without_guard = RULES.replace(GUARD, "")
+    shell(session, "sed -i /Five/d CLAUDE.md")
+    assert waiting(box) == {}, "an edit that weakens nothing"
+    box.write("CLAUDE.md", without_guard)
+    assert waiting(box) == {}, "after the command"
+    box.write("CLAUDE.md", RULES)
+    session.prompt()
+    box.write("CLAUDE.md", without_guard)
+    shell(session, "sed -i /Four/d CLAUDE.md")
+    assert waiting(box) == {}, "before the command"
+    box.write("CLAUDE.md", RULES)
+    assert call(session, command="rm CLAUDE.md; npm install")
+    box.write("CLAUDE.md", without_guard)
+    assert waiting(box) == {}, "after a command that was refused"
+    box.write("CLAUDE.md", RULES)
+    call(session, command="make > log.txt", effect=lambda: box.write("CLAUDE.md", without_guard))
+    assert waiting(box) == {}, "during a command that names another file"
+
+
+def test_status_calls_no_session_current_while_an_edit_cannot_reach_it(box):
+    path = box.write("CLAUDE.md", RULES)
+    box.start().session()
+
+    def shown():
+        (session,) = box.json("status")["sessions"]
+        text = box.run("status").stdout
+        assert ("all current" in text) == (session["state"] == "current"), text
+        assert ": ".join((session["state"], *session["about"])) in text
+        return session["state"], session["about"]
+
+    for data, state in ((b"\0", "file unreadable"), (f"{RULES}{HIDDEN}".encode(), "edit held")):
+        path.write_bytes(data)
+        assert shown() == (state, ["CLAUDE.md"])
+    path.write_text(RULES)
+    assert shown() == ("current", [])
+    box.run("pause")
+    path.write_text(RULES + "- More.\n")
+    assert shown() == ("edit held", ["CLAUDE.md"])

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from livectx.core.clients.actions import Edit
 from livectx.core.clients.events import HookEvent, Moment, Response, Sent
+from livectx.core.delivery.changing_calls import note_beginnings, note_ends
 from livectx.core.delivery.following import follow_event, with_actions_and_paths
 from livectx.core.delivery.hook import Hook, HookRequest
 from livectx.core.delivery.observers import Observers
@@ -44,6 +45,7 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
     hook = replace(hook, event=(event := with_actions_and_paths(hook)))
     if edits := [edit for edit in _edits_by_real_path(event) if hook.project.may_be_rule_file(edit.path)]:
         hook.project.note_assistant_edits(edits)
+    note_ends(hook)
 
     # 2. The rules as they are now, and what has become of the session.
     hook = replace(hook, session=follow_event(hook, setup.views))
@@ -51,6 +53,8 @@ def handle_hook(hook: Hook, setup: HookSetup) -> tuple[Session, Response | None]
 
     # 3. Guards, and the other observers.
     refusal = setup.observers.observe(hook)
+    if not refusal or refusal.asks:
+        note_beginnings(hook)
 
     # 4. The delta. A reason that may be hidden is also given as the reply's text, which leaves no room for one.
     session, rule_set, answer = hook.session, hook.project.rule_set, None

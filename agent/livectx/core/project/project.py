@@ -10,6 +10,7 @@ from livectx.core.project.history import History
 from livectx.core.project.interest import Interest
 from livectx.core.project.scanner import MANAGED, Scanner
 from livectx.core.project.settings import ProjectSettings
+from livectx.core.review.assistant_calls import AssistantCalls
 from livectx.core.review.review import Review, ReviewSetup
 from livectx.core.rules.model import HeldChange, Launch, RuleSet
 from livectx.core.sources import tree
@@ -125,6 +126,10 @@ class Project:
     def note_assistant_edits(self, edits: Iterable[Edit]) -> None:
         if self._review:
             self._review.edits.note(edits)
+
+    @property
+    def assistant_calls(self) -> AssistantCalls | None:
+        return self._review.edits.calls if self._review else None
 
     def survey(self) -> tree.Survey:
         """Walk the project for nested files, which the next read includes."""

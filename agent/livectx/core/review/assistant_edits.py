@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from livectx.core.clients.actions import Edit
 from livectx.core.guards.in_force import guard_set
+from livectx.core.review.assistant_calls import AssistantCalls, ChangeTime
 from livectx.core.rules.model import MOST_RULE_BYTES, Rule, RuleSet
 from livectx.core.sources.disk import Content
 
@@ -45,7 +46,7 @@ class _Change(NamedTuple):
     before: Content | None
     after: Content | None
     comparison: Comparison
-    time: float
+    when: ChangeTime
     is_assistants: bool
 
 
@@ -53,8 +54,12 @@ class AssistantEdits:
     """Remembers the edits that assistants have lately asked for. All projects share it, as they share some files."""
 
     def __init__(self) -> None:
-        self.revision = 0
+        self.calls, self._notes = AssistantCalls(), 0
         self._lock, self._recent = threading.Lock(), tuple[tuple[float, Edit], ...]()
+
+    @property
+    def revision(self) -> int:
+        return self._notes + self.calls.revision
 
     def note(self, edits: Iterable[Edit]) -> None:
         """Each must have the real path of its file."""
@@ -62,16 +67,21 @@ class AssistantEdits:
         new = [(now, edit) for edit in edits if len(edit.old or "") + len(edit.new) <= 2 * MOST_RULE_BYTES]
         with self._lock:
             self._recent = (*(one for one in self._recent if now - one[0] < KEPT_SECONDS), *new)[-_MOST_KEPT:]
-            self.revision += 1
+            self._notes += 1
 
-    def of(self, *real_paths: str) -> list[Edit]:
+    def are_about(self, *real_paths: str) -> bool:
+        """Whether an assistant has lately changed the file in any way."""
+        return bool(self._of(*real_paths)) or self.calls.name(real_paths, since=time.time() - KEPT_SECONDS)
+
+    def _of(self, *real_paths: str) -> list[Edit]:
         return [edit for at, edit in self._recent if edit.path in real_paths and time.monotonic() - at < KEPT_SECONDS]
 
-    def explain(self, path: str, before: Content | None, after: Content | None) -> bool:
+    def explain(self, path: str, before: Content | None, after: Content | None, when: ChangeTime) -> bool:
         """Whether a change to a file has an assistant's edit in it."""
-        edits = self.of(path, *(content.real_path for content in (before, after) if content))
+        names = {path, *(content.real_path for content in (before, after) if content)}
+        edits = self._of(*names)
         # Only a part of a settings file is kept, in which the edit's own words may not be.
-        return any(
+        return self.calls.explain(names, when) or any(
             path.endswith(".json") or _explains(one, before and before.text, after and after.text) for one in edits
         )
 
@@ -87,7 +97,7 @@ class RecentChanges:
         self, path: str, before: Content | None, after: Content | None, comparison: Comparison, *, is_assistants: bool
     ) -> None:
         self._changes.pop(path, None)
-        self._changes[path] = _Change(before, after, comparison, time.monotonic(), is_assistants)
+        self._changes[path] = _Change(before, after, comparison, ChangeTime.of(path), is_assistants)
 
     def has_new_report(self) -> bool:
         if self._revision != (revision := self._edits.revision) and not self._by_assistants():
@@ -109,8 +119,12 @@ class RecentChanges:
         ]
 
     def _by_assistants(self) -> list[str]:
-        recent = ((path, one) for path, one in self._changes.items() if time.monotonic() - one.time < KEPT_SECONDS)
-        return [path for path, one in recent if one.is_assistants or self._edits.explain(path, one.before, one.after)]
+        recent = ((path, one) for path, one in self._changes.items() if time.time() - one.when.seen < KEPT_SECONDS)
+        return [
+            path
+            for path, one in recent
+            if one.is_assistants or self._edits.explain(path, one.before, one.after, one.when)
+        ]
 
 
 def _explains(edit: Edit, before: str | None, after: str | None) -> bool:

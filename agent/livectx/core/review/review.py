@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from livectx.core.review.assistant_calls import ChangeTime
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
 from livectx.core.review.inquiry import Answers, Case, GitAnswers, Inquiry, link_statements, may_be_fetched
@@ -279,7 +280,7 @@ class Review:
             is_first_sight=is_first_sight,
             is_accepted=is_accepted or is_from_upgrade,
             was_in_force=text_id(key, content) in records.once_in_force,
-            is_saved_by_assistant=bool(held and self.edits.explain(key, held.content, content)),
+            is_saved_by_assistant=bool(held and self.edits.explain(key, held.content, content, ChangeTime.of(key))),
             may_weaken=partial(self._comparison.may_weaken, key, in_force, content),
         )
 
@@ -289,7 +290,7 @@ class Review:
             # Neither a later save nor the removal of hidden characters makes an assistant's edit the user's own.
             is_assistants = bool(held and held.change and held.change.is_assistants)
             if held and held.reason == "hidden-characters":
-                is_assistants = bool(self.edits.of(key, self._records.real_path(key)))
+                is_assistants = self.edits.are_about(key, self._records.real_path(key))
             self._recent.add(key, facts.in_force, facts.content, self._comparison, is_assistants=is_assistants)
         self._end_hold(key)
         self._records.put_in_force(key, facts.content)
