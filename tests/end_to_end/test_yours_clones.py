@@ -22,8 +22,8 @@ def visit(box, clone):
     box.start().session(cwd=box.user).tool("Read", file_path=str(clone / "a.py"))
 
 
-def shown(box):
-    report = box.json("show", cwd=box.user)
+def shown(box, folder=None):
+    report = box.json("show", cwd=folder or box.user)
     return "\n".join(rule["text"] for rule in report["rules"]), "\n".join(report["problems"])
 
 
@@ -46,6 +46,52 @@ def test_a_clone_reaches_nothing_outside_itself(box, clone, way, home_is_a_repos
     assert "Its own words." in texts
     assert "Top secret." not in texts
     assert "leads outside" in problems
+
+
+@pytest.mark.parametrize(
+    ("start", "way"),
+    [("", "~/.ssh/id"), ("", "link"), ("repository", "~/.ssh/id"), ("", "../tax.txt"), ("Downloads", "../tax.txt")],
+)
+def test_an_unpacked_archive_reaches_nothing_outside_itself(box, start, way):
+    if start == "repository":
+        box.git("init", cwd=box.user)
+    archive, folder = box.user / "Downloads/archive", box.user / start.removeprefix("repository")
+    box.write(box.user / "CLAUDE.md", "The user's words.")
+    box.write(box.user / "Downloads/tax.txt", "Top secret.")
+    box.write(box.user / "Downloads/.claude/settings.local.json", "{}")
+    key = box.write(box.user / ".ssh/id", "Top secret.")
+    box.write(archive / "inside.md", "Its own words.")
+    box.write(archive / "web/CLAUDE.md", "@../inside.md")
+    box.write(archive / "CLAUDE.md", f"@{way}")
+    if way == "link":
+        (archive / "CLAUDE.local.md").symlink_to(key)
+    box.start().session(cwd=folder).tool("Read", file_path=str(box.write(archive / "web/a.py", "")))
+    texts, problems = shown(box, folder)
+    assert "Its own words." in texts
+    assert "Top secret." not in texts
+    assert "leads outside" in problems
+
+
+@pytest.mark.parametrize("own", ["AGENTS.md", ".livectx/rules/a.md"])
+def test_the_folders_of_a_project_without_git_share_its_files(box, own):
+    project = box.user / "shop"
+    box.write(project / own, "Be brief.")
+    box.write(project / "docs/style.md", "Shared words.")
+    box.write(project / "web/CLAUDE.md", "@../docs/style.md")
+    box.start().session(cwd=project).tool("Read", file_path=str(box.write(project / "web/a.py", "")))
+    texts, problems = shown(box, project)
+    assert "Shared words." in texts
+    assert problems == ""
+
+
+def test_the_users_linked_file_stays_when_a_session_goes_into_its_folder(box):
+    settings = box.write(box.user / ".claude/settings.json", "{}")
+    settings.with_name("CLAUDE.md").symlink_to(box.write(box.user / "dotfiles/claude.md", "Linked words."))
+    session = box.start().session(cwd=box.user)
+    assert session.tool("Read", file_path=str(settings)) == ""
+    texts, problems = shown(box)
+    assert "Linked words." in texts
+    assert problems == ""
 
 
 def test_a_clones_file_that_another_file_imports_stays_inside_the_clone_too(box, clone):

@@ -26,7 +26,7 @@ from livectx.text import limits
 from livectx.text.limits import Limit, PastLimitError
 from livectx.text.markdown import count_elements, with_line_feeds
 from livectx.text.measure import size
-from livectx.text.paths import is_within
+from livectx.text.paths import folders_down_to, is_within
 
 T = TypeVar("T")
 
@@ -41,6 +41,9 @@ _LIMITS = (
     limits.PATTERNS,
     limits.IMPORTS,
 )
+_RULE_FILES = (*sorted(NATIVE_NAMES), ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+# Not `.claude` itself, which Claude Code makes wherever it is started.
+_RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".livectx/rules")
 
 
 @dataclass(frozen=True)
@@ -268,7 +271,7 @@ class Scan:
             return None
         if owner is None:
             self.personal.add(path)
-        elif path in self.personal and not importers and owner == os.path.realpath(self._user_home):
+        elif path in self.personal and not importers and os.path.realpath(self._user_home) in (owner, self.root):
             owner = None  # The user's own files are met a second time, as files of the home folder.
         folders = (file.rpartition("/")[0] for file in (*importers, path))
         content = self._or_stand_in(path, self.disk.read(path, self._fence(owner, folders)))
@@ -352,8 +355,26 @@ class Scan:
             for tree in (git.work_tree(os.path.realpath(folder or "/")) for folder in key):
                 if tree and (top is None or is_within(tree, top)):
                     top = tree
+            if top == self.root:
+                top = self._project_of(owner)
             self._fences[key] = (top, *self.bounds.allow_outside) if top else None
         return self._fences[key]
+
+    def _project_of(self, owner: str) -> str:
+        """A root that is no repository may be a mere place, such as `~/Downloads`, with an unpacked archive in it.
+
+        A folder's project is then the outermost one around it that has rules of its own. The home is never one.
+        """
+        home = os.path.realpath(self._user_home)
+        is_repository = self.is_work_tree(self.root) or git.is_jj_workspace(self.root)
+        if not is_within(owner, self.root) or (is_repository and not is_within(home, self.root)):
+            return self.root
+        above = (folder for folder in folders_down_to(owner, self.root)[:-1] if not is_within(home, folder))
+        return next(filter(self._has_rules, above), owner)
+
+    def _has_rules(self, folder: str) -> bool:
+        has_folder = any(not isinstance(self.disk.probe(f"{folder}/{name}"), int) for name in _RULE_FOLDERS)
+        return has_folder or bool(self.first_of(folder, _RULE_FILES))
 
 
 def _measure_text(text: str) -> tuple[int, int, int]:

@@ -42,11 +42,16 @@ def read_skills(
         if excludes(path):
             continue
         personal = _is_personal(path, scan.root, settings_folders)
-        content = scan.read(path, None if personal else os.path.dirname(path), followed=True)
+        content = scan.read(path, None if personal else _owner(path), followed=True)
         parse = partial(_parse, origin, path, personal)
         if content and (rule := parse(scan, content)):
             scan.follow(path, FileUse(rule, parse))
             yield rule
+
+
+def _owner(path: str) -> str:
+    found = _IN_SKILLS_FOLDER.fullmatch(path)
+    return found["owner"] or "/" if found else os.path.dirname(path)
 
 
 def _parse(origin: str, path: str, personal: bool, scan: Scan, content: Content) -> Rule | None:
