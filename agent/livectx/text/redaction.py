@@ -8,22 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from livectx.text.credentials import credential_spans
+from livectx.text.passwords import password_spans
 
 REMOVED = "[removed]"
 
-_PASSWORD = re.compile(
-    r"""(?:pass(?:word|wd|phrase)|(?<![a-z])pwd)[\\"'`*_\]]{0,3}[ \t]{0,40}
-    (?::[ \t]?[\w\[\]|]{1,30}(?:\ \|\ \w{1,9})?\ =(?=\ )  # A type, between the name and its value.
-      | :[ \t]?[|>][+-]?\r?\n  # YAML, with the value on the next line.
-      | := | => | [:\uff1a] | =(?!=)
-    )(?:\*\*(?=\s))?[ \t]{0,40}
-    (?:[a-z]?"(?P<double>(?>[^"\\\n]|\\.){1,1000}+)"
-      | [a-z]?(?P<mark>['`]|\\")(?P<single>[^\n]{1,300}?)(?P=mark)
-      | \u201c(?P<curly>[^\u201d\n]{1,300}+)\u201d
-      | (?P<number>\d++)(?=,"|\})
-      | (?P<bare>\S+))""",
-    re.VERBOSE | re.IGNORECASE,
-)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
 _DIGITS = re.compile(r"(?<![A-Za-z0-9])(?<![0-9]\.)[0-9]{4,}+(?>[ \u00a0.-][0-9]++)*+")
 _GROUP = re.compile(r"[0-9]+")
@@ -36,7 +24,7 @@ _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 def redact(text: str) -> str:
     spans = [
-        *(found.span(found.lastgroup or 0) for found in _PASSWORD.finditer(text)),
+        *password_spans(text),
         *(found.span() for found in _PRIVATE_KEY.finditer(text)),
         *(span for _, span in credential_spans(text)),
         *_card_spans(text),
