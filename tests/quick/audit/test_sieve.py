@@ -32,6 +32,7 @@ COMMANDS = (
     *("perl -pi -e s/a/b/ docs/a", "ls >docs/a", "ls &>>docs/a", "ls >&docs/a", "tee docs/a", "cp a docs", "touch a"),
 )
 FRAMES = ("{}", "sudo {}", "ls&&{}", "echo $({})", "echo `{}`", "bash -c '{}'", "bash -c $'ls\\n{}'", "A=1 {}|cat")
+FRAMES += ("cat <<E; {}\nx\nE", "bash <<E >/dev/null | cat\n{}\nE", "! {{ {}; }}", "ls !(a); {}", "echo $|{}")
 
 
 def check(command):

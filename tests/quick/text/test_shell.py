@@ -105,6 +105,28 @@ def test_lines_and_here_documents_end_where_a_shell_ends_them(text, expected):
     assert [words for words, _ in run_in(text)] == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a <<A <<B\nx\nA\ny\nB\nb", [("a", "y\n"), ("b", None)]),
+        ("a <<A && b <<-'B'\nx\nA\nit's $(y)\n\tB\nc", [("a", "x\n"), ("b", "it's $(y)\n"), ("c", None)]),
+        ("a >f <<E x; b\r\ny\r\nE\r\nc", [("a x", "y\r\n"), ("b", None), ("c", None)]),
+        ("a <<E &\nx\nE\nb", [("a", "x\n"), ("b", None)]),
+        ("a <<E >f | b\nx\nE", [("a", "x\n"), ("b", None)]),
+        ("a <<E |\nx\nE\nb", [("a", "x\n"), ("b", None)]),
+        ('a <<E; b\n"$(c "d")" \\"\nE', [("c d", None), ("a", '"$(c "d")" \\"\n'), ("b", None)]),
+        ("sh <<E; b\na\nE", [("sh", "a\n"), ("a", None), ("b", None)]),
+        ('X="$(a <<E; b\n)\nE\n)"; c', [("a", ")\n"), ("b", None), ("c", None)]),
+        ("a '<<A' \"<<B\" $((1<<C)) <<E; b # <<D\nx\nE\nc", [("a <<A <<B $((1<<C))", "x\n"), ("b", None), ("c", None)]),
+        ("a 2>&1 <<< x | b", [("a", "x"), ("b", None)]),
+        ("a x/!(y|z) *.@(c|h) && !(b)", [("a x/!(y|z) *.@(c|h)", None), ("b", None)]),
+        ("a x$|b $|c", [("a x$", None), ("b $", None), ("c", None)]),
+    ],
+)
+def test_scripts_that_the_grammar_does_not_know_are_read_with_each_commands_input(text, expected):
+    assert [(" ".join(one.words), one.given) for one in parse_script(text).commands if one.words] == expected
+
+
 def only(program, text):
     [command] = (command for command in parse_script(text).commands if command.words[:1] == (program,))
     return command
@@ -125,6 +147,7 @@ def b_needs_a(text):
         "if a; then b; fi",
         "if x; then y; elif a; then b; fi",
         "if ! a; then exit 1; fi; b",
+        "if ! { x; a; }; then exit 1; fi; b",
         "a || exit 1; b",
         "a || { echo failed; exit; }; b",
         "set -e; a; b",
@@ -154,6 +177,8 @@ def test_a_command_needs_one_that_must_have_succeeded(text):
         "a | tail && b",
         "x && a 2>&1 | tail && b",
         "! a && b",
+        "! { a; } && b",
+        "! if x; then a; fi && b",
         "a & b",
         "x || a && b",
         "a && x || b",
@@ -212,6 +237,7 @@ def test_needs_reach_back_only_so_far():
 
 FORMS = [
     *("@ && @", "@ && @", "@ || @", "@; @", "@\n@", "@ | @", "( @ )", "{ @; }", "{ ! ( @ ); }", "{ @ & }"),
+    *("{ ! { @; }; }", "{ ! if @; then @; fi; }", "{ : <<E; :\nstep 0 0\nE\n@; }"),
     *("if @; then @; fi", "if @; then @; elif @; then @; else @; fi", "for i in 1; do @; done", ": $( @ )"),
     *("case x in x) @;; esac", "{ set -e; @; }", "{ set +e; @; }", "{ set -o pipefail; @; }", "{ @ || exit 1; }"),
     *("{ @ && exit 0; }", "{ @ || exit; }", "{ @; } 2>&1", "eval", "bash -c"),
@@ -255,7 +281,7 @@ def test_needs_and_status_hold_in_a_real_shell():
         "cat 'a",
         "a | ",
         "bash -c 'if'",
-        "! { a; } && b",
+        "a <<E; if\nx\nE",
         "a " + "b" * MOST_BYTES,
         "a|" * (MOST_PIPES + 1) + "a",
         "a " * MOST_NODES,

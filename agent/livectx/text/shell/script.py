@@ -102,7 +102,7 @@ def _texts(nodes: Iterable["Node"], source: bytes) -> tuple[str, ...]:
 class _Reader:
     """Collects commands. Most methods take the outcome of what came before a part, and return that of the part."""
 
-    def __init__(self, parse: Callable[[bytes], "Node"]) -> None:
+    def __init__(self, parse: Callable[[bytes], tuple["Node", bytes]]) -> None:
         self._parse = parse
         self._commands: list[Command] = []
         self._sources: list[bytes] = []
@@ -130,7 +130,7 @@ class _Reader:
         return Script(tuple(commands), self._place.folder)
 
     def _read(self, text: str, before: Outcome) -> Outcome:
-        root = self._parse(source := text[: MOST_BYTES + 1].encode(errors="replace"))
+        root, source = self._parse(text[: MOST_BYTES + 1].encode(errors="replace"))
         self._nodes += root.descendant_count
         if self._nodes > MOST_NODES or len(self._sources) > _DEEPEST_SHELL:
             raise UnreadableError

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
+from livectx.text.shell.respelling import TEXT_SIGN, respelled
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
@@ -29,14 +31,24 @@ _LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _HERE_DOCUMENT = re.compile(
     rb"""(?<!<)<<(?P<tabs>-?) ?['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?(?P<errors> 2>(?:&1|/dev/null)(?= *\|)|)"""
 )
+# After `<<EOF |` and a line end, the grammar takes the here-document's text for the next command, and sees no error.
+_HERE_DOCUMENT_IN_OPEN_LINE = re.compile(rb"<<[^\n]{1,200}(?:\||&&) *\r?\n")
 # The grammar knows no compound after `time` or `!`, and then takes the word that closes it for a program.
-_TIME_OF_COMPOUND = re.compile(rb"(?:^|(?<=[;&|(] ))time(?= (?:\{|for|while|until|if)\s)", re.MULTILINE)
+# So the parser sees spaces there, and the `!` is read from the real text.
+_BEFORE_COMPOUND = re.compile(
+    rb"((?:^|[;&|({]|\b(?:if|elif|then|else|do|while|until) )[ \t]*+)(time|!)(?= +(?:\{|for|while|until|if|case)\s)",
+    re.MULTILINE,
+)
+_MAY_BE_BEFORE_COMPOUND = re.compile(rb"(?:time|!) +[{fwuic]")
 _CLOSING_WORDS = frozenset({b"}", b"done", b"fi", b"esac"})
 _ESCAPED_LETTER = re.compile(rb"\\[A-Za-z]")
 _ASSIGNMENT = re.compile(rb"\s*[A-Za-z_]\w*=")
 
 # Types of node in the grammar.
 _SEQUENCES = frozenset({"list", "pipeline", "negated_command"})
+_KEYWORD_COMPOUNDS = frozenset(
+    f"{kind}_statement" for kind in ("compound", "for", "c_style_for", "while", "if", "case")
+)
 _WORDS = frozenset({"word", "number", "string", "raw_string", "ansi_c_string", "concatenation"})
 
 
@@ -110,6 +122,8 @@ class _Grouper:
             stage = self._new_stage()
             self._add_part(node, stage, stage.data)
         elif kind != "comment":
+            if kind in _KEYWORD_COMPOUNDS and self._source[: node.start_byte].rstrip(b" ").endswith(b"!"):
+                self._open_pipeline().is_negated = True
             self._new_stage().compound = node
 
     def _open_pipeline(self) -> Pipeline:
@@ -160,7 +174,7 @@ class _Grouper:
     def _add_part(self, node: "Node", stage: Stage, otherwise: list["Node"]) -> None:
         kind = node.type
         if kind == "file_redirect":
-            _add_file(node, stage)
+            _add_file(node, stage, self._source)
         elif kind == "heredoc_redirect":
             self._add_here_document(node, stage)
         elif kind == "herestring_redirect":
@@ -184,7 +198,7 @@ class _Grouper:
                 stage.data.append(child)
 
 
-def _add_file(node: "Node", stage: Stage) -> None:
+def _add_file(node: "Node", stage: Stage, source: bytes) -> None:
     operator = next(child.type for child in node.children if not child.is_named)
     # The grammar takes the arguments that follow a redirection for more destinations.
     destinations = node.children_by_field_name("destination")
@@ -193,7 +207,10 @@ def _add_file(node: "Node", stage: Stage) -> None:
         return
     stage.words += destinations[1:]
     stage.appends |= ">>" in operator
-    if destinations and not (operator.endswith("&") and destinations[0].type == "number"):
+    if operator == "<" and destinations and source.startswith(TEXT_SIGN, destinations[0].start_byte):
+        stage.given = destinations[0]
+        stage.data.append(stage.given)
+    elif destinations and not (operator.endswith("&") and destinations[0].type == "number"):
         (stage.writes if ">" in operator else stage.reads).append(destinations[0])
 
 
@@ -205,12 +222,26 @@ def bash_language() -> "Language":
     return Language(tree_sitter_bash.language())
 
 
-def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
+def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]) -> tuple["Node", bytes]:
+    """Return the tree, and the text from which its words are cut."""
     if len(source) > MOST_BYTES or source.count(b"|") > MOST_PIPES:
         raise UnreadableError
+    if not _HERE_DOCUMENT_IN_OPEN_LINE.search(source):
+        try:
+            return _parse(_with_plain_here_documents(source), language, is_late), source
+        except UnreadableError:
+            if is_late():
+                raise
+    source = respelled(source)
+    return _parse(source, language, is_late), source
+
+
+def _parse(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
     from tree_sitter import Parser
 
-    shown = _TIME_OF_COMPOUND.sub(b"    ", _with_plain_here_documents(source)).translate(_AS_ASCII)
+    if _MAY_BE_BEFORE_COMPOUND.search(source):
+        source = _BEFORE_COMPOUND.sub(lambda found: found[1] + b" " * len(found[2]), source)
+    shown = source.translate(_AS_ASCII)
 
     def read(offset: int, _: object) -> bytes:
         return b"" if is_late() else shown[offset : offset + _CHUNK_BYTES]
