@@ -9,7 +9,7 @@ from livectx.text.markdown import parse, split_lines
 
 _IMPORT = re.compile(r"(?:^|(?<=[\s*\[|]))@((?:\\ |[^\s*\]|])+)")
 _REST_OF_LINE = re.compile(r"(?:^|(?<=[\s*\[|]))@(?=(\S[^\n]{0,300}))")
-_NOT_PROSE = re.compile(r"(?<!`)(`{1,3})(?!`).{1,2000}?(?<!`)\1(?!`)|<!--.{0,2000}?-->", re.DOTALL)
+_CODE_OR_COMMENT = re.compile(r"(?<!`)(`{1,3})(?!`).{1,2000}?(?<!`)\1(?!`)|<!--", re.DOTALL)
 _NOT_TEXT = re.compile(r"\.(png|jpe?g|gif|webp|ico|pdf|zip|gz)$", re.IGNORECASE)
 _BULLET = re.compile(r"^\s*(?:[-+*]|\d+[.)])\s")
 
@@ -41,10 +41,21 @@ def _prose(text: str) -> list[str]:
     if "@" not in text:
         return []
     try:
-        return [_NOT_PROSE.sub(" ", node.content) for node in parse(split_lines(text)).walk()]
+        return [_without_code_and_comments(node.content) for node in parse(split_lines(text)).walk()]
     except PastLimitError:
         # Such a text is refused when it is split into blocks, so it imports nothing.
         return []
+
+
+def _without_code_and_comments(text: str) -> str:
+    """Only a comment that is known to close is searched for its end, which keeps the time linear."""
+    last_closing, kept, done, position = text.rfind("-->"), list[str](), 0, 0
+    while found := _CODE_OR_COMMENT.search(text, position):
+        position = found.end()
+        if found[1] or position <= last_closing:
+            kept.append(text[done : found.start()])
+            done = position = position if found[1] else text.index("-->", position) + len("-->")
+    return " ".join((*kept, text[done:]))
 
 
 @lru_cache(maxsize=4)

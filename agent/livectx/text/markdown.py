@@ -1,12 +1,13 @@
 """The block structure of a Markdown text, as ranges of its lines."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, reference
 
 from livectx.text.limits import ELEMENTS, PastLimitError
 
@@ -15,6 +16,8 @@ from livectx.text.limits import ELEMENTS, PastLimitError
 _MOST_PASSES = 10
 _WORK_FOR_A_LINE = 50
 _WORK_FOR_ANY_TEXT = 20_000
+_MOST_DEFINITION_LINES = 20
+_MOST_DEFINITION_CHARACTERS = 10_000
 
 
 def _count_work(state: StateBlock, line: int, end: int, probing: bool) -> bool:
@@ -29,6 +32,18 @@ def _count_work(state: StateBlock, line: int, end: int, probing: bool) -> bool:
     return False
 
 
+def _short_definition(state: StateBlock, line: int, end: int, probing: bool) -> bool:
+    """The parser's rule for a link definition copies all that it has read at each line. A longer one is a paragraph."""
+    if not state.src.startswith("[", start := state.bMarks[line] + state.tShift[line]):
+        return False
+    all_lines = state.lineMax
+    last = min(line + _MOST_DEFINITION_LINES, all_lines)
+    state.lineMax = bisect_right(state.eMarks, start + _MOST_DEFINITION_CHARACTERS, line, last)
+    is_definition = state.lineMax > line and reference(state, line, end, probing)
+    state.lineMax = all_lines
+    return is_definition
+
+
 def _skip_line(state: StateBlock, line: int, end: int, probing: bool) -> bool:
     """In place of a paragraph, which would swallow an indented fence."""
     state.line = line + 1
@@ -40,6 +55,7 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(
 _PARSER.block.ruler.before(
     "table", "count_work", _count_work, {"alt": ["paragraph", "reference", "blockquote", "list"]}
 )
+_PARSER.block.ruler.at("reference", _short_definition)
 # Quadratic on some texts, and of no use in finding fences: link definitions, tables, and quotes that go on without
 # their `>`. HTML blocks would hide the fence in a message such as "<file>\n```".
 _FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(

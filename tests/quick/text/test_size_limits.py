@@ -45,6 +45,16 @@ def test_a_long_text_of_the_usual_forms_is_taken():
     assert len(split_blocks("".join(map(section.format, range(500))))) == 7 * 500
 
 
+@pytest.mark.parametrize(("lines", "kinds"), [(20, []), (21, ["paragraph"])])
+def test_a_link_title_is_followed_only_so_far(lines, kinds):
+    definition = '[a]: b "' + "c\n" * (lines - 1) + 'd"'
+    assert [node.type for node in parse(definition.split("\n")).children] == kinds
+
+
+def test_a_comment_of_any_length_imports_nothing_unless_it_is_left_open():
+    assert find_imports(f"@a.md <!-- @b.md <!-- {'c' * 3000} --> `<!--` @d.md <!-- @e.md") == ("a.md", "d.md", "e.md")
+
+
 def test_signs_inside_a_line_are_no_markers():
     assert count_elements("Note: " + "- > 1. " * 100) == 1
 
