@@ -11,6 +11,7 @@ from livectx.memory.versions import Row
 
 _EARLIER_DECISIONS = 5
 _NEW_DECISIONS = 30
+_MOST_REPEATS = 50
 _PINNED = 20
 _THREADS = 5
 
@@ -50,7 +51,14 @@ def arrivals(
             WHERE n.project_id IN ({ids}) AND n.kind = '{kind}' AND {condition}
                 AND h.id NOT IN (SELECT value FROM json_each(?2)) AND {_may_arrive(THOUGHTS, "h.id", push_notes)}
             ORDER BY n.time DESC, n.seq DESC LIMIT {limit}"""
-        return rows(statement, replaced, *values)[::-1]
+        return rows(statement, replaced, *values)
+
+    def decisions(limit: int, condition: str) -> list[Row]:
+        """Of those with the same words, as from several threads or teammates, only the latest counts."""
+        latest: dict[object, Row] = {}
+        for row in thoughts("decision", limit + _MOST_REPEATS, condition):
+            latest.setdefault(row["content"], row)
+        return list(latest.values())[:limit][::-1]
 
     replaced = json.dumps(list(replacements(connection, project)))
     on_branch = thoughts("handoff", 1, f"+n.thread_id IN ({without_thread}) AND {BRANCH} IS ?3", branch)
@@ -64,8 +72,8 @@ def arrivals(
                 AND {_may_arrive(THREADS, "t.id", push_notes)}
             ORDER BY coalesce(p.updated_at, t.updated_at) DESC LIMIT {_THREADS}"""
         ),
-        earlier_decisions=thoughts("decision", _EARLIER_DECISIONS, "n.time <= ?1"),
-        new_decisions=thoughts("decision", _NEW_DECISIONS, "n.time > ?1"),
+        earlier_decisions=decisions(_EARLIER_DECISIONS, "n.time <= ?1"),
+        new_decisions=decisions(_NEW_DECISIONS, "n.time > ?1"),
         pinned=rows(
             f"""SELECT c.*, n.time > ? AS is_new FROM _lx_notes n CROSS JOIN {CONTEXT} c ON c.key = n.key
             WHERE n.project_id IN ({ids}) AND n.kind = 'pinned' AND {UNEXPIRED}

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -32,6 +32,10 @@ _LEAST_LIKENESS = 0.25
 _SHORTEST_BEGINNING = 3
 _MOST_COMPLETED = 3
 _MOST_COMPLETIONS = 16
+# A shorter word of a question begins too many others: "cat" is not "category".
+_SHORTEST_WHOLE_BEGINNING = 4
+_MOST_BEGINNINGS = 8
+_LONGER_WORDS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,16 @@ def search(
     found = {}
     with memory.reading() as connection:
         counts = {term: _count(connection, term) for term in words.terms(question)}
-        terms = sorted((term for term in counts if counts[term]), key=counts.__getitem__)
+        longer = _longer_words(connection, counts)
         replaced_by = project_notes.replacements(connection, None)
         for name, table in (("thoughts", THOUGHTS), ("context", CONTEXT)):
             where, values = _conditions(connection, table, here, filters)
             few = _few(connection, where, values)
-            scores = _by_words(connection, terms, counts, (where, values), few, max(limit, _CANDIDATES))
+            scores = _by_words(connection, counts, (where, values), few, max(limit, _CANDIDATES))
+            if more := _by_words(connection, longer, (where, values), few, max(limit, _CANDIDATES)):
+                # However rare a longer word is, it counts for less than one of the question's own.
+                weight = _LONGER_WORDS_WEIGHT * max(scores.values(), default=1) / len(counts) / max(more.values())
+                scores |= {seq: scores.get(seq, 0) + weight * score for seq, score in more.items()}
             if table == THOUGHTS:
                 weight = _THREAD_NAME_WEIGHT * max(scores.values(), default=1)
                 for seq, share in _by_thread_name(connection, set(counts), where, values, limit).items():
@@ -86,9 +94,28 @@ def completed(memory: Memory, question: str) -> str:
     statement = f"SELECT words FROM _lx_text WHERE words LIKE ? ORDER BY rowid DESC LIMIT {_CANDIDATES}"
     longer: list[str] = []
     for beginning in beginnings[-_MOST_COMPLETED:]:
-        text = " ".join(row["words"] for row in memory.query(statement, f"%{beginning}%")).lower()
-        longer += list(dict.fromkeys(re.findall(rf"(?<![^\W_]){beginning}[^\W_]+", text)))[:_MOST_COMPLETIONS]
+        longer += _completions(beginning, (row["words"] for row in memory.query(statement, f"%{beginning}%")))
     return " ".join((question, *longer))
+
+
+def _longer_words(connection: sqlite3.Connection, counts: Mapping[str, int]) -> dict[str, int]:
+    """The terms that begin with the question's rarer words, as "postgresql" does with "postgres", and their counts.
+
+    The index finds what begins with a word's stem, which for "using" is "us", so the notes' own words decide.
+    """
+    rare = (term.strip('"') for term in sorted(counts, key=counts.__getitem__) if counts[term] < _FEW)
+    beginnings = [word for word in rare if len(word) >= _SHORTEST_WHOLE_BEGINNING and word.isalnum()]
+    statement = f"SELECT words FROM _lx_text(?) ORDER BY rowid DESC LIMIT {_CANDIDATES}"
+    longer: list[str] = []
+    for word in beginnings[:_MOST_BEGINNINGS]:
+        longer += _completions(word, (text for (text,) in connection.execute(statement, (f'"{word}"* NOT "{word}"',))))
+    return {term: _count(connection, term) for term in words.terms(" ".join(longer)) if term not in counts}
+
+
+def _completions(beginning: str, texts: Iterable[str]) -> list[str]:
+    # With the letters first, the search can skip to them.
+    found = re.findall(rf"{beginning}(?<![^\W_]{beginning})[^\W_]+", " ".join(texts).lower())
+    return list(dict.fromkeys(found))[:_MOST_COMPLETIONS]
 
 
 def fused(by_words: Mapping[int, float], by_meaning: Mapping[int, float]) -> dict[int, float]:
@@ -158,13 +185,13 @@ def _few(connection: sqlite3.Connection, where: str, values: list[object]) -> li
 
 def _by_words(
     connection: sqlite3.Connection,
-    terms: list[str],
     counts: Mapping[str, int],
     conditions: tuple[str, list[object]],
     few: list[int] | None,
     limit: int,
 ) -> dict[int, float]:
-    """`terms` has the rarest first. Among few notes, passing over a match is cheap, so more terms are used."""
+    """The rarest terms are used. Among few notes, passing over a match is cheap, so more of them are."""
+    terms = sorted((term for term in counts if counts[term]), key=counts.__getitem__)
     if not terms or few == []:
         return {}
     room = _MOST_RANKED if few is None else _MOST_SCANNED

@@ -66,8 +66,9 @@ class Timeline:
             threads = project_notes.threads_of(writer.connection, self.here)
             same = self._standing_note(writer.connection, threads, text, kind)
             replaced = project_notes.replaced_ids(same) if same else []
-            if replaces is not None and replaces not in (*replaced, same and same["id"]):
-                replaced.append(replaces)
+            for old in [] if replaces is None else self._with_repeats(writer.connection, replaces):
+                if old not in (*replaced, same and same["id"]):
+                    replaced.append(old)
             metadata = {"replaces": replaced} if replaced else None
             if same:
                 thought = _write_again(writer, same | ({"metadata": encode(metadata)} if metadata else {}))
@@ -219,6 +220,13 @@ class Timeline:
         return next(
             (dict(row) for row in connection.execute(statement, (kind, text)) if row["id"] not in replaced_by), None
         )
+
+    def _with_repeats(self, connection: sqlite3.Connection, thought: int) -> list[int]:
+        """A session is given one of the decisions that have the same words, so replacing it must end them all."""
+        statement = f"""SELECT h.id FROM _lx_notes n CROSS JOIN {THOUGHTS} h ON h.id = n.key
+            WHERE n.project_id IN ({ids_in_sql(connection, self.here)}) AND n.kind = 'decision' AND h.id != ?1
+                AND h.content = (SELECT content FROM {THOUGHTS} WHERE id = ?1 AND thought_type = 'decision')"""
+        return [*(number for (number,) in connection.execute(statement, (thought,))), thought]
 
     def _has_later_decision(self, connection: sqlite3.Connection, thought: Row) -> bool:
         statement = f"SELECT 1 FROM {THOUGHTS} WHERE thread_id = ? AND thought_type = 'decision' AND created_at > ?"
