@@ -72,6 +72,18 @@ def test_an_unpacked_archive_reaches_nothing_outside_itself(box, start, way):
     assert "leads outside" in problems
 
 
+def test_a_file_above_the_launch_folder_reaches_only_markdown_outside_its_own(box):
+    box.write(box.user / ".ssh/id", "Top secret.")
+    box.write(box.user / "notes.md", "Noted words.")
+    box.write(box.user / "archive/inside.txt", "Its own words.")
+    box.write(box.user / "archive/CLAUDE.md", "@inside.txt\n@~/notes.md\n@~/.ssh/id")
+    texts, problems = shown(box, box.write(box.user / "archive/web/a.py", "").parent)
+    assert "Its own words." in texts
+    assert "Noted words." in texts
+    assert "Top secret." not in texts
+    assert "leads outside" in problems
+
+
 @pytest.mark.parametrize("own", ["AGENTS.md", ".livectx/rules/a.md"])
 def test_the_folders_of_a_project_without_git_share_its_files(box, own):
     project = box.user / "shop"

@@ -41,6 +41,7 @@ _LIMITS = (
     limits.PATTERNS,
     limits.IMPORTS,
 )
+_MARKDOWN = (".md", ".mdc", ".markdown", ".cursorrules")
 _RULE_FILES = (*sorted(NATIVE_NAMES), ".claude/CLAUDE.md", ".github/copilot-instructions.md")
 # Not `.claude` itself, which Claude Code makes wherever it is started.
 _RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".livectx/rules")
@@ -274,7 +275,8 @@ class Scan:
         elif path in self.personal and not importers and os.path.realpath(self._user_home) in (owner, self.root):
             owner = None  # The user's own files are met a second time, as files of the home folder.
         folders = (file.rpartition("/")[0] for file in (*importers, path))
-        content = self._or_stand_in(path, self.disk.read(path, self._fence(owner, folders)))
+        fence = self._fence(owner, folders) or self._fence_above(owner, path)
+        content = self._or_stand_in(path, self.disk.read(path, fence))
         if content is None or content.real_path in self._outputs or is_generated(content.text):
             return None
         self._counted.add(path)
@@ -359,6 +361,13 @@ class Scan:
                 top = self._project_of(owner)
             self._fences[key] = (top, *self.bounds.allow_outside) if top else None
         return self._fences[key]
+
+    def _fence_above(self, owner: str | None, path: str) -> AllowedFolders:
+        """A file above the root may be the user's or an archive's, so outside its folder it gets only Markdown."""
+        if owner is None or is_within(os.path.realpath(self._user_home), owner):
+            return None
+        real_path = os.path.realpath(path)
+        return (real_path,) if real_path.lower().endswith(_MARKDOWN) else (owner, *self.bounds.allow_outside)
 
     def _project_of(self, owner: str) -> str:
         """A root that is no repository may be a mere place, such as `~/Downloads`, with an unpacked archive in it.
