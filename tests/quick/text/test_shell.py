@@ -118,6 +118,7 @@ def test_lines_and_here_documents_end_where_a_shell_ends_them(text, expected):
         ("sh <<E; b\na\nE", [("sh", "a\n"), ("a", None), ("b", None)]),
         ('X="$(a <<E; b\n)\nE\n)"; c', [("a", ")\n"), ("b", None), ("c", None)]),
         ("a '<<A' \"<<B\" $((1<<C)) <<E; b # <<D\nx\nE\nc", [("a <<A <<B $((1<<C))", "x\n"), ("b", None), ("c", None)]),
+        ("a <<-E\n\t$(b) `c` \\`d\\`\n\tE", [("b", None), ("c", None), ("a", "\t$(b) `c` `d`\n")]),
         ("a 2>&1 <<< x | b", [("a", "x"), ("b", None)]),
         ("a x/!(y|z) *.@(c|h) && !(b)", [("a x/!(y|z) *.@(c|h)", None), ("b", None)]),
         ("a x$|b $|c", [("a x$", None), ("b $", None), ("c", None)]),

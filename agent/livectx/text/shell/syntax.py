@@ -6,6 +6,7 @@ redirections, so the tree is read from left to right, and its commands are group
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
@@ -31,8 +32,10 @@ _LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _HERE_DOCUMENT = re.compile(
     rb"""(?<!<)<<(?P<tabs>-?) ?['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?(?P<errors> 2>(?:&1|/dev/null)(?= *\|)|)"""
 )
-# After `<<EOF |` and a line end, the grammar takes the here-document's text for the next command, and sees no error.
+# The grammar sees no error in these, and misreads them. After `<<EOF |` and a line end, it takes the text for the next
+# command. In a text that is expanded, it misses backticks and an indented `$(`.
 _HERE_DOCUMENT_IN_OPEN_LINE = re.compile(rb"<<[^\n]{1,200}(?:\||&&) *\r?\n")
+_EXPANDED_HERE_DOCUMENT = re.compile(rb"(?<!<)<<-? *\w")
 # The grammar knows no compound after `time` or `!`, and then takes the word that closes it for a program.
 # So the parser sees spaces there, and the `!` is read from the real text.
 _BEFORE_COMPOUND = re.compile(
@@ -226,14 +229,19 @@ def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]
     """Return the tree, and the text from which its words are cut."""
     if len(source) > MOST_BYTES or source.count(b"|") > MOST_PIPES:
         raise UnreadableError
-    if not _HERE_DOCUMENT_IN_OPEN_LINE.search(source):
-        try:
-            return _parse(_with_plain_here_documents(source), language, is_late), source
-        except UnreadableError:
-            if is_late():
-                raise
-    source = respelled(source)
-    return _parse(source, language, is_late), source
+    if _may_be_misread(source):
+        with suppress(UnreadableError):
+            return _parse(other := respelled(source), language, is_late), other
+    with suppress(UnreadableError):
+        return _parse(_with_plain_here_documents(source), language, is_late), source
+    return _parse(other := respelled(source), language, is_late), other
+
+
+def _may_be_misread(source: bytes) -> bool:
+    if b"<<" not in source:
+        return False
+    may_substitute = (b"`" in source or b"$(" in source) and _EXPANDED_HERE_DOCUMENT.search(source)
+    return bool(may_substitute or _HERE_DOCUMENT_IN_OPEN_LINE.search(source))
 
 
 def _parse(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
