@@ -17,6 +17,7 @@ from livectx.audit.replay import Finding, Replay, Replayed
 from livectx.audit.suggestions import count_statements
 from livectx.core.clients import CLIENTS
 from livectx.core.delivery.unshared import instruction_files
+from livectx.core.guards.guard import Guard
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.stale import find_stale
@@ -90,15 +91,16 @@ class _Totals:
     judged: set[int] = field(default_factory=set)
     visits: list[Visits] = field(default_factory=list)
 
-    def add(self, root: str, found: Found, replayed: Replayed) -> None:
+    def add(self, root: str, found: Found, replayed: Replayed, holding: Iterable[int]) -> None:
+        """`holding` has the numbers of the guards that hold in the session's client."""
         session, by_guard = found.session, dict[int, list[Finding]]()
         self.clients[session.client] += 1
         self.calls.update(replayed.calls)
         for finding in (one for one in replayed.findings if one.key not in self.judged):
             by_guard.setdefault(finding.guard, []).append(finding)
         self.judged.update(one.key for one in replayed.findings)
-        for number, tally in enumerate(self.tallies):
-            tally.add(by_guard.get(number, ()), found, replayed.last_time)
+        for number in holding:
+            self.tallies[number].add(by_guard.get(number, ()), found, replayed.last_time)
         folder = root + os.path.realpath(session.folder).removeprefix(found.tree)
         self.visits.append(Visits(session.client, folder, frozenset(replayed.folders)))
 
@@ -112,13 +114,16 @@ def audit(home: Home, folder: str, since: float, marks: Sequence[str], progress:
     )
     sessions = find_sessions(root, since, project.settings.excludes, lambda *why: skipped.update([why]))
     totals, done, size = _Totals(list(map(_Tally, chosen))), 0, sum(one.size for one in sessions)
-    clients = {one.session.client for one in sessions}
+    holding = {name: _guards_in(name, rule_set, chosen) for name in {one.session.client for one in sessions}}
+    folders = instruction_files(root, rule_set)
     with closing(IgnoredPaths(root)) as ignored:
-        replays = {name: _replay_for(name, root, rule_set, chosen, ignored) for name in clients}
+        replays = {
+            name: Replay(root, CLIENTS[name].conversation, own, ignored, folders) for name, own in holding.items()
+        }
         for found, replayed in zip(sessions, replay_all(sessions, replays, since), strict=True):
             skipped += replayed.skipped
             if replayed.last_time >= since:
-                totals.add(root, found, replayed)
+                totals.add(root, found, replayed, holding[found.session.client].values())
             progress(done := done + found.size, size)
     return {
         "project": root,
@@ -161,12 +166,10 @@ def _read_project(home: Home, folder: str) -> Project:
     return project
 
 
-def _replay_for(
-    client: str, root: str, rule_set: RuleSet, chosen: Sequence[Candidate], ignored: IgnoredPaths
-) -> Replay:
+def _guards_in(client: str, rule_set: RuleSet, chosen: Sequence[Candidate]) -> dict[Guard, int]:
+    """Those that hold in the client, each with its position in `chosen`."""
     loaded = {rule.real_path for launch, rules in rule_set.native.items() if launch.client == client for rule in rules}
-    numbers = {one.guard: number for number, one in enumerate(chosen) if _holds_in(client, one.guard.rule, loaded)}
-    return Replay(root, CLIENTS[client].conversation, numbers, ignored, instruction_files(root, rule_set))
+    return {one.guard: number for number, one in enumerate(chosen) if _holds_in(client, one.guard.rule, loaded)}
 
 
 def _of_the_rules(root: str, rule_set: RuleSet, chosen: Sequence[Candidate], totals: _Totals, budget: int) -> Json:

@@ -17,7 +17,7 @@ settings show start_stop status team tell"""
 @click.group(cls=overview.GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="livectx", message="livectx %(version)s")
 def livectx() -> None:
-    """Edit a rule once, and every running coding assistant knows it by its next step.
+    """See which of your rules your coding assistants break, enforce them, and put each edit into running sessions.
 
     `livectx COMMAND --help` says more about each.
 
@@ -30,6 +30,17 @@ for name in _MODULES.split():
         livectx.add_command(command)
 
 
+def _command_path(arguments: list[str]) -> str:
+    """Click does not say which command it was reading when an option lacks its value."""
+    command: click.Command = livectx
+    names = ["livectx"]
+    for word in arguments:
+        if isinstance(command, click.Group) and word in command.commands:
+            command = command.commands[word]
+            names.append(word)
+    return " ".join(names)
+
+
 def main() -> None:
     # Otherwise the interpreter goes through all that was imported as it exits.
     gc.freeze()
@@ -39,7 +50,7 @@ def main() -> None:
         error.show()
         sys.exit(2)
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "livectx"
+        command = error.ctx.command_path if error.ctx else _command_path(sys.argv[1:])
         click.echo(f"{' '.join(error.format_message().split()).rstrip('.')}; see `{command} --help`.", err=True)
         sys.exit(2)
     except click.Abort:

@@ -37,13 +37,18 @@ def audit(
 
     It reads the assistants' transcripts on this machine, and needs no daemon, install, model or network.
 
+    A statement is not judged if it has a condition, stands under a narrow heading such as "Frontend", or names no
+    plain command or path. To judge one, say with --mark what would break it.
+
     Example: livectx audit --mark 'deny run "npm install"'
     """
     from livectx.audit import report
 
     home = Home.from_environment()
-    if add != bool(ids) or (add and marks):
-        raise click.UsageError("Give the IDs of suggestions with --add, and then no --mark")
+    if add != bool(ids):
+        raise click.UsageError("Give --add together with the ID of a suggestion, such as `--add s3f9a1`")
+    if add and marks:
+        raise click.UsageError("Give either --add or --mark")
     if add:
         added = report.add_suggestions(home, project, ids)
         rows = [

@@ -181,7 +181,7 @@ def _outcome(guard: Json) -> str:
 
 def _notes(report: Json, *, is_of_marks: bool) -> Iterator[str]:
     if report["not_judged"]:
-        yield f"Not judged: {counted(report['not_judged'], 'statement')} with no plain command or path; try `--mark`."
+        yield f"Not judged: {counted(report['not_judged'], 'statement')}; `--help` says why, and how to try one."
     if report["caveat"]:
         yield visible_line(report["caveat"])
     if report["problems"]:

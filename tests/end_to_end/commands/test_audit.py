@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shlex
 import shutil
 import time
 from collections import Counter
@@ -53,6 +54,36 @@ def test_the_report_names_what_was_broken_and_a_suggestion_becomes_a_guard(box):
     rules.write_bytes(changed := b"- New.\r\n" + rules.read_bytes())
     assert "has changed since" in box.run("audit", "--add", second, status=1).stderr
     assert rules.read_bytes() == changed
+
+
+def test_a_rule_with_a_condition_is_not_judged_and_the_advice_can_be_typed(box):
+    box.write("CLAUDE.md", "- Never run `npm install` without approval.\n")
+    PastSession(box).run("npm install")
+    assert "Not judged: 1 statement; `--help` says why" in box.run("audit").stdout
+    said = " ".join(box.run("audit", "--help").stdout.split())
+    assert "not judged if it has a condition" in said
+    assert "Broken" in box.run(*shlex.split(re.search(r"Example: livectx (.*?) Options", said)[1])).stdout
+
+
+def test_a_guard_is_not_kept_by_sessions_of_a_client_that_it_is_not_for(box):
+    box.write(".livectx/rules/pi.md", f"---\nclients: [pi]\n---\n{NPM}")
+    PastSession(box).run("npm install")
+    assert [one["judged_sessions"] for one in box.json("audit")["guards"]] == [0]
+    assert "never broken" not in box.run("audit").stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("audit --mark", "see `livectx audit --help`"),
+        ("guards try --edit", "see `livectx guards try --help`"),
+        ("audit --add", "together with the ID"),
+        ("audit s3f9a1", "together with the ID"),
+        ("audit --add s3f9a1 --mark x", "either --add or --mark"),
+    ],
+)
+def test_a_command_that_lacks_a_part_says_which_or_names_its_own_help(box, typed, said):
+    assert said in box.run(*typed.split(), status=2).stderr
 
 
 def test_a_folder_that_is_not_at_the_top_is_guarded_wherever_it_lies(box):

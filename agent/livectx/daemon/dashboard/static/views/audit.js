@@ -113,7 +113,7 @@ function notes({ rule_files: files, not_judged: notJudged, caveat, problems, ski
   const unread = new Set(skipped.map((one) => one.path)).size;
   return [
     !files && "This project has no rule files.",
-    notJudged && `Not judged: ${counted(notJudged, "statement")} with no plain command or path.`,
+    notJudged && `Not judged: ${counted(notJudged, "statement")} with a condition, a narrow heading, or no plain command or path.`,
     caveat,
     problems.length && `The rule files have ${counted(problems.length, "problem")}; \`livectx check\` lists them.`,
     unread && `${counted(unread, "transcript")} could not be read in full; \`livectx audit --json\` says why.`,
