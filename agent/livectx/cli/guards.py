@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from textwrap import indent
 
 import click
@@ -20,7 +21,9 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
+from livectx.cli.status import ask_for_status
 from livectx.core.delivery.queries import allow_last_call, current_guards, recent_refusals, try_call
+from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line, without_surrogates
 from livectx.text.json_text import Json
@@ -57,7 +60,7 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
         print_json(report["guards"])
         return
     click.echo("\n".join(_listing(report)))
-    print_problems(report["problems"])
+    print_problems(_problems(report))
 
 
 # `-h` is left to the command that is tried, as in `df -h`.
@@ -93,7 +96,7 @@ def try_(
         print_json(report)
     else:
         click.echo("\n\n".join(_verdict(report)))
-        print_problems(report["problems"])
+        print_problems(_problems(report))
     sys.exit(report["outcome"] == "refused")
 
 
@@ -138,6 +141,17 @@ def allow(duration: str | None, project: str) -> None:
     else:
         click.echo(f"The guard at {guard} is set aside in this repository until {local_time(allowed['until'])}.")
     click.echo("Tell the assistant to try it again.")
+
+
+def _problems(report: Json) -> list[str]:
+    """A guard refuses nothing in a client that skips the hooks.
+
+    Only the daemon is asked about that, since reading the clients' settings here would triple the command's time.
+    """
+    of_clients: list[str] = []
+    with suppress(LivectxError):
+        of_clients = ask_for_status(Home.from_environment())["client_problems"]
+    return [*of_clients, *report["problems"]]
 
 
 def _place(guard: Json) -> str:

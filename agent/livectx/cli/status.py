@@ -32,7 +32,7 @@ def status(every: bool, as_json: bool) -> None:
     Example: livectx status --json
     """
     try:
-        report = _report(Home.from_environment())
+        report = ask_for_status(Home.from_environment())
     except NotRunningError:
         if as_json:
             print_json({"running": False})
@@ -54,7 +54,7 @@ def status(every: bool, as_json: bool) -> None:
     print_problems(problems)
 
 
-def _report(home: Home) -> Json:
+def ask_for_status(home: Home) -> Json:
     """The daemon reads the clients' settings, since loading their modules here would triple this command's time."""
     folders = {
         name: value if value.startswith("~") else os.path.abspath(value)

@@ -42,14 +42,14 @@ def session_alerts(home: Home, environment: Environment, asked: float) -> list[s
 
 def with_client_settings(report: Json, home: Home, environment: Environment) -> Json:
     """Add to the daemon's `status` what comes from the clients' settings."""
-    problems = client_problems(home, environment)
+    problems = [str(one) for one in client_problems(home, environment)]
     sets = installed_sets(home, environment)
     tools = [
         {"tools": name, "clients": clients, "tokens": cost.tokens} | cost._asdict()
         for name, cost in COSTS.items()
         if (clients := [client for client in sets if sets[client] == name])
     ]
-    return report | {"problems": [*report["problems"], *map(str, problems)], "mcp_tools": tools}
+    return report | {"problems": [*report["problems"], *problems], "client_problems": problems, "mcp_tools": tools}
 
 
 def client_problems(home: Home, environment: Environment) -> list[Problem]:

@@ -103,6 +103,8 @@ def test_both_launchers_work_without_the_daemon_and_the_new_one_keeps_its_byteco
 
 def test_status_names_hooks_that_codex_does_not_trust(box):
     box.run("install", "codex", "--no-service")
-    assert "codex: has not been told to trust the hooks" in box.start().run("status").stdout
+    box.start()
+    for command in ("status", "guards", "guards try ls"):
+        assert "codex: has not been told to trust the hooks" in box.run(*command.split()).stdout, command
     trust_in_codex(box)
     assert box.json("status")["problems"] == []
