@@ -47,13 +47,16 @@ def recall(query: tuple[str, ...], tags: tuple[str, ...], limit: int, as_json: b
 
     Example: livectx recall "why did we drop the cache?"
     """
-    from livectx.memory.search import Filters, search
+    from livectx.memory.search import Filters, completed, search
 
     own = _workspace()
     if own.embeddings and own.memory.path.exists():
         own.embeddings.on_download = lambda sentence: click.echo(sentence, err=True)
         all(own.embeddings.embed_some() for _ in range(_BATCHES_BEFORE_A_SEARCH))
-    found = search(own.memory, own.embeddings, own.here, " ".join(query), Filters(tags=tags, **filters), limit)
+    question, chosen = " ".join(query), Filters(tags=tags, **filters)
+    found = search(own.memory, own.embeddings, own.here, question, chosen, limit)
+    if own.memory.path.exists() and not _has_results(found):
+        found = search(own.memory, own.embeddings, own.here, completed(own.memory, question), chosen, limit)
     if as_json:
         print_json(found)
         return
@@ -61,8 +64,12 @@ def recall(query: tuple[str, ...], tags: tuple[str, ...], limit: int, as_json: b
         _print_thought(thought)
     for entry in found["context"]["results"]:
         _print_note(f"context {entry['key']}", entry["updated_at"], entry["value"])
-    if not (found["thoughts"]["count"] or found["context"]["count"]):
+    if not _has_results(found):
         click.echo("Nothing was found.")
+
+
+def _has_results(found: dict[str, Any]) -> bool:
+    return bool(found["thoughts"]["count"] or found["context"]["count"])
 
 
 @click.group()

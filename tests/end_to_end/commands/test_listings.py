@@ -36,3 +36,9 @@ def test_show_is_a_table_at_a_terminal_and_gives_the_text_of_a_named_rule(box):
         assert "Use tabs." not in text
     assert "No rule here is named 'java'" in box.run("show", "java", status=1).stderr
     assert "has 2 rules in files, which `livectx show` lists" in box.run("rules", "list").stdout
+
+
+def test_recall_takes_the_beginning_of_a_word_when_nothing_else_is_found(box):
+    box.run("memory", "add", "Use PostgreSQL for the orders.")
+    assert "Use PostgreSQL" in box.run("recall", "postgres").stdout
+    assert box.run("recall", "mysql").stdout == "Nothing was found.\n"
