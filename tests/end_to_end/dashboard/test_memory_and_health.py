@@ -77,6 +77,7 @@ def test_the_memory_and_the_failures_that_the_page_shows(box, broker, page, expe
     check_a_hit_leads_to_its_thought(page, expect)
     check_a_project_shows_what_a_new_session_gets(box, page, expect, opening)
     check_the_cards_have_the_text_that_is_sent(box, page, expect, ours)
+    check_a_narrow_phone_breaks_no_label_and_gives_a_note_its_width(page, expect)
     check_a_wrong_note_is_found_and_forgotten(box, page, expect, ours)
     check_a_teammates_handoff_and_a_deleted_thread(box, page, expect, ours)
 
@@ -165,6 +166,16 @@ def check_the_cards_have_the_text_that_is_sent(box, page, expect, ours):
     card(page, "Latest handoffs").get_by_role("link").first.click()
     expect(page.get_by_role("listitem").filter(has_text="The same in both")).to_contain_text("sent to new sessions")
     page.get_by_role("link", name="Close").click()
+
+
+def check_a_narrow_phone_breaks_no_label_and_gives_a_note_its_width(page, expect):
+    expect(card(page, "Latest handoffs")).to_be_visible()
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.wait_for_function(
+        "() => new Set([...document.querySelectorAll('.figure dt')].map((label) => label.offsetHeight)).size === 1"
+    )
+    page.wait_for_function("() => document.querySelector('.forgettable .note').offsetWidth > 280")
+    page.set_viewport_size({"width": 1280, "height": 720})
 
 
 def check_a_wrong_note_is_found_and_forgotten(box, page, expect, ours):

@@ -167,6 +167,7 @@ def test_what_waits_for_review_shows_in_every_view_and_is_decided_by_its_id(box,
     box.write("CLAUDE.md", f"Use spaces.{TAGS} {AS_PEOPLE_WRITE}")
     expect(page.locator(".banner")).to_contain_text("1 change to the rules waits for your review.")
     expect(page.locator("a.row .state.warn")).to_have_text("edit held")
+    expect(page.locator("#top nav a", has_text="Sessions").locator(".badge")).to_have_text("1")
     for text in (HTML, "Never use npm.", "Never use yarn."):
         propose(box, text)
     go(page, "Health")

@@ -109,10 +109,10 @@ function fail(error) {
 
 function drawTop(connection) {
   const problems = new Set(status ? [status, ...status.projects].flatMap((one) => one.problems) : []).size;
-  const behind = status?.sessions.filter((session) => !session.current).length;
+  const notCurrent = status?.sessions.filter((session) => session.state !== "current").length;
   const waiting = status ? waitingCount(status) : 0;
   const badges = {
-    sessions: behind > 0 && badge(behind, "warn"),
+    sessions: notCurrent > 0 && badge(notCurrent, "warn"),
     health: problems > 0 && badge(problems, "bad"),
     review: waiting > 0 && badge(waiting, "warn"),
   };
