@@ -1,9 +1,12 @@
 """The docs say what the program does."""
 
+import re
 import subprocess
 import sys
+from textwrap import dedent
 
 from support.pages import ROOT, examples
+from support.past import PastSession
 from support.texts import FILLER
 
 
@@ -18,6 +21,16 @@ def test_the_delta_in_the_readme_is_real(box):
 def test_the_guard_in_the_readme_is_real(box):
     box.write("CLAUDE.md", examples("README.md", "markdown")[0])
     assert "- Install packages with pnpm.\n" in box.run("guards", "try", "npm", "install", status=1).stdout
+
+
+def test_the_readmes_steps_give_a_guard_whatever_section_the_file_ended_with(box):
+    own = "# Shop\n\n## Migrations\n\nIf you add one:\n\n- Name it well.\n"
+    box.write("CLAUDE.md", own + dedent(examples("README.md", "markdown")[1]))
+    PastSession(box).run("git stash")
+    said = box.run("audit").stdout
+    assert re.search(r"Broken\n.*Never run `git stash`", said), said
+    box.run("audit", "--add", re.search(r"--add (\w+)", said)[1])
+    assert "It would be refused" in box.run("guards", "try", "git", "stash", status=1).stdout
 
 
 def test_the_python_example_runs(box):
