@@ -116,7 +116,7 @@ def test_the_user_is_told_once_when_git_is_missing(box):
     (box.root / "bin/git").unlink()
     box.write("CLAUDE.md", "Mine.")
     assert "Mine." in session.prompt()
-    assert "delivered without review" in session.receipt
+    assert "git cannot be run" in session.receipt
     assert (session.prompt(), session.receipt) == ("", None)
 
 

@@ -197,12 +197,6 @@ def test_git_is_asked_only_about_a_change_and_is_waited_for_unasked(box, clone, 
     gate.touch()
     until(lambda: "Mine." in reader.texts()["CLAUDE.md"])
 
-    (box.root / "bin/git").unlink()
-    clone.run("checkout -f pr")
-    monkeypatch.setenv("PATH", str(box.root / "bin"))
-    until(lambda: EVIL in reader.texts()["CLAUDE.md"])
-    assert "git cannot be run" in str(*reader.project.read().problems)
-
 
 class OrdinaryWork:
     """Each kind of work stops wherever the daemon might look at the files."""

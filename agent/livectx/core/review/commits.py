@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _REMOTES = "refs/remotes/"
 _USUAL_REMOTES = ("origin", "upstream")
-_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # The space before the bracket tells a step of a rebase from the name of a branch, which cannot have one.
 _COMMITTED = re.compile(r"(?:commit(?: \((?!cherry-pick)[\w-]+\))?|revert|[^:]* \(continue\)):")
 # The commits that these are made of stay in the reflog or in the history, and are judged in their place.
@@ -47,7 +47,7 @@ def trusted_refs(
     if bare_head:
         # A bare clone keeps its remote's branches as its own, unless it has been set up to track them.
         names = (name.removeprefix("refs/heads/") for name in refs if name.startswith("refs/heads/"))
-        wanted = (name for name in names if any(fnmatchcase(name, glob) for glob in (*_USUAL_BRANCHES, *globs)))
+        wanted = (name for name in names if any(fnmatchcase(name, glob) for glob in (*USUAL_BRANCHES, *globs)))
         each = (refs.get(f"{_REMOTES}origin/{one}") or refs.get(f"refs/heads/{one}") for one in (bare_head, *wanted))
         found += filter(None, each)
     prefixes = tuple(f"{_REMOTES}{one}/" for one in usual)
@@ -57,7 +57,7 @@ def trusted_refs(
         found = [refs[name] for name in tracked if refs.get(name) in of_usual][:1] or (
             list(of_usual) if len(of_usual) == 1 else []
         )
-    found += filter(None, (refs.get(f"{_REMOTES}{remote}/{name}") for remote in usual for name in _USUAL_BRANCHES))
+    found += filter(None, (refs.get(f"{_REMOTES}{remote}/{name}") for remote in usual for name in USUAL_BRANCHES))
     for ref in (ref for ref in refs.values() if globs and ref.name.startswith(_REMOTES)):
         # Anyone may call a branch of their fork `release/1`, so a bare name counts only on the usual remotes.
         full = ref.name.removeprefix(_REMOTES)
@@ -117,7 +117,7 @@ def _times(log: Sequence[LogEntry], message: re.Pattern[str]) -> dict[str, float
 def default_branch_tips(refs: Mapping[str, Ref]) -> list[Ref]:
     """Return the remotes' default branches, and the local ones of their names, which may be ahead of them."""
     remote = [ref for name in _USUAL_REMOTES for ref in _default_branches(refs, name)]
-    names = [ref.name.removeprefix(_REMOTES).partition("/")[2] for ref in remote] or _USUAL_BRANCHES[:3]
+    names = [ref.name.removeprefix(_REMOTES).partition("/")[2] for ref in remote] or USUAL_BRANCHES[:3]
     return [*remote, *filter(None, (refs.get(f"refs/heads/{name}") for name in dict.fromkeys(names)))]
 
 
@@ -125,7 +125,7 @@ def _default_branches(refs: Mapping[str, Ref], remote: str) -> list[Ref]:
     head = refs.get(f"{_REMOTES}{remote}/HEAD")
     if head and head.target in refs:
         return [refs[head.target]]
-    return [refs[name] for branch in _USUAL_BRANCHES[:3] if (name := f"{_REMOTES}{remote}/{branch}") in refs]
+    return [refs[name] for branch in USUAL_BRANCHES[:3] if (name := f"{_REMOTES}{remote}/{branch}") in refs]
 
 
 def _names_at_clone(ref: Ref) -> tuple[str, str]:

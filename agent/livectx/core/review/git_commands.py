@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from livectx.text.measure import one_line
 MOST_SECONDS = 120
 _MOST_BLOB_BYTES = 64 * MOST_RULE_BYTES
 _MOST_PATHSPECS = 100
+_SUBMODULE_MODE = "160000"
 _OPTIONS = [
     "--literal-pathspecs",
     "--no-replace-objects",
@@ -177,14 +179,29 @@ class Git:
 
     def differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[Difference]:
         """Compare each commit with each of its parents, or with the commit that follows it after a space."""
-        options = ("--stdin", "-r", "-m", "--root", "--raw", "--no-renames", "-z")
-        output, commit = self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits), ""
-        for field in (fields := iter(output.split("\0"))):
-            if field.startswith(":"):
-                old_mode, new_mode, old_id, new_id, _ = field[1:].split()
-                yield Difference(commit, next(fields), _blob(old_mode, old_id), _blob(new_mode, new_id))
-            else:
-                commit = field
+        for commit, path, old_mode, new_mode, old_id, new_id in self._raw_differences(commits, paths):
+            yield Difference(commit, path, _blob(old_mode, old_id), _blob(new_mode, new_id))
+
+    def pins_set_by(self, commits: Iterable[str], submodule: str) -> set[str]:
+        """A *pin* is the commit of a submodule that a commit of this repository names."""
+        found = self._raw_differences(commits, [submodule])
+        return {new_id for _, path, _, mode, _, new_id in found if (path, mode) == (submodule, _SUBMODULE_MODE)}
+
+    def removed_submodules(self, commits: Iterable[str], folders: Sequence[str]) -> dict[str, str]:
+        found = self._raw_differences(commits, folders)
+        return {path: commit for commit, path, old, new, _, _ in found if old == _SUBMODULE_MODE != new}
+
+    def pin(self, commit: str, submodule: str) -> str:
+        entry = self._text("ls-tree", "-z", commit, "--", submodule)
+        return entry.split()[2] if entry.startswith(_SUBMODULE_MODE) else ""
+
+    def names_like(self, paths: Sequence[str], commit: str) -> list[str]:
+        """Return the files of the index and of a commit that may be those, in another letter case or Unicode form."""
+        # git folds only ASCII letters, so any other character is left open.
+        names = (unicodedata.normalize("NFC", path) for path in _pathspecs(paths))
+        patterns = (":(icase)" + re.sub(r"[^A-Za-z0-9/.-]+", "*", f"{name}*") for name in names)
+        options = ("-z", *([f"--with-tree={commit}"] if commit else ()))
+        return self._text("--no-literal-pathspecs", "ls-files", *options, "--", *patterns).split("\0")[:-1]
 
     def tree(self, commit: str, paths: Sequence[str]) -> dict[str, Blob | None]:
         entries = self._text("ls-tree", "-r", "-z", commit, "--", *_pathspecs(paths)).split("\0")
@@ -232,6 +249,16 @@ class Git:
             start = data.index(b"\n", start) + 1
             found[blob_id], start = data[start : start + length], start + length + 1
         return found
+
+    def _raw_differences(self, commits: Iterable[str], paths: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """Yield each commit and path, with the old and new mode, and the old and new id."""
+        options = ("--stdin", "-r", "-m", "--root", "--raw", "--no-renames", "--ignore-submodules=none", "-z")
+        output, commit = self._text("diff-tree", *options, "--", *_pathspecs(paths), lines=commits), ""
+        for field in (fields := iter(output.split("\0"))):
+            if field.startswith(":"):
+                yield commit, next(fields), *field[1:].split()[:4]
+            else:
+                commit = field
 
     def _text(self, *arguments: str, lines: Iterable[str] = (), may_find_nothing: bool = False) -> str:
         return os.fsdecode(self._run(arguments, _as_input(lines), may_find_nothing=may_find_nothing))

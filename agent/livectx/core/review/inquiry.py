@@ -3,7 +3,7 @@
 import os
 import subprocess
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache, partial
@@ -13,8 +13,9 @@ from typing import NamedTuple
 from livectx.core.review.git_commands import GitError
 from livectx.core.review.origins import Evidence, Finding, Question, Trusted, find_suspect
 from livectx.core.review.repository import LINK_PREFIX, NOT_HERE, Repository, may_have_remote
+from livectx.core.review.spellings import folded
 from livectx.core.review.stand_ins import first_text, with_newer_trusted_lines
-from livectx.core.review.statements import StatementChange, statements, traces
+from livectx.core.review.statements import StatementChange, change_between, statements, traces
 from livectx.core.review.texts import name_of, reviewed_text
 from livectx.core.rules.model import MOST_RULE_BYTES
 from livectx.core.sources import git
@@ -34,6 +35,13 @@ class Case(NamedTuple):
     real_path: str
     question: Question
 
+    def trees(self, work_tree: Callable[[str], str | None] = git.work_tree) -> set[str]:
+        """A link may lead into another work tree, such as a submodule's."""
+        return set(filter(None, (work_tree(os.path.dirname(path)) for path in {self.path, self.real_path})))
+
+    def path_in(self, tree: str) -> str:
+        return _inside(self.path if is_within(self.path, tree) else self.real_path, tree)
+
 
 class Answers(NamedTuple):
     """What git had to say, by path. That includes files which a branch has deleted before any scan had read them."""
@@ -43,7 +51,13 @@ class Answers(NamedTuple):
     """The text that should stay in force if a file is held, where its earlier one is missing or out of date."""
     without_text: set[str]
     """The held files that a trusted branch has, though none of its texts is on this machine."""
+    untraced: dict[str, str]
+    """The work tree of each file that git could not be asked about, since it is missing or refuses."""
     failure: str = ""
+
+    @classmethod
+    def empty(cls) -> "Answers":
+        return cls({}, {}, set(), {})
 
 
 class Inquiry(NamedTuple):
@@ -55,16 +69,17 @@ class Inquiry(NamedTuple):
     settings_files: frozenset[str]
     held: tuple[StatementChange, ...]
     accepted: StatementChange
-    main_tree: str | None
-    """A work tree in which to look for deleted rules too."""
+    main_trees: tuple[str, ...]
+    """The work trees in which to look for deleted rules too."""
     known: frozenset[str]
     """The files that cannot be among those."""
 
     def answer(self) -> Answers:
-        by_tree: dict[str, list[Case]] = {self.main_tree: []} if self.main_tree else {}
+        by_tree: dict[str, list[Case]] = {tree: [] for tree in self.main_trees}
         for case in self.cases:
-            by_tree.setdefault(git.work_tree(os.path.dirname(case.path)) or "", []).append(case)
-        answers = Answers({}, {}, set())
+            for tree in sorted(filter(may_have_remote, case.trees())) or [""]:
+                by_tree.setdefault(tree, []).append(case)
+        answers = Answers.empty()
         for tree, cases in by_tree.items():
             try:
                 if tree and self._ask_git(tree, cases, answers):
@@ -73,6 +88,7 @@ class Inquiry(NamedTuple):
                 # A worktree that was removed meanwhile is no fault of git's.
                 if git.work_tree(tree) == tree:
                     answers = answers._replace(failure=str(error))
+                    answers.untraced.update({case.path: tree for case in cases})
             except subprocess.TimeoutExpired:
                 answers.findings.update({case.path: Finding(StatementChange()) for case in cases})
                 continue
@@ -97,8 +113,8 @@ class Inquiry(NamedTuple):
         related = [path for path in repository.changed_in_head() if is_managed_name(os.path.basename(path))]
         related.sort(key=lambda path: _is_readable(f"{tree}/{path}"))
         del related[_MOST_RELATED:]
-        if tree == self.main_tree:
-            cases = [*cases, *self._lost((f"{tree}/{path}" for path in related), {case.path for case in cases})]
+        if tree in self.main_trees:
+            cases = [*cases, *self._lost((f"{tree}/{path}" for path in related), {folded(case.path) for case in cases})]
         asked = [(case, path, question) for case in cases for path, question in self._questions(case, tree)]
         if not asked:
             return False
@@ -106,9 +122,9 @@ class Inquiry(NamedTuple):
         def name(path: str) -> str:
             return name_of(f"{tree}/{path}", self.root)
 
-        trusted = repository.trusted(
-            list({*related, *(path for _, path, _ in asked), *(_inside(c.path, tree) for c in cases)})
-        )
+        paths = list({*(path for _, path, _ in asked), *(case.path_in(tree) for case in cases)})
+        repository.find_spellings(paths)
+        trusted = repository.trusted(list({*related, *paths}))
         fetched, own = repository.changes(trusted, name)
         evidence = Evidence(
             (*fetched, *self.held), self.accepted, own, {name(path): one for path, one in trusted.items()}
@@ -129,21 +145,34 @@ class Inquiry(NamedTuple):
             once_trusted = traces(*repository.past_texts(path)) if path in unsure else None
             if finding := find_suspect(question, evidence, once_trusted) if once_trusted else suspected:
                 answers.findings.setdefault(case.path, finding)
+        answers.findings.update(self._gone_with_submodule(cases, tree, repository))
         if answers.findings:
             _add_stand_ins(answers, cases, tree, repository, evidence, trusted)
         return True
 
+    def _gone_with_submodule(
+        self, cases: Sequence[Case], tree: str, repository: Repository
+    ) -> Iterator[tuple[str, Finding]]:
+        """No commit here has the text of such a file, so the one that removes its submodule removes all of it."""
+        gone = [case for case in cases if case.question.text is None and is_within(case.real_path, tree)]
+        tops = {_inside(case.real_path, tree).partition("/")[0] for case in gone}
+        for folder, commit in repository.removed_submodules(sorted(tops)).items():
+            for case in (case for case in gone if is_within(case.real_path, f"{tree}/{folder}")):
+                change = change_between(case.question.name, case.question.earlier, None)._replace(commit=commit)
+                if finding := find_suspect(case.question, Evidence([change], self.accepted)):
+                    yield case.path, finding
+
     def _lost(self, paths: Iterable[str], asked: Collection[str]) -> Iterator[Case]:
         """Yield the files that no scan has read, since a branch has deleted them or made them unreadable."""
         for path in paths:
-            if path not in asked and path not in self.known and not _is_readable(path):
+            if folded(path) not in asked and path not in self.known and not _is_readable(path):
                 yield Case(path, path, Question(name_of(path, self.root), None, None))
 
     def _questions(self, case: Case, tree: str) -> Iterator[tuple[str, Question]]:
         """A branch can change a rule through the file that holds its text, or through a link on the way there."""
         if is_within(case.real_path, tree):
             yield _inside(case.real_path, tree), case.question
-        for link, target in _links(case.path, tree):
+        for link, target in _links(f"{tree}/{case.path_in(tree)}", tree):
             name, was_in_force = name_of(link, self.root), case.question.was_in_force
             yield _inside(link, tree), Question(name, None, LINK_PREFIX + target, was_in_force)
 
@@ -157,7 +186,7 @@ def _add_stand_ins(
     trusted: Mapping[str, Trusted],
 ) -> None:
     for case in cases:
-        path = _inside(case.path, tree)
+        path = case.path_in(tree)
         # The file may lie in a linked folder. But a link that the branch has made says nothing of what is trusted.
         if trusted[path].base is None and not os.path.islink(case.path) and is_within(case.real_path, tree):
             path = _inside(case.real_path, tree)
@@ -175,10 +204,10 @@ def _add_stand_ins(
             answers.stand_ins[case.path] = text
 
 
-def may_be_fetched(paths: Iterable[str]) -> set[str]:
-    """Return those that are in a repository with a remote, as far as can be told without running git."""
+def may_be_fetched(cases: Iterable[Case]) -> set[str]:
+    """Return the paths of those that are in a repository with a remote, as far as can be told without running git."""
     work_tree, has_remote = cache(git.work_tree), cache(may_have_remote)
-    return {path for path in paths if (tree := work_tree(os.path.dirname(path))) and has_remote(tree)}
+    return {case.path for case in cases if any(map(has_remote, case.trees(work_tree)))}
 
 
 def link_statements(path: str, root: str) -> frozenset[str]:

@@ -35,6 +35,11 @@ class Held(NamedTuple):
     head_log: int | None = None
     """The size of `HEAD`'s reflog when an assistant made the edit here."""
 
+    @property
+    def is_untraced(self) -> bool:
+        """Whether it waits only because git did not say where it comes from."""
+        return self.reason == "foreign" and self.change == StatementChange()
+
 
 @dataclass
 class Records:
@@ -42,6 +47,8 @@ class Records:
 
     since: float = 0.0
     """When the project was first reviewed, or zero if it has not been."""
+    accepted_at: float = 0.0
+    """When the user last accepted a change."""
     in_force: dict[str, Content] = field(default_factory=dict)
     held: dict[str, Held] = field(default_factory=dict)
     once_in_force: list[str] = field(default_factory=list)
@@ -142,6 +149,7 @@ def _encode(records: Records, key: str) -> Json | None:
     if key == _PROJECT:
         return {
             "since": records.since,
+            "accepted_at": records.accepted_at,
             "repository": records.repository,
             "once_in_force": records.once_in_force,
             "accepted": records.accepted,
@@ -175,6 +183,7 @@ def _decode(records: Records, root: str, stored_key: str, stored: str) -> None:
         )
         records.accepted = [(str(key), text and str(text)) for key, text in fields["accepted"]]
         records.since, records.repository = float(fields["since"]), str(fields.get("repository", ""))
+        records.accepted_at = float(fields.get("accepted_at", 0))
         return
     content = _decode_content(fields["in_force"])
     held = fields["held"] and _decode_held(fields["held"], name_of(key, root), content)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from livectx.core.review import commits
 from livectx.core.review.git_commands import Blob, Commit, Difference, Git
 from livectx.core.review.origins import Trusted
+from livectx.core.review.spellings import Spellings
 from livectx.core.review.statements import StatementChange, change_between
 from livectx.core.review.texts import reviewed_text
 from livectx.core.sources import git
@@ -28,14 +30,24 @@ _COMMIT = re.compile(r"^(?:commit )?([0-9a-f]{40}(?:[0-9a-f]{24})?)\b", re.MULTI
 
 
 def may_have_remote(work_tree: str) -> bool:
-    """This spares a process for every save in a repository that has none. A submodule's text is its owner's choice."""
+    """This spares a process for every save in a repository that has none."""
     shared = git.repository(work_tree)
-    if not shared or not os.path.lexists(f"{shared}/HEAD") or "/.git/modules/" in shared:
+    if not shared or not os.path.lexists(f"{shared}/HEAD"):
         return False
     try:
         return bool(re.search(rb"(?im)^\s*\[(remote|include)", Path(shared, "config").read_bytes()))
     except OSError:
         return True
+
+
+class Pins(NamedTuple):
+    """The commits of a submodule that the repository around it names."""
+
+    trusted: list[str]
+    """Those of its trusted branches. The one from where its `HEAD` left them comes first."""
+    once_trusted: set[str]
+    fetched: set[str]
+    """Those that only its fetched commits name."""
 
 
 class Repository:
@@ -63,16 +75,40 @@ class Repository:
         """What the commits in `HEAD` that were made here left in each file that `changes` was asked about."""
         self._data: dict[str, bytes] = {}
         self._past: dict[str, list[str]] = {}
+        self._spellings, self._fetched_pin = Spellings(self._git), ""
+        if outer := git.superprojects(work_tree)[:1]:
+            self._follow(Repository(outer[0], trusted_branches, ()).pins(os.path.relpath(work_tree, outer[0])))
 
     @property
     def has_fetched_commits(self) -> bool:
         return self.has_remote and bool(self._fetched)
 
+    def pins(self, submodule: str) -> Pins:
+        if not self.has_remote:
+            return Pins(self._pins_of([self._head], submodule), set(), set())
+        trusted = self._pins_of([self._base, *self._tips[:_MOST_TIPS]], submodule)
+        readable = [one for one in self._fetched if self._has_parents_here(one)]
+        fetched = self._git.pins_set_by(readable, submodule)
+        fetched.update(self._pins_of(filter(self._fetched.__contains__, self._heads), submodule))
+        past = [] if self._lacks_trees else self._git.commits_changing(self._ever_tips, [submodule], MOST_VERSIONS)
+        once_trusted = self._git.pins_set_by(past, submodule)
+        # A branch may go back to an old pin, but that of one which is not checked out says nothing against it.
+        in_head = self._git.pins_set_by(filter(self._in_head.__contains__, readable), submodule)
+        return Pins(trusted, once_trusted, ((fetched - once_trusted) | in_head).difference(trusted))
+
+    def removed_submodules(self, folders: Sequence[str]) -> dict[str, str]:
+        """Return those of the folders that were submodules until a fetched commit in `HEAD`, each with that commit."""
+        in_head = [one for one in self._fetched if one in self._in_head and self._has_parents_here(one)]
+        return self._git.removed_submodules(in_head, folders) if in_head and folders else {}
+
+    def find_spellings(self, paths: Sequence[str]) -> None:
+        self._spellings.find(paths, self._base)
+
     def trusted(self, paths: Sequence[str]) -> dict[str, Trusted]:
         """Return each file's texts on the trusted branches. For one that a partial clone lacks, the newest it has."""
         # A fork's default branch that has fallen behind must not vouch for the absence of a newer guard.
         tips = [tip for tip in self._git.newest_of(self._tips[:_MOST_TIPS]) if tip in self._with_trees] or [self._base]
-        trees = {one: self._git.tree(one, paths) if one else {} for one in {self._base, *tips}}
+        trees = {one: self._spellings.tree(one, paths) if one else {} for one in {self._base, *tips}}
         self._load(blob for tree in trees.values() for blob in map(tree.get, paths))
 
         self.read_past(path for tree in trees.values() for path in paths if self._is_missing(tree.get(path)))
@@ -130,14 +166,35 @@ class Repository:
         if self._lacks_trees:
             found = self._differences([one for one in self._recently_trusted if one in self._with_trees], [*blobs])
         else:
-            changing = self._git.commits_changing(self._ever_tips, [*blobs], MOST_VERSIONS)
-            found = self._git.differences(changing, [*blobs])
+            changing = self._git.commits_changing(self._ever_tips, [*self._spellings.of(blobs)], MOST_VERSIONS)
+            found = self._spellings.differences(changing, [*blobs])
         for one in found:
             blobs.get(one.path, []).extend((one.after, one.before))
         self._load(blob for own in blobs.values() for blob in own)
         for path, own in blobs.items():
             texts = (self._text(path, blob) for blob in dict.fromkeys(own) if not self._is_missing(blob))
             self._past[path] = [text for text in texts if text is not None]
+
+    def _pins_of(self, commits: Iterable[str], submodule: str) -> list[str]:
+        pins = (self._git.pin(one, submodule) for one in dict.fromkeys(commits) if one in self._with_trees)
+        return list(filter(None, pins))
+
+    def _follow(self, pins: Pins) -> None:
+        """A submodule's trusted pins count as its trusted branches. Under a stranger's pin, only they do.
+
+        The stranger may have chosen the submodule's remote too, or an old commit of it.
+        """
+        present = self._git.commits({*pins.trusted, *pins.once_trusted}, (), "--no-walk")
+        tips = [pin for pin in pins.trusted if pin in present]
+        if pins.fetched and self._head:
+            # The user may have made commits on top of it.
+            first_parents = self._git.commits([self._head], (), "--first-parent", f"--max-count={MOST_VERSIONS}")
+            checked_out = next((one for one in first_parents if one not in self._own), "")
+            self._fetched_pin = checked_out if checked_out in pins.fetched else ""
+        if self._fetched_pin:
+            self._tips, self._ever_tips = [], set()
+        self._tips = list(dict.fromkeys((*tips, *self._tips)))
+        self._ever_tips.update(present)
 
     @cached_property
     def _heads(self) -> list[str]:
@@ -147,7 +204,10 @@ class Repository:
     def _untrusted(self) -> dict[str, Commit]:
         tips = (ref.commit for ref in self._refs.values())
         gone = (*commits.earlier_heads(self._log), *self._named_in("FETCH_HEAD"), *self._own)
-        return self._git.commits({*tips, *gone, *self._heads}, self._ever_tips)
+        found = self._git.commits({*tips, *gone, *self._heads}, self._ever_tips)
+        # Without parents, it is compared with the trusted pin.
+        pinned = self._git.commits([self._fetched_pin], (), "--no-walk") if self._fetched_pin else {}
+        return found | {name: one._replace(parents=()) for name, one in pinned.items()}
 
     @cached_property
     def _fetched(self) -> dict[str, float]:
@@ -167,7 +227,8 @@ class Repository:
 
     @cached_property
     def _merge_base(self) -> str:
-        return self._git.merge_base(self._head, self._tips[:100]) if self._head and self._tips else ""
+        is_wanted = self._head and self._tips and not self._fetched_pin
+        return self._git.merge_base(self._head, self._tips[:100]) if is_wanted else ""
 
     @cached_property
     def _base(self) -> str:
@@ -194,14 +255,19 @@ class Repository:
         """A commit whose parent is cut off, or has no files here, is compared with the base, or else with nothing."""
         pairs = []
         for name in names:
-            parents = (self._untrusted.get(name) or self._recently_trusted[name]).parents
-            if parents and self._with_trees.issuperset(parents):
+            if self._has_parents_here(name):
                 pairs.append(name)
             elif self._base:
                 pairs.append(f"{name} {self._base}")
             else:
-                yield from (Difference(name, path, None, blob) for path, blob in self._git.tree(name, paths).items())
-        yield from self._git.differences(pairs, paths)
+                yield from (
+                    Difference(name, path, None, blob) for path, blob in self._spellings.tree(name, paths).items()
+                )
+        yield from self._spellings.differences(pairs, paths)
+
+    def _has_parents_here(self, name: str) -> bool:
+        parents = (self._untrusted.get(name) or self._recently_trusted[name]).parents
+        return bool(parents) and self._with_trees.issuperset((name, *parents))
 
     def _load(self, blobs: Iterable[Blob | None]) -> None:
         if wanted := [blob for blob in blobs if blob and blob.id not in self._data]:

@@ -12,11 +12,13 @@ from livectx.core.review.assistant_calls import ChangeTime
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
 from livectx.core.review.inquiry import Answers, Case, GitAnswers, Inquiry, link_statements, may_be_fetched
-from livectx.core.review.origins import Question
+from livectx.core.review.origins import Finding, Question
 from livectx.core.review.readings import Readings, reviewed_content
 from livectx.core.review.records import RecordStore, text_id
+from livectx.core.review.repository import may_have_remote
 from livectx.core.review.statements import StatementChange, change_between, statements, together
 from livectx.core.review.texts import comparable_content, is_file, is_same, name_of, shown_text, text_of
+from livectx.core.review.untraced import is_users_own
 from livectx.core.review.verdicts import MOVED, ReviewFacts, assistants_hold, verdicts
 from livectx.core.rules.model import HeldChange, RuleSet
 from livectx.core.sources import git
@@ -90,7 +92,11 @@ class Review:
     @property
     def problems(self) -> list[Problem]:
         message = f"could not say where a rule's change comes from ({self._git_failure})"
-        return [Problem("git", f"{message}, so new changes are delivered without review")] if self._git_failure else []
+        return (
+            [Problem("git", f"{message}, so what a checkout may have changed waits for review")]
+            if self._git_failure
+            else []
+        )
 
     def has_news(self) -> bool:
         """Whether `decide` may decide otherwise now, though no file has changed."""
@@ -170,6 +176,7 @@ class Review:
     def accept(self, ids: Collection[str]) -> None:
         for key in self._record_decision(ids, is_accepted=True):
             self._records.put_in_force(key, self._records.held[key].content)
+        self._records.accepted_at = time.time()
         self._store.save(self._records)
 
     def reject(self, ids: Collection[str]) -> None:
@@ -220,14 +227,13 @@ class Review:
     def _ask(self, changes: Contents, *, looks_for_deleted: bool) -> tuple[Answers, set[str]]:
         """Return what is known of where the changes come from, and the files that git has yet to answer for."""
         if self._policy.mode == "none" or not (changes or self._is_new):
-            return Answers({}, {}, set()), set()
+            return Answers.empty(), set()
         records, readings = self._records, self._readings
         cases = [self._case(key, content) for key, content in changes.items() if is_file(key)]
-        traced = may_be_fetched(case.path for case in cases if case.path not in readings.personal)
-        # A submodule's own files are not traced, but those of the repository around it are.
-        tree = None
+        traced = may_be_fetched(case for case in cases if case.path not in readings.personal)
+        trees: tuple[str, ...] = ()
         if looks_for_deleted and (traced or self._is_new):
-            tree = (self._root, *git.superprojects(self._root))[-1]
+            trees = (self._root, *git.superprojects(self._root))
         long_accepted = StatementChange(added=statements(*(text for _, text in records.accepted)))
         inquiry = Inquiry(
             self._root,
@@ -236,17 +242,39 @@ class Review:
             frozenset(readings.settings_files),
             self._decisions.held,
             accepted=together((self._decisions.changes(is_accepted=True), long_accepted)),
-            main_tree=tree if tree and may_be_fetched([f"{tree}/."]) else None,
-            known=frozenset(records.in_force.keys() & readings.contents.keys() if tree else ()),
+            main_trees=tuple(filter(may_have_remote, trees)),
+            known=frozenset(records.in_force.keys() & readings.contents.keys() if trees else ()),
         )
-        untraced = Answers(inquiry.without_git([case for case in cases if case.path not in traced]), {}, set())
-        if not (inquiry.cases or inquiry.main_tree):
+        local = Answers.empty()
+        local.findings.update(inquiry.without_git([case for case in cases if case.path not in traced]))
+        if not (inquiry.cases or inquiry.main_trees):
             self._is_new = False
-            return untraced, set()
+            return local, set()
         if (answers := self._git.ask(inquiry)) is None:
-            return untraced, traced
+            return local, traced
+        if self._git_failure and not answers.failure:
+            self.reconsider()
         self._is_new, self._git_failure = self._is_new and not looks_for_deleted, answers.failure
-        return answers._replace(findings=answers.findings | untraced.findings), set()
+        answers = self._with_untraced(answers, changes) if answers.untraced else answers
+        return answers._replace(findings=answers.findings | local.findings), set()
+
+    def _with_untraced(self, answers: Answers, changes: Contents) -> Answers:
+        """Have each change wait that may be a stranger's. It may be the user's, so sessions keep what they have."""
+        records, borrowed = self._records, self._borrowed_texts()
+        waiting = {path for path in borrowed if not os.path.lexists(path)}
+        for path, tree in answers.untraced.items():
+            held, is_first_sight = records.held.get(path), self._is_first_sight(path, is_first_read=False)
+            is_own = is_users_own(path, tree, max(records.since, records.accepted_at), is_first_sight=is_first_sight)
+            if (held and held.is_untraced) or not (
+                is_own or (path in borrowed and is_same(changes[path], borrowed[path]))
+            ):
+                waiting.add(path)
+        waiting -= answers.findings.keys()
+        return answers._replace(
+            findings=answers.findings | dict.fromkeys(waiting, Finding(StatementChange())),
+            stand_ins=answers.stand_ins | {path: borrowed[path].text for path in waiting & borrowed.keys()},
+            without_text=answers.without_text | waiting,
+        )
 
     def _case(self, path: str, content: Content | None) -> Case:
         records, held = self._records, self._records.held.get(path)
@@ -260,7 +288,7 @@ class Review:
     def _facts(self, key: str, content: Content | None, answers: Answers, *, is_first_read: bool) -> ReviewFacts:
         records, decisions = self._records, self._decisions
         in_force, held, finding = records.in_force.get(key), records.held.get(key), answers.findings.get(key)
-        is_first_sight = not (in_force or held) and (self._predates_review(key) if is_file(key) else is_first_read)
+        is_first_sight = self._is_first_sight(key, is_first_read=is_first_read)
         is_from_upgrade = (key, comparable_content(content)) in records.accepted or (
             is_first_sight and records.is_from_before_review and not is_file(key)
         )
@@ -277,6 +305,7 @@ class Review:
             stand_in=in_force if text is None else Content(text, content.real_path if content else key),
             was_held=held,
             finding=None if is_from_upgrade else finding,
+            git_failure=answers.failure,
             is_first_sight=is_first_sight,
             is_accepted=is_accepted or is_from_upgrade,
             was_in_force=text_id(key, content) in records.once_in_force,
@@ -315,10 +344,13 @@ class Review:
         return 0 if isinstance(found, int) else found.size
 
     def _texts_meanwhile(self, awaited: Collection[str]) -> dict[str, Content | None]:
+        texts = {path: self._records.in_force.get(path) for path in awaited}
+        return texts | self._borrowed_texts() if self.is_waiting_for_git else texts
+
+    def _borrowed_texts(self) -> dict[str, Content]:
         """A new worktree borrows the texts of the others, so that a session which enters it keeps its guards."""
-        in_force = self._records.in_force
-        texts: dict[str, Content | None] = {path: in_force.get(path) for path in awaited}
-        if self.is_waiting_for_git and not any(is_within(path, self._root) for path in in_force):
+        texts = dict[str, Content]()
+        if not any(is_within(path, self._root) for path in self._records.in_force):
             main = git.main_work_tree(self._root)
             for other in sorted(git.other_work_trees(self._root), key=lambda other: other == main):
                 theirs = RecordStore(self._setup.database, other, is_read_only=True).load()
@@ -328,8 +360,12 @@ class Review:
                         texts[here] = Content(content.text, content.real_path.replace(other, self._root, 1))
         return texts
 
-    def _predates_review(self, path: str) -> bool:
-        found = look(path)
+    def _is_first_sight(self, key: str, *, is_first_read: bool) -> bool:
+        if key in self._records.in_force or key in self._records.held:
+            return False
+        if not is_file(key):
+            return is_first_read
+        found = look(key)
         return not isinstance(found, int) and found.ctime_ns / 1e9 <= self._records.since
 
     def _record_decision(self, ids: Collection[str], *, is_accepted: bool) -> list[str]:

@@ -35,6 +35,8 @@ class ReviewFacts(NamedTuple):
     """The text that stays in force if this one is held."""
     was_held: Held | None
     finding: Finding | None
+    git_failure: str
+    """Why git could not be asked, or an empty string."""
     is_first_sight: bool
     """Whether it is unknown only because no scan had come to it, and is as it was when review began."""
     is_accepted: bool
@@ -74,9 +76,9 @@ def _verdict(facts: ReviewFacts, mode: str) -> Held | None:
     if not (content or facts.stand_in):
         return None
     hidden = newly_hidden(shown_text(facts.key, facts.in_force) or "", shown_text(facts.key, content) or "")
-    # What the user has accepted is no part of a finding, unless git took too long to name a commit.
+    # What the user has accepted is no part of a finding, unless git has named no commit.
     if finding and not finding.change.is_assistants and (finding.change.commit or not facts.is_accepted):
-        return Held(content, "foreign", _why_foreign(finding.change.commit, hidden), *finding)
+        return Held(content, "foreign", _why_foreign(finding.change.commit, facts.git_failure, hidden), *finding)
     if facts.is_accepted:
         return None
     if held := _still_the_assistants(facts):
@@ -109,10 +111,10 @@ def _change(before: Content | None, after: Content | None) -> StatementChange:
     return change_between("", text_of(before), text_of(after))
 
 
-def _why_foreign(commit: str, also: Hidden | None) -> str:
-    if not commit:
-        return f"could not be traced, since git took more than the limit of {MOST_SECONDS} s"
-    origin = f"comes from the fetched commit {commit[:7]}, which is on no trusted branch"
+def _why_foreign(commit: str, git_failure: str, also: Hidden | None) -> str:
+    cause = git_failure or f"git took more than the limit of {MOST_SECONDS} s"
+    fetched = f"comes from the fetched commit {commit[:7]}, which is on no trusted branch"
+    origin = fetched if commit else f"could not be traced ({cause})"
     return f"{origin}, and {_why_hidden(also)}" if also else origin
 
 
