@@ -29,6 +29,8 @@ _blocks = lru_cache(split_blocks)
 class World:
     """Stands in for the registry, for its one project, and for the workers of both."""
 
+    assistant_calls = None
+
     root, settings = "/", ProjectSettings.of(None, Config(), frozenset())
 
     def __init__(self, providers=(provide_rules,), observers=()):
