@@ -22,12 +22,13 @@ _VISIBLE_EVENTS = (
     b'"UserPromptSubmit" "SessionStart" "PreToolUse" "PostToolBatch" "PostToolUse" '
     b'"BeforeAgent" "BeforeTool" "AfterTool" "tools":['
 )
+_OWN_VISIBLE_EVENTS = {b"copilot": b'"prompt" "toolName"', b"qwen-code": b'"Stop"'}
 # For each client, the words in a payload that mark a session's start, and those that mark a prompt.
-# A client that has the second takes no text at its start, and gets its rules with the first prompt after it.
+# A client that has the second may take no text at its start, and gets its rules with the first prompt after it.
 _STARTS_AND_PROMPTS = {
     b"claude-code": (b'"SessionStart" "SubagentStart"', b""),
     b"codex": (b'"SessionStart" "SubagentStart"', b""),
-    b"gemini-cli": (b"", b'"BeforeAgent"'),
+    b"gemini-cli": (b'"invoke_agent"', b'"BeforeAgent"'),
     b"opencode": (b'"event":"start" "event":"compacted"', b""),
     b"cursor": (b'"sessionStart"', b""),
     b"copilot": (b'"source" "trigger"', b'"prompt"'),
@@ -67,7 +68,7 @@ _TOO_LARGE = b"livectx: skipped a step whose hook payload is past the limit of 3
 def answer(cause: bytes, home: bytes, client: bytes, payload: bytes, began: float) -> None:
     """`cause` is `down`, `silent` or an HTTP status. `began` is when the hook did, on the monotonic clock."""
     if cause == b"413":
-        _tell_user(_TOO_LARGE)
+        _tell_user(client, _TOO_LARGE)
     elif cause != b"down" or not (_is_start(home, client, payload) or _may_be_guarded(home, client, payload)):
         _tell_once(cause, home, client, payload)
     elif not _answer_alone(home, client, payload, began):
@@ -77,13 +78,18 @@ def answer(cause: bytes, home: bytes, client: bytes, payload: bytes, began: floa
 def _tell_once(cause: bytes, home: bytes, client: bytes, payload: bytes) -> None:
     """A session's user is not told again until the daemon has answered one of its hooks."""
     _signal.setitimer(_signal.ITIMER_REAL, CONFIRM_SECONDS)
-    # Cursor and Copilot CLI show no message, even from those of Claude Code's hooks that they run.
-    is_copilot = b'"timestamp"' in payload and (b"COPILOT_CLI" in posix.environ or client == b"copilot")
-    is_hidden = is_copilot or b'"cursor_version"' in payload
     # That the daemon has stopped is news also to a user who was told that it is slow.
     name = session_name(client, payload) + (b".down" if cause == b"down" else b".late")
-    if not is_hidden and _has_any(payload, _VISIBLE_EVENTS) and mark(home, TOLD, name):
-        _tell_user(_FAILURES[cause])
+    if _shows_message(client, payload) and mark(home, TOLD, name):
+        _tell_user(client, _FAILURES[cause])
+
+
+def _shows_message(client: bytes, payload: bytes) -> bool:
+    if client in _OWN_VISIBLE_EVENTS:
+        return _has_any(payload, _OWN_VISIBLE_EVENTS[client])
+    # Cursor shows none. It and Copilot CLI also run Claude Code's hooks, and show none of theirs.
+    is_copilot = b'"timestamp"' in payload and b"COPILOT_CLI" in posix.environ
+    return not (is_copilot or b'"cursor_version"' in payload) and _has_any(payload, _VISIBLE_EVENTS)
 
 
 def _is_start(home: bytes, client: bytes, payload: bytes) -> bool:
@@ -182,5 +188,6 @@ def _has_any(payload: bytes, words: bytes) -> bool:
     return any(word in payload for word in words.split())
 
 
-def _tell_user(message: bytes) -> None:
-    write(1, b'{"systemMessage": "%b"}' % message)
+def _tell_user(client: bytes, message: bytes) -> None:
+    form = b'{"type": "progress", "message": "%b"}\n' if client == b"copilot" else b'{"systemMessage": "%b"}'
+    write(1, form % message)

@@ -6,6 +6,7 @@ from base_session import DUMMY_KEY
 from model_wire import ToolCall
 from netns import MODEL_URL
 from opencode_session import OpenCodeSession
+from terminal_process import TerminalProcess
 
 
 class CopilotSession(OpenCodeSession):
@@ -31,3 +32,18 @@ class CopilotSession(OpenCodeSession):
             "COPILOT_MODEL": "mock",
             "COPILOT_OFFLINE": "true",
         }
+
+
+class CopilotTerminal(CopilotSession):
+    """Its terminal UI, which runs one prompt as it starts, and takes no others."""
+
+    _process_type = TerminalProcess
+
+    def _arguments(self) -> list[str]:
+        return ["--allow-all", "--no-auto-update", "--interactive", "Hello."]
+
+    def _client_env(self) -> dict[str, str]:
+        return super()._client_env() | {"TERM": "xterm-256color", "COPILOT_ALLOW_ALL": "true"}
+
+    def _open(self) -> None:
+        self.process.wait_for("Hello", 0)

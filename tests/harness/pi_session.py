@@ -44,7 +44,8 @@ class PiSession(Session):
             json.dumps({"providers": {"mock": provider | {"models": [{"id": "mock"}]}}})
         )
         # It keeps the last 20,000 tokens otherwise, and so finds nothing to compact.
-        (folder / "settings.json").write_text('{"compaction": {"keepRecentTokens": 1}}')
+        settings = {"compaction": {"keepRecentTokens": 1}, "defaultTools": ["+powershell"]}
+        (folder / "settings.json").write_text(json.dumps(settings))
 
     def _arguments(self) -> list[str]:
         resuming = ["--session", self.session_id] if self.session_id else []

@@ -138,13 +138,13 @@ class Sandbox:
             yield seen
 
     def hook(self, payload, client="claude-code", **env):
-        """Run the hook program, and return what it printed."""
+        """Run the hook program, and return the object on the last line that it printed."""
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         done = subprocess.run(
             [BIN / "livectx-hook", client], input=data, env=self.env | env, capture_output=True, timeout=20
         )
         assert (done.returncode, done.stderr) == (0, b"")
-        return json.loads(done.stdout) if done.stdout else {}
+        return json.loads(done.stdout.splitlines()[-1]) if done.stdout else {}
 
     def session(self, **options):
         """A session that has started and has had its first prompt. `opening` is what it was given then."""

@@ -1,6 +1,6 @@
 """The real Copilot CLI against a scripted model. One session goes through all the parts below."""
 
-from driver import CopilotSession, contains, count, tool_call
+from driver import CopilotSession, CopilotTerminal, contains, count, tool_call
 from end_to_end.real_clients import past_sessions
 from end_to_end.real_clients import test_guards as guards
 from end_to_end.real_clients.test_guards import REFUSED, REPEATED, RULES, mark, news, quoting
@@ -34,6 +34,7 @@ def test_copilot_gets_each_change_once_and_is_guarded(box):
         a_scoped_file_is_sent_since_copilot_only_lists_it(box, session)
         a_subagent_gets_its_rules_once(session)
         a_compaction_is_made_good_in_the_next_request(session)
+        rules_that_went_to_the_summariser_are_sent_again(box, session)
         guards.a_mark_holds_from_the_next_call_until_it_is_taken_out(box, session)
         guards.a_subagent_is_refused_too(box, session, "copilot")
         guards.an_edit_is_refused_and_a_reminder_comes_with_a_result(box, session)
@@ -51,6 +52,16 @@ def test_copilot_gets_each_change_once_and_is_guarded(box):
     past_sessions.they_have_what_the_guards_saw(box, "copilot")
     assert past_sessions.results(box, "copilot", "a.csv") == ["NOT_RUN_YET"]
     assert past_sessions.results(box, "copilot", "touch one") == ["SUCCEEDED"]
+
+
+def test_its_terminal_tells_the_user_that_the_daemon_is_down(box):
+    binary = needs.client("copilot")
+    box.write(RULES, "Ask first.\n")
+    box.run("install", "copilot", "--no-service", "--mcp", "none")
+    with CopilotTerminal(binary, box.project, box.user) as session:
+        session.process.wait_for("livectx: the daemon is not running", 0)
+        assert count(until(lambda: session.model.requests)[0], "Ask first.") == 1
+        assert not contains(session.model.requests[0], "the daemon is not running")
 
 
 def counts(request, *texts):
@@ -103,6 +114,15 @@ def a_compaction_is_made_good_in_the_next_request(session):
     session.compact()
     (request,) = session.send("Go on.")
     assert counts(request, "Ask twice.", "Use spaces.", "Be thorough.", "Run gofmt.") == [1, 1, 1, 0]
+
+
+def rules_that_went_to_the_summariser_are_sent_again(box, session):
+    _, summariser = session.send("/compact", session.shell(), "A summary.")
+    assert count(summariser, "Ask twice.") == 2
+    transcript = box.user / ".copilot/session-state" / session.session_id / "events.jsonl"
+    until(lambda: transcript.read_text().count('"type":"session.compaction_complete"') == 2)
+    for _ in range(2):
+        assert counts(session.send("Go on.")[0], "Ask twice.", "Use spaces.", "Be thorough.") == [1, 1, 1]
 
 
 def a_rule_is_repeated_when_the_context_has_grown(box, session):

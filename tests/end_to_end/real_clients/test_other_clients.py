@@ -172,7 +172,6 @@ def test_a_subagent_gets_the_managed_rules(box, running, name):
             "codex": [tool_call("spawn_agent", {"message": "Look around."}, "multi_agent_v1")]
             + [session.shell("sleep 1")] * 2,
             "opencode": [tool_call("task", {"description": "d", "prompt": "Look around.", "subagent_type": "general"})],
-            # A new Gemini subagent has no event, and only gets what changes while it works.
             "gemini-cli": [
                 tool_call("invoke_agent", {"agent_name": "generalist", "prompt": "Look around."}),
                 lambda: box.write(TEAM, "Ask first. Always."),
@@ -180,9 +179,11 @@ def test_a_subagent_gets_the_managed_rules(box, running, name):
             ],
         }[name]
         own = [request for request in session.send("Delegate it.", *steps) if not contains(request, "Delegate it.")]
+        assert count(own[0], "Ask first.") == 1
         assert count(own[-1], "Ask first. Always." if name == "gemini-cli" else "Ask first.") == 1
         if name == "gemini-cli":
-            assert counts(session, "Ask first. Always.") == [1]
+            # The parent has the rule and its rewording, and nothing of what was added to the subagent's prompt.
+            assert counts(session, "Ask first.", "Ask first. Always.") == [2, 1]
 
 
 @pytest.mark.parametrize("name", ["codex", "opencode"])

@@ -10,6 +10,7 @@ from end_to_end.real_clients import test_guards as scenario
 from support import needs
 from support.installing import install_without_memory_tools
 from support.texts import FILLER
+from support.waiting import until
 
 TEAM = ".livectx/rules/style.md"
 DECISION = "Store money in cents."
@@ -55,9 +56,15 @@ def test_qwen_code(box, tools):
         scenario.a_subagent_is_refused_too(box, session, "qwen-code")
         guards_hold(box, session, "qwen-code")
 
-        # No hook takes text between an automatic compaction and the request that needed it.
+        def await_rules_for_system_prompt():
+            """It runs that hook beside the first request after the compaction."""
+            until(lambda: all(one["current"] for one in box.status()["sessions"]))
+
         session.model.report_usage(990_000)
-        assert [count(one, "Ask first.") for one in session.send("Go.", session.shell(), session.shell())] == [1, 0, 1]
+        requests = session.send("Compact.", session.shell(), await_rules_for_system_prompt, session.shell())
+        assert [count(one, "Compact.") for one in requests] == [1, 0, 0]
+        assert [count(one, "Ask first.") for one in requests] == [1, 1, 1]
+        assert count(requests[-1], "Use spaces.") == 1
 
         box.run("install", "qwen-code", "--no-service", "--mcp", "core")
         a_resume_and_a_new_conversation_have_the_rules(box, session)
@@ -83,6 +90,11 @@ def test_pi(box, tools):
         a_change_arrives_after_a_tool_and_again_after_a_compaction(box, session)
         assert any("AGENTS.md" in said["message"] for said in session.process.messages if said.get("method"))
         guards_hold(box, session, "pi")
+
+        # The tool runs only on Windows, but is refused before it finds that out.
+        scenario.mark(box, "Keep the data.", 'deny run "git clean"')
+        clean = tool_call("powershell", {"command": "& git clean -fd"})
+        assert scenario.news(session.send("Clean.", clean), scenario.quoting(scenario.REFUSED, "Keep the data.")) == [1]
 
         scenario.mark(box, "Keep the names.", 'deny write "secret"')
         edit = tool_call("edit", {"path": "@b.py", "edits": [{"oldText": "print", "newText": "secret"}]})

@@ -2,12 +2,20 @@
 
 import pytest
 
-from driver import SESSIONS, contains, count, tool_call
+from driver import SESSIONS, client_of, contains, count, tool_call
 from support import needs
 from support.installing import install_without_memory_tools
+from support.waiting import until
 
 REFUSED = "livectx: this call did not run, because of this rule."
 UPDATED = "now reads"
+LOADS = {
+    "copilot": tool_call("skill", {"skill": "deploy"}),
+    "qwen-code": tool_call("skill", {"skill": "deploy"}),
+    "gemini-cli": tool_call("activate_skill", {"name": "deploy"}),
+    "opencode": tool_call("skill", {"name": "deploy"}),
+    "opencode-2": tool_call("skill", {"id": "deploy"}),
+}
 
 
 def skill(name, day):
@@ -22,7 +30,7 @@ def start(box, name):
     binary = needs.client(name)
     box.git("init")
     box.configure()
-    install_without_memory_tools(box, name)
+    install_without_memory_tools(box, client_of(name))
     box.start()
     return SESSIONS[name](binary, box.project, box.user)
 
@@ -43,6 +51,7 @@ def test_an_edit_to_a_loaded_skill_arrives_once_with_its_guard_in_force(box, nam
             invoke = tool_call("Skill", {"skill": "deploy", "args": "the shop"})
             session.send("Go.", invoke, session.shell("touch deploy"))
             session.send("/mine the till", session.shell("touch mine"))
+            session.send("Hand over.", session.delegate("Help."), session.shell("touch deploy; touch mine"))
         else:
             session.trust_hooks()
             session.send("Use $deploy.", session.shell("touch deploy"))
@@ -92,17 +101,26 @@ def test_an_edit_to_a_loaded_skill_arrives_once_with_its_guard_in_force(box, nam
         assert [one for one in owners if not (box.project / one).exists()] == kept
 
 
-@pytest.mark.parametrize(
-    ("name", "folder"),
-    [("copilot", ".github"), ("qwen-code", ".qwen"), ("gemini-cli", ""), ("opencode", ""), ("pi", "")],
-)
-def test_another_client_follows_a_skill(box, name, folder):
-    """One with a folder here loads it by its tool, and the others by reading the file."""
+@pytest.mark.parametrize("name", [*LOADS, "pi"])
+def test_another_client_follows_a_skill(box, name):
+    """pi loads it by reading the file, and has no subagents."""
+    folder = {"copilot": ".github", "qwen-code": ".qwen"}.get(name)
     path = box.write(f"{folder or '.agents'}/skills/deploy/SKILL.md", skill("deploy", "Monday"))
     with start(box, name) as session:
-        load = tool_call("skill", {"skill": "deploy"}) if folder else session.shell(f"cat {path}")
-        session.send("Go.", load)
+
+        def await_transcript():
+            """Copilot writes it a moment late, though sooner than a real model replies."""
+            transcript = box.user / ".copilot/session-state" / session.session_id / "events.jsonl"
+            until(lambda: name != "copilot" or (transcript.exists() and "skill.invoked" in transcript.read_text()))
+
+        if name == "pi":
+            session.send("Go.", session.shell(f"cat {path}"))
+        else:
+            steps = LOADS[name], await_transcript, session.delegate("Help."), session.shell("touch deploy")
+            own = [one for one in session.send("Hand over.", *steps) if not contains(one, "Hand over.")]
+            assert contains(own[1], REFUSED)
         request = session.send("Go.", session.shell("touch deploy"))[-1]
+        assert not (box.project / "deploy").exists()
         assert contains(request, REFUSED)
         assert not contains(request, UPDATED)
         box.write(path, skill("deploy", "Tuesday"))

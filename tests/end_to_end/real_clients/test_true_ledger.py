@@ -140,8 +140,9 @@ def test_a_compaction_whose_hook_is_lost_is_made_up_for(box, client, name):
             until(lambda: "session.compaction_start" in transcript.read_text())
         else:
             until(lambda: not box.status()["sessions"][0]["current"])
+        # Qwen Code's system prompt keeps what it was given at the start.
         for _ in range(2):
-            assert counts(session, "Ask first.") == [1]
+            assert counts(session, "Ask first.") == [2 if name == "qwen-code" else 1]
 
 
 @pytest.mark.parametrize(("name", "undo"), [("codex", "revert"), ("gemini-cli", "rewind")])

@@ -70,6 +70,13 @@ def test_only_the_last_line_of_a_result_says_that_a_command_succeeded(box, send)
     assert "Test first." not in commit_after(f"ok\n{passed}")
 
 
+def test_its_user_is_told_once_that_the_daemon_is_down(box, send):
+    told = send("postToolUse")
+    assert told["type"] == "progress"
+    assert "the daemon is not running" in told["message"]
+    assert send("postToolUse") == ""
+
+
 def test_the_claude_code_hooks_that_it_runs_get_no_answer_and_use_up_no_warning(box, send):
     box.write(".livectx/rules/team.md", "Ask first.")
     # Copilot may itself have been started from Claude Code.
@@ -78,7 +85,7 @@ def test_the_claude_code_hooks_that_it_runs_get_no_answer_and_use_up_no_warning(
     def prompt():
         return send("PreToolUse.claude-format", "claude-code", inherited, hook_event_name="UserPromptSubmit")
 
-    assert prompt() == send("preToolUse.shell", toolArgs={"command": "PreToolUse"}) == ""
+    assert prompt() == ""
     assert not (box.home / "data/told").exists()
     box.start()
     assert prompt() == ""

@@ -28,13 +28,70 @@ def recorded(box, client, sample, session="s", **fields):
     [
         ("codex", ("SessionStart", "UserPrompt", "PreTool", "PostTool", "SubagentStart")),
         ("gemini-cli", ("BeforeAgent", "AfterTool")),
-        ("qwen-code", ("UserPromptSubmit",)),
+        ("qwen-code", ("SessionStart", "UserPromptSubmit")),
     ],
 )
 @pytest.mark.each_python
 def test_every_recorded_payload_is_understood(box, client, answering):
     for sample in sorted(path.stem for path in (PAYLOADS / client).iterdir()):
         assert ("Ask first." in recorded(box, client, sample, session=sample)) == sample.startswith(answering), sample
+
+
+def prompt_of_gemini_subagent(box, name, prompt="Look."):
+    payload = json.loads((PAYLOADS / "gemini-cli/BeforeTool.shell.json").read_text())
+    given = {"agent_name": name, "prompt": prompt}
+    reply = box.hook(
+        payload | {"cwd": str(box.project), "tool_name": "invoke_agent", "tool_input": given}, "gemini-cli"
+    )
+    # A `decision` would take the place of the client's own.
+    assert reply.keys() <= {"hookSpecificOutput", "systemMessage"}
+    changed = reply.get("hookSpecificOutput", {}).get("tool_input", given)
+    assert changed["agent_name"] == name
+    assert changed["prompt"].startswith(prompt)
+    return changed["prompt"]
+
+
+def test_only_a_local_subagent_of_gemini_has_the_rules_added_to_its_prompt(box):
+    box.write(".gemini/agents/any.md", "---\nname: tester\ndescription: Tests\n---\nTest.")
+    remote = "---\nname: {}\nagent_card_url: https://agents.example/card\n---\n"
+    box.write(".gemini/agents/far.md", remote.format("tester-far"))
+    box.write(box.user / ".gemini/agents/help.md", remote.format('"cli_help"'))
+    names = ("generalist", "tester", "tester-far", "cli_help", "of-an-extension")
+    assert [name for name in names if "Ask first." in prompt_of_gemini_subagent(box, name)] == ["generalist", "tester"]
+
+
+def test_a_subagent_of_gemini_gets_the_rules_for_its_paths_and_the_names_of_those_that_do_not_fit(box):
+    box.write(".livectx/rules/sql.md", "---\npaths: ['*.sql']\n---\nQuote names.")
+    box.write("a.sql", "select 1")
+    assert "Quote names." not in prompt_of_gemini_subagent(box, "generalist")
+    assert "Quote names." in prompt_of_gemini_subagent(box, "generalist", "Mend a.sql now.")
+    for name in "abc":
+        box.write(f".livectx/rules/{name}.md", f"Rule {name}. " + "word " * 900)
+    assert "Not included for lack of room" in prompt_of_gemini_subagent(box, "generalist", "Look again.")
+
+
+def test_a_subagent_of_gemini_gets_the_rules_without_the_daemon(box):
+    box.stop()
+    for prompt in ("Look.", "Look again, now that the session is known to have no guard."):
+        assert "Ask first." in prompt_of_gemini_subagent(box, "generalist", prompt)
+
+
+def test_after_a_compaction_the_text_in_qwens_system_prompt_is_replaced_even_if_no_rule_is_left(box):
+    assert "Ask first." in recorded(box, "qwen-code", "SessionStart")
+    (box.project / ".livectx/rules/team.md").unlink()
+    assert withdrawals(recorded(box, "qwen-code", "UserPromptSubmit"))
+    assert recorded(box, "qwen-code", "Stop", hook_event_name="PostCompact") == ""
+    assert withdrawals(recorded(box, "qwen-code", "SessionStart", source="compact"))
+
+
+def test_qwens_user_is_told_once_that_the_daemon_is_down_at_the_one_event_that_shows_it(box):
+    box.stop()
+
+    def is_told(name):
+        return "systemMessage" in box.hook({"hook_event_name": name, "session_id": "s", "cwd": cwd}, "qwen-code")
+
+    cwd = str(box.project)
+    assert list(filter(is_told, ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "Stop"))) == ["Stop"]
 
 
 def test_codex_has_its_own_files_and_keeps_stale_ones_through_a_compaction(box):

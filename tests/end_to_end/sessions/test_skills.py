@@ -45,7 +45,8 @@ def test_a_skill_is_a_rule_of_the_session_that_loaded_it_alone(box):
     assert invoke(loader) == ""
     assert is_refused(loader)
     assert not is_refused(other)
-    assert not is_refused(loader.subagent())
+    assert is_refused(loader.subagent())
+    assert not is_refused(other.subagent())
     assert skills_of(box) == {loader.id: [DEPLOY], other.id: []}
     assert "skills: deploy" in box.run("status").stdout
 

@@ -36,7 +36,7 @@ def test_a_compaction_and_a_subagent_get_the_rules_too(box):
     assert "Ask first." in session.subagent().opening
 
 
-def test_qwen_code_gets_the_rules_at_the_first_prompt_after_a_start_or_a_compaction(box):
+def test_qwen_code_gets_the_rules_at_a_start_and_the_first_prompt_after_a_compaction(box):
     box.run("install", "qwen-code", "--no-service")
 
     def brings_rules(name, **fields):
@@ -44,10 +44,11 @@ def test_qwen_code_gets_the_rules_at_the_first_prompt_after_a_start_or_a_compact
         command = ["sh", "-c", hook_command(CLIENTS["qwen-code"])]
         return "Ask first." in subprocess.check_output(command, input=payload, env=box.env, text=True)
 
-    for opening in ("SessionStart", "PostCompact"):
-        assert not brings_rules(opening, source="startup")
-        assert brings_rules("UserPromptSubmit", prompt="Go."), f"the first prompt after {opening}"
-        assert not brings_rules("UserPromptSubmit", prompt="Go."), f"the second prompt after {opening}"
+    assert brings_rules("SessionStart", source="startup")
+    assert not brings_rules("UserPromptSubmit", prompt="Go.")
+    assert not brings_rules("PostCompact")
+    assert brings_rules("UserPromptSubmit", prompt="Go.")
+    assert not brings_rules("UserPromptSubmit", prompt="Go.")
 
 
 def test_the_one_answer_names_what_does_not_fit(box):

@@ -1,5 +1,6 @@
 """The part of a client that concerns a running conversation."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -112,7 +113,7 @@ class Conversation(ABC):
         return finder.folder_of(call.given)
 
     def reply(self, event: HookEvent, response: Response) -> Json:
-        """Return what the hook prints, by default in the shape that Claude Code began."""
+        """Return the object that the hook prints, by default in the shape that Claude Code began."""
         output: Json = {"systemMessage": response.receipt} if response.receipt else {}
         hidden = response.refusal if event.may_hide_refusal else None
         text = "\n\n".join(filter(None, (response.text, hidden)))
@@ -127,6 +128,9 @@ class Conversation(ABC):
             }
         return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
 
+    def printed(self, reply: Json) -> str:
+        return json.dumps(reply, ensure_ascii=False)
+
     def takes_reminders(self, event: HookEvent) -> bool:
         """Whether text that is given in reply stays at this point of the conversation."""
         return event.can_be_answered and self.persists
@@ -137,6 +141,10 @@ class Conversation(ABC):
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.DISK
+
+    def may_be_remote(self, agent_type: str, launch: Launch) -> bool:
+        """Whether such a subagent may be somebody else's service, which must get no rules. This uses the disk."""
+        return False
 
     def forked_from(self, event: HookEvent, now: float) -> str | None:
         """The id of the session that a fork is a copy of, if that can be told."""

@@ -1,6 +1,9 @@
 """Qwen Code. Its payloads have Claude Code's shape, and its tools have nearly Gemini CLI's names.
 
 After a compaction or `/clear` it keeps the old text of its files, so their changes are sent again.
+
+Text that is given at `SessionStart` goes into the system prompt. So it is there for the request that follows an
+automatic compaction, which waits for no hook that takes text.
 """
 
 import os
@@ -12,7 +15,7 @@ from pathlib import Path
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
-from livectx.core.clients.events import HookEvent, Moment, Past, Reset
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
 from livectx.core.clients.payloads import common_entries, common_event
@@ -40,6 +43,8 @@ _STARTS = {
     "clear": (Moment.START, Reset.PREDECESSOR),
     # It does not save what the main agent was given after tools, so a resume loses deliveries as a compaction does.
     "resume": (Moment.COMPACTED, Reset.DISK),
+    # `PostCompact` has come before, so all is sent again, and takes the place of the last such text.
+    "compact": (Moment.START, None),
 }
 # It adds these lines after a command's output, so the last of them are its own.
 _SKILL = re.compile(r"Base directory for this skill: (?P<folder>/.*)\n.*\n\n(?P<text>(?s:.*))")
@@ -71,9 +76,8 @@ class QwenCodeConversation(Conversation):
             # Tool events leave out a subagent's type. Its id is the type, a hyphen, and the id of the call for it.
             event = replace(event, agent_type=event.agent.rpartition("-")[0] or event.agent)
         if event.name == "SessionStart":
-            # Text that is given here goes into the system prompt, where the next start or compaction replaces it.
             start = _STARTS.get(text_at(payload, "source"))
-            return replace(event, moment=start[0], reset=start[1], takes_text=False) if start else None
+            return replace(event, moment=start[0], reset=start[1]) if start else None
         if event.name == "PostCompact":
             return replace(event, reset=Reset.BASELINE, takes_text=False)
         if event.name == "UserPromptSubmit":
@@ -96,6 +100,10 @@ class QwenCodeConversation(Conversation):
         if not codes or call.given.get("is_background"):
             return Result.RUNNING
         return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
+
+    def reply(self, event: HookEvent, response: Response) -> Json:
+        """It shows a hook's message only at the end of a turn."""
+        return super().reply(event, response if event.moment is Moment.TURN_END else response._replace(receipt=None))
 
     def takes_reminders(self, event: HookEvent) -> bool:
         return event.can_be_answered or event.name in ("PostToolUse", "PostToolUseFailure")

@@ -34,6 +34,8 @@ _AT_WORK = (Moment.PROMPT, Moment.BEFORE_TOOL, Moment.STEP, Moment.TURN_END)
 def with_actions_and_paths(hook: Hook) -> HookEvent:
     """The folders in which the session works count among the paths that its event names."""
     session, event = hook.session, hook.conversation.with_actions(_unless_repeated(hook.cache, hook.event), hook.finder)
+    if event.agent and hook.is_first and hook.conversation.may_be_remote(event.agent_type, session.launch):
+        event = replace(event, takes_text=False)
     folders = (hook.finder.real_cwd, *(run.folder for action in event.actions for run in action.runs if run.folder))
     if new := [one for one in folders if is_within(one, session.project) and not is_within(session.launch.folder, one)]:
         event = replace(event, named=(*event.named, *dict.fromkeys(new)))
@@ -44,8 +46,8 @@ def follow_event(hook: Hook, views: Views) -> Session:
     """Have the project read its files, and return the session as the event has left it."""
     session, event, cache, conversation = hook.session, hook.event, hook.cache, hook.conversation
     paths = (*event.opened, *event.named)
-    if session.context.skills:
-        hook.project.follow_skills(session.context.skills)
+    if skills := hook.guarding_skills:
+        hook.project.follow_skills(skills)
     if event.can_be_refused:
         # Reading updates `project.rule_set`. Guards hold in every client, so all clients' files must be fresh.
         hook.project.read(asked=hook.request.asked)

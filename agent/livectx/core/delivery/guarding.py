@@ -183,7 +183,7 @@ class GuardsWithoutDaemon(Guards):
 
 
 def _guards_of(hook: Hook) -> GuardSet:
-    return guards_in_force(hook.project, hook.session.launch, hook.session.context.skills, hook.request.asked)
+    return guards_in_force(hook.project, hook.session.launch, hook.guarding_skills, hook.request.asked)
 
 
 def _with_removals(record: Record, hook: Hook, situation: Situation) -> Record:

@@ -75,5 +75,11 @@ class Hook:
     def conversation(self) -> Conversation:
         return self.request.client.conversation
 
+    @property
+    def guarding_skills(self) -> frozenset[str]:
+        """The skills whose guards hold. Handing work to a subagent must not be a way around them."""
+        own, parent = self.session.context.skills, self.inherits_from
+        return own | parent.context.skills if parent and self.event.is_of_subagent else own
+
     def is_late(self) -> bool:
         return time.monotonic() > self.request.deadline

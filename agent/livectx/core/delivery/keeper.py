@@ -268,8 +268,8 @@ class SessionKeeper(Service):
 
     async def _parent_or_original(self, slot: _Slot, request: HookRequest) -> Session | None:
         client, event = request.client, request.event
-        if event.agent:
-            return await self.session(SessionKey(client.name, event.session))
+        if event.is_of_subagent:
+            return await self.session(SessionKey(client.name, event.top_session or event.session))
         if not event.is_fork:
             return None
         find = partial(client.conversation.forked_from, event, request.began_at)

@@ -131,7 +131,8 @@ def main() -> None:
         reply_alone(home, request, sys.argv[4], None if may_concern_livectx(data) else note)
     )
     if reply:
-        sys.stdout.buffer.write(f"{reply.offer}\n{json.dumps(reply.output) if reply.output else ''}".encode())
+        printed = client.conversation.printed(reply.output) if reply.output else ""
+        sys.stdout.buffer.write(f"{reply.offer}\n{printed}".encode(errors="replace"))
         sys.stdout.flush()
     os._exit(0)
 

@@ -61,7 +61,7 @@ class Views(NamedTuple):
                 outdated=context.outdated,
                 named=context.named,
                 cap=CLIENTS[session.key.client].conversation.cap,
-                is_last=self.is_last_answer,
+                is_last=self.is_last_answer or session.has_ended,
             )
             composed = cache.composed = inputs, answer
         return composed[1]

@@ -44,7 +44,7 @@ class HookApi:
         if client not in CLIENTS or (payload := _payload(body)) is None:
             return HookResponse(_NOTHING_NEW)
         if token := text_at(payload, "livectx_probe"):
-            return _printing(Reply("", {"livectx_probe": token}))
+            return _printing(client, Reply("", {"livectx_probe": token}))
         environment = dict(variable.partition("=")[::2] for variable in variables.split("\0"))
         # The request may have waited, as for a daemon that was suspended.
         began_at = time.time() - max(0, started - (until - DEADLINE_SECONDS))
@@ -52,7 +52,7 @@ class HookApi:
             if (event := CLIENTS[client].conversation.event(payload, environment)) is None:
                 return HookResponse(_NOTHING_NEW)
             request = HookRequest(CLIENTS[client], event, environment, started, until - _MARGIN_SECONDS, began_at)
-            return _printing(await self._hooks.reply_in_time(request))
+            return _printing(client, await self._hooks.reply_in_time(request))
         except LateError:
             return HookResponse(_LATE)
         except HookFailedError:
@@ -94,7 +94,7 @@ def _payload(body: bytes) -> Json | None:
     return payload if isinstance(payload, dict) else None
 
 
-def _printing(reply: Reply | None) -> HookResponse:
+def _printing(client: str, reply: Reply | None) -> HookResponse:
     if reply is None:
         return HookResponse(_NOTHING_NEW)
-    return HookResponse(200, json.dumps(reply.output, ensure_ascii=False).encode(errors="replace"), reply.offer)
+    return HookResponse(200, CLIENTS[client].conversation.printed(reply.output).encode(errors="replace"), reply.offer)

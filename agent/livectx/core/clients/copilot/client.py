@@ -15,7 +15,7 @@ from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.copilot import transcript as copilot_transcript
-from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
+from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import tool_calls
@@ -127,15 +127,27 @@ class CopilotConversation(Conversation):
         return split_everywhere(call.name, "-")
 
     def reply(self, event: HookEvent, response: Response) -> Json:
-        """It shows a hook's message to nobody, so there are no receipts."""
+        receipt = {"systemMessage": response.receipt} if response.receipt else {}
         if response.refusal and event.moment is Moment.TURN_END:
-            return {"decision": "block", "reason": response.refusal}
+            return receipt | {"decision": "block", "reason": response.refusal}
         if response.refusal:
-            return {
+            return receipt | {
                 "permissionDecision": "ask" if response.asks else "deny",
                 "permissionDecisionReason": response.refusal,
             }
-        return {"additionalContext": response.text} if response.text else {}
+        return receipt | ({"additionalContext": response.text} if response.text else {})
+
+    def printed(self, reply: Json) -> str:
+        """It ignores `systemMessage`, but shows the user a line of progress that comes before the reply."""
+        progress = [{"type": "progress", "message": reply["systemMessage"]}] if "systemMessage" in reply else []
+        return "\n".join(map(super().printed, (*progress, reply)))
+
+    def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
+        """The tool calls of the model that writes a summary look like the conversation's, and may run beside them."""
+        if not (at_steps := [one for one in sent if one.moment == "step"]):
+            return [], start
+        read = partial(copilot_transcript.given_to_summariser, sent=at_steps, offset=start)
+        return consult(event.transcript, read, (list[Sent](), start))
 
     def context_tokens(self, event: HookEvent) -> int | None:
         return consult(event.transcript, lambda found: copilot_transcript.context_tokens(found, event.agent), None)
@@ -204,7 +216,8 @@ class CopilotInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
-        before_tools = _entry(command) | {"matcher": matcher(_TOOLS, ".+-.+")}
+        # Before `task` starts a subagent, the transcript must be read for a skill that has just been loaded.
+        before_tools = _entry(command) | {"matcher": matcher(_TOOLS, "task|.+-.+")}
         return {name: _entry(command) for name in _SUBSCRIPTIONS} | {"preToolUse": before_tools}
 
 

@@ -1,9 +1,10 @@
 """What Copilot CLI's transcript, `events.jsonl`, tells of a conversation and its subagents."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from livectx.core.clients.events import Past
+from livectx.core.clients.events import Past, Sent
 from livectx.core.clients.transcripts import Transcript, seconds
 from livectx.core.clients.values import count_at, text_at
 
@@ -35,6 +36,17 @@ def context_tokens(transcript: Transcript, agent: str) -> int | None:
         if text_at(entry, "agentId") == agent:
             return count_at(entry["data"].get("usage") or {}, "inputTokens") or None
     return None
+
+
+def given_to_summariser(transcript: Transcript, sent: Sequence[Sent], offset: int) -> tuple[list[Sent], int]:
+    """Those that may have been, of the deliveries since a compaction began; and the next offset.
+
+    The conversation's own calls have another type of entry.
+    """
+    start = transcript.resumed_at(max(offset, sent[0].size))
+    calls = transcript.offsets_of(b'"type":"model.tool_execution"', start, transcript.end)
+    last = transcript.time_at(max((at for at in calls if b"livectx: " in transcript.line_at(at)), default=-1))
+    return [one for one in sent if last and one.time <= last], transcript.end
 
 
 def invoked_skills(transcript: Transcript, offset: int, agent: str) -> tuple[dict[str, str], int]:

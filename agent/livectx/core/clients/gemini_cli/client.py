@@ -2,6 +2,8 @@
 
 No hook reports an automatic compaction, so the transcript must. After `/clear` it keeps the old text of the project's
 files. A change that came at a tool step is repeated at the next prompt, since a subagent may have got it.
+
+No hook reports a subagent's start either, so the call that starts one stands for that, and its prompt takes the rules.
 """
 
 import os
@@ -24,8 +26,9 @@ from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher, split_everywhere
 from livectx.core.clients.transcripts import Transcript, consult, seconds
 from livectx.core.clients.values import Environment, Json, text_at, user_home
-from livectx.core.rules.model import Launch
+from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.imports import find_bare_imports
+from livectx.text.measure import digest
 from livectx.text.paths import folders_below, folders_down_to
 
 _MOMENTS = {
@@ -44,6 +47,12 @@ _ENDING = re.compile(
 _ENDING_CHARACTERS = 2000
 # It searches 50 itself, but passes over those that git ignores.
 _MOST_SEARCHED_FOLDERS = 500
+_SUBAGENT_TOOL = "invoke_agent"
+_BUILT_IN_SUBAGENTS = ("generalist", "codebase_investigator", "cli_help")
+_SKILL = re.compile(
+    r"<activated_skill .*\n *<instructions>\n *(?P<text>(?s:.*))\n *</instructions>\s*"
+    r"<available_resources>\n.*\n\n(?P<folder>/.*)/\n"
+)
 _TOOLS = {
     "run_shell_command": SHELL,
     **dict.fromkeys(("read_file", "list_directory"), loading(READ)),
@@ -69,6 +78,8 @@ class GeminiCliConversation(Conversation):
             return (
                 replace(event, reset=Reset.BASELINE, takes_text=False) if payload.get("trigger") == "manual" else None
             )
+        if event.moment is Moment.BEFORE_TOOL and event.calls and event.calls[0].name == _SUBAGENT_TOOL:
+            return _as_start_of_subagent(event, text_at(payload, "timestamp"))
         if event.moment is Moment.BEFORE_TOOL:
             # It drops text that is given before a tool.
             return replace(event, takes_text=False)
@@ -107,8 +118,29 @@ class GeminiCliConversation(Conversation):
         return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
 
     def reply(self, event: HookEvent, response: Response) -> Json:
+        if event.agent and response.text:
+            given = event.calls[0].given | {"prompt": f"{event.prompt}\n\n{response.text}"}
+            with_rules = {"hookSpecificOutput": {"hookEventName": event.name, "tool_input": given}}
+            return super().reply(event, response._replace(text="")) | with_rules
         refusal = {"decision": "deny", "reason": response.refusal} if response.refusal else {}
         return super().reply(event, response._replace(refusal=None)) | refusal
+
+    def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
+        return Reset.PARENT_BASELINE
+
+    def may_be_remote(self, agent_type: str, launch: Launch) -> bool:
+        """A remote one has an `agent_card_url` or `agent_card_json`. So may one of an extension, which is not read."""
+        naming = re.compile(rf"""\bname["']?:\s*["']?{re.escape(agent_type)}(?![\w-])""")
+        definitions = list(filter(naming.search, _subagent_definitions(launch)))
+        if not definitions:
+            return agent_type not in _BUILT_IN_SUBAGENTS
+        return any("agent_card_" in text for text in definitions)
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        """The result of its tool has the skill's text and folder."""
+        results = (self.output(call) for call in event.calls if call.name == "activate_skill")
+        skills = filter(None, map(_SKILL.search, results))
+        return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
@@ -156,7 +188,7 @@ class GeminiCliInstaller(Installer):
         return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        matchers = {"PreCompress": "manual", "BeforeTool": matcher(_TOOLS, "mcp_.*")}
+        matchers = {"PreCompress": "manual", "BeforeTool": matcher(_TOOLS, f"{_SUBAGENT_TOOL}|mcp_.*")}
         # Its timeout is in milliseconds.
         return common_entries(dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | matchers, command, 5000)
 
@@ -172,6 +204,24 @@ def _settings_folder(environment: Environment) -> str:
 CLIENT = Client(
     "gemini-cli", "Gemini CLI", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller()
 )
+
+
+def _as_start_of_subagent(event: HookEvent, called_at: str) -> HookEvent | None:
+    """It is that session's only event, since the later ones look like its parent's."""
+    kind, prompt = (text_at(event.calls[0].given, key) for key in ("agent_name", "prompt"))
+    if not (kind and prompt):
+        return None
+    agent = digest(called_at, kind, prompt)
+    # The transcript is the parent's, and what it tells did not happen to the subagent.
+    return replace(event, moment=Moment.START, agent=agent, agent_type=kind, prompt=prompt, transcript="", last=True)
+
+
+def _subagent_definitions(launch: Launch) -> Iterator[str]:
+    for folder in (f"{launch.folder}/.gemini", launch.settings):
+        for path in Path(folder, "agents").glob("[!_]*.md"):
+            with suppress(OSError):
+                if path.is_file() and not path.is_symlink():
+                    yield path.read_text(encoding="utf-8", errors="replace")
 
 
 def _only_file_ending_in(ending: str, root: str) -> str | None:

@@ -6,8 +6,9 @@ sends changes to that file only in a pause or rollback. Both read a nested file 
 """
 
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
 from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, split_everywhere
 from livectx.core.clients.values import Environment, Json, text_at, user_home
-from livectx.core.rules.model import Launch
+from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.paths import folders_below, folders_down_to, is_within
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
@@ -32,6 +33,7 @@ _TOOLS = {
     "grep": READ,
 }
 _VERSION_2 = "version 2"
+_SKILL = re.compile(r"# Skill: .*\n\n(?P<text>(?s:.*))\n\nBase directory for this skill: (?P<folder>/.*)")
 
 
 class OpenCodeConversation(PluginConversation):
@@ -66,6 +68,11 @@ class OpenCodeConversation(PluginConversation):
 
     def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
         return split_everywhere(call.name, "_")
+
+    def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
+        """The result of its tool has the skill's text and folder."""
+        skills = filter(None, (_SKILL.search(self.output(call)) for call in event.calls if call.name == "skill"))
+        return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
 
 
 class OpenCodeLoader(Loader):

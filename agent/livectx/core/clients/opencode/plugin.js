@@ -109,8 +109,8 @@ function follow({ common, parentOf, showReceipt }) {
       const { news } = session(id)
       const call = { name, input: name.startsWith("livectx_") ? input : { filePath, path, workdir, command: command ?? patchText } }
       news.tools = [...news.tools, call].slice(-MOST_TOOL_CALLS)
-      if (!mayChange(name)) return
-      const tool_response = { exit, status, output: output?.slice(-OUTPUT_CHARACTERS) }
+      if (!mayChange(name) && name !== "skill") return
+      const tool_response = { exit, status, output: name === "skill" ? output : output?.slice(-OUTPUT_CHARACTERS) }
       const { reminder } = await report(id, { event: "after_tool", tools: [{ name, input, tool_use_id: callID, tool_response }] })
       keepReminder(id, callID, reminder)
     },
@@ -253,7 +253,7 @@ async function version2(opencode) {
     harmless(async (call) => {
       const { sessionID, id, tool, input, status, result } = call
       if (status !== "completed") return
-      await livectx.afterTool(sessionID, id, tool, input, tool === "shell" ? result.output : {})
+      await livectx.afterTool(sessionID, id, tool, input, ["shell", "skill"].includes(tool) ? result.output : {})
       const reminder = !isInScript(call) && livectx.takeReminder(sessionID, id)
       if (!reminder) return
       const content = typeof result.content === "string" ? [textPart(result.content)] : result.content

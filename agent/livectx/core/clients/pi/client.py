@@ -17,7 +17,7 @@ from livectx.core.clients.installer import Installer, McpPlace, plugin_text
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool
+from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool
 from livectx.core.clients.values import Environment, Json, folder_named_by, text_at
 from livectx.core.rules.model import Launch
 from livectx.text.paths import folders_down_to, is_within
@@ -29,7 +29,7 @@ _MOMENTS = {
     "reloaded": (Moment.COMPACTED, Reset.DISK),
     "compacted": (Moment.COMPACTED, Reset.BASELINE),
 }
-_TOOLS = {"bash": SHELL, "read": READ, "grep": READ, "write": EDIT, "edit": EDIT}
+_TOOLS = {"bash": SHELL, "powershell": POWERSHELL, "read": READ, "grep": READ, "write": EDIT, "edit": EDIT}
 
 
 class PiConversation(PluginConversation):

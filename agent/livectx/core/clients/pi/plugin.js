@@ -5,7 +5,7 @@ const COMMAND = "@COMMAND@"
 const PATIENCE_MS = 5000
 const MOST_TOOL_CALLS = 200
 const OUTPUT_CHARACTERS = 2000
-const mayChange = (tool) => ["bash", "write", "edit"].includes(tool) || tool.startsWith("mcp__")
+const mayChange = (tool) => ["bash", "powershell", "write", "edit"].includes(tool) || tool.startsWith("mcp__")
 const isGuarded = (tool) => mayChange(tool) || ["read", "grep"].includes(tool)
 
 /** The hook's reply, or an empty object if there is none. */
