@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from base_session import DUMMY_KEY
 from claude_session import ClaudeSession
 from model_wire import ToolCall
@@ -31,8 +33,10 @@ class QwenSession(ClaudeSession):
         # It keeps a summary only if the request for it was reported to be large.
         self.model.side_tokens = 1_000_000
         # The agent that writes its memories in the background would take steps from the script.
-        defaults = '{"memory": {"enableManagedAutoMemory": false, "enableManagedAutoDream": false}}'
-        (self.scratch / "qwen-defaults.json").write_text(defaults)
+        memory = {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}
+        # On a pseudo-terminal, a command that closes its output before it exits may get SIGHUP, and so fail.
+        tools = {"shell": {"enableInteractiveShell": False}}
+        (self.scratch / "qwen-defaults.json").write_text(json.dumps({"memory": memory, "tools": tools}))
 
     def _arguments(self) -> list[str]:
         return [
