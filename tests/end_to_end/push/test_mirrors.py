@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from livectx.core.rules.mirrors import read_mirror_file
 from support.waiting import until
 
 CURSOR, COPILOT = ".cursor/rules/python.mdc", ".github/instructions/python.instructions.md"
@@ -46,6 +47,16 @@ def test_scopes_are_translated_other_keys_are_kept_and_personal_rules_stay_out(b
     assert not any(words in text(box, "AGENTS.md") for words in ("habit", "Only Codex", "Long."))
     assert [rule["origin"] for rule in box.json("show")["rules"] if rule["kind"] == "native"] == []
     assert (box.status()["stats"]["pending_changes"], box.problems()) == ([], "")
+
+
+def test_paths_that_a_rule_leaves_out_are_said_in_words_that_are_no_part_of_the_rule(box, source):
+    source.write_text("---\npaths: ['src/**', '!src/generated/**']\n---\nAnnotate.\n")
+    box.write("src/a.py", "")
+    box.start(box.project)
+    for name in (CURSOR, COPILOT):
+        assert text(box, name).endswith("-->\nThis rule does not apply to `src/generated/**`.\n\nAnnotate.\n")
+        assert read_mirror_file(text(box, name))[-2:] == ("Annotate.\n", True)
+    box.run("check")
 
 
 @pytest.mark.parametrize("own", [None, b"Mine.", b"\xef\xbb\xbfMine.\r\n\r\nCaf\xe9\r\n"])

@@ -56,8 +56,9 @@ def mirror_files(rules: Iterable[Rule], client: str) -> dict[str, str]:
             stem += "-" + digest(rule.origin)[:6]
         taken.add(stem.lower())
         front = "".join(f"{line}\n" for line in ("---", *_front_lines(rule, client), "---"))
-        text = _with_marks_escaped(rule.sent_text)
-        files[f"{folder}/{stem}{suffix}"] = front + _mark(rule, digest(front + text)) + text
+        title = _exceptions(rule)
+        text = _with_marks_escaped(title + rule.sent_text.strip("\n"))
+        files[f"{folder}/{stem}{suffix}"] = front + _mark(rule, digest(front + text), has_title=bool(title)) + text
     return files
 
 
@@ -117,7 +118,8 @@ def read_mirror_file(text: str) -> Copy | None:
     if not mark.get("hash") or "\n```" in "\n" + text[: found.start()]:
         return None
     without_blank_lines = text[: found.start()].rstrip("\n") + "\n" + body.lstrip("\n")
-    return _copy(mark, body, digest(without_blank_lines) == mark["hash"] or _has_its_wording(text))
+    untouched = digest(without_blank_lines) == mark["hash"] or _has_its_wording(text)
+    return _copy(mark, _without_title(body) if mark.get("title") else body, untouched)
 
 
 def split_mirrors(text: str) -> tuple[tuple[Copy, ...], str]:
@@ -182,9 +184,9 @@ def _first_mark(text: str) -> dict[str, Any]:
     return _fields(found) if (found := _MARK.search(text)) else {}
 
 
-def _mark(rule: Rule, content_hash: str) -> str:
+def _mark(rule: Rule, content_hash: str, *, has_title: bool = False) -> str:
     fields = {"source": rule.origin, "absolute": rule.authority == "absolute", "for": rule.scope_words}
-    return _mark_line(fields | {"hash": content_hash})
+    return _mark_line(fields | {"hash": content_hash, "title": has_title})
 
 
 def _mark_line(fields: dict[str, Any]) -> str:
@@ -230,6 +232,12 @@ def _front_lines(rule: Rule, client: str) -> list[str]:
     elif not rule.on_request:
         lines.append(f"applyTo: {json.dumps(globs or '**', ensure_ascii=False)}")
     return [*lines, *rule.other_front_matter]
+
+
+def _exceptions(rule: Rule) -> str:
+    """The `!` globs, which neither client has, as a paragraph that goes before the rule."""
+    globs = ", ".join(f"`{glob[1:]}`" for glob in rule.globs if glob.startswith("!"))
+    return f"This rule does not apply to {one_line(globs, 2000)}.\n\n" if globs else ""
 
 
 def _translated(globs: Iterable[str]) -> list[str]:
