@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 _IS = r"""["']?\s{0,3}[:=]\s{0,3}["'`]?"""
+# Only the last word of a clause counts, and none that describes a password, as "argon2id" or "12-character" does.
+_IN_A_SENTENCE = (
+    r"""(?i:pass(?:word|phrase)(?: (?:for|of|on|to)(?: [^\s,;]{1,60}+){1,4}?)? (?:is|was)(?: now| still)?:?) ["'`]?"""
+    r"""(?!(?i:base|sha|aes|argon|pbkdf|utf|md)-?\d|1Password|\d+\+?-[a-z])(?P<secret>[^\s"'`()\[\],;]{7,200}+)"""
+    r"""(?=["'`),;]|(?<=\.)| ?(?:\r?\n|\Z)| (?:and|but|so|until)\b)"""
+)
 _PATTERNS = {
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
     "an AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Z0-9])",
@@ -17,6 +23,7 @@ _PATTERNS = {
     "a password in a URL": r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{6,200})@",
     "a bearer token": r"(?i:bearer) (?P<secret>[\w.+/=-]{20,})",
     "a password": r"(?i:password|passwd)" + _IS + r"(?P<secret>[^\s\"'`()\[\],;]{7,200})",
+    "a password in a sentence": _IN_A_SENTENCE,
     "a secret": r"(?i:secret|token|(?:api|access|secret)[_-]?key)" + _IS + r"(?P<secret>[\w+/=-]{16,})",
 }
 _PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|^[$<{]|your|placeholder|changeme|redacted")

@@ -211,6 +211,7 @@ def test_credentials_are_recognised_whatever_is_around_them(tools):
         f"_{KEY}_",
         f'{{"a": "{KEY}", "a": 1}}',
         "password=Tr0ub4dor$3x",
+        "The password for the staging database is Tr0ub4dor&3. Ask Ops for a new one.",
     ]
     texts += ["-----BEGIN PGP PRIVATE KEY BLOCK-----", "SECRET_KEY=a8f3a8f3a8f3a8f3b2", "redis://:s3cretpw99@db"]
     thread = tools.thread()

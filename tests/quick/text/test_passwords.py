@@ -1,5 +1,6 @@
 import pytest
 
+from livectx.text.credentials import find_credentials
 from livectx.text.redaction import redact
 
 
@@ -64,3 +65,22 @@ def test_a_password_is_removed(form, password):
 )
 def test_code_and_talk_about_passwords_stay(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_credential"),
+    [
+        ("The password is hunter2024", True),
+        ("The password for the staging database is `hunter2024` for now.", True),
+        ("Its passphrase was c0rrect-h0rse until May.", True),
+        ("The admin password is now Tr0ub4dor&3, and Ops has it.", True),
+        ("The password is base64-encoded.", False),
+        ("Each password is argon2id.", False),
+        ("A password is 12-character or longer.", False),
+        ("The password is $DB_PASSWORD1.", False),
+        ("The password is 1Password's job.", False),
+        ("The password is required.", False),
+    ],
+)
+def test_a_password_in_a_sentence_is_a_credential_and_a_description_is_not(sentence, is_credential):
+    assert any(find_credentials(sentence)) == is_credential
