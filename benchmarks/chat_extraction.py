@@ -105,7 +105,7 @@ def estimates(corpus: Path) -> Iterator[Figure]:
     kinds = passages(corpus)
     for name in TOKENIZERS:
         try:
-            tokenizer = Tokenizer.from_pretrained(name)
+            tokenizer = Tokenizer.from_pretrained(name).compile()
         except Exception as error:  # The library raises nothing narrower.
             print(f"The token estimate beside {name} is left out: {error}", file=sys.stderr)
             continue
