@@ -26,7 +26,7 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     Example: livectx remember 'Use pnpm. <!-- livectx: deny run "npm" -->'
     """
     from livectx.core.corrections import remembering
-    from livectx.core.sources.folders import own_rules_for
+    from livectx.core.sources.folders import link_own_rules, own_rules_for
     from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(project)
@@ -47,6 +47,8 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     if (owner or mine) and _is_excluded(home, root if mine else str(path.parent)):
         raise ExcludedError(owner or root)
     is_changed = remembering.remember(home, text, path, owner)
+    if mine:
+        link_own_rules(home, root)
     shown = short_path(os.path.relpath(path, root) if is_within(str(path), root) else str(path))
     click.echo(f"Remembered in {shown}." if is_changed else f"{shown} has that already.")
     if named is None:

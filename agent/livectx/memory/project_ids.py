@@ -27,10 +27,9 @@ def project_at(root: str, own_id: str | None, data: Path | None = None) -> Proje
     # Notes under the path of a clone are from whatever was there before it.
     if not (remotes and git.was_cloned(root)):
         earlier |= {project_ids(folder, None)[0] for folder in (first, git.main_work_tree(root) or root)}
-    made_at = git.made_at(root)
-    if data and made_at is not None:
-        earlier |= recorded_ids.add(data, os.path.dirname(git.config_file(root)), made_at, {repo_id, *earlier})
-    past = Past(tuple(sorted(earlier - {repo_id})), (first, root, *git.other_work_trees(root)), made_at)
+    if data and (identity := git.identity(root)):
+        earlier |= recorded_ids.add(data, os.path.dirname(git.config_file(root)), identity, {repo_id, *earlier})
+    past = Past(tuple(sorted(earlier - {repo_id})), (first, root, *git.other_work_trees(root)), git.made_at(root))
     shown = os.fsencode(first).decode(errors="replace")
     name = _bare_name(shown) if first == git.bare_repository(root) else os.path.basename(shown)
     return ProjectRef(derived_id("repository", repo_id), name or shown, repo_id, shown, past)

@@ -1,25 +1,22 @@
 """The ids that each repository on this machine has had, one file for each in `data/project-ids/`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from livectx.plumbing.errors import NewerFormatError
 from livectx.plumbing.home import read_versioned, write_versioned
-from livectx.text.measure import digest
 
 _FORMAT = 1
 _FOLDER = "project-ids"
 
 
-def add(data: Path, repository: str, made_at: float, repo_ids: set[str]) -> set[str]:
+def add(data: Path, repository: str, identity: str, repo_ids: set[str]) -> set[str]:
     """Add some ids to the record of a repository, and return all that it has."""
     known: set[str] = set()
     # The memory must work on a full disk, and a newer livectx's record must not be written over.
     with suppress(OSError, NewerFormatError):
-        # A repository keeps these when it is renamed, and a new one in its place has another time.
-        path = data / _FOLDER / f"{digest(str(os.stat(repository).st_ino), repr(made_at))}.json"
+        path = data / _FOLDER / f"{identity}.json"
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             known = set(map(str, read_versioned(path, _FORMAT)["ids"]))
         if not repo_ids <= known:

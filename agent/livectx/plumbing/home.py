@@ -38,6 +38,8 @@ class Home:
     rules = _InHome("rules")
     repositories = _InHome("repositories")
     """The user's own rules for single repositories, in a folder for each."""
+    repository_links = _InHome("data/repository-links")
+    """A link to each of those folders, by which a repository that has been moved still finds its own."""
     socket = _InHome("livectx.sock")
     tools_socket = _InHome("mcp.sock")
     """Where each session's `livectx mcp` sends its calls. `mcp/relay.py` repeats the name."""

@@ -176,3 +176,15 @@ def test_a_rule_of_mine_holds_in_every_worktree_of_one_repository_and_writes_not
     assert ["with pnpm" in session.prompt() for session in sessions] == [True, True, False]
     assert [before(session, "npm install") for session in sessions] == ["deny", "deny", None]
     assert sorted(path.name for path in box.project.iterdir()) == [".git", "a.py"]
+
+
+def test_my_rules_follow_a_repository_that_is_moved(box):
+    box.git("init")
+    box.run("remember", "--mine", DENY)
+    moved = box.project.rename(box.root / "moved")
+    box.project.mkdir()
+    session = box.start().session(cwd=moved)
+    assert before(session, "npm install") == "deny"
+    box.run("remember", "--mine", "Use my staging database.", "--project", moved)
+    assert "staging database" in session.prompt()
+    assert len(list((box.home / "repositories").iterdir())) == 1

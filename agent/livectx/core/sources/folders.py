@@ -6,6 +6,7 @@ that repository's, for the paths in it.
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -56,8 +57,18 @@ class FolderSource(Source):
 
 def own_rules_for(home: Home, root: str) -> Path:
     """Return the folder of the user's own rules for a repository, which all its worktrees share."""
+    if (link := _link_to_own_rules(home, root)) and link.is_symlink():
+        return home.repositories / link.readlink().name
     shared = (git.jj_repository(root) or git.repository(root) or root).removesuffix("/.git").removesuffix("/.jj/repo")
     return home.repositories / f"{printable(os.path.basename(shared))[:50]}-{digest(printable(shared))[:8]}"
+
+
+def link_own_rules(home: Home, root: str) -> None:
+    """That folder is named after the repository's path. With the link, it is still found once the path has changed."""
+    if link := _link_to_own_rules(home, root):
+        link.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            link.symlink_to(os.path.relpath(own_rules_for(home, root), link.parent))
 
 
 def rule_from_markdown(scan: Scan, place: RuleLocation, text: str, owner: str | None = None) -> Rule | None:
@@ -80,6 +91,10 @@ def rule_from_markdown(scan: Scan, place: RuleLocation, text: str, owner: str | 
 
 def is_managed_name(name: str) -> bool:
     return name == ".cursorrules" or (name[0] != "." and name.lower().endswith((".md", ".mdc", ".markdown")))
+
+
+def _link_to_own_rules(home: Home, root: str) -> Path | None:
+    return home.repository_links / identity if (identity := git.identity(root)) else None
 
 
 def _read(place: RuleLocation, owner: str | None, scan: Scan, content: Content) -> Rule | None:

@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from livectx.text.measure import digest
 from livectx.text.paths import is_within
 
 
@@ -136,6 +138,14 @@ def made_at(root: str) -> float | None:
         return os.path.getmtime(os.path.join(os.path.dirname(config_file(root)), "description"))
     except OSError:
         return None
+
+
+def identity(root: str) -> str | None:
+    """A repository keeps this when it is moved within its file system, and a new one in its place has another."""
+    with suppress(OSError):
+        if (time := made_at(root)) is not None:
+            return digest(str(os.stat(os.path.dirname(config_file(root))).st_ino), repr(time))
+    return None
 
 
 def was_cloned(root: str) -> bool:
