@@ -19,7 +19,7 @@ from rivals import PREFIX
 from support.sandbox import BIN, Sandbox
 from workbench import MB, sandbox
 
-KEEPTRUE = PREFIX / "keeptrue"
+KEEPTRUE = PREFIX.with_name(f"{PREFIX.name}-keeptrue")
 SMALL, LARGE = 60 * MB, 600 * MB
 # With the entries themselves, this makes about 19 KB for each call: a reply, and an output that is written twice.
 TEXT = "".join(f'{line:4}\tif err := step("part {line}"); err != nil {{ return err }}\n' for line in range(94))
