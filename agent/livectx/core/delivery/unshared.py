@@ -34,9 +34,10 @@ class Unshared(NamedTuple):
 
 def unshared_files(root: str, rule_set: RuleSet, sessions: Iterable[Session], shared: Container[str]) -> list[Unshared]:
     files = instruction_files(root, rule_set)
+    lacked = {launch: list(lacked_files(root, files, native)) for launch, native in rule_set.native.items()}
     lacking: dict[tuple[str, str], set[str]] = {}
     for session in sessions:
-        for folder, name in lacked_files(root, files, rule_set.native.get(session.launch, ())):
+        for folder, name in lacked.get(session.launch, ()):
             works_there = is_within(session.launch.folder, folder) or session.touched.meets(Scope(folder))
             if works_there and name not in shared:
                 path = os.path.relpath(os.path.join(folder, name), root)
