@@ -184,7 +184,7 @@ def _stored() -> list["StoredRule"]:
 
 
 def _ids(config: "Config", folder: str) -> tuple[str, ...]:
-    from livectx.core.project.settings import configured_projects
+    from livectx.core.project.configured import configured_projects
     from livectx.core.sources.git import project_root
     from livectx.core.sources.qdrant.source import ids_of
 

@@ -16,7 +16,8 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from livectx.core.delta.receipts import pause_notice
-from livectx.core.project.settings import ProjectSettings, resolve_entry, worktree_entries
+from livectx.core.project.configured import resolve_entry, worktree_entries
+from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.worker import ProjectWorker
 from livectx.core.refresh.publisher import Publisher
 from livectx.core.refresh.records import RefreshResult, RefreshState

@@ -1,4 +1,7 @@
-"""The tools. Each tool's docstring is read by a model. After a change, `make docs` writes `catalog.json` anew."""
+"""The tools. Each tool's docstring is read by a model. After a change, `make docs` writes `catalog.json` anew.
+
+The two tools about rules import what they need themselves, since most hosts only ever serve the memory.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -7,8 +10,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from livectx.core.corrections.proposals import Proposals, SettledError
-from livectx.core.rules.marks import without_marks
 from livectx.mcp.arguments import Arguments
 from livectx.memory import inspection
 from livectx.memory import sql as untrusted
@@ -225,6 +226,7 @@ def memory_stats(caller: Caller) -> Json:
 def rules_current(caller: Caller) -> Json:
     """This project's rules as they are now, for an assistant that livectx has no hooks in."""
     from livectx.core.delivery.queries import current_rules
+    from livectx.core.rules.marks import without_marks
 
     report = current_rules(caller.workspace.home, caller.workspace.root, None)
     return report | {"rules": [rule | {"text": without_marks(rule["text"])} for rule in report["rules"]]}
@@ -243,6 +245,8 @@ def propose_rule(caller: Caller, text: str) -> Json:
 
     A mark makes it hold at tool calls: `Use pnpm, never npm. <!-- livectx: deny run "npm" -->`
     """
+    from livectx.core.corrections.proposals import Proposals, SettledError
+
     home, root = caller.workspace.home, caller.workspace.root
     written = {"classification": None, "warning": None}
     try:

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from livectx.plumbing.system import return_free_memory
+
 NAME = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
@@ -49,6 +51,7 @@ class Model:
         # These would keep the memory that the longest text needed.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         self._session = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
+        return_free_memory()
 
     def embed(self, text: str) -> Any:
         """The mean of the tokens' vectors, as float32 of length 1, so that a dot product is a cosine."""

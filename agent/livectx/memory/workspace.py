@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from livectx.core.project.settings import configured_projects
+from livectx.core.project.configured import configured_projects
 from livectx.core.settings.loading import load_config, with_refused_exclude
 from livectx.core.sources.git import project_root
 from livectx.memory import model
