@@ -1,6 +1,5 @@
 """What livectx needs to know about a client. A new client is a module with one of these, and a line in the registry."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from livectx.core.clients.conversation import Conversation
@@ -16,8 +15,10 @@ class Client:
     name: str
     title: str
     """Its name in a sentence, such as "Claude Code"."""
-    settings_folder: Callable[[Environment], str]
-    """Gives its own folder, such as `~/.claude`."""
     conversation: Conversation
     loader: Loader
     installer: Installer
+
+    def settings_folder(self, environment: Environment) -> str:
+        """Its own folder, such as `~/.claude`."""
+        return self.installer.settings_folder(environment)

@@ -105,15 +105,16 @@ class CursorLoader(Loader):
 
 class CursorInstaller(Installer):
     program = "cursor"
+    hook_file_name = "hooks.json"
     preamble = (("version", 1),)
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.join(user_home(environment), ".cursor")
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         # It starts a server of the user's in the home folder, and not in the workspace.
         entry = {"command": program, "args": ["mcp", "--project", "${workspaceFolder}"]}
-        return McpPlace(Path(_settings_folder(environment), "mcp.json"), entry)
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "hooks.json")
+        return McpPlace(Path(self.settings_folder(environment), "mcp.json"), entry)
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _MOMENTS | _GUARD_MOMENTS}
@@ -121,11 +122,7 @@ class CursorInstaller(Installer):
         return entries
 
 
-def _settings_folder(environment: Environment) -> str:
-    return os.path.join(user_home(environment), ".cursor")
-
-
-CLIENT = Client("cursor", "Cursor", _settings_folder, CursorConversation(), CursorLoader(), CursorInstaller())
+CLIENT = Client("cursor", "Cursor", CursorConversation(), CursorLoader(), CursorInstaller())
 
 
 def _folder_files(folder: str, nested_in: str | None, files: Files) -> Iterator[NativeFile]:

@@ -33,10 +33,12 @@ class InstalledEntry:
 
 
 class Installer(ABC):
-    """Says where a client keeps its hooks and its MCP servers, and what livectx's entries there are."""
+    """Says where a client keeps its settings, its hooks and its MCP servers, and what livectx's entries there are."""
 
     program: ClassVar[str]
     """The command by which it is found on `PATH`."""
+    hook_file_name: ClassVar[str]
+    """The file in its settings folder that holds its hooks, or its plugin."""
     allows_comments: ClassVar[bool] = False
     """Whether it reads a settings file that has comments."""
     preamble: ClassVar[tuple[tuple[str, int], ...]] = ()
@@ -47,11 +49,13 @@ class Installer(ABC):
     """Words after its name in the hook's command. Nothing reads them, but a released command cannot change."""
 
     @abstractmethod
-    def hook_file(self, environment: Environment) -> Path:
-        """The settings file that holds the client's hooks, or its plugin."""
+    def settings_folder(self, environment: Environment) -> str: ...
 
     @abstractmethod
     def mcp_place(self, environment: Environment, program: str) -> McpPlace: ...
+
+    def hook_file(self, environment: Environment) -> Path:
+        return Path(self.settings_folder(environment), self.hook_file_name)
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         """The entry to add for each event."""

@@ -10,7 +10,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
@@ -170,15 +169,16 @@ class QwenCodeLoader(Loader):
 
 class QwenCodeInstaller(Installer):
     program = "qwen"
+    hook_file_name = "settings.json"
     allows_comments = True
     advice = "restart any running Qwen Code"
     command_suffix = " start=SessionStart start=PostCompact first=UserPromptSubmit env=QWEN_HOME env=QWEN_PROJECT_DIR"
 
+    def settings_folder(self, environment: Environment) -> str:
+        return folder_named_by(environment, "QWEN_HOME", "~/.qwen")
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         of_tools = {name: matcher(_TOOLS, "mcp__.*", with_reads=name == "PreToolUse") for name in _TOOL_MOMENTS}
@@ -186,13 +186,7 @@ class QwenCodeInstaller(Installer):
         return common_entries(dict.fromkeys(_MOMENTS) | matchers, command, 5)
 
 
-def _settings_folder(environment: Environment) -> str:
-    return folder_named_by(environment, "QWEN_HOME", "~/.qwen")
-
-
-CLIENT = Client(
-    "qwen-code", "Qwen Code", _settings_folder, QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller()
-)
+CLIENT = Client("qwen-code", "Qwen Code", QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller())
 
 
 def _response(call: ToolCall) -> Json:

@@ -184,6 +184,10 @@ class ClaudeCodeConversation(Conversation):
 
 class ClaudeCodeInstaller(Installer):
     program = "claude"
+    hook_file_name = "settings.json"
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude"))
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         path = Path(environment.get("CLAUDE_CONFIG_DIR") or user_home(environment), ".claude.json")
@@ -196,9 +200,6 @@ class ClaudeCodeInstaller(Installer):
             return None
         return "add `mcp__livectx` to `permissions.allow`"
 
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "settings.json")
-
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         return common_entries(_SUBSCRIPTIONS, command, 5)
 
@@ -210,14 +211,7 @@ class ClaudeCodeInstaller(Installer):
         return {**found, **dict.fromkeys(of_organisation, ("allowManagedHooksOnly", "disableAllHooks"))}
 
 
-def _settings_folder(environment: Environment) -> str:
-    folder = environment.get("CLAUDE_CONFIG_DIR") or os.path.join(user_home(environment), ".claude")
-    return os.path.abspath(folder)
-
-
-CLIENT = Client(
-    "claude-code", "Claude Code", _settings_folder, ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller()
-)
+CLIENT = Client("claude-code", "Claude Code", ClaudeCodeConversation(), ClaudeCodeLoader(), ClaudeCodeInstaller())
 
 
 def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:

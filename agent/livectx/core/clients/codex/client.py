@@ -125,15 +125,16 @@ class CodexLoader(Loader):
 
 class CodexInstaller(Installer):
     program = "codex"
+    hook_file_name = "hooks.json"
     advice = "open Codex, run /hooks and trust the livectx entries; until then it skips them"
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
-            Path(_settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
+            Path(self.settings_folder(environment), "config.toml"), {"command": program, "args": ["mcp"]}, "mcp_servers"
         )
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "hooks.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Codex ties its trust to these values and to the entry's position, so each change makes it ask again.
@@ -142,7 +143,7 @@ class CodexInstaller(Installer):
 
     def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:
         try:
-            config = tomllib.loads(Path(_settings_folder(environment), "config.toml").read_text("utf-8-sig"))
+            config = tomllib.loads(Path(self.settings_folder(environment), "config.toml").read_text("utf-8-sig"))
             states = config["hooks"]["state"].items()
             trusted = {key.rpartition("hooks.json:")[2]: state.get("trusted_hash") for key, state in states}
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
@@ -164,11 +165,7 @@ def _trust_record(entry: InstalledEntry) -> tuple[str, str]:
     return ":".join((event, *map(str, entry.position))), f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"
 
 
-def _settings_folder(environment: Environment) -> str:
-    return os.path.abspath(environment.get("CODEX_HOME") or os.path.join(user_home(environment), ".codex"))
-
-
-CLIENT = Client("codex", "Codex", _settings_folder, CodexConversation(), CodexLoader(), CodexInstaller())
+CLIENT = Client("codex", "Codex", CodexConversation(), CodexLoader(), CodexInstaller())
 
 
 def _fallback_names(config: Json) -> list[str]:

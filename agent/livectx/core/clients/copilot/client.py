@@ -84,7 +84,7 @@ class CopilotConversation(Conversation):
         agent = text_at(payload, "agentId") if "parentAgentId" in payload else ""
         if name == "subagentStart" and not agent:
             return None
-        usual_transcript = os.path.join(_settings_folder(environment), "session-state", session, "events.jsonl")
+        usual_transcript = os.path.join(CLIENT.settings_folder(environment), "session-state", session, "events.jsonl")
         event = HookEvent(
             Moment.END if agent and moment is Moment.TURN_END else moment,
             name,
@@ -203,16 +203,17 @@ class CopilotLoader(Loader):
 
 class CopilotInstaller(Installer):
     program = "copilot"
+    hook_file_name = "hooks/livectx.json"
     preamble = (("version", 1),)
+
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(
-            Path(_settings_folder(environment), "mcp-config.json"),
+            Path(self.settings_folder(environment), "mcp-config.json"),
             {"type": "local", "command": program, "args": ["mcp"], "tools": ["*"]},
         )
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "hooks", "livectx.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
@@ -221,11 +222,7 @@ class CopilotInstaller(Installer):
         return {name: _entry(command) for name in _SUBSCRIPTIONS} | {"preToolUse": before_tools}
 
 
-def _settings_folder(environment: Environment) -> str:
-    return os.path.abspath(environment.get("COPILOT_HOME") or os.path.join(user_home(environment), ".copilot"))
-
-
-CLIENT = Client("copilot", "Copilot CLI", _settings_folder, CopilotConversation(), CopilotLoader(), CopilotInstaller())
+CLIENT = Client("copilot", "Copilot CLI", CopilotConversation(), CopilotLoader(), CopilotInstaller())
 
 
 def _calls(payload: Json) -> tuple[ToolCall, ...]:

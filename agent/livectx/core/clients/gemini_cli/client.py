@@ -178,14 +178,15 @@ class GeminiCliLoader(Loader):
 
 class GeminiCliInstaller(Installer):
     program = "gemini"
+    hook_file_name = "settings.json"
     allows_comments = True
     advice = "restart any running Gemini CLI; it runs hooks only in folders that you have trusted"
 
+    def settings_folder(self, environment: Environment) -> str:
+        return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         return McpPlace(self.hook_file(environment), {"command": program, "args": ["mcp"]}, comments=True)
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "settings.json")
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         matchers = {"PreCompress": "manual", "BeforeTool": matcher(_TOOLS, f"{_SUBAGENT_TOOL}|mcp_.*")}
@@ -197,13 +198,7 @@ class GeminiCliInstaller(Installer):
         return "hooksConfig.enabled" if isinstance(config, dict) and config.get("enabled") is False else None
 
 
-def _settings_folder(environment: Environment) -> str:
-    return os.path.abspath(os.path.join(environment.get("GEMINI_CLI_HOME") or user_home(environment), ".gemini"))
-
-
-CLIENT = Client(
-    "gemini-cli", "Gemini CLI", _settings_folder, GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller()
-)
+CLIENT = Client("gemini-cli", "Gemini CLI", GeminiCliConversation(), GeminiCliLoader(), GeminiCliInstaller())
 
 
 def _as_start_of_subagent(event: HookEvent, called_at: str) -> HookEvent | None:

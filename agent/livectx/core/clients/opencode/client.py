@@ -114,23 +114,20 @@ class OpenCodeLoader(Loader):
 
 class OpenCodeInstaller(Installer):
     program = "opencode"
+    hook_file_name = "plugins/livectx.js"
     advice = "restart any running OpenCode"
 
+    def settings_folder(self, environment: Environment) -> str:
+        base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
+        return os.path.abspath(os.path.join(base, "opencode"))
+
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
-        paths = [Path(_settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
+        paths = [Path(self.settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
         path = next((path for path in paths if path.exists()), paths[0])
         return McpPlace(path, {"type": "local", "command": [program, "mcp"]}, "mcp", comments=True)
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "plugins", "livectx.js")
 
     def plugin(self, command: str) -> str:
         return plugin_text("opencode/plugin.js", command)
 
 
-def _settings_folder(environment: Environment) -> str:
-    base = environment.get("XDG_CONFIG_HOME") or os.path.join(user_home(environment), ".config")
-    return os.path.abspath(os.path.join(base, "opencode"))
-
-
-CLIENT = Client("opencode", "OpenCode", _settings_folder, OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())
+CLIENT = Client("opencode", "OpenCode", OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())

@@ -78,23 +78,20 @@ class PiLoader(Loader):
 
 class PiInstaller(Installer):
     program = "pi"
+    hook_file_name = "extensions/livectx.js"
     advice = "run `/reload` in any running pi"
     command_suffix = " start=start start=reloaded env=PI_CODING_AGENT_DIR"
+
+    def settings_folder(self, environment: Environment) -> str:
+        return folder_named_by(environment, "PI_CODING_AGENT_DIR", "~/.pi/agent")
 
     def mcp_place(self, environment: Environment, program: str) -> McpPlace:
         # Otherwise the model sees the tools only once it searches for them.
         entry = {"command": program, "args": ["mcp"], "exposure": "direct"}
-        return McpPlace(Path(_settings_folder(environment), "mcp.json"), entry)
-
-    def hook_file(self, environment: Environment) -> Path:
-        return Path(_settings_folder(environment), "extensions", "livectx.js")
+        return McpPlace(Path(self.settings_folder(environment), "mcp.json"), entry)
 
     def plugin(self, command: str) -> str:
         return plugin_text("pi/plugin.js", command)
 
 
-def _settings_folder(environment: Environment) -> str:
-    return folder_named_by(environment, "PI_CODING_AGENT_DIR", "~/.pi/agent")
-
-
-CLIENT = Client("pi", "pi", _settings_folder, PiConversation(), PiLoader(), PiInstaller())
+CLIENT = Client("pi", "pi", PiConversation(), PiLoader(), PiInstaller())
