@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from os.path import commonprefix
 from typing import NamedTuple
 
 from livectx.core.rules.items import Item
@@ -97,7 +96,8 @@ def difference(text: str, others: Sequence[str]) -> Difference:
 
 
 def _shared_start(one: str, other: str) -> int:
-    return len(commonprefix([one, other]))  # noqa: RUF071
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
 
 
 def _has_parts(value: object) -> bool:
