@@ -17,6 +17,10 @@ class ToolCall(NamedTuple):
     response: Any = None
     """What came of it, in the client's own shape, once it has run."""
 
+    @property
+    def response_fields(self) -> Json:
+        return self.response if isinstance(self.response, dict) else {}
+
 
 class Result(Enum):
     """What has come of a tool call."""

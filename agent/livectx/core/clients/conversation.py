@@ -9,6 +9,7 @@ from typing import ClassVar
 from livectx.core.clients.actions import Action, Result, ToolCall
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.mentions import PathFinder
+from livectx.core.clients.payloads import refusal_fields
 from livectx.core.clients.tools import (
     POWERSHELL,
     SHELL,
@@ -119,13 +120,10 @@ class Conversation(ABC):
         text = "\n\n".join(filter(None, (response.text, hidden)))
         # At the end of a turn, text would make Claude Code go on, and Codex would fail the hook.
         specific = {"additionalContext": text} if text and event.moment is not Moment.TURN_END else {}
-        if response.refusal and event.moment is Moment.TURN_END:
-            output |= {"decision": "block", "reason": response.refusal}
-        elif response.refusal:
-            specific |= {
-                "permissionDecision": "ask" if response.asks else "deny",
-                "permissionDecisionReason": response.refusal,
-            }
+        if event.moment is Moment.TURN_END:
+            output |= refusal_fields(event, response)
+        else:
+            specific |= refusal_fields(event, response)
         return ({"hookSpecificOutput": {"hookEventName": event.name, **specific}} if specific else {}) | output
 
     def printed(self, reply: Json) -> str:

@@ -26,8 +26,10 @@ _MOMENTS = {
     "postToolUse": Moment.STEP,
     "preCompact": Moment.COMPACTED,
     "sessionEnd": Moment.END,
+    "preToolUse": Moment.BEFORE_TOOL,
+    "postToolUseFailure": Moment.STEP,
+    "stop": Moment.TURN_END,
 }
-_GUARD_MOMENTS = {"preToolUse": Moment.BEFORE_TOOL, "postToolUseFailure": Moment.STEP, "stop": Moment.TURN_END}
 _RESETS = {"sessionStart": Reset.DISK, "preCompact": Reset.BASELINE}
 _PLAIN_FILES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 _TOOLS = {"Shell": SHELL, "Read": loading(READ), "Write": loading(EDIT), "Delete": DELETE}
@@ -41,7 +43,7 @@ class CursorConversation(Conversation):
         session = text_at(payload, "conversation_id") or text_at(payload, "session_id")
         roots = payload.get("workspace_roots")
         folder = text_at({"root": roots[0]}, "root") if isinstance(roots, list) and roots else text_at(payload, "cwd")
-        moment = _MOMENTS.get(name) or _GUARD_MOMENTS.get(name)
+        moment = _MOMENTS.get(name)
         # A turn that the user stopped, or that failed, is not asked to go on.
         was_cut_short = name == "stop" and payload.get("status") != "completed"
         if moment is None or was_cut_short or not session or not os.path.isabs(folder):
@@ -117,7 +119,7 @@ class CursorInstaller(Installer):
         return McpPlace(Path(self.settings_folder(environment), "mcp.json"), entry)
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
-        entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _MOMENTS | _GUARD_MOMENTS}
+        entries: dict[str, Json] = {event: {"command": command, "timeout": 5} for event in _MOMENTS}
         entries["preToolUse"]["matcher"] = matcher(_TOOLS, "MCP:.*")
         return entries
 

@@ -100,6 +100,10 @@ class Loader(ABC):
         return not file.displaced
 
 
+def is_markdown_name(name: str) -> bool:
+    return name.endswith(".md")
+
+
 def configured_names(settings_folders: Iterable[str], files: Files) -> list[str]:
     """The names in `context.fileName`, from the first of the folders whose `settings.json` has usable ones."""
     for folder in settings_folders:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from livectx.core.clients.actions import ToolCall
-from livectx.core.clients.events import HookEvent, Moment
+from livectx.core.clients.events import HookEvent, Moment, Response
 from livectx.core.clients.values import Json, text_at
 
 _MOST_CALLS = 1000
@@ -30,6 +30,14 @@ def common_event(payload: Json, moments: Mapping[str, Moment], started_in: str =
         is_clear=payload.get("source") == "clear",
         is_continued=payload.get("stop_hook_active") is True,
     )
+
+
+def refusal_fields(event: HookEvent, response: Response) -> Json:
+    if not response.refusal:
+        return {}
+    if event.moment is Moment.TURN_END:
+        return {"decision": "block", "reason": response.refusal}
+    return {"permissionDecision": "ask" if response.asks else "deny", "permissionDecisionReason": response.refusal}
 
 
 def common_entries(matchers: Mapping[str, str | None], command: str, timeout: int) -> dict[str, Json]:

@@ -16,7 +16,7 @@ from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.core.clients.installer import Installer, McpPlace
-from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
+from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names, is_markdown_name
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher
 from livectx.core.clients.transcripts import Transcript, consult
@@ -90,12 +90,12 @@ class QwenCodeConversation(Conversation):
         return replace(event, takes_text=False, reported_tokens=count_at(payload, "input_tokens") or None)
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
-        if event.name == "PostToolUseFailure" or _response(call).get("error"):
+        if event.name == "PostToolUseFailure" or call.response_fields.get("error"):
             return Result.FAILED
         if tool is not SHELL:
             return Result.SUCCEEDED
         # It counts status 1 of `grep` and the like as a success, and a command in the background has no status yet.
-        codes = _EXIT_CODE.findall(text_at(_response(call), "llmContent")[-_ENDING_CHARACTERS:])
+        codes = _EXIT_CODE.findall(text_at(call.response_fields, "llmContent")[-_ENDING_CHARACTERS:])
         if not codes or call.given.get("is_background"):
             return Result.RUNNING
         return Result.SUCCEEDED if codes[-1] == "0" else Result.FAILED
@@ -118,9 +118,8 @@ class QwenCodeConversation(Conversation):
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
         """The result of its tool has the skill's folder and text."""
-        parts = (
-            part for call in event.calls if call.name == "skill" for part in _response(call).get("response_parts", ())
-        )
+        responses = (call.response_fields for call in event.calls if call.name == "skill")
+        parts = (part for response in responses for part in response.get("response_parts", ()))
         results = (part.get("functionResponse", {}).get("response", {}) for part in parts)
         skills = filter(None, (_SKILL.match(text_at(result, "output")) for result in results))
         return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
@@ -147,7 +146,7 @@ class QwenCodeLoader(Loader):
         if in_repository:
             yield NativeFile(os.path.join(root, ".qwen/QWEN.local.md"), root)
         for folder, owner in ((launch.settings, None), (os.path.join(base, ".qwen"), base)):
-            for path in files.walk(os.path.join(folder, "rules"), lambda name: name.endswith(".md"), owner):
+            for path in files.walk(os.path.join(folder, "rules"), is_markdown_name, owner):
                 yield NativeFile(path, owner, glob_base=base)
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
@@ -189,13 +188,9 @@ class QwenCodeInstaller(Installer):
 CLIENT = Client("qwen-code", "Qwen Code", QwenCodeConversation(), QwenCodeLoader(), QwenCodeInstaller())
 
 
-def _response(call: ToolCall) -> Json:
-    return call.response if isinstance(call.response, dict) else {}
-
-
 def _was_started(call: ToolCall) -> bool:
     """A batch also lists the calls that were refused."""
-    return _response(call).get("execution_status") != "not_started"
+    return call.response_fields.get("execution_status") != "not_started"
 
 
 def _context_tokens(transcript: Transcript) -> int | None:

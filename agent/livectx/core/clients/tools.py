@@ -176,9 +176,8 @@ def _run(position: int, command: Command, finder: PathFinder, start: str) -> Run
         return finder.real_path(path) if path else None
 
     started, folder = invocations(command.words), entered(command.folder, start)
-    return Run(
-        position, command, started, folder, entered(next(filter(None, map(folder_option, started)), "."), folder)
-    )
+    named = next(filter(None, map(folder_option, started)), ".")
+    return Run(position, command, started, folder, entered(named, folder))
 
 
 def _uses(run: Run, finder: PathFinder, named: Iterable[Written]) -> Iterator[FileUse]:

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from livectx.core.clients.values import Json, text_at
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _RECENT_BYTES = 4 * 1024 * 1024
 _MOST_RECENT_ENTRIES = 20
@@ -34,6 +35,9 @@ class Transcript:
 
     def read(self, start: int, end: int) -> bytes:
         return os.pread(self._descriptor, max(0, min(end, self.size) - start), start)
+
+    def tail(self, length: int) -> bytes:
+        return self.read(max(0, self.size - length), self.size)
 
     def find(self, mark: bytes, start: int = 0, end: int | None = None) -> int:
         end, step = self.size if end is None else end, _FIRST_READ_BYTES
@@ -98,14 +102,14 @@ class Transcript:
         return seconds(text_at(self.entry_at(offset), "timestamp"))
 
 
-def consult(path: str, question: Callable[[Transcript], T], default: T) -> T:
+def consult(path: str, question: Callable[[Transcript, *Arguments], T], default: T, *arguments: *Arguments) -> T:
     """The default stands for a transcript that is missing, empty or not as expected."""
     if not os.path.isfile(path):
         return default
     try:
         with open(path, "rb", buffering=0) as file:
             transcript = Transcript(file.fileno())
-            return question(transcript) if transcript.size else default
+            return question(transcript, *arguments) if transcript.size else default
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return default
 

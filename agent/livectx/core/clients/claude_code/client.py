@@ -28,7 +28,7 @@ from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool, loading, matcher
-from livectx.core.clients.transcripts import consult
+from livectx.core.clients.transcripts import Transcript, consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
 from livectx.text.paths import folders_down_to
@@ -121,7 +121,7 @@ class ClaudeCodeConversation(Conversation):
             return Result.FAILED
         if tool not in (SHELL, POWERSHELL):
             return Result.SUCCEEDED
-        response = call.response if isinstance(call.response, dict) else {}
+        response = call.response_fields
         # These explain a status other than 0 that the client does not count as a failure, such as that of `grep`.
         if response.get("interrupted") or response.get("exitMeaning") or response.get("returnCodeInterpretation"):
             return Result.FAILED
@@ -130,8 +130,7 @@ class ClaudeCodeConversation(Conversation):
         return Result.SUCCEEDED if "stdout" in response else Result.UNKNOWN
 
     def job(self, call: ToolCall) -> str:
-        response = call.response if isinstance(call.response, dict) else {}
-        return text_at(response, "backgroundTaskId") or text_at(response, "taskId")
+        return text_at(call.response_fields, "backgroundTaskId") or text_at(call.response_fields, "taskId")
 
     def start_folder(self, call: ToolCall, event: HookEvent, finder: PathFinder) -> str:
         is_coming = event.moment is Moment.BEFORE_TOOL
@@ -167,16 +166,13 @@ class ClaudeCodeConversation(Conversation):
         return claude_code_transcript.dropped(event, sent, start, launch.settings)
 
     def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
-        return consult(
-            transcript, lambda found: claude_code_transcript.loaded_files(found, offset), (dict[str, str](), offset)
-        )
+        return consult(transcript, claude_code_transcript.loaded_files, (dict[str, str](), offset), offset)
 
     def skills_named(self, event: HookEvent, launch: Launch) -> Sequence[str]:
         return list(claude_code_skills.named(event, launch))
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        nothing = dict[str, str](), offset
-        return consult(self.own_transcript(event), lambda found: claude_code_skills.invoked(found, offset), nothing)
+        return consult(self.own_transcript(event), claude_code_skills.invoked, (dict[str, str](), offset), offset)
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, claude_code_transcript.read_past, Past())
@@ -242,9 +238,7 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
 
 def _ended_job(notification: re.Match[str]) -> Action:
     result = Result.SUCCEEDED if notification["status"] == "completed" else Result.FAILED
-    ending = consult(
-        notification["file"] or "", lambda file: file.read(max(0, file.size - OUTPUT_CHARACTERS), file.size), b""
-    )
+    ending = consult(notification["file"] or "", Transcript.tail, b"", OUTPUT_CHARACTERS)
     return Action("", result, output=ending.decode(errors="replace"), job=notification["job"])
 
 

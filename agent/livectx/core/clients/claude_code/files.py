@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import yaml
 
-from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.native_files import Files, Loader, NativeFile, is_markdown_name
 from livectx.core.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
 from livectx.core.rules.globs import match_everything, matches_path, split_globs
 from livectx.core.rules.model import Launch
@@ -40,7 +40,7 @@ class ClaudeCodeLoader(Loader):
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         yield NativeFile(f"{MANAGED_FOLDER}/CLAUDE.md", None)
         yield NativeFile(f"{launch.settings}/CLAUDE.md", None)
-        for path in files.walk(f"{launch.settings}/rules", _is_rule_name, None):
+        for path in files.walk(f"{launch.settings}/rules", is_markdown_name, None):
             yield NativeFile(path, None, glob_base=launch.folder)
         above, main, mode = folders_down_to(launch.folder), files.main_work_tree(root), _agents_mode(launch, files)
         # A worktree kept inside its repository has its own copy of all that is checked in.
@@ -113,7 +113,7 @@ class ClaudeCodeLoader(Loader):
 def _folder_files(folder: str, nested_in: str | None, files: Files, names: Iterable[str]) -> Iterator[NativeFile]:
     for name in names:
         yield NativeFile(os.path.join(folder, name), folder, nested_in)
-    for path in files.walk(os.path.join(folder, ".claude/rules"), _is_rule_name, folder):
+    for path in files.walk(os.path.join(folder, ".claude/rules"), is_markdown_name, folder):
         yield NativeFile(path, folder, nested_in, glob_base=folder)
 
 
@@ -121,16 +121,11 @@ def _agents_mode(launch: Launch, files: Files) -> object:
     """Return the setting of the built-in plugin that decides whether `AGENTS.md` is loaded."""
     if _BOTH in launch.extras:
         return _BOTH
+    settings = files.settings(f"{launch.settings}/settings.json")
     for plugin in _AGENTS_PLUGINS:
         with suppress(KeyError, TypeError):
-            return files.settings(f"{launch.settings}/settings.json")["pluginConfigs"][plugin]["options"][
-                "instructionFiles"
-            ]
+            return settings["pluginConfigs"][plugin]["options"]["instructionFiles"]
     return None
-
-
-def _is_rule_name(name: str) -> bool:
-    return name.endswith(".md")
 
 
 def _parses(lines: list[str]) -> bool:

@@ -98,7 +98,8 @@ def dropped(event: HookEvent, sent: Sequence[Sent], start: int, settings: str) -
 
     found, end = consult(event.transcript, read, (list[Sent](), 0))
     # A rewind shows in the transcript only once the next prompt has gone out, so the command itself must do.
-    rewound_at = _last_rewind(settings, event.session) if event.moment not in _WITHIN_A_TURN else 0
+    history = os.path.join(settings, "history.jsonl")
+    rewound_at = consult(history, _last_rewind, 0.0, event.session) if event.moment not in _WITHIN_A_TURN else 0
     found += [one for one in own if one.time < rewound_at and one.moment in ("prompt", "step")]
     return [original for original, one in zip(sent, own, strict=True) if one in found], end
 
@@ -134,15 +135,10 @@ def _unanswered(transcript: Transcript) -> int:
     prompt = transcript.rfind(_USER)
     if prompt < 0 or transcript.find(_REPLY, prompt) >= 0 or _is_tool_result(transcript, prompt):
         return -1
-    found = (at for at in transcript.offsets_of(_INJECTED, prompt, transcript.size))
-    return next(
-        (
-            at
-            for at in found
-            if b'"UserPromptSubmit"' in transcript.line_at(at) and b"livectx: " in transcript.line_at(at)
-        ),
-        -1,
-    )
+    for at in transcript.offsets_of(_INJECTED, prompt, transcript.size):
+        if b'"UserPromptSubmit"' in (line := transcript.line_at(at)) and b"livectx: " in line:
+            return at
+    return -1
 
 
 def _bypassed(transcript: Transcript, sent: Sequence[Sent], start: int, end: int) -> Iterator[Sent]:
@@ -197,12 +193,7 @@ def _is_tool_result(transcript: Transcript, at: int) -> bool:
     return b'"tool_use_id"' in opening or b'"tool_result"' in opening or b'"isSidechain":true' in opening
 
 
-def _last_rewind(settings: str, session: str) -> float:
-    path = os.path.join(settings, "history.jsonl")
-    with suppress(OSError, ValueError, KeyError, TypeError), open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - _HISTORY_BYTES))
-        tail = file.read()
-        if session.encode() in tail:
-            commands = map(json.loads, _REWIND.findall(tail))
-            return max((float(one["timestamp"]) / 1000 for one in commands if one["sessionId"] == session), default=0)
-    return 0
+def _last_rewind(history: Transcript, session: str) -> float:
+    tail = history.tail(_HISTORY_BYTES)
+    commands = map(json.loads, _REWIND.findall(tail)) if session.encode() in tail else ()
+    return max((float(one["timestamp"]) / 1000 for one in commands if one["sessionId"] == session), default=0)

@@ -38,8 +38,9 @@ _MOMENTS = {
     "SubagentStart": Moment.START,
     "SubagentStop": Moment.END,
     "SessionEnd": Moment.END,
+    "PreToolUse": Moment.BEFORE_TOOL,
+    "Stop": Moment.TURN_END,
 }
-_GUARD_MOMENTS = {"PreToolUse": Moment.BEFORE_TOOL, "Stop": Moment.TURN_END}
 _STARTS = {
     "compact": (Moment.COMPACTED, Reset.BASELINE),
     "resume": (Moment.RESUME, Reset.DISK_ADDED),
@@ -57,7 +58,7 @@ class CodexConversation(Conversation):
     compaction_mark = codex_transcript.COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
+        event = common_event(payload, _MOMENTS)
         if event and event.moment is Moment.START:
             moment, reset = _STARTS.get(text_at(payload, "source"), (Moment.START, Reset.DISK))
             return replace(event, moment=moment, reset=reset, is_fork=payload.get("source") == "fork")
@@ -70,7 +71,7 @@ class CodexConversation(Conversation):
         if tool is not SHELL:
             has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
             return Result.FAILED if has_failed else Result.SUCCEEDED
-        code = consult(event.transcript, lambda found: codex_transcript.exit_code(found, call.id), None)
+        code = consult(event.transcript, codex_transcript.exit_code, None, call.id)
         return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
 
     def context_tokens(self, event: HookEvent) -> int | None:
@@ -84,8 +85,7 @@ class CodexConversation(Conversation):
         return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        nothing = dict[str, str](), offset
-        return consult(event.transcript, lambda found: codex_transcript.invoked_skills(found, offset), nothing)
+        return consult(event.transcript, codex_transcript.invoked_skills, (dict[str, str](), offset), offset)
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, codex_transcript.read_past, Past())
@@ -95,14 +95,10 @@ class CodexConversation(Conversation):
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         if event.moment is Moment.RESUME:
-            return consult(
-                event.transcript, lambda found: codex_transcript.reverted(found, event.transcript, sent), []
-            ), start
+            return consult(event.transcript, codex_transcript.reverted, [], event.transcript, sent), start
         last = sent[-1]
         if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
-            return [last] if consult(
-                event.transcript, lambda found: codex_transcript.is_missing(found, last), False
-            ) else [], start
+            return [last] if consult(event.transcript, codex_transcript.is_missing, False, last) else [], start
         return [], start
 
 
@@ -138,7 +134,7 @@ class CodexInstaller(Installer):
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         # Codex ties its trust to these values and to the entry's position, so each change makes it ask again.
-        matchers = dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | {"PreToolUse": matcher(_TOOLS, "mcp__.*")}
+        matchers = dict.fromkeys(_MOMENTS) | {"PreToolUse": matcher(_TOOLS, "mcp__.*")}
         return common_entries(matchers, command, 5)
 
     def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
@@ -17,8 +16,8 @@ from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.copilot import transcript as copilot_transcript
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.installer import Installer, McpPlace
-from livectx.core.clients.native_files import Files, Loader, NativeFile
-from livectx.core.clients.payloads import tool_calls
+from livectx.core.clients.native_files import Files, Loader, NativeFile, is_markdown_name
+from livectx.core.clients.payloads import refusal_fields, tool_calls
 from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, matcher, split_everywhere
 from livectx.core.clients.transcripts import consult
 from livectx.core.clients.values import Environment, Json, text_at, user_home
@@ -105,7 +104,7 @@ class CopilotConversation(Conversation):
         return event
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
-        response = call.response if isinstance(call.response, dict) else {}
+        response = call.response_fields
         if response.get("resultType") != "success":
             return Result.FAILED
         if tool is not SHELL and call.name != "read_bash":
@@ -116,11 +115,9 @@ class CopilotConversation(Conversation):
 
     def job(self, call: ToolCall) -> str:
         """It moves a long command to the background by itself, and the model then asks with `read_bash`."""
-        found = (
-            _SHELL_ID.search(self.output(call).rstrip().rpartition("\n")[2])
-            if call.name in ("bash", "read_bash")
-            else None
-        )
+        if call.name not in ("bash", "read_bash"):
+            return ""
+        found = _SHELL_ID.search(self.output(call).rstrip().rpartition("\n")[2])
         return found[1] if found else ""
 
     def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
@@ -128,14 +125,8 @@ class CopilotConversation(Conversation):
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         receipt = {"systemMessage": response.receipt} if response.receipt else {}
-        if response.refusal and event.moment is Moment.TURN_END:
-            return receipt | {"decision": "block", "reason": response.refusal}
-        if response.refusal:
-            return receipt | {
-                "permissionDecision": "ask" if response.asks else "deny",
-                "permissionDecisionReason": response.refusal,
-            }
-        return receipt | ({"additionalContext": response.text} if response.text else {})
+        context = {"additionalContext": response.text} if response.text else {}
+        return receipt | (refusal_fields(event, response) or context)
 
     def printed(self, reply: Json) -> str:
         """It ignores `systemMessage`, but shows the user a line of progress that comes before the reply."""
@@ -146,11 +137,10 @@ class CopilotConversation(Conversation):
         """The tool calls of the model that writes a summary look like the conversation's, and may run beside them."""
         if not (at_steps := [one for one in sent if one.moment == "step"]):
             return [], start
-        read = partial(copilot_transcript.given_to_summariser, sent=at_steps, offset=start)
-        return consult(event.transcript, read, (list[Sent](), start))
+        return consult(event.transcript, copilot_transcript.given_to_summariser, (list[Sent](), start), at_steps, start)
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return consult(event.transcript, lambda found: copilot_transcript.context_tokens(found, event.agent), None)
+        return consult(event.transcript, copilot_transcript.context_tokens, None, event.agent)
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.PARENT_BASELINE if agent_type == "general-purpose" else Reset.EMPTY
@@ -163,8 +153,9 @@ class CopilotConversation(Conversation):
         return text_at(entry, "agentId") == event.agent
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        read = partial(copilot_transcript.invoked_skills, offset=offset, agent=event.agent)
-        return consult(event.transcript, read, (dict[str, str](), offset))
+        return consult(
+            event.transcript, copilot_transcript.invoked_skills, (dict[str, str](), offset), offset, event.agent
+        )
 
     def recall(self, transcript: str) -> Past:
         return consult(transcript, copilot_transcript.read_past, Past())
@@ -181,7 +172,7 @@ class CopilotLoader(Loader):
         for folder in folders_down_to(launch.folder, root):
             yield from (NativeFile(os.path.join(folder, name), folder) for name in _PROJECT_FILES)
         for folder in dict.fromkeys((root, launch.folder)):
-            for name, wanted in ((".github/instructions", _is_instructions_name), (".claude/rules", _is_rule_name)):
+            for name, wanted in ((".github/instructions", _is_instructions_name), (".claude/rules", is_markdown_name)):
                 for path in files.walk(os.path.join(folder, name), wanted, folder):
                     yield NativeFile(path, folder, glob_base=folder)
         for folder in folders_below(launch.folder, nested):
@@ -216,10 +207,10 @@ class CopilotInstaller(Installer):
         )
 
     def hook_entries(self, command: str) -> Mapping[str, Json]:
+        entry = {"type": "command", "bash": command, "timeoutSec": 5}
         # A `preToolUse` hook that fails denies the call. The command ends in `|| true`, so it cannot.
         # Before `task` starts a subagent, the transcript must be read for a skill that has just been loaded.
-        before_tools = _entry(command) | {"matcher": matcher(_TOOLS, "task|.+-.+")}
-        return {name: _entry(command) for name in _SUBSCRIPTIONS} | {"preToolUse": before_tools}
+        return dict.fromkeys(_SUBSCRIPTIONS, entry) | {"preToolUse": entry | {"matcher": matcher(_TOOLS, "task|.+-.+")}}
 
 
 CLIENT = Client("copilot", "Copilot CLI", CopilotConversation(), CopilotLoader(), CopilotInstaller())
@@ -238,11 +229,3 @@ def _expands_imports(path: str) -> bool:
 
 def _is_instructions_name(name: str) -> bool:
     return name.endswith(_INSTRUCTIONS_SUFFIX)
-
-
-def _is_rule_name(name: str) -> bool:
-    return name.endswith(".md")
-
-
-def _entry(command: str) -> Json:
-    return {"type": "command", "bash": command, "timeoutSec": 5}

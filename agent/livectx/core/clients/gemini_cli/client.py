@@ -37,8 +37,9 @@ _MOMENTS = {
     "AfterTool": Moment.STEP,
     "PreCompress": Moment.COMPACTED,
     "SessionEnd": Moment.END,
+    "BeforeTool": Moment.BEFORE_TOOL,
+    "AfterAgent": Moment.TURN_END,
 }
-_GUARD_MOMENTS = {"BeforeTool": Moment.BEFORE_TOOL, "AfterAgent": Moment.TURN_END}
 _STARTS = {"clear": (Moment.START, Reset.PREDECESSOR), "resume": (Moment.RESUME, Reset.DISK_ADDED)}
 # The lines that it adds after the output of a command that has ended. The first is there only after a failure.
 _ENDING = re.compile(
@@ -66,7 +67,7 @@ class GeminiCliConversation(Conversation):
     reloads_scoped = False
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
-        event = common_event(payload, _MOMENTS | _GUARD_MOMENTS)
+        event = common_event(payload, _MOMENTS)
         if event is None:
             return None
         if event.moment is Moment.START:
@@ -75,9 +76,8 @@ class GeminiCliConversation(Conversation):
             return replace(event, moment=moment, reset=reset, takes_text=False)
         if event.moment is Moment.COMPACTED:
             # With any other trigger this comes before every request, and means nothing.
-            return (
-                replace(event, reset=Reset.BASELINE, takes_text=False) if payload.get("trigger") == "manual" else None
-            )
+            is_manual = payload.get("trigger") == "manual"
+            return replace(event, reset=Reset.BASELINE, takes_text=False) if is_manual else None
         if event.moment is Moment.BEFORE_TOOL and event.calls and event.calls[0].name == _SUBAGENT_TOOL:
             return _as_start_of_subagent(event, text_at(payload, "timestamp"))
         if event.moment is Moment.BEFORE_TOOL:
@@ -90,7 +90,7 @@ class GeminiCliConversation(Conversation):
         return replace(event, uncertain=event.moment is not Moment.PROMPT)
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
-        response = call.response if isinstance(call.response, dict) else {}
+        response = call.response_fields
         if response.get("error"):
             return Result.FAILED
         if tool is not SHELL:
@@ -155,9 +155,7 @@ class GeminiCliConversation(Conversation):
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         own = [one for one in sent if one.transcript == event.transcript]
-        return consult(
-            event.transcript, lambda found: gemini_cli_transcript.dropped(found, own, start), (list[Sent](), 0)
-        )
+        return consult(event.transcript, gemini_cli_transcript.dropped, (list[Sent](), 0), own, start)
 
 
 class GeminiCliLoader(Loader):
@@ -191,7 +189,7 @@ class GeminiCliInstaller(Installer):
     def hook_entries(self, command: str) -> Mapping[str, Json]:
         matchers = {"PreCompress": "manual", "BeforeTool": matcher(_TOOLS, f"{_SUBAGENT_TOOL}|mcp_.*")}
         # Its timeout is in milliseconds.
-        return common_entries(dict.fromkeys(_MOMENTS | _GUARD_MOMENTS) | matchers, command, 5000)
+        return common_entries(dict.fromkeys(_MOMENTS) | matchers, command, 5000)
 
     def disabling_setting(self, settings: Json) -> str | None:
         config = settings.get("hooksConfig")

@@ -60,11 +60,10 @@ class OpenCodeConversation(PluginConversation):
         if tool is not SHELL:
             # A file tool that fails has no event after it.
             return Result.SUCCEEDED
-        response = call.response if isinstance(call.response, dict) else {}
-        if response.get("status") == "running":
+        if call.response_fields.get("status") == "running":
             return Result.RUNNING
         # A command that was stopped has no status.
-        return Result.SUCCEEDED if response.get("exit") == 0 else Result.FAILED
+        return Result.SUCCEEDED if call.response_fields.get("exit") == 0 else Result.FAILED
 
     def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
         return split_everywhere(call.name, "_")

@@ -47,13 +47,12 @@ class PiConversation(PluginConversation):
     def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
         """It takes a `file://` URL. Before 1.11 it ignored an `@` before a path, so both readings count."""
         word = text_at(call.given, "path")
-        words = (
-            (unquote(word.removeprefix("file://")),) if word.startswith("file://") else (word.removeprefix("@"), word)
-        )
+        is_url = word.startswith("file://")
+        words = (unquote(word.removeprefix("file://")),) if is_url else (word.removeprefix("@"), word)
         return list(filter(None, map(finder.absolute, dict.fromkeys(words))))
 
     def result(self, call: ToolCall, tool: Tool | None, event: HookEvent) -> Result:
-        failed = call.response.get("is_error") if isinstance(call.response, dict) else None
+        failed = call.response_fields.get("is_error")
         return Result.UNKNOWN if failed is None else Result.FAILED if failed else Result.SUCCEEDED
 
 
