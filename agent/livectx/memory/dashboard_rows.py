@@ -1,7 +1,7 @@
 """Rows of the memory in the form that the dashboard's page takes, for a person to read and compare. Pure."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from livectx.core.rules.items import Item
@@ -55,10 +55,8 @@ def conflict(found: Row, machines: Mapping[str, str]) -> Row:
 
 
 def time(value: object) -> Row:
-    """One without a zone is in UTC, as SQLite writes it."""
     try:
-        moment = datetime.fromisoformat(str(value))
-        return {"time": stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))}
+        return {"time": stamp(datetime.fromisoformat(str(value)))}
     except (ValueError, OverflowError):
         return {"time": None}
 

@@ -12,7 +12,7 @@ from livectx.memory.database import Memory
 from livectx.memory.excluded import Exclusions, outside
 from livectx.memory.project_notes import as_thought, replacements
 from livectx.memory.projects import EVERY_PROJECT, ProjectRef, all_ids, ids_in_sql
-from livectx.memory.rows import now
+from livectx.memory.rows import count_rows, now
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
 from livectx.memory.search import Filters, completed, search
 from livectx.memory.timeline import as_entry
@@ -59,7 +59,7 @@ def overview(
             f"{THOUGHTS} WHERE thread_id IN (SELECT id FROM {THREADS} WHERE {ours})" if project or hidden else THOUGHTS
         )
         counted = {"threads": f"{THREADS} WHERE {ours}", "thoughts": thoughts, "pinned": pinned}
-        counts = {name: _count(connection, rows) for name, rows in counted.items()}
+        counts = {name: count_rows(connection, rows) for name, rows in counted.items()}
         thread_rows = connection.execute(threads, (_offset(page, counts["threads"]),))
         entry_rows = connection.execute(entries, (_offset(pinned_page, counts["pinned"]),))
         return {
@@ -189,12 +189,8 @@ def _offset(page: int, count: int) -> int:
     return min(page, max(count - 1, 0) // PAGE) * PAGE
 
 
-def _count(connection: sqlite3.Connection, rows: str, *values: object) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {rows}", values).fetchone()[0])
-
-
 def _thread(connection: sqlite3.Connection, row: Row) -> Row:
-    count = _count(connection, f"{THOUGHTS} WHERE thread_id = ?", row["id"])
+    count = count_rows(connection, f"{THOUGHTS} WHERE thread_id = ?", row["id"])
     return shown.texts(row, *row) | shown.time(row["time"]) | {"count": count}
 
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from livectx.memory.connections import Connections, ReplacedError
-from livectx.memory.rows import Writer
+from livectx.memory.rows import Writer, read_meta
 from livectx.memory.versions import Row
 from livectx.plumbing import system
 from livectx.plumbing.errors import LivectxError
@@ -60,7 +60,7 @@ class Memory:
         """All or nothing. Without `wait`, raises BlockingIOError if another write is going on."""
         with self._connection() as connection, self.write_lock(wait=wait), self._connections.checked_write(connection):
             connection.execute("BEGIN IMMEDIATE")
-            meta = dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
+            meta = read_meta(connection)
             # A copy that kept its id would number different writes alike.
             file = f"{self.path.resolve()} {self.path.stat().st_ino}"
             # On macOS, earlier releases stored the host name where the machine's id now is.
@@ -73,10 +73,7 @@ class Memory:
             writer.settle()
             updated = writer.meta | {"checksum": writer.checksum}
             connection.executemany("REPLACE INTO _lx_meta VALUES (?, ?)", updated.items() - meta.items())
-            if commit:
-                connection.execute("COMMIT")
-            else:
-                connection.execute("ROLLBACK")
+            connection.execute("COMMIT" if commit else "ROLLBACK")
 
     def rewrite(self) -> bool:
         """Build the file anew, so that nothing deleted lingers in it. Returns False if a reader kept the old pages."""

@@ -2,18 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from functools import reduce
 
 from livectx.memory import schema
 from livectx.memory.database import DamagedError, Memory
 from livectx.memory.index import searchable
-from livectx.memory.rows import stored_versions
+from livectx.memory.rows import count_rows, read_meta, stored_versions
 from livectx.memory.schema import CONTEXT, PRIVATE, THOUGHTS, Table, quoted
 from livectx.memory.version_checks import fits
-from livectx.memory.versions import Row, Version, encode, ranked
+from livectx.memory.versions import Row, Version, checksum_of, encode, ranked
 from livectx.plumbing.errors import LivectxError
-
-_CHECKSUM = "SELECT value FROM _lx_meta WHERE name = 'checksum'"
 
 
 def describe(memory: Memory, name: str | None, domain: str | None) -> Row:
@@ -31,15 +28,12 @@ def describe(memory: Memory, name: str | None, domain: str | None) -> Row:
 def statistics(memory: Memory) -> Row:
     memory.catch_up()
     with memory.reading() as connection:
-
-        def number(statement: str) -> int:
-            return next((int(value or 0) for (value,) in connection.execute(statement)), 0)
-
+        statement = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         return {
-            "row_counts": {name: _count(connection, name) for name in _visible(connection)},
-            "size_bytes": number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
-            "checksum": f"{number(_CHECKSUM):016x}",
-            "embeddings": {"pending": number("SELECT count(*) FROM _lx_notes WHERE NOT embedded")},
+            "row_counts": {name: count_rows(connection, quoted(name)) for name in _visible(connection)},
+            "size_bytes": connection.execute(statement).fetchone()[0],
+            "checksum": f"{int(read_meta(connection).get('checksum') or 0):016x}",
+            "embeddings": {"pending": count_rows(connection, "_lx_notes WHERE NOT embedded")},
         }
 
 
@@ -80,8 +74,7 @@ def _check(memory: Memory) -> tuple[list[str], list[str]]:
         if faults:
             return faults, []
         versions = stored_versions(connection, "1")
-        (stored,) = connection.execute(_CHECKSUM).fetchone() or (0,)
-        if reduce(int.__xor__, (version.hash for version in versions), 0) != stored:
+        if checksum_of(versions) != read_meta(connection).get("checksum", 0):
             faults.append("checksum: it is not that of the stored versions")
         faults += [*_row_faults(connection, tables, versions), *_index_faults(connection)]
         return faults, list(_broken_references(connection))
@@ -113,10 +106,8 @@ def _index_faults(connection: sqlite3.Connection) -> Iterator[str]:
 def _broken_references(connection: sqlite3.Connection) -> Iterator[str]:
     for table, references in schema.REFERENCES.items():
         for column, target in references.items():
-            statement = (
-                f"SELECT count(*) FROM {table} WHERE {column} NOT NULL AND {column} NOT IN (SELECT id FROM {target})"
-            )
-            if count := connection.execute(statement).fetchone()[0]:
+            broken = f"{table} WHERE {column} NOT NULL AND {column} NOT IN (SELECT id FROM {target})"
+            if count := count_rows(connection, broken):
                 yield f"references: {count} rows of {table} have a {column} that is not in {target}"
 
 
@@ -125,13 +116,9 @@ def _visible(connection: sqlite3.Connection) -> dict[str, Table]:
 
 
 def _summary(connection: sqlite3.Connection, table: Table) -> Row:
-    count = _count(connection, table.name)
+    count = count_rows(connection, quoted(table.name))
     return {"name": table.name, "domain": _domain(table), "classification": table.klass, "rows": count}
 
 
 def _domain(table: Table) -> str:
     return table.name.partition("_")[0]
-
-
-def _count(connection: sqlite3.Connection, name: str) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {quoted(name)}").fetchone()[0])

@@ -22,6 +22,8 @@ _RECORD_BYTES = 256
 
 
 class _State(NamedTuple):
+    """The record stores it as a list, in this order."""
+
     inode: int
     size: int
     mtime_ns: int
@@ -68,7 +70,7 @@ class LogFiles:
 
     def record(self) -> None:
         """In place and at a fixed length, which costs a write almost nothing and works on a full disk."""
-        content = {"format": _FORMAT, "database": _encode(_state(self._database)), "log": _encode(_state(self._log))}
+        content = {"format": _FORMAT, "database": _state(self._database), "log": _state(self._log)}
         with suppress(OSError), open(os.open(self._record, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
             file.write(json.dumps(content).ljust(_RECORD_BYTES))
 
@@ -86,18 +88,9 @@ class LogFiles:
     def _recorded(self) -> tuple[_State | None, _State | None]:
         try:
             content = read_versioned(self._record, _FORMAT)
-            return _decode(content["database"]), _decode(content["log"])
+            return _State(*content["database"]), _State(*content["log"])
         except (OSError, ValueError, KeyError, TypeError):
             return None, None
-
-
-def _encode(state: _State | None) -> list[int] | None:
-    return None if state is None else [state.inode, state.size, state.mtime_ns]
-
-
-def _decode(stored: list[int]) -> _State:
-    inode, size, mtime_ns = stored
-    return _State(inode=inode, size=size, mtime_ns=mtime_ns)
 
 
 def _state(path: Path) -> _State | None:

@@ -21,7 +21,6 @@ from livectx.memory.versions import (
     merged,
     next_vector,
     ranked,
-    version_from_fields,
     version_to_columns,
 )
 from livectx.plumbing.errors import LivectxError
@@ -40,7 +39,18 @@ def now() -> str:
 
 
 def stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    """A time without a zone is in UTC, as SQLite writes it."""
+    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def read_meta(connection: sqlite3.Connection) -> Row:
+    return dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
+
+
+def count_rows(connection: sqlite3.Connection, rows: str, *values: object) -> int:
+    """`rows` is the SQL that follows `FROM`."""
+    return int(connection.execute(f"SELECT count(*) FROM {rows}", values).fetchone()[0])
 
 
 def stored_versions(connection: sqlite3.Connection, where: str, *values: object) -> list[Version]:
@@ -54,7 +64,7 @@ def versions_of_row(connection: sqlite3.Connection, table: str, key: str) -> lis
 def each_version(connection: sqlite3.Connection, where: str, *values: object) -> Iterator[Version]:
     statement = f"SELECT tbl, key, content, class, vector, time, replica FROM _lx_versions WHERE {where}"
     rows = connection.execute(statement, values)
-    return (version_from_fields((row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6])) for row in rows)
+    return (Version(row[0], row[1], row[2], row[3], json.loads(row[4]), row[5], row[6]) for row in rows)
 
 
 def shown(table: Table, versions: Sequence[Version]) -> Version | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from livectx.memory import pages, schema
 from livectx.memory.schema import DEFINITIONS, Table, quoted
 from livectx.memory.version_checks import defined_by, is_sound
-from livectx.memory.versions import Row, Version, decode, encode, version_from_fields
+from livectx.memory.versions import Row, Version, decode, encode
 from livectx.plumbing.errors import LivectxError
 
 Key = tuple[str, str]
@@ -97,6 +97,6 @@ def _versions(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[Version, bool]]:
         if len(row) in _VERSION_COLUMNS and row[3] in schema.CLASSES and isinstance(row[5], str):
             with suppress(ValueError, TypeError, AttributeError):
                 vector = {replica: int(count) for replica, count in json.loads(row[4]).items()}
-                version = version_from_fields((row[0], row[1], row[2], row[3], vector, row[5], row[6]))
+                version = Version(row[0], row[1], row[2], row[3], vector, row[5], row[6])
                 if is_sound(version):
                     yield version, len(row) > _REMOTE_COLUMN and bool(row[_REMOTE_COLUMN])

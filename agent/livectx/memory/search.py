@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate
 
@@ -171,7 +171,7 @@ def _bound(text: str, name: str, *, end: bool) -> str:
         moment = datetime.fromisoformat(text.strip())
         if end and len(text.strip()) <= len("2000-01-01"):
             moment += timedelta(days=1, milliseconds=-1)
-        return stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return stamp(moment)
     except (ValueError, OverflowError):
         raise LivectxError(f"`{name}` is not an ISO date; write it like 2026-03-31.") from None
 

@@ -8,6 +8,7 @@ order of merging, and however often a version is repeated.
 import base64
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from livectx.memory.schema import CONTEXT, THOUGHTS, Class
@@ -18,7 +19,10 @@ MOST_ROW_BYTES = 256 * 1024
 
 
 class Version(NamedTuple):
-    """A version is the state of one row after one write, with what is needed to merge it with others."""
+    """A version is the state of one row after one write, with what is needed to merge it with others.
+
+    The team's log and a dump store it as a list, so the order of its fields is part of their formats.
+    """
 
     table: str
     key: str
@@ -47,30 +51,17 @@ class Version(NamedTuple):
 
 
 VersionFields = tuple[str, str, str | None, Class, dict[str, int], str, str]
-"""A version as the team's log and a dump store it. The order is part of their formats."""
-
-
-def version_to_fields(version: Version) -> VersionFields:
-    return (
-        version.table,
-        version.key,
-        version.content,
-        version.klass,
-        dict(version.vector),
-        version.time,
-        version.replica,
-    )
-
-
-def version_from_fields(fields: VersionFields) -> Version:
-    table, key, content, klass, vector, time, replica = fields
-    return Version(table=table, key=key, content=content, klass=klass, vector=vector, time=time, replica=replica)
+"""What a version from a file or the log is checked against."""
 
 
 def version_to_columns(version: Version) -> tuple[str | None, ...]:
     """Return the first seven columns of `_lx_versions`, which the memory and its backup have in common."""
-    table, key, content, klass, vector, time, replica = version_to_fields(version)
+    table, key, content, klass, vector, time, replica = version
     return table, key, content, klass, encode(vector), time, replica
+
+
+def checksum_of(versions: Iterable[Version]) -> int:
+    return reduce(int.__xor__, (version.hash for version in versions), 0)
 
 
 def next_vector(stored: Iterable[Version], replica: str) -> dict[str, int]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from livectx.memory.version_checks import is_sound
-from livectx.memory.versions import Version, VersionFields, encode, version_from_fields, version_to_fields
+from livectx.memory.versions import Version, VersionFields, encode
 from livectx.plumbing.errors import NewerFormatError
 
 _FORMAT = 1
@@ -36,7 +36,7 @@ def pack(versions: Iterable[Version]) -> Iterator[tuple[list[Version], bytes]]:
     batch, parts, size = list[Version](), list[bytes](), 0
     for version in versions:
         batch.append(version)
-        parts.append(encode(version_to_fields(version)).encode())
+        parts.append(encode(version).encode())
         if (size := size + len(parts[-1])) >= _FULL_BYTES:
             yield batch, _entry(parts)
             batch, parts, size = [], [], 0
@@ -70,8 +70,8 @@ def _entry(parts: list[bytes]) -> bytes:
 
 def _version(fields: object) -> Version | None:
     try:
-        version = version_from_fields(_FIELDS.validate_python(fields))
-        encode(version_to_fields(version)).encode()
+        version = Version(*_FIELDS.validate_python(fields))
+        encode(version).encode()
     except (ValidationError, UnicodeError):
         return None
     return version if is_sound(version) else None

@@ -6,7 +6,7 @@ import os
 import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 
-from livectx.memory.versions import Version, encode, merged, version_from_fields, version_to_fields
+from livectx.memory.versions import Version, encode, merged
 from livectx.team.entries import pack, unpack
 from livectx.team.etcd import Etcd, EtcdError, Pair
 
@@ -23,10 +23,8 @@ class Merger:
 
     def add(self, entry: bytes) -> None:
         for version in unpack(entry).versions:
-            after = list(map(version_to_fields, merged(self.of(version.table, version.key), version)))
-            self._connection.execute(
-                "REPLACE INTO merged VALUES (?, ?, ?)", (version.table, version.key, encode(after))
-            )
+            after = encode(merged(self.of(version.table, version.key), version))
+            self._connection.execute("REPLACE INTO merged VALUES (?, ?, ?)", (version.table, version.key, after))
 
     def of(self, table: str, key: str) -> list[Version]:
         return list(self._where("tbl = ? AND key = ?", table, key))
@@ -36,7 +34,7 @@ class Merger:
 
     def _where(self, condition: str, *values: str) -> Iterator[Version]:
         rows = self._connection.execute(f"SELECT versions FROM merged WHERE {condition}", values)
-        return (version_from_fields(fields) for (listed,) in rows for fields in json.loads(listed))
+        return (Version(*fields) for (listed,) in rows for fields in json.loads(listed))
 
 
 class Log:

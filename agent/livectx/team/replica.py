@@ -2,16 +2,15 @@
 
 import sqlite3
 from collections.abc import Sequence
-from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
 from livectx.memory.database import Memory
 from livectx.memory.projects import derived_id
-from livectx.memory.rows import Writer, each_version, stored_versions
-from livectx.memory.schema import DEFINITIONS
+from livectx.memory.rows import Writer, count_rows, each_version, read_meta, stored_versions
+from livectx.memory.schema import DEFINITIONS, in_sql
 from livectx.memory.version_checks import defined_by
-from livectx.memory.versions import Row, Version
+from livectx.memory.versions import Row, Version, checksum_of
 from livectx.team.entries import unpack
 from livectx.team.etcd import Pair
 from livectx.team.log import Merger
@@ -31,7 +30,7 @@ class Replica:
     def __init__(self, memory: Memory, projects: Sequence[str] | None) -> None:
         self._memory = memory
         ids = [number for name in projects or () for number in _project_ids(name)]
-        self._listed = "1" if projects is None else f"project IN ({', '.join(map(str, ids))})"
+        self._listed = "1" if projects is None else f"project IN ({in_sql(ids)})"
         # What the team has must be withdrawn from it, whatever its project.
         self._shared = f"({self._listed} OR project IS NULL OR (known AND content IS NULL))"
         self._held: tuple[object, int] = (None, 0)
@@ -52,10 +51,8 @@ class Replica:
 
     def standing(self) -> ReplicaState:
         with self._memory.reading() as connection:
-            meta = dict(connection.execute("SELECT name, value FROM _lx_meta").fetchall())
-            (outbox,) = connection.execute(
-                f"SELECT count(*) FROM _lx_versions WHERE queued AND {self._shared}"
-            ).fetchone()
+            meta = read_meta(connection)
+            outbox = count_rows(connection, f"_lx_versions WHERE queued AND {self._shared}")
             held = self._held_back(connection)
         checksum = None if held is None else f"{meta.get('checksum', 0) ^ held:016x}"
         return ReplicaState(meta.get("replica", ""), meta.get("position", 0), outbox, checksum)
@@ -100,13 +97,12 @@ class Replica:
 
     def is_intact(self) -> bool:
         with self._memory.reading() as connection:
-            (kept,) = connection.execute("SELECT value FROM _lx_meta WHERE name = 'checksum'").fetchone() or (0,)
-            return bool(kept == _checksum(connection, "1"))
+            return bool(read_meta(connection).get("checksum", 0) == checksum_of(each_version(connection, "1")))
 
     def repair(self, log: Merger) -> None:
         """Make this node and the log agree. Whichever lacks a version gets it, and nothing is discarded."""
         with self._memory.writing() as writer:
-            writer.checksum = _checksum(writer.connection, "1")
+            writer.checksum = checksum_of(each_version(writer.connection, "1"))
             for own in stored_versions(writer.connection, "NOT queued"):
                 _reconcile(writer, own, log.of(own.table, own.key))
         versions = log.versions()
@@ -125,7 +121,7 @@ class Replica:
         if seen[0]:
             return None
         if seen != self._held[0]:
-            self._held = seen, _checksum(connection, where)
+            self._held = seen, checksum_of(each_version(connection, where))
         return self._held[1]
 
 
@@ -136,10 +132,6 @@ def _reconcile(writer: Writer, own: Version, logged: Sequence[Version]) -> None:
     elif twin != own and twin.vector == own.vector:
         # One write cannot have had two contents, so this copy is damaged.
         writer.drop(own)
-
-
-def _checksum(connection: sqlite3.Connection, where: str) -> int:
-    return reduce(int.__xor__, (version.hash for version in each_version(connection, where)), 0)
 
 
 def _project_ids(name: str) -> list[int]:

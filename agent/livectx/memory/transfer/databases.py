@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.memory.rows import Writer
+from livectx.memory.rows import Writer, count_rows
 from livectx.memory.schema import PRIVATE, Column, Table, checked, quoted
 from livectx.memory.transfer.rows import Source, Tally, merge_rows
 from livectx.memory.versions import Row
@@ -68,7 +68,7 @@ def sqlite_tables(path: Path) -> Iterator[list[Foreign]]:
                 if not name.startswith("sqlite_"):
                     columns = connection.execute("SELECT name, pk FROM pragma_table_info(?)", (name,)).fetchall()
                     key = tuple(column for column, place in sorted(columns, key=lambda c: c[1]) if place)
-                    (size,) = connection.execute(f"SELECT count(*) FROM {quoted(name)}").fetchone()
+                    size = count_rows(connection, quoted(name))
                     found.append(Foreign(name, [column[0] for column in columns], key, size, partial(rows, name)))
         except sqlite3.Error as error:
             raise LivectxError(f"{path} cannot be read ({error}); mend it and try again.") from None

@@ -17,7 +17,7 @@ from livectx.memory.rows import Writer, read_row, stored_versions
 from livectx.memory.schema import DEFINITIONS, PRIVATE, Table
 from livectx.memory.transfer.rows import Tally, in_utc, with_times_in_utc
 from livectx.memory.version_checks import defined_by, fits, is_sound
-from livectx.memory.versions import Row, Version, VersionFields, decode, encode, version_from_fields, version_to_fields
+from livectx.memory.versions import Row, Version, VersionFields, decode, encode
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 from livectx.text.measure import digest
 
@@ -39,7 +39,7 @@ def make_dump(memory: Memory) -> Row:
         tables = schema.all_tables(connection)
         keys = connection.execute("SELECT tbl, key FROM _lx_local").fetchall()
         local = [(name, row) for name, key in keys if (row := read_row(connection, tables[name], decode(key)))]
-        versions = [version_to_fields(v) for v in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, v)]
+        versions = [version for version in stored_versions(connection, "1 ORDER BY rowid") if _is_of(tables, version)]
         dump = {"kind": KIND, "format": _FORMAT, "versions": versions, "local": local}
         return dump | {"indexes": own_indexes(connection), "checksum": _checksum(dump)}
 
@@ -50,7 +50,7 @@ def merge_dump(writer: Writer, given: Row, source: Path, advance: Callable[[int]
     tally = Tally()
     try:
         dump = _Dump.model_validate(given)
-        versions = [version_from_fields(fields) for fields in dump.versions]
+        versions = [Version(*fields) for fields in dump.versions]
         # A version that nobody has edited must stay the same as on every other node, whatever its times are.
         is_edited = dump.checksum not in (None, _checksum(given))
         definitions = [(v.table, v.row) for v in versions if v.table == DEFINITIONS] + dump.local

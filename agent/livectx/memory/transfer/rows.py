@@ -134,7 +134,7 @@ def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[st
 def _plain(value: object) -> object:
     """A value that SQLite can store."""
     if isinstance(value, datetime):
-        return stamp(value if value.tzinfo else value.replace(tzinfo=UTC))
+        return stamp(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, dict | list):

@@ -43,9 +43,7 @@ def update(memory: Memory, path: Path) -> None:
                 ).fetchall()
                 for key in dict.fromkeys(map(tuple, keys)):
                     versions = versions_of_row(connection, *key)
-                    public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", key)
-                    rows = (version_to_columns(version) for version in versions if _is_public(versions))
-                    public.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+                    _put(public, key, versions if _is_public(versions) else ())
                     connection.execute("UPDATE _lx_versions SET copied = 1 WHERE tbl = ? AND key = ?", key)
                 more = len(keys) == _BATCH
 
@@ -59,10 +57,7 @@ def erase(memory: Memory, path: Path) -> None:
             for deletion in deletions:
                 held = versions_of_row(public, *deletion[:2])
                 if held and (after := merged(held, deletion)) is not held:
-                    public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", deletion[:2])
-                    public.executemany(
-                        "INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", map(version_to_columns, after)
-                    )
+                    _put(public, deletion[:2], after)
         public.execute("VACUUM")
         public.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
@@ -86,6 +81,12 @@ def owner(path: Path) -> str:
 def take_over(path: Path) -> None:
     with _opened(path, create=False) as public, public:
         public.execute("UPDATE _lx_copy SET id = hex(randomblob(8))")
+
+
+def _put(public: sqlite3.Connection, key: Sequence[object], versions: Sequence[Version]) -> None:
+    """Make these the only versions of a row."""
+    public.execute("DELETE FROM _lx_versions WHERE tbl = ? AND key = ?", key)
+    public.executemany("INSERT INTO _lx_versions VALUES (?, ?, ?, ?, ?, ?, ?)", map(version_to_columns, versions))
 
 
 def _is_public(versions: Sequence[Version]) -> bool:
