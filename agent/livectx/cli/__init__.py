@@ -7,27 +7,15 @@ from importlib import import_module
 
 import click
 
-from livectx.cli import overview
+from livectx.cli.overview import livectx
 from livectx.plumbing.errors import LivectxError
 
-_MODULES = """audit check dashboard doctor events guards history install memory overview remember review rules sent
+_MODULES = """audit check dashboard doctor events guards history install memory remember review rules sent
 settings show start_stop status team tell"""
 
-
-@click.group(cls=overview.GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="livectx", message="livectx %(version)s")
-def livectx() -> None:
-    """See which of your rules your coding assistants break, enforce them, and put each edit into running sessions.
-
-    `livectx COMMAND --help` says more about each.
-
-    Example: livectx install
-    """
-
-
+# Each adds its commands to `livectx`.
 for name in _MODULES.split():
-    for command in import_module(f"{__name__}.{name}").COMMANDS:
-        livectx.add_command(command)
+    import_module(f"{__name__}.{name}")
 
 
 def _command_path(arguments: list[str]) -> str:

@@ -11,6 +11,7 @@ import click
 
 from livectx.cli.audit_report import place, report_lines
 from livectx.cli.options import json_option, print_json, project_option
+from livectx.cli.overview import livectx
 from livectx.plumbing.errors import ConfigError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line, without_surrogates
@@ -20,7 +21,7 @@ _MOST_DAYS = 36_500
 _QUIET_SECONDS = 0.5
 
 
-@click.command()
+@livectx.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option(
     "--since", default="30d", metavar="TIME", help="A duration or a date, such as 90d or 2026-01-31; by default 30d."
@@ -93,6 +94,3 @@ def _added(rows: Sequence[Json], home: Home) -> Iterator[str]:
     yield from (f"Added to {place(row)}: {visible_line(row['mark'])}" for row in rows)
     if not home.launcher.exists():
         yield "Guards hold once you have run `livectx install`."
-
-
-COMMANDS = (audit,)

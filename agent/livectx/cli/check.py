@@ -7,11 +7,12 @@ from functools import cache
 import click
 
 from livectx.cli.options import counted, json_option, plain, print_json
+from livectx.cli.overview import livectx
 from livectx.plumbing.home import Home
 from livectx.text.annotations import annotation
 
 
-@click.command()
+@livectx.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
 @click.option("--github", is_flag=True, help="Print annotations for GitHub Actions.")
 @json_option
@@ -61,6 +62,3 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
             click.echo(annotation("error", text, file=plain(path), line=line, title="livectx") if github else text)
         click.echo(f"{counted(len(findings), 'problem')} found.")
     sys.exit(bool(findings))
-
-
-COMMANDS = (check,)

@@ -4,11 +4,12 @@ import sys
 
 import click
 
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 
 
-@click.command()
+@livectx.command()
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="Listen on this port; by default a free one.")
 @click.option("--no-open", is_flag=True, help="Only print the URL.")
 @click.option("--stop", is_flag=True, help="Close the port, which ends its token.")
@@ -28,6 +29,3 @@ def dashboard(port: int | None, no_open: bool, stop: bool) -> None:
         # Apart, since `webbrowser` waits for some browsers to end.
         command, nowhere = [sys.executable, "-P", "-m", "webbrowser", "-t", url], subprocess.DEVNULL
         subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
-
-
-COMMANDS = (dashboard,)

@@ -6,6 +6,7 @@ import time
 import click
 
 from livectx.cli.options import json_option, plain, print_json
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
@@ -13,7 +14,7 @@ from livectx.plumbing.home import Home
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
-@click.command()
+@livectx.command()
 @json_option
 def doctor(as_json: bool) -> None:
     """Check the whole set-up, with a real round trip through each hook, and say how to mend each fault.
@@ -36,6 +37,3 @@ def doctor(as_json: bool) -> None:
         for level, subject, message in findings:
             click.echo(f"{click.style(level.ljust(7), fg=_COLOURS[level])}  {plain(subject)}: {plain(message)}")
     sys.exit(any(finding.level == "fault" for finding in findings))
-
-
-COMMANDS = (doctor,)

@@ -12,6 +12,7 @@ from livectx.cli.options import (
     short_path,
     some,
 )
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
@@ -22,7 +23,7 @@ from livectx.text.measure import short_id
 _GUARD_OUTCOMES = {"refused": "refused", "reminded": "reminded", "insisted": "was followed by the same call in"}
 
 
-@click.command()
+@livectx.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
 def events(as_json: bool) -> None:
     """Follow refreshes, deliveries, guards, what waits for review, and problems as they happen.
@@ -59,7 +60,7 @@ def describe_event(event: Json) -> str:
     )
 
 
-@click.command("refresh-now")
+@livectx.command("refresh-now")
 @click.option("--force", is_flag=True, help="Fetch what is followed, skip the throttle, and publish anyway.")
 @click.option("--project", type=FOLDER, metavar="DIR", help="Only this project; by default all.")
 @json_option
@@ -80,6 +81,3 @@ def refresh_now(force: bool, project: str | None, as_json: bool) -> None:
     if failed := next((event for event in events if not event["success"]), None):
         advice = "wait, or use --force" if failed["metadata"].get("throttled") else "mend that and try again"
         raise LivectxError(f"{short_path(failed['project'])} was not refreshed ({failed['error']}); {advice}.")
-
-
-COMMANDS = (events, refresh_now)

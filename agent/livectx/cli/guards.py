@@ -21,6 +21,7 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
+from livectx.cli.overview import livectx
 from livectx.cli.status import ask_for_status
 from livectx.core.delivery.queries import allow_last_call, current_guards, recent_refusals, try_call
 from livectx.plumbing.errors import LivectxError
@@ -41,7 +42,7 @@ _VERDICTS = {
 }
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[try|log ...]")
+@livectx.group(invoke_without_command=True, subcommand_metavar="[try|log ...]")
 @project_option
 @json_option
 @click.pass_context
@@ -122,7 +123,7 @@ def log(project: str, as_json: bool) -> None:
         click.echo("No call has been refused in this project.")
 
 
-@click.command()
+@livectx.command()
 @click.option("--for", "duration", metavar="TIME", help="Set its guard aside for that long, such as 10m or 1h.")
 @project_option
 def allow(duration: str | None, project: str) -> None:
@@ -219,6 +220,3 @@ def _limits(guard: Json) -> Iterator[str]:
 def _hold(report: Json) -> Iterator[str]:
     if hold := _HOLDS.get(report["state"]):
         yield click.style(f"The rules are {hold} version {report['version']}, until `livectx resume`.", fg="yellow")
-
-
-COMMANDS = (guards, allow)

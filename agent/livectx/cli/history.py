@@ -13,11 +13,12 @@ from livectx.cli.options import (
     short_path,
     some,
 )
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 
 
-@click.command()
+@livectx.command()
 @project_option
 @json_option
 def history(project: str, as_json: bool) -> None:
@@ -46,7 +47,7 @@ def history(project: str, as_json: bool) -> None:
             click.echo(f"* {_left_alone(entry['left'])} With that, the version in force is {entry['in_force_as']}.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("older", required=False, metavar="[A")
 @click.argument("newer", required=False, metavar="[B]]")
 @project_option
@@ -67,7 +68,7 @@ def diff(older: str | None, newer: str | None, project: str, as_json: bool) -> N
     click.echo(f"{report['from']} to {report['to']}: {counted(len(report['changes']), 'rule')} changed, {sizes}.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("version")
 @project_option
 def rollback(version: str, project: str) -> None:
@@ -78,7 +79,7 @@ def rollback(version: str, project: str) -> None:
     _post_and_print_state("/v1/rollback", project=project, version=version)
 
 
-@click.command()
+@livectx.command()
 @project_option
 def pause(project: str) -> None:
     """Hold the version in force, whatever is edited, until `resume`.
@@ -88,7 +89,7 @@ def pause(project: str) -> None:
     _post_and_print_state("/v1/pause", project=project)
 
 
-@click.command()
+@livectx.command()
 @project_option
 def resume(project: str) -> None:
     """End a pause or a rollback, and follow the files again.
@@ -109,6 +110,3 @@ def _post_and_print_state(route: str, **body: str) -> None:
 
 def _left_alone(files: list[str]) -> str:
     return f"Not rolled back, since your own files are for all projects: {plain(', '.join(files))}."
-
-
-COMMANDS = (history, diff, rollback, pause, resume)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from livectx.cli.options import check_client, complete_client, counted, short_path
+from livectx.cli.overview import livectx
 from livectx.cli.start_stop import start_daemon, stop_daemon
 from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import LivectxError
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", shell_complete=complete_client)
 
 
-@click.command()
+@livectx.command()
 @_clients_argument
 @click.option(
     "--mcp",
@@ -83,7 +84,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
     _fail_if_any(blocked)
 
 
-@click.command()
+@livectx.command()
 @_clients_argument
 @click.option(
     "--purge", is_flag=True, help="Remove everything, and delete your rules, settings, history and memory too."
@@ -213,6 +214,3 @@ def _purge(home: Home) -> None:
         with suppress(OSError):
             folder.rmdir()
     click.echo(f"Deleted livectx's files in {short_path(str(home.path))}")
-
-
-COMMANDS = (install, uninstall)

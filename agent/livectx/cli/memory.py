@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.errors import NotRunningError
 from livectx.plumbing.home import Home
@@ -19,7 +20,7 @@ _BATCHES_BEFORE_A_SEARCH = 8
 _KINDS = ("decision", "discovery", "idea", "blocker", "progress")
 
 
-@click.command()
+@livectx.command()
 @click.option("--project", metavar="PATH", help="The project's absolute path; by default the current folder.")
 @click.option(
     "--tools", type=click.Choice(["core", "all"]), default="all", help="The five for daily use, or by default all."
@@ -34,7 +35,7 @@ def mcp(project: str | None, tools: str) -> None:
     serve(project, core_only=tools == "core")
 
 
-@click.command()
+@livectx.command()
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
 @click.option("--project", metavar="NAME", help="Only this project, or * for all; by default no other repository.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only notes with this tag.")
@@ -72,7 +73,7 @@ def _has_results(found: dict[str, Any]) -> bool:
     return bool(found["thoughts"]["count"] or found["context"]["count"])
 
 
-@click.group()
+@livectx.group()
 def memory() -> None:
     """Look after the shared memory. These need no daemon.
 
@@ -316,6 +317,3 @@ def _workspace() -> "Workspace":
     from livectx.memory.workspace import Stores, Workspace
 
     return Workspace(Stores(Home.from_environment()), ".")
-
-
-COMMANDS = (mcp, recall, memory)

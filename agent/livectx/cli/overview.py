@@ -1,4 +1,4 @@
-"""The list of commands: in `livectx --help`, where they stand in groups with the daily ones first, and in a shell."""
+"""The group of all commands, and its list: in `livectx --help`, with the daily ones first, and in a shell."""
 
 import click
 
@@ -66,7 +66,18 @@ class GroupedCommands(click.Group):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
 
 
-@click.command()
+@click.group(cls=GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="livectx", message="livectx %(version)s")
+def livectx() -> None:
+    """See which of your rules your coding assistants break, enforce them, and put each edit into running sessions.
+
+    `livectx COMMAND --help` says more about each.
+
+    Example: livectx install
+    """
+
+
+@livectx.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
@@ -77,6 +88,3 @@ def completion(context: click.Context, shell: str) -> None:
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "livectx", "_LIVECTX_COMPLETE", f"{shell}_source")
-
-
-COMMANDS = (completion,)

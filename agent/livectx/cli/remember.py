@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from livectx.cli.options import TextCommand, project_option, short_path
+from livectx.cli.overview import livectx
 from livectx.plumbing.errors import ConfigError, ExcludedError
 from livectx.plumbing.home import Home
 from livectx.text.controls import escaped_line
 from livectx.text.paths import is_within
 
 
-@click.command(cls=TextCommand)
+@livectx.command(cls=TextCommand)
 @click.argument("text")
 @click.option("--mine", is_flag=True, help="Add it to your own rules for this repository, outside the project.")
 @click.option("--global", "is_global", is_flag=True, help="Add it to your own rules, for every project.")
@@ -90,6 +91,3 @@ def _limit_of_reach(home: Home, path: str, root: str) -> str | None:
     if all(rule.scope_words for rule in rules):
         return f"That file applies only to {escaped_line(rules[0].scope_words)}"
     return None
-
-
-COMMANDS = (remember,)

@@ -6,13 +6,14 @@ import shlex
 import click
 
 from livectx.cli.options import counted, json_option, print_diff, print_json, project_option, short_path
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 from livectx.text.json_text import Json
 
 
-@click.command()
+@livectx.command()
 @project_option
 @click.option("--all", "every", is_flag=True, help="List the rejected changes too, which can still be accepted.")
 @json_option
@@ -44,7 +45,7 @@ def review(project: str, every: bool, as_json: bool) -> None:
         click.echo(f"{_command('review --all', project)} also lists {counted(report['rejected'], 'rejected change')}.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @project_option
 def accept(ids: tuple[str, ...], project: str) -> None:
@@ -71,7 +72,7 @@ def accept(ids: tuple[str, ...], project: str) -> None:
     _print_the_rest(outcome)
 
 
-@click.command()
+@livectx.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @project_option
 def reject(ids: tuple[str, ...], project: str) -> None:
@@ -102,6 +103,3 @@ def _command(words: str, project: str) -> str:
     """Return the command as it has to be typed in the current folder."""
     option = "" if os.path.realpath(".") == project else f" --project {shlex.quote(project)}"
     return visible_line(f"`livectx {words}{option}`")
-
-
-COMMANDS = (review, accept, reject)

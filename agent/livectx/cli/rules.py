@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from livectx.cli.options import FOLDER, counted, json_option, plain, print_json
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.errors import ConfigError, ExcludedError, LivectxError, NotRunningError
 from livectx.plumbing.home import Home
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _LONGEST_NAME = 200
 
 
-@click.group()
+@livectx.group()
 def rules() -> None:
     """Manage the rules in Qdrant.
 
@@ -191,6 +192,3 @@ def _ids(config: "Config", folder: str) -> tuple[str, ...]:
     root = project_root(folder)
     entry = configured_projects(config).get(root)
     return ids_of(root, entry.id if entry else None)
-
-
-COMMANDS = (rules,)

@@ -7,12 +7,13 @@ from livectx.cli.options import (
     plain,
     print_json,
 )
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line
 
 
-@click.command()
+@livectx.command()
 @click.argument("session", required=False)
 @json_option
 def sent(session: str | None, as_json: bool) -> None:
@@ -33,6 +34,3 @@ def sent(session: str | None, as_json: bool) -> None:
         click.echo(f"{click.style(visible_line(title), bold=True)}\n{plain(delivery['text'])}\n")
     if not deliveries:
         click.echo("Nothing has been sent.")
-
-
-COMMANDS = (sent,)

@@ -7,12 +7,13 @@ from contextlib import suppress
 import click
 
 from livectx.cli.options import FOLDER, counted, plain, short_path
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection, system
 from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
 
 
-@click.command()
+@livectx.command()
 @click.argument("url")
 @click.option("--ref", metavar="REF", help="A branch, tag or commit; by default the repository's default branch.")
 @click.option("--path", metavar="DIR", help="The folder of rules in the repository; by default `rules`.")
@@ -46,7 +47,7 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
         click.echo(plain(f"{followed.name}/{name}: {fault}"), err=True)
 
 
-@click.command()
+@livectx.command()
 @click.argument("url")
 def unfollow(url: str) -> None:
     """Stop following a repository. Running sessions are told that its rules are withdrawn.
@@ -74,7 +75,7 @@ def _absolute(url: str) -> str:
     return os.path.abspath(url) if os.path.exists(url) else url.rstrip("/")
 
 
-@click.command()
+@livectx.command()
 @click.argument("name", required=False)
 def share(name: str | None) -> None:
     """Give the files of this name to every client that does not load them by itself, in every project.
@@ -101,7 +102,7 @@ def share(name: str | None) -> None:
     click.echo(f"Every client gets the files named {name}.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("name")
 def unshare(name: str) -> None:
     """Stop sharing the files of this name. Running sessions that were sent them are told that they are withdrawn.
@@ -117,7 +118,7 @@ def unshare(name: str) -> None:
     click.echo(f"The files named {name} go only to the clients that load them by themselves.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
 def off(folder: str) -> None:
     """Exclude a project: nothing in it is read, sent or recorded.
@@ -131,7 +132,7 @@ def off(folder: str) -> None:
     click.echo(f"livectx is off in {short_path(root)}.")
 
 
-@click.command()
+@livectx.command()
 @click.argument("folder", type=click.Path(file_okay=False, resolve_path=True), default=".", metavar="[DIR]")
 def on(folder: str) -> None:
     """Let an excluded project back in.
@@ -174,6 +175,3 @@ def _reload_daemon(home: Home) -> None:
     """Once this returns, the next hook goes by the file as it is now."""
     with suppress(NotRunningError):
         connection.post(home, "/v1/reload")
-
-
-COMMANDS = (follow, unfollow, share, unshare, off, on)

@@ -18,6 +18,7 @@ from livectx.cli.options import (
     project_option,
     short_path,
 )
+from livectx.cli.overview import livectx
 from livectx.core.delivery.queries import current_rules
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError
@@ -28,7 +29,7 @@ from livectx.text.json_text import Json
 _WIDEST_SCOPE = 40
 
 
-@click.command()
+@livectx.command()
 @click.argument("names", nargs=-1, metavar="[RULE]...")
 @project_option
 @click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
@@ -110,6 +111,3 @@ def _shortened(text: str) -> str:
 def _verdict(rule: Json) -> str:
     words = click.style("has it", fg="green") if rule["held"] else click.style("lacks it", fg="yellow")
     return f"{words}: {visible_line(rule['reason'])}"
-
-
-COMMANDS = (show,)

@@ -9,6 +9,7 @@ from contextlib import suppress
 import click
 
 from livectx.cli.options import FOLDER
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection, system
 from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ConfigError, LivectxError, NewerFormatError, NotRunningError
@@ -18,7 +19,7 @@ _START_SECONDS = 60
 _STOP_SECONDS = 10
 
 
-@click.command()
+@livectx.command()
 @click.argument("projects", nargs=-1, type=FOLDER, metavar="[PROJECT]...")
 @click.option("--output", metavar="FILE", help="Write each PROJECT's rules to this file, relative to the project.")
 @click.option("--mqtt", metavar="URL", help="Publish refreshes to this broker.")
@@ -49,7 +50,7 @@ def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: 
         click.echo(str(error), err=True)
 
 
-@click.command()
+@livectx.command()
 def start() -> None:
     """Start the daemon in the background, through the login service if there is one.
 
@@ -60,7 +61,7 @@ def start() -> None:
     click.echo(f"livectx is {'already ' if running else ''}running (pid {start_daemon(home)}).")
 
 
-@click.command()
+@livectx.command()
 def stop() -> None:
     """Stop the daemon.
 
@@ -128,6 +129,3 @@ def _wait_until(seconds: float, condition: Callable[[], bool]) -> bool:
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
     return condition()
-
-
-COMMANDS = (run, start, stop)

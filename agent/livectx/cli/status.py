@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import click
 
 from livectx.cli.options import columns, counted, json_option, plain, print_json, print_problems, short_path, some
+from livectx.cli.overview import livectx
 from livectx.cli.tell import instruction_lines
 from livectx.plumbing import connection
 from livectx.plumbing.errors import NotRunningError
@@ -21,7 +22,7 @@ _COLOURS = {"ok": "green", "connected": "green"}
 _IN_HEADLINE = {"edit held": "with an edit held", "file unreadable": "with a file unreadable"}
 
 
-@click.command()
+@livectx.command()
 @click.option(
     "--all", "every", is_flag=True, help=f"List every session, and not only {_MOST_SESSIONS} for each project."
 )
@@ -185,6 +186,3 @@ def _dim(text: str) -> str:
 def _ago(stamp: str) -> str:
     minutes = int((datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds() // 60)
     return "just now" if minutes < 1 else f"{minutes} min ago" if minutes < 60 else f"{minutes // 60} h ago"
-
-
-COMMANDS = (status,)

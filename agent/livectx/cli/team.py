@@ -3,11 +3,12 @@
 import click
 
 from livectx.cli.options import json_option, plain, print_json, print_rows
+from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.home import Home
 
 
-@click.group()
+@livectx.group()
 def team() -> None:
     """The machines that share rules or memory with this one.
 
@@ -44,6 +45,3 @@ def status(as_json: bool) -> None:
         print_rows(shared, "  ")
     for problem in report["problems"]:
         click.secho(plain(problem), fg="yellow")
-
-
-COMMANDS = (team,)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import click
 
 from livectx.cli.options import TextCommand, columns, json_option, local_time, print_json, project_option, short_path
+from livectx.cli.overview import livectx
 from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ExcludedError
 from livectx.plumbing.home import Home
@@ -13,7 +14,7 @@ from livectx.text.controls import visible_line
 _USUAL_DURATION = "12h"
 
 
-@click.command(cls=TextCommand)
+@livectx.command(cls=TextCommand)
 @click.argument("text", required=False)
 @click.option(
     "--for", "duration", metavar="TIME", help=f"How long, such as 30s, 10m, 4h or 2d; by default {_USUAL_DURATION}."
@@ -74,6 +75,3 @@ def instruction_lines(described: Iterable[Mapping[str, str | None]]) -> list[str
         for one in described
     ]
     return [f"  {line}" for line in columns(rows)]
-
-
-COMMANDS = (tell,)
