@@ -1,7 +1,6 @@
 """What review remembers of a project, and how that is kept in `state.db`."""
 
 import json
-import os
 import sqlite3
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +13,7 @@ from livectx.core.rules.model import Reason
 from livectx.core.sources.disk import Content
 from livectx.core.store.codec import decode_texts
 from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.projects import last_good_texts
 from livectx.text.json_text import Json
 from livectx.text.measure import digest
 
@@ -137,8 +137,7 @@ class RecordStore:
 
     def _from_before_review(self) -> Records:
         """What a release without review had in force counts as accepted."""
-        statement = "SELECT CAST(path AS BLOB), CAST(text AS TEXT) FROM last_good WHERE root = ?"
-        texts = {os.fsdecode(path): text for path, text in self._database.query(statement, self._root)}
+        texts = last_good_texts(self._database, self._root)
         was_served = self._database.query("SELECT 1 FROM versions WHERE root = ? LIMIT 1", self._root)
         reviewed = {path: reviewed_text(path, text, is_settings=False) for path, text in texts.items()}
         in_force = {path: Content(text, path) for path, text in reviewed.items() if text is not None}

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -103,6 +103,12 @@ class Database:
             condition = " AND ".join(f"{column} = :{column}" for column in where)
             self.write(lambda connection: self._set_rows_aside(connection, table, condition, where))
             raise UnreadableRowError(table) from error
+
+    def decode_rows(self, table: str, key: str, rows: Iterable[Any], decode: Callable[..., T]) -> Iterator[T]:
+        """The same for rows that begin with the column `key`. Those that make no sense are left out."""
+        for row in rows:
+            with suppress(UnreadableRowError):
+                yield self.decode_row(table, {key: row[0]}, partial(decode, *row))
 
     def load(self, table: str, columns: str, where: dict[str, object], decode: Callable[..., T]) -> T | None:
         """Return what `decode` makes of those columns of one row, or None if it is not there or makes no sense."""

@@ -8,7 +8,6 @@ items are stored once too, since the sessions of a project mostly hold the same.
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -34,11 +33,10 @@ class ItemStore:
     def get(self, hashes: Sequence[str]) -> list[Item]:
         found = {name: item for name in hashes if (item := self._in_memory.get(name))}
         wanted = json.dumps([name for name in hashes if name not in found])
-        for name, settings, runs in self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted):
-            # Every damaged one is set aside at once, so that the next write puts them all back.
-            with suppress(UnreadableRowError):
-                item = self._database.decode_row("items", {"hash": name}, partial(self._item, settings, runs))
-                found[name] = self._in_memory[name] = item
+        rows = self._database.query(f"SELECT * FROM items WHERE {_AMONG}", wanted)
+        # Every damaged one is set aside at once, so that the next write puts them all back.
+        for name, item in self._database.decode_rows("items", "hash", rows, self._item):
+            found[name] = self._in_memory[name] = item
         if not found.keys() >= set(hashes):
             raise UnreadableRowError("items")
         return [found[name] for name in hashes]
@@ -50,11 +48,11 @@ class ItemStore:
 
         return self._database.decode_row("item_lists", {"hash": name}, decode)
 
-    def _item(self, settings: str, stored_names: str) -> Item:
+    def _item(self, item_hash: str, settings: str, stored_names: str) -> tuple[str, Item]:
         names = codec.decode_texts(json.loads(stored_names))
         runs = dict(self._database.query(f"SELECT * FROM runs WHERE {_AMONG}", json.dumps(names)))
         decoded = (self._database.decode_row("runs", {"hash": name}, partial(_blocks, runs[name])) for name in names)
-        return codec.decode_item(json.loads(settings), tuple(block for run in decoded for block in run))
+        return item_hash, codec.decode_item(json.loads(settings), tuple(block for run in decoded for block in run))
 
 
 def list_name(items: Iterable[Item]) -> str:

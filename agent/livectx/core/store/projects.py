@@ -65,8 +65,7 @@ class ProjectRecord:
 
     def __init__(self, database: Database, root: str) -> None:
         self._database, self._root = database, root
-        rows = database.query("SELECT CAST(path AS BLOB), CAST(text AS TEXT) FROM last_good WHERE root = ?", root)
-        self.last_good: Mapping[str, str] = {os.fsdecode(path): text for path, text in rows}
+        self.last_good: Mapping[str, str] = last_good_texts(database, root)
         self._stored: dict[str, str] = dict(database.query("SELECT name, value FROM projects WHERE root = ?", root))
         self._values: dict[str, Any] = {}
 
@@ -109,6 +108,11 @@ class ProjectRecord:
         self._database.write(lambda connection: connection.executemany("REPLACE INTO projects VALUES (?, ?, ?)", rows))
 
 
+def last_good_texts(database: Database, root: str) -> dict[str, str]:
+    rows = database.query("SELECT CAST(path AS BLOB), CAST(text AS TEXT) FROM last_good WHERE root = ?", root)
+    return {os.fsdecode(path): text for path, text in rows}
+
+
 def roots_to_serve(database: Database, *, seen_since: float) -> list[str]:
     """Return the projects that are paused or rolled back, have a change to review, or have had a session since."""
     waiting = "SELECT root FROM projects WHERE name = 'waiting' AND value = 'true'"
@@ -122,16 +126,16 @@ def prune_projects(database: Database, in_use: list[str], *, changed_before: flo
         UNION SELECT root FROM versions WHERE time >= ?
         UNION {_HELD}"""
 
+    values = json.dumps(in_use), changed_before
+
     def change(connection: sqlite3.Connection) -> None:
         for table in ("last_good", "versions", "projects", "guard_counts"):
-            connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", (json.dumps(in_use), changed_before))
+            connection.execute(f"DELETE FROM {table} WHERE root NOT IN ({kept})", values)
         # A repository's decisions are kept under its own folder, for as long as any of its worktrees is.
         repositories = """SELECT json_extract(content, '$.repository') AS repository FROM reviews
             WHERE key = '""' AND json_valid(content) AND root IN kept AND repository IS NOT NULL"""
         unused = f"root NOT IN kept AND root NOT IN ({repositories})"
-        connection.execute(
-            f"WITH kept AS ({kept}) DELETE FROM reviews WHERE {unused}", (json.dumps(in_use), changed_before)
-        )
+        connection.execute(f"WITH kept AS ({kept}) DELETE FROM reviews WHERE {unused}", values)
         prune_rules(connection)
 
     database.write(change)

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from livectx.core.rules.items import Item, Items
 from livectx.core.rules.model import Launch
 from livectx.core.sessions.state import Session, SessionKey
 from livectx.core.store import codec
-from livectx.core.store.codec import encode_key
-from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.database import Database
 from livectx.core.store.items import ItemStore, list_name, prune_items, put_lists
 from livectx.text.controls import without_surrogates
 
@@ -63,20 +61,16 @@ class SessionStore:
         """Return the most recently seen first."""
         statement = """SELECT key FROM sessions WHERE last_seen >= ? AND (? OR NOT json_extract(state, '$.ended'))
             ORDER BY last_seen DESC"""
-        found = []
-        for (key,) in self.database.query(statement, seen_since, with_ended):
-            with suppress(UnreadableRowError):
-                found.append(self.database.decode_row("sessions", {"key": key}, partial(codec.decode_key, key)))
-        return found
+        rows = self.database.query(statement, seen_since, with_ended)
+        return list(self.database.decode_rows("sessions", "key", rows, codec.decode_key))
 
     def launches(self, *, seen_since: float) -> dict[str, set[Launch]]:
         """Return how the recent sessions of each project were started."""
         found: dict[str, set[Launch]] = {}
         statement = "SELECT key, project, json_extract(state, '$.launch') FROM sessions WHERE last_seen >= ?"
-        for key, project, stored in self.database.query(statement, seen_since):
-            with suppress(UnreadableRowError):
-                launch = self.database.decode_row("sessions", {"key": key}, partial(_launch, stored))
-                found.setdefault(project, set()).add(launch)
+        rows = self.database.query(statement, seen_since)
+        for project, launch in self.database.decode_rows("sessions", "key", rows, _project_and_launch):
+            found.setdefault(project, set()).add(launch)
         return found
 
     def skills(self, *, seen_since: float) -> dict[str, set[str]]:
@@ -153,8 +147,8 @@ def _delivery_row(delivery: Delivery) -> tuple[object, ...]:
     return codec.encode_key(delivery.session), delivery.time, delivery.version, without_surrogates(delivery.text)
 
 
-def _launch(stored: str) -> Launch:
-    return codec.decode_launch(json.loads(stored))
+def _project_and_launch(key: str, project: str, stored: str) -> tuple[str, Launch]:
+    return project, codec.decode_launch(json.loads(stored))
 
 
 class AuthorStore:
@@ -164,10 +158,10 @@ class AuthorStore:
         self._database = database
 
     def add(self, key: SessionKey, fingerprints: Iterable[str]) -> None:
-        if rows := [(encode_key(key), fingerprint) for fingerprint in fingerprints]:
+        if rows := [(codec.encode_key(key), fingerprint) for fingerprint in fingerprints]:
             statement = "INSERT OR IGNORE INTO authors VALUES (?, ?)"
             self._database.write(lambda connection: connection.executemany(statement, rows))
 
     def written_by(self, key: SessionKey) -> set[str]:
-        rows = self._database.query("SELECT fingerprint FROM authors WHERE session = ?", encode_key(key))
+        rows = self._database.query("SELECT fingerprint FROM authors WHERE session = ?", codec.encode_key(key))
         return {fingerprint for (fingerprint,) in rows}

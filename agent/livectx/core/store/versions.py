@@ -3,13 +3,11 @@
 import json
 import sqlite3
 from collections.abc import Collection
-from contextlib import suppress
-from functools import partial
 
-from livectx.core.rules.model import Launch, Rule, RuleSet
+from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.store import codec
 from livectx.core.store.codec import HistoryEntry
-from livectx.core.store.database import Database, UnreadableRowError
+from livectx.core.store.database import Database
 from livectx.core.store.items import ItemStore, missing, prune_items, put_items
 
 VERSIONS_KEPT = 200
@@ -24,11 +22,8 @@ class VersionStore:
 
     def entries(self) -> list[HistoryEntry]:
         """Return the newest first."""
-        found, statement = [], "SELECT id, entry FROM versions WHERE root = ? ORDER BY id DESC"
-        for number, stored in self._database.query(statement, self._root):
-            with suppress(UnreadableRowError):
-                found.append(self._database.decode_row("versions", {"id": number}, partial(_entry, stored)))
-        return found
+        rows = self._database.query("SELECT id, entry FROM versions WHERE root = ? ORDER BY id DESC", self._root)
+        return list(self._database.decode_rows("versions", "id", rows, _entry))
 
     def add(self, entry: HistoryEntry, rule_set: RuleSet, *, keep: str | None, replacing: bool) -> None:
         """Store a version, with `replacing` in place of the latest. The oldest go, except the one to `keep`."""
@@ -69,26 +64,20 @@ class VersionStore:
         def read() -> RuleSet | None:
             self._added = "", 0, ()  # Reading sets damaged rules aside, and the next version must put them back.
             statement = "SELECT id, layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC"
-            for number, layout in self._database.query(statement, self._root, version):
-                with suppress(UnreadableRowError):
-                    return self._database.decode_row("versions", {"id": number}, partial(self._rule_set, layout))
-            return None
+            rows = self._database.query(statement, self._root, version)
+            return next(self._database.decode_rows("versions", "id", rows, self._rule_set), None)
 
         return self._database.worker.call(read)
 
-    def _rule_set(self, stored: str) -> RuleSet:
-        layout, items, rules = json.loads(stored), ItemStore(self._database), dict[str, Rule]()
+    def _rule_set(self, number: int, stored: str) -> RuleSet:
+        layout, items = json.loads(stored), ItemStore(self._database)
 
-        def rule(item: str, content: str) -> Rule:
-            return codec.decode_rule(json.loads(content), items.get([item])[0].blocks)
+        def rule(name: str, item: str, content: str) -> tuple[str, Rule]:
+            return name, codec.decode_rule(json.loads(content), items.get([item])[0].blocks)
 
-        statement = "SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))"
-        for name, item, content in self._database.query(statement, stored):
-            with suppress(UnreadableRowError):
-                rules[name] = self._database.decode_row("rules", {"hash": name}, partial(rule, item, content))
-        native: dict[Launch, tuple[Rule, ...]] = {
-            codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in layout["native"]
-        }
+        rows = self._database.query("SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))", stored)
+        rules = dict(self._database.decode_rows("rules", "hash", rows, rule))
+        native = {codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in layout["native"]}
         return RuleSet(native, tuple(rules[name] for name in layout["managed"]))
 
 
@@ -101,5 +90,5 @@ def _rule_row(rule: Rule) -> tuple[str, str, str]:
     return rule.identity, rule.item.hash, json.dumps(codec.encode_rule(rule))
 
 
-def _entry(stored: str) -> HistoryEntry:
+def _entry(number: int, stored: str) -> HistoryEntry:
     return codec.decode_entry(json.loads(stored))
