@@ -79,13 +79,10 @@ def _composed(
     def text_of(count: int, *, naming: bool) -> str:
         body = render(queue[:count])
         notes = [wording.over_budget(unnamed)] if naming else []
-        rest = (
-            [*(piece.item.key for piece in queue[count:]), *(() if naming else (item.key for item in unnamed))]
-            if is_last
-            else []
-        )
-        if rest or count < len(queue):
-            notes.append(wording.left_out(list(dict.fromkeys(rest))) if is_last else wording.MORE_FOLLOWS)
+        if is_last and (rest := [*(piece.item for piece in queue[count:]), *(() if naming else unnamed)]):
+            notes.append(wording.left_out(list(dict.fromkeys(item.key for item in rest))))
+        elif count < len(queue):
+            notes.append(wording.MORE_FOLLOWS)
         framing = wording.framing((*(piece.item for piece in queue[:count]), *(unnamed if naming else ())))
         if count == 1:
             # The sizes of parts and notes leave room for a label and leads, unless all are at their longest at once.

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
 from livectx.core.delta import wording
-from livectx.core.delta.passage_changes import Matching
+from livectx.core.delta.passage_changes import Matching, grouped
 from livectx.core.delta.passages import Copies, InForce, Passage, Place, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.rewording import Difference, compare, excerpt
@@ -74,8 +74,7 @@ def _first_copies(added: list[Passage], reworded: list[Passage], replaced: Conta
 def _headings(pieces: list[Piece], ledger: Items) -> Iterator[Piece]:
     """The new headings above what those pieces bring."""
     shown = sorted((piece for piece in pieces if piece.text and piece.block), key=lambda piece: piece.item.key)
-    for key, group in groupby(shown, lambda piece: piece.item.key):
-        own = list(group)
+    for key, own in grouped(shown, lambda piece: piece.item.key).items():
         item, sections = own[0].item, sections_with_text(piece.block for piece in own if piece.block)
         held = {block.id for block in ledger[key].blocks} if key in ledger else set()
         for position, block in enumerate(item.blocks):

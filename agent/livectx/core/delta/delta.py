@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from livectx.core.delta import wording
 from livectx.core.delta.change_pieces import tell
-from livectx.core.delta.passage_changes import Matching
+from livectx.core.delta.passage_changes import Matching, grouped
 from livectx.core.delta.passages import InForce, Passage, passages_of, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.relocations import Relocation, find_relocations, relocated
@@ -93,7 +93,7 @@ class Delta:
 
 
 def delta(view: Items, ledger: Items, outdated: Items | None = None, over_budget: Container[str] = ()) -> Delta:
-    """Where items of the view share a block, the first one carries it. Those `held_back` are in force, and not sent."""
+    """Where items of the view share a block, the first carries it. Those `over_budget` are in force, and not sent."""
     before = Knowledge(ledger, outdated or {})
     whole = _must_go_whole(view, before)
     first = _plan(view, before, over_budget, whole)
@@ -228,9 +228,7 @@ def _heads(block: Block, sections: Container[tuple[str, ...]]) -> bool:
 
 
 def _outdated_after(unsent: list[Piece]) -> Items:
-    waiting = defaultdict[Item, list[Passage]](list)
-    for passage in (passage for piece in unsent for passage in piece.removes if passage.outdated):
-        waiting[passage.item].append(passage)
+    waiting = grouped((one for piece in unsent for one in piece.removes if one.outdated), lambda one: one.item)
     return {
         item.key: item.with_blocks(part for one in sorted(own, key=lambda one: one.position) for part in one.parts)
         for item, own in waiting.items()

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from livectx.core.delta.passages import Copies, InForce, Passage, Place, passages_of, passages_sharing_a_sentence
 from livectx.core.delta.similarity import pair_by_shared_sentence, pair_passages
-from livectx.core.rules.items import Item, Items
+from livectx.core.rules.items import Items
 from livectx.text.sentences import is_code
 
 K = TypeVar("K")
@@ -30,9 +30,9 @@ class Matching:
     def __init__(
         self, view: Items, ledger: Items, outdated: Items, over_budget: Container[str], replaced: Container[str]
     ) -> None:
-        """The items with the keys in `held_back` are not sent, and those in `replaced` are sent whole."""
+        """The items with the keys in `over_budget` are not sent, and those in `replaced` are sent whole."""
         self._view, self._ledger, self._outdated, self._replaced = view, ledger, outdated, replaced
-        changed = [key for key in {**view, **ledger} if _hash(view, key) != _hash(ledger, key)]
+        changed = differing_keys(view, ledger)
         self.gone = [
             one for key in changed if key in ledger for one in passages_of(ledger[key], without=_ids(key, view))
         ]
@@ -98,9 +98,9 @@ class Matching:
         old = self._gone_at(depth)
         if not (old and self.added):
             return
-        new_by_place = _grouped(self.added, place_of)
+        new_by_place = grouped(self.added, place_of)
         matched = set[Passage]()
-        for (place, _), group in _grouped(old, lambda one: (place_of(one), one.outdated)).items():
+        for (place, _), group in grouped(old, lambda one: (place_of(one), one.outdated)).items():
             for olds, news in _equal_runs(group, [one for one in new_by_place.get(place, ()) if one not in matched]):
                 matched.update(olds)
                 if not olds[0].outdated:
@@ -156,7 +156,7 @@ class Matching:
         # Several old passages may have sentences in one new one. Likeness alone is not enough to say so.
         again = [one for one in self.pairs if one not in held] if pairing is pair_by_shared_sentence else []
         gone, added, newer = (
-            _grouped([one for one in side if one.is_complete and one.item.announced], group_of)
+            grouped([one for one in side if one.is_complete and one.item.announced], group_of)
             for side in (old, [*self.added, *again], self.newer)
         )
         found: _Pairs = {}
@@ -182,13 +182,13 @@ class Matching:
 
 
 def _pair_same_words(old: Sequence[Passage], new: Sequence[Passage]) -> dict[Passage, Passage]:
-    waiting = {meaning: deque(group) for meaning, group in _grouped(new, lambda one: one.meaning).items()}
+    waiting = {meaning: deque(group) for meaning, group in grouped(new, lambda one: one.meaning).items()}
     return {one: queue.popleft() for one in old if (queue := waiting.get(one.meaning))}
 
 
 def _equal_runs(old: list[Passage], new: list[Passage]) -> Iterable[tuple[list[Passage], list[Passage]]]:
     """Runs of old and new passages that have the same sentences in the same order."""
-    starts = _grouped(range(len(new)), lambda at: _sentences(new[at])[0])
+    starts = grouped(range(len(new)), lambda at: _sentences(new[at])[0])
     taken, at = set[int](), 0
     while at < len(old):
         candidates = starts.get(_sentences(old[at])[0], [])
@@ -231,11 +231,15 @@ def _sentences(passage: Passage) -> Sequence[object]:
     return passage.statements
 
 
-def _grouped(things: Iterable[K], key: Callable[[K], G]) -> dict[G, list[K]]:
+def grouped(things: Iterable[K], key: Callable[[K], G]) -> dict[G, list[K]]:
     groups: dict[G, list[K]] = {}
     for thing in things:
         groups.setdefault(key(thing), []).append(thing)
     return groups
+
+
+def differing_keys(one: Items, other: Items) -> list[str]:
+    return [key for key in {**one, **other} if _hash(one, key) != _hash(other, key)]
 
 
 def _hash(items: Items, key: str) -> str:
@@ -243,5 +247,4 @@ def _hash(items: Items, key: str) -> str:
 
 
 def _ids(key: str, *collections: Items) -> set[str]:
-    items: Iterable[Item] = (collection[key] for collection in collections if key in collection)
-    return {block.id for item in items for block in item.blocks}
+    return {block.id for items in collections if key in items for block in items[key].blocks}

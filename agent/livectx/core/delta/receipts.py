@@ -33,9 +33,9 @@ def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str
     return [f"{name} at {commit[:7]}" for name, commit in commits.items() if name in sources]
 
 
-def pause_notice(state: str, version: str, over_budget: Sequence[str]) -> str:
+def pause_notice(state: str, version: str, edited: Sequence[str]) -> str:
     where = f"{'paused at' if state == 'paused' else 'rolled back to'} {version}"
-    return f"rules are {where}, so changes to {names(over_budget, 160)} are held back until `livectx resume`"
+    return f"rules are {where}, so changes to {names(edited, 160)} are held back until `livectx resume`"
 
 
 def review_notice(waiting: Sequence[str], taken_back: Sequence[str], edited: Sequence[str]) -> str:

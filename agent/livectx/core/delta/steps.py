@@ -1,10 +1,9 @@
 """Numbered steps, whose order is part of what they say."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from livectx.core.delta import wording
-from livectx.core.delta.passage_changes import Matching
+from livectx.core.delta.passage_changes import Matching, grouped
 from livectx.core.delta.passages import Passage
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.rules.items import Item, Items
@@ -47,10 +46,7 @@ def _steps(item: Item, outdated: bool) -> list[Passage]:
 
 
 def _by_procedure(steps: Iterable[Passage]) -> dict[_Procedure, list[Passage]]:
-    procedures: defaultdict[_Procedure, list[Passage]] = defaultdict(list)
-    for step in steps:
-        procedures[step.item.key, (step.block.kind, *step.block.place[:-1])].append(step)
-    return procedures
+    return grouped(steps, lambda step: (step.item.key, (step.block.kind, *step.block.place[:-1])))
 
 
 def _out_of_order(old_steps: Iterable[Passage]) -> bool:

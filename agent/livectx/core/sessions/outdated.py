@@ -7,6 +7,7 @@ It is kept apart from the ledger: the next delta withdraws or rewords it, and se
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from livectx.core.delta.passage_changes import differing_keys
 from livectx.core.rules.items import Item, Items, some_version
 from livectx.core.sessions.state import Context
 
@@ -47,7 +48,7 @@ def with_recent(context: Context, withdrawn: Iterable[Item]) -> Context:
 def with_replaced(context: Context, before: Items, after: Items) -> Context:
     """The session with the blocks that have left each item between two views among its recent withdrawals."""
     changed = ((old, after[key]) for key, old in before.items() if key in after and after[key].hash != old.hash)
-    return with_recent(context, (_lost_blocks(superseded_by(old, new), new) for old, new in changed))
+    return with_recent(context, (lost_blocks(superseded_by(old, new), new) for old, new in changed))
 
 
 def with_earlier_versions(context: Context, versions: Iterable[Item]) -> Context:
@@ -59,7 +60,7 @@ def with_earlier_versions(context: Context, versions: Iterable[Item]) -> Context
             ledger[earlier.key] = earlier
         elif current is None or current.hash != earlier.hash:
             outdated.append(superseded_by(earlier, current))
-            lost.append(_lost_blocks(outdated[-1], current))
+            lost.append(lost_blocks(outdated[-1], current))
     return with_recent(replace(context, ledger=ledger, outdated=merged(context.outdated.values(), outdated)), lost)
 
 
@@ -96,14 +97,9 @@ def if_never_delivered(context: Context, earlier: Iterable[Item]) -> Context:
 
 def before_change(before: Items, after: Items) -> Items:
     """What a ledger had under each key that differs in a later one, as `if_never_delivered` takes it."""
-    differing = (
-        key
-        for key in {**before, **after}
-        if key not in before or key not in after or before[key].hash != after[key].hash
-    )
-    return {key: before.get(key) or Item(key, ()) for key in differing}
+    return {key: before.get(key) or Item(key, ()) for key in differing_keys(before, after)}
 
 
-def _lost_blocks(earlier: Item, current: Item | None) -> Item:
+def lost_blocks(earlier: Item, current: Item | None) -> Item:
     in_force = {block.id for block in current.blocks} if current else set()
     return earlier.with_blocks(b for b in earlier.blocks if b.id not in in_force and b.kind != "heading")

@@ -9,7 +9,7 @@ from livectx.core.clients.actions import Edit
 from livectx.core.rules.items import Item
 from livectx.core.rules.marks import without_marks_in_part
 from livectx.core.rules.model import Rule
-from livectx.core.sessions.outdated import superseded_by, with_recent
+from livectx.core.sessions.outdated import lost_blocks, superseded_by, with_recent
 from livectx.core.sessions.state import Context
 
 # A longer text is put in once only, so that the result stays near the size of the file.
@@ -31,9 +31,7 @@ def with_own_edits(context: Context, edits: Sequence[Edit], in_view: Sequence[Ru
         if known := _known_after(held, rule, own):
             ledger[rule.origin] = known
             if held:
-                kept = {block.id for block in known.blocks}
-                gone = (block for block in held.blocks if block.id not in kept and block.kind != "heading")
-                superseded.append(superseded_by(held, known).with_blocks(gone))
+                superseded.append(lost_blocks(superseded_by(held, known), known))
     return with_recent(replace(context, ledger=ledger), superseded) if ledger != context.ledger else context
 
 
