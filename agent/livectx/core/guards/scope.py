@@ -10,10 +10,6 @@ from livectx.text.paths import is_within
 from livectx.text.shell.invocations import fits
 
 
-def is_in_scope(guard: Guard, path: str) -> bool:
-    return guard.rule.scope is None or guard.rule.scope.matches(path)
-
-
 def as_seen_by(guard: Guard, path: str, around: Surroundings) -> str | None:
     """Return the path as it is in the project, or None if it is no business of the guard's."""
     folder = guard.folder
@@ -24,7 +20,7 @@ def as_seen_by(guard: Guard, path: str, around: Surroundings) -> str | None:
 def concerns_file(guard: Guard, globs: tuple[str, ...], path: str, around: Surroundings) -> bool:
     """Without globs, any file that is the guard's business will do. A glob may name a path anywhere."""
     seen = as_seen_by(guard, path, around) or (path if globs else "")
-    if not (seen and is_in_scope(guard, seen)):
+    if not seen or (guard.rule.scope and not guard.rule.scope.matches(seen)):
         return False
     return not globs or matches_globs(guard, globs, seen, around.root, around.user_home)
 

@@ -135,13 +135,10 @@ def _judge_call(action: Action, record: Record, work: Work, situation: Situation
     unmet = _unmet(matches, action, work, around)
     denying, asking, interrupting = (_of_strength(one, matches) for one in ("deny", "ask", "interrupt"))
     untold = [one for one in interrupting if one.guard.wording_id not in record.told - record.interrupted_in_batch]
-    objections = [*denying, *unmet, *asking, *interrupting, *_of_strength("remind", matches)]
+    stopping = [*denying, *unmet, *asking, *interrupting]
+    objections = [*stopping, *_of_strength("remind", matches)]
     # The calls of one batch are written before any refusal is read, so a repeat among them insists on nothing.
-    objecting = [
-        match.guard
-        for match in (*denying, *unmet, *asking, *interrupting)
-        if match.guard.wording_id not in record.interrupted_in_batch
-    ]
+    objecting = [match.guard for match in stopping if match.guard.wording_id not in record.interrupted_in_batch]
     insisted_on = [guard for guard in objecting if record.refused_calls.get(guard.id) == fingerprint]
     refusing = (denying or list(unmet) or asking or untold)[:_MOST_QUOTED]
     is_repeated = any(match.guard.id in record.refused_calls for match in refusing)
@@ -183,9 +180,8 @@ def _before_running(action: Action, record: Record, matches: Sequence[Match], si
         Reminder(match.guard.wording_id, wording.reminder(match), wording.reminder_receipt(match.guard), match.guard.id)
         for match in _of_strength("remind", matches)
     ]
-    record = with_waiting(
-        record, (*reminders, *replaced_commands(action, situation.superseded, situation.guards.rules, around))
-    )
+    reminders += replaced_commands(action, situation.superseded, situation.guards.rules, around)
+    record = with_waiting(record, reminders)
     if not (action.runs and situation.guards.guards):
         return record
     call = ComingCall(action, tuple(around.signature_of(use.path) for use in action.may_change))

@@ -57,9 +57,8 @@ def read_mark(words: str) -> Mark | str:
         mark = parse_mark(words, {name: trigger.example for name, trigger in TRIGGERS.items()})
         count = sum(map(_check_glob, mark.places))
         if trigger := TRIGGERS.get(mark.trigger or ""):
-            count += sum(
-                (*map(trigger.check, mark.patterns), *map(trigger.check_exception or trigger.check, mark.exceptions))
-            )
+            count += sum(map(trigger.check, mark.patterns))
+            count += sum(map(trigger.check_exception or trigger.check, mark.exceptions))
     except MarkError as error:
         return str(error)
     return f"is past the limit of {MOST_PATTERNS} commands, globs and expressions" if count > MOST_PATTERNS else mark
@@ -219,9 +218,8 @@ def _texts(change: FileUse, around: Surroundings) -> tuple[bytes | None, bytes |
         elif after is not None and old in after and after.count(old or "\0") * len(new) <= MOST_TEXT_BYTES:
             after = after.replace(old, new) if old else f"{after}\n{new}"
         else:
-            before, after = (
-                "\n".join(texts) for texts in zip(*((one.old or "", one.new) for one in change.edits), strict=True)
-            )
+            before = "\n".join(one.old or "" for one in change.edits)
+            after = "\n".join(one.new for one in change.edits)
             break
     return None if before is None else searchable(before), searchable(after or "")
 

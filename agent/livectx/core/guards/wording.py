@@ -35,14 +35,7 @@ def denial(guards: Sequence[Guard]) -> str:
 def question(guards: Sequence[Guard]) -> str:
     """The user reads it at the client's prompt. Where nobody can answer, the model reads it in place of a result."""
     opening = f"livectx: this call needs the user's approval, because of {_these(guards)}."
-    return "\n".join(
-        (
-            opening,
-            _quoted_guards(guards),
-            "",
-            f"If nobody could be asked here, it did not run: ask the user, {_CAN_ALLOW}",
-        )
-    )
+    return _message(opening, guards, f"If nobody could be asked here, it did not run: ask the user, {_CAN_ALLOW}")
 
 
 def need_to_ask(guards: Sequence[Guard]) -> str:
@@ -54,18 +47,13 @@ def interruption(guards: Sequence[Guard]) -> str:
 
 
 def requirement(unmet: Mapping[Guard, Shortfall], *, is_stuck: bool) -> str:
-    ending = (
-        f"This has been refused twice already, so stop and ask the user, {_CAN_ALLOW}"
-        if is_stuck
-        else "Then try again."
-    )
-    return _refusal(list(unmet), f"{_shortfalls(unmet)} {ending}")
+    give_up = f"This has been refused twice already, so stop and ask the user, {_CAN_ALLOW}"
+    return _refusal(unmet, f"{_shortfalls(unmet)} {give_up if is_stuck else 'Then try again.'}")
 
 
 def stop(unmet: Mapping[Guard, Shortfall]) -> str:
-    opening = f"{STOP_OPENING}, and {_rules(unmet)} not been kept yet."
-    advice = f"{_shortfalls(unmet)} If that cannot be done, tell the user."
-    return "\n".join((opening, _quoted_guards(unmet), "", advice))
+    opening = f"{STOP_OPENING}, and {_these(unmet)} {'has' if _is_one(unmet) else 'have'} not been kept yet."
+    return _message(opening, unmet, f"{_shortfalls(unmet)} If that cannot be done, tell the user.")
 
 
 def reminder(match: Match) -> str:
@@ -75,8 +63,7 @@ def reminder(match: Match) -> str:
 
 def changed_by_script(match: Match) -> str:
     opening = f"livectx: that script has made {as_rule_text(match.subject)}, which this rule concerns."
-    advice = "If the rule does not allow that, undo the change or tell the user."
-    return "\n".join((opening, _quoted_guards([match.guard]), "", advice))
+    return _message(opening, [match.guard], "If the rule does not allow that, undo the change or tell the user.")
 
 
 def replaced_command(command: str, successor: Excerpt) -> str:
@@ -135,22 +122,19 @@ def place(guard: Guard) -> str:
     return guard.origin if guard.rule is built_in_rule() else f"{names([guard.origin], 160)}:{guard.line}"
 
 
-def _refusal(guards: Sequence[Guard], advice: str) -> str:
-    return "\n".join(
-        (f"livectx: this call did not run, because of {_these(guards)}.", _quoted_guards(guards), "", advice)
-    )
+def _refusal(guards: Collection[Guard], advice: str) -> str:
+    return _message(f"livectx: this call did not run, because of {_these(guards)}.", guards, advice)
 
 
 def _these(guards: Iterable[Guard]) -> str:
     return "this rule" if _is_one(guards) else "these rules"
 
 
-def _quoted_guards(guards: Collection[Guard]) -> str:
+def _message(opening: str, guards: Collection[Guard], advice: str) -> str:
     text = _quoted(guard.excerpt for guard in guards)
-    branch = next((guard.branch for guard in guards if guard.branch), "")
-    return (
-        f"{text}\n\nThat is from the branch {as_code(branch)}, which this checkout is older than." if branch else text
-    )
+    if branch := next((guard.branch for guard in guards if guard.branch), ""):
+        text += f"\n\nThat is from the branch {as_code(branch)}, which this checkout is older than."
+    return f"{opening}\n{text}\n\n{advice}"
 
 
 def _required(guard: Guard) -> str:
@@ -159,10 +143,6 @@ def _required(guard: Guard) -> str:
 
 def _quoted(excerpts: Iterable[Excerpt]) -> str:
     return clip(quote(excerpts), _MOST_QUOTED_BYTES)
-
-
-def _rules(guards: Iterable[Guard]) -> str:
-    return "this rule has" if _is_one(guards) else "these rules have"
 
 
 def _is_one(guards: Iterable[Guard]) -> bool:

@@ -123,9 +123,8 @@ def _edits_by_position(action: Action, around: Surroundings, *, asks_git: bool) 
     """Return the call's changes that count as edits, by the position of the command that makes them."""
     root, found = around.root, dict[int | None, list[FileUse]]()
     for change in action.changes:
-        is_inside = (
-            is_within(path := change.path, root) and not is_within(path, f"{root}/.git") and not change.is_excluded
-        )
+        path = change.path
+        is_inside = is_within(path, root) and not is_within(path, f"{root}/.git") and not change.is_excluded
         is_own = is_inside and (around.in_project(path) or path) == path
         if is_own and not (asks_git and not around.is_late() and around.is_ignored(path)):
             found.setdefault(change.position, []).append(change)
