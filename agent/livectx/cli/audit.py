@@ -9,8 +9,8 @@ from datetime import datetime
 
 import click
 
-from livectx.cli.audit_report import place, report_lines
-from livectx.cli.options import json_option, print_json, project_option
+from livectx.cli.audit_report import report_lines
+from livectx.cli.options import json_option, place, print_json, project_option
 from livectx.cli.overview import livectx
 from livectx.plumbing.errors import ConfigError
 from livectx.plumbing.home import Home

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import click
 
-from livectx.cli.options import counted
+from livectx.cli.options import counted, place
 from livectx.text.controls import visible_line
 from livectx.text.json_text import Json
 
@@ -90,10 +90,6 @@ def report_lines(report: Json, *, is_of_marks: bool, shows_all: bool) -> Iterato
         if counts[number] == position and (not any(counts) or page.height(with_rows(more)) < max(height, _LEAST_LINES)):
             counts = more
     yield from with_rows(counts)
-
-
-def place(one: Json) -> str:
-    return visible_line(f"{one['origin']}:{one['line']}")
 
 
 def _by_urgency(sections: Sequence[_Section]) -> list[tuple[int, int]]:

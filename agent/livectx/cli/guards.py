@@ -14,6 +14,7 @@ from livectx.cli.options import (
     counted,
     json_option,
     local_time,
+    place,
     plain,
     print_json,
     print_problems,
@@ -114,7 +115,7 @@ def log(project: str, as_json: bool) -> None:
         print_json(refusals)
     elif refusals:
         rows = (
-            (local_time(one["time"]), one["client"], one["session"], _place(one), one["pattern"]) for one in refusals
+            (local_time(one["time"]), one["client"], one["session"], place(one), one["pattern"]) for one in refusals
         )
         print_rows(
             [("TIME", "CLIENT", "SESSION", "GUARD", "PATTERN"), *(tuple(map(visible_line, row)) for row in rows)]
@@ -136,7 +137,7 @@ def allow(duration: str | None, project: str) -> None:
     from livectx.core.corrections.passing import parse_duration
 
     allowed = allow_last_call(Home.from_environment(), project, None if duration is None else parse_duration(duration))
-    guard = f"{_place(allowed)} (`{visible_line(allowed['pattern'])}`)"
+    guard = f"{place(allowed)} (`{visible_line(allowed['pattern'])}`)"
     if duration is None:
         click.echo(f"The call that {guard} refused at {local_time(allowed['time'])} may run once, within an hour.")
     else:
@@ -153,10 +154,6 @@ def _problems(report: Json) -> list[str]:
     with suppress(LivectxError):
         of_clients = ask_for_status(Home.from_environment())["client_problems"]
     return [*of_clients, *report["problems"]]
-
-
-def _place(guard: Json) -> str:
-    return visible_line(f"{guard['origin']}:{guard['line']}")
 
 
 def _listing(report: Json) -> Iterator[str]:
@@ -207,7 +204,7 @@ def _told(told: Json) -> Iterator[str]:
 
 
 def _title(guard: Json) -> str:
-    return f"{click.style(_place(guard), bold=True)}  {visible_line(guard['mark'])}"
+    return f"{click.style(place(guard), bold=True)}  {visible_line(guard['mark'])}"
 
 
 def _limits(guard: Json) -> Iterator[str]:

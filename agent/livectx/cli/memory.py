@@ -1,7 +1,7 @@
 """The commands `mcp`, `recall` and `memory`."""
 
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,9 @@ import click
 
 from livectx.cli.options import counted, json_option, plain, print_json, print_rows
 from livectx.cli.overview import livectx
-from livectx.plumbing import connection
-from livectx.plumbing.errors import NotRunningError
+from livectx.cli.settings import reload_daemon
 from livectx.plumbing.home import Home
+from livectx.text.measure import one_line
 
 if TYPE_CHECKING:
     from livectx.memory.workspace import Workspace
@@ -236,7 +236,6 @@ def conflicts(as_json: bool) -> None:
     Example: livectx memory conflicts --json
     """
     from livectx.memory.conflicts import open_conflicts
-    from livectx.text.measure import one_line
 
     own = _workspace()
     with own.memory.reading() as connection:
@@ -293,8 +292,7 @@ def restore() -> None:
 
     own = _workspace()
     added = asyncio.run((source := Backup(own.home, own.config.backup, own.memory)).restore())
-    with suppress(NotRunningError):
-        connection.post(own.home, "/v1/reload")
+    reload_daemon(own.home)
     click.echo(f"Restored {counted(added, 'row')} from {plain(source.shown)}.")
 
 
@@ -308,8 +306,6 @@ def _print_thought(thought: dict[str, Any]) -> None:
 
 
 def _print_note(title: str, time: object, text: object) -> None:
-    from livectx.text.measure import one_line
-
     click.echo(f"{click.style(plain(title), bold=True)}  {plain(str(time)[:10])}\n  {plain(one_line(str(text), 600))}")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from livectx.text.controls import visible_line, visible_text
+from livectx.text.json_text import Json
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -52,6 +53,10 @@ def local_time(timestamp: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def place(one: Json) -> str:
+    return visible_line(f"{one['origin']}:{one['line']}")
 
 
 def some(names: Sequence[str]) -> str:

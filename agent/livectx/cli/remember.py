@@ -7,6 +7,7 @@ import click
 
 from livectx.cli.options import TextCommand, project_option, short_path
 from livectx.cli.overview import livectx
+from livectx.cli.settings import is_excluded
 from livectx.plumbing.errors import ConfigError, ExcludedError
 from livectx.plumbing.home import Home
 from livectx.text.controls import escaped_line
@@ -45,7 +46,7 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
         owner = _project_of(path, root)
     else:
         raise ConfigError(f"{escaped_line(named)} is not there; create it first, or leave out `--to`.")
-    if (owner or mine) and _is_excluded(home, root if mine else str(path.parent)):
+    if (owner or mine) and is_excluded(home, os.path.realpath(root if mine else path.parent)):
         raise ExcludedError(owner or root)
     is_changed = remembering.remember(home, text, path, owner)
     if mine:
@@ -65,13 +66,6 @@ def _project_of(path: Path, root: str) -> str | None:
     if any(os.path.realpath(folder) == root for folder in path.parents):
         return root
     return (other := work_tree(str(path.parent))) and os.path.realpath(other)
-
-
-def _is_excluded(home: Home, folder: str) -> bool:
-    from livectx.core.settings.exclusion import is_excluded
-    from livectx.core.settings.loading import load_config
-
-    return is_excluded(os.path.realpath(folder), load_config(home).exclude, home.folders_off())
 
 
 def _limit_of_reach(home: Home, path: str, root: str) -> str | None:

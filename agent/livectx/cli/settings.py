@@ -95,7 +95,7 @@ def share(name: str | None) -> None:
     if fault := shared_name_fault(name):
         raise LivectxError(f"That cannot be shared: {fault}.")
     if name in listed:
-        _reload_daemon(home)
+        reload_daemon(home)
     else:
         home.create()
         _change_list(home, "share", (), [name])
@@ -139,8 +139,7 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
-    from livectx.core.settings.exclusion import folder_off_around, is_excluded
-    from livectx.core.settings.loading import load_config
+    from livectx.core.settings.exclusion import folder_off_around
     from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)
@@ -149,14 +148,21 @@ def on(folder: str) -> None:
     _set_folders_off(home, still_off)
     if above := folder_off_around(root, still_off):
         raise LivectxError(f"{root} is inside {above}, which is off; run `livectx on` for that folder.")
-    if is_excluded(root, load_config(home).exclude, still_off):
+    if is_excluded(home, root):
         raise LivectxError(f"{root} matches `exclude` in {home.config}; take it out there.")
     click.echo(f"livectx is on in {short_path(root)}.")
 
 
+def is_excluded(home: Home, folder: str) -> bool:
+    from livectx.core.settings import exclusion
+    from livectx.core.settings.loading import load_config
+
+    return exclusion.is_excluded(folder, load_config(home).exclude, home.folders_off())
+
+
 def _set_folders_off(home: Home, folders: frozenset[str]) -> None:
     home.set_folders_off(folders)
-    _reload_daemon(home)
+    reload_daemon(home)
 
 
 def _change_list(home: Home, key: str, dropped: Collection[int], added: Sequence[str | dict[str, str]]) -> None:
@@ -168,10 +174,10 @@ def _change_list(home: Home, key: str, dropped: Collection[int], added: Sequence
     if (after := with_list_changed(before or "", key, dropped, added)) is None:
         raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `{key}` there by hand.")
     SettingsEdit(home.config, before, after).apply()
-    _reload_daemon(home)
+    reload_daemon(home)
 
 
-def _reload_daemon(home: Home) -> None:
+def reload_daemon(home: Home) -> None:
     """Once this returns, the next hook goes by the file as it is now."""
     with suppress(NotRunningError):
         connection.post(home, "/v1/reload")

@@ -6,6 +6,7 @@ import click
 
 from livectx.cli.options import TextCommand, columns, json_option, local_time, print_json, project_option, short_path
 from livectx.cli.overview import livectx
+from livectx.cli.settings import is_excluded
 from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ExcludedError
 from livectx.plumbing.home import Home
@@ -35,8 +36,6 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
     Example: livectx tell "Do not push; the release is being cut." --for 4h
     """
     from livectx.core.corrections.passing import Audience, PassingInstructions, parse_duration
-    from livectx.core.settings.exclusion import is_excluded
-    from livectx.core.settings.loading import load_config
     from livectx.core.sources.git import project_root
 
     if clear and duration is not None:
@@ -49,7 +48,7 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         title, instructions = "Withdrawn:", stored.clear(audience, text)
     elif text is not None:
         seconds = parse_duration(_USUAL_DURATION if duration is None else duration)
-        if audience and is_excluded(root, load_config(home).exclude, home.folders_off()):
+        if audience and is_excluded(home, root):
             raise ExcludedError(root)
         title, instructions = "Sessions are told from their next step:", [stored.add(text, audience, seconds)]
     else:
