@@ -17,21 +17,14 @@ _THREADS = 5
 
 
 class Arrivals(NamedTuple):
-    """These are the rows that a session gets. At most one of the two handoffs is set."""
+    """These are the rows that a session gets. A note's `is_new` says whether it came after the session began."""
 
-    branch_handoff: Row | None
-    """The latest on the session's branch. Its `is_new` says whether it was recorded after the session began."""
-    thread_handoff: Row | None
-    """Where the branch has none, the latest that belongs to no branch."""
+    handoff: Row | None
+    """The latest on the session's branch, or else the latest that belongs to no branch. Its `branch` says which."""
     threads: list[Row]
     earlier_decisions: list[Row]
     new_decisions: list[Row]
     pinned: list[Row]
-    """Each has `is_new` too."""
-
-    @property
-    def handoff(self) -> Row | None:
-        return self.branch_handoff or self.thread_handoff
 
 
 def arrivals(
@@ -63,9 +56,9 @@ def arrivals(
     replaced = json.dumps(list(replacements(connection, project)))
     on_branch = thoughts("handoff", 1, f"+n.thread_id IN ({without_thread}) AND {BRANCH} IS ?3", branch)
     on_no_branch = f"n.time <= ?1 AND (n.thread_id NOT IN ({without_thread}) OR {BRANCH} IS NULL)"
+    handoffs = on_branch or thoughts("handoff", 1, on_no_branch)
     return Arrivals(
-        branch_handoff=next(iter(on_branch), None),
-        thread_handoff=None if on_branch else next(iter(thoughts("handoff", 1, on_no_branch)), None),
+        handoff=handoffs[0] | {"branch": branch if on_branch else None} if handoffs else None,
         threads=rows(
             f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
             WHERE project_id IN ({ids}) AND status IN ('active', 'paused') AND t.created_at <= ?
@@ -90,7 +83,7 @@ def forgotten(connection: sqlite3.Connection, project: ProjectRef) -> dict[str, 
 
 
 def branch_handoffs(connection: sqlite3.Connection, project: ProjectRef, push_notes: bool) -> list[Row]:
-    """The `branch_handoff` of every branch that has one, with its `branch`. The latest comes first."""
+    """The latest handoff of every branch that has one, with its `branch`. The newest comes first."""
     statement = f"""SELECT h.*, branch FROM (
             SELECT h.id, n.time, n.seq, {BRANCH} AS branch,
                 row_number() OVER (PARTITION BY {BRANCH} ORDER BY n.time DESC, n.seq DESC) AS position

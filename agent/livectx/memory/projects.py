@@ -63,7 +63,7 @@ def hidden_from(connection: sqlite3.Connection, here: ProjectRef) -> frozenset[i
 
 
 def ids_in_sql(connection: sqlite3.Connection, project: ProjectRef) -> str:
-    """The same, as the list that follows `IN`."""
+    """`all_ids`, as the list that follows `IN`."""
     return in_sql(all_ids(connection, project))
 
 

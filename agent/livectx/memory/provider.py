@@ -91,7 +91,7 @@ class NoteProvider:
                     if project not in self._forgotten:
                         self._forgotten[project] = forgotten(connection, project)
                     rows = arrivals(connection, project, branch, _stamp(since), push_notes)
-                    self._found[key] = _as_items(rows, branch, self._forgotten[project])
+                    self._found[key] = _as_items(rows, self._forgotten[project])
             return self._found[key]
 
 
@@ -109,7 +109,7 @@ def _stamp(seconds: float) -> str:
     return stamp(datetime.fromtimestamp(seconds, UTC))
 
 
-def _as_items(rows: Arrivals, branch: str | None, gone: Mapping[str, str]) -> _Found:
+def _as_items(rows: Arrivals, gone: Mapping[str, str]) -> _Found:
     found: list[tuple[Item, str | None]] = [
         (notes.decision_item(row, notes.SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
     ]
@@ -120,8 +120,7 @@ def _as_items(rows: Arrivals, branch: str | None, gone: Mapping[str, str]) -> _F
             (notes.pinned_item(row), notes.fingerprint(None, row["key"], row["value"]) if row["is_new"] else None)
         )
     handoff = None
-    if latest := rows.branch_handoff:
-        handoff = notes.handoff_item(latest, branch), notes.fingerprint(latest["content"]) if latest["is_new"] else None
-    elif rows.thread_handoff:
-        handoff = notes.handoff_item(rows.thread_handoff, None), None
+    if latest := rows.handoff:
+        fingerprint = notes.fingerprint(latest["content"]) if latest["is_new"] else None
+        handoff = notes.handoff_item(latest, latest["branch"]), fingerprint
     return _Found(notes.opening_item(rows.threads), found, handoff, gone)
