@@ -25,6 +25,7 @@ _OPTIONS = [
 ]
 # A partial clone would otherwise fetch what it lacks. Older gits know only the first, which overrides every setting.
 _NEVER_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+_CHECK_IGNORE = ("--no-literal-pathspecs", "check-ignore", "-z", "--stdin")
 _ONLY_PRESENT = ("--ignore-missing", "--missing=allow-any")
 # Other tools keep the user's own work under other names.
 _REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "changes"]
@@ -73,32 +74,21 @@ class Git:
         self.work_tree, self._most_seconds = work_tree, most_seconds
 
     def is_ignored(self, path: str) -> bool:
-        given = os.fsencode(path) + b"\0"
-        return bool(
-            self._run(("--no-literal-pathspecs", "check-ignore", "-z", "--stdin"), given, may_find_nothing=True)
-        )
+        return bool(self._run(_CHECK_IGNORE, _as_input([path], "\0"), may_find_nothing=True))
 
     def start_ignore_checker(self) -> subprocess.Popen[bytes]:
         """For each path that it is sent, it prints four fields, of which the third is the pattern that matches."""
-        arguments = ("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", "--verbose", "--non-matching")
         pipe, environment = subprocess.PIPE, _environment() | {"GIT_FLUSH": "1"}
-        command = ["git", *_OPTIONS, *arguments]
+        command = ["git", *_OPTIONS, *_CHECK_IGNORE, "--verbose", "--non-matching"]
         return subprocess.Popen(
             command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=self.work_tree, env=environment
         )
 
     def changed_lines(self, paths: Sequence[str]) -> list[tuple[float, list[str], list[str]]]:
         """Return each commit's time, with the lines that it adds to those files and removes. The oldest comes first."""
-        options = (
-            "--reverse",
-            "--format=%x00%at",
-            "--patch",
-            "--unified=0",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--no-color",
-        )
-        commits = (one.split("\n") for one in self._text("log", *options, "--", *paths).split("\0")[1:])
+        plain_patch = ("--patch", "--unified=0", "--no-ext-diff", "--no-textconv", "--no-color")
+        output = self._text("log", "--reverse", "--format=%x00%at", *plain_patch, "--", *paths)
+        commits = (one.split("\n") for one in output.split("\0")[1:])
         return [
             (float(time), [one[1:] for one in lines if one[:1] == "+"], [one[1:] for one in lines if one[:1] == "-"])
             for time, *lines in commits
@@ -112,13 +102,8 @@ class Git:
 
     def remotes(self) -> tuple[list[str], list[str], bool]:
         """Return their names, the refs that local branches follow, the oldest first, and whether trees are left out."""
-        output = self._text(
-            "config",
-            "-z",
-            "--get-regexp",
-            r"^(remote\..*\.(url|partialclonefilter)|branch\..*\.(remote|merge))$",
-            may_find_nothing=True,
-        )
+        keys = r"^(remote\..*\.(url|partialclonefilter)|branch\..*\.(remote|merge))$"
+        output = self._text("config", "-z", "--get-regexp", keys, may_find_nothing=True)
         values = dict(entry.partition("\n")[::2] for entry in output.split("\0") if entry)
         remotes = [key[len("remote.") : -len(".url")] for key in values if key.endswith(".url")]
         lacks_trees = any("tree" in value for key, value in values.items() if key.endswith(".partialclonefilter"))
@@ -127,11 +112,8 @@ class Git:
             for key, value in values.items()
             if key.endswith(".merge")
         )
-        return (
-            remotes,
-            [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges],
-            lacks_trees,
-        )
+        tracked = [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}" for remote, branch in merges]
+        return remotes, tracked, lacks_trees
 
     def reflog(self, names: Iterable[str]) -> list[LogEntry]:
         """Return that of every worktree's `HEAD`, of every local branch, and of the refs with these names."""
@@ -171,9 +153,8 @@ class Git:
 
     def converted(self, paths: Sequence[str]) -> set[str]:
         """Return those to which a checkout may write another text than the commit has, line ends apart."""
-        given = b"".join(os.fsencode(path) + b"\0" for path in paths)
         arguments = ("check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
-        fields = os.fsdecode(self._run(arguments, given)).split("\0")[:-1]
+        fields = os.fsdecode(self._run(arguments, _as_input(paths, "\0"))).split("\0")[:-1]
         values = zip(fields[::3], fields[2::3], strict=True)
         return {path for path, value in values if value.lower() not in ("unspecified", "unset", "utf-8")}
 
@@ -220,9 +201,8 @@ class Git:
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Return those that a pattern ignores, tracked or not. None may lie behind a link."""
-        arguments = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
-        given = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
-        found = os.fsdecode(self._run(arguments, given, may_find_nothing=True))
+        given = _as_input((f"./{path}" for path in paths), "\0")
+        found = os.fsdecode(self._run((*_CHECK_IGNORE, "--no-index"), given, may_find_nothing=True))
         return {path.removeprefix("./") for path in found.split("\0") if path}
 
     def removals(self, commits: Iterable[str], similarity: int | None = None) -> Iterator[Removal]:
@@ -286,8 +266,8 @@ def _environment() -> dict[str, str]:
     return own | _NEVER_FETCH
 
 
-def _as_input(lines: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{line}\n" for line in lines))
+def _as_input(lines: Iterable[str], end: str = "\n") -> bytes:
+    return os.fsencode("".join(line + end for line in lines))
 
 
 def _removal_options(similarity: int | None) -> tuple[str, ...]:

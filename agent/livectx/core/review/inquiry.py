@@ -212,11 +212,8 @@ def may_be_fetched(cases: Iterable[Case]) -> set[str]:
 
 def link_statements(path: str, root: str) -> frozenset[str]:
     """Return what the links on the way to a file say, which is accepted with its text."""
-    return (
-        statements(*(LINK_PREFIX + target for _, target in _links(path, root)))
-        if is_within(path, root)
-        else frozenset()
-    )
+    links = _links(path, root) if is_within(path, root) else ()
+    return statements(*(LINK_PREFIX + target for _, target in links))
 
 
 def _is_readable(path: str) -> bool:
@@ -235,11 +232,8 @@ def _links(path: str, tree: str) -> Iterator[tuple[str, str]]:
             target = os.readlink(current)
             if is_within(current, tree):
                 yield current, target
-            current, rest, count = (
-                "/" if target.startswith("/") else os.path.dirname(current),
-                [*target.split("/"), *rest],
-                count + 1,
-            )
+            current = "/" if target.startswith("/") else os.path.dirname(current)
+            rest, count = [*target.split("/"), *rest], count + 1
 
 
 def _inside(path: str, tree: str) -> str:

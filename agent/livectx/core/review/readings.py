@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -19,21 +20,18 @@ def reviewed_content(path: str, content: Content, *, is_settings: bool) -> Conte
     return content if text is content.text else None if text is None else content._replace(text=text)
 
 
+@dataclass
 class Readings:
     """Holds each file and stored rule as it really is on disk."""
 
-    def __init__(self) -> None:
-        self.contents: dict[str, Content | None] = {}
-        """None is for a file that has nothing which review is about."""
-        self.personal: set[str] = set()
-        self.settings_files: set[str] = set()
+    contents: dict[str, Content | None] = field(default_factory=dict)
+    """None is for a file that has nothing which review is about."""
+    personal: set[str] = field(default_factory=set)
+    settings_files: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, scan: Scan, managed: Iterable[Rule], before: Self) -> Self:
-        readings = cls()
-        readings.contents |= scan.contents
-        readings.personal |= scan.personal
-        readings.settings_files |= scan.settings_files
+        readings = cls(dict(scan.contents), set(scan.personal), set(scan.settings_files))
         for path, content in scan.contents.items():
             if (is_settings := path in scan.settings_files) or before.contents.get(path) is not content:
                 readings.contents[path] = reviewed_content(path, content, is_settings=is_settings)

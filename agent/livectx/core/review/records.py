@@ -76,7 +76,8 @@ class Records:
 
     def put_in_force(self, key: str, content: Content | None) -> None:
         if earlier := self.in_force.get(key):
-            self._remember(key, earlier)
+            own = text_id(key, earlier)
+            self.once_in_force = [*(one for one in self.once_in_force if one != own), own][-_MOST_IDS:]
         self._set(key, content)
         self.unsaved.add(key)
 
@@ -91,10 +92,6 @@ class Records:
             self.in_force[key] = content
         else:
             self.in_force.pop(key, None)
-
-    def _remember(self, key: str, content: Content) -> None:
-        own = text_id(key, content)
-        self.once_in_force = [*(one for one in self.once_in_force if one != own), own][-_MOST_IDS:]
 
 
 def text_id(key: str, content: Content | None) -> str:
@@ -176,10 +173,8 @@ def _encode_content(content: Content | None) -> list[str] | None:
 def _decode(records: Records, root: str, stored_key: str, stored: str) -> None:
     (key,), fields = decode_texts([json.loads(stored_key)]), json.loads(stored)
     if key == _PROJECT:
-        records.once_in_force, records.rejected = (
-            list(decode_texts(fields["once_in_force"])),
-            list(decode_texts(fields["rejected"])),
-        )
+        once_in_force, rejected = decode_texts(fields["once_in_force"]), decode_texts(fields["rejected"])
+        records.once_in_force, records.rejected = list(once_in_force), list(rejected)
         records.accepted = [(str(key), text and str(text)) for key, text in fields["accepted"]]
         records.since, records.repository = float(fields["since"]), str(fields.get("repository", ""))
         records.accepted_at = float(fields.get("accepted_at", 0))
@@ -200,10 +195,8 @@ def _decode_held(stored: Json, name: str, earlier: Content | None) -> Held:
     held = Held(_decode_content(stored["content"]), stored["reason"], str(stored["explanation"]))
     if "change" not in stored:
         return held._replace(change=_change_of_first_release(stored["foreign"], name, earlier, held))
-    change, head_log = (
-        stored["change"] and decode_change(stored["change"]),
-        stored["head_log"] and int(stored["head_log"]),
-    )
+    change = stored["change"] and decode_change(stored["change"])
+    head_log = stored["head_log"] and int(stored["head_log"])
     return held._replace(change=change, own=frozenset(decode_texts(stored["own"])), head_log=head_log)
 
 

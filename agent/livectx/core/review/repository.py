@@ -260,9 +260,8 @@ class Repository:
             elif self._base:
                 pairs.append(f"{name} {self._base}")
             else:
-                yield from (
-                    Difference(name, path, None, blob) for path, blob in self._spellings.tree(name, paths).items()
-                )
+                for path, blob in self._spellings.tree(name, paths).items():
+                    yield Difference(name, path, None, blob)
         yield from self._spellings.differences(pairs, paths)
 
     def _has_parents_here(self, name: str) -> bool:

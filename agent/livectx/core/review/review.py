@@ -91,12 +91,10 @@ class Review:
 
     @property
     def problems(self) -> list[Problem]:
+        if not self._git_failure:
+            return []
         message = f"could not say where a rule's change comes from ({self._git_failure})"
-        return (
-            [Problem("git", f"{message}, so what a checkout may have changed waits for review")]
-            if self._git_failure
-            else []
-        )
+        return [Problem("git", f"{message}, so what a checkout may have changed waits for review")]
 
     def has_news(self) -> bool:
         """Whether `decide` may decide otherwise now, though no file has changed."""
@@ -117,13 +115,11 @@ class Review:
         if changes:
             self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
         is_outdated = policy != self._policy or self._decided_with is not self._decisions.made
-        again = (
-            key
+        changes = {
+            key: held.content
             for key, held in records.held.items()
             if is_outdated or key in self._awaited or held.explanation == MOVED
-        )
-        changes = {
-            key: records.held[key].content for key in again if key in readings.contents or readings.is_gone(key)
+            if key in readings.contents or readings.is_gone(key)
         } | changes
         self._policy, self._readings, self._decided_with = policy, readings, self._decisions.made
         self._comparison = Comparison(in_force, on_disk, frozenset((*changes, *records.held)))
@@ -281,9 +277,8 @@ class Review:
         real_path = content.real_path if content else os.path.realpath(path)
         texts = text_of(records.in_force.get(path)), text_of(content)
         was_in_force = text_id(path, content) in records.once_in_force
-        return Case(
-            path, real_path, Question(name_of(real_path, self._root), *texts, was_in_force, held and held.change)
-        )
+        question = Question(name_of(real_path, self._root), *texts, was_in_force, held and held.change)
+        return Case(path, real_path, question)
 
     def _facts(self, key: str, content: Content | None, answers: Answers, *, is_first_read: bool) -> ReviewFacts:
         records, decisions = self._records, self._decisions

@@ -63,9 +63,8 @@ def with_stored_stand_ins(managed: dict[str, Rule], stand_ins: Mapping[str, Cont
 @lru_cache(maxsize=256)
 def _stored_rule(content: Content) -> Rule:
     rule = codec.decode_rule(json.loads(content.text), ())
-    return replace(
-        rule, blocks=split_blocks(pointer(rule.name, rule.description, None) if rule.on_request else rule.sent_text)
-    )
+    text = pointer(rule.name, rule.description, None) if rule.on_request else rule.sent_text
+    return replace(rule, blocks=split_blocks(text))
 
 
 def shown_text(key: str, content: Content | None) -> str | None:
