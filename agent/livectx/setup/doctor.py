@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.client import Client
@@ -24,9 +24,8 @@ from livectx.setup.edits import read_if_present
 from livectx.setup.hook_entries import SettingsError, hook_command
 from livectx.setup.service import login_service
 from livectx.setup.silent_hooks import unheard_prompt
+from livectx.text.json_text import Json
 from livectx.text.measure import timestamp
-
-Status = dict[str, Any]
 
 
 class Finding(NamedTuple):
@@ -42,7 +41,7 @@ def is_present(client: Client) -> bool:
     return bool(shutil.which(client.installer.program)) or os.path.isdir(client.settings_folder(os.environ))
 
 
-def examine(home: Home, status: Status | LivectxError, asked_at: float) -> list[Finding]:
+def examine(home: Home, status: Json | LivectxError, asked_at: float) -> list[Finding]:
     """`status` is the daemon's own, or why there is none. `asked_at` is when it was asked for."""
     report = status if isinstance(status, dict) else None
     findings = [*_configuration(home), *_daemon(home, status), *_service(home)]
@@ -70,7 +69,7 @@ def _configuration(home: Home) -> Iterator[Finding]:
         yield Finding("warning", "home", f"is not the default; give the clients LIVECTX_HOME={home.path}")
 
 
-def _daemon(home: Home, status: Status | LivectxError) -> Iterator[Finding]:
+def _daemon(home: Home, status: Json | LivectxError) -> Iterator[Finding]:
     if isinstance(status, LivectxError):
         yield Finding("fault", "daemon", str(status))
         return
@@ -125,7 +124,7 @@ def _version(client: Client) -> list[Finding]:
     return [Finding("ok", client.name, message)]
 
 
-def _client(home: Home, client: Client, status: Status | None, asked_at: float) -> Iterator[Finding]:
+def _client(home: Home, client: Client, status: Json | None, asked_at: float) -> Iterator[Finding]:
     path, install = client.installer.hook_file(os.environ), f"run `livectx install {client.name}`"
     try:
         installed = hooks.is_installed(client)
@@ -155,7 +154,7 @@ def _client(home: Home, client: Client, status: Status | None, asked_at: float) 
         yield from _hook_use(home, client, status, asked_at)
 
 
-def _hook_use(home: Home, client: Client, status: Status, asked_at: float) -> Iterator[Finding]:
+def _hook_use(home: Home, client: Client, status: Json, asked_at: float) -> Iterator[Finding]:
     """Whether the client itself runs the hook, which works when livectx does."""
     fired, unheard = status["hooks_last_fired"].get(client.name), None
     # A configuration that is refused has its own finding, and does not say which projects are excluded.
@@ -176,7 +175,7 @@ def _hook_use(home: Home, client: Client, status: Status, asked_at: float) -> It
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
 
 
-def _blocked_elsewhere(client: Client, status: Status | None) -> Iterator[Finding]:
+def _blocked_elsewhere(client: Client, status: Json | None) -> Iterator[Finding]:
     """A project whose hooks are off is never served, so the current one is looked at too."""
     projects = dict.fromkeys(
         (project_root("."), os.getcwd(), *(one["path"] for one in (status or {}).get("projects", ())))

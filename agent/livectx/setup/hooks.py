@@ -61,7 +61,7 @@ class ClientFile(NamedTuple):
 
 def files_of(client: Client, home: Home, tools: str | None = None) -> list[ClientFile]:
     path, place = client.installer.hook_file(os.environ), client.installer.mcp_place(os.environ, str(home.program))
-    if place is None or place.path == path:
+    if place.path == path:
         return [ClientFile(client, path, True, place, tools)]
     return [ClientFile(client, path, True, None), ClientFile(client, place.path, False, place, tools)]
 

@@ -117,23 +117,20 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
     ):
         text = text.removesuffix(table)
     text = remove_table(text, (place.section, NAME))
-    if NAME not in (servers(text, place) or {}):
-        return text
-    import tomlkit
-
-    # It is inside braces, as in `mcp_servers = { livectx = ... }`.
-    body = text.removeprefix("\ufeff")
-    document: Any = tomlkit.parse(body)
-    del document[place.section][NAME]
-    return text.removesuffix(body) + tomlkit.dumps(document)
+    # If it is still there, it is inside braces, as in `mcp_servers = { livectx = ... }`.
+    return _with_toml_arguments(text, place, None) if NAME in (servers(text, place) or {}) else text
 
 
-def _with_toml_arguments(text: str, place: McpPlace, arguments: list[str]) -> str:
+def _with_toml_arguments(text: str, place: McpPlace, arguments: list[str] | None) -> str:
+    """With None, the whole entry is removed."""
     import tomlkit
 
     body = text.removeprefix("\ufeff")
     document: Any = tomlkit.parse(body)
-    document[place.section][NAME]["args"] = arguments
+    if arguments is None:
+        del document[place.section][NAME]
+    else:
+        document[place.section][NAME]["args"] = arguments
     return text.removesuffix(body) + tomlkit.dumps(document)
 
 

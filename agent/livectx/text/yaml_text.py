@@ -30,19 +30,16 @@ def with_list_changed(
 
 def _edited(text: str, key: str, dropped: Collection[int], added: Sequence[Any], entries: Sequence[Any]) -> str:
     root = yaml.compose(text, yaml.SafeLoader)
-    if root is None or not isinstance(root, yaml.MappingNode):
-        return f"{text}{key}:\n{_lines(entries, 2)}"
-    if root.flow_style:
+    if isinstance(root, yaml.MappingNode) and root.flow_style:
         whole = json.dumps(yaml.safe_load(text) | {key: entries})
         return text[: root.start_mark.index] + whole + text[root.end_mark.index :]
-    value = next((value for name, value in root.value if name.value == key), None)
-    if value is None:
+    settings = root.value if isinstance(root, yaml.MappingNode) else ()
+    if (value := next((value for name, value in settings if name.value == key), None)) is None:
         return f"{text}{key}:\n{_lines(entries, 2)}"
+    end = _line_end(text, value)
     if not isinstance(value, yaml.SequenceNode) or value.flow_style:
-        end = _line_end(text, value)
         kept = text[: value.start_mark.index].rstrip(" ") + text[value.end_mark.index : end]
         return kept + _lines(entries, 2) + text[end:]
-    end = _line_end(text, value)
     text = text[:end] + _lines(added, value.start_mark.column) + text[end:]
     for at in sorted(dropped, reverse=True):
         item = value.value[at]

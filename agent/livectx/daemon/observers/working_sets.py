@@ -68,11 +68,9 @@ class WorkingSets(Service):
         if not self._config.chat.working_set or not (calls or prompt):
             return
 
-        def is_excluded(path: str) -> bool:
-            return hook.project.settings.excludes(path) or hook.project.settings.excludes(finder.real_path(path))
-
         def may_read(path: str) -> bool:
-            return is_within(path, session.project) and not is_excluded(path)
+            excludes = hook.project.settings.excludes
+            return is_within(path, session.project) and not (excludes(path) or excludes(finder.real_path(path)))
 
         visited = (visit for call in calls for visit in _visited(call, finder, may_read))
         visits = [visit for visit in (*_named(prompt, finder), *visited) if may_read(visit.path)]

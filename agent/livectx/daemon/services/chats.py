@@ -1,7 +1,7 @@
 """The chats that the daemon serves, which follow its configuration."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 
 from livectx.chat import Chats, StoreUnavailableError
 from livectx.core.services import Health, Service, health_of
@@ -21,7 +21,6 @@ class ChatService(Service):
         self._settings: object = None
         self._chats: Chats | None = None
         self._refusal, self._location = "", str(home.chats)
-        self._stack = AsyncExitStack()
 
     @property
     def chats(self) -> Chats:
@@ -49,17 +48,18 @@ class ChatService(Service):
         self._location = without_secrets(settings.redis_url) if settings.redis_url else str(self._home.chats)
         if (given := settings.model_dump(exclude={"working_set"})) == self._settings:
             return
-        earlier, self._stack, self._settings = self._stack, AsyncExitStack(), given
+        earlier, self._settings = self._chats, given
         try:
             self._chats = Chats(**given, path=self._home.chats)
         except LivectxError as error:
             self._chats, self._refusal = None, str(error)
         else:
-            self._stack.push_async_callback(self._chats.close)
             with suppress(LivectxError):
                 await self._chats.open()
         self.opened.set()
-        await earlier.aclose()
+        if earlier:
+            await earlier.close()
 
     async def stop(self) -> None:
-        await self._stack.aclose()
+        if self._chats:
+            await self._chats.close()
