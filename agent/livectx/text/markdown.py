@@ -1,70 +1,12 @@
 """The block structure of a Markdown text, as ranges of its lines."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, reference
-
 from livectx.text.limits import ELEMENTS, PastLimitError
 
-# The parser goes over an ordinary text about three times. Over a quote that goes on without its `>`, it can go once
-# for each line. So its work is counted, in characters, and each look at a line costs as much as 50 more of them.
-_MOST_PASSES = 10
-_WORK_FOR_A_LINE = 50
-_WORK_FOR_ANY_TEXT = 20_000
-_MOST_DEFINITION_LINES = 20
-_MOST_DEFINITION_CHARACTERS = 10_000
-
-
-def _count_work(state: StateBlock, line: int, end: int, probing: bool) -> bool:
-    """A rule for the parser that matches nothing. It runs whenever the parser asks what a line begins."""
-    work = _WORK_FOR_A_LINE + state.eMarks[line] - state.bMarks[line]
-    if not probing and state.tokens and state.tokens[-1].type == "blockquote_open":
-        # The parser has just gone over all of these lines, to find where the quote ends.
-        work += _WORK_FOR_A_LINE * (end - line)
-    state.env["work left"] -= work
-    if state.env["work left"] < 0:
-        raise PastLimitError(f"has quotes or lists that take the parser past the limit of {_MOST_PASSES} passes")
-    return False
-
-
-def _short_definition(state: StateBlock, line: int, end: int, probing: bool) -> bool:
-    """The parser's rule for a link definition copies all that it has read at each line. A longer one is a paragraph."""
-    if not state.src.startswith("[", start := state.bMarks[line] + state.tShift[line]):
-        return False
-    all_lines = state.lineMax
-    last = min(line + _MOST_DEFINITION_LINES, all_lines)
-    state.lineMax = bisect_right(state.eMarks, start + _MOST_DEFINITION_CHARACTERS, line, last)
-    is_definition = state.lineMax > line and reference(state, line, end, probing)
-    state.lineMax = all_lines
-    return is_definition
-
-
-def _skip_line(state: StateBlock, line: int, end: int, probing: bool) -> bool:
-    """In place of a paragraph, which would swallow an indented fence."""
-    state.line = line + 1
-    return True
-
-
-# Inline parsing would triple the time, and nothing here needs it.
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join"])
-_PARSER.block.ruler.before(
-    "table", "count_work", _count_work, {"alt": ["paragraph", "reference", "blockquote", "list"]}
-)
-_PARSER.block.ruler.at("reference", _short_definition)
-# Quadratic on some texts, and of no use in finding fences: link definitions, tables, and quotes that go on without
-# their `>`. HTML blocks would hide the fence in a message such as "<file>\n```".
-_FENCE_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).disable(
-    ["inline", "text_join", "reference", "html_block", "lheading"]
-)
-_FENCE_PARSER.block.ruler.before("paragraph", "end_quote", lambda _s, _a, _b, probing: probing, {"alt": ["blockquote"]})
-# Lists and quotes take most of the parser's time, so a text that is little else is read without them.
-_FLAT_FENCE_PARSER = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
-_FLAT_FENCE_PARSER.block.ruler.at("paragraph", _skip_line)
 _MOST_MARKERS = 50_000
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}$")
 
@@ -108,11 +50,12 @@ def split_lines(text: str) -> list[str]:
 
 def parse(lines: list[str]) -> Node:
     """Return the tree of the lines' elements. Raise `PastLimitError` if they would take too long to parse."""
+    from livectx.text.markdown_parsers import PARSER, environment_for
+
     text = "\n".join(lines)
     ELEMENTS.check(elements := count_elements(text))
-    most_work = _WORK_FOR_ANY_TEXT + _MOST_PASSES * (len(text) + _WORK_FOR_A_LINE * elements)
     stack = [Node("root", 0, len(lines))]
-    for token in _PARSER.parse(text, {"work left": most_work}):
+    for token in PARSER.parse(text, environment_for(text, elements)):
         if token.nesting < 0:
             stack.pop()
         elif token.type == "inline":
@@ -128,9 +71,11 @@ def parse(lines: list[str]) -> Node:
 
 def find_fences(text: str) -> list[Fence]:
     """The code fences at any depth of lists and quotes, in time linear in the text."""
+    from livectx.text.markdown_parsers import FENCE_PARSER, FLAT_FENCE_PARSER
+
     if "```" not in text and "~~~" not in text:
         return []
-    parser = _FENCE_PARSER if count_markers(text) <= _MOST_MARKERS else _FLAT_FENCE_PARSER
+    parser = FENCE_PARSER if count_markers(text) <= _MOST_MARKERS else FLAT_FENCE_PARSER
     return [
         Fence(token.map[0], token.map[1], token.info.strip(), token.content.removesuffix("\n"))
         for token in parser.parse(text)
