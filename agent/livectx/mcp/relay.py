@@ -1,19 +1,19 @@
 """Passing a session's calls to the host, or making them in this process if no host can.
 
 Each call has a connection of its own, so a restart of the daemon leaves nothing to restore. The host greets, the relay
-sends a line of JSON, and the host answers with one. Until the greeting, a call has certainly not been made.
+sends a line of JSON, and the host answers with one and hangs up. Until the greeting, no call has been made.
 """
 
 from __future__ import annotations
 
+import _socket
 import json
 import os
-import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
-# Importing `typing` would cost each session half a megabyte.
+# Importing `typing` would cost each session half a megabyte, and `socket` nearly as much.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from livectx.text.json_text import Json
@@ -70,17 +70,17 @@ class Relay:
 
     def _ask_host(self, request: Json) -> Json | None:
         """None if the call was not made. After an exception, it may have been."""
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+        with closing(_socket.socket(_socket.AF_UNIX)) as connection:
             connection.settimeout(_GREETING_SECONDS)
             try:
                 connection.connect(self._address())
-                if replies.readline() != GREETING:
+                if connection.recv(len(GREETING)) != GREETING:
                     return None
                 connection.settimeout(_ANSWER_SECONDS)
                 connection.sendall(json.dumps(request).encode() + b"\n")
             except OSError:
                 return None
-            result: Json | None = json.loads(replies.readline())
+            result: Json | None = json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
             return result
 
     def _address(self) -> str:

@@ -202,10 +202,11 @@ def memory_schema(caller: Caller, table: str | None = None, domain: str | None =
 
 
 def _replication(own: Workspace) -> Json:
-    with suppress(NotRunningError):
-        return dict(connection.get(own.home, "/v1/team")["replication"])
+    # This comes first, since the question would have the daemon load FastAPI.
     if not (team := own.config.team).etcd:
         return {"state": "off", "position": None, "outbox": None}
+    with suppress(NotRunningError):
+        return dict(connection.get(own.home, "/v1/team")["replication"])
     from livectx.team.replica import Replica
 
     state = Replica(own.memory, team.projects).standing()
