@@ -139,16 +139,17 @@ def test_a_write_is_not_repeated_when_the_host_is_killed(box, tools):
 
 
 def test_a_read_is_made_again_when_the_host_is_killed(box, tools):
+    box.write("CLAUDE.md", "Use tabs.")
     box.start()
     tools.note(text="First.")
     (host,) = hosts(box)
     box.daemon.send_signal(signal.SIGSTOP)
-    tools.begin("memory_stats")
+    tools.begin("rules_current")
     # This tool asks the daemon, so the host now has that connection, the relay's and its listener.
     until(lambda: len(host.net_connections("unix")) >= 4)
     host.kill()
     box.kill()
-    assert tools.finish()["row_counts"]["timeline_thoughts"] == 1
+    assert [rule["text"] for rule in tools.finish()["rules"]] == ["Use tabs."]
 
 
 def test_without_a_daemon_tools_work_and_start_none(box, tools):
