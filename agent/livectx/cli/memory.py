@@ -129,6 +129,8 @@ def list_(kind: str | None, limit: int, as_json: bool) -> None:
 def export(target: str, files: bool) -> None:
     """Write a whole dump, local rows included. A folder as FILE implies --files.
 
+    It replaces an earlier export, and no other file.
+
     Example: livectx memory export memory.json
     """
     from livectx.memory.transfer import import_export

@@ -216,10 +216,23 @@ def test_rows_from_plain_sql_go_round_the_json_files_unchanged(box, tools):
 
 
 def test_an_export_that_fails_replaces_none_of_the_files(box):
-    old = box.write("out/sessions.json", "[]")
+    old = box.write("out/sessions.json", "")
     (box.project / "out/context.json").mkdir()
     assert "nothing was exported" in box.run("memory", "export", "out/", status=1).stderr
-    assert (old.read_text(), sorted(os.listdir(old.parent))) == ("[]", ["context.json", "sessions.json"])
+    assert (old.read_text(), sorted(os.listdir(old.parent))) == ("", ["context.json", "sessions.json"])
+
+
+@pytest.mark.parametrize(("target", "path"), [("a.json", "a.json"), ("out/", "out/context.json")])
+def test_an_export_replaces_only_an_empty_file_or_an_earlier_export(box, target, path):
+    for text in ('{"name": "shop"}', "# Rules", '[{"key": "db", "value": 1}]'):
+        own = box.write(path, text)
+        assert "is not an earlier export" in box.run("memory", "export", target, status=1).stderr
+        assert own.read_text() == text
+    box.write(path, "")
+    box.run("memory", "export", target)
+    box.run("memory", "add", "Use cents.")
+    box.run("memory", "export", target)
+    assert "Use cents." in (box.project / path.replace("context", "decisions")).read_text()
 
 
 def test_one_file_may_hold_several_lists(box):

@@ -41,6 +41,7 @@ def test_a_spoilt_source_is_taken_whole_or_not_at_all(tmp_path, form):
     if form == "dump":
         with closing(Memory(tmp_path / "memory.db")) as memory:
             imported(memory, source)
+            source.unlink()
             import_export.export(memory, source, as_files=False)
     clean = source.read_text()
 

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,9 @@ def export(memory: Memory, target: Path, *, as_files: bool) -> list[Path]:
 
 def _write_together(texts: Mapping[Path, str]) -> None:
     """None is replaced until all are on the disk, so that a full disk leaves no mix of two exports."""
-    if folder := next((path for path in texts if path.is_dir()), None):
-        raise LivectxError(f"{folder} is a folder, so nothing was exported; move it away.")
+    if other := next((path for path in texts if path.exists() and not _may_be_replaced(path)), None):
+        what = "a folder" if other.is_dir() else "not an earlier export"
+        raise LivectxError(f"{other} is {what}, so nothing was exported; move it away, or export elsewhere.")
     drafts = {path: path.with_name(f".livectx-{os.urandom(6).hex()}.tmp") for path in texts}
     try:
         for path, draft in drafts.items():
@@ -50,6 +51,16 @@ def _write_together(texts: Mapping[Path, str]) -> None:
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+def _may_be_replaced(path: Path) -> bool:
+    """Only an empty file or an earlier export may."""
+    if not path.is_file():
+        return False
+    with suppress(LivectxError):
+        content = _json(path)
+        return isinstance(content, dict) and (content.get("kind") == dump.KIND or content.get("exact") is True)
+    return path.stat().st_size == 0
 
 
 def import_source(
