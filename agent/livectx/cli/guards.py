@@ -24,7 +24,7 @@ from livectx.cli.options import (
 )
 from livectx.cli.overview import livectx
 from livectx.cli.status import ask_for_status
-from livectx.core.delivery.queries import allow_last_call, current_guards, recent_refusals, try_call
+from livectx.core.delivery.queries import allow_last_call, current_guards, end_allowing, recent_refusals, try_call
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
 from livectx.text.controls import visible_line, without_surrogates
@@ -126,8 +126,9 @@ def log(project: str, as_json: bool) -> None:
 
 @livectx.command()
 @click.option("--for", "duration", metavar="TIME", help="Set its guard aside for that long, such as 10m or 1h.")
+@click.option("--end", is_flag=True, help="End all that you have allowed in this repository.")
 @project_option
-def allow(duration: str | None, project: str) -> None:
+def allow(duration: str | None, end: bool, project: str) -> None:
     """Let the last call that was refused in this repository through, once.
 
     Run it in your own terminal, and then tell the assistant to try again. It works without the daemon too.
@@ -136,6 +137,12 @@ def allow(duration: str | None, project: str) -> None:
     """
     from livectx.core.corrections.passing import parse_duration
 
+    if end and duration is not None:
+        raise click.UsageError("Give either --for or --end")
+    if end:
+        ended = end_allowing(Home.from_environment(), project)["ended"]
+        click.echo("The guards hold again in this repository." if ended else "Nothing is allowed in this repository.")
+        return
     allowed = allow_last_call(Home.from_environment(), project, None if duration is None else parse_duration(duration))
     guard = f"{place(allowed)} (`{visible_line(allowed['pattern'])}`)"
     if duration is None:
@@ -193,6 +200,8 @@ def _why_it_runs(report: Json) -> str:
         return "It does not parse as a shell command, or is past a limit of size, and guards let such a call through."
     if not report["matched"]:
         return "No guard matches it."
+    if report["is_allowed"]:
+        return "You have allowed it; `livectx allow --end` ends that."
     return "It keeps each `require` guard that it matches."
 
 
@@ -208,6 +217,8 @@ def _title(guard: Json) -> str:
 
 
 def _limits(guard: Json) -> Iterator[str]:
+    if until := guard["set_aside_until"]:
+        yield click.style(f"  Set aside until {local_time(until)}, or `livectx allow --end`", fg="yellow")
     if guard["scope"]:
         yield f"  Only for {visible_line(guard['scope'])}"
     if guard["is_for_some_clients"]:

@@ -143,6 +143,9 @@ def check_a_guard_that_does_not_hold_says_why(box, page, expect):
     box.write(".livectx/rules/pi.md", '---\nclients: pi\n---\nNo pip. <!-- livectx: deny run "pip" -->')
     expect(gaps("pip")).to_contain_text("Not enforced, since it is for no client")
     expect(gaps("yarn")).to_have_count(0)
+    box.run("allow", "--for", "1h")
+    expect(gaps("yarn")).to_contain_text("Not enforced, since you have set it aside")
+    box.run("allow", "--end")
     box.run("install", "codex", "--no-service")
     expect(gaps("yarn")).to_contain_text(
         "Not enforced in codex, which has not been told to trust the hooks; open Codex"

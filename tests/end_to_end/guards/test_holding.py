@@ -31,6 +31,8 @@ def test_the_user_allows_one_call_once_or_sets_a_guard_aside(box, has_daemon):
     assert before(session, "livectx allow") == "deny"
 
     assert "CLAUDE.md:1 (`npm install`)" in box.run("allow").stdout
+    assert "You have allowed it" in box.run("guards", "try", "npm install s3cret").stdout
+    box.run("guards", "try", "npm install other", status=1)
     commands = ("npm install other", "npm install s3cret", "npm install s3cret")
     assert [before(session, command) for command in commands] == ["deny", None, "deny"]
 
@@ -44,6 +46,14 @@ def test_the_user_allows_one_call_once_or_sets_a_guard_aside(box, has_daemon):
     assert "no duration" in box.run("allow", "--for", "soon", status=2).stderr
     box.run("allow", "--for", "1h")
     assert [before(session, command) for command in (*commands, "git push")] == [None, None, None, "ask"]
+    assert "You have allowed it" in box.run("guards", "try", "npm install").stdout
+    assert [bool(guard["set_aside_until"]) for guard in box.json("guards")] == [True, False]
+    assert "Set aside until" in box.run("guards").stdout
+
+    assert "hold again" in box.run("allow", "--end").stdout
+    assert before(session, "npm install") == "deny"
+    box.run("guards", "try", "npm install", status=1)
+    assert "Nothing is allowed" in box.run("allow", "--end").stdout
     if has_daemon:
         assert "Install packages with pnpm." in box.run("sent").stdout
 

@@ -45,6 +45,15 @@ def allow_last_call(home: Home, folder: str, seconds: int | None) -> Json:
     return allow_last_refusal(folder, Database(home.state if home.state.exists() else None), seconds)
 
 
+def end_allowing(home: Home, folder: str) -> Json:
+    with suppress(NotRunningError):
+        return dict(connection.post(home, "/v1/guards/allow/end", {"project": folder}))
+    from livectx.core.project.refusals import end_allowances
+    from livectx.core.store.database import Database
+
+    return end_allowances(folder, Database(home.state if home.state.exists() else None))
+
+
 def try_call(home: Home, trial: Json) -> Json:
     """`trial` has the fields of a `Trial`."""
     with suppress(NotRunningError):

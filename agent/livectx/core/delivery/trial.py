@@ -11,13 +11,14 @@ from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.tools import changes_by, with_script
 from livectx.core.delivery.surroundings import DiskSurroundings
 from livectx.core.guards.in_force import GuardSet
-from livectx.core.guards.step import GuardState, Situation, Verdict, step
+from livectx.core.guards.step import Allowance, GuardState, Situation, Verdict, step
 from livectx.core.guards.work import Work
 from livectx.core.project.branch_guards import guards_in_force
 from livectx.core.project.guard_report import Reach, read_whole
 from livectx.core.project.project import Project
 from livectx.core.project.report import open_without_daemon
 from livectx.core.store.database import Database
+from livectx.core.store.guards import GuardStore
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
 from livectx.text.json_text import Json
@@ -43,14 +44,15 @@ class Trial:
 
 
 def trial_without_daemon(home: Home, trial: Trial) -> Json:
-    project, _ = open_without_daemon(home, trial.folder, Database.copy_of(home.state))
-    return report_trial(project, trial)
+    project, _ = open_without_daemon(home, trial.folder, database := Database.copy_of(home.state))
+    return report_trial(project, trial, GuardStore(database))
 
 
-def report_trial(project: Project, trial: Trial) -> Json:
+def report_trial(project: Project, trial: Trial, store: GuardStore) -> Json:
     rule_set, finder = read_whole(project), PathFinder(trial.folder, project.root, os.path.realpath(trial.folder))
-    guards, reach, action = _guards_of(project, trial.client), Reach(project.root, rule_set), _action(trial, finder)
-    situation = Situation(guards, DiskSurroundings(project.root, finder))
+    guards, action = _guards_of(project, trial.client), _action(trial, finder)
+    reach = Reach(project.root, rule_set, store)
+    situation = Situation(guards, DiskSurroundings(project.root, finder), allowances=reach.allowances)
 
     def after(state: GuardState, moment: Moment) -> tuple[GuardState, Verdict]:
         return step(state, HookEvent(moment, "", "", "", "", actions=(action,)), situation)
@@ -74,9 +76,14 @@ def report_trial(project: Project, trial: Trial) -> Json:
         "matched": [reach.describe(guard) for guard in at_first.matched],
         "after_an_edit": told(*after_edit) if after_edit[1].reason != at_first.reason else None,
         "at_turn_end": told(*at_stop) if at_stop[1].reason and not at_first.reason else None,
+        "is_allowed": bool(at_first.matched) and any(_is_for(one, at_first) for one in reach.allowances),
         "parses": not trial.command or finder.script(trial.command) is not None,
         "problems": [str(mark.problem) for mark in guards.faulty],
     }
+
+
+def _is_for(allowance: Allowance, verdict: Verdict) -> bool:
+    return allowance.fingerprint == verdict.fingerprint or any(one.id == allowance.guard_id for one in verdict.matched)
 
 
 def _guards_of(project: Project, client: str | None) -> GuardSet:

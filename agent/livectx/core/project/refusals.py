@@ -1,6 +1,7 @@
 """The log of a project's refusals, and `livectx allow`. Both belong to the repository, with all its worktrees."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from livectx.core.guards.guard import Guard
@@ -40,6 +41,20 @@ def allow_last_refusal(folder: str, database: Database, seconds: float | None) -
     if database.failure:
         raise LivectxError(f"Nothing was allowed: {database.failure}.")
     return described_refusal(last) | {"until": timestamp(until)}
+
+
+def end_allowances(folder: str, database: Database) -> dict[str, Any]:
+    store, repository = GuardStore(database), _key(git.project_root(folder))
+    store.allow(repository, ended := store.allowances(repository), until=0)
+    if database.failure:
+        raise LivectxError(f"Nothing was ended: {database.failure}.")
+    return {"ended": len(ended)}
+
+
+def allowances_for(guards: Iterable[Guard], root: str, store: GuardStore) -> dict[Allowance, float]:
+    """Return those in force in the repositories of these guards, each with its end."""
+    repositories = {repository_of(guard, root) for guard in {guard.folder: guard for guard in guards}.values()}
+    return {one: until for repository in repositories for one, until in store.allowances(repository).items()}
 
 
 def _key(root: str) -> str:

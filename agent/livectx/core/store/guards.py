@@ -87,9 +87,10 @@ class GuardStore:
 
         self._database.write_soon(write)
 
-    def allowances(self, repository: str) -> set[Allowance]:
-        statement = "SELECT fingerprint, guard FROM allowances WHERE repository = ? AND until > ?"
-        return {Allowance(*row) for row in self._database.query(statement, repository, time.time())}
+    def allowances(self, repository: str) -> dict[Allowance, float]:
+        """Return those in force, each with its end."""
+        statement = "SELECT until, fingerprint, guard FROM allowances WHERE repository = ? AND until > ?"
+        return {Allowance(*row): until for until, *row in self._database.query(statement, repository, time.time())}
 
     def allow(self, repository: str, allowances: Iterable[Allowance], until: float) -> None:
         """A time in the past ends them."""

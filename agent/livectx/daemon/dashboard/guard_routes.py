@@ -68,7 +68,7 @@ async def list_guards(daemon: TheDaemon, request: Request) -> Response:
 
 def _report(root: str, rule_set: RuleSet, store: GuardStore, clients: _Clients) -> Json:
     found, on_disk = guards_last_known(root, rule_set), guard_set(rule_set.disk)
-    reach, counts, log_of = Reach(root, rule_set), store.counts(root), cache(store.refusals)
+    reach, counts, log_of = Reach(root, rule_set, store), store.counts(root), cache(store.refusals)
     in_force = {(guard.origin, guard.mark) for guard in found.guards}
     kept_out = [guard for guard in on_disk.guards if (guard.origin, guard.mark) not in in_force]
 
@@ -76,7 +76,9 @@ def _report(root: str, rule_set: RuleSet, store: GuardStore, clients: _Clients) 
         ids = reach.ids(guard)
         refusals = [one for one in log_of(repository_of(guard, root)) if one.guard in ids][:_MOST_REFUSALS]
         shown = [described_refusal(one) | {"short_id": short_id(one.session)} for one in refusals]
-        return reach.describe(guard) | reach.total(guard, counts)._asdict() | {"gaps": gaps, "refusals": shown}
+        if (described := reach.describe(guard))["set_aside_until"]:
+            gaps = [*gaps, "Not enforced, since you have set it aside; `livectx allow --end` ends that early."]
+        return described | reach.total(guard, counts)._asdict() | {"gaps": gaps, "refusals": shown}
 
     rows = [row(guard, list(_gaps(reach.clients(guard), clients))) for guard in (*found.guards, *found.repeated)]
     rows += (row(guard, [_why_kept_out(guard, rule_set)]) for guard in kept_out)
