@@ -29,12 +29,14 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     """
     from livectx.core.corrections import remembering
     from livectx.core.sources.folders import link_own_rules, own_rules_for
-    from livectx.core.sources.git import project_root
+    from livectx.core.sources.git import project_root, work_tree
 
     home, root = Home.from_environment(), project_root(project)
     if mine + is_global + (named is not None) > 1:
         raise click.UsageError("Give only one of --mine, --global and --to")
-    if is_global:
+    # The rules folder of a "project" in the home folder is that of the user's own rules.
+    is_in_home = not mine and named is None and remembering.remembered_file(root).parent == home.rules.resolve()
+    if is_global or is_in_home:
         path, owner, reach = home.rules / remembering.FILE_NAME, None, "your sessions in every project"
     elif mine:
         path, owner = own_rules_for(home, root) / remembering.FILE_NAME, None
@@ -42,6 +44,7 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     elif named is None:
         path, owner = remembering.remembered_file(root), root
         reach = "this checkout's sessions, and everyone's once you commit it"
+        reach = reach if work_tree(root) else "the sessions that start in this folder"
     elif os.path.exists(path := Path(os.path.abspath(os.path.expanduser(named)))):
         owner = _project_of(path, root)
     else:
@@ -57,6 +60,16 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
         click.echo(f"It reaches {reach}.")
     elif limit := _limit_of_reach(home, str(path), owner or root):
         click.echo(f"{limit}; without `--to`, a rule goes to every session of the project.")
+    if state := _pause_state(home, root):
+        click.secho(f"This project's rules are {state}, so its sessions get this after `livectx resume`.", fg="yellow")
+
+
+def _pause_state(home: Home, root: str) -> str | None:
+    from livectx.core.store.database import Database
+    from livectx.core.store.projects import PAUSE, ProjectRecord
+
+    pause = ProjectRecord(Database.copy_of(home.state), root).get(PAUSE)
+    return pause.state.replace("-", " ") if pause else None
 
 
 def _project_of(path: Path, root: str) -> str | None:

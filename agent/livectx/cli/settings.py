@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from livectx.cli.options import FOLDER, counted, plain, short_path
+from livectx.cli.options import FOLDER, counted, plain, short_path, some
 from livectx.cli.overview import livectx
 from livectx.plumbing import connection, system
 from livectx.plumbing.errors import LivectxError, NotRunningError
@@ -121,15 +121,17 @@ def unshare(name: str) -> None:
 @livectx.command()
 @click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
 def off(folder: str) -> None:
-    """Exclude a project: nothing in it is read, sent or recorded.
+    """Exclude a project: nothing in it is read, sent or recorded. A worktree elsewhere is another project.
 
     Example: livectx off ~/code/client-work
     """
-    from livectx.core.sources.git import project_root
+    from livectx.core.sources.git import other_work_trees, project_root
 
     home, root = Home.from_environment(), project_root(folder)
     _set_folders_off(home, home.folders_off() | {root})
-    click.echo(f"livectx is off in {short_path(root)}.")
+    click.echo(f"livectx is off in {short_path(root)}, and its guards no longer hold.")
+    if others := [short_path(other) for other in other_work_trees(root) if not is_excluded(home, other)]:
+        click.secho(f"It is still on in other worktrees, which share the notes: {some(others)}.", fg="yellow")
 
 
 @livectx.command()

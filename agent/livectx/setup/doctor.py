@@ -96,7 +96,7 @@ def _project_problems(path: str, problems: list[str]) -> Iterator[Finding]:
         if system.PROTECTED in problem:
             yield Finding("fault", path, problem.removeprefix(f"{path}: "))
         else:
-            yield Finding("warning", path, problem + advice)
+            yield Finding("warning", path, problem if "`livectx " in problem else problem + advice)
 
 
 def _service(home: Home) -> Iterator[Finding]:

@@ -98,6 +98,16 @@ def test_no_way_leads_to_the_notes_of_an_excluded_project(box):
     page.close()
 
 
+def test_off_names_the_worktrees_that_stay_on(box):
+    box.git("init")
+    box.write("CLAUDE.md", "Use tabs.")
+    box.commit()
+    box.git("worktree", "add", "-b", "inside", "inside")
+    box.git("worktree", "add", "-b", "beside", beside := box.root / "beside")
+    assert box.run("off").stdout.endswith(f"still on in other worktrees, which share the notes: {beside}.\n")
+    assert "still on" not in box.run("off", beside).stdout
+
+
 def test_a_project_is_hidden_also_when_another_clone_wrote_its_first_note(box, tools):
     first, second = (repository(box, name, origin=REMOTE) for name in ("first", "second"))
     for clone in (first, second):

@@ -84,6 +84,13 @@ def test_a_pause_holds_edits_back_and_says_so_once(box, session):
     assert "Use four spaces." in session.prompt()
 
 
+def test_remember_and_doctor_name_the_way_out_of_a_pause(box, session):
+    assert "livectx resume" not in box.run("remember", "Be brief.").stdout
+    box.run("pause")
+    assert "paused, so its sessions get this after `livectx resume`" in box.run("remember", "Ask first.").stdout
+    assert "held back until `livectx resume`\n" in box.run("doctor", status=1).stdout
+
+
 def test_retention_is_bounded_and_spares_the_version_in_force(box, session):
     box.run("pause")
     with box.http() as client:

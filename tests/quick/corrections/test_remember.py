@@ -12,6 +12,12 @@ from livectx.plumbing.home import Home
 REMEMBERED = ".livectx/rules/remembered.md"
 
 
+def test_it_says_whom_a_rule_reaches_outside_git(box, livectx):
+    assert "It reaches the sessions that start in this folder." in livectx("remember", "Use tabs.")
+    assert "It reaches your sessions in every project." in livectx("remember", "Be brief.", "--project", str(box.user))
+    assert (box.home / "rules/remembered.md").read_text() == "- Be brief.\n"
+
+
 def test_it_goes_to_the_project_or_to_the_home(box, livectx):
     box.git("init")
     box.write("src/a.py", "")
