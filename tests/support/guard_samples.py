@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from livectx.text.markdown import find_fences
-from livectx.text.shell.invocations import Invocation, invocations, is_run
+from livectx.text.shell.invocations import Invocation, invocations, is_guarded
 from livectx.text.shell.script import parse_script
 
 _SHELL_FENCES = {"", "bash", "sh", "shell", "zsh", "console"}
@@ -33,7 +33,7 @@ def matches(guard, script):
     program, *arguments = guard.split()
     wanted = Invocation(program, tuple(arguments))
     commands = script.commands if script else ()
-    return any(is_run(wanted, actual) for command in commands for actual in invocations(command.words))
+    return any(is_guarded(wanted, actual) for command in commands for actual in invocations(command.words))
 
 
 def labelled():

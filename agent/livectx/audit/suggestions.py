@@ -21,13 +21,14 @@ from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.model import MIRROR, Rule
 from livectx.text.blocks import Block, flow
 from livectx.text.sentences import CODE_SPAN, Sentence, is_code, sentences_of, without_emphasis, without_markers
-from livectx.text.shell.invocations import Invocation, invocations, is_run
+from livectx.text.shell.invocations import Invocation, invocations, is_guarded
 
 _LONGEST_SENTENCE = 500
 _MOST_LISTED = 8
 # Each is compared with all the commands that its file recommends.
 _MOST_MARKS_IN_A_FILE = 50
 _SPAN = re.compile(CODE_SPAN)
+_FILE_NAME = re.compile(r"(?:CLAUDE|AGENTS|GEMINI)\.md", re.I)
 _STRESSES_THE_LIST = re.compile(r"\b(?:these|the following)(?: (?:steps|commands|checks))?[:*.]*\Z")
 _NAMES_AN_EXCEPTION = re.compile(r"\b(?:the|only|one) exception\b", re.I)
 _ALLOWS_ADDING = re.compile(r"\b(?:new|append|immutable|migrations?)\b", re.I)
@@ -83,8 +84,9 @@ def _suggestions(rule: Rule) -> Iterator[Suggestion]:
 
 
 def _file_title(blocks: Sequence[PlacedBlock]) -> str | None:
-    """The first heading, if it is of the first level."""
-    first = next((block for block, _, _ in blocks if block.kind == "heading"), None)
+    """The first heading that is more than a file's name, if it is of the first level."""
+    headings = (block for block, _, _ in blocks if block.kind == "heading")
+    first = next((block for block in headings if not _FILE_NAME.fullmatch(block.headings[-1])), None)
     return first.headings[0] if first and (first.text.startswith("# ") or first.text.endswith("==")) else None
 
 
@@ -180,7 +182,7 @@ def refuses_advice(mark: Mark, own: Block, blocks: Sequence[PlacedBlock]) -> boo
     # A ban on a whole program also refuses its harmless uses, which a file names in passing.
     in_passing = not all(one.arguments for one in denied)
     advised = (one for block in naming for one in _advised(block, in_passing=in_passing and block is not own))
-    return any(is_run(wanted, actual) for actual in advised for wanted in denied)
+    return any(is_guarded(wanted, actual) for actual in advised for wanted in denied)
 
 
 def _advised(block: Block, *, in_passing: bool) -> Iterator[Invocation]:

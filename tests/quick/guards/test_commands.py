@@ -146,6 +146,7 @@ def test_another_command(wanted, actual):
     [
         *("pytest --help", "pytest --version", "pytest --collect-only -q", "make -n test", "make -sn test"),
         *("make test --dry-run", "uv run make -n test", "npm test -- --listTests", "cargo test --no-run"),
+        "git push -n",
     ],
 )
 def test_a_command_that_only_describes(text):

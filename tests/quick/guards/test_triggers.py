@@ -54,6 +54,35 @@ def test_only_added_text_counts(path, old, new, is_refused):
     assert bool(scene.edit(path, old, new)) == is_refused
 
 
+@pytest.mark.parametrize(
+    ("words", "refused", "passed"),
+    [
+        (
+            '"git stash"',
+            ["git stash", "git stash pop", "git stash drop", "git stash -m list", "git stash push list"],
+            ["git stash list", "git -C . --no-pager stash show -p", "sudo git stash list | head"],
+        ),
+        ('"git stash"', ["git stash -- list", "git stash list && git stash"], []),
+        (
+            '"git clean -fd"',
+            ["git clean -fdx", "git clean -fd -evendor", "git clean -fd -- -n", "git clean -fdn; git clean -fd"],
+            ["git clean -fdn", "git clean -n -fd", "git clean -fd --dry-run"],
+        ),
+        ('"git push * main"', ["git push origin main -onotify"], ["git push -n origin main"]),
+        ('"git commit"', ["git commit -n", "git commit -m --dry-run"], ["git commit --dry-run"]),
+        ('"git tag" "git config"', ["git tag list", "git config a.b list"], ["git tag -l", "git config --get a.b"]),
+        ('"kubectl delete"', ["kubectl delete a --dry-run=none"], ["kubectl -n b delete a --dry-run=client"]),
+        ('"npm run deploy"', ["npm run deploy --dry-run"], []),
+        ('"git stash list" "git clean -n"', ["git stash list", "git clean --dry-run"], ["git stash show"]),
+        ('"git stash *"', ["git stash list"], []),
+        ('"git" except "git stash"', ["git log", "git worktree list"], ["git stash list"]),
+    ],
+)
+def test_a_read_only_use_of_a_subcommand_passes_unless_the_mark_names_it(words, refused, passed):
+    scene = Guarded(f"No. <!-- livectx: deny run {words} -->")
+    assert [script for script in refused + passed if scene.act(script)] == refused
+
+
 @pytest.mark.parametrize("scope", [Scope("/p", ("web/**",)), Scope("/p/web")])
 def test_a_scoped_guard_holds_only_in_its_scope(scope):
     text = 'No. <!-- livectx: deny run "npm i" --> <!-- livectx: deny edit "*.lock" -->'

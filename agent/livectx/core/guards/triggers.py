@@ -21,7 +21,7 @@ from livectx.text.controls import escaped_line
 from livectx.text.markdown import with_line_feeds
 from livectx.text.measure import one_line
 from livectx.text.paths import is_within
-from livectx.text.shell.invocations import branch_after, fits, is_run
+from livectx.text.shell.invocations import branch_after, fits, is_guarded, is_run
 
 MOST_PATTERNS = 50
 """In one mark, once the braces of its globs are expanded."""
@@ -109,7 +109,7 @@ def _match_commands(guard: Guard, action: Action, around: Surroundings) -> Itera
                 continue
             if around.is_late():
                 return
-            words = next((words for words, wanted in guard.commands.items() if is_run(wanted, actual)), None)
+            words = next((words for words, wanted in guard.commands.items() if is_guarded(wanted, actual)), None)
             if not words or any(is_run(invocation_of(exception), actual) for exception in guard.mark.exceptions):
                 continue
             if _concerns_run(guard, run, action, around) and is_on_branch(guard, partial(_branch, run, action, around)):

@@ -7,6 +7,7 @@ as an operand, which is an argument that is neither a flag nor a value. Tables s
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
 
 from livectx.text.shell.spellings import USUAL_FLAGS, has_spellings, respelt
@@ -41,6 +42,7 @@ _TAKE_A_VALUE = _table(
     pnpm="-C --dir -F --filter",
     pytest="-k -m -p -c -o -W",
 ) | {f"git {subcommand}": frozenset({"-m", "-F"}) for subcommand in ("commit", "merge", "stash", "tag")}
+_TAKE_A_VALUE |= {"git clean": frozenset({"-e"}), "git push": frozenset({"-o"})}
 # The rest of the word is their value, if there is any, so `-uno` is not `-u -n -o`.
 _MAY_END_IN_A_VALUE = {"git commit": frozenset({"-u", "-S"}), "perl": frozenset({"-i"}), "sed": frozenset({"-i"})}
 _NAME_A_FOLDER = _table(
@@ -87,6 +89,21 @@ _DESCRIBING_BY_PROGRAM = _table(
     tox="-l -a --listenvs --notest",
     tsc="--showConfig -v",
 )
+# The flags, and the words straight after a subcommand, with which it is known to change nothing. Not every dry run is
+# one: `npm run deploy --dry-run` deploys, and `make -n` runs some lines.
+_READ_ONLY = {
+    "git": _table(
+        **dict.fromkeys(("add", "clean", "commit", "fetch", "mv", "push", "rm"), "--dry-run"),
+        branch="--list --show-current",
+        config="--get --get-all --get-regexp --list -l get list",
+        remote="get-url show",
+        stash="list show",
+        submodule="status summary",
+        tag="--list -l",
+        worktree="list",
+    ),
+    "kubectl": _table(**dict.fromkeys(("apply", "create", "delete", "patch", "replace"), "--dry-run")),
+}
 
 
 class Invocation(NamedTuple):
@@ -114,9 +131,37 @@ def is_run(wanted: Invocation, actual: Invocation) -> bool:
     """Whether `actual`, in any spelling, runs the wanted program with the wanted leading operands and flags.
 
     The flags may stand anywhere, and `*` in a wanted word stands for any characters. Asking for `--help` is not
-    running it. A dry run is, because only the program knows how much that leaves out.
+    running it.
     """
     return fits(wanted.program, actual.program) and any(_is_run(wanted, one) for one in _spellings(actual))
+
+
+def is_guarded(wanted: Invocation, actual: Invocation) -> bool:
+    """Whether a guard on `wanted` concerns `actual`.
+
+    One on a subcommand is about what that changes, so it leaves alone a read-only use that it does not name.
+    """
+    if not is_run(wanted, actual):
+        return False
+    subcommand, uses = _read_only_uses(actual)
+    return (
+        not uses
+        or subcommand not in wanted.arguments
+        or any(
+            one.flag == use.flag and (use.flag or fits(one.text, use.text))
+            for one in _arguments(wanted)
+            for use in uses
+        )
+    )
+
+
+def _read_only_uses(actual: Invocation) -> tuple[str, list[_Argument]]:
+    """Return its subcommand, and those of its arguments that make it read-only."""
+    first, *rest = list(dropwhile(lambda one: one.flag, _arguments(actual))) or [_Argument(None, "")]
+    known = _READ_ONLY.get(actual.program, {}).get(subcommand := first.text or "", frozenset())
+    # kubectl's `--dry-run=none` does the work.
+    flags = [one for one in rest if one.flag in known and one.text in (None, "client", "server")]
+    return subcommand, [*flags, *(one for one in rest[:1] if not one.flag and one.text in known)]
 
 
 def fits(pattern: str | None, word: str | None) -> bool:

@@ -16,12 +16,14 @@ _SUBCOMMANDS = {
     "pnpm": ("install i", "remove rm uninstall un", "update up upgrade", "run run-script", "test t"),
 }
 _FLAGS = {
-    "git add": ("--all -A", "--force -f"),
+    "git add": ("--all -A", "--force -f", "--dry-run -n"),
     "git branch": ("--delete -d", "--force -f"),
     "git checkout": ("--force -f",),
-    "git clean": ("--force -f",),
+    "git clean": ("--force -f", "--dry-run -n"),
     "git commit": ("--no-verify -n", "--all -a", "--message -m"),
-    "git push": ("--force -f", "--delete -d"),
+    "git mv": ("--dry-run -n",),
+    "git push": ("--force -f", "--delete -d", "--dry-run -n"),
+    "git rm": ("--dry-run -n",),
     "npm": ("--global -g", "--save-dev -D"),
     "pnpm": ("--global -g", "--save-dev -D"),
     "rm": ("--recursive -r -R", "--force -f"),
