@@ -20,6 +20,7 @@ from livectx.text.controls import escaped_line
 from livectx.text.markdown import with_line_feeds
 from livectx.text.measure import digest, one_line
 from livectx.text.paths import is_within
+from livectx.text.sentences import sentences_of
 
 _ID_DIGITS = 5
 _BARE_FOLDER = re.compile(r'"([\w.@-]+)/\*\*"')
@@ -45,7 +46,7 @@ def distinct_rules(rule_set: RuleSet) -> list[Rule]:
 def existing(rule_set: RuleSet) -> Iterator[Candidate]:
     origins = {rule.origin for rule in distinct_rules(rule_set)}
     for guard in (guard for guard in guard_set(rule_set).guards if guard.origin in origins):
-        text = guard.rule.marked.blocks[guard.block].text.lstrip("-*+# ")
+        text = " ".join(one.text for one in sentences_of([guard.rule.marked.blocks[guard.block]]))
         yield Candidate(f"g{guard.id[:_ID_DIGITS]}", guard, one_line(text, _MOST_SENTENCE_CHARACTERS))
 
 

@@ -56,6 +56,20 @@ def test_the_report_names_what_was_broken_and_a_suggestion_becomes_a_guard(box):
     assert rules.read_bytes() == changed
 
 
+def test_a_sentence_reads_the_same_once_it_has_its_mark(box):
+    sentences = [
+        "**NEVER** run `git stash`",
+        "*Never* run `git gc`.",
+        "Never run `git pull`.",
+        "**Never** run `git am`.",
+    ]
+    box.write("CLAUDE.md", "- {}\n\n{}\n\n1. {}\n\n> {}\n".format(*sentences))
+    suggested = box.json("audit")["guards"]
+    box.run("audit", "--add", *(one["id"] for one in suggested))
+    added = [one for one in box.json("audit")["guards"] if not one["suggested"]]
+    assert [one["text"] for one in suggested] == [one["text"] for one in added] == sentences
+
+
 def test_a_rule_with_a_condition_is_not_judged_and_the_advice_can_be_typed(box):
     box.write("CLAUDE.md", "- Never run `npm install` without approval.\n")
     PastSession(box).run("npm install")
