@@ -5,6 +5,7 @@ import pytest
 from support import needs
 
 KEY = "ghp_" + "a1B2" * 9
+GUARD = '- Never stash. <!-- livectx: deny run "git stash" -->\n'
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +25,13 @@ def found(box, *paths):
         (".claude/rules/a.md", "\ufeff---\r\nPaths: '*.py'\r\n---\r\nA.", 2, "front-matter", "ignores `Paths`"),
         (".claude/rules/a.md", "\n---\npaths: '*.py'\n---\nA.", 1, "front-matter", "first line"),
         (".claude/rules/a.md", "---\npaths:\n  - *.py\n x: [\n---\nA.", 2, "front-matter", "not YAML"),
-        (".cursor/rules/a.md", "---\nglobs: *.py\n---\nA.", 1, "front-matter", "must end in .mdc"),
+        (".cursor/rules/a.md", "---\nglobs: *.py\n---\nA.", 1, "name", "must end in .mdc"),
+        (".livectx/rules/a.txt", GUARD, 1, "name", "must end in .md"),
+        ("claude.md", "A.", 1, "name", "written as CLAUDE.md"),
+        ("src/Agents.md", GUARD, 1, "name", "written as AGENTS.md"),
+        (".claude/Claude.md", "A.", 1, "name", "written as .claude/CLAUDE.md"),
+        (".claude/rules/a.MD", "A.", 1, "name", "written as .claude/rules/*.md"),
+        (".livectx/Rules/web/a.md", "A.", 1, "name", "written as .livectx/rules/*.md"),
         (".github/instructions/a.instructions.md", "---\npaths: '*.py'\n---\nA.", 2, "front-matter", "`applyTo`"),
         ("CLAUDE.md", "---\npaths: '*.py'\n---\nA.", 2, "front-matter", "always loads"),
         (".livectx/rules/a.md", "---\nname: a\nprioritty: 7\n---\nA.", 3, "front-matter", "`priority`"),
@@ -73,6 +80,19 @@ def test_any_file_can_be_named_and_so_can_the_users_own_rules(box):
     assert found(box) == []
     assert found(box, "notes.txt") == [("notes.txt", 1, "credential")]
     assert found(box, box.home / "rules") == [("../u/.livectx/rules/a.md", 3, "front-matter")]
+
+
+def test_an_unusual_name_is_no_problem_if_the_file_is_loaded_or_may_be_no_rule(box):
+    names = ("claude.md", "gemini.md", ".livectx/rules/a.MD", ".livectx/rules/b.markdown", ".claude/rules/c.md.bak")
+    for number, name in enumerate(names):
+        box.write(name, GUARD.replace("Never", f"{number} times never"))
+    box.write("CLAUDE.md", "@claude.md")
+    (box.project / "GEMINI.md").symlink_to("gemini.md")
+    box.write("context.md", "A.")
+    box.write(".cursor/rules/README.md", "A.")
+    box.write("docs/agents.md", f"Write `{GUARD.strip()}`.\n\n{KEY}")
+    assert found(box) == []
+    assert found(box, "docs/agents.md") == [("docs/agents.md", 1, "name"), ("docs/agents.md", 3, "credential")]
 
 
 def test_mirrors_and_placeholders_raise_no_alarm(box):

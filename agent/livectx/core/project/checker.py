@@ -16,12 +16,14 @@ from livectx.core.guards.near_marks import near_mark_remarks
 from livectx.core.project.import_checker import import_remarks
 from livectx.core.project.mark_checker import guards_of_file, mark_remarks
 from livectx.core.project.mirror_checker import mirror_remarks
+from livectx.core.project.name_checker import Misnamed, misnamed_files
 from livectx.core.project.project import Project
 from livectx.core.project.stale import Staleness, find_stale
 from livectx.core.rules import lint
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.lint import Remark, line_of
+from livectx.core.rules.marks import read_marks
 from livectx.core.rules.mirrors import read_mirror_file
 from livectx.core.rules.model import MIRROR, SHARED, SKILL_FILE, Launch, Rule, RuleSet
 from livectx.core.sources import git, tree
@@ -39,7 +41,6 @@ _SHORTEST_DUPLICATE_WORDS = 5
 _MOST_OF_A_KIND = 100
 _NO_SOURCE = re.compile(r"\.(md|mdc|cursorrules)$|/LICEN[CS]E[^/]*$", re.IGNORECASE)
 _LEADING_FOLDER = re.compile(r"[^*?\[{!]+/")
-_RULE_SUFFIXES = {".cursor/rules": ".mdc", ".github/instructions": ".instructions.md"}
 
 
 class Finding(NamedTuple):
@@ -54,7 +55,8 @@ class Finding(NamedTuple):
 class Checker:
     def __init__(self, project: Project) -> None:
         self._root = project.root
-        self._marked = project.survey().marked
+        self._folders, self._marked, _ = project.survey()
+        self._shared = project.settings.bounds.shared
         self._scan = Scan(project.root, project.settings.bounds, Disk(), Memo())
         skills = (path for folder in {self._root, *self._marked} for path in skills_in(folder))
         project.follow_skills(shown_path(path, self._root) for path in skills)
@@ -70,7 +72,8 @@ class Checker:
             paths = [one for one in tree.all_files(path) if one.endswith((".md", ".mdc"))] if personal else []
         else:
             personal, paths = False, [] if known else [path]
-        return sorted({*known, *(finding for one in paths for finding in self._text_findings(one, personal=personal))})
+        of_texts = (finding for one in paths for finding in self._text_findings(one, personal=personal))
+        return sorted({*known, *of_texts, *self._name_findings(path)})
 
     @cached_property
     def staleness(self) -> Staleness:
@@ -90,7 +93,7 @@ class Checker:
                 findings.append(Finding(os.path.join(self._root, problem.source), 1, "unreadable", problem.message))
         for origin, line, message in self.staleness.findings:
             findings.append(Finding(os.path.join(self._root, origin), line, "stale", message))
-        across = (*self._duplicates(), *self._size_limit_findings(), *self._misnamed(), *self._mirror_findings())
+        across = (*self._duplicates(), *self._size_limit_findings(), *self._mirror_findings())
         return sorted({*findings, *(finding for finding in across if is_within(finding.path, self._root))})
 
     def _has_rules_in(self, folder: str) -> bool:
@@ -204,12 +207,16 @@ class Checker:
         for path, remark in mirror_remarks(self._root, self._rule_set.managed, lambda path: _read(path)[0]):
             yield Finding(path, *remark)
 
-    def _misnamed(self) -> Iterator[Finding]:
-        for folder, suffix in _RULE_SUFFIXES.items():
-            for path in tree.all_files(os.path.join(self._root, folder)):
-                if path.endswith(".md") and not path.endswith(suffix) and read_front_matter(_read(path)[0])[0].globs:
-                    name = shown_path(os.path.dirname(path), self._root)
-                    yield Finding(path, 1, "front-matter", f"is ignored, since rules in {name} must end in {suffix}")
+    @cached_property
+    def _misnamed(self) -> list[Misnamed]:
+        loaded = {rule.real_path for rule in self._rules}
+        found = misnamed_files(self._root, self._folders, self._shared)
+        return [one for one in found if os.path.realpath(one.path) not in loaded]
+
+    def _name_findings(self, given: str) -> Iterator[Finding]:
+        for path, message, is_certain in self._misnamed:
+            if is_within(path, given) and (is_certain or path == given or _reads_as_a_rule(path)):
+                yield Finding(path, 1, "name", message)
 
 
 def mark_problems(root: str, rule_set: RuleSet, files: Callable[[], Sequence[str]]) -> Iterator[Problem]:
@@ -238,6 +245,14 @@ def _statements(rule: Rule) -> Iterator[tuple[tuple[str, ...], Block]]:
 def _reads_alone(client: str, rule: Rule) -> bool:
     """Cursor and Copilot also read other assistants' files, which are rightly copies of each other."""
     return client not in ("cursor", "copilot") or lint.flavour_of(rule.path or "") != "plain"
+
+
+def _reads_as_a_rule(path: str) -> bool:
+    """Whether it has globs or a mark."""
+    with suppress(PastLimitError):
+        settings, text = read_front_matter(_read(path)[0])
+        return bool(settings.globs or read_marks(text).marks)
+    return False
 
 
 def _read(path: str) -> tuple[str, str | None]:
