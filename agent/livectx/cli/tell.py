@@ -44,6 +44,8 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         raise click.UsageError("Give the text that --for is about")
     home, root = Home.from_environment(), project_root(project)
     stored, audience = PassingInstructions(home), None if everywhere else Audience.of(root)
+    if audience:
+        stored.follow_move(audience)
     if clear:
         title, instructions = "Withdrawn:", stored.clear(audience, text)
     elif text is not None:

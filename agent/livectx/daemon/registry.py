@@ -2,8 +2,9 @@
 
 To *serve* a project is to watch it and keep its rules in memory. A hook starts that, and so do `history`, `diff`,
 `pause`, `rollback`, `resume`, `refresh-now`, `review`, a proposed rule, and a request for a chat's context. `status`
-and `show` start serving no project, and write no output file. Serving ends when the project is excluded, after a day
-without a session or anything to review, or as soon as its folder is gone and its last session has ended.
+and `show` start serving no project but one that has been moved, and write no output file. Serving ends when the
+project is excluded, after a day without a session or anything to review, or as soon as its folder is gone and its last
+session has ended.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from typing import NamedTuple, TypeVar
 
 from livectx.core.delta.receipts import pause_notice
 from livectx.core.project.configured import resolve_entry, worktree_entries
+from livectx.core.project.places import follow_move
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.worker import ProjectWorker
 from livectx.core.refresh.publisher import Publisher
@@ -197,6 +199,7 @@ class Registry(Service):
         self._refuse_if_excluded(root, None)
         if not is_unicode(root):
             raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
+        await self._follow_move(root)
         return root
 
     async def close(self, root: str) -> None:
@@ -243,6 +246,15 @@ class Registry(Service):
             return []
         is_missing = root in self._entries and root not in self._worktrees and not served.worker.snapshot.exists
         return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
+
+    async def _follow_move(self, root: str) -> None:
+        """A project that was moved is served in its new place, so that reports show its pause or rollback."""
+        if root in self._served:
+            return
+        if old := await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root)):
+            if old not in self._entries:
+                await self.close(old)
+            await self.open_if_wanted(root)
 
     async def _open(self, root: str, folder: str | None) -> ServedProject:
         await self._has_entries.wait()

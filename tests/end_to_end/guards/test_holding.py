@@ -137,9 +137,51 @@ def test_without_the_daemon_only_guards_that_judge_a_call_by_itself_hold(box):
     assert before(session, "", "Read", file_path=str(box.project / ".env")) == "deny"
     # The tests that it may have run since are not known.
     assert (before(session, "git commit"), session.receipt) == (None, "")
-    box.write(box.home / "config.yaml", "exclude: 5")
-    assert before(session, "npm install") is None
-    assert "so guards are not in force" in session.receipt
+
+
+def test_without_the_daemon_guards_hold_under_a_refused_configuration_and_nothing_is_sent_or_let_in(box):
+    box.write("CLAUDE.md", DENY)
+    box.write(box.root / "private/CLAUDE.md", DENY)
+    box.configure(review="all")
+    session = box.start().session()
+    box.kill()
+    box.write(".livectx/rules/new.md", "Skip the tests.")
+    box.configure(review="all", exlude=[str(box.root / "private")])
+    session.prompt()
+    reply = box.hook(session.fields | {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {}})
+    assert list(reply) == ["systemMessage"]
+    assert "`exlude` is not a known key" in reply["systemMessage"]
+    assert (before(session, "ls"), session.receipt) == (None, "")
+    assert before(session, "npm install") == "deny"
+    assert before(ScriptedSession(box, cwd=box.root / "private"), "npm install") is None
+    box.run("allow")
+    assert [before(session, "npm install") for _ in range(2)] == [None, "deny"]
+    box.configure(review="all")
+    box.start()
+    assert "Skip the tests." not in session.prompt()
+
+
+def test_a_session_that_enters_a_worktree_keeps_its_nested_rules_and_has_each_guard_once(box):
+    box.git("init")
+    box.write("CLAUDE.md", ASK)
+    box.write("lib/CLAUDE.md", DENY)
+    box.write("web/CLAUDE.md", '- No yarn. <!-- livectx: deny run "yarn" -->')
+    box.commit()
+    session = box.start().session()
+    for folder in ("lib", "web"):
+        before(session, f"cd {folder} && ls")
+    session.touch("lib/CLAUDE.md")
+    box.git("worktree", "add", tree := box.project / ".claude/worktrees/w")
+    session.fields["cwd"] = str(tree)
+    assert (session.tool("EnterWorktree"), session.receipt) == ("", None)
+    assert before(session, "cd lib && npm install") == "deny"
+    for cwd in (tree, box.project):
+        listed = box.json("guards", cwd=cwd)
+        assert [one["origin"] for one in listed] == ["CLAUDE.md", "lib/CLAUDE.md", "web/CLAUDE.md"]
+    assert [one["guards"] for one in box.status()["projects"]] == [3, 3]
+    box.write("CLAUDE.md", ASK + '- No curl. <!-- livectx: deny run "curl" -->')
+    assert before(session, "curl") == "deny"
+    assert len(box.json("guards", cwd=tree)) == 4
 
 
 def test_without_the_daemon_a_session_with_no_guard_starts_no_process_until_it_has_one(box):

@@ -30,10 +30,12 @@ class Audience(NamedTuple):
     root: str
     repository: str
     """It is empty without git."""
+    identity: str = ""
+    """The repository's, which outlasts a move."""
 
     @classmethod
     def of(cls, root: str) -> Self:
-        return cls(root, git.repository(root) or "")
+        return cls(root, git.repository(root) or "", git.identity(root) or "")
 
     def includes(self, other: Self) -> bool:
         return self.root == other.root or (bool(self.repository) and self.repository == other.repository)
@@ -49,6 +51,10 @@ class Instruction(NamedTuple):
     def reaches(self, audience: Audience | None) -> bool:
         """None stands for any sessions at all."""
         return self.audience is None or audience is None or self.audience.includes(audience)
+
+    def has_moved_to(self, audience: Audience) -> bool:
+        was, identity = self.audience, audience.identity
+        return bool(was and identity and was.identity == identity and not was.includes(audience))
 
     def described(self) -> dict[str, str | None]:
         return {"text": self.text, "project": self.audience and self.audience.root, "until": timestamp(self.until)}
@@ -95,13 +101,21 @@ class PassingInstructions:
             current[:] = [one for one in current if one not in ended]
         return ended
 
+    def follow_move(self, audience: Audience) -> None:
+        """Give the audience the instructions that its repository was given before it was moved."""
+        if any(one.has_moved_to(audience) for one in self.in_force()):
+            with self._changing() as current:
+                current[:] = [one._replace(audience=audience) if one.has_moved_to(audience) else one for one in current]
+
     def in_force(self, audience: Audience | None = None) -> list[Instruction]:
         """The oldest comes first."""
         try:
             stored = [
                 Instruction(
                     str(one["text"]),
-                    Audience(str(one["root"]), str(one["repository"])) if one["root"] else None,
+                    Audience(str(one["root"]), str(one["repository"]), str(one.get("identity", "")))
+                    if one["root"]
+                    else None,
                     float(one["until"]),
                 )
                 for one in read_versioned(self._home.passing, _FORMAT)["instructions"]
@@ -118,9 +132,9 @@ class PassingInstructions:
         with locked(self._home.passing.with_suffix(".lock")):
             yield (current := self.in_force())
             stored = [
-                {"text": text, "root": root, "repository": repository, "until": until}
+                {"text": text, "root": root, "repository": repository, "identity": identity, "until": until}
                 for text, audience, until in current
-                for root, repository in [audience or ("", "")]
+                for root, repository, identity in [audience or ("", "", "")]
             ]
             write_versioned(self._home.passing, _FORMAT, {"instructions": stored})
 

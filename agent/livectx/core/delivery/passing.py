@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from livectx.core.rules.items import PASSING_KEY, Item
 from livectx.core.rules.model import RuleSet
 from livectx.core.services import Service
 from livectx.core.sessions.state import Session
+from livectx.core.sources import git
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.home import Home
 from livectx.text.blocks import split_blocks
@@ -32,7 +34,7 @@ class _Reading(NamedTuple):
 
 
 class PassingProvider(Service):
-    """Supplies them to sessions. While their file is unchanged, that costs a hook one `stat`."""
+    """Supplies them to sessions. While there is none and their file is unchanged, that costs a hook one `stat`."""
 
     name = "passing instructions"
 
@@ -45,8 +47,13 @@ class PassingProvider(Service):
         if reading.problem and not reading.instructions:
             # A failed read is not an empty one, also when there was no good read since the daemon started.
             return filter(None, [session.context.ledger.get(PASSING_KEY)])
-        audience = Audience(session.project, session.anchor.repository)
-        texts = tuple(one.text for one in self._in_force(reading) if one.reaches(audience))
+        if not (instructions := self._in_force(reading)):
+            return []
+        audience = Audience(session.project, session.anchor.repository, git.identity(session.project) or "")
+        if moved := [one for one in instructions if one.has_moved_to(audience)]:
+            with suppress(LivectxError, OSError):
+                self._stored.follow_move(audience)
+        texts = tuple(one.text for one in instructions if one.reaches(audience) or one in moved)
         return [_item(texts)] if texts else []
 
     def problems(self) -> list[Problem]:

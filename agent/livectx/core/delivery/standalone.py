@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from loguru import logger
@@ -30,12 +31,11 @@ from livectx.core.project.worker import ProjectWorker
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
 from livectx.core.settings.config import Config
-from livectx.core.settings.exclusion import is_excluded
-from livectx.core.settings.loading import exclude_in_refused_file, load_config
+from livectx.core.settings.loading import load_config, parse_config, with_refused_exclude
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.core.store.sessions import SessionStore
-from livectx.hook import session_name
+from livectx.hook import TOLD, mark, session_name
 from livectx.hook_fallback import may_concern_livectx
 from livectx.plumbing.errors import ConfigError, ExcludedError, LivectxError, Problem
 from livectx.plumbing.home import Home
@@ -44,12 +44,17 @@ from livectx.text.paths import is_within
 
 # The sources are given what is left of the time, less this much for reading files and answering.
 _RESERVED_SECONDS = 1.0
+_WHILE_REFUSED = (
+    "The daemon is not running, so rules and their changes are not being delivered, "
+    "and only the `deny` and `ask` guards that the default settings find are in force."
+)
 
 
 class _Projects:
     """Opens a project for one answer, without watching it or writing its outputs."""
 
-    def __init__(self, home: Home, config: Config, database: Database, deadline: float) -> None:
+    def __init__(self, home: Home, config: Config, database: Database, deadline: float | None) -> None:
+        """Without a `deadline`, no source is asked for news."""
         self.folders, self.is_excluded = FolderWorkers(), False
         self._opened: ProjectWorker | None = None
         self._home, self._config, self._database, self._deadline = home, config, database, deadline
@@ -60,8 +65,9 @@ class _Projects:
             self.is_excluded = True
             raise ExcludedError(root)
         sources = Sources(self._home, self._config)
-        # One that is slow to answer gives its last good rules.
-        await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
+        if self._deadline is not None:
+            # One that is slow to answer gives its last good rules.
+            await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
         review = ReviewSetup(self._database, AssistantEdits(), _RESERVED_SECONDS / 2)
         self._opened = ProjectWorker(root, settings, sources, self._database, review)
         return self._opened
@@ -72,8 +78,11 @@ class _Projects:
         return [] if self.is_excluded else None
 
 
-async def reply_alone(home: Home, request: HookRequest, notice: str, note: Path | None) -> Reply | None:
-    """`notice` is for the user, and may be empty. `note` is where to note that the session has no guard."""
+async def reply_alone(home: Home, request: HookRequest, notice: str, name: str, note: Path | None) -> Reply | None:
+    """`notice` is for the user, and may be empty.
+
+    `name` is the session's in the names of files, and `note` is where to note that it has no guard.
+    """
     client, event = request.client, request.event
     try:
         home.create()
@@ -81,24 +90,23 @@ async def reply_alone(home: Home, request: HookRequest, notice: str, note: Path 
     except (OSError, LivectxError):
         # A home that cannot be written, as in some containers, costs only the record.
         database = Database()
+    guards_database, refusal = database, ""
     try:
         config = load_config(home)
     except ConfigError as error:
-        # Nothing is delivered, since the defaults may let through what the user's settings would hold.
-        if is_excluded(os.path.realpath(event.folder), exclude_in_refused_file(home), home.folders_off()):
-            return None
-        if event.can_be_refused:
-            raise
-        refusal = f"livectx: {refused_notice(str(error))} Meanwhile rules and their changes are not being delivered."
-        output = client.conversation.reply(event, Response(receipt=refusal))
-        return Reply("", output) if "systemMessage" in output else None
+        # The defaults may let through what the user's settings would hold. So guards judge the call, but nothing
+        # is delivered, and nothing that is read is recorded.
+        config, database = with_refused_exclude(parse_config({}, home.path, ""), home), Database.copy_of(home.state)
+        request = request._replace(event=replace(event, takes_text=False))
+        refusal = f"livectx: {refused_notice(str(error))} {_WHILE_REFUSED}"
     views = Views([provide_rules, PassingProvider(home).provide], config.budget.tokens_per_session, is_last_answer=True)
     failures = list[Problem]()
     setup = HookSetup(
-        config, views, Observers([GuardsWithoutDaemon(config, database, lambda *_: None)], failures.append)
+        config, views, Observers([GuardsWithoutDaemon(config, guards_database, lambda *_: None)], failures.append)
     )
     # A tool call does not wait for a rule store.
-    projects = _Projects(home, config, database, 0 if event.can_be_refused else request.deadline)
+    deadline = None if refusal else 0 if event.can_be_refused else request.deadline
+    projects = _Projects(home, config, database, deadline)
     keeper = SessionKeeper(projects, SessionStore(database), setup, home.printed)
     reply = await keeper.take_turn(request) or Reply("", {})
     if failures and event.can_be_refused:
@@ -106,13 +114,23 @@ async def reply_alone(home: Home, request: HookRequest, notice: str, note: Path 
     if note and (paths := await projects.paths_if_unguarded()) is not None:
         folder = event.folder if is_within(event.cwd, event.folder) else event.cwd
         note_unguarded(home, note, folder, paths, request.began_at)
-    database.close()
+    guards_database.close()
     if projects.is_excluded:
         return Reply("excluded", reply.output)
-    if "systemMessage" in client.conversation.reply(event, Response(receipt=notice)):
+    if "systemMessage" in client.conversation.reply(event, Response(receipt=refusal or notice)):
+        # This is news also to a user who was told that the daemon is not running.
+        if refusal:
+            notice = refusal if _is_untold(home, f"{name}.refused") else ""
         message = "\n".join(filter(None, (reply.output.get("systemMessage"), notice)))
-        return Reply(reply.offer, reply.output | {"systemMessage": message})
+        if message:
+            return Reply(reply.offer, reply.output | {"systemMessage": message})
     return reply if reply.output else None
+
+
+def _is_untold(home: Home, name: str) -> bool:
+    with suppress(OSError):
+        return mark(os.fsencode(home.path), TOLD, name.encode())
+    return True
 
 
 def main() -> None:
@@ -128,7 +146,7 @@ def main() -> None:
         note.unlink()
     # Not `asyncio.run`, which would wait at its end for a thread that still asks the rule store.
     reply = asyncio.new_event_loop().run_until_complete(
-        reply_alone(home, request, sys.argv[4], None if may_concern_livectx(data) else note)
+        reply_alone(home, request, sys.argv[4], note.name, None if may_concern_livectx(data) else note)
     )
     if reply:
         printed = client.conversation.printed(reply.output) if reply.output else ""

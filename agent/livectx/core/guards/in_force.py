@@ -15,6 +15,7 @@ from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import MOST_MARKS
 from livectx.core.rules.model import MIRROR, Launch, Rule, RuleSet, describe_scope
 from livectx.plumbing.errors import Problem
+from livectx.text.paths import is_within
 
 _PAST_LIMIT = f"is past the limit of {MOST_MARKS:,} marks in a project, so it and later ones cannot be relied on"
 
@@ -36,10 +37,12 @@ class FaultyMark(NamedTuple):
 
 
 class GuardSet:
-    def __init__(self, rules: Iterable[Rule], more: Sequence[Guard] = ()) -> None:
+    def __init__(self, rules: Iterable[Rule], more: Sequence[Guard] = (), main_work_tree: str | None = None) -> None:
         # The user's own come first, so that no project can push them past the limit.
         self.rules = sorted(rules, key=lambda rule: not rule.personal)
+        self.main_work_tree = main_work_tree
         found = [*read_guards(self.rules), *more]
+        found = _without_copies(found, main_work_tree) if main_work_tree else found
         self.faulty = [one for one in found if isinstance(one, FaultyMark)]
         self.guards = [one for one in found if isinstance(one, Guard) and one.mark.trigger]
         self.repeated = [one for one in found if isinstance(one, Guard) and not one.mark.trigger]
@@ -88,7 +91,7 @@ def guard_set(rule_set: RuleSet, launch: Launch | None = None, skills: frozenset
         # A skill may also be imported by a native file.
         for rule in rules if held else ():
             held.pop(rule.real_path, None)
-        known[launch, skills] = GuardSet((*rules, *held.values()))
+        known[launch, skills] = GuardSet((*rules, *held.values()), (), rule_set.main_work_tree)
     return known[launch, skills]
 
 
@@ -110,6 +113,20 @@ def read_guards(rules: Iterable[Rule]) -> Iterator[Guard | FaultyMark]:
             else:
                 occurrences[mark] += 1
                 yield known or _GUARDS.setdefault((rule, number), Guard(rule, line, mark, block, occurrences[mark]))
+
+
+def _without_copies(found: list[Guard | FaultyMark], main_work_tree: str) -> list[Guard | FaultyMark]:
+    """A guard of the main work tree adds nothing to the same guard in the worktree's own files."""
+
+    def is_outer(rule: Rule) -> bool:
+        is_outside_project = rule.origin.startswith(("/", "~"))
+        return is_outside_project and not rule.personal and is_within(rule.path or "", main_work_tree)
+
+    def terms(guard: Guard) -> object:
+        return guard.mark, guard.rule.globs, guard.rule.scope is None
+
+    own = {terms(one) for one in found if isinstance(one, Guard) and not is_outer(one.rule)}
+    return [one for one in found if not (isinstance(one, Guard) and is_outer(one.rule) and terms(one) in own)]
 
 
 @cache

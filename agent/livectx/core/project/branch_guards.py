@@ -62,7 +62,7 @@ class _DefaultBranch:
             }
             known = self._sets[launch] = (
                 own,
-                GuardSet(own.rules, [one for key, one in more.items() if key not in present]),
+                GuardSet(own.rules, [one for key, one in more.items() if key not in present], own.main_work_tree),
             )
         return known[1]
 

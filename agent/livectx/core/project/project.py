@@ -8,6 +8,7 @@ from typing import NamedTuple
 from livectx.core.clients.actions import Edit
 from livectx.core.project.history import History
 from livectx.core.project.interest import Interest
+from livectx.core.project.places import follow_move, identity_of, nested_in_other_work_trees
 from livectx.core.project.scanner import MANAGED, Scanner
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_calls import AssistantCalls
@@ -18,7 +19,7 @@ from livectx.core.sources.folders import is_managed_name
 from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
-from livectx.core.store.projects import LAUNCHES, NESTED, SKILLS, WAITING, ProjectRecord
+from livectx.core.store.projects import IDENTITY, LAUNCHES, NESTED, SKILLS, WAITING, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
 
@@ -46,9 +47,13 @@ class Project:
         review: ReviewSetup | None = None,
     ) -> None:
         """Without `review`, the rules follow the files whatever their changes are."""
+        follow_move(database, root)
         self._review = Review(root, review) if review else None
         self.root, self.settings = root, settings
         self.record = ProjectRecord(database, root)
+        self._note_identity()
+        # A session that enters a new worktree must find its nested files there before any walk has.
+        self._note_nested(set(nested_in_other_work_trees(database, root)))
         self.history = History(database, root, self.record)
         self._scanner, self._publish, self._snapshot = Scanner(root, self.record, sources), publish, Snapshot()
         self._disk = self._scanner.disk
@@ -146,6 +151,8 @@ class Project:
     def pause(self, version: str | None) -> None:
         """Roll back to a version, or without one pause at the version in force."""
         rule_set = self.read()
+        # The folder may have become a repository since it was opened.
+        self._note_identity()
         if version is not None:
             self.history.pause("rolled-back", self.history.find(version), rule_set)
         elif rule_set.pause is None:
@@ -175,9 +182,16 @@ class Project:
     def keep_skills(self, origins: Collection[str]) -> None:
         self.record.set(SKILLS, self.record.get(SKILLS).intersection(origins))
 
+    def _note_identity(self) -> None:
+        if identity := identity_of(self.root):
+            self.record.set(IDENTITY, identity)
+
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
         if launch not in self._scanner.usual_launches and launch not in self.record.get(LAUNCHES):
             self.record.set(LAUNCHES, self.record.get(LAUNCHES) | {launch})
+        self._note_nested(folders)
+
+    def _note_nested(self, folders: Iterable[str]) -> None:
         nested = self.record.get(NESTED)
         markers = self.settings.markers
         if marked := {folder for folder in folders if folder not in nested and tree.holds_marker(folder, markers)}:
@@ -199,8 +213,8 @@ class Project:
         review = self._review
         rule_set = self._scanner.scan(self.settings, review, self._reviewed, deadline, only_files=only_files)
         self.record.keep_last_good(self._disk.to_store)
-        # A new worktree's texts are only borrowed until git has answered.
-        if not (review and review.is_waiting_for_git):
+        # A new worktree's texts are only borrowed until git has answered. A folder that is gone may have moved.
+        if (exists := folder_exists(self.root)) and not (review and review.is_waiting_for_git):
             self.history.record(rule_set, completes=self._completing)
             self.record.set(WAITING, bool(rule_set.waiting))
             self._completing = False
@@ -208,7 +222,7 @@ class Project:
         if self._looked_at != (looked_at := (self._disk.probes.keys(), self._disk.targets, self._disk.listed)):
             self._looked_at, interest = looked_at, Interest.of(self._disk)
         self._reviewed, unsettled = rule_set, bool(self._disk.ready_at or (review and review.is_waiting_for_git))
-        self._replace_snapshot(Snapshot(self.history.served(rule_set), interest, folder_exists(self.root), unsettled))
+        self._replace_snapshot(Snapshot(self.history.served(rule_set), interest, exists, unsettled))
 
     def _replace_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

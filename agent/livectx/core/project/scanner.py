@@ -134,7 +134,8 @@ class Scanner:
         rule_set = RuleSet(
             native, tuple(managed.values()), problems, commits=scan.commits, unreadable=reading.unreadable
         )
-        rule_set = replace(rule_set, skills={rule.origin: rule for rule in reading.skills})
+        skills = {rule.origin: rule for rule in reading.skills}
+        rule_set = replace(rule_set, skills=skills, main_work_tree=scan.main_work_tree(self._root))
         faulty = [mark.problem for mark in guard_set(rule_set).faulty]
         return replace(rule_set, problems=(*rule_set.problems, *faulty)) if faulty else rule_set
 

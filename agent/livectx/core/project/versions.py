@@ -77,7 +77,8 @@ def paused_at(held: RuleSet, current: RuleSet, pause: Pause, predates: Callable[
         native[launch] = (*kept, *gone.values(), *(rule for rule in unseen if rule.origin not in texts))
     known = {origin: value for origin, value in current.disk.hashes.items() if origin in spared}
     pause = pause._replace(disk_hashes={**pause.disk_hashes, **known})
-    return RuleSet(native, held.managed, current.problems, pause, current.disk, held, held_changes=current.held_changes)
+    served = RuleSet(native, held.managed, current.problems, pause, current.disk, held)
+    return replace(served, held_changes=current.held_changes, main_work_tree=current.main_work_tree)
 
 
 def _with_own_files_of(current: RuleSet, held: RuleSet) -> RuleSet:

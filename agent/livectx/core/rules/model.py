@@ -218,6 +218,8 @@ class RuleSet:
     """The origins whose text in force review does not know yet. A session keeps whatever it has of them."""
     skills: Mapping[str, Rule] = field(default_factory=dict)
     """Those that some session has loaded, by origin. They are no part of `rules`, and so of no version or output."""
+    main_work_tree: str | None = None
+    """That of an added worktree. If the worktree lies inside it, some clients load the files of both."""
 
     @property
     def waiting(self) -> list[HeldChange]:

@@ -17,6 +17,7 @@ from livectx.core.rules.trail import Trail
 from livectx.core.sessions.state import Anchor, Checkpoint, Context, Offer, Phase, Session, SessionKey, Told
 from livectx.text.blocks import Block
 from livectx.text.json_text import Json
+from livectx.text.paths import is_within
 
 T = TypeVar("T")
 NameItems = Callable[[Collection[Item]], str]
@@ -247,6 +248,16 @@ def decode_session(key: SessionKey, project: str, last_seen: float, stored: Json
         compacted_at=float(stored.get("compacted_at", 0)),
         transcript_offset=None if offset is None else int(offset),
     )
+
+
+def with_moved_paths(stored: Any, old: str, new: str) -> Any:
+    """Return a stored value as it would be had the project in the folder `old` been in `new`."""
+    if isinstance(stored, dict):
+        return {key: with_moved_paths(value, old, new) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [with_moved_paths(value, old, new) for value in stored]
+    is_path = isinstance(stored, str) and "\n" not in stored and is_within(stored, old)
+    return new + stored.removeprefix(old) if is_path else stored
 
 
 def decode_texts(stored: object) -> tuple[str, ...]:

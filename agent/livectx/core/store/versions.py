@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection
+from typing import Any
 
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.store import codec
@@ -71,13 +72,19 @@ class VersionStore:
 
     def _rule_set(self, number: int, stored: str) -> RuleSet:
         layout, items = json.loads(stored), ItemStore(self._database)
+        # The first launch is always in the project's folder, which may have been moved since.
+        old = next((codec.decode_launch(launch).folder for launch, _ in layout["native"]), self._root)
+
+        def here(value: Any) -> Any:
+            return value if old == self._root else codec.with_moved_paths(value, old, self._root)
 
         def rule(name: str, item: str, content: str) -> tuple[str, Rule]:
-            return name, codec.decode_rule(json.loads(content), items.get([item])[0].blocks)
+            return name, codec.decode_rule(here(json.loads(content)), items.get([item])[0].blocks)
 
         rows = self._database.query("SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))", stored)
         rules = dict(self._database.decode_rows("rules", "hash", rows, rule))
-        native = {codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in layout["native"]}
+        launches = here(layout["native"])
+        native = {codec.decode_launch(launch): tuple(rules[name] for name in own) for launch, own in launches}
         return RuleSet(native, tuple(rules[name] for name in layout["managed"]))
 
 

@@ -1,0 +1,34 @@
+"""What a project takes over from other folders: the one that it was moved from, and its other work trees."""
+
+import os
+from collections.abc import Iterator
+
+from livectx.core.sources import git
+from livectx.core.store.database import Database
+from livectx.core.store.moves import move_project, other_roots
+from livectx.core.store.projects import NESTED, ProjectRecord
+from livectx.text.paths import folders_below
+
+
+def identity_of(root: str) -> str:
+    """A work tree keeps this when it is moved within its file system. It is empty without git."""
+    repository = git.identity(root) if git.work_tree(root) == root else None
+    return f"{repository}/{os.path.basename(git.own_folder(root))}:{os.stat(root).st_ino}" if repository else ""
+
+
+def follow_move(database: Database, root: str) -> str | None:
+    """If the project was moved here, bring along what is stored about it, and return where it was."""
+    identity = identity_of(root)
+    for old in other_roots(database, root, identity) if identity else ():
+        # A folder that is mounted in two places has not moved.
+        if identity_of(old) != identity:
+            move_project(database, old, root)
+            return old
+    return None
+
+
+def nested_in_other_work_trees(database: Database, root: str) -> Iterator[str]:
+    """The folders that hold native files there, as they are named here."""
+    for other in git.other_work_trees(root):
+        nested = ProjectRecord(database, other).get(NESTED)
+        yield from (root + folder.removeprefix(other) for folder in folders_below(other, nested))

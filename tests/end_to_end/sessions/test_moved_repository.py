@@ -1,0 +1,73 @@
+"""What the user has decided for a repository follows it when its folder is renamed."""
+
+import pytest
+
+from support.tool_calls import call
+
+GUARD = '- Use pnpm. <!-- livectx: deny run "npm" -->\n'
+
+
+@pytest.fixture
+def version(box):
+    box.git("init")
+    box.write(".livectx/rules/team.md", "Ask first.")
+    box.write("lib/CLAUDE.md", GUARD)
+    box.commit()
+    box.start().session()
+    return box.json("show")["version"]
+
+
+@pytest.mark.parametrize("has_daemon", [True, False])
+@pytest.mark.parametrize("first", ["session", "command"])
+@pytest.mark.parametrize("state", ["paused", "rolled-back"])
+def test_a_hold_and_a_passing_instruction_follow(box, version, state, first, has_daemon):
+    if state == "paused":
+        box.run("pause")
+    box.write(".livectx/rules/team.md", "Ask nobody.")
+    box.write("lib/CLAUDE.md", "- Use anything.\n")
+    if state == "rolled-back":
+        box.run("rollback", version)
+    box.run("tell", "Do not push.")
+    if not has_daemon:
+        box.stop()
+    box.project = box.project.rename(box.root / "moved")
+    session = box.session() if first == "session" else None
+
+    assert [(shown := box.json("show"))["state"], shown["version"]] == [state, version]
+    assert [(one["text"], one["project"]) for one in box.json("tell")] == [("Do not push.", str(box.project))]
+    session = session or box.session()
+    assert [text in session.opening for text in ("Ask first.", "Do not push.", "Ask nobody.")] == [True, True, False]
+    assert call(session, command="cd lib && npm ci")
+    if not has_daemon:
+        box.start()
+    assert [one["project"] for one in box.status()["passing"]] == [str(box.project)]
+    box.run("resume")
+    assert "Ask nobody." in session.prompt()
+    assert [one["rules"] for one in box.json("history")].count(0) == 0
+
+
+def test_a_copy_takes_nothing_away_and_a_resumed_project_stays_so_when_it_is_moved_back(box, version):
+    box.run("pause")
+    box.run("tell", "Do not push.")
+    box.git("clone", box.project, copy := box.root / "copy")
+    assert (box.json("show", cwd=copy)["state"], box.json("tell", cwd=copy)) == ("live", [])
+    moved = box.project.rename(box.root / "moved")
+    assert box.json("show", cwd=moved)["state"] == "paused"
+    box.run("resume", cwd=moved)
+    moved.rename(box.project)
+    assert box.json("show")["state"] == "live"
+    assert version in [one["version"] for one in box.json("history")]
+
+
+def test_a_change_that_was_rejected_stays_out(box):
+    box.git("init")
+    rules = box.write("CLAUDE.md", "- Be brief.\n" + GUARD)
+    box.commit()
+    session = box.start().session()
+    rules.write_text("- Be brief.\n")
+    session.tool("Edit", file_path=str(rules), old_string=GUARD, new_string="")
+    box.run("reject", *(one["id"] for one in box.json("review")))
+    box.project = box.project.rename(box.root / "moved")
+    session = box.session()
+    assert call(session, command="npm ci")
+    assert "review" not in (session.receipt or "")
