@@ -148,13 +148,7 @@ class Timeline:
     def set_context(self, key: str, value: Mapping[str, object], **given: object) -> Row:
         """What is not given stays as it was."""
         with self.memory.writing() as writer:
-            statement = f"SELECT project_id FROM {CONTEXT} WHERE key = ?"
-            earlier = writer.connection.execute(statement, (key,)).fetchone()
-            if earlier and earlier[0] not in (None, *all_ids(writer.connection, self.here)):
-                prefix = f"project:{self.here.name}"
-                writer.warnings.append(f"This replaced another project's entry; keys are global, so use `{prefix}:…`.")
-                # Its label and its pin were the other project's too.
-                writer.connection.execute(f"DELETE FROM {CONTEXT} WHERE key = ?", (key,))
+            self._take_key(writer, key)
             row = {"key": _filled(key, "key"), "value": encode(value), "project_id": ensure(writer, self.here)}
             named = {name: own for name, own in given.items() if own is not None}
             entry = writer.put(CONTEXT, row | named | {"author": self.author, "expires_at": None})
@@ -171,6 +165,24 @@ class Timeline:
             AND (pinned OR (NOT ? AND updated_at >= ?)) ORDER BY pinned DESC, updated_at DESC LIMIT ?"""
         rows = self.memory.query(statement, category, pinned_only, _days_ago(days), limit)
         return {"entries": list(map(as_entry, rows)), "count": len(rows)}
+
+    def _take_key(self, writer: Writer, key: str) -> None:
+        """Another project keeps its entry as `KEY@ITS_ID`, until it sets the key again."""
+        own_ids = all_ids(writer.connection, self.here)
+        earlier = writer.connection.execute(f"SELECT project_id FROM {CONTEXT} WHERE key = ?", (key,)).fetchone()
+        if earlier and earlier[0] in (None, *own_ids):
+            return
+        moves = [(f"{key}@{earlier[0]}", key)] if earlier else []
+        for move in (*moves, *((key, f"{key}@{own}") for own in own_ids)):
+            writer.connection.execute(f"UPDATE OR REPLACE {CONTEXT} SET key = ? WHERE key = ?", move)
+            writer.settle(moving=True)
+        # The caller is told of its own row alone.
+        writer.klass, writer.warnings = None, []
+        if earlier:
+            writer.warnings.append(
+                "This key was another project's, which keeps its entry under another key. "
+                f"Keys are global, so use `project:{self.here.name}:…`."
+            )
 
     def _own_ids(self) -> str:
         with self.memory.reading() as connection:

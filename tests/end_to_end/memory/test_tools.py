@@ -70,8 +70,27 @@ def test_context_entries(box, tools):
         tools.write(sql=old, params=row)
     assert [entry["key"] for entry in tools.whereami()["pinned_context"]] == ["db", "awaited"]
     assert [tools.get_context(**more)["count"] for more in ({}, {"since_days": 9999}, {"category": "pr"})] == [1, 3, 0]
+
+
+@pytest.mark.parametrize(("value", "classification"), [("5432", "internal"), ("ghp_" + "a1B2" * 9, "local")])
+def test_a_project_keeps_its_entry_when_another_takes_the_key(box, tools, value, classification):
+    def pinned(caller):
+        return [(one["value"], one["label"]) for one in caller.get_context(pinned_only=True)["entries"]]
+
     (box.root / "other").mkdir()
-    assert "another project's" in Tools(box, box.root / "other").set_context(key="db", value={})["warning"]
+    other = Tools(box, box.root / "other")
+    tools.set_context(key="db", value={"a": value}, pinned=True, label="Ours")
+    taken = other.set_context(key="db", value={"b": 1})
+    assert "another project's" in taken["warning"]
+    assert (taken["classification"], "looks like" in taken["warning"]) == ("internal", False)
+    assert tools.get_context(key="db")["value"] == {"b": 1}
+    assert pinned(tools) == [({"a": value}, "Ours")]
+    assert other.whereami()["pinned_context"][0]["pinned"] is False
+
+    assert tools.set_context(key="db", value={"a": 2})["classification"] == classification
+    assert pinned(tools) == [({"a": 2}, "Ours")]
+    assert [one["value"] for one in other.whereami()["pinned_context"]] == [{"b": 1}]
+    assert box.run("memory", "check").returncode == 0
 
 
 def test_a_project_follows_its_repository_and_not_its_name(box, tools):
