@@ -72,6 +72,14 @@ def test_only_added_text_counts(path, old, new, is_refused):
         ('"git commit"', ["git commit -n", "git commit -m --dry-run"], ["git commit --dry-run"]),
         ('"git tag" "git config"', ["git tag list", "git config a.b list"], ["git tag -l", "git config --get a.b"]),
         ('"kubectl delete"', ["kubectl delete a --dry-run=none"], ["kubectl -n b delete a --dry-run=client"]),
+        (
+            '"git config" "git push" "git clean" "kubectl delete"',
+            [
+                *("git config alias.l --list", "git push -n --no-dry-run", "git clean -fd --exclude -n"),
+                "kubectl delete a --dry-run=client --dry-run=none",
+            ],
+            ["git config --global --list"],
+        ),
         ('"npm run deploy"', ["npm run deploy --dry-run"], []),
         ('"git stash list" "git clean -n"', ["git stash list", "git clean --dry-run"], ["git stash show"]),
         ('"git stash *"', ["git stash list"], []),

@@ -7,7 +7,7 @@ as an operand, which is an argument that is neither a flag nor a value. Tables s
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from livectx.text.shell.spellings import USUAL_FLAGS, has_spellings, respelt
@@ -42,7 +42,7 @@ _TAKE_A_VALUE = _table(
     pnpm="-C --dir -F --filter",
     pytest="-k -m -p -c -o -W",
 ) | {f"git {subcommand}": frozenset({"-m", "-F"}) for subcommand in ("commit", "merge", "stash", "tag")}
-_TAKE_A_VALUE |= {"git clean": frozenset({"-e"}), "git push": frozenset({"-o"})}
+_TAKE_A_VALUE |= {"git clean": frozenset({"-e", "--exclude"}), "git push": frozenset({"-o", "--push-option"})}
 # The rest of the word is their value, if there is any, so `-uno` is not `-u -n -o`.
 _MAY_END_IN_A_VALUE = {"git commit": frozenset({"-u", "-S"}), "perl": frozenset({"-i"}), "sed": frozenset({"-i"})}
 _NAME_A_FOLDER = _table(
@@ -159,8 +159,11 @@ def _read_only_uses(actual: Invocation) -> tuple[str, list[_Argument]]:
     """Return its subcommand, and those of its arguments that make it read-only."""
     first, *rest = list(dropwhile(lambda one: one.flag, _arguments(actual))) or [_Argument(None, "")]
     known = _READ_ONLY.get(actual.program, {}).get(subcommand := first.text or "", frozenset())
-    # kubectl's `--dry-run=none` does the work.
-    flags = [one for one in rest if one.flag in known and one.text in (None, "client", "server")]
+    if any(one.flag == "--no-dry-run" or (one.flag, one.text) == ("--dry-run", "none") for one in rest):
+        return subcommand, []
+    # What follows the name of a setting is its value.
+    options = takewhile(lambda one: one.flag, rest) if subcommand == "config" else rest
+    flags = [one for one in options if one.flag in known and one.text in (None, "client", "server")]
     return subcommand, [*flags, *(one for one in rest[:1] if not one.flag and one.text in known)]
 
 
