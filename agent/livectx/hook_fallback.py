@@ -14,6 +14,7 @@ from livectx.hook import CONFIRM_SECONDS, TOLD, mark, session_name, write
 _STANDALONE_SECONDS = 3.4
 _PROMPTED = b"/data/prompted"
 _UNGUARDED = b"/data/unguarded"
+_LARGE_PRIME = 18_446_744_073_709_551_557
 _BEFORE_TOOLS = b'"PreToolUse" "BeforeTool" "preToolUse" "before_tool"'
 # What the short-lived process gives in place of an offer for an excluded folder, whose user misses nothing.
 _EXCLUDED = b"excluded"
@@ -120,12 +121,16 @@ def _may_be_guarded(home: bytes, client: bytes, payload: bytes) -> bool:
         return is_before_tool
     try:
         with open(home + _UNGUARDED + b"/" + session_name(client, payload), "rb") as file:
-            folder, *noted = file.read().split(b"\0")
-    except OSError:
+            length, folder, *noted = file.read().split(b"\0")
+        is_there = any(fingerprint(text[: int(length)]) == folder for text in payload.split(b'"') if text[:1] == b"/")
+    except (OSError, ValueError):
         return True
-    return b'"' + folder not in payload or any(
-        changed_at(path) != at for path, at in zip(noted[::2], noted[1::2], strict=True)
-    )
+    return not is_there or any(changed_at(path) != at for path, at in zip(noted[::2], noted[1::2], strict=True))
+
+
+def fingerprint(folder: bytes) -> bytes:
+    """Stands for a folder that may be excluded, and so must not be named. `hashlib` is too slow to load."""
+    return b"%d" % (int.from_bytes(folder) % _LARGE_PRIME)
 
 
 def may_concern_livectx(payload: bytes) -> bool:

@@ -44,13 +44,14 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         raise click.UsageError("Give the text that --for is about")
     home, root = Home.from_environment(), project_root(project)
     stored, audience = PassingInstructions(home), None if everywhere else Audience.of(root)
-    if audience:
+    is_off = bool(audience) and is_excluded(home, root)
+    if audience and not is_off:
         stored.follow_move(audience)
     if clear:
         title, instructions = "Withdrawn:", stored.clear(audience, text)
     elif text is not None:
         seconds = parse_duration(_USUAL_DURATION if duration is None else duration)
-        if audience and is_excluded(home, root):
+        if is_off:
             raise ExcludedError(root)
         title, instructions = "Sessions are told from their next step:", [stored.add(text, audience, seconds)]
     else:

@@ -1,5 +1,7 @@
 """What the user has decided for a repository follows it when its folder is renamed."""
 
+import shutil
+
 import pytest
 
 from support.tool_calls import call
@@ -71,3 +73,50 @@ def test_a_change_that_was_rejected_stays_out(box):
     session = box.session()
     assert call(session, command="npm ci")
     assert "review" not in (session.receipt or "")
+
+
+@pytest.mark.parametrize("has_daemon", [True, False])
+def test_a_change_that_waits_goes_on_waiting(box, has_daemon):
+    box.git("init")
+    box.write("CLAUDE.md", "- Be brief.\n" + GUARD)
+    box.commit()
+    box.configure(review="all")
+    session = box.start().session()
+    box.write("CLAUDE.md", "- Be brief.\n")
+    session.prompt()
+    if not has_daemon:
+        box.stop()
+    box.project = box.project.rename(box.root / "moved")
+    if has_daemon:
+        session.prompt()
+    assert call(box.session(), command="npm ci")
+    if not has_daemon:
+        box.start()
+    assert [one["origin"] for one in box.json("review")] == ["CLAUDE.md"]
+
+
+def test_two_histories_are_not_mixed(box, version):
+    box.run("pause")
+    box.write(other := box.root / "other/CLAUDE.md", "Use tabs.")
+    box.git("init", cwd=other.parent)
+    box.session(cwd=other.parent)
+    earlier = box.json("history", cwd=other.parent)
+    box.stop()
+    shutil.rmtree(other.parent)
+    first, box.project = box.project, box.project.rename(other.parent)
+    box.start().session()
+    assert box.json("history")[-1]["version"] == earlier[0]["version"]
+    assert box.json("show")["state"] == "live"
+    box.project = box.project.rename(first)
+    assert box.json("show")["state"] == "paused"
+
+
+def test_a_move_into_an_excluded_folder_is_not_recorded(box, version):
+    box.run("tell", "Do not push.")
+    box.stop()
+    box.configure(exclude=[str(box.root / "zebra")])
+    box.project = box.project.rename(box.root / "zebra")
+    box.run("tell")
+    assert not call(box.session(), command="cd lib && npm ci")
+    files = (path for path in (box.home / "data").rglob("*") if path.is_file())
+    assert [path.name for path in files if b"zebra" in path.read_bytes()] == []

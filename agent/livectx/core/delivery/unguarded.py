@@ -1,7 +1,7 @@
 """Noting that a session has no guard to enforce without the daemon, so that its tool calls start no process.
 
-A note is the session's folder, and then each path that could bring a guard with the time of its last change.
-`hook_fallback.py` trusts it for as long as those times hold. It is a cache, and has no version.
+A note is the length and the fingerprint of the session's folder, and then each path that could bring a guard with the
+time of its last change. `hook_fallback.py` trusts it for as long as those times hold. It is a cache, with no version.
 """
 
 import os
@@ -14,7 +14,7 @@ from livectx.core.guards.in_force import guard_set
 from livectx.core.project.branch_guards import guards_in_force, is_asking_git, ref_paths
 from livectx.core.project.project import Project
 from livectx.core.sources.tree import Walk
-from livectx.hook_fallback import changed_at
+from livectx.hook_fallback import changed_at, fingerprint
 from livectx.plumbing.atomic import write_atomically
 from livectx.plumbing.home import Home
 
@@ -48,9 +48,9 @@ def note_unguarded(home: Home, note: Path, folder: str, paths: Iterable[str], re
         return
     with suppress(OSError):
         home.unguarded.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(
-            note, b"\0".join((os.fsencode(folder), *(one for pair in times.items() for one in pair))), mode=0o600
-        )
+        name = os.fsencode(folder)
+        fields = (b"%d" % len(name), fingerprint(name), *(one for pair in times.items() for one in pair))
+        write_atomically(note, b"\0".join(fields), mode=0o600)
         for old in home.unguarded.iterdir():
             if old.stat().st_mtime < read_at - _KEPT_SECONDS:
                 old.unlink()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from livectx.core.sources import git
 from livectx.core.store.database import Database
-from livectx.core.store.moves import move_project, other_roots
+from livectx.core.store.moves import earlier_roots, move_project
 from livectx.core.store.projects import NESTED, ProjectRecord
 from livectx.text.paths import folders_below
 
@@ -19,7 +19,7 @@ def identity_of(root: str) -> str:
 def follow_move(database: Database, root: str) -> str | None:
     """If the project was moved here, bring along what is stored about it, and return where it was."""
     identity = identity_of(root)
-    for old in other_roots(database, root, identity) if identity else ():
+    for old in earlier_roots(database, root, identity) if identity else ():
         # A folder that is mounted in two places has not moved.
         if identity_of(old) != identity:
             move_project(database, old, root)

@@ -10,16 +10,18 @@ from livectx.core.store.projects import IDENTITY
 _OF_REPOSITORY = (("reviews", "root"), ("refusals", "repository"), ("allowances", "repository"))
 
 
-def other_roots(database: Database, root: str, identity: str) -> list[str]:
-    statement = "SELECT root FROM projects WHERE name = ? AND value = ? AND root != ?"
+def earlier_roots(database: Database, root: str, identity: str) -> list[str]:
+    """Where this work tree has been. There is none if `root` has a history, since two must not be mixed."""
+    statement = """SELECT root FROM projects WHERE name = ?1 AND value = ?2 AND root != ?3
+        AND NOT EXISTS (SELECT 1 FROM versions WHERE root = ?3)"""
     return [other for (other,) in database.query(statement, IDENTITY.name, json.dumps(identity), root)]
 
 
 def move_project(database: Database, old: str, new: str) -> None:
-    """The paths in a version are put right when it is loaded.
+    """The paths in a version are put right when it is loaded."""
 
-    Review keeps the user's decisions, and traces each file anew, since it may have seen them all go with the folder.
-    """
+    def moved(stored: str) -> str:
+        return json.dumps(with_moved_paths(json.loads(stored), old, new))
 
     def change(connection: sqlite3.Connection) -> None:
         def move(table: str, column: str, inner: str = "") -> None:
@@ -27,19 +29,18 @@ def move_project(database: Database, old: str, new: str) -> None:
             connection.execute(statement, (new + inner, old + inner))
 
         values = connection.execute("SELECT name, value FROM projects WHERE root = ? AND json_valid(value)", (old,))
-        rows = [(new, name, json.dumps(with_moved_paths(json.loads(value), old, new))) for name, value in values]
-        connection.execute("DELETE FROM projects WHERE root = ?", (old,))
-        connection.executemany("REPLACE INTO projects VALUES (?, ?, ?)", rows)
+        projects = [(new, name, moved(value)) for name, value in values]
+        statement = "SELECT key, content FROM reviews WHERE root = ? AND json_valid(key) AND json_valid(content)"
+        reviews = [(new, moved(key), moved(content)) for key, content in connection.execute(statement, (old,))]
+        for table in ("projects", "reviews", "last_good"):
+            connection.execute(f"DELETE FROM {table} WHERE root IN (?, ?)", (old, new))
+        connection.executemany("REPLACE INTO projects VALUES (?, ?, ?)", projects)
+        connection.executemany("REPLACE INTO reviews VALUES (?, ?, ?)", reviews)
+        # Review may have seen all the files go with the folder, so it traces those that it does not know as at first.
+        statement = """UPDATE reviews SET content = json_set(content, '$.since', 0) WHERE root = ? AND key = '""'"""
+        connection.execute(statement, (new,))
         move("versions", "root")
         move("guard_counts", "root")
-        # Versions without this row would be taken for those of a release that had no review.
-        connection.execute(
-            """UPDATE OR REPLACE reviews SET root = ?, content = json_set(content, '$.since', 0)
-            WHERE root = ? AND key = '""' AND json_valid(content)""",
-            (new, old),
-        )
-        connection.execute("DELETE FROM reviews WHERE root = ?", (old,))
-        connection.execute("DELETE FROM last_good WHERE root = ?", (old,))
         for table, column in _OF_REPOSITORY:
             move(table, column, "/.git")
 
