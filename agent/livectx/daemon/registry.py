@@ -2,12 +2,13 @@
 
 To *serve* a project is to watch it and keep its rules in memory. A hook starts that, and so do `history`, `diff`,
 `pause`, `rollback`, `resume`, `refresh-now`, `review`, a proposed rule, and a request for a chat's context. `status`
-and `show` start serving no project but one that has been moved, and write no output file. Serving ends when the
+and `show` start serving only a project that is paused, rolled back or has a change to review. Serving ends when the
 project is excluded, after a day without a session or anything to review, or as soon as its folder is gone and its last
 session has ended.
 """
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -199,7 +200,8 @@ class Registry(Service):
         self._refuse_if_excluded(root, None)
         if not is_unicode(root):
             raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
-        await self._follow_move(root)
+        if root not in self._served:
+            await self._serve_if_held(root)
         return root
 
     async def close(self, root: str) -> None:
@@ -247,13 +249,12 @@ class Registry(Service):
         is_missing = root in self._entries and root not in self._worktrees and not served.worker.snapshot.exists
         return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
 
-    async def _follow_move(self, root: str) -> None:
-        """A project that was moved is served in its new place, so that reports show its pause or rollback."""
-        if root in self._served:
-            return
-        if old := await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root)):
-            if old not in self._entries:
-                await self.close(old)
+    async def _serve_if_held(self, root: str) -> None:
+        """Reports must show a pause or a waiting change, also if the folder was moved, or missing at the start."""
+        old = await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root))
+        if old and old not in self._entries:
+            await self.close(old)
+        if root in await self._database.worker.run(partial(roots_to_serve, self._database, seen_since=math.inf)):
             await self.open_if_wanted(root)
 
     async def _open(self, root: str, folder: str | None) -> ServedProject:
