@@ -44,14 +44,14 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         raise click.UsageError("Give the text that --for is about")
     home, root = Home.from_environment(), project_root(project)
     stored, audience = PassingInstructions(home), None if everywhere else Audience.of(root)
-    is_off = bool(audience) and is_excluded(home, root)
-    if audience and not is_off:
+    # Exclusion comes last, since it loads the configuration, which may be refused.
+    if audience and any(one.has_moved_to(audience) for one in stored.in_force()) and not is_excluded(home, root):
         stored.follow_move(audience)
     if clear:
         title, instructions = "Withdrawn:", stored.clear(audience, text)
     elif text is not None:
         seconds = parse_duration(_USUAL_DURATION if duration is None else duration)
-        if is_off:
+        if audience and is_excluded(home, root):
             raise ExcludedError(root)
         title, instructions = "Sessions are told from their next step:", [stored.add(text, audience, seconds)]
     else:

@@ -38,7 +38,9 @@ def test_a_hold_and_a_passing_instruction_follow(box, version, state, first, has
     assert [(shown := box.json("show"))["state"], shown["version"]] == [state, version]
     assert [(one["text"], one["project"]) for one in box.json("tell")] == [("Do not push.", str(box.project))]
     session = session or box.session()
-    assert [text in session.opening for text in ("Ask first.", "Do not push.", "Ask nobody.")] == [True, True, False]
+    assert "Ask first." in session.opening
+    assert "Do not push." in session.opening
+    assert "Ask nobody." not in session.opening
     assert call(session, command="cd lib && npm ci")
     if not has_daemon:
         box.start()
@@ -120,3 +122,12 @@ def test_a_move_into_an_excluded_folder_is_not_recorded(box, version):
     assert not call(box.session(), command="cd lib && npm ci")
     files = (path for path in (box.home / "data").rglob("*") if path.is_file())
     assert [path.name for path in files if b"zebra" in path.read_bytes()] == []
+
+
+def test_instructions_that_have_not_moved_are_listed_and_cleared_under_a_refused_configuration(box):
+    box.git("init")
+    box.run("tell", "Do not push.")
+    box.configure(exlude=[])
+    assert [one["text"] for one in box.json("tell")] == ["Do not push."]
+    box.run("tell", "--clear")
+    assert box.json("tell") == []

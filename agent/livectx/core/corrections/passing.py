@@ -103,9 +103,8 @@ class PassingInstructions:
 
     def follow_move(self, audience: Audience) -> None:
         """Give the audience the instructions that its repository was given before it was moved."""
-        if any(one.has_moved_to(audience) for one in self.in_force()):
-            with self._changing() as current:
-                current[:] = [one._replace(audience=audience) if one.has_moved_to(audience) else one for one in current]
+        with self._changing() as current:
+            current[:] = [one._replace(audience=audience) if one.has_moved_to(audience) else one for one in current]
 
     def in_force(self, audience: Audience | None = None) -> list[Instruction]:
         """The oldest comes first."""
