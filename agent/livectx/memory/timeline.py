@@ -172,10 +172,10 @@ class Timeline:
         earlier = writer.connection.execute(f"SELECT project_id FROM {CONTEXT} WHERE key = ?", (key,)).fetchone()
         if earlier and earlier[0] in (None, *own_ids):
             return
-        moves = [(f"{key}@{earlier[0]}", key)] if earlier else []
-        for move in (*moves, *((key, f"{key}@{own}") for own in own_ids)):
-            writer.connection.execute(f"UPDATE OR REPLACE {CONTEXT} SET key = ? WHERE key = ?", move)
-            writer.settle(moving=True)
+        if earlier:
+            _rename_entry(writer, key, f"{key}@{earlier[0]}")
+        for own in own_ids:
+            _rename_entry(writer, f"{key}@{own}", key)
         # The caller is told of its own row alone.
         writer.klass, writer.warnings = None, []
         if earlier:
@@ -282,3 +282,8 @@ def _filled(text: str, name: str) -> str:
 
 def _days_ago(days: float) -> str:
     return stamp(datetime.now(UTC) - timedelta(days=min(days, 365_000)))
+
+
+def _rename_entry(writer: Writer, old: str, new: str) -> None:
+    writer.connection.execute(f"UPDATE OR REPLACE {CONTEXT} SET key = ? WHERE key = ?", (new, old))
+    writer.settle(moving=True)

@@ -19,3 +19,6 @@ MARKERS = frozenset(marker for client in CLIENTS.values() for marker in client.l
 
 NATIVE_NAMES = MARKERS.union(*(client.loader.other_names for client in CLIENTS.values()))
 """Those, and the usual names of the files that a client loads only in the launch folder or above it."""
+
+INNER_FILES = (".claude/CLAUDE.md", ".github/copilot-instructions.md")
+"""The instruction files of a folder that lie in a subfolder of it."""

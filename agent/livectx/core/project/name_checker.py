@@ -6,18 +6,13 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from livectx.core.clients import NATIVE_NAMES
+from livectx.core.clients import INNER_FILES, NATIVE_NAMES
+from livectx.core.rules import mirrors
 from livectx.core.sources import tree
 from livectx.core.sources.folders import MANAGED_FOLDER, is_managed_name
 
-_INNER_FILES = (".claude/CLAUDE.md", ".github/copilot-instructions.md")
 _ORDINARY_NAME = "CONTEXT.md"
-_ENDINGS = {
-    MANAGED_FOLDER: ".md",
-    ".claude/rules": ".md",
-    ".cursor/rules": ".mdc",
-    ".github/instructions": ".instructions.md",
-}
+_ENDINGS = {MANAGED_FOLDER: ".md", ".claude/rules": ".md", **dict(mirrors.FOLDERS.values())}
 
 
 class Misnamed(NamedTuple):
@@ -29,12 +24,12 @@ class Misnamed(NamedTuple):
 
 def misnamed_files(root: str, folders: Iterable[str], shared: Iterable[str]) -> Iterator[Misnamed]:
     """Judge by names alone, so a file that is loaded in another way, as by an import, is among them."""
-    names, listing = {*_INNER_FILES, *shared, *(name for name in NATIVE_NAMES if name.endswith(".md"))}, cache(_listing)
+    names, listing = {*INNER_FILES, *shared, *(name for name in NATIVE_NAMES if name.endswith(".md"))}, cache(_listing)
     for folder in folders:
         for name in names:
             for path in _in_any_case(folder, name, listing):
                 if path != os.path.join(folder, name):
-                    is_certain = name in _INNER_FILES or (folder == root and name != _ORDINARY_NAME)
+                    is_certain = name in INNER_FILES or (folder == root and name != _ORDINARY_NAME)
                     yield Misnamed(path, _wrong_case(name), is_certain)
         for name, ending in _ENDINGS.items():
             for found in _in_any_case(folder, name, listing):

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from loguru import logger
 
-from livectx.core.clients import NATIVE_NAMES
+from livectx.core.clients import INNER_FILES, NATIVE_NAMES
 from livectx.core.clients.values import Json
 from livectx.core.rules.document import is_generated
 from livectx.core.rules.front_matter import measure_front_matter
@@ -42,7 +42,7 @@ _LIMITS = (
     limits.IMPORTS,
 )
 _MARKDOWN = (".md", ".mdc", ".markdown", ".cursorrules")
-_RULE_FILES = (*sorted(NATIVE_NAMES), ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+_RULE_FILES = (*sorted(NATIVE_NAMES), *INNER_FILES)
 # Not `.claude` itself, which Claude Code makes wherever it is started.
 _RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".livectx/rules")
 

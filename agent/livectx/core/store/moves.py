@@ -7,7 +7,14 @@ from livectx.core.store.codec import with_moved_paths
 from livectx.core.store.database import Database
 from livectx.core.store.projects import IDENTITY
 
-_OF_REPOSITORY = (("reviews", "root"), ("refusals", "repository"), ("allowances", "repository"))
+# Each is a table, its column that names a folder, and where that folder is in the project.
+_FOLDER_COLUMNS = (
+    ("versions", "root", ""),
+    ("guard_counts", "root", ""),
+    ("reviews", "root", "/.git"),
+    ("refusals", "repository", "/.git"),
+    ("allowances", "repository", "/.git"),
+)
 
 
 def earlier_roots(database: Database, root: str, identity: str) -> list[str]:
@@ -24,10 +31,6 @@ def move_project(database: Database, old: str, new: str) -> None:
         return json.dumps(with_moved_paths(json.loads(stored), old, new))
 
     def change(connection: sqlite3.Connection) -> None:
-        def move(table: str, column: str, inner: str = "") -> None:
-            statement = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?"
-            connection.execute(statement, (new + inner, old + inner))
-
         values = connection.execute("SELECT name, value FROM projects WHERE root = ? AND json_valid(value)", (old,))
         projects = [(new, name, moved(value)) for name, value in values]
         statement = "SELECT key, content FROM reviews WHERE root = ? AND json_valid(key) AND json_valid(content)"
@@ -39,9 +42,8 @@ def move_project(database: Database, old: str, new: str) -> None:
         # Review may have seen all the files go with the folder, so it traces those that it does not know as at first.
         statement = """UPDATE reviews SET content = json_set(content, '$.since', 0) WHERE root = ? AND key = '""'"""
         connection.execute(statement, (new,))
-        move("versions", "root")
-        move("guard_counts", "root")
-        for table, column in _OF_REPOSITORY:
-            move(table, column, "/.git")
+        for table, column, inner in _FOLDER_COLUMNS:
+            statement = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?"
+            connection.execute(statement, (new + inner, old + inner))
 
     database.write(change)

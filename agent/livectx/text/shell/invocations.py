@@ -157,7 +157,7 @@ def is_guarded(wanted: Invocation, actual: Invocation) -> bool:
 
 def _read_only_uses(actual: Invocation) -> tuple[str, list[_Argument]]:
     """Return its subcommand, and those of its arguments that make it read-only."""
-    first, *rest = list(dropwhile(lambda one: one.flag, _arguments(actual))) or [_Argument(None, "")]
+    first, *rest = list(dropwhile(lambda one: one.flag, _given(actual)[0])) or [_Argument(None, "")]
     known = _READ_ONLY.get(actual.program, {}).get(subcommand := first.text or "", frozenset())
     if any(one.flag == "--no-dry-run" or (one.flag, one.text) == ("--dry-run", "none") for one in rest):
         return subcommand, []
