@@ -1,19 +1,26 @@
 """A real mosquitto on loopback."""
 
+import random
 import socket
 import subprocess
 import threading
+from contextlib import suppress
 
 from paho.mqtt import client as paho
 
 from support import needs
 from support.waiting import PATIENCE, until
 
+# Below those that the system gives to outgoing connections, which could take one before its server has started.
+_PORTS = iter(random.Random().sample(range(11_000, 32_000), 5000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def listens(port):

@@ -38,7 +38,7 @@ def test_three_nodes_from_nothing(machines, tmp_path):
         assert shell(certificates).wait() == 0
         for number, (client, peer) in enumerate(zip(clients, peers, strict=True)):
             shell(member, NAME=f"m{number}", CLIENT=client, PEER=peer)
-        until(lambda: shell(f"etcdctl --endpoints {clients[0]} --cacert ca.pem endpoint health").wait() == 0)
+        until(lambda: shell(f"etcdctl --endpoints {','.join(clients)} --cacert ca.pem endpoint health").wait() == 0)
         assert shell(accounts, CLIENT=clients[0]).wait() == 0
         shell("echo user root >> mosquitto.conf; exec mosquitto -c mosquitto.conf")
         until(lambda: listens(port))
