@@ -125,9 +125,11 @@ def off(folder: str) -> None:
 
     Example: livectx off ~/code/client-work
     """
+    from livectx.core.project import recorded_ids
     from livectx.core.sources.git import other_work_trees, project_root
 
     home, root = Home.from_environment(), project_root(folder)
+    recorded_ids.note_place(home.data, root)
     _set_folders_off(home, home.folders_off() | {root})
     click.echo(f"livectx is off in {short_path(root)}, and its guards no longer hold.")
     if others := [short_path(other) for other in other_work_trees(root) if not is_excluded(home, other)]:

@@ -18,6 +18,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from livectx.core.delta.receipts import pause_notice
+from livectx.core.project import recorded_ids
 from livectx.core.project.configured import resolve_entry, worktree_entries
 from livectx.core.project.places import follow_move
 from livectx.core.project.settings import ProjectSettings
@@ -276,6 +277,7 @@ class Registry(Service):
 
     def _refuse_if_excluded(self, root: str, folder: str | None) -> None:
         if self._is_excluded(folder or root):
+            self.folders.of(root).submit(partial(recorded_ids.note_place, self._home.data, root))
             raise ExcludedError(root)
 
     def _is_excluded(self, folder: str) -> bool:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from livectx.core.project import recorded_ids
 from livectx.core.settings.exclusion import is_excluded
-from livectx.memory import recorded_ids
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, in_sql
 from livectx.plumbing.errors import LivectxError
 

@@ -10,9 +10,9 @@ with no notes, while one that is made there with `git init` has those that were 
 import os
 from pathlib import Path
 
+from livectx.core.project import recorded_ids
 from livectx.core.sources import git
 from livectx.core.sources.qdrant.layouts import project_ids
-from livectx.memory import recorded_ids
 from livectx.memory.projects import Past, ProjectRef, derived_id
 
 
@@ -27,8 +27,8 @@ def project_at(root: str, own_id: str | None, data: Path | None = None) -> Proje
     # Notes under the path of a clone are from whatever was there before it.
     if not (remotes and git.was_cloned(root)):
         earlier |= {project_ids(folder, None)[0] for folder in (first, git.main_work_tree(root) or root)}
-    if data and (identity := git.identity(root)):
-        earlier |= recorded_ids.add(data, os.path.dirname(git.config_file(root)), identity, {repo_id, *earlier})
+    if data:
+        earlier |= recorded_ids.add(data, root, {repo_id, *earlier})
     past = Past(tuple(sorted(earlier - {repo_id})), (first, root, *git.other_work_trees(root)), git.made_at(root))
     shown = os.fsencode(first).decode(errors="replace")
     name = _bare_name(shown) if first == git.bare_repository(root) else os.path.basename(shown)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
+from livectx.core.project import recorded_ids
 from livectx.core.project.configured import configured_projects
 from livectx.core.settings.loading import load_config, with_refused_exclude
 from livectx.core.sources.git import project_root
@@ -81,6 +82,7 @@ class Workspace:
     def refuse_if_excluded(self) -> None:
         """A project may be turned off at any time."""
         if folder := next(filter(self.exclusions.has, (self.root, self._folder)), None):
+            recorded_ids.note_place(self.home.data, self.root)
             raise LivectxError(f"livectx is off in {folder}; the user can let it back in with `livectx on`.")
 
     @property

@@ -117,6 +117,46 @@ def test_a_project_is_hidden_also_when_another_clone_wrote_its_first_note(box, t
     assert "Zebra in first." in box.run("recall", "zebra", cwd=first).stdout
 
 
+@pytest.mark.parametrize("remotes", [{}, {"origin": REMOTE}])
+@pytest.mark.parametrize("sign", ["off", "tool", "command", "session", "session without the daemon"])
+def test_a_project_that_was_moved_into_an_excluded_folder_is_hidden_once_it_is_seen_there(box, tools, sign, remotes):
+    box.run("memory", "add", "Zebra.", cwd=(secret := repository(box, "secret", **remotes)))
+    (clients := box.root / "clients").mkdir()
+    box.configure(exclude=[f"{clients}/*"])
+    if sign == "session":
+        box.start()
+    assert tools.found("zebra", project="*") == ["Zebra."]
+    moved = secret.rename(clients / "renamed")
+    if sign == "off":
+        box.run("off", moved)
+    elif sign == "tool":
+        with pytest.raises(ToolError, match="livectx is off"):
+            Tools(box, cwd=moved).whereami()
+    elif sign == "command":
+        box.run("memory", "list", cwd=moved, status=1)
+    else:
+        assert box.session(cwd=moved).opening == ""
+    until(lambda: tools.found("zebra", project="*") == [])
+    box.run("memory", "list", cwd=moved.rename(box.root / "back"))
+    assert tools.found("zebra", project="*") == ["Zebra."]
+
+
+def test_a_clone_that_was_moved_and_used_is_excluded_by_its_new_path(box, tools):
+    box.git("commit", "--allow-empty", "-m", "first", cwd=(source := repository(box, "source")))
+    box.git("clone", source, clone := box.root / "secret")
+    box.run("memory", "add", "Zebra.", cwd=clone)
+    box.run("memory", "list", cwd=(moved := clone.rename(box.root / "moved")))
+    box.configure(exclude=[str(moved)])
+    assert tools.found("zebra", project="*") == []
+
+
+def test_a_repository_that_was_always_excluded_gets_no_record(box):
+    box.run("off", secret := repository(box, "secret"))
+    box.run("memory", "list", cwd=secret, status=1)
+    box.session(cwd=secret)
+    assert not (box.home / "data/project-ids").exists()
+
+
 @pytest.mark.parametrize(
     "text",
     [

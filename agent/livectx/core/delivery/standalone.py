@@ -26,6 +26,7 @@ from livectx.core.delivery.passing import PassingProvider
 from livectx.core.delivery.unguarded import note_unguarded, paths_if_unguarded
 from livectx.core.delivery.views import Views, provide_rules
 from livectx.core.delta.receipts import refused_notice
+from livectx.core.project import recorded_ids
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.project.worker import ProjectWorker
 from livectx.core.review.assistant_edits import AssistantEdits
@@ -63,6 +64,7 @@ class _Projects:
         settings = ProjectSettings.find(root, self._config, self._home.folders_off())
         if settings.excludes(folder or root):
             self.is_excluded = True
+            recorded_ids.note_place(self._home.data, root)
             raise ExcludedError(root)
         sources = Sources(self._home, self._config)
         if self._deadline is not None:
