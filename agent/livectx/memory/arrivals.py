@@ -4,6 +4,7 @@ import json
 import sqlite3
 from typing import NamedTuple
 
+from livectx.memory.branches import Branch
 from livectx.memory.project_notes import BRANCH, replacements, threads_of
 from livectx.memory.projects import ProjectRef, ids_in_sql
 from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED, in_sql
@@ -28,12 +29,9 @@ class Arrivals(NamedTuple):
 
 
 def arrivals(
-    connection: sqlite3.Connection, project: ProjectRef, branch: str | None, since: str, push_notes: bool
+    connection: sqlite3.Connection, project: ProjectRef, branch: Branch, since: str, push_notes: bool
 ) -> Arrivals:
-    """`since` is when the session began or was compacted, so `rows.now()` gives what a new session would get.
-
-    `branch` is None outside git.
-    """
+    """`since` is when the session began or was compacted, so `rows.now()` gives what a new session would get."""
     ids, without_thread = ids_in_sql(connection, project), in_sql(threads_of(connection, project))
 
     def rows(statement: str, *values: object) -> list[Row]:
@@ -54,11 +52,13 @@ def arrivals(
         return list(latest.values())[:limit][::-1]
 
     replaced = json.dumps(list(replacements(connection, project)))
-    on_branch = thoughts("handoff", 1, f"+n.thread_id IN ({without_thread}) AND {BRANCH} IS ?3", branch)
+    before_rename = f"n.time < (SELECT until.value FROM json_each(?4) until WHERE until.key = {BRANCH})"
+    of_branch = f"+n.thread_id IN ({without_thread}) AND ({BRANCH} IS ?3 OR {before_rename})"
+    on_branch = thoughts("handoff", 1, of_branch, branch.name, json.dumps(dict(branch.earlier_names)))
     on_no_branch = f"n.time <= ?1 AND (n.thread_id NOT IN ({without_thread}) OR {BRANCH} IS NULL)"
     handoffs = on_branch or thoughts("handoff", 1, on_no_branch)
     return Arrivals(
-        handoff=handoffs[0] | {"branch": branch if on_branch else None} if handoffs else None,
+        handoff=handoffs[0] | {"branch": branch.name if on_branch else None} if handoffs else None,
         threads=rows(
             f"""SELECT t.id, t.name FROM {THREADS} t LEFT JOIN timeline_thread_position p ON p.thread_id = t.id
             WHERE project_id IN ({ids}) AND status IN ('active', 'paused') AND t.created_at <= ?

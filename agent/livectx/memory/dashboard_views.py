@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from livectx.memory import dashboard_rows as shown
 from livectx.memory import notes
 from livectx.memory.arrivals import arrivals, branch_handoffs, why_withheld
+from livectx.memory.branches import Branch
 from livectx.memory.conflicts import open_conflicts
 from livectx.memory.database import Memory
 from livectx.memory.excluded import Exclusions, outside
@@ -79,7 +80,7 @@ def for_new_session(memory: Memory, project: ProjectRef, page: int, push_notes: 
             return {"handoffs": [], "handoff_count": 0, "decisions": [], "pinned": [], "ids": []}
         handoffs = branch_handoffs(connection, project, push_notes)
         # No branch has the empty name, so that stands for all the others.
-        given = arrivals(connection, project, "", now(), push_notes)
+        given = arrivals(connection, project, Branch(""), now(), push_notes)
     handoffs.sort(key=lambda row: row["branch"] not in _MAIN_BRANCHES)
     handoffs += [given.handoff | {"branch": None}] if given.handoff else []
     return {

@@ -12,7 +12,7 @@ from livectx.core.rules.model import RuleSet
 from livectx.core.sessions.state import Session
 from livectx.memory import notes
 from livectx.memory.arrivals import Arrivals, arrivals, forgotten
-from livectx.memory.branches import Branches
+from livectx.memory.branches import Branch, Branches
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
 from livectx.memory.rows import stamp
@@ -49,9 +49,9 @@ class NoteProvider:
         self._lock = threading.Lock()
         self._state: object = None
         self._branches = Branches()
-        self._found: dict[tuple[ProjectRef, str | None, float], _Found] = {}
+        self._found: dict[tuple[ProjectRef, Branch, float], _Found] = {}
         self._forgotten: dict[ProjectRef, Mapping[str, str]] = {}
-        self._checked: dict[str, tuple[float, ProjectRef | None, str | None]] = {}
+        self._checked: dict[str, tuple[float, ProjectRef | None, Branch]] = {}
         """When the memory was last looked at for each root, and its project and branch if there is a memory."""
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
@@ -72,10 +72,10 @@ class NoteProvider:
 
     def _find_notes(self, root: str, since: float, asked: float) -> _Found:
         # Hooks that come together share one look at the files.
-        checked_at, project, branch = self._checked.get(root, (-1.0, None, None))
+        checked_at, project, branch = self._checked.get(root, (-1.0, None, Branch()))
         if must_check := checked_at < asked:
             checked_at, project = time.monotonic(), self._project_at(root) if self._memory.path.exists() else None
-            branch = self._branches.at(root) if project else None
+            branch = self._branches.at(root) if project else Branch()
         with self._lock:
             push_notes = self._push_notes()
             if must_check:

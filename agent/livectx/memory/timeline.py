@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from livectx.memory import conflicts, project_notes
 from livectx.memory.arrivals import arrivals
+from livectx.memory.branches import Branch
 from livectx.memory.database import Memory
 from livectx.memory.excluded import outside
 from livectx.memory.index import parsed
@@ -22,13 +23,11 @@ _POSITION = "timeline_thread_position"
 _MOST_SHOWN = 20
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     memory: Memory
     here: ProjectRef
     author: str | None = None
-    branch: str | None = None
-    """The branch that the author is on, or None outside git."""
+    branch: Branch = Branch()
 
     def start_thread(self, name: str, description: str | None, project: str | None, parent: int | None) -> Row:
         with self.memory.writing() as writer:
@@ -137,7 +136,7 @@ class Timeline:
         project = {"id": self.here.id, "name": self.here.name}
         return {
             "project": project,
-            "branch": self.branch,
+            "branch": self.branch.name,
             "handoff": latest.handoff and _in_brief(latest.handoff),
             "decisions": list(map(_in_brief, latest.earlier_decisions)),
             "active_threads": threads,
@@ -215,15 +214,15 @@ class Timeline:
             raise LivectxError("The handoff is empty; fill in `done`, `next_steps`, `pending` or `blockers`.")
         if status:
             writer.warnings.append("`update_status` was not used, since this handoff has no thread.")
-        thread = project_notes.ensure_thread(writer, self.here)
+        thread, branch = project_notes.ensure_thread(writer, self.here), self.branch.name
         statement = f"""SELECT * FROM {THOUGHTS} h WHERE thread_id = ? AND thought_type = 'handoff'
             AND {project_notes.BRANCH} IS ? ORDER BY created_at DESC, rowid DESC LIMIT 1"""
-        latest = writer.connection.execute(statement, (thread, self.branch)).fetchone()
+        latest = writer.connection.execute(statement, (thread, branch)).fetchone()
         if latest and latest["content"] == text:
             thought = _write_again(writer, dict(latest))
         else:
-            thought = self._log(writer, thread, text, "handoff", {**parts, "branch": self.branch})["thought_id"]
-        return {"thought_id": thought, "thread_id": None, "type": "handoff", "status": None, "branch": self.branch}
+            thought = self._log(writer, thread, text, "handoff", {**parts, "branch": branch})["thought_id"]
+        return {"thought_id": thought, "thread_id": None, "type": "handoff", "status": None, "branch": branch}
 
     def _standing_note(self, connection: sqlite3.Connection, threads: list[int], text: str, kind: str) -> Row | None:
         statement = f"""SELECT * FROM {THOUGHTS} WHERE thread_id IN ({in_sql(threads)})

@@ -1,11 +1,13 @@
 """The core tools, and notes and handoffs that have no thread."""
 
 import json
+import time
 
 import pytest
 
 from livectx.setup.installation import COSTS
 from support.tools import ToolError, Tools
+from support.waiting import until
 
 
 def test_each_set_has_its_tools_and_costs_what_status_says(box, tools):
@@ -82,6 +84,32 @@ def test_a_handoff_goes_to_its_branch_and_a_decision_to_the_project(box, tools):
     listed = box.run("memory", "list").stdout
     assert f"decision {new} (replaced by {again})" in listed
     assert f"handoff {first} on main" in listed
+
+
+def test_a_handoff_follows_its_branch_through_renames(box, tools):
+    box.git("init", "-b", "tax")
+    box.git("commit", "--allow-empty", "-m", "first")
+    tools.handoff(done=["On tax"])
+    box.start()
+    for name in ("vat", "fix/é"):
+        box.git("branch", "-m", name)
+        assert f'on the branch "{name}"' in (opening := box.session().opening)
+        assert "On tax" in opening
+        assert tools.whereami()["handoff"]["content"] == "Done: On tax"
+
+    # Git notes the time of a rename in whole seconds.
+    renamed_at = int(time.time())
+    until(lambda: time.time() > renamed_at + 1)
+    box.git("switch", "-c", "tax")
+    tools.handoff(done=["On another branch of that name"])
+    box.git("switch", "fix/é")
+    assert tools.whereami()["handoff"]["content"] == "Done: On tax"
+    tools.handoff(done=["After the renames"])
+    assert tools.whereami()["handoff"]["content"] == "Done: After the renames"
+
+    box.git("branch", "-c", "copy")
+    box.git("switch", "copy")
+    assert tools.whereami()["handoff"] is None
 
 
 def test_outside_git_a_handoff_belongs_to_the_folder(box, tools):
