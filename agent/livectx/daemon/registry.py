@@ -252,9 +252,7 @@ class Registry(Service):
 
     async def _serve_if_held(self, root: str) -> None:
         """Reports must show a pause or a waiting change, also if the folder was moved, or missing at the start."""
-        old = await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root))
-        if old and old not in self._entries:
-            await self.close(old)
+        await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root, self._review))
         if root in await self._database.worker.run(partial(roots_to_serve, self._database, seen_since=math.inf)):
             await self.open_if_wanted(root)
 

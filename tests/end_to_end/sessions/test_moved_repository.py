@@ -1,7 +1,5 @@
 """What the user has decided for a repository follows it when its folder is renamed."""
 
-import shutil
-
 import pytest
 
 from support.tool_calls import call
@@ -97,20 +95,41 @@ def test_a_change_that_waits_goes_on_waiting(box, has_daemon):
     assert [one["origin"] for one in box.json("review")] == ["CLAUDE.md"]
 
 
-def test_two_histories_are_not_mixed(box, version):
+@pytest.mark.parametrize("has_daemon", [True, False])
+@pytest.mark.parametrize("is_swap", [True, False])
+def test_a_repository_that_takes_the_place_of_another_keeps_its_own_history(box, version, is_swap, has_daemon):
     box.run("pause")
-    box.write(other := box.root / "other/CLAUDE.md", "Use tabs.")
-    box.git("init", cwd=other.parent)
-    box.session(cwd=other.parent)
-    earlier = box.json("history", cwd=other.parent)
-    box.stop()
-    shutil.rmtree(other.parent)
-    first, box.project = box.project, box.project.rename(other.parent)
-    box.start().session()
-    assert box.json("history")[-1]["version"] == earlier[0]["version"]
-    assert box.json("show")["state"] == "live"
-    box.project = box.project.rename(first)
+    box.write(".livectx/rules/team.md", "Ask nobody.")
+    first, second = box.project, box.write(box.root / "other/.livectx/rules/team.md", "Use tabs.").parents[2]
+    box.git("init", cwd=second)
+    box.session(cwd=second)
+    others = box.json("history", cwd=second)
+    if not has_daemon:
+        box.stop()
+    other = second.rename(box.root / "aside")
+    box.project = first.rename(second)
+    other = other.rename(first) if is_swap else other
+    if not has_daemon:
+        box.start()
+
+    assert "Ask first." in box.session().opening
     assert box.json("show")["state"] == "paused"
+    assert others[0]["version"] not in [one["version"] for one in box.json("history")]
+    assert "Use tabs." in box.session(cwd=other).opening
+    assert box.json("show", cwd=other)["state"] == "live"
+    assert box.json("history", cwd=other)[-1]["time"] == others[-1]["time"]
+
+
+def test_what_is_rejected_after_a_move_stays_rejected_when_it_is_moved_back(box, version):
+    box.reload(review="all")
+    first = box.project
+    box.project = first.rename(box.root / "moved")
+    box.session()
+    box.write(".livectx/rules/team.md", "Ask nobody.")
+    box.run("reject", *(one["id"] for one in box.json("review")))
+    box.project = box.project.rename(first)
+    assert "Ask first." in box.session().opening
+    assert box.json("review") == []
 
 
 def test_a_move_into_an_excluded_folder_is_not_recorded(box, version):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.delivery.hook import HookRequest
+from livectx.core.project.places import folder_id
 from livectx.core.rules.model import Launch
 from livectx.core.sessions.state import Anchor, Session
 from livectx.core.sessions.transitions import forked
@@ -76,7 +77,7 @@ def _successors(session: Session, cwd: str) -> Iterator[str | None]:
     with suppress(OSError), os.scandir(os.path.dirname(session.project)) as entries:
         nearby += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     known = session.anchor.folder_id
-    yield from (folder for folder in nearby if known and _folder_id(folder) == known)
+    yield from (folder for folder in nearby if known and folder_id(folder) == known)
     yield around_cwd
 
 
@@ -98,12 +99,4 @@ def _moved(session: Session, root: str) -> Session:
 
 
 def _anchor(root: str) -> Anchor:
-    return Anchor(_folder_id(root), git.repository(root) or "")
-
-
-def _folder_id(folder: str) -> str:
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return ""
-    return f"{status.st_dev}:{status.st_ino}"
+    return Anchor(folder_id(root), git.repository(root) or "")

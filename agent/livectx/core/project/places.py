@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from livectx.core.review.review import ReviewSetup
 from livectx.core.sources import git
 from livectx.core.store.database import Database
-from livectx.core.store.moves import earlier_roots, move_project
+from livectx.core.store.moves import bring_here, roots_known_as
 from livectx.core.store.projects import NESTED, ProjectRecord
 from livectx.text.paths import folders_below
 
@@ -16,15 +17,23 @@ def identity_of(root: str) -> str:
     return f"{repository}/{os.path.basename(git.own_folder(root))}:{os.stat(root).st_ino}" if repository else ""
 
 
-def follow_move(database: Database, root: str) -> str | None:
-    """If the project was moved here, bring along what is stored about it, and return where it was."""
-    identity = identity_of(root)
-    for old in earlier_roots(database, root, identity) if identity else ():
-        # A folder that is mounted in two places has not moved.
-        if identity_of(old) != identity:
-            move_project(database, old, root)
-            return old
-    return None
+def folder_id(folder: str) -> str:
+    """Any folder keeps this when it is renamed. It is empty for one that is not there."""
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return ""
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def follow_move(database: Database, root: str, review: ReviewSetup | None) -> None:
+    """If the project was moved here, bring along what is stored about it."""
+    known = roots_known_as(database, identity) if (identity := identity_of(root)) else []
+    # A folder that is mounted in two places has not moved.
+    if known and identity not in map(identity_of, known):
+        bring_here(database, identity, root)
+        if review:
+            review.forget_decisions(f"{root}/.git")
 
 
 def nested_in_other_work_trees(database: Database, root: str) -> Iterator[str]:

@@ -47,7 +47,7 @@ class Project:
         review: ReviewSetup | None = None,
     ) -> None:
         """Without `review`, the rules follow the files whatever their changes are."""
-        follow_move(database, root)
+        follow_move(database, root, review)
         self._review = Review(root, review) if review else None
         self.root, self.settings = root, settings
         self.record = ProjectRecord(database, root)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from livectx.core.project.places import folder_id
 from livectx.core.project.project import Project, Snapshot
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.review import ReviewSetup
@@ -43,7 +44,7 @@ class ProjectWorker:
         self._settings, self._database, self._loop = settings, database, asyncio.get_running_loop()
         self._review = review
         self._project: Project | None = None
-        self._is_closed = False
+        self._is_closed, self._folder_id = False, ""
 
     @property
     def settings(self) -> ProjectSettings:
@@ -67,7 +68,9 @@ class ProjectWorker:
     def _run(self, job: Callable[[Project], T]) -> T:
         if self._is_closed:
             raise ClosedError(f"{self.root} is no longer being served; try again.")
-        if self._project is None:
+        before, self._folder_id = self._folder_id, folder_id(self.root)
+        # A folder that has taken this path, or has come back to it, may bring a history of its own.
+        if self._project is None or self._folder_id not in (before, ""):
             self._project = Project(
                 self.root, self._settings, self.sources, self._database, self._publish, self._review
             )

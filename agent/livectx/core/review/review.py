@@ -50,6 +50,11 @@ class ReviewSetup:
                 self._decisions[repository] = Decisions(self.database, repository)
             return self._decisions[repository]
 
+    def forget_decisions(self, repository: str) -> None:
+        """Have them loaded anew, since another repository's have been stored under that path."""
+        with self._lock:
+            self._decisions.pop(repository, None)
+
 
 class Policy(NamedTuple):
     mode: str
