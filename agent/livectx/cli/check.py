@@ -23,7 +23,7 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
 
     Example: livectx check CLAUDE.md .claude/rules
     """
-    from livectx.core.project.checker import Checker, Finding
+    from livectx.core.check.checker import Checker, Finding
     from livectx.core.project.project import Project
     from livectx.core.project.settings import ProjectSettings
     from livectx.core.settings.loading import load_config

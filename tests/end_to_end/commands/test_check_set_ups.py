@@ -2,7 +2,7 @@
 
 import pytest
 
-from livectx.core.project.checker import Checker
+from livectx.core.check.checker import Checker
 from support.clone import Reader
 
 

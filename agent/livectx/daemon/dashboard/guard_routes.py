@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Request, Response
 
+from livectx.core.check.checker import mark_problems
 from livectx.core.clients import CLIENTS
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.in_force import guard_set
 from livectx.core.project.branch_guards import guards_last_known
-from livectx.core.project.checker import mark_problems
 from livectx.core.project.guard_report import Reach
 from livectx.core.project.refusals import described_refusal, repository_of
 from livectx.core.rules.model import RuleSet

@@ -1,4 +1,4 @@
-"""`livectx check`: what is wrong in a project's rule files."""
+"""Gathering the findings on a file or a folder, from the other modules here and from the rules themselves."""
 
 import os
 import re
@@ -10,15 +10,15 @@ from functools import cached_property
 from itertools import islice, product
 from typing import NamedTuple
 
+from livectx.core.check.imports import import_remarks
+from livectx.core.check.marks import guards_of_file, mark_remarks
+from livectx.core.check.mirrors import mirror_remarks
+from livectx.core.check.names import Misnamed, misnamed_files
+from livectx.core.check.stale import Staleness, find_stale
 from livectx.core.clients import CLIENTS
 from livectx.core.guards.in_force import guard_set
 from livectx.core.guards.near_marks import near_mark_remarks
-from livectx.core.project.import_checker import import_remarks
-from livectx.core.project.mark_checker import guards_of_file, mark_remarks
-from livectx.core.project.mirror_checker import mirror_remarks
-from livectx.core.project.name_checker import Misnamed, misnamed_files
 from livectx.core.project.project import Project
-from livectx.core.project.stale import Staleness, find_stale
 from livectx.core.rules import lint
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope

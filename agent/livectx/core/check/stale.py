@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.core.project.past_files import MOST_COMMITS, PastFiles
-from livectx.core.project.past_tasks import PastTasks
+from livectx.core.check.past_files import MOST_COMMITS, PastFiles
+from livectx.core.check.past_tasks import PastTasks
 from livectx.core.review.git_commands import Git, GitError
 from livectx.core.rules.model import Rule
 from livectx.core.rules.references import Reference, base_folders, is_of_project, possible_paths, references_in

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from livectx.core.project.past_files import UNCOMMITTED, PastFiles
+from livectx.core.check.past_files import UNCOMMITTED, PastFiles
 from livectx.core.rules.references import Reference
 
 _PACKAGE_FILES = ("package.json",)

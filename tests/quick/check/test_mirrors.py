@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from livectx.core.project.checker import Checker
+from livectx.core.check.checker import Checker
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.refresh.mirrors import Plan, sync_mirrors

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from livectx.core.project.stale import find_stale
+from livectx.core.check.stale import find_stale
 from livectx.core.rules.model import Rule
 
 
