@@ -77,7 +77,7 @@ class ServedProject:
         self._tasks.start("starting", self._start)
 
     @property
-    def is_held(self) -> bool:
+    def is_paused(self) -> bool:
         """Such a project is served with no session too, so that its pause or rollback shows while it applies."""
         return self.worker.snapshot.rule_set.pause is not None and self.worker.snapshot.exists
 
@@ -202,7 +202,7 @@ class Registry(Service):
         if not is_unicode(root):
             raise LivectxError(f"The name of {printable(root)} is not UTF-8; rename that folder.")
         if root not in self._served:
-            await self._serve_if_held(root)
+            await self._serve_if_paused_or_waiting(root)
         return root
 
     async def close(self, root: str) -> None:
@@ -250,7 +250,7 @@ class Registry(Service):
         is_missing = root in self._entries and root not in self._worktrees and not served.worker.snapshot.exists
         return [*([Problem(root, "does not exist")] if is_missing else []), *served.problems()]
 
-    async def _serve_if_held(self, root: str) -> None:
+    async def _serve_if_paused_or_waiting(self, root: str) -> None:
         """Reports must show a pause or a waiting change, also if the folder was moved, or missing at the start."""
         await self.folders.of(root).run_unless_stuck(partial(follow_move, self._database, root, self._review))
         if root in await self._database.worker.run(partial(roots_to_serve, self._database, seen_since=math.inf)):
@@ -317,7 +317,7 @@ class Registry(Service):
     async def _reconfigure(self, root: str, was_configured: bool) -> None:
         if (served := self._served.get(root)) is None:
             return
-        if self._is_excluded(root) or (was_configured and root not in self._entries and not served.is_held):
+        if self._is_excluded(root) or (was_configured and root not in self._entries and not served.is_paused):
             await self.close(root)
             return
         self._configure_throttle(served.publisher)

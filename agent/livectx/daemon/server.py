@@ -25,7 +25,7 @@ from livectx.daemon.api.hooks import HookApi
 from livectx.daemon.core import Daemon
 from livectx.daemon.http_server import HttpServer
 from livectx.daemon.services.config_file import Overrides
-from livectx.daemon.upgrade import Installation
+from livectx.daemon.upgrade import InstalledPackage
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import BackgroundTasks
 from livectx.text.controls import escaped_line, escaped_text
@@ -97,7 +97,7 @@ async def _serve(home: Home, overrides: Overrides, database: Database, listener:
     for folder in (home.told, home.prompted, home.unguarded):
         shutil.rmtree(folder, ignore_errors=True)
     logger.info("livectx is running on {}", home.path)
-    upgrade = BackgroundTasks().start("upgrade", Installation().replaced)
+    upgrade = BackgroundTasks().start("upgrade", InstalledPackage().replaced)
     upgrade.add_done_callback(lambda _: stop())
     try:
         await server.serve([listener])

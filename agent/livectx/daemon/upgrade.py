@@ -11,7 +11,7 @@ from livectx.core.sources.disk import look
 _CHECK_SECONDS = 3
 
 
-class Installation:
+class InstalledPackage:
     """The installed package, as it was when this process began."""
 
     def __init__(self) -> None:

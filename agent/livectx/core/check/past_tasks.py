@@ -24,7 +24,7 @@ class RemovedTask(NamedTuple):
     commit: str
 
 
-class _Change(NamedTuple):
+class _FileEdit(NamedTuple):
     commit: str
     file: str
     before: str
@@ -89,7 +89,7 @@ class PastTasks:
             return file.read_text(encoding="utf-8-sig", errors="replace")
         return self._past.text_before(UNCOMMITTED, path) if path in self._past.tracked and self._past.head else ""
 
-    def _read_changes(self, names: tuple[str, ...]) -> list[_Change]:
+    def _read_changes(self, names: tuple[str, ...]) -> list[_FileEdit]:
         """Return the newest first. What a partial clone lacks is left out."""
         git, paths = self._past.git, sorted({*names, *self._files_named(names)})
         if not self._past.head:
@@ -99,11 +99,11 @@ class PastTasks:
         blobs = [*at_head.values(), *(blob for one in edits for blob in (one.before, one.after) if blob)]
         texts = {key: data.decode("utf-8-sig", "replace") for key, data in git.contents(blobs).items()}
         found = [
-            _Change(UNCOMMITTED, path, texts.get(blob.id, ""), self._text_of(path)) for path, blob in at_head.items()
+            _FileEdit(UNCOMMITTED, path, texts.get(blob.id, ""), self._text_of(path)) for path, blob in at_head.items()
         ]
         for commit, path, before, after in edits:
             if before and before.id in texts and (after is None or after.id in texts):
-                found.append(_Change(commit, path, texts[before.id], texts[after.id] if after else ""))
+                found.append(_FileEdit(commit, path, texts[before.id], texts[after.id] if after else ""))
         return found
 
 

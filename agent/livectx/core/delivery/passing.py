@@ -1,4 +1,4 @@
-"""The provider of passing instructions. They are no part of a rule set, so no hold, version or output has them."""
+"""The provider of passing instructions. They are no part of a rule set, so no pause, version or output has them."""
 
 import os
 import time
@@ -24,7 +24,7 @@ _PRIORITY = 101
 _COARSEST_CLOCK_SECONDS = 2
 
 
-class _Reading(NamedTuple):
+class _LastLook(NamedTuple):
     at: float
     """When the look began, on the monotonic clock."""
     signature: tuple[int, ...] | None = None
@@ -40,7 +40,7 @@ class PassingProvider(Service):
 
     def __init__(self, home: Home, clock: Callable[[], float] = time.time) -> None:
         self._path, self._clock, self._stored = os.fspath(home.passing), clock, PassingInstructions(home, clock)
-        self._last = _Reading(-1.0)
+        self._last = _LastLook(-1.0)
 
     def provide(self, session: Session, rule_set: RuleSet, asked: float) -> Iterable[Item]:
         reading = self._read(asked)
@@ -62,16 +62,16 @@ class PassingProvider(Service):
     def status(self) -> dict[str, Any]:
         return {"passing": [one.described() for one in self._in_force(self._read(time.monotonic()))]}
 
-    def _in_force(self, reading: _Reading) -> list[Instruction]:
+    def _in_force(self, reading: _LastLook) -> list[Instruction]:
         return [one for one in reading.instructions if one.until > self._clock()]
 
-    def _read(self, asked: float) -> _Reading:
+    def _read(self, asked: float) -> _LastLook:
         """Workers call this side by side. Each reading is whole, so it does not matter whose is kept."""
         if (reading := self._last).at <= asked:
             reading = self._last = self._look(reading)
         return reading
 
-    def _look(self, last: _Reading) -> _Reading:
+    def _look(self, last: _LastLook) -> _LastLook:
         began = time.monotonic()
         try:
             found = os.stat(self._path)
@@ -79,11 +79,11 @@ class PassingProvider(Service):
             if signature == last.signature:
                 return last._replace(at=began)
             is_settled = time.time() - found.st_ctime > _COARSEST_CLOCK_SECONDS
-            return _Reading(began, signature if is_settled else None, tuple(self._stored.in_force()))
+            return _LastLook(began, signature if is_settled else None, tuple(self._stored.in_force()))
         except FileNotFoundError:
-            return _Reading(began)
+            return _LastLook(began)
         except (LivectxError, OSError) as error:
-            return _Reading(began, None, last.instructions, Problem(self.name, f"cannot be read: {error}"))
+            return _LastLook(began, None, last.instructions, Problem(self.name, f"cannot be read: {error}"))
 
 
 @lru_cache(maxsize=32)

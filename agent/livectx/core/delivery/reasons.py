@@ -13,7 +13,7 @@ class RuleStanding(NamedTuple):
     """Whether a session has one rule, and why."""
 
     rule: Rule
-    held: bool
+    has_it: bool
     """An earlier text of a rule that the session should have does not count."""
     reason: str
     due_to_lose: bool = False

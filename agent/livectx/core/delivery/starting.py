@@ -31,8 +31,8 @@ def starting_rules(root: str, rule_set: RuleSet, client: str, budget: int | None
     rules = [rule for rule, absence in rules_for(session, rule_set) if absence is None]
     if budget is not None:
         waiting = items_over_budget({rule.origin: rule.item for rule in rules}, {}, used=0, budget=budget)
-        held_back = {item.key for item in waiting}
-        rules = [rule for rule in rules if rule.origin not in held_back]
+        over_budget = {item.key for item in waiting}
+        rules = [rule for rule in rules if rule.origin not in over_budget]
     loader = CLIENTS[client].loader
     found, room = [], loader.native_cap
     for rule in rules:

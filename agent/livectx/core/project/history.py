@@ -59,7 +59,7 @@ class History:
     def served(self, disk: RuleSet) -> RuleSet:
         if self._paused_at is None:
             return disk
-        pause, held = self._paused_at
+        pause, paused = self._paused_at
         read_at = cache(lambda: next((one.time for one in self._store.entries() if one.version == pause.version), 0))
 
         def predates(rule: Rule) -> bool:
@@ -68,7 +68,7 @@ class History:
 
         loaded = self._record.get(SKILLS)
         skills = {rule.origin: rule for rule in self._record.get(PAUSED_SKILLS) if rule.origin in loaded}
-        return replace(versions.paused_at(held, disk, pause, predates), skills={**disk.skills, **skills})
+        return replace(versions.paused_at(paused, disk, pause, predates), skills={**disk.skills, **skills})
 
     def pause(self, state: Literal["paused", "rolled-back"], rule_set: RuleSet, in_force: RuleSet) -> None:
         """A rollback is of one project, so the user's own skills go on."""

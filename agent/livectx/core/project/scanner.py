@@ -29,7 +29,7 @@ MANAGED = "managed"
 _WAIT_STEP_SECONDS = 0.03
 
 
-class _Reading(NamedTuple):
+class _Pass(NamedTuple):
     """What a pass has found, kept for the saves that follow it."""
 
     scan: Scan
@@ -48,7 +48,7 @@ class Scanner:
             for name, client in CLIENTS.items()
         ]
         self._root, self._record, self._memo = root, record, Memo()
-        self._last: _Reading | None = None
+        self._last: _Pass | None = None
         self._managed: dict[Source, list[Rule]] = {}
         """The rules of each source, from the last time that it could be read."""
         self._failing: set[Source] = set()
@@ -83,7 +83,7 @@ class Scanner:
         self._last = reading if scan is reading.scan else None
         return rule_set
 
-    def _with_saves(self, last: _Reading) -> _Reading | None:
+    def _with_saves(self, last: _Pass) -> _Pass | None:
         if (saved := last.scan.read_saves()) is None:
             self._memo.end_scan(forget=False)
             return None
@@ -92,7 +92,7 @@ class Scanner:
         self._managed = {source: [saved.get(rule, rule) for rule in rules] for source, rules in self._managed.items()}
         return last._replace(skills=[saved.get(rule, rule) for rule in last.skills])
 
-    def _read_when_still(self, settings: ProjectSettings, deadline: float) -> _Reading:
+    def _read_when_still(self, settings: ProjectSettings, deadline: float) -> _Pass:
         while True:
             self.disk.begin()
             reading = self._read(settings, None)
@@ -105,7 +105,7 @@ class Scanner:
             # In steps, so that a file which comes back is not waited for any longer.
             time.sleep(max(0, min(min(self.disk.ready_at, deadline) - time.monotonic(), _WAIT_STEP_SECONDS)))
 
-    def _read(self, settings: ProjectSettings, review: Review | None) -> _Reading:
+    def _read(self, settings: ProjectSettings, review: Review | None) -> _Pass:
         """Read the files as they are on disk, or with `review` as they are in force."""
         scan = Scan(self._root, settings.bounds, self.disk, self._memo, review)
         stand_ins = review.stand_ins if review else {}
@@ -122,9 +122,9 @@ class Scanner:
         scan.nested, of_clients = nested, scan.unreadable
         for source in self.sources:
             self._read_source(source, scan)
-        return _Reading(scan, of_launches, frozenset(scan.unreadable - of_clients), skills)
+        return _Pass(scan, of_launches, frozenset(scan.unreadable - of_clients), skills)
 
-    def _rule_set(self, reading: _Reading, stand_ins: Mapping[str, Content | None]) -> RuleSet:
+    def _rule_set(self, reading: _Pass, stand_ins: Mapping[str, Content | None]) -> RuleSet:
         managed = {rule.origin: rule for source in self.sources for rule in self._managed.get(source, ())}
         own_stored = {key for key, rule in managed.items() if key.startswith(STORE_PREFIX) and not rule.personal}
         self._record.set(EVER_STORED, self._record.get(EVER_STORED) | own_stored)

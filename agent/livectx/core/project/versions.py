@@ -52,24 +52,24 @@ def text_diff(origin: str, before: str | None, after: str | None) -> str:
     return "".join(f"{line}\n" for line in _diff(was, now, escaped_line(source), escaped_line(target)))
 
 
-def paused_at(held: RuleSet, current: RuleSet, pause: Pause, predates: Callable[[Rule], bool]) -> RuleSet:
+def paused_at(paused: RuleSet, current: RuleSet, pause: Pause, predates: Callable[[Rule], bool]) -> RuleSet:
     """The paused rules, for every launch that there is now. `current` is what would be in force without the pause.
 
-    A file that `predates` the held version and is not in it had only not been found yet, so it stays.
+    A file that `predates` the paused version and is not in it had only not been found yet, so it stays.
     """
     if pause.state == "rolled-back":
-        held = _with_own_files_of(current, held)
-    earlier = {rule.origin: rule for own in held.native.values() for rule in own if rule.kind is not MIRROR}
+        paused = _with_own_files_of(current, paused)
+    earlier = {rule.origin: rule for own in paused.native.values() for rule in own if rule.kind is not MIRROR}
     now = {rule.origin for own in current.native.values() for rule in own}
     native, spared = {}, set[str]()
     for launch, own in current.native.items():
         unseen = [r for r in own if r.origin not in earlier and not (r.kind is MIRROR or r.imported) and predates(r)]
         spared.update(rule.origin for rule in unseen)
-        if launch in held.native:
-            native[launch] = (*held.native[launch], *unseen)
+        if launch in paused.native:
+            native[launch] = (*paused.native[launch], *unseen)
             continue
-        # A new launch: its files as they are scoped now, with their held texts, and those that have gone since.
-        same_client = [rule for other, rules in held.native.items() if other.client == launch.client for rule in rules]
+        # A new launch: its files as they are scoped now, with their paused texts, and those that have gone since.
+        same_client = [rule for one, rules in paused.native.items() if one.client == launch.client for rule in rules]
         texts = earlier | {rule.origin: rule for rule in same_client if rule.kind is not MIRROR}
         texts |= {rule.origin: rule for rule in own if pause.state == "rolled-back" and _is_own_file(rule)}
         kept = (_with_text_of(was, rule) for rule in own if (was := texts.get(rule.origin)))
@@ -77,18 +77,18 @@ def paused_at(held: RuleSet, current: RuleSet, pause: Pause, predates: Callable[
         native[launch] = (*kept, *gone.values(), *(rule for rule in unseen if rule.origin not in texts))
     known = {origin: value for origin, value in current.disk.hashes.items() if origin in spared}
     pause = pause._replace(disk_hashes={**pause.disk_hashes, **known})
-    served = RuleSet(native, held.managed, current.problems, pause, current.disk, held)
+    served = RuleSet(native, paused.managed, current.problems, pause, current.disk, paused)
     return replace(served, held_changes=current.held_changes, main_work_tree=current.main_work_tree)
 
 
-def _with_own_files_of(current: RuleSet, held: RuleSet) -> RuleSet:
+def _with_own_files_of(current: RuleSet, paused: RuleSet) -> RuleSet:
     """A rollback is of one project, and the user's own files are for all of them."""
 
     def mixed(old: Iterable[Rule], new: Iterable[Rule]) -> tuple[Rule, ...]:
         return (*filter(_is_own_file, new), *(rule for rule in old if not _is_own_file(rule)))
 
-    native = {launch: mixed(rules, current.native.get(launch, ())) for launch, rules in held.native.items()}
-    return RuleSet(native, mixed(held.managed, current.managed))
+    native = {launch: mixed(rules, current.native.get(launch, ())) for launch, rules in paused.native.items()}
+    return RuleSet(native, mixed(paused.managed, current.managed))
 
 
 def _is_own_file(rule: Rule) -> bool:

@@ -42,7 +42,7 @@ class Comparison(NamedTuple):
         return may_unload and any(rule.path and rule.path not in self.changed for rule in losers)
 
 
-class _Change(NamedTuple):
+class _RecentChange(NamedTuple):
     before: Content | None
     after: Content | None
     comparison: Comparison
@@ -91,13 +91,13 @@ class RecentChanges:
 
     def __init__(self, edits: AssistantEdits) -> None:
         self._edits, self._revision = edits, edits.revision
-        self._changes: dict[str, _Change] = {}
+        self._changes: dict[str, _RecentChange] = {}
 
     def add(
         self, path: str, before: Content | None, after: Content | None, comparison: Comparison, *, is_assistants: bool
     ) -> None:
         self._changes.pop(path, None)
-        self._changes[path] = _Change(before, after, comparison, ChangeTime.of(path), is_assistants)
+        self._changes[path] = _RecentChange(before, after, comparison, ChangeTime.of(path), is_assistants)
 
     def has_new_report(self) -> bool:
         if self._revision != (revision := self._edits.revision) and not self._by_assistants():

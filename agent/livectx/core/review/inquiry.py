@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from livectx.core.review.git_commands import GitError
-from livectx.core.review.origins import Evidence, Finding, Question, Trusted, find_suspect
+from livectx.core.review.origins import Evidence, Question, Suspect, Trusted, find_suspect
 from livectx.core.review.repository import LINK_PREFIX, NOT_HERE, Repository, may_have_remote
 from livectx.core.review.spellings import folded
 from livectx.core.review.stand_ins import first_text, with_newer_trusted_lines
@@ -46,7 +46,7 @@ class Case(NamedTuple):
 class Answers(NamedTuple):
     """What git had to say, by path. That includes files which a branch has deleted before any scan had read them."""
 
-    findings: dict[str, Finding]
+    findings: dict[str, Suspect]
     stand_ins: dict[str, str]
     """The text that should stay in force if a file is held, where its earlier one is missing or out of date."""
     without_text: set[str]
@@ -90,12 +90,12 @@ class Inquiry(NamedTuple):
                     answers = answers._replace(failure=str(error))
                     answers.untraced.update({case.path: tree for case in cases})
             except subprocess.TimeoutExpired:
-                answers.findings.update({case.path: Finding(StatementChange()) for case in cases})
+                answers.findings.update({case.path: Suspect(StatementChange()) for case in cases})
                 continue
             answers.findings.update(self.without_git(cases))
         return answers
 
-    def without_git(self, cases: Sequence[Case]) -> dict[str, Finding]:
+    def without_git(self, cases: Sequence[Case]) -> dict[str, Suspect]:
         """Where git has nothing to add, what was found earlier stands."""
         if not (self.held or any(case.question.held for case in cases)):
             return {}
@@ -152,7 +152,7 @@ class Inquiry(NamedTuple):
 
     def _gone_with_submodule(
         self, cases: Sequence[Case], tree: str, repository: Repository
-    ) -> Iterator[tuple[str, Finding]]:
+    ) -> Iterator[tuple[str, Suspect]]:
         """No commit here has the text of such a file, so the one that removes its submodule removes all of it."""
         gone = [case for case in cases if case.question.text is None and is_within(case.real_path, tree)]
         tops = {_inside(case.real_path, tree).partition("/")[0] for case in gone}

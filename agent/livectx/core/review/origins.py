@@ -61,14 +61,14 @@ class Question(NamedTuple):
     """What was found in the text that is already held for this file."""
 
 
-class Finding(NamedTuple):
+class Suspect(NamedTuple):
     """The part of a text that must wait, and the statements that the user has added or removed beside it."""
 
     change: StatementChange
     own: frozenset[str] = frozenset()
 
 
-def find_suspect(question: Question, evidence: Evidence, once_trusted: frozenset[str] = frozenset()) -> Finding | None:
+def find_suspect(question: Question, evidence: Evidence, once_trusted: frozenset[str] = frozenset()) -> Suspect | None:
     """`once_trusted` vouches only against changes that are not checked out, since a branch may bring old words back."""
     name, text, trusted = question.name, question.text, evidence.trusted.get(question.name)
     trusted_texts = (trusted.base, *trusted.tips) if trusted else ()
@@ -105,7 +105,7 @@ def find_suspect(question: Question, evidence: Evidence, once_trusted: frozenset
     kept = statements(question.earlier) & (statements(trusted.base) if trusted else known)
     beside = ((fresh & statements(text)) - whole.added - theirs.added) | (kept - now - whole.removed - theirs.removed)
     first = next((one for one in found if not one.is_assistants), found[0])
-    return Finding(first._replace(added=whole.added, removed=whole.removed, is_in_head=is_in_head), beside)
+    return Suspect(first._replace(added=whole.added, removed=whole.removed, is_in_head=is_in_head), beside)
 
 
 def is_good_part(part: Iterable[str], whole: Iterable[str]) -> bool:

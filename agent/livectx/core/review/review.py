@@ -12,7 +12,7 @@ from livectx.core.review.assistant_calls import ChangeTime
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
 from livectx.core.review.inquiry import Answers, Case, GitAnswers, Inquiry, link_statements, may_be_fetched
-from livectx.core.review.origins import Finding, Question
+from livectx.core.review.origins import Question, Suspect
 from livectx.core.review.readings import Readings, reviewed_content
 from livectx.core.review.records import RecordStore, text_id
 from livectx.core.review.repository import may_have_remote
@@ -272,7 +272,7 @@ class Review:
                 waiting.add(path)
         waiting -= answers.findings.keys()
         return answers._replace(
-            findings=answers.findings | dict.fromkeys(waiting, Finding(StatementChange())),
+            findings=answers.findings | dict.fromkeys(waiting, Suspect(StatementChange())),
             stand_ins=answers.stand_ins | {path: borrowed[path].text for path in waiting & borrowed.keys()},
             without_text=answers.without_text | waiting,
         )

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from livectx.core.review.git_commands import MOST_SECONDS
-from livectx.core.review.origins import Finding, is_good_part
+from livectx.core.review.origins import Suspect, is_good_part
 from livectx.core.review.records import Held, Records
 from livectx.core.review.statements import StatementChange, change_between, statements
 from livectx.core.review.texts import is_file, is_same, shown_text, text_of
@@ -34,7 +34,7 @@ class ReviewFacts(NamedTuple):
     stand_in: Content | None
     """The text that stays in force if this one is held."""
     was_held: Held | None
-    finding: Finding | None
+    finding: Suspect | None
     git_failure: str
     """Why git could not be asked, or an empty string."""
     is_first_sight: bool

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from livectx.core.rules.model import CONFLICT, MOST_RULE_BYTES
+from livectx.core.sources.allowed_folders import AllowedFolders, is_allowed
 from livectx.text.json_text import parse_settings
 from livectx.text.markdown import has_conflict, with_line_feeds
 from livectx.text.paths import is_within
@@ -29,9 +30,6 @@ COMEBACK_SECONDS = 0.15
 _COARSE_TICK_SECONDS = 2.0
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _MOST_FOLDERS = 10_000
-
-AllowedFolders = tuple[str, ...] | None
-"""The folders that a file must really lie in, or None for anywhere."""
 
 
 class Signature(NamedTuple):
@@ -63,7 +61,7 @@ class _LastRead:
     fault: str | None = None
     trusted: bool = False
     plain_within: AllowedFolders | Literal[False] = False
-    """The fence within which it was last read, if it was trusted then, and no link or settings file."""
+    """The folders that were allowed when it was last read, if it was trusted then, and no link or settings file."""
 
 
 def look(path: str) -> Signature | int:
@@ -105,7 +103,7 @@ class Disk:
         """When the saves that the pass found in progress may be over, on the monotonic clock; zero if none."""
         self._parts: dict[object, dict[str, Signature | int]] = {}
         self._part = self.probes
-        self._sightings: dict[str, _LastRead] = {}
+        self._last_reads: dict[str, _LastRead] = {}
         self._walks: dict[tuple[str, Callable[[str], bool], AllowedFolders], list[str]] = {}
         self._missing_since: dict[str, float] = {}
         self._used: set[str] = set()
@@ -159,7 +157,7 @@ class Disk:
         self.began = time.monotonic()
         now = {path: look(path) for path in _changed(self.probes)}
         if awaited := [path for path in now if path in self.last_good or path in self.listed]:
-            youngest = min(self._age(self._sight(path, now[path])) for path in awaited)
+            youngest = min(self._age(self._last_read(path, now[path])) for path in awaited)
             looking = min(time.monotonic() - self.began, STILL_SECONDS / 5)
             still_at = time.monotonic() + STILL_SECONDS - youngest
             time.sleep(max(0, still_at - looking - time.monotonic()))
@@ -180,7 +178,7 @@ class Disk:
         """Close a pass, and forget the files that it did not come to."""
         for path in self.last_good.keys() - self._used:
             del self.last_good[path]
-        self._sightings = {path: seen for path, seen in self._sightings.items() if path in self.probes}
+        self._last_reads = {path: seen for path, seen in self._last_reads.items() if path in self.probes}
         self._missing_since, self._trusted = {}, self._settled
 
     def probe(self, path: str) -> Signature | int:
@@ -196,21 +194,21 @@ class Disk:
             return found == errno.ELOOP or (found not in _ABSENT and path in self.last_good)
         return not stat.S_ISDIR(found.mode) or path in self.last_good
 
-    def read(self, path: str, fence: AllowedFolders, *, is_settings: bool = False) -> Content | None:
+    def read(self, path: str, allowed: AllowedFolders, *, is_settings: bool = False) -> Content | None:
         """The file's text; its last good text if it cannot be used; None if it is absent or never was good."""
-        signature, seen = self.probe(path), self._sightings.get(path)
-        if seen and seen.signature == signature and seen.plain_within == fence and path in self.last_good:
+        signature, seen = self.probe(path), self._last_reads.get(path)
+        if seen and seen.signature == signature and seen.plain_within == allowed and path in self.last_good:
             self._used.add(path)
             return seen.content
-        return self._read_anew(path, signature, fence, is_settings)
+        return self._read_anew(path, signature, allowed, is_settings)
 
     def _read_anew(
-        self, path: str, signature: Signature | int, fence: AllowedFolders, is_settings: bool
+        self, path: str, signature: Signature | int, allowed: AllowedFolders, is_settings: bool
     ) -> Content | None:
         if not self.exists(path):
             self._note_dead_link(path, signature)
             return None
-        seen = self._sight(path, signature)
+        seen = self._last_read(path, signature)
         if not seen.trusted:
             self._load(path, seen)
             if is_settings and seen.content and read_settings(path, seen.content.text) is None:
@@ -223,14 +221,14 @@ class Disk:
         content, fault = seen.content, seen.fault
         if content and content.real_path != path:
             self.targets.add(content.real_path)
-        if self._may_not_stand_in(path, content, fence):
+        if self._may_not_stand_in(path, content, allowed):
             self.faults[path] = _OUTSIDE
             return None
-        if content and not _inside(content.real_path, fence):
+        if content and not is_allowed(content.real_path, allowed):
             content, fault = None, _OUTSIDE
         if content:
             self.last_good[path] = content.text
-            seen.plain_within = seen.trusted and content.real_path == path and not is_settings and fence
+            seen.plain_within = seen.trusted and content.real_path == path and not is_settings and allowed
         elif path in self.last_good:
             content = Content(self.last_good[path], path, current=False)
         if fault and fault not in (_OUTSIDE, _LOOP):
@@ -240,15 +238,15 @@ class Disk:
         self._used.add(path)
         return content
 
-    def _may_not_stand_in(self, path: str, content: Content | None, fence: AllowedFolders) -> bool:
-        """Whether the last good text is itself from outside the fence, as when `allow_outside` has changed."""
-        if path not in self.last_good or _inside(content.real_path if content else os.path.realpath(path), fence):
+    def _may_not_stand_in(self, path: str, content: Content | None, allowed: AllowedFolders) -> bool:
+        """Whether the last good text is itself from outside those folders, as when `allow_outside` has changed."""
+        if path not in self.last_good or is_allowed(content.real_path if content else os.path.realpath(path), allowed):
             return False
-        return not _inside(path, fence) or (content is not None and content.text == self.last_good[path])
+        return not is_allowed(path, allowed) or (content is not None and content.text == self.last_good[path])
 
-    def walk(self, folder: str, wanted: Callable[[str], bool], fence: AllowedFolders) -> list[str]:
+    def walk(self, folder: str, wanted: Callable[[str], bool], allowed: AllowedFolders) -> list[str]:
         visited: set[str] = set()
-        found = self._walks[folder, wanted, fence] = []
+        found = self._walks[folder, wanted, allowed] = []
         stack = [(folder, "")]
         while stack:
             current, parent = stack.pop()
@@ -258,7 +256,7 @@ class Disk:
             real = os.path.realpath(current)
             if real in visited and not is_within(parent, real):
                 continue
-            entries, fault = self._list(current, real, signature, visited, fence)
+            entries, fault = self._list(current, real, signature, visited, allowed)
             if fault:
                 self.faults[current] = fault
                 found += sorted(path for path in self.last_good if is_within(path, current))
@@ -272,17 +270,17 @@ class Disk:
         return found
 
     def _list(
-        self, folder: str, real: str, signature: Signature | int, visited: set[str], fence: AllowedFolders
+        self, folder: str, real: str, signature: Signature | int, visited: set[str], allowed: AllowedFolders
     ) -> tuple[list[tuple[str, str, bool]], str | None]:
         if real in visited or signature == errno.ELOOP:
             return [], _LOOP
-        if not _inside(real, fence):
+        if not is_allowed(real, allowed):
             return [], _OUTSIDE
         if len(visited) >= _MOST_FOLDERS:
             return [], f"is past the limit of {_MOST_FOLDERS:,} folders of rules"
         visited.add(real)
         self.listed.update((folder, real))
-        self._settled &= self._age(self._sight(folder, signature)) >= _tick(signature)
+        self._settled &= self._age(self._last_read(folder, signature)) >= _tick(signature)
         try:
             with os.scandir(folder) as entries:
                 return sorted((entry.name, sys.intern(entry.path), _is_folder(entry)) for entry in entries), None
@@ -291,11 +289,11 @@ class Disk:
         except OSError as error:
             return [], f"cannot be read ({error.strerror})"
 
-    def _sight(self, path: str, signature: Signature | int) -> _LastRead:
-        seen = self._sightings.get(path)
+    def _last_read(self, path: str, signature: Signature | int) -> _LastRead:
+        seen = self._last_reads.get(path)
         if seen is None or seen.signature != signature:
             changed_after = seen.first_seen if seen else -math.inf
-            seen = self._sightings[path] = _LastRead(signature, time.monotonic(), changed_after)
+            seen = self._last_reads[path] = _LastRead(signature, time.monotonic(), changed_after)
         return seen
 
     def _age(self, seen: _LastRead) -> float:
@@ -310,7 +308,7 @@ class Disk:
         signature = look(path if os.path.exists(path) else os.path.dirname(path))
         if isinstance(signature, int) or os.path.islink(path) or _tick(signature) > STILL_SECONDS:
             return 0.0
-        seen = self._sightings.get(path)
+        seen = self._last_reads.get(path)
         return _since_change(signature, seen.first_seen if seen else -math.inf)
 
     def _load(self, path: str, seen: _LastRead) -> None:
@@ -406,13 +404,6 @@ def _tick(signature: Signature | int) -> float:
     if isinstance(signature, int):
         return 0.0
     return STILL_SECONDS if signature.ctime_ns % 1_000_000_000 else _COARSE_TICK_SECONDS
-
-
-def _inside(real_path: str, fence: AllowedFolders) -> bool:
-    """A repository's `.git` is outside it, since its configuration may hold a password."""
-    if fence is None:
-        return True
-    return any(is_within(real_path, top) and "/.git/" not in f"/{real_path[len(top) :].lower()}/" for top in fence)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

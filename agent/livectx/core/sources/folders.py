@@ -20,7 +20,7 @@ from livectx.core.settings.config import Config
 from livectx.core.sources import git
 from livectx.core.sources.building import RuleLocation, managed_rule
 from livectx.core.sources.disk import Content, printable
-from livectx.core.sources.scan import FileUse, Scan, shown_path
+from livectx.core.sources.scan import MadeRule, Scan, shown_path
 from livectx.core.sources.source import Source
 from livectx.plumbing.home import Home
 from livectx.text.measure import digest
@@ -51,7 +51,7 @@ class FolderSource(Source):
                     place = scan.memo(_place, path, content.real_path, scan.root, owner)
                     rule = rules[content.real_path] = _read(place, owner, scan, content)
                     if rule:
-                        scan.follow(path, FileUse(rule, partial(_read, place, owner)))
+                        scan.follow(path, MadeRule(rule, partial(_read, place, owner)))
         return filter(None, rules.values())
 
 

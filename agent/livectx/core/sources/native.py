@@ -12,7 +12,7 @@ from livectx.core.rules.model import DEEPEST_IMPORT, Launch, Rule
 from livectx.core.rules.sharing import with_shared
 from livectx.core.sources.building import Loading, ParsedFile, mirror_rule, parse_native, unreadable_rule
 from livectx.core.sources.disk import Content
-from livectx.core.sources.scan import FileUse, Scan
+from livectx.core.sources.scan import MadeRule, Scan
 from livectx.core.sources.shared import SharedLoader
 from livectx.text.limits import IMPORTS
 
@@ -89,7 +89,7 @@ class _FileReading:
             if parsed.rule:
                 self.rules[content.real_path] = parsed.rule
                 again = partial(_read_again, self._launch, self._loader, file, parsed.import_words)
-                scan.follow(file.path, FileUse(parsed.rule, again))
+                scan.follow(file.path, MadeRule(parsed.rule, again))
             stack += [(inner, (*chain, content.real_path)) for inner in reversed(imports)]
 
     def _note_unreadable(self, file: NativeFile) -> None:

@@ -17,8 +17,9 @@ from livectx.core.rules.globs import count_patterns
 from livectx.core.rules.mirrors import split_mirrors
 from livectx.core.rules.model import MOST_RULES, Rule
 from livectx.core.sources import git
+from livectx.core.sources.allowed_folders import FolderFinder
 from livectx.core.sources.client_settings import checked_settings
-from livectx.core.sources.disk import AllowedFolders, Content, Disk, printable
+from livectx.core.sources.disk import Content, Disk, printable
 from livectx.core.sources.limits import LimitCounter, ProjectLimitError
 from livectx.core.sources.memo import Memo
 from livectx.plumbing.errors import Problem
@@ -26,7 +27,7 @@ from livectx.text import limits
 from livectx.text.limits import Limit, PastLimitError
 from livectx.text.markdown import count_elements, with_line_feeds
 from livectx.text.measure import size
-from livectx.text.paths import folders_down_to, is_within
+from livectx.text.paths import is_within
 
 T = TypeVar("T")
 
@@ -41,7 +42,6 @@ _LIMITS = (
     limits.PATTERNS,
     limits.IMPORTS,
 )
-_MARKDOWN = (".md", ".mdc", ".markdown", ".cursorrules")
 _RULE_FILES = (*sorted(NATIVE_NAMES), *INNER_FILES)
 # Not `.claude` itself, which Claude Code makes wherever it is started.
 _RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".livectx/rules")
@@ -70,7 +70,7 @@ class Gate(Protocol):
         """Is told of each file before its text is used, and may give it a stand-in."""
 
 
-class FileUse(NamedTuple):
+class MadeRule(NamedTuple):
     """One use of a file's text: the rule that was made of it, and how to make that again after a save."""
 
     rule: Rule
@@ -87,7 +87,7 @@ class Scan:
     def __init__(self, root: str, bounds: Bounds, disk: Disk, memo: Memo, gate: Gate | None = None) -> None:
         self.contents: dict[str, Content] = {}
         """What each file that was read really holds."""
-        self._uses: dict[str, tuple[FileUse, ...]] = {}
+        self._uses: dict[str, tuple[MadeRule, ...]] = {}
         self._unfollowed: set[str] = set()
         self.nested: list[str] = []
         """The folders below the root that hold rule files."""
@@ -101,7 +101,7 @@ class Scan:
         self._user_home = os.path.expanduser("~")
         # An output that is named like a client's own file is never written over one, so its first line decides.
         self._outputs = [path for path in bounds.outputs if os.path.basename(path) not in NATIVE_NAMES]
-        self._fences: dict[tuple[str, ...], AllowedFolders] = {}
+        self._allowed = FolderFinder(root, bounds.allow_outside, partial(_has_rules, disk, self._stand_ins))
         self._faults: dict[str, dict[str, None]] = {}
         self._unparsed: set[str] = set()
         self._counted: set[str] = set()
@@ -109,7 +109,7 @@ class Scan:
         # Reading a file makes its text the disk's last good one, before anyone knows whether it can be parsed.
         self._good_before = dict(disk.last_good)
         taken_before = memo.recall("room taken") or {}
-        self._rooms = {limit: LimitCounter(limit, taken_before.get(limit, {})) for limit in _LIMITS}
+        self._counters = {limit: LimitCounter(limit, taken_before.get(limit, {})) for limit in _LIMITS}
         self._keep_room_taken()
 
     @property
@@ -137,7 +137,7 @@ class Scan:
 
     def take(self, limit: Limit, owner: Hashable, amount: int) -> None:
         """Count an amount against a limit. It raises if that is too much, so it belongs inside `parsed`."""
-        self._rooms[limit].take(owner, amount)
+        self._counters[limit].take(owner, amount)
 
     def admit(self, source: str, rule: Rule) -> None:
         """Raise unless the rule can be hashed and stored, and is within the limits. It belongs inside `parsed`."""
@@ -149,7 +149,7 @@ class Scan:
         self.take(limits.PATTERNS, rule.globs, self.memo(count_patterns, rule.globs))
         self.take(limits.REPEATED, source, rule.repeated)
 
-    def follow(self, path: str, use: FileUse) -> None:
+    def follow(self, path: str, use: MadeRule) -> None:
         self._uses[path] = (*self._uses.get(path, ()), use)
 
     def read_saves(self) -> dict[Rule, Rule] | None:
@@ -158,17 +158,17 @@ class Scan:
         None says that the change may reach further than those rules. The scan is then spent, and a new one must tell.
         """
         # Where room has run out, which rules get it depends on all of them.
-        if any(room.has_refused for room in self._rooms.values()) or (saved := self.disk.saved_files()) is None:
+        if any(one.has_refused for one in self._counters.values()) or (saved := self.disk.saved_files()) is None:
             return None
         if not all(self._is_plain(path, self.contents.get(path)) for path in saved):
             return None
-        for room in self._rooms.values():
-            room.give_back(saved)
+        for counter in self._counters.values():
+            counter.give_back(saved)
         replaced = {}
         for path in saved:
             # The pass has found that it may be read there, and a link that now leads anywhere else is a fault.
-            fence = (self.contents[path].real_path,)
-            content = self.disk.read(path, fence) if self._has_room_to_read(path) else None
+            allowed = (self.contents[path].real_path,)
+            content = self.disk.read(path, allowed) if self._has_room_to_read(path) else None
             if self.disk.ready_at or not (content and self._is_plain(path, content)):
                 return None
             self.contents[path] = content
@@ -177,7 +177,7 @@ class Scan:
                 if rule is None or rule.scope != old.scope or path in self._faults:
                     return None
                 replaced[old] = rule
-                self.follow(path, FileUse(rule, read_again))
+                self.follow(path, MadeRule(rule, read_again))
         self._keep_room_taken()
         return replaced
 
@@ -188,7 +188,7 @@ class Scan:
         return not is_generated(content.text) and split_mirrors(content.text) == ((), content.text)
 
     def _keep_room_taken(self) -> None:
-        self.memo.keep("room taken", {limit: room.taken for limit, room in self._rooms.items()})
+        self.memo.keep("room taken", {limit: counter.taken for limit, counter in self._counters.items()})
 
     def parsed(self, source: str, text: str, parse: Callable[[str], T], *, reader: str = "") -> T | None:
         """Return what `parse` makes of one rule's text. A failure or a passed limit is a problem of this rule alone.
@@ -274,9 +274,7 @@ class Scan:
             self.personal.add(path)
         elif path in self.personal and not importers and os.path.realpath(self._user_home) in (owner, self.root):
             owner = None  # The user's own files are met a second time, as files of the home folder.
-        folders = (file.rpartition("/")[0] for file in (*importers, path))
-        fence = self._fence(owner, folders) or self._fence_above(owner, path)
-        content = self._or_stand_in(path, self.disk.read(path, fence))
+        content = self._or_stand_in(path, self.disk.read(path, self._allowed.for_file(owner, path, importers)))
         if content is None or content.real_path in self._outputs or is_generated(content.text):
             return None
         self._counted.add(path)
@@ -293,11 +291,10 @@ class Scan:
         return split is not None and bool(split[0]) and not split[1].strip()
 
     def exists(self, path: str) -> bool:
-        is_there = self.disk.exists(path)
-        return self._stand_ins[path] is not None if path in self._stand_ins else is_there
+        return _exists(self.disk, self._stand_ins, path)
 
     def walk(self, folder: str, wanted: Callable[[str], bool], owner: str | None) -> Iterator[str]:
-        found = self.disk.walk(folder, wanted, self._fence(owner, ()))
+        found = self.disk.walk(folder, wanted, self._allowed.for_folder(owner))
         own = [path for path in self._stand_ins if is_within(path, folder) and wanted(os.path.basename(path))]
         return iter(dict.fromkeys((*found, *sorted(own))) if own else found)
 
@@ -345,45 +342,15 @@ class Scan:
             return False
         return True
 
-    def _fence(self, owner: str | None, folders: Iterable[str]) -> AllowedFolders:
-        """A repository may come from anyone, so its files stay inside it. Other files are the user's own.
 
-        `folders` are those of a file and of the files that import it. The innermost repository among them counts.
-        """
-        if owner is None:
-            return None
-        if (key := (owner, *folders)) not in self._fences:
-            top = self.root if is_within(owner, self.root) else None
-            for tree in (git.work_tree(os.path.realpath(folder or "/")) for folder in key):
-                if tree and (top is None or is_within(tree, top)):
-                    top = tree
-            if top == self.root:
-                top = self._project_of(owner)
-            self._fences[key] = (top, *self.bounds.allow_outside) if top else None
-        return self._fences[key]
+def _exists(disk: Disk, stand_ins: Mapping[str, Content | None], path: str) -> bool:
+    is_there = disk.exists(path)
+    return stand_ins[path] is not None if path in stand_ins else is_there
 
-    def _fence_above(self, owner: str | None, path: str) -> AllowedFolders:
-        """A file above the root may be the user's or an archive's, so outside its folder it gets only Markdown."""
-        if owner is None or is_within(os.path.realpath(self._user_home), owner):
-            return None
-        real_path = os.path.realpath(path)
-        return (real_path,) if real_path.lower().endswith(_MARKDOWN) else (owner, *self.bounds.allow_outside)
 
-    def _project_of(self, owner: str) -> str:
-        """A root that is no repository may be a mere place, such as `~/Downloads`, with an unpacked archive in it.
-
-        A folder's project is then the outermost one around it that has rules of its own. The home is never one.
-        """
-        home = os.path.realpath(self._user_home)
-        is_repository = self.is_work_tree(self.root) or git.is_jj_workspace(self.root)
-        if not is_within(owner, self.root) or (is_repository and not is_within(home, self.root)):
-            return self.root
-        above = (folder for folder in folders_down_to(owner, self.root)[:-1] if not is_within(home, folder))
-        return next(filter(self._has_rules, above), owner)
-
-    def _has_rules(self, folder: str) -> bool:
-        has_folder = any(not isinstance(self.disk.probe(f"{folder}/{name}"), int) for name in _RULE_FOLDERS)
-        return has_folder or bool(self.first_of(folder, _RULE_FILES))
+def _has_rules(disk: Disk, stand_ins: Mapping[str, Content | None], folder: str) -> bool:
+    has_folder = any(not isinstance(disk.probe(f"{folder}/{name}"), int) for name in _RULE_FOLDERS)
+    return has_folder or any(_exists(disk, stand_ins, os.path.join(folder, name)) for name in _RULE_FILES)
 
 
 def _measure_text(text: str) -> tuple[int, int, int]:

@@ -9,7 +9,7 @@ from functools import partial
 from livectx.core.rules.model import SKILL_FILE, Rule
 from livectx.core.sources.building import RuleLocation, skill_rule
 from livectx.core.sources.disk import Content
-from livectx.core.sources.scan import FileUse, Scan
+from livectx.core.sources.scan import MadeRule, Scan
 from livectx.text.paths import is_within
 
 # Such as `.claude/skills`, `.agents/skills` or `.config/opencode/skills`.
@@ -45,7 +45,7 @@ def read_skills(
         content = scan.read(path, None if personal else _owner(path), followed=True)
         parse = partial(_parse, origin, path, personal)
         if content and (rule := parse(scan, content)):
-            scan.follow(path, FileUse(rule, parse))
+            scan.follow(path, MadeRule(rule, parse))
             yield rule
 
 

@@ -15,7 +15,7 @@ from livectx.core.store.versions import prune_rules
 
 T = TypeVar("T")
 
-_HELD = "SELECT root FROM projects WHERE name = 'hold' AND value != 'null'"
+_PAUSED = "SELECT root FROM projects WHERE name = 'hold' AND value != 'null'"
 
 
 @dataclass(frozen=True)
@@ -119,14 +119,14 @@ def roots_to_serve(database: Database, *, seen_since: float) -> list[str]:
     """Return the projects that are paused or rolled back, have a change to review, or have had a session since."""
     waiting = "SELECT root FROM projects WHERE name = 'waiting' AND value = 'true'"
     in_use = f"{waiting} UNION SELECT project FROM sessions WHERE last_seen >= ?"
-    return [root for (root,) in database.query(f"{_HELD} UNION {in_use}", seen_since) if isinstance(root, str)]
+    return [root for (root,) in database.query(f"{_PAUSED} UNION {in_use}", seen_since) if isinstance(root, str)]
 
 
 def prune_projects(database: Database, in_use: list[str], *, changed_before: float) -> None:
-    """Forget the projects that are not in use, have no session and no hold, and have not changed for long."""
+    """Forget the projects that are not in use, have no session and no pause, and have not changed for long."""
     kept = f"""SELECT project FROM sessions UNION SELECT value FROM json_each(?)
         UNION SELECT root FROM versions WHERE time >= ?
-        UNION {_HELD}"""
+        UNION {_PAUSED}"""
 
     values = json.dumps(in_use), changed_before
 

@@ -52,7 +52,8 @@ async def session_rules(daemon: Daemon, name: str) -> Json:
     def report(project: Project) -> Json:
         whole, rule_set = report_rules(project, None, problems), project.rule_set
         rules = [
-            describe_rule(one.rule, rule_set) | {"held": one.held, "reason": one.reason, "due_to_lose": one.due_to_lose}
+            describe_rule(one.rule, rule_set)
+            | {"held": one.has_it, "reason": one.reason, "due_to_lose": one.due_to_lose}
             for one in explain(session, rule_set, standing, budget)
         ]
         changes = [one._asdict() for one in differences(standing)]

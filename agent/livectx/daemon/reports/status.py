@@ -36,7 +36,7 @@ _UNREADABLE = Problem(".", "could not be read, so its sessions may be behind; th
 _UNKNOWN = "any change, since its project cannot be read"
 
 
-class _Reading(NamedTuple):
+class _ProjectStatus(NamedTuple):
     served: ServedProject
     repository: str | None
     sessions: list[tuple[Session, Standing | None]]
@@ -82,7 +82,7 @@ async def status(daemon: Daemon) -> Json:
     }
 
 
-async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Session], asked: float) -> _Reading:
+async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Session], asked: float) -> _ProjectStatus:
     def read(project: Project) -> tuple[str | None, list[Unshared]]:
         unshared = unshared_files(project.root, project.read(asked=asked), sessions, project.settings.bounds.shared)
         return git.repository(project.root), unshared
@@ -94,14 +94,14 @@ async def _read(daemon: Daemon, served: ServedProject, sessions: Sequence[Sessio
         await served.publisher.check_problems()
         standings = await daemon.keeper.standings(served.worker, sessions, asked) if sessions else []
     except (StuckError, ClosedError):
-        return _Reading(served, None, unknown, [])
+        return _ProjectStatus(served, None, unknown, [])
     except Exception as error:
         logger.warning("{} could not be read for a report: {!r}", served.worker.root, error)
-        return _Reading(served, None, unknown, [_UNREADABLE])
-    return _Reading(served, repository, list(zip(sessions, standings, strict=True)), [], unshared)
+        return _ProjectStatus(served, None, unknown, [_UNREADABLE])
+    return _ProjectStatus(served, repository, list(zip(sessions, standings, strict=True)), [], unshared)
 
 
-def _project(daemon: Daemon, reading: _Reading, per_request: dict[str, int]) -> Json:
+def _project(daemon: Daemon, reading: _ProjectStatus, per_request: dict[str, int]) -> Json:
     worker = reading.served.worker
     snapshot = worker.snapshot
     problems = (*reading.problems, *daemon.registry.problems_of(worker.root), *daemon.registry.shared_problems())
@@ -154,7 +154,7 @@ def _session(session: Session, standing: Standing | None, rule_set: RuleSet) -> 
     }
 
 
-def _worktrees(readings: list[_Reading]) -> list[Json]:
+def _worktrees(readings: list[_ProjectStatus]) -> list[Json]:
     """Return each repository with several worktrees, and how their rules differ from those of its first."""
     groups: dict[str, dict[str, dict[str, str]]] = {}
     for served, repository, *_ in readings:

@@ -106,7 +106,7 @@ class Tidier(Service):
             skills = await database.worker.run(partial(self._sessions.skills, seen_since=since))
             for root, served in registry.served.items():
                 is_wanted = (
-                    root in active or registry.is_configured(root) or served.is_held or self._review.waiting(root)
+                    root in active or registry.is_configured(root) or served.is_paused or self._review.waiting(root)
                 )
                 if not (is_wanted or served.opened_at >= since or database.failure):
                     await registry.close(root)
