@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,9 @@ def launcher_text(home: Home) -> str:
     """
     cache, folder = str(home.bytecode), os.path.dirname(os.path.abspath(hook.__file__))
     code = f"import sys; sys.pycache_prefix = {cache!a}; sys.path.insert(0, {folder!a}); import hook; hook.main()"
+    # A shell in between costs each hook a tenth more, but a `#!` line has no way to quote, and may be cut off.
+    if re.fullmatch(r"[!-~]{1,120}", _interpreter()):
+        return f"#!{_interpreter()} -IS\n{code}\n"
     return f'#!/bin/sh\nexec {shlex.join([_interpreter(), "-ISc", code])} "$@"\n'
 
 

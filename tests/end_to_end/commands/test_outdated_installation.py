@@ -10,6 +10,8 @@ import pytest
 
 from livectx import hook
 from livectx.core.clients import CLIENTS
+from livectx.plumbing.home import Home
+from livectx.setup import hooks
 from support.sandbox import ScriptedSession
 
 # These files are what `install` wrote into an empty home before there were guards.
@@ -99,6 +101,14 @@ def test_both_launchers_work_without_the_daemon_and_the_new_one_keeps_its_byteco
     assert list(box.home.glob("bin/bytecode/**/hook.*.pyc"))
     name_the_script_in_the_launcher(box)
     assert "Ask first." in through_launcher(box, ScriptedSession(box).payload("SessionStart"))
+
+
+@pytest.mark.parametrize("folder", ["my tools", "t" * 200, "werkzeuge-für-alle"])
+def test_the_launcher_works_wherever_the_interpreter_is(box, monkeypatch, folder):
+    (box.root / folder).symlink_to(Path(sys.executable).parent)
+    monkeypatch.setattr(hooks, "_interpreter", lambda: str(box.root / folder / Path(sys.executable).name))
+    box.write(box.home / "bin/hook", hooks.launcher_text(Home(box.home))).chmod(0o755)
+    assert "daemon is not running" in through_launcher(box, ScriptedSession(box).payload("UserPromptSubmit"))
 
 
 def test_status_names_hooks_that_codex_does_not_trust(box):

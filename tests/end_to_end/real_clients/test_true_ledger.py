@@ -130,9 +130,10 @@ def test_a_compaction_whose_hook_is_lost_is_made_up_for(box, client, name):
     with client(name) as session:
         assert counts(trusted(session), "Ask first.") == [1]
         launcher = box.home / "bin/hook"
-        opening, rest = launcher.read_text().split("\n", 1)
+        real = launcher.rename(launcher.with_name("real"))
         lose = """p=$(cat); case $p in *'"compact"'*|*'"trigger"'*) exit;; esac; printf %s "$p" | """
-        launcher.write_text(f"{opening}\n{lose}{rest}")
+        launcher.write_text(f'#!/bin/sh\n{lose}"{real}" "$@"\n')
+        launcher.chmod(0o755)
         session.compact()
         if name == "copilot":
             # It writes its transcript late, and until then nothing tells of the compaction.

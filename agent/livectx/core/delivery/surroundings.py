@@ -30,7 +30,8 @@ class DiskSurroundings:
 
     def __init__(self, root: str, finder: PathFinder) -> None:
         self.root, self.user_home = root, _real_home(os.path.expanduser("~"))
-        self._finder, self._ends = finder, 0.0
+        self._finder = finder
+        self._began: tuple[float, float] | None = None
         self._trees: dict[str, str | None] = {}
 
     def path_in(self, folder: str | None, word: str) -> str:
@@ -71,10 +72,12 @@ class DiskSurroundings:
         return None
 
     def is_late(self) -> bool:
-        # The thread's own time, so that a busy machine does not change what is decided.
-        now = time.thread_time()
-        self._ends = self._ends or now + DECISION_SECONDS
-        return now > self._ends
+        """The thread's own time counts, so that a busy machine does not change what is decided.
+
+        Reading it takes a system call, so the ordinary clock, which is never behind it, is asked first.
+        """
+        self._began = clock, own = self._began or (time.monotonic(), time.thread_time())
+        return time.monotonic() - clock > DECISION_SECONDS and time.thread_time() - own > DECISION_SECONDS
 
 
 def _head_of(tree: str) -> str:
