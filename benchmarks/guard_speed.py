@@ -3,6 +3,7 @@
 import json
 import shutil
 import statistics
+import sys
 import time
 from collections.abc import Iterator
 
@@ -48,7 +49,7 @@ def before_tool(box: Sandbox, session: ScriptedSession, what: str, given: dict[s
 
 def whole_call(box: Sandbox, session: ScriptedSession) -> Figure:
     """Each hook that is installed for a shell command that succeeds, one after the other."""
-    times = []
+    times, starts = [], []
     for number in range(300):
         call = {
             "tool_input": {"command": f"cd src && git log --oneline -n {number} | head"},
@@ -62,7 +63,9 @@ def whole_call(box: Sandbox, session: ScriptedSession) -> Figure:
         runs = [timed(box, [box.home / "bin/hook", "claude-code"], json.dumps(one).encode()) for one in payloads]
         assert not any(b"livectx: " in printed or b'"deny"' in printed for _, printed in runs), runs
         times.append((sum(seconds for seconds, _ in runs), bare_python(box)))
-    return beside_python(f"all three hooks of a shell call, {GUARDS} guards", times, 2.0)
+        starts.append(sum(timed(box, [sys.executable, "-ISc", "import posix; posix._exit(0)"])[0] for _ in payloads))
+    figure = beside_python(f"all three hooks of a shell call, {GUARDS} guards", times, 2.0)
+    return figure._replace(baseline=f"{figure.baseline}; three bare interpreters: {ms(statistics.median(starts))}")
 
 
 def beside_safety_net(box: Sandbox, session: ScriptedSession) -> Figure:

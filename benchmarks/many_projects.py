@@ -74,20 +74,26 @@ def processor_seconds(box: Sandbox) -> float:
     return time.clock_gettime((~box.daemon.pid << 3) | 2)
 
 
+def cost_of_project(box: Sandbox, number: int) -> float:
+    before = processor_seconds(box)
+    folder = box.write(box.root / f"job{number}/CLAUDE.md", rule_text(number)).parent
+    DirectSession(box, folder).send("SessionEnd")
+    shutil.rmtree(folder)
+    until(lambda: len(box.status()["projects"]) == 1, pause=0.25)
+    return processor_seconds(box) - before
+
+
 def short_lived_projects() -> Iterator[Figure]:
+    """The last take turns with a new daemon's first, since a machine's speed drifts within minutes."""
     with installed(20) as box:
-        costs, daemon = [], psutil.Process(box.daemon.pid)
-        for number in range(SHORT_LIVED):
-            before = processor_seconds(box)
-            folder = box.write(box.root / f"job{number}/CLAUDE.md", rule_text(number)).parent
-            DirectSession(box, folder).send("SessionEnd")
-            shutil.rmtree(folder)
-            until(lambda: len(box.status()["projects"]) == 1, pause=0.25)
-            costs.append(processor_seconds(box) - before)
-        first, last = statistics.median(costs[:20]), statistics.median(costs[-20:])
+        for number in range(SHORT_LIVED - 20):
+            cost_of_project(box, number)
+        with installed(20) as new:
+            costs = [(cost_of_project(box, n), cost_of_project(new, n)) for n in range(SHORT_LIVED - 20, SHORT_LIVED)]
+        last, first = map(statistics.median, zip(*costs, strict=True))
         yield ratio(f"processor time for the last of {SHORT_LIVED} short-lived projects", last, first, "the first", 1.5)
         problems = box.problems()
-        measured = f"{daemon.num_fds()} descriptors; {problems or 'no problem'}"
+        measured = f"{psutil.Process(box.daemon.pid).num_fds()} descriptors; {problems or 'no problem'}"
         yield Figure("what is left of them", measured, "", "no problem", not problems)
 
 
