@@ -15,7 +15,7 @@ if "run" in sys.argv:
     from livectx.core.clients.events import Response
     from livectx.daemon.observers import OBSERVERS
     from livectx.plumbing.errors import Problem
-    from livectx.core.services import health_of
+    from livectx.core.services import Listeners, health_of
     from livectx.core.sources.building import RuleLocation
     from livectx.core.sources.folders import rule_from_markdown
     from livectx.core.sources.registry import SOURCES
@@ -27,7 +27,7 @@ if "run" in sys.argv:
         name, prefix = "wiki", "wiki:"
 
         def __init__(self, home, config):
-            self.listeners, self._page, self._text = [], pathlib.Path(os.environ["HOME"], "page"), ""
+            self.listeners, self._page, self._text = Listeners(), pathlib.Path(os.environ["HOME"], "page"), ""
 
         def revision(self):
             return self._text
@@ -40,8 +40,7 @@ if "run" in sys.argv:
         async def catch_up(self, patience):
             if self._page.exists() and (text := self._page.read_text()) and text != self._text:
                 self._text = text
-                for listener in list(self.listeners):
-                    listener()
+                self.listeners.tell()
 
         async def run(self):
             while True:

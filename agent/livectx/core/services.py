@@ -1,6 +1,6 @@
 """What every long-lived part of the daemon looks like from outside."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from livectx.core.settings.config import Config
@@ -17,6 +17,14 @@ class Health(NamedTuple):
     detail: str
     checked: str | None = None
     """When it was last asked, if it is asked only now and then."""
+
+
+class Listeners(list[Callable[[], None]]):
+    """Those who want to know when something has changed. One may take itself off the list when it is told."""
+
+    def tell(self) -> None:
+        for listener in list(self):
+            listener()
 
 
 @runtime_checkable

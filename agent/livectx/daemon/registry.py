@@ -28,7 +28,7 @@ from livectx.core.refresh.records import RefreshResult, RefreshState
 from livectx.core.refresh.throttle import RefreshThrottleConfig, Throttle
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
-from livectx.core.services import Service
+from livectx.core.services import Listeners, Service
 from livectx.core.settings.config import Config, ProjectConfig
 from livectx.core.settings.exclusion import is_excluded
 from livectx.core.sources import git
@@ -134,7 +134,7 @@ class Registry(Service):
     def __init__(self, home: Home, config: Config, sources: Sources, database: Database, watcher: Watcher) -> None:
         self.folders = FolderWorkers()
         self.on_refresh: Callable[[str, RefreshResult], None] = lambda root, result: None
-        self.listeners: list[Callable[[], None]] = []
+        self.listeners = Listeners()
         """Each is called when the problems of a project may have changed, or whether its folder is there."""
         self._home, self._config, self._off = home, config, home.folders_off()
         self._sources, self._database, self._watcher = sources, database, watcher
@@ -212,7 +212,7 @@ class Registry(Service):
                 await served.stop()
             finally:
                 self._closing.pop(root).set()
-            self._tell_listeners()
+            self.listeners.tell()
 
     async def configure(self, config: Config) -> None:
         self._newest_config = config
@@ -268,9 +268,9 @@ class Registry(Service):
 
             worker = ProjectWorker(root, self.settings_of(root), self._sources, self._database, self._review)
             throttle = Throttle(RefreshThrottleConfig())
-            publisher = Publisher(worker, self._watcher, throttle, RefreshState(), on_result, self._tell_listeners)
+            publisher = Publisher(worker, self._watcher, throttle, RefreshState(), on_result, self.listeners.tell)
             self._configure_throttle(publisher)
-            self._served[root] = ServedProject(worker, publisher, self._tell_listeners)
+            self._served[root] = ServedProject(worker, publisher, self.listeners.tell)
         return self._served[root]
 
     def _refuse_if_excluded(self, root: str, folder: str | None) -> None:
@@ -283,10 +283,6 @@ class Registry(Service):
 
     async def _is_folder(self, path: str) -> bool:
         return await self.folders.of(path).run_unless_stuck(partial(os.path.isdir, path))
-
-    def _tell_listeners(self) -> None:
-        for listener in self.listeners:
-            listener()
 
     def _read_folders_off(self) -> None:
         try:

@@ -9,6 +9,7 @@ from livectx.core.project.places import folder_id
 from livectx.core.project.project import Project, Snapshot
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.review import ReviewSetup
+from livectx.core.services import Listeners
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import LivectxError
@@ -39,7 +40,7 @@ class ProjectWorker:
         self.root, self.sources = root, sources
         self.thread = SerialWorker("project")
         self.snapshot = Snapshot()
-        self.listeners: list[Callable[[], None]] = []
+        self.listeners = Listeners()
         """Each is called on the event loop when there is a new snapshot."""
         self._settings, self._database, self._loop = settings, database, asyncio.get_running_loop()
         self._review = review
@@ -79,8 +80,4 @@ class ProjectWorker:
 
     def _publish(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        call_soon(self._loop, self._tell_listeners)
-
-    def _tell_listeners(self) -> None:
-        for listener in list(self.listeners):
-            listener()
+        call_soon(self._loop, self.listeners.tell)

@@ -16,6 +16,7 @@ from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import lines_in_file
 from livectx.core.rules.model import Rule, describe_scope
+from livectx.core.services import Listeners
 from livectx.core.settings.config import Config
 from livectx.core.sources import git
 from livectx.core.sources.building import RuleLocation, managed_rule
@@ -36,7 +37,7 @@ class FolderSource(Source):
     name, prefix = "rule files", ""
 
     def __init__(self, home: Home, config: Config) -> None:
-        self.listeners = []
+        self.listeners = Listeners()
         self._home = Home(Path(os.path.realpath(home.path)))
 
     def rules(self, scan: Scan) -> Iterable[Rule]:

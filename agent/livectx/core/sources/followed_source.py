@@ -8,7 +8,7 @@ from typing import Any
 from loguru import logger
 
 from livectx.core.rules.model import FOLLOWED_PREFIX, MOST_RULES, Rule
-from livectx.core.services import Health, health_of
+from livectx.core.services import Health, Listeners, health_of
 from livectx.core.settings.config import Config
 from livectx.core.sources.building import RuleLocation
 from livectx.core.sources.folders import rule_from_markdown
@@ -28,7 +28,7 @@ class FollowedSource(Source):
     name, prefix = "followed repositories", FOLLOWED_PREFIX
 
     def __init__(self, home: Home, config: Config) -> None:
-        self.listeners = []
+        self.listeners = Listeners()
         self._home, self._followed = home, tuple(followed_in(home, config.follow))
         self._commits: dict[Followed, str] = {}
         self._failures: dict[Followed, Problem] = {}
@@ -57,7 +57,7 @@ class FollowedSource(Source):
     async def configure(self, config: Config) -> None:
         if (wanted := tuple(followed_in(self._home, config.follow))) != self._followed:
             self._followed = wanted
-            self._tell_listeners()
+            self.listeners.tell()
             self.look_again()
 
     async def run(self) -> None:
@@ -72,7 +72,7 @@ class FollowedSource(Source):
         before = (self.commits(), self.problems())
         await asyncio.gather(*map(self._fetch, self._followed))
         if before != (self.commits(), self.problems()):
-            self._tell_listeners()
+            self.listeners.tell()
 
     def problems(self) -> list[Problem]:
         return [self._failures[followed] for followed in self._followed if followed in self._failures]
@@ -97,10 +97,6 @@ class FollowedSource(Source):
         else:
             if self._failures.pop(followed, None):
                 logger.info("{} can be fetched again", followed.name)
-
-    def _tell_listeners(self) -> None:
-        for listener in list(self.listeners):
-            listener()
 
 
 def _copy(path: Path, signature: object) -> Fetched:

@@ -1,10 +1,10 @@
 """What a source of managed rules looks like."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Protocol
 
 from livectx.core.rules.model import Rule
-from livectx.core.services import Service
+from livectx.core.services import Listeners, Service
 from livectx.core.sources.scan import Scan
 
 
@@ -16,8 +16,8 @@ class Source(Service, Protocol):
 
     prefix: str
     """What the origins of its rules begin with. It is empty for rules that are files on this machine."""
-    listeners: list[Callable[[], None]]
-    """The source calls each of these, on the event loop, when its revision or its problems have changed."""
+    listeners: Listeners
+    """The source tells them, on the event loop, when its revision or its problems have changed."""
 
     def revision(self) -> object:
         """Return a value that differs whenever its rules may. Every hook asks for it, so it must be at hand.

@@ -9,13 +9,14 @@ import asyncio
 import json
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from loguru import logger
 
+from livectx.core.services import Listeners
 from livectx.core.settings.config import QdrantConfig
 from livectx.core.settings.loading import parse_config
 from livectx.core.sources.qdrant import access
@@ -56,7 +57,7 @@ class RuleStore:
         self.failure: Problem | None = None
         self.checked_at: float | None = None
         """When the last poll ended."""
-        self.listeners: list[Callable[[], None]] = []
+        self.listeners = Listeners()
         self._file: Path | None = None
         self._lock = asyncio.Lock()
         self._alarm = asyncio.Event()
@@ -129,8 +130,7 @@ class RuleStore:
             if before[1] and not self.failure:
                 logger.info("Qdrant can be read again")
             if self.snapshot is not before[0] or self.failure != before[1]:
-                for listener in self.listeners:
-                    listener()
+                self.listeners.tell()
 
     def _interval(self) -> float:
         interval = self.settings.poll_interval_seconds
