@@ -1,8 +1,9 @@
 """The commands that change a setting, and have the daemon take it up: `follow`, `share`, `off` and their opposites."""
 
 import os
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
@@ -11,6 +12,7 @@ from livectx.cli.overview import livectx
 from livectx.plumbing import connection, system
 from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
+from livectx.plumbing.locks import locked
 
 
 @livectx.command()
@@ -32,8 +34,11 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
     given = {name: value for name, value in (("url", _absolute(url)), ("ref", ref), ("path", path)) if value}
     (entry,) = parse_config({"follow": [given]}, home.path, "follow").follow
     listed = load_config(home).follow
-    same = [at for at, other in enumerate(listed) if (other.url, other.path) == (entry.url, entry.path)]
-    *_, followed = followed_in(home, [*(other for at, other in enumerate(listed) if at not in same), entry])
+
+    def is_same(other: Any) -> bool:
+        return bool((other.url, other.path) == (entry.url, entry.path))
+
+    *_, followed = followed_in(home, [*(other for other in listed if not is_same(other)), entry])
     home.create()
     try:
         copy = asyncio.run(fetch(followed, needs_rules=True))
@@ -41,7 +46,7 @@ def follow(url: str, ref: str | None, path: str | None) -> None:
         advice = "check the URL, --ref, --path and your git credentials"
         raise LivectxError(plain(f"That repository cannot be followed ({error}); {advice}.")) from None
     if entry not in listed:
-        _change_list(home, "follow", same, [given])
+        _change_list(home, "follow", is_same, given)
     click.echo(f"Following {followed.name}: {counted(len(copy.texts), 'rule')} at {copy.commit[:7]}.")
     for name, fault in copy.faults.items():
         click.echo(plain(f"{followed.name}/{name}: {fault}"), err=True)
@@ -60,12 +65,12 @@ def unfollow(url: str) -> None:
     from livectx.core.sources.followed import followed_in
 
     home = Home.from_environment()
-    listed = load_config(home).follow
-    gone = [one for one in followed_in(home, listed) if one.url in (url, _absolute(url)) or one.name == url]
+    followed = followed_in(home, load_config(home).follow)
+    gone = [one for one in followed if one.url in (url, _absolute(url)) or one.name == url]
     if not gone:
         raise LivectxError(f"That repository is not followed; `follow` in {home.config} lists those that are.")
     places = {(one.url, one.path) for one in gone}
-    _change_list(home, "follow", [at for at, entry in enumerate(listed) if (entry.url, entry.path) in places], [])
+    _change_list(home, "follow", lambda entry: (entry.url, entry.path) in places)
     for one in gone:
         shutil.rmtree(one.folder, ignore_errors=True)
     click.echo(f"No longer following {gone[0].name}.")
@@ -97,8 +102,7 @@ def share(name: str | None) -> None:
     if name in listed:
         reload_daemon(home)
     else:
-        home.create()
-        _change_list(home, "share", (), [name])
+        _change_list(home, "share", lambda other: other == name, name)
     click.echo(f"Every client gets the files named {name}.")
 
 
@@ -112,9 +116,9 @@ def unshare(name: str) -> None:
     from livectx.core.settings.loading import load_config
 
     home = Home.from_environment()
-    if not (places := [at for at, other in enumerate(load_config(home).share) if other == name]):
+    if name not in load_config(home).share:
         raise LivectxError(plain(f"`{name}` is not shared; `livectx share` lists the names that are."))
-    _change_list(home, "share", places, [])
+    _change_list(home, "share", lambda other: other == name)
     click.echo(f"The files named {name} go only to the clients that load them by themselves.")
 
 
@@ -130,7 +134,8 @@ def off(folder: str) -> None:
 
     home, root = Home.from_environment(), project_root(folder)
     recorded_ids.note_place(home.data, root)
-    _set_folders_off(home, home.folders_off() | {root})
+    with _changing_settings(home):
+        home.set_folders_off(home.folders_off() | {root})
     click.echo(f"livectx is off in {short_path(root)}, and its guards no longer hold.")
     if others := [short_path(other) for other in other_work_trees(root) if not is_excluded(home, other)]:
         click.secho(f"It is still on in other worktrees, which share the notes: {some(others)}.", fg="yellow")
@@ -148,8 +153,9 @@ def on(folder: str) -> None:
 
     home, root = Home.from_environment(), project_root(folder)
     named = {system.comparable(path, path) for path in (root, folder)}
-    still_off = frozenset(other for other in home.folders_off() if system.comparable(other, other) not in named)
-    _set_folders_off(home, still_off)
+    with _changing_settings(home):
+        still_off = frozenset(other for other in home.folders_off() if system.comparable(other, other) not in named)
+        home.set_folders_off(still_off)
     if above := folder_off_around(root, still_off):
         raise LivectxError(f"{root} is inside {above}, which is off; run `livectx on` for that folder.")
     if is_excluded(home, root):
@@ -164,20 +170,26 @@ def is_excluded(home: Home, folder: str) -> bool:
     return exclusion.is_excluded(folder, load_config(home).exclude, home.folders_off())
 
 
-def _set_folders_off(home: Home, folders: frozenset[str]) -> None:
-    home.set_folders_off(folders)
-    reload_daemon(home)
-
-
-def _change_list(home: Home, key: str, dropped: Collection[int], added: Sequence[str | dict[str, str]]) -> None:
-    """Take out the entries at `dropped`, and put `added` at the end. The rest of the file stays as it is."""
+def _change_list(home: Home, key: str, is_dropped: Callable[[Any], bool], *added: str | dict[str, str]) -> None:
+    """Take entries out of a list in `config.yaml`, and put `added` at its end. The rest of the file stays as it is."""
+    from livectx.core.settings.loading import load_config
     from livectx.setup.edits import SettingsEdit, read_if_present
     from livectx.text.yaml_text import with_list_changed
 
-    before = read_if_present(home.config)
-    if (after := with_list_changed(before or "", key, dropped, added)) is None:
-        raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `{key}` there by hand.")
-    SettingsEdit(home.config, before, after).apply()
+    with _changing_settings(home):
+        before = read_if_present(home.config)
+        dropped = [at for at, entry in enumerate(getattr(load_config(home), key)) if is_dropped(entry)]
+        if (after := with_list_changed(before or "", key, dropped, added)) is None:
+            raise LivectxError(f"{home.config} is laid out too unusually to be edited; change `{key}` there by hand.")
+        SettingsEdit(home.config, before, after).apply()
+
+
+@contextmanager
+def _changing_settings(home: Home) -> Iterator[None]:
+    """A script may run several of these commands at once, and none must undo another's change."""
+    home.create()
+    with locked(home.settings_lock):
+        yield
     reload_daemon(home)
 
 

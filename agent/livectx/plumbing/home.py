@@ -71,6 +71,8 @@ class Home:
     """The passing instructions of `livectx tell`."""
     remember_lock = _InHome("data/remember.lock")
     """Held while a correction is added to any rule file."""
+    settings_lock = _InHome("data/settings.lock")
+    """Held while a command changes `config.yaml` or the folders that are off."""
     installed = _InHome("data/installed.json")
     """What `livectx uninstall` needs to leave each settings file as it was."""
     dashboard_token = _InHome("data/dashboard-token")

@@ -1,5 +1,7 @@
 import pytest
 
+from livectx.plumbing.home import Home
+
 
 @pytest.mark.parametrize(
     ("text", "message"),
@@ -35,3 +37,17 @@ def test_a_file_as_people_save_it(box):
 def test_a_repeated_key_is_refused_rather_than_undoing_the_first(box):
     box.write(box.home / "config.yaml", "exclude: [/srv/a]\nnode: desk\nexclude: [/srv/b]\n")
     assert "line 3 (`exclude` is given twice)" in box.run("memory", "check", status=2).stderr
+
+
+def test_commands_that_change_a_setting_at_the_same_time_all_take_effect(box):
+    def all_at_once(*commands):
+        processes = [box.spawn(*command) for command in commands]
+        assert [process.wait() for process in processes] == [0] * len(commands)
+
+    folders, names = [box.root / f"project-{n}" for n in range(8)], [f"RULES-{n}.md" for n in range(8)]
+    for folder in folders:
+        folder.mkdir()
+    all_at_once(*(("off", folder) for folder in folders), *(("share", name) for name in names))
+    all_at_once(*(("on", folder) for folder in folders[:4]), *(("unshare", name) for name in names[:4]))
+    assert Home(box.home).folders_off() == set(map(str, folders[4:]))
+    assert sorted(box.run("share").stdout.split()) == names[4:]
