@@ -10,8 +10,8 @@ import click
 from livectx.cli.overview import livectx
 from livectx.plumbing.errors import LivectxError
 
-_MODULES = """audit check dashboard doctor events guards history install memory remember review rules sent
-settings show start_stop status team tell"""
+_MODULES = """audit check dashboard doctor events guards history install memory remember review rules settings
+show start_stop status team tell"""
 
 # Each adds its commands to `livectx`.
 for name in _MODULES.split():

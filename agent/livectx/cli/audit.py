@@ -1,5 +1,6 @@
 """The command `audit`."""
 
+import gc
 import os
 import sys
 import time
@@ -45,6 +46,8 @@ def audit(
     """
     from livectx.audit import report
 
+    # As in `main`, for the many modules that have just been loaded.
+    gc.freeze()
     home = Home.from_environment()
     if add != bool(ids):
         raise click.UsageError("Give --add together with the ID of a suggestion, such as `--add s3f9a1`")

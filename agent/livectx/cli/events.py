@@ -4,14 +4,7 @@ import json
 
 import click
 
-from livectx.cli.options import (
-    FOLDER,
-    json_option,
-    plain,
-    print_json,
-    short_path,
-    some,
-)
+from livectx.cli.options import FOLDER, json_option, plain, print_json, short_path, some
 from livectx.cli.overview import livectx
 from livectx.plumbing import connection
 from livectx.plumbing.errors import LivectxError, NotRunningError

@@ -9,8 +9,7 @@ from textwrap import indent
 import click
 
 from livectx.cli.options import (
-    check_client,
-    complete_client,
+    client_option,
     counted,
     json_option,
     local_time,
@@ -72,7 +71,7 @@ def guards(context: click.Context, project: str, as_json: bool) -> None:
 @click.option("--read", default="", type=click.Path(readable=False), help="Try reading this file instead.")
 @click.option("--tool", default="", metavar="SERVER/NAME", help="Try a call of this MCP tool instead.")
 @click.option("--text", default="", metavar="TEXT", help="The text that the edit adds, for `write` guards.")
-@click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
+@client_option
 @project_option
 @json_option
 def try_(
@@ -91,9 +90,8 @@ def try_(
     if sum(map(bool, (command, path, read, tool))) != 1 or (text and not path):
         raise click.UsageError("Give either a COMMAND, --edit PATH with an optional --text, --read or --tool.")
     given = {"command": command, "path": path, "text": text, "read": read, "tool": tool}
-    trial: Json = {name: without_surrogates(value) for name, value in given.items()}
-    trial |= {"folder": project, "client": client and check_client(client)}
-    report = try_call(Home.from_environment(), trial)
+    trial = {name: without_surrogates(value) for name, value in given.items()}
+    report = try_call(Home.from_environment(), {**trial, "folder": project, "client": client})
     if as_json:
         print_json(report)
     else:
@@ -114,12 +112,11 @@ def log(project: str, as_json: bool) -> None:
     if as_json:
         print_json(refusals)
     elif refusals:
-        rows = (
+        rows = [("TIME", "CLIENT", "SESSION", "GUARD", "PATTERN")]
+        rows += [
             (local_time(one["time"]), one["client"], one["session"], place(one), one["pattern"]) for one in refusals
-        )
-        print_rows(
-            [("TIME", "CLIENT", "SESSION", "GUARD", "PATTERN"), *(tuple(map(visible_line, row)) for row in rows)]
-        )
+        ]
+        print_rows([list(map(visible_line, row)) for row in rows])
     else:
         click.echo("No call has been refused in this project.")
 

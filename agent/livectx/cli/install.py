@@ -3,19 +3,18 @@
 import os
 import shutil
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from livectx.cli.options import check_client, complete_client, counted, short_path
+from livectx.cli.options import clients_argument, counted, short_path
 from livectx.cli.overview import livectx
 from livectx.cli.start_stop import start_daemon, stop_daemon
-from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home
+from livectx.plumbing.locks import daemon_pid
 
 if TYPE_CHECKING:
     from livectx.core.clients.client import Client
@@ -23,11 +22,9 @@ if TYPE_CHECKING:
     from livectx.setup.hooks import ClientFile
     from livectx.setup.service import Service
 
-_clients_argument = click.argument("names", nargs=-1, metavar="[CLIENT]...", shell_complete=complete_client)
-
 
 @livectx.command()
-@_clients_argument
+@clients_argument
 @click.option(
     "--mcp",
     "tools",
@@ -51,7 +48,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    named = [CLIENTS[name] for name in dict.fromkeys(map(check_client, names))]
+    named = [CLIENTS[name] for name in dict.fromkeys(names)]
     clients = named or list(filter(is_present, CLIENTS.values()))
     if not clients:
         raise LivectxError(f"No client was found; name one of {', '.join(CLIENTS)}.")
@@ -77,7 +74,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
         left.append(f"Give the clients LIVECTX_HOME={home.path} in their environment, since that is not the default.")
     if not no_service and service.path not in blocked_paths:
         left += _start_service(home, service, rewritten=service.path in changed)
-    elif lock.holder(home) is None:
+    elif daemon_pid(home) is None:
         left.append("Start the daemon with `livectx start`.")
     if left:
         click.echo("\nLeft for you:\n" + "\n".join(f"  {step}" for step in left))
@@ -85,7 +82,7 @@ def install(names: tuple[str, ...], tools: str | None, no_service: bool, dry_run
 
 
 @livectx.command()
-@_clients_argument
+@clients_argument
 @click.option(
     "--purge", is_flag=True, help="Remove everything, and delete your rules, settings, history and memory too."
 )
@@ -103,7 +100,7 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
     from livectx.setup.service import login_service
 
     home = Home.from_environment()
-    clients = [CLIENTS[name] for name in dict.fromkeys(map(check_client, names))]
+    clients = [CLIENTS[name] for name in dict.fromkeys(names)]
     # Without the home, no client's hook would have anything to run.
     clients = clients if clients and not purge else list(CLIENTS.values())
     if purge and not yes:
@@ -134,13 +131,14 @@ def uninstall(names: tuple[str, ...], purge: bool, yes: bool) -> None:
 
 
 def _service_edits(service: "Service") -> list["SettingsEdit"]:
+    from livectx.plumbing.atomic import free_name
     from livectx.setup.edits import SettingsEdit
 
     unit = service.edit(present=True)
     unit = unit._replace(by_hand=f"Make this its whole text:\n{unit.after}").checked({})
     if not (unit.before and unit.changes):
         return [unit]
-    copy = unit.path.with_name(f"{unit.path.name}.before-{time.strftime('%Y%m%d-%H%M%S')}")
+    copy = free_name(unit.path, "before")
     click.echo(f"{short_path(str(unit.path))} differs from what livectx writes, and is kept as {copy.name}")
     return [SettingsEdit(copy, None, unit.before), unit]
 

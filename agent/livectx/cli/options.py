@@ -90,7 +90,7 @@ def print_problems(problems: Sequence[str]) -> None:
         click.secho(f"  {visible_line(problem)}", fg="yellow")
 
 
-def complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+def _complete_client(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
     from livectx.core.clients import CLIENTS
 
     return [name for name in CLIENTS if name.startswith(start)]
@@ -104,3 +104,15 @@ def check_client(name: str) -> str:
     if name not in names:
         raise click.UsageError(f"{name!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
     return names[name]
+
+
+client_option = click.option(
+    "--client",
+    metavar="NAME",
+    callback=lambda context, parameter, name: name and check_client(name),
+    shell_complete=_complete_client,
+    help="Only the rules that this client gets.",
+)
+clients_argument = click.argument(
+    "names", nargs=-1, metavar="[CLIENT]...", type=check_client, shell_complete=_complete_client
+)

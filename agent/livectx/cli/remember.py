@@ -58,8 +58,11 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     click.echo(f"Remembered in {shown}." if is_changed else f"{shown} has that already.")
     if named is None:
         click.echo(f"It reaches {reach}.")
-    elif limit := _limit_of_reach(home, str(path), owner or root):
-        click.echo(f"{limit}; without `--to`, a rule goes to every session of the project.")
+    else:
+        from livectx.core.corrections.readers import limit_of_reach
+
+        if limit := limit_of_reach(home, str(path), owner or root):
+            click.echo(f"{limit}; without `--to`, a rule goes to every session of the project.")
     if state := _pause_state(home, root):
         click.secho(f"This project's rules are {state}, so its sessions get this after `livectx resume`.", fg="yellow")
 
@@ -79,22 +82,3 @@ def _project_of(path: Path, root: str) -> str | None:
     if any(os.path.realpath(folder) == root for folder in path.parents):
         return root
     return (other := work_tree(str(path.parent))) and os.path.realpath(other)
-
-
-def _limit_of_reach(home: Home, path: str, root: str) -> str | None:
-    """Return why sessions will not simply get what the file says, if they will not."""
-    from livectx.core.corrections.readers import rules_in_file
-    from livectx.core.project.settings import ProjectSettings
-    from livectx.core.settings.loading import load_config
-    from livectx.core.sources.registry import Sources
-
-    config = load_config(home)
-    if (settings := ProjectSettings.find(root, config, home.folders_off())).excludes(root):
-        return None
-    if not (rules := rules_in_file(path, root, settings, Sources(home, config))):
-        return "No client reads that file"
-    if all(rule.on_request for rule in rules):
-        return "An assistant reads that file only when it finds it relevant"
-    if all(rule.scope_words for rule in rules):
-        return f"That file applies only to {escaped_line(rules[0].scope_words)}"
-    return None

@@ -1,4 +1,4 @@
-"""The command `show`."""
+"""The commands `show` and `sent`."""
 
 import os
 import sys
@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import click
 
 from livectx.cli.options import (
-    check_client,
-    complete_client,
+    client_option,
     counted,
     json_option,
     plain,
@@ -32,7 +31,7 @@ _WIDEST_SCOPE = 40
 @livectx.command()
 @click.argument("names", nargs=-1, metavar="[RULE]...")
 @project_option
-@click.option("--client", metavar="NAME", shell_complete=complete_client, help="Only the rules that this client gets.")
+@client_option
 @click.option("--session", metavar="ID", help="Say why this session has, or lacks, each rule.")
 @json_option
 def show(names: tuple[str, ...], project: str, client: str | None, session: str | None, as_json: bool) -> None:
@@ -43,7 +42,7 @@ def show(names: tuple[str, ...], project: str, client: str | None, session: str 
 
     Example: livectx show CLAUDE.md
     """
-    home, client = Home.from_environment(), client and check_client(client)
+    home = Home.from_environment()
     if session:
         report = connection.get(home, "/v1/session-rules", session=session)
     else:
@@ -60,6 +59,29 @@ def show(names: tuple[str, ...], project: str, client: str | None, session: str 
         for rule in report["rules"]:
             _print_rule(rule)
     print_problems(report["problems"])
+
+
+@livectx.command()
+@click.argument("session", required=False)
+@json_option
+def sent(session: str | None, as_json: bool) -> None:
+    """Print the exact text that a session was given, and when. Hidden characters are spelt out.
+
+    SESSION is an id from `livectx status`, or the start of one. By default it is the latest session
+    that was given anything.
+
+    Example: livectx sent 907eba03
+    """
+    deliveries = connection.get(Home.from_environment(), "/v1/sent", session=session)
+    if as_json:
+        print_json(deliveries)
+        return
+    for delivery in deliveries:
+        agent = f", subagent {delivery['agent']}" if delivery["agent"] else ""
+        title = f"{delivery['time']} to {delivery['client']} {delivery['session']}{agent}"
+        click.echo(f"{click.style(visible_line(title), bold=True)}\n{plain(delivery['text'])}\n")
+    if not deliveries:
+        click.echo("Nothing has been sent.")
 
 
 def _named(report: Json, name: str) -> list[Json]:

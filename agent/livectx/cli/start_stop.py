@@ -11,9 +11,9 @@ import click
 from livectx.cli.options import FOLDER
 from livectx.cli.overview import livectx
 from livectx.plumbing import connection, system
-from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ConfigError, LivectxError, NewerFormatError, NotRunningError
 from livectx.plumbing.home import Home
+from livectx.plumbing.locks import daemon_pid, take_daemon_lock
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
@@ -34,7 +34,7 @@ def run(projects: tuple[str, ...], output: str | None, mqtt: str | None, quiet: 
     if output and len(projects) > 1 and os.path.isabs(output):
         raise click.UsageError("Several projects cannot share one --output; give a relative path.")
     home = Home.from_environment()
-    lock.hold(home)
+    take_daemon_lock(home)
     # Until the daemon handles these, they must not end it.
     for number in (signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
@@ -57,7 +57,7 @@ def start() -> None:
     Example: livectx start
     """
     home = Home.from_environment()
-    running = lock.holder(home) is not None
+    running = daemon_pid(home) is not None
     click.echo(f"livectx is {'already ' if running else ''}running (pid {start_daemon(home)}).")
 
 
@@ -82,13 +82,13 @@ def start_daemon(home: Home) -> int:
     load_config(home)
     home.create()
     errors, child = home.start_errors, None
-    if managed := (service := login_service(home)).is_in_charge() and lock.holder(home) is None:
+    if managed := (service := login_service(home)).is_in_charge() and daemon_pid(home) is None:
         service.start()
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
         with suppress(NotRunningError):
             return int(connection.get(home, "/v1/status")["pid"])
-        if lock.holder(home) is None and child is None and not managed:
+        if daemon_pid(home) is None and child is None and not managed:
             with errors.open("wb") as log:
                 child = subprocess.Popen(
                     daemon_command(),
@@ -99,7 +99,7 @@ def start_daemon(home: Home) -> int:
                     env={**os.environ, "LIVECTX_HOME": str(home.path)},
                     start_new_session=True,
                 )
-        elif child and child.poll() is not None and lock.holder(home) is None:
+        elif child and child.poll() is not None and daemon_pid(home) is None:
             last_line = errors.read_text(errors="replace").strip().rpartition("\n")[2]
             raise LivectxError(last_line or "The daemon ended at once; run `livectx run` to see why.")
         time.sleep(0.05)
@@ -110,16 +110,16 @@ def stop_daemon(home: Home) -> bool:
     """Return whether one was running."""
     from livectx.setup.service import login_service
 
-    pid = lock.holder(home)
+    pid = daemon_pid(home)
     if (service := login_service(home)).is_in_charge():
         service.stop()
-    if pid is None or lock.holder(home) != pid:
+    if pid is None or daemon_pid(home) != pid:
         return pid is not None
     # What it has stored is safe even if it has to be killed.
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.kill(pid, number)
-        if _wait_until(_STOP_SECONDS, lambda: lock.holder(home) != pid):
+        if _wait_until(_STOP_SECONDS, lambda: daemon_pid(home) != pid):
             return True
     raise LivectxError(f"The daemon (pid {pid}) does not end; check for a file system that hangs.")
 

@@ -7,9 +7,9 @@ import click
 from livectx.cli.options import TextCommand, columns, json_option, local_time, print_json, project_option, short_path
 from livectx.cli.overview import livectx
 from livectx.cli.settings import is_excluded
-from livectx.plumbing import locks as lock
 from livectx.plumbing.errors import ExcludedError
 from livectx.plumbing.home import Home
+from livectx.plumbing.locks import daemon_pid
 from livectx.text.controls import visible_line
 
 _USUAL_DURATION = "12h"
@@ -63,7 +63,7 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
         click.echo("\n".join((title, *instruction_lines(described))))
     else:
         click.echo(f"No passing instruction is in force {'anywhere' if everywhere else 'here'}.")
-    if text is not None and not clear and not lock.holder(home):
+    if text is not None and not clear and not daemon_pid(home):
         click.echo("The daemon is not running, so only new sessions get it; run `livectx start`.", err=True)
 
 

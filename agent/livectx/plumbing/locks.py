@@ -43,12 +43,12 @@ async def locked_async(path: Path) -> AsyncIterator[IO[str]]:
         yield file
 
 
-# `holder` takes the lock for an instant, which must not turn a daemon away.
+# `daemon_pid` takes the lock for an instant, which must not turn a daemon away.
 _ATTEMPTS = 5
 
 
-def hold(home: Home) -> None:
-    """Take the lock for the rest of this process's life."""
+def take_daemon_lock(home: Home) -> None:
+    """It is held for the rest of this process's life."""
     home.create()
     descriptor = os.open(home.lock, os.O_RDWR | os.O_CREAT, 0o600)
     for _ in range(_ATTEMPTS):
@@ -60,8 +60,8 @@ def hold(home: Home) -> None:
     raise LivectxError(f"A daemon is already running for {home.path}; stop it first with `livectx stop`.")
 
 
-def holder(home: Home) -> int | None:
-    """The daemon's process id, if one is running."""
+def daemon_pid(home: Home) -> int | None:
+    """None if no daemon is running."""
     with suppress(FileNotFoundError), home.lock.open("rb") as file:
         if not try_lock(file, shared=True):
             return int(file.read() or 0) or None

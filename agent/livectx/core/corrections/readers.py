@@ -1,18 +1,31 @@
 """Whom a rule file reaches."""
 
 import os
+from itertools import chain
 
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
-from livectx.core.rules.model import Rule
+from livectx.core.settings.loading import load_config
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
+from livectx.plumbing.home import Home
+from livectx.text.controls import escaped_line
 
 
-def rules_in_file(path: str, root: str, settings: ProjectSettings, sources: Sources) -> list[Rule]:
-    """Return the rules that a project's sessions get from a file: one for each way in which it is read."""
-    project, real_path = Project(root, settings, sources, Database()), os.path.realpath(path)
+def limit_of_reach(home: Home, path: str, root: str) -> str | None:
+    """Return why a project's sessions will not simply get what the file says, if they will not."""
+    config = load_config(home)
+    if (settings := ProjectSettings.find(root, config, home.folders_off())).excludes(root):
+        return None
+    project, real_path = Project(root, settings, Sources(home, config), Database()), os.path.realpath(path)
     project.survey()
     rule_set = project.read().disk
-    rules = (*rule_set.managed, *(rule for own in rule_set.native.values() for rule in own))
-    return [rule for rule in rules if rule.real_path == real_path]
+    # The file is a rule for each way in which it is read.
+    rules = [rule for rule in chain(rule_set.managed, *rule_set.native.values()) if rule.real_path == real_path]
+    if not rules:
+        return "No client reads that file"
+    if all(rule.on_request for rule in rules):
+        return "An assistant reads that file only when it finds it relevant"
+    if all(rule.scope_words for rule in rules):
+        return f"That file applies only to {escaped_line(rules[0].scope_words)}"
+    return None

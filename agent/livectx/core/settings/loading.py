@@ -8,10 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import yaml
-from pydantic import (
-    BaseModel,
-    ValidationError,
-)
+from pydantic import BaseModel, ValidationError
 
 from livectx.core.settings.config import Config, folder_glob, listed
 from livectx.plumbing.errors import ConfigError
