@@ -8,7 +8,7 @@ import asyncio
 import stat
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from livectx.core.sources.disk import Signature, look
 from livectx.core.watching.watch import POLL_SECONDS, FileEvent, Listener, Watch
@@ -21,9 +21,13 @@ _POLLING_SHARE = 0.05
 class PollingWatch(Watch):
     """Polls on a thread of its own, so that a stuck file system holds up no other owner. It lists no folder."""
 
-    def __init__(self, listener: Listener, root: str | None) -> None:
+    def __init__(
+        self, listener: Listener, root: str | None, saw_root: Callable[[Signature | int], None] = lambda identity: None
+    ) -> None:
+        """`saw_root` is called on the polling thread in each round."""
         self.failure: str | None = None
-        self._listener, self._loop, self._root = listener, asyncio.get_running_loop(), root
+        self._listener, self._loop = listener, asyncio.get_running_loop()
+        self._root, self._saw_root = root, saw_root
         self._paths: Collection[str] = ()
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
@@ -55,9 +59,6 @@ class PollingWatch(Watch):
                     [FileEvent(path, _is_folder(known[path]) or _is_folder(before.get(path))) for path in changed]
                 )
             self._closed.wait(min(max(POLL_SECONDS, (time.monotonic() - started) / _POLLING_SHARE), 30 * POLL_SECONDS))
-
-    def _saw_root(self, identity: Signature | int) -> None:
-        """This is called on the polling thread in each round."""
 
     def _tell(self, changes: Sequence[FileEvent] | None) -> None:
         call_soon(self._loop, lambda: None if self._closed.is_set() else self._listener(changes))
