@@ -136,8 +136,7 @@ def _client(home: Home, client: Client, status: Json | None, asked_at: float) ->
             yield Finding("warning", client.name, f"is here, but has no hooks; {install}")
         return
     yield from _mcp_entry(home, client, install)
-    text = "" if client.installer.plugin("") else read_if_present(path) or ""
-    if setting := client.installer.disabling_setting(hook_entries.read_settings(text, client)):
+    if setting := client.installer.disabling_setting(_settings(client, path)):
         yield Finding("fault", client.name, f"`{setting}` turns its hooks off; take it out of {path}")
     yield from _blocked_elsewhere(client, status)
     if hooks.awaits_trust(client, os.environ):
@@ -177,16 +176,13 @@ def _hook_use(home: Home, client: Client, status: Json, asked_at: float) -> Iter
 
 def _blocked_elsewhere(client: Client, status: Json | None) -> Iterator[Finding]:
     """A project whose hooks are off is never served, so the current one is looked at too."""
-    projects = dict.fromkeys(
-        (project_root("."), os.getcwd(), *(one["path"] for one in (status or {}).get("projects", ())))
-    )
-    for path, keys in client.installer.other_blocking_settings(projects).items():
+    served = [one["path"] for one in status["projects"]] if status else []
+    files = client.installer.other_blocking_settings(dict.fromkeys((project_root("."), os.getcwd(), *served)))
+    cure = "take it out, or ask whoever manages that file to allow livectx's hooks"
+    for path in (path for path in files if path != client.installer.hook_file(os.environ)):
         with suppress(SettingsError, LivectxError):
-            settings = hook_entries.read_settings(read_if_present(path) or "", client)
-            for key in (
-                key for key in keys if settings.get(key) is True and path != client.installer.hook_file(os.environ)
-            ):
-                cure = "take it out, or ask whoever manages that file to allow livectx's hooks"
+            settings = _settings(client, path)
+            for key in (key for key in files[path] if settings.get(key) is True):
                 yield Finding("fault", client.name, f"`{key}` in {path} turns its hooks off; {cure}")
 
 
@@ -221,10 +217,14 @@ def permission_advice(client: Client) -> str | None:
     """livectx grants itself no permission, so it names the one that the user may want to grant."""
     path = client.installer.hook_file(os.environ)
     with suppress(SettingsError, LivectxError):
-        text = "" if client.installer.plugin("") else read_if_present(path) or ""
-        if step := client.installer.permission_to_grant(hook_entries.read_settings(text, client)):
+        if step := client.installer.permission_to_grant(_settings(client, path)):
             return f"asks before each use of the memory; to allow them all, {step} in {path}"
     return None
+
+
+def _settings(client: Client, path: Path) -> Json:
+    """A plugin has none."""
+    return {} if client.installer.plugin("") else hook_entries.read_settings(read_if_present(path) or "", client)
 
 
 def _unreadable(client: Client, path: Path, error: Exception) -> Finding:

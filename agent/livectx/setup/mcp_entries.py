@@ -2,7 +2,6 @@
 
 import json
 import tomllib
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -78,7 +77,7 @@ def add_server(text: str, place: McpPlace, tools: str | None = None) -> str:
 
     The user's own entry of that name is left as it is. Ours is mended if it names another home or lacks the project.
     """
-    present = servers(text, place)
+    present, wanted = servers(text, place), place.entry
     if present and NAME in present:
         if not is_ours(entry := present[NAME]):
             return text
@@ -89,11 +88,11 @@ def add_server(text: str, place: McpPlace, tools: str | None = None) -> str:
             if place.path.suffix == ".toml":
                 return _with_toml_arguments(text, place, with_tools(entry, tools)["args"])
             # What the user has added to it stays.
-            place = replace(place, entry=entry | place.entry if lacks_project(entry, place) else entry)
+            wanted = entry | place.entry if lacks_project(entry, place) else entry
         text = remove_server(text, place, keep_section=True)
-    place = replace(place, entry=with_tools(place.entry, tools or "core"))
+    wanted = with_tools(wanted, tools or "core")
     if place.path.suffix == ".toml":
-        added = text + _toml_table(text, place)
+        added = text + _toml_table(text, place.section, wanted)
         try:
             servers(added, place)
         except SettingsError:
@@ -101,8 +100,8 @@ def add_server(text: str, place: McpPlace, tools: str | None = None) -> str:
         return added
     text = json_text.as_object(text)
     if present is None:
-        return json_text.append(text, [], {NAME: place.entry}, place.section)
-    return json_text.append(text, [place.section], place.entry, NAME)
+        return json_text.append(text, [], {NAME: wanted}, place.section)
+    return json_text.append(text, [place.section], wanted, NAME)
 
 
 def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
@@ -112,10 +111,7 @@ def remove_server(text: str, place: McpPlace, *, keep_section: bool) -> str:
     if place.path.suffix != ".toml":
         return json_text.remove(text, [place.section, NAME] if keep_section or len(present) > 1 else [place.section])
     # This also takes back the line end that was added to a file without a final one.
-    if text.endswith(
-        table := _toml_table(text, replace(place, entry=with_tools(place.entry, tools_of(present[NAME]))))
-    ):
-        text = text.removesuffix(table)
+    text = text.removesuffix(_toml_table(text, place.section, with_tools(place.entry, tools_of(present[NAME]))))
     text = remove_table(text, (place.section, NAME))
     # If it is still there, it is inside braces, as in `mcp_servers = { livectx = ... }`.
     return _with_toml_arguments(text, place, None) if NAME in (servers(text, place) or {}) else text
@@ -136,13 +132,13 @@ def _with_toml_arguments(text: str, place: McpPlace, arguments: list[str] | None
 
 def inline_entry(place: McpPlace, tools: str | None) -> str:
     """The entry as it is written inside TOML's braces."""
-    place = replace(place, entry=with_tools(place.entry, tools or "core"))
-    return f"{NAME} = {{ {', '.join(_toml_settings(place))} }}"
+    settings = _toml_settings(with_tools(place.entry, tools or "core"))
+    return f"{NAME} = {{ {', '.join(settings)} }}"
 
 
-def _toml_table(text: str, place: McpPlace) -> str:
-    return ("\r\n" if "\r\n" in text else "\n").join(["", f"[{place.section}.{NAME}]", *_toml_settings(place), ""])
+def _toml_table(text: str, section: str, entry: dict[str, Any]) -> str:
+    return ("\r\n" if "\r\n" in text else "\n").join(["", f"[{section}.{NAME}]", *_toml_settings(entry), ""])
 
 
-def _toml_settings(place: McpPlace) -> list[str]:
-    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in place.entry.items()]
+def _toml_settings(entry: dict[str, Any]) -> list[str]:
+    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]

@@ -26,19 +26,9 @@ class Service(ABC):
     There is one for each user, and it serves the home that it was installed with.
     """
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
-
-    @property
-    @abstractmethod
-    def path(self) -> Path: ...
-
-    @abstractmethod
-    def text(self) -> str: ...
-
-    @abstractmethod
-    def is_installed(self) -> bool:
-        """Whether its file is there, for this home."""
+    def __init__(self, path: Path, text: str, home_line: str) -> None:
+        """`home_line` is the part of its file's text that names the home."""
+        self.path, self.text, self._home_line = path, text, home_line
 
     @abstractmethod
     def has_manager(self) -> bool: ...
@@ -56,11 +46,15 @@ class Service(ABC):
     @abstractmethod
     def disable(self) -> None: ...
 
+    def is_installed(self) -> bool:
+        """Whether its file is there, for this home."""
+        return self._home_line in (read_if_present(self.path) or "")
+
     def is_in_charge(self) -> bool:
         return self.is_installed() and self.has_manager()
 
     def edit(self, *, present: bool) -> SettingsEdit:
-        return SettingsEdit(self.path, read_if_present(self.path), self.text() if present else None)
+        return SettingsEdit(self.path, read_if_present(self.path), self.text if present else None)
 
 
 class SystemdUnit(Service):
@@ -68,18 +62,13 @@ class SystemdUnit(Service):
 
     _NAME = "livectx.service"
 
-    @property
-    def path(self) -> Path:
-        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", self._NAME)
-
-    def text(self) -> str:
-        command = " ".join(
-            _quoted(word).replace("$", "$$") if n else _quoted(word) for n, word in enumerate(daemon_command())
-        )
-        return _template(self._NAME).replace("@COMMAND@", command).replace("@ENVIRONMENT@", self._environment())
-
-    def is_installed(self) -> bool:
-        return f"Environment={self._environment()}\n" in (read_if_present(self.path) or "")
+    def __init__(self, home: Home) -> None:
+        path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", self._NAME)
+        program, *arguments = map(_quoted, daemon_command())
+        command = " ".join((program, *(word.replace("$", "$$") for word in arguments)))
+        environment = _quoted(f"LIVECTX_HOME={home.path}")
+        text = _template(self._NAME).replace("@COMMAND@", command).replace("@ENVIRONMENT@", environment)
+        super().__init__(path, text, f"Environment={environment}\n")
 
     def has_manager(self) -> bool:
         return _run("systemctl", "--user", "show-environment", check=False)
@@ -97,9 +86,6 @@ class SystemdUnit(Service):
     def disable(self) -> None:
         _run("systemctl", "--user", "disable", "--now", self._NAME)
 
-    def _environment(self) -> str:
-        return _quoted(f"LIVECTX_HOME={self.home.path}")
-
 
 class LaunchdAgent(Service):
     """This is the login service on macOS: an agent of launchd."""
@@ -107,31 +93,27 @@ class LaunchdAgent(Service):
     _LABEL = "livectx"
     _UNLOAD_SECONDS = 30
 
-    @property
-    def path(self) -> Path:
-        return Path.home() / "Library/LaunchAgents" / f"{self._LABEL}.plist"
-
-    def text(self) -> str:
+    def __init__(self, home: Home) -> None:
         filled = {
             "ProgramArguments": daemon_command(),
-            "EnvironmentVariables": {"LIVECTX_HOME": str(self.home.path)},
-            "StandardErrorPath": str(self.home.start_errors),
+            "EnvironmentVariables": {"LIVECTX_HOME": str(home.path)},
+            "StandardErrorPath": str(home.start_errors),
         }
-        return plistlib.dumps(plistlib.loads(_template("livectx.plist").encode()) | filled).decode()
-
-    def is_installed(self) -> bool:
-        home = plistlib.dumps(str(self.home.path)).decode().splitlines()[-2]
-        return home in (read_if_present(self.path) or "")
+        text = plistlib.dumps(plistlib.loads(_template("livectx.plist").encode()) | filled).decode()
+        home_line = plistlib.dumps(str(home.path)).decode().splitlines()[-2]
+        super().__init__(Path.home() / "Library/LaunchAgents" / f"{self._LABEL}.plist", text, home_line)
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{self._LABEL}"
 
     def has_manager(self) -> bool:
-        return _run("launchctl", "print", f"gui/{os.getuid()}", check=False)
+        return _run("launchctl", "print", self._domain, check=False)
 
     def enable(self) -> None:
         _run("launchctl", "enable", self._target)
 
     def start(self) -> None:
         # Loading fails if it is loaded already, and then it only needs starting.
-        if not _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.path), check=False):
+        if not _run("launchctl", "bootstrap", self._domain, str(self.path), check=False):
             _run("launchctl", "kickstart", self._target)
 
     def stop(self) -> None:
@@ -143,10 +125,6 @@ class LaunchdAgent(Service):
 
     def disable(self) -> None:
         self.stop()
-
-    @property
-    def _target(self) -> str:
-        return f"gui/{os.getuid()}/{self._LABEL}"
 
 
 def login_service(home: Home) -> Service:

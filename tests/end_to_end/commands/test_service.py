@@ -134,7 +134,7 @@ def test_systemd_accepts_the_unit_with_awkward_paths(box, monkeypatch):
     python.parent.mkdir()
     python.symlink_to(sys.executable)
     monkeypatch.setattr(sys, "executable", str(python))
-    text = SystemdUnit(Home(box.root / 'a "quoted" 5% home')).text()
+    text = SystemdUnit(Home(box.root / 'a "quoted" 5% home')).text
 
     def verify(content):
         unit = box.write("livectx.service", content)
