@@ -2,12 +2,14 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 import click
 
+from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.text.controls import visible_line, visible_text
 from livectx.text.json_text import Json
 
@@ -97,19 +99,29 @@ def _complete_client(context: click.Context, parameter: click.Parameter, start: 
 
 
 def check_client(name: str) -> str:
-    """Return a client's name, given that or the command that starts it, such as `claude`."""
-    from livectx.core.clients import CLIENTS
+    from livectx.core.clients import client_name
 
-    names = {client.installer.program: own for own, client in CLIENTS.items()} | {own: own for own in CLIENTS}
-    if name not in names:
-        raise click.UsageError(f"{name!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
-    return names[name]
+    try:
+        return client_name(name)
+    except ConfigError as error:
+        raise click.UsageError(str(error)) from None
+
+
+@contextmanager
+def _checked_on_failure(name: str | None) -> Iterator[str | None]:
+    """The daemon refuses a wrong name. Loading the clients here for a right one would double a command's time."""
+    try:
+        yield name
+    except LivectxError:
+        if name:
+            check_client(name)
+        raise
 
 
 client_option = click.option(
     "--client",
     metavar="NAME",
-    callback=lambda context, parameter, name: name and check_client(name),
+    callback=lambda context, parameter, name: context.with_resource(_checked_on_failure(name)),
     shell_complete=_complete_client,
     help="Only the rules that this client gets.",
 )

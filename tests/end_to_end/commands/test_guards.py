@@ -156,3 +156,14 @@ def test_check_takes_a_nested_files_globs_from_its_folder_and_spares_the_users_o
     assert found(run) == []
     assert found(run, box.home / "rules") == [("../u/.livectx/rules/a.md", 3, "mark")]
     assert found(run, box.user / ".claude/CLAUDE.md") == [("../u/.claude/CLAUDE.md", 3, "mark")]
+
+
+@pytest.mark.parametrize("has_daemon", [True, False])
+def test_a_client_is_named_by_its_program_too_and_an_unknown_one_is_refused(box, has_daemon):
+    box.write("CLAUDE.md", RULES)
+    if has_daemon:
+        box.start()
+    assert [rule["origin"] for rule in box.json("show", "--client", "claude")["rules"]] == ["CLAUDE.md"]
+    assert box.json("guards", "try", "git push --force", "--client", "claude", status=1)["outcome"] == "refused"
+    for words in (["show"], ["guards", "try", "ls"]):
+        assert "'emacs' is not a client" in box.run(*words, "--client", "emacs", status=2).stderr

@@ -8,6 +8,7 @@ from livectx.core.clients.copilot import client as copilot
 from livectx.core.clients.gemini_cli import client as gemini_cli
 from livectx.core.clients.opencode import client as opencode
 from livectx.core.clients.pi import client as pi
+from livectx.plumbing.errors import ConfigError
 
 CLIENTS: dict[str, Client] = {
     module.CLIENT.name: module.CLIENT
@@ -22,3 +23,11 @@ NATIVE_NAMES = MARKERS.union(*(client.loader.other_names for client in CLIENTS.v
 
 INNER_FILES = (".claude/CLAUDE.md", ".github/copilot-instructions.md")
 """The instruction files of a folder that lie in a subfolder of it."""
+
+
+def client_name(given: str) -> str:
+    """Return a client's name, given that or the command that starts it, such as `claude`."""
+    names = {client.installer.program: name for name, client in CLIENTS.items()} | {name: name for name in CLIENTS}
+    if given not in names:
+        raise ConfigError(f"{given!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
+    return names[given]

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass
 from typing import ClassVar
 
-from livectx.core.clients import CLIENTS
+from livectx.core.clients import client_name
 from livectx.core.clients.actions import Action, Edit, FileUse, Result
 from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.tools import changes_by, with_script
+from livectx.core.delivery.starting import usual_launch
 from livectx.core.delivery.surroundings import DiskSurroundings
-from livectx.core.guards.in_force import GuardSet
 from livectx.core.guards.step import Allowance, GuardState, Situation, Verdict, step
 from livectx.core.guards.work import Work
 from livectx.core.project.branch_guards import guards_in_force
@@ -50,7 +50,8 @@ def trial_without_daemon(home: Home, trial: Trial) -> Json:
 
 def report_trial(project: Project, trial: Trial, store: GuardStore) -> Json:
     rule_set, finder = read_whole(project), PathFinder(trial.folder, project.root, os.path.realpath(trial.folder))
-    guards, action = _guards_of(project, trial.client), _action(trial, finder)
+    launch = usual_launch(project.root, rule_set, client_name(trial.client)) if trial.client else None
+    guards, action = guards_in_force(project, launch), _action(trial, finder)
     reach = Reach(project.root, rule_set, store)
     situation = Situation(guards, DiskSurroundings(project.root, finder), allowances=reach.allowances)
 
@@ -84,15 +85,6 @@ def report_trial(project: Project, trial: Trial, store: GuardStore) -> Json:
 
 def _is_for(allowance: Allowance, verdict: Verdict) -> bool:
     return allowance.fingerprint == verdict.fingerprint or any(one.id == allowance.guard_id for one in verdict.matched)
-
-
-def _guards_of(project: Project, client: str | None) -> GuardSet:
-    if client is None:
-        return guards_in_force(project)
-    # A client's first launch is the usual one, in the project's root.
-    if launch := next((launch for launch in project.rule_set.native if launch.client == client), None):
-        return guards_in_force(project, launch)
-    raise LivectxError(f"{client!r} is not a client that livectx knows; choose from {', '.join(CLIENTS)}.")
 
 
 def _action(trial: Trial, finder: PathFinder) -> Action:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import Any
 
+from livectx.core.clients import client_name
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_edits import AssistantEdits
@@ -39,7 +40,7 @@ def open_without_daemon(home: Home, folder: str, database: Database) -> tuple[Pr
 def report_rules(project: Project, client: str | None, source_problems: Iterable[Problem]) -> dict[str, Any]:
     project.survey()
     rule_set = chosen = project.read()
-    if client:
+    if client := client and client_name(client):
         native = {launch: own for launch, own in rule_set.native.items() if launch.client == client}
         chosen = RuleSet(native, tuple(rule for rule in rule_set.managed if rule.is_for(client)))
     return {
