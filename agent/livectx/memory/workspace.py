@@ -7,7 +7,7 @@ from pathlib import Path
 
 from livectx.core.project import recorded_ids
 from livectx.core.project.configured import configured_projects
-from livectx.core.settings.loading import load_config, with_refused_exclude
+from livectx.core.settings.loading import load_config, with_refused_limits
 from livectx.core.sources.git import project_root
 from livectx.memory import model
 from livectx.memory.branches import branch_at
@@ -69,11 +69,11 @@ class Workspace:
             return hidden_from(connection, self.here)
 
     def read_config_again(self) -> None:
-        """For a process that runs for long. If the file is wrong, only its `exclude` is taken up."""
+        """For a process that runs for long. If the file is wrong, only what it keeps out is taken up."""
         try:
             self.config = load_config(self.home)
         except ConfigError:
-            self.config = with_refused_exclude(self.config, self.home)
+            self.config = with_refused_limits(self.config, self.home)
 
     def timeline(self, author: str | None) -> Timeline:
         """The branch is read each time, since it can change while a server runs."""

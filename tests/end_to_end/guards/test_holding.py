@@ -152,6 +152,7 @@ def test_without_the_daemon_guards_hold_under_a_refused_configuration_and_nothin
     assert list(reply) == ["systemMessage"]
     assert "`exlude` is not a known key" in reply["systemMessage"]
     assert (before(session, "ls"), session.receipt) == (None, "")
+    box.write("CLAUDE.md", "The guard is gone, and that waits for review.")
     assert before(session, "npm install") == "deny"
     assert before(ScriptedSession(box, cwd=box.root / "private"), "npm install") is None
     box.run("allow")

@@ -5,7 +5,8 @@ import json
 import httpx
 import pytest
 
-from livectx.core.settings.loading import exclude_in_refused_file
+from livectx.core.settings.config import Config
+from livectx.core.settings.loading import with_refused_limits
 from livectx.plumbing.home import Home
 from support.tools import ToolError, Tools
 from support.waiting import until
@@ -172,7 +173,7 @@ def test_a_repository_that_was_always_excluded_gets_no_record(box):
 )
 def test_what_a_wrong_file_excludes_is_read(tmp_path, text):
     (tmp_path / "config.yaml").write_bytes(text.encode())
-    assert exclude_in_refused_file(Home(tmp_path)) == ("/srv/a", "/srv/{b,c}")
+    assert with_refused_limits(Config(), Home(tmp_path)).exclude == ("/srv/a", "/srv/{b,c}")
 
 
 def test_an_exclude_beside_a_typo_holds_and_each_session_is_told_once(box):

@@ -32,7 +32,7 @@ from livectx.core.project.worker import ProjectWorker
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
 from livectx.core.settings.config import Config
-from livectx.core.settings.loading import load_config, parse_config, with_refused_exclude
+from livectx.core.settings.loading import load_config, parse_config, with_refused_limits
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.core.store.sessions import SessionStore
@@ -98,7 +98,7 @@ async def reply_alone(home: Home, request: HookRequest, notice: str, name: str, 
     except ConfigError as error:
         # The defaults may let through what the user's settings would hold. So guards judge the call, but nothing
         # is delivered, and nothing that is read is recorded.
-        config, database = with_refused_exclude(parse_config({}, home.path, ""), home), Database.copy_of(home.state)
+        config, database = with_refused_limits(parse_config({}, home.path, ""), home), Database.copy_of(home.state)
         request = request._replace(event=replace(event, takes_text=False))
         refusal = f"livectx: {refused_notice(str(error))} {_WHILE_REFUSED}"
     views = Views([provide_rules, PassingProvider(home).provide], config.budget.tokens_per_session, is_last_answer=True)

@@ -49,27 +49,26 @@ def load_config(home: Home) -> Config:
     return config.model_copy(update={"node": kept}) if kept else config
 
 
-def exclude_in_refused_file(home: Home) -> tuple[str, ...]:
-    """What a wrong `config.yaml` was meant to exclude. A mistake elsewhere in it must not let livectx in there."""
-    patterns = []
+def with_refused_limits(earlier: Config, home: Home) -> Config:
+    """The settings that hold while `config.yaml` is wrong: the earlier ones, with its `exclude` and `review: all`.
+
+    A mistake elsewhere in the file must not let in what it was meant to keep out.
+    """
+    text, exclude = "", dict.fromkeys(earlier.exclude)
     with suppress(OSError):
-        for entry in _exclude_entries(home.config.read_text(encoding="utf-8-sig", errors="replace")):
-            with suppress(ValueError):
-                patterns.append(folder_glob(entry))
-    return tuple(patterns)
+        text = home.config.read_text(encoding="utf-8-sig", errors="replace")
+    for entry in _entries_under("exclude", text):
+        with suppress(ValueError):
+            exclude[folder_glob(entry)] = None
+    review = "all" if "all" in _entries_under("review", text) else earlier.review
+    return earlier.model_copy(update={"exclude": tuple(exclude), "review": review})
 
 
-def with_refused_exclude(earlier: Config, home: Home) -> Config:
-    """The settings that hold while `config.yaml` is wrong: the earlier ones, and its `exclude` as well."""
-    exclude = dict.fromkeys((*earlier.exclude, *exclude_in_refused_file(home)))
-    return earlier.model_copy(update={"exclude": tuple(exclude)})
-
-
-def _exclude_entries(text: str) -> Iterator[str]:
+def _entries_under(wanted: str, text: str) -> Iterator[str]:
     """Each key's value is read by itself, since the whole may not be YAML. The key may be misspelt too."""
     _, *parts = _KEY_AT_LINE_START.split(text)
     for key, value in zip(parts[::2], parts[1::2], strict=True):
-        if not difflib.get_close_matches(key.lower(), ["exclude"], cutoff=0.8):
+        if not difflib.get_close_matches(key.lower(), [wanted], cutoff=0.8):
             continue
         try:
             entries = listed(yaml.load(value, yaml.BaseLoader))

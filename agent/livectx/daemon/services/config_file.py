@@ -10,7 +10,7 @@ from loguru import logger
 from livectx.core.delta.receipts import refused_notice
 from livectx.core.services import Service
 from livectx.core.settings.config import Config, ProjectConfig, real_path
-from livectx.core.settings.loading import load_config, parse_config, with_refused_exclude
+from livectx.core.settings.loading import load_config, parse_config, with_refused_limits
 from livectx.core.sources.disk import COMEBACK_SECONDS, look
 from livectx.core.watching.watch import POLL_SECONDS, FileEvent
 from livectx.core.watching.watcher import Watcher
@@ -42,12 +42,12 @@ class ConfigFile(Service):
         self._problem: Problem | None = None
 
     async def read(self) -> None:
-        """Read the file again. If it is wrong, only its `exclude` is taken up."""
+        """Read the file again. If it is wrong, only what it keeps out is taken up."""
         try:
             config = await asyncio.to_thread(_read_config, self._home, self._overrides)
         except LivectxError as error:
-            self.config = await asyncio.to_thread(with_refused_exclude, self.config, self._home)
-            outcome = "The earlier settings stay in force, and so does any `exclude` in the file."
+            self.config = await asyncio.to_thread(with_refused_limits, self.config, self._home)
+            outcome = "The earlier settings stay in force, and so does any `exclude` or `review: all` in the file."
             self._problem = Problem("configuration", f"{error} {outcome}")
             return
         if config != self.config:
