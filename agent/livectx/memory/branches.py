@@ -3,13 +3,12 @@
 import os
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from livectx.core.sources import git
 from livectx.core.sources.disk import Signature, look, printable
-from livectx.memory.rows import stamp
+from livectx.memory.schema import stamp
 
 _MOST_ROOTS = 1000
 _RENAME_OR_COPY = re.compile(rb" (\d{1,11}) [+-]\d{4}\tBranch: (renamed|copied) refs/heads/(\S+) to ")
@@ -46,7 +45,7 @@ def _earlier_names(reflog: str) -> tuple[tuple[str, str], ...]:
                 names.clear()
             else:
                 # The reflog has whole seconds, and a handoff may be from the very second of the rename.
-                names[printable(os.fsdecode(name))] = stamp(datetime.fromtimestamp(int(seconds) + 1, UTC))
+                names[printable(os.fsdecode(name))] = stamp(int(seconds) + 1)
     return tuple(names.items())
 
 

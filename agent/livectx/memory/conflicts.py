@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from livectx.memory.database import Memory
-from livectx.memory.index import parsed
 from livectx.memory.rows import Writer, stored_versions, versions_of_row
 from livectx.memory.schema import CONTEXT
-from livectx.memory.versions import Row, Version, decode, encode, ranked
+from livectx.memory.versions import Row, Version, decode, encode, parsed, ranked
 from livectx.plumbing.errors import LivectxError
 
 _CHANGEABLE_SECONDS = 300

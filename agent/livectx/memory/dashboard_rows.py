@@ -5,10 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from livectx.core.rules.items import Item
-from livectx.memory.index import parsed
-from livectx.memory.rows import stamp
-from livectx.memory.schema import CONTEXT
-from livectx.memory.versions import Row, encode
+from livectx.memory.schema import CONTEXT, stamp
+from livectx.memory.versions import Row, encode, parsed
 from livectx.text.measure import clip
 
 _MOST_TEXT_BYTES = 8000

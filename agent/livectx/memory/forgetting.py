@@ -33,13 +33,13 @@ def remove(memory: Memory, name: str, only_from: str | None = None) -> Removed |
             return Removed(CONTEXT, name, [])
         if only_from == CONTEXT:
             return None
-        replaced = replacements(connection, None)
+        replaced = replacements(connection)
         statement = f"DELETE FROM {THOUGHTS} WHERE id = ? RETURNING id, parent_thought_id"
         for thought, parent in connection.execute(statement, (name,)).fetchall():
             for table, column in _LINKS:
                 link = f"{column}_thought_id"
                 connection.execute(f"UPDATE {table} SET {link} = ? WHERE {link} = ?", (parent, thought))
-            freed = replaced.keys() - replacements(connection, None).keys()
+            freed = replaced.keys() - replacements(connection).keys()
             return Removed(THOUGHTS, thought, sorted(number for number in freed if _exists(connection, number)))
     return None
 

@@ -1,11 +1,9 @@
 """The index of notes, which are the thoughts and the context entries."""
 
-import json
 import sqlite3
-from typing import Any
 
 from livectx.memory.schema import AS_STAMP, CONTEXT, NOW, THOUGHTS, THREADS
-from livectx.memory.versions import Row
+from livectx.memory.versions import Row, parsed
 from livectx.memory.words import indexed
 from livectx.text.measure import digest
 
@@ -47,14 +45,6 @@ def searchable(table: str, row: Row) -> str:
     if table == THOUGHTS:
         return indexed(str(row["content"]))
     return indexed(" ".join((str(row["key"]), str(row["label"] or ""), _flattened(parsed(row["value"])))))
-
-
-def parsed(text: Any) -> Any:
-    """A column that usually holds JSON, though a model's SQL may have put anything there."""
-    try:
-        return json.loads(text, parse_constant=str) if isinstance(text, str) else text
-    except (ValueError, RecursionError):
-        return text
 
 
 def _flattened(value: object) -> str:

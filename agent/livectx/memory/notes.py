@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from livectx.core.rules.items import Item
-from livectx.memory.index import note_name, parsed
+from livectx.memory.index import note_name
 from livectx.memory.project_notes import replaced_ids
 from livectx.memory.schema import CONTEXT, THOUGHTS
-from livectx.memory.versions import Row, encode
+from livectx.memory.versions import Row, encode, parsed
 from livectx.text.blocks import split_blocks
 from livectx.text.measure import clip, digest, one_line, size
 
@@ -120,9 +120,11 @@ def in_words(keys: Sequence[str]) -> list[str]:
     return [*others, "1 note" if count == 1 else f"{count} notes"]
 
 
-def fingerprint(content: object = None, key: object = None, value: object = None) -> str:
-    """What a note and the tool call that wrote it have in common."""
-    return digest(str(content)) if content is not None else digest(str(key), encode(parsed(value)))
+def fingerprint(note: Mapping[str, object]) -> str:
+    """What a note's row and the arguments of the call that wrote it have in common."""
+    if (content := note.get("content")) is not None:
+        return digest(str(content))
+    return digest(str(note.get("key")), encode(parsed(note.get("value"))))
 
 
 def _source(row: Row, column: str) -> str:

@@ -5,13 +5,12 @@ notes arrive unasked in none.
 """
 
 import sqlite3
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from livectx.core.sources import git
 from livectx.memory.excluded import Exclusions
-from livectx.memory.rows import Writer, stamp
-from livectx.memory.schema import in_sql
+from livectx.memory.rows import Writer
+from livectx.memory.schema import stamp
 from livectx.plumbing.errors import LivectxError
 from livectx.text.measure import digest
 from livectx.text.paths import is_within
@@ -62,11 +61,6 @@ def hidden_from(connection: sqlite3.Connection, here: ProjectRef) -> frozenset[i
     return here.exclusions.project_ids(connection) - {here.id}
 
 
-def ids_in_sql(connection: sqlite3.Connection, project: ProjectRef) -> str:
-    """`all_ids`, as the list that follows `IN`."""
-    return in_sql(all_ids(connection, project))
-
-
 def _is_earlier(row: sqlite3.Row, past: Past) -> bool:
     location, is_by_path = str(row["location"]), str(row["repo_id"]).startswith("local_")
     if row["repo_id"] in past.repo_ids:
@@ -75,7 +69,7 @@ def _is_earlier(row: sqlite3.Row, past: Past) -> bool:
     # Another machine, or this one before the repository was made, may have had some other project at the same path.
     if not row["is_from_here"] or past.made_at is None:
         return False
-    if str(row["created_at"]) < stamp(datetime.fromtimestamp(past.made_at, UTC)):
+    if str(row["created_at"]) < stamp(past.made_at):
         return False
     # Earlier versions took each subfolder of a jj workspace for a project.
     workspaces = (folder for folder in past.folders if is_within(location, folder) and git.jj_repository(folder))
@@ -95,12 +89,6 @@ def project_named(connection: sqlite3.Connection, name: str | None, here: Projec
             f"Several projects are named {name!r}; give one id of {', '.join(str(p[0]) for p in found)}."
         )
     return ProjectRef(*found[0]) if found else ProjectRef(derived_id("name", name), name)
-
-
-def nearby(ids: str, column: str = "project_id") -> str:
-    """A condition that holds for all but what belongs to repositories other than those of `ids_in_sql`."""
-    others = f"SELECT id FROM timeline_projects WHERE repo_id IS NOT NULL AND id NOT IN ({ids})"
-    return f"({column} IS NULL OR {column} NOT IN ({others}))"
 
 
 def ensure(writer: Writer, project: ProjectRef) -> int:

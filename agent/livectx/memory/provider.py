@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import UTC, datetime
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,21 +13,27 @@ from livectx.memory import notes
 from livectx.memory.arrivals import Arrivals, arrivals, forgotten
 from livectx.memory.branches import Branch, Branches
 from livectx.memory.database import Memory
+from livectx.memory.project_notes import ProjectNotes
 from livectx.memory.projects import ProjectRef
-from livectx.memory.rows import stamp
+from livectx.memory.schema import stamp
+from livectx.memory.versions import Row
 from livectx.plumbing.errors import Problem
 
 _MOST_REMEMBERED = 5000
 _MOST_WITHDRAWN = 30
 
 
+class _Note(NamedTuple):
+    item: Item
+    fingerprint: str | None
+    """If it is newer than the session's context, and so may be the session's own."""
+
+
 class _Found(NamedTuple):
-    opening: Item | None
-    notes: list[tuple[Item, str | None]]
-    """Each with its fingerprint, if it is newer than the session's context."""
-    handoff: tuple[Item, str | None] | None
-    """That of the session's branch, or else of a thread, in the same form."""
     forgotten: Mapping[str, str]
+    opening: Item | None = None
+    handoff: _Note | None = None
+    notes: Sequence[_Note] = ()
 
 
 class NoteProvider:
@@ -85,12 +90,13 @@ class NoteProvider:
                     self._on_change()
                 self._checked[root] = checked_at, project, branch
             if project is None:
-                return _Found(None, [], None, {})
+                return _Found({})
             if (key := (project, branch, since)) not in self._found:
                 with self._memory.reading() as connection:
+                    own = ProjectNotes(connection, project)
                     if project not in self._forgotten:
-                        self._forgotten[project] = forgotten(connection, project)
-                    rows = arrivals(connection, project, branch, _stamp(since), push_notes)
+                        self._forgotten[project] = forgotten(own)
+                    rows = arrivals(own, branch, stamp(since), push_notes)
                     self._found[key] = _as_items(rows, self._forgotten[project])
             return self._found[key]
 
@@ -99,28 +105,20 @@ def _withdrawals(session: Session, gone: Mapping[str, str]) -> list[Item]:
     """A session may know a note that its ledger lacks: from a search, from a summary, or as its author."""
     if not gone:
         return []
-    began = _stamp(session.began_at)
+    began = stamp(session.began_at)
     since_it_began = (name for name in islice(gone, _MOST_WITHDRAWN) if gone[name] >= began)
     held = (name for name in session.context.ledger if name in gone)
     return [notes.withdrawal_item(name) for name in sorted({*since_it_began, *held})]
 
 
-def _stamp(seconds: float) -> str:
-    return stamp(datetime.fromtimestamp(seconds, UTC))
-
-
 def _as_items(rows: Arrivals, gone: Mapping[str, str]) -> _Found:
-    found: list[tuple[Item, str | None]] = [
-        (notes.decision_item(row, notes.SHORT_QUOTE_BYTES), None) for row in rows.earlier_decisions
+    def note(item: Item, row: Row) -> _Note:
+        return _Note(item, notes.fingerprint(row) if row["is_new"] else None)
+
+    found = [
+        *(note(notes.decision_item(row, notes.SHORT_QUOTE_BYTES), row) for row in rows.earlier_decisions),
+        *(note(notes.decision_item(row, notes.QUOTE_BYTES), row) for row in rows.new_decisions),
+        *(note(notes.pinned_item(row), row) for row in rows.pinned),
     ]
-    for row in rows.new_decisions:
-        found.append((notes.decision_item(row, notes.QUOTE_BYTES), notes.fingerprint(row["content"])))
-    for row in rows.pinned:
-        found.append(
-            (notes.pinned_item(row), notes.fingerprint(None, row["key"], row["value"]) if row["is_new"] else None)
-        )
-    handoff = None
-    if latest := rows.handoff:
-        fingerprint = notes.fingerprint(latest["content"]) if latest["is_new"] else None
-        handoff = notes.handoff_item(latest, latest["branch"]), fingerprint
-    return _Found(notes.opening_item(rows.threads), found, handoff, gone)
+    handoff = note(notes.handoff_item(latest, latest["branch"]), latest) if (latest := rows.handoff) else None
+    return _Found(gone, notes.opening_item(rows.threads), handoff, found)

@@ -4,12 +4,11 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import lru_cache
 
 from livectx.memory import schema
-from livectx.memory.index import parsed, reindex
-from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, quoted
+from livectx.memory.index import reindex
+from livectx.memory.schema import DEFINITIONS, THOUGHTS, THREADS, Class, Table, narrowest, now, quoted
 from livectx.memory.version_checks import defined_by, fits
 from livectx.memory.versions import (
     MOST_ROW_BYTES,
@@ -20,6 +19,7 @@ from livectx.memory.versions import (
     is_conflict,
     merged,
     next_vector,
+    parsed,
     ranked,
     version_to_columns,
 )
@@ -32,16 +32,6 @@ _FOLLOW_THREAD = f"""UPDATE _lx_versions SET project = ?1 WHERE project IS NOT ?
     OR (tbl = 'timeline_thread_position' AND key = json_array(?2)))"""
 _INDEX_RUN = 1000
 _THE_VERSION = "tbl = ? AND key = ? AND vector = ? AND time = ?"
-
-
-def now() -> str:
-    return stamp(datetime.now(UTC))
-
-
-def stamp(moment: datetime) -> str:
-    """A time without a zone is in UTC, as SQLite writes it."""
-    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return in_utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def read_meta(connection: sqlite3.Connection) -> Row:

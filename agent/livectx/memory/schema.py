@@ -7,6 +7,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -56,6 +57,18 @@ class Table(NamedTuple):
     @property
     def where_key(self) -> str:
         return " AND ".join(f"{quoted(name)} = ?" for name in self.key)
+
+
+def now() -> str:
+    return stamp(datetime.now(UTC))
+
+
+def stamp(moment: datetime | float) -> str:
+    """A time as the memory stores it. A number is in seconds since 1970, and a time without a zone is in UTC."""
+    if not isinstance(moment, datetime):
+        moment = datetime.fromtimestamp(moment, UTC)
+    in_utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def quoted(name: str) -> str:

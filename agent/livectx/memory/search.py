@@ -1,6 +1,7 @@
 """Finding notes by a plain question: BM25, fused with embeddings where there are any."""
 
 import json
+import math
 import re
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,14 +10,13 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate
 
-from livectx.memory import project_notes, words
+from livectx.memory import words
 from livectx.memory.database import Memory
-from livectx.memory.embeddings import Embeddings
+from livectx.memory.embeddings import Embeddings, Likeness
 from livectx.memory.excluded import outside
-from livectx.memory.projects import EVERY_PROJECT, ProjectRef, hidden_from, ids_in_sql, nearby, project_named
-from livectx.memory.rows import stamp
-from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED
-from livectx.memory.timeline import as_entry
+from livectx.memory.project_notes import ProjectNotes, as_entry, as_thought, replacements, threads_of_all
+from livectx.memory.projects import EVERY_PROJECT, ProjectRef, all_ids, project_named
+from livectx.memory.schema import CONTEXT, THOUGHTS, THREADS, UNEXPIRED, stamp
 from livectx.memory.versions import Row
 from livectx.plumbing.errors import LivectxError
 
@@ -56,29 +56,23 @@ def search(
     with memory.reading() as connection:
         counts = {term: _count(connection, term) for term in words.terms(question)}
         longer = _longer_words(connection, counts)
-        replaced_by = project_notes.replacements(connection, None)
+        replaced_by, conditions = replacements(connection), _conditions(connection, here, filters)
         for name, table in (("thoughts", THOUGHTS), ("context", CONTEXT)):
-            where, values = _conditions(connection, table, here, filters)
-            few = _few(connection, where, values)
-            scores = _by_words(connection, counts, (where, values), few, max(limit, _CANDIDATES))
-            if more := _by_words(connection, longer, (where, values), few, max(limit, _CANDIDATES)):
+            candidates = _Candidates(connection, table, *conditions, limit)
+            scores = candidates.by_words(counts)
+            if more := candidates.by_words(longer):
                 # However rare a longer word is, it counts for less than one of the question's own.
                 weight = _LONGER_WORDS_WEIGHT * max(scores.values(), default=1) / len(counts) / max(more.values())
                 scores |= {seq: scores.get(seq, 0) + weight * score for seq, score in more.items()}
             if table == THOUGHTS:
                 weight = _THREAD_NAME_WEIGHT * max(scores.values(), default=1)
-                for seq, share in _by_thread_name(connection, set(counts), where, values, limit).items():
+                for seq, share in candidates.by_thread_name(set(counts)).items():
                     scores[seq] = scores.get(seq, 0) + weight * share
             if likeness:
-                near = likeness.among(
-                    few if few is not None else _allowed(connection, likeness.nearest(), where, values)
-                )
-                scores = fused(scores, near | likeness.among(scores))
+                scores = fused(scores, candidates.by_meaning(likeness) | likeness.among(scores))
             best = sorted(scores, key=lambda seq: (-scores[seq], -seq))[:limit]
-            results = [row | {"score": round(scores[seq], 4)} for seq in best if (row := _note(connection, table, seq))]
-            results = [
-                project_notes.as_thought(row, replaced_by) if table == THOUGHTS else as_entry(row) for row in results
-            ]
+            rows = (row | {"score": round(scores[seq], 4)} for seq in best if (row := _note(connection, table, seq)))
+            results = [as_thought(row, replaced_by) if table == THOUGHTS else as_entry(row) for row in rows]
             found[name] = {"results": results, "count": len(results)}
     return found
 
@@ -139,31 +133,31 @@ def _count(connection: sqlite3.Connection, term: str) -> int:
     return int(count if count < _FEW else count * last / (last - first + 1))
 
 
-def _conditions(
-    connection: sqlite3.Connection, table: str, here: ProjectRef, filters: Filters
-) -> tuple[str, list[object]]:
-    # The `+` leaves SQLite to choose among the indexes that narrow things down.
-    conditions: list[tuple[str, object]] = [("+n.tbl = ?" if table == THOUGHTS else "n.tbl = ?", table)]
+def _conditions(connection: sqlite3.Connection, here: ProjectRef, filters: Filters) -> tuple[str, list[object]]:
+    """SQL for the filters, in which `n` is a note's row in the index, and the values that it takes."""
+    notes = ProjectNotes(connection, here)
+    where, values = [outside(notes.hidden, "n.project_id")], list[object]()
+
+    def require(condition: str, value: object) -> None:
+        where.append(condition)
+        values.append(value)
+
     if filters.thread is not None:
-        conditions.append(("n.thread_id = ?", filters.thread))
+        require("n.thread_id = ?", filters.thread)
     if filters.project and filters.project != EVERY_PROJECT:
         # One of that name which belongs to no repository, such as an imported one, is meant too.
         namesakes = "SELECT id FROM timeline_projects WHERE repo_id IS NULL AND name = ?"
-        ids = ids_in_sql(connection, project_named(connection, filters.project, here))
-        conditions.append(
-            (f"n.project_id IN (SELECT value FROM json_each('[{ids}]') UNION {namesakes})", filters.project)
-        )
+        ids = json.dumps(all_ids(connection, project_named(connection, filters.project, here)))
+        require(f"n.project_id IN (SELECT value FROM json_each('{ids}') UNION {namesakes})", filters.project)
     elif not filters.project and filters.thread is None:
-        conditions.append((nearby(f"?, {ids_in_sql(connection, here)}", "n.project_id"), here.id))
-    conditions += [
-        ("n.seq IN (SELECT seq FROM _lx_tags WHERE tag = ?)", tag.strip().casefold()) for tag in filters.tags
-    ]
+        where.append(notes.nearby("n.project_id"))
+    for tag in filters.tags:
+        require("n.seq IN (SELECT seq FROM _lx_tags WHERE tag = ?)", tag.strip().casefold())
     if filters.since:
-        conditions.append(("n.time >= ?", _bound(filters.since, "since", end=False)))
+        require("n.time >= ?", _bound(filters.since, "since", end=False))
     if filters.until:
-        conditions.append(("n.time <= ?", _bound(filters.until, "until", end=True)))
-    where = [*(condition for condition, _ in conditions), outside(hidden_from(connection, here), "n.project_id")]
-    return " AND ".join(where), [value for _, value in conditions]
+        require("n.time <= ?", _bound(filters.until, "until", end=True))
+    return " AND ".join(where), values
 
 
 def _bound(text: str, name: str, *, end: bool) -> str:
@@ -176,78 +170,76 @@ def _bound(text: str, name: str, *, end: bool) -> str:
         raise LivectxError(f"`{name}` is not an ISO date; write it like 2026-03-31.") from None
 
 
-def _few(connection: sqlite3.Connection, where: str, values: list[object]) -> list[int] | None:
-    """The notes that the filters let through, unless there are many."""
-    statement = f"SELECT json_group_array(seq), count(*) FROM (SELECT seq FROM _lx_notes n WHERE {where} LIMIT ?)"
-    listed, count = connection.execute(statement, (*values, _FEW + 1)).fetchone()
-    return json.loads(listed) if count <= _FEW else None
+class _Candidates:
+    """The notes of one table that the filters let through. Each method scores some of them, by their `seq`."""
 
+    def __init__(
+        self, connection: sqlite3.Connection, table: str, where: str, values: list[object], limit: int
+    ) -> None:
+        # The `+` leaves SQLite to choose among the indexes that narrow things down.
+        self._where = f"{'+' if table == THOUGHTS else ''}n.tbl = '{table}' AND {where}"
+        self._connection, self._values, self._limit = connection, values, limit
+        some = f"SELECT seq FROM _lx_notes n WHERE {self._where} LIMIT {_FEW + 1}"
+        listed, count = connection.execute(f"SELECT json_group_array(seq), count(*) FROM ({some})", values).fetchone()
+        self._few: list[int] | None = json.loads(listed) if count <= _FEW else None
+        """All of them, unless there are many."""
 
-def _by_words(
-    connection: sqlite3.Connection,
-    counts: Mapping[str, int],
-    conditions: tuple[str, list[object]],
-    few: list[int] | None,
-    limit: int,
-) -> dict[int, float]:
-    """The rarest terms are used. Among few notes, passing over a match is cheap, so more of them are."""
-    terms = sorted((term for term in counts if counts[term]), key=counts.__getitem__)
-    if not terms or few == []:
-        return {}
-    room = _MOST_RANKED if few is None else _MOST_SCANNED
-    chosen = [
-        term for term, total in zip(terms, accumulate(map(counts.__getitem__, terms)), strict=True) if total <= room
-    ]
-    if few is None:
-        source, values = f"CROSS JOIN _lx_notes n ON n.seq = t.rowid WHERE {conditions[0]}", conditions[1]
-    else:
-        source = "WHERE t.rowid BETWEEN ? AND ? AND +t.rowid IN (SELECT value FROM json_each(?))"
-        values = [min(few), max(few), json.dumps(few)]
-    # Where even the rarest word is common, the newest notes that have it are ranked.
-    statement = f"""SELECT seq, score FROM (
-            SELECT t.rowid AS seq, -bm25(_lx_text) AS score FROM _lx_text(?) t {source}
-            ORDER BY t.rowid DESC LIMIT {_MOST_RANKED}
-        ) ORDER BY score DESC LIMIT ?"""
-    rest = terms[len(chosen) :]
-    attempts = [" OR ".join(chosen), *rest[:1]] if chosen else [" AND ".join(terms[:3]), terms[0]]
-    scores: dict[int, float] = {}
-    for attempt in dict.fromkeys(attempts):
-        if len(scores) < _ENOUGH:
-            floor = min(scores.values(), default=None)
-            more = dict(connection.execute(statement, (attempt, *values, limit)).fetchall())
-            scores = {seq: score if floor is None else min(score, floor * 0.99) for seq, score in more.items()} | scores
-    return scores
+    def by_words(self, counts: Mapping[str, int]) -> dict[int, float]:
+        """The rarest terms are used. Among few notes, passing over a match is cheap, so more of them are."""
+        terms, few = sorted((term for term in counts if counts[term]), key=counts.__getitem__), self._few
+        if not terms or few == []:
+            return {}
+        room, totals = _MOST_RANKED if few is None else _MOST_SCANNED, accumulate(map(counts.__getitem__, terms))
+        chosen = [term for term, total in zip(terms, totals, strict=True) if total <= room]
+        if few is None:
+            source, values = f"CROSS JOIN _lx_notes n ON n.seq = t.rowid WHERE {self._where}", self._values
+        else:
+            source = "WHERE t.rowid BETWEEN ? AND ? AND +t.rowid IN (SELECT value FROM json_each(?))"
+            values = [min(few), max(few), json.dumps(few)]
+        # Where even the rarest word is common, the newest notes that have it are ranked.
+        statement = f"""SELECT seq, score FROM (
+                SELECT t.rowid AS seq, -bm25(_lx_text) AS score FROM _lx_text(?) t {source}
+                ORDER BY t.rowid DESC LIMIT {_MOST_RANKED}
+            ) ORDER BY score DESC LIMIT {max(self._limit, _CANDIDATES)}"""
+        rest = terms[len(chosen) :]
+        attempts = [" OR ".join(chosen), *rest[:1]] if chosen else [" AND ".join(terms[:3]), terms[0]]
+        scores: dict[int, float] = {}
+        for attempt in dict.fromkeys(attempts):
+            if len(scores) < _ENOUGH:
+                ceiling = min(scores.values(), default=math.inf) * 0.99
+                more = self._connection.execute(statement, (attempt, *values))
+                scores = {seq: min(score, ceiling) for seq, score in more} | scores
+        return scores
 
+    def by_thread_name(self, terms: set[str]) -> dict[int, float]:
+        """The newest thoughts of the threads whose names have some of the terms, with the share of the name that does.
 
-def _by_thread_name(
-    connection: sqlite3.Connection, terms: set[str], where: str, values: list[object], limit: int
-) -> dict[int, float]:
-    """The newest thoughts of the threads whose names have some of the terms, each with the share of the name that does.
+        The names are not in the text index, since every release that opens the file must agree on what that holds.
+        """
+        unnamed, shares = set(threads_of_all(self._connection)), dict[object, float]()
+        for thread, name in self._connection.execute(f"SELECT id, name FROM {THREADS}"):
+            if thread not in unnamed and (common := terms & (own := _terms_of_name(str(name)))):
+                shares[thread] = len(common) / len(own)
+        statement = f"""SELECT seq FROM _lx_notes n INDEXED BY _lx_notes_by_thread
+            WHERE n.thread_id = ? AND {self._where} ORDER BY seq DESC LIMIT {self._limit}"""
+        found: dict[int, float] = {}
+        for thread in sorted(shares, key=shares.__getitem__, reverse=True):
+            if len(found) >= max(self._limit, _CANDIDATES):
+                break
+            found |= {seq: shares[thread] for (seq,) in self._connection.execute(statement, (thread, *self._values))}
+        return found
 
-    The names are not in the text index, since every release that opens the file must agree on what that holds.
-    """
-    unnamed, shares = set(project_notes.threads_of(connection, None)), dict[object, float]()
-    for thread, name in connection.execute(f"SELECT id, name FROM {THREADS}"):
-        if thread not in unnamed and (common := terms & (own := _terms_of_name(str(name)))):
-            shares[thread] = len(common) / len(own)
-    statement = f"""SELECT seq FROM _lx_notes n INDEXED BY _lx_notes_by_thread
-        WHERE n.thread_id = ? AND {where} ORDER BY seq DESC LIMIT ?"""
-    found: dict[int, float] = {}
-    for thread in sorted(shares, key=shares.__getitem__, reverse=True):
-        if len(found) >= max(limit, _CANDIDATES):
-            break
-        found |= {seq: shares[thread] for (seq,) in connection.execute(statement, (thread, *values, limit))}
-    return found
+    def by_meaning(self, likeness: Likeness) -> dict[int, float]:
+        if self._few is not None:
+            return likeness.among(self._few)
+        statement = f"SELECT n.seq FROM json_each(?) j CROSS JOIN _lx_notes n ON n.seq = j.value WHERE {self._where}"
+        nearest = self._connection.execute(statement, (json.dumps(likeness.nearest()), *self._values))
+        return likeness.among(seq for (seq,) in nearest)
 
 
 @lru_cache(maxsize=4096)
 def _terms_of_name(name: str) -> frozenset[str]:
     return frozenset(words.terms(name))
-
-
-def _allowed(connection: sqlite3.Connection, seqs: list[int], where: str, values: list[object]) -> list[int]:
-    statement = f"SELECT n.seq FROM json_each(?) j CROSS JOIN _lx_notes n ON n.seq = j.value WHERE {where}"
-    return [seq for (seq,) in connection.execute(statement, (json.dumps(seqs), *values))]
 
 
 def _note(connection: sqlite3.Connection, table: str, seq: int) -> Row | None:

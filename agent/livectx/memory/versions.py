@@ -100,6 +100,14 @@ def decode(text: str) -> Any:
     return json.loads(text, object_hook=lambda o: base64.b64decode(o["$blob"]) if o.keys() == {"$blob"} else o)
 
 
+def parsed(text: Any) -> Any:
+    """A column that usually holds JSON, though a model's SQL may have put anything there."""
+    try:
+        return json.loads(text, parse_constant=str) if isinstance(text, str) else text
+    except (ValueError, RecursionError):
+        return text
+
+
 def _blob(value: bytes) -> dict[str, str]:
     return {"$blob": base64.b64encode(value).decode()}
 

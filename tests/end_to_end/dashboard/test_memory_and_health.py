@@ -4,8 +4,8 @@ The parts share one daemon and one page, since starting those takes longer than 
 """
 
 import signal
-from dataclasses import replace
 
+from livectx.memory.branches import Branch
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at
 from livectx.memory.project_notes import ensure_thread
@@ -153,9 +153,11 @@ def check_a_project_shows_what_a_new_session_gets(box, page, expect, opening):
 
 def check_the_cards_have_the_text_that_is_sent(box, page, expect, ours):
     box.git("symbolic-ref", "HEAD", "refs/heads/main")
-    replace(ours, branch="main").handoff(None, {"done": [LONG], "next_steps": ["Tax"], "blockers": ["No key"]}, None)
+    ours._replace(branch=Branch("main")).handoff(
+        None, {"done": [LONG], "next_steps": ["Tax"], "blockers": ["No key"]}, None
+    )
     for number in range(11):
-        replace(ours, branch=f"topic-{number}").handoff(None, {"done": [f"Topic {number}"]}, None)
+        ours._replace(branch=Branch(f"topic-{number}")).handoff(None, {"done": [f"Topic {number}"]}, None)
     ours.set_context("long", {"text": LONG}, pinned=True)
     sent = box.session().opening.splitlines()
     (handoff,), (pin,) = ([line for line in sent if words in line] for words in ("Blockers: No key", '"long: '))

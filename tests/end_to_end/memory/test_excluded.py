@@ -1,12 +1,14 @@
 """An exclusion holds at once, in every process, and for every way to a project's notes."""
 
 import json
+from contextlib import closing
 
 import httpx
 import pytest
 
 from livectx.core.settings.config import Config
 from livectx.core.settings.loading import with_refused_limits
+from livectx.memory.database import Memory
 from livectx.plumbing.home import Home
 from support.tools import ToolError, Tools
 from support.waiting import until
@@ -20,6 +22,12 @@ def repository(box, name, **remotes):
     for remote, url in remotes.items():
         box.git("remote", "add", remote, url, cwd=folder)
     return folder
+
+
+def dashboard(box):
+    address, _, token = box.start().dashboard().partition("#")
+    headers = {"Authorization": f"Bearer {token.rpartition('=')[2]}"}
+    return httpx.Client(base_url=address, headers=headers, trust_env=False)
 
 
 def test_a_running_server_follows_every_kind_of_exclusion(box, tools):
@@ -46,10 +54,7 @@ def test_no_way_leads_to_the_notes_of_an_excluded_project(box):
     theirs.log(thread, "Zebra decision.", "decision")
     theirs.set_context(key="db", value={"host": "zebra"}, pinned=True)
     tools.note(text="Our own decision.")
-    address, _, token = box.start().dashboard().partition("#")
-    page = httpx.Client(
-        base_url=address, headers={"Authorization": f"Bearer {token.rpartition('=')[2]}"}, trust_env=False
-    )
+    page = dashboard(box)
 
     def copied_by_sql():
         tools.write(sql="REPLACE INTO infra_events (id, data) SELECT 1, group_concat(content) FROM timeline_thoughts")
@@ -97,6 +102,19 @@ def test_no_way_leads_to_the_notes_of_an_excluded_project(box):
     assert [name for name, way in ways.items() if not finds(way)] == []
     assert box.json("memory", "check")["faults"] == []
     page.close()
+
+
+def test_a_conflict_that_was_just_resolved_is_hidden_with_its_project(box, tools):
+    tools.set_context(key="db", value={"host": "zebra"})
+    with closing(Memory(elsewhere := box.root / "elsewhere.db")) as memory, memory.writing() as writer:
+        writer.put("timeline_context", {"key": "db", "value": "{}"})
+    box.run("memory", "import", elsewhere)
+    with closing(dashboard(box)) as page:
+        times = [value["time"] for value in page.get("/page/memory").json()["conflicts"][0]["values"]]
+        page.post("/page/resolve", json={"key": "db", "keep": 1, "times": times}).raise_for_status()
+        assert "zebra" in page.get("/page/memory").text
+        box.run("off")
+        assert "zebra" not in page.get("/page/memory").text
 
 
 def test_off_names_the_worktrees_that_stay_on(box):

@@ -8,9 +8,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from livectx.daemon.api.common import Body, TheDaemon
 from livectx.daemon.api.everyday import as_json
-from livectx.memory import dashboard_views as views
 from livectx.memory.conflicts import Resolutions
-from livectx.memory.excluded import Exclusions
+from livectx.memory.dashboard_views import MemoryViews, page_of_thought
 from livectx.memory.projects import ProjectRef
 from livectx.memory.schema import CONTEXT, THOUGHTS
 from livectx.memory.versions import Row
@@ -35,20 +34,11 @@ class ForgetRequest(Body):
     name: str
 
 
-async def _project(daemon: TheDaemon, project: Annotated[int, _SQLITE_INTEGER]) -> ProjectRef:
-    found = next((one for one in daemon.memory.projects_in_use() if one.id == project), ProjectRef(project, ""))
-    return found._replace(exclusions=daemon.memory.exclusions())
-
-
-async def _chosen_project(
-    daemon: TheDaemon, project: Annotated[int | None, _SQLITE_INTEGER] = None
-) -> ProjectRef | None:
-    return None if project is None else await _project(daemon, project)
-
-
-def _limits(daemon: TheDaemon) -> tuple[bool, Exclusions]:
-    """`team.push_notes`, and the excluded projects."""
-    return daemon.config_file.config.team.push_notes, daemon.memory.exclusions()
+async def _views(daemon: TheDaemon, project: Annotated[int | None, _SQLITE_INTEGER] = None) -> MemoryViews:
+    service, push_notes = daemon.memory, daemon.config_file.config.team.push_notes
+    in_use = {one.id: one for one in service.projects_in_use()}
+    chosen = None if project is None else in_use.get(project, ProjectRef(project, ""))
+    return await asyncio.to_thread(MemoryViews, service.memory, chosen, service.exclusions(), push_notes)
 
 
 async def _resolutions(request: Request) -> Resolutions:
@@ -57,50 +47,44 @@ async def _resolutions(request: Request) -> Resolutions:
 
 
 Page = Annotated[int, Query(ge=0, le=10**9)]
-ChosenProject = Annotated[ProjectRef | None, Depends(_chosen_project)]
+Views = Annotated[MemoryViews, Depends(_views)]
 TheResolutions = Annotated[Resolutions, Depends(_resolutions)]
 
 
 @router.get("/memory")
 async def browse_memory(
-    daemon: TheDaemon, project: ChosenProject, resolutions: TheResolutions, page: Page = 0, pinned: Page = 0
+    daemon: TheDaemon, views: Views, resolutions: TheResolutions, page: Page = 0, pinned: Page = 0
 ) -> Response:
-    memory, in_use = daemon.memory.memory, daemon.memory.projects_in_use()
+    in_use = daemon.memory.projects_in_use()
     node, teammates = daemon.config_file.config.node, daemon.team.nodes_by_replica
-    push_notes, exclusions = _limits(daemon)
 
     def read() -> Row:
-        report = views.overview(memory, project, page, pinned, push_notes, exclusions)
-        resolved = resolutions.changeable(time.monotonic())
-        report["counts"]["conflicts"], report["conflicts"] = views.conflicts(
-            memory, project, resolved, node, teammates, exclusions
-        )
-        return report | {"projects": views.projects(memory, in_use, exclusions)}
+        report, resolved = views.overview(page, pinned), resolutions.changeable(time.monotonic())
+        report["counts"]["conflicts"], report["conflicts"] = views.conflicts(resolved, node, teammates)
+        return report | {"projects": views.projects(in_use)}
 
     return await as_json(await asyncio.to_thread(read))
 
 
 @router.get("/new-session")
-async def preview_new_session(
-    daemon: TheDaemon, project: Annotated[ProjectRef, Depends(_project)], page: Page = 0
-) -> Response:
-    memory = daemon.memory.memory
-    return await as_json(await asyncio.to_thread(views.for_new_session, memory, project, page, *_limits(daemon)))
+async def preview_new_session(views: Views, project: int, page: Page = 0) -> Response:
+    """Here the `project` is required."""
+    return await as_json(await asyncio.to_thread(views.for_new_session, page))
 
 
 @router.get("/thread")
-async def read_thread(daemon: TheDaemon, thread: str, page: Page = 0) -> Response:
-    return await as_json(await asyncio.to_thread(views.thread, daemon.memory.memory, thread, page, *_limits(daemon)))
+async def read_thread(views: Views, thread: str, page: Page = 0) -> Response:
+    return await as_json(await asyncio.to_thread(views.thread, thread, page))
 
 
 @router.get("/thought-page")
 async def find_page_of_thought(daemon: TheDaemon, thread: str, thought: str) -> int:
-    return await asyncio.to_thread(views.page_of_thought, daemon.memory.memory, thread, thought)
+    return await asyncio.to_thread(page_of_thought, daemon.memory.memory, thread, thought)
 
 
 @router.get("/search")
-async def search_memory(daemon: TheDaemon, project: ChosenProject, q: str) -> Response:
-    return await as_json(await asyncio.to_thread(views.found, daemon.memory.memory, project, q, *_limits(daemon)))
+async def search_memory(views: Views, q: str) -> Response:
+    return await as_json(await asyncio.to_thread(views.found, q))
 
 
 @router.post("/forget")

@@ -1,6 +1,6 @@
 """Telling the memory of each session's start and end, and of the notes that the session writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
@@ -23,20 +23,19 @@ class MemoryObserver:
 
     def observe(self, hook: Hook) -> None:
         event = hook.event
-        self._memory.authors.add(hook.session.key, _fingerprints(event.calls))
+        self._memory.authors.add(hook.session.key, map(notes.fingerprint, _notes_written(event.calls)))
         if event.moment in (Moment.START, Moment.RESUME, Moment.END) and not event.agent:
             self._memory.record_session(hook.session)
 
 
-def _fingerprints(calls: Iterable[ToolCall]) -> Iterator[str]:
+def _notes_written(calls: Iterable[ToolCall]) -> Iterator[Mapping[str, object]]:
     """Each client names an MCP tool in its own way, but all end with the tool's own name."""
     for call in calls:
         if call.name.endswith("memory_note"):
-            yield notes.fingerprint(str(call.given.get("text")).strip())
+            yield {"content": str(call.given.get("text")).strip()}
         elif call.name.endswith("memory_handoff"):
-            yield notes.fingerprint(notes.handoff_text(call.given))
+            yield {"content": notes.handoff_text(call.given)}
         elif call.name.endswith(_WRITING_TOOLS):
-            given = call.given
-            yield notes.fingerprint(given.get("content"), given.get("key"), given.get("value"))
-            values = given.get("params")
-            yield from map(notes.fingerprint, values[:_MOST_PARAMETERS] if isinstance(values, list) else ())
+            yield call.given
+            if isinstance(values := call.given.get("params"), list):
+                yield from ({"content": value} for value in values[:_MOST_PARAMETERS])

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from livectx.core.services import Service
 from livectx.memory.database import Memory
-from livectx.memory.rows import now
+from livectx.memory.schema import now
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import call_soon, wait_for_alarm

@@ -20,7 +20,7 @@ from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, derived_id
 from livectx.memory.provider import NoteProvider
-from livectx.memory.rows import now
+from livectx.memory.schema import now
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.home import Home
 from livectx.plumbing.tasks import call_soon, wait_for_alarm

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from livectx.memory.database import Memory
-from livectx.memory.index import parsed
 from livectx.memory.projects import ProjectRef, ensure, project_named
 from livectx.memory.rows import Writer
 from livectx.memory.schema import BUILT_IN, CONTEXT, THOUGHTS, THREADS
 from livectx.memory.transfer.rows import CLASS_FIELD, Source, Tally, merge_rows
-from livectx.memory.versions import Row, encode
+from livectx.memory.versions import Row, encode, parsed
 from livectx.plumbing.errors import LivectxError, NewerFormatError
 
 NAMES = ("sessions", "decisions", "context")

@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
-from livectx.memory.index import parsed
 from livectx.memory.projects import derived_id
-from livectx.memory.rows import Writer, read_row, stamp
-from livectx.memory.schema import BUILT_IN, CLASSES, PRIVATE, RANDOM_ID, REFERENCES, Class, Table
-from livectx.memory.versions import Row, encode
+from livectx.memory.rows import Writer, read_row
+from livectx.memory.schema import BUILT_IN, CLASSES, PRIVATE, RANDOM_ID, REFERENCES, Class, Table, stamp
+from livectx.memory.versions import Row, encode, parsed
 from livectx.plumbing.errors import LivectxError
 
 CLASS_FIELD = "_class"
@@ -119,7 +118,7 @@ def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[st
     for name in (name for name in row if name.endswith("_at") and table.name in BUILT_IN):
         if isinstance(moment := row[name], int | float) and 0 < moment < 1e13:
             # Seconds since 1970, or else milliseconds.
-            row[name] = stamp(datetime.fromtimestamp(moment if moment < 1e11 else moment / 1000, UTC))
+            row[name] = stamp(moment if moment < 1e11 else moment / 1000)
         elif isinstance(moment, str):
             row[name] = in_utc(moment)
     extra = {name: value for name, value in given.items() if name not in (*table.names, "id") and value is not None}
