@@ -8,7 +8,6 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -106,23 +105,13 @@ class Chats:
     async def update_state(self, role: str, user: str, state: Mapping[str, Any]) -> Chat:
         """Merge by key. None removes a key."""
         changes = validation.clean_state(state)
-
-        def update(document: Document) -> Chat:
-            document.update_state(changes)
-            return document.chat
-
-        return await self._change_chat(role, user, "update state", update)
+        return await self._change_chat(role, user, "update state", lambda document: document.update_state(changes))
 
     async def add_message(self, role: str, user: str, content: str, *, speaker: str = "user") -> Chat:
         """`speaker` is the message's own role: `user`, `assistant`, `system` or `tool`."""
         self._lifetime(role)
         new = await self._run(lambda: Analysed.of(validation.clean_message(speaker, content), self._count))
-
-        def add(document: Document) -> tuple[Chat, Fold | None]:
-            document.add_message(new)
-            return document.chat, document.due_fold()
-
-        chat, fold = await self._change_chat(role, user, "add message", add)
+        chat, fold = await self._change_chat(role, user, "add message", lambda d: (d.add_message(new), d.due_fold()))
         # The message is stored, so a store that fails now must not make the caller send it again.
         with suppress(StoreUnavailableError):
             if fold and not (folded := await self._fold(role, user, fold)).degraded:
@@ -133,28 +122,18 @@ class Chats:
         """Keep an action until it is confirmed or cancelled."""
         cleaned = clean_object(arguments, "The action's `arguments`", validation.MOST_ARGUMENT_BYTES)
         action = Action(os.urandom(12).hex(), redact(validation.checked_name(name, "action")), cleaned)
-
-        def add(document: Document) -> Action:
-            document.add_action(action)
-            return replace(
-                action, status="unknown" if document.standing["degraded"] else "pending", **document.standing
-            )
-
-        return await self._change_chat(role, user, "propose action", add)
+        return await self._change_chat(role, user, "propose action", lambda document: document.add_action(action))
 
     async def confirm_action(self, role: str, user: str, action_id: str) -> Action:
         """Of all who race for an action, one gets it with the status `confirmed`, and should carry it out."""
-        return await self._take_action(role, user, action_id, "confirm action", "confirmed")
+        return await self._change_chat(role, user, "confirm action", lambda d: d.take_action(action_id, "confirmed"))
 
     async def cancel_action(self, role: str, user: str, action_id: str) -> Action:
-        return await self._take_action(role, user, action_id, "cancel action", "cancelled")
+        return await self._change_chat(role, user, "cancel action", lambda d: d.take_action(action_id, "cancelled"))
 
     async def reset(self, role: str, user: str) -> Chat:
         """Delete the chat, and return an empty one."""
-        degraded = await self._change_chat(
-            role, user, "reset", lambda document: document.standing["degraded"], lifetime=0
-        )
-        return _stateless().chat if degraded else Chat()
+        return await self._change_chat(role, user, "reset", lambda d: d.chat if d.degraded else Chat(), lifetime=0)
 
     async def build_enriched_context(
         self,
@@ -201,16 +180,6 @@ class Chats:
             with suppress(LivectxError):
                 await self.sweep()
 
-    async def _take_action(
-        self, role: str, user: str, action_id: str, operation: str, status: Literal["confirmed", "cancelled"]
-    ) -> Action:
-        def take(document: Document) -> Action:
-            if document.standing["degraded"]:
-                return Action(action_id, "", {}, "unknown", **document.standing)
-            return replace(document.take_action(action_id), status=status)
-
-        return await self._change_chat(role, user, operation, take)
-
     async def _fold(self, role: str, user: str, fold: Fold) -> Chat:
         """The summariser may be slow, so it runs between two changes and locks nothing."""
         try:
@@ -220,12 +189,7 @@ class Chats:
             logger.exception("The summariser failed, so the extractive one was used")
             text = extractive_summary(fold.earlier, fold.messages)
         files, symbols = await self._run(lambda: references_in(fold.messages))
-
-        def store(document: Document) -> Chat:
-            document.fold(fold, text, files, symbols)
-            return document.chat
-
-        return await self._change_chat(role, user, "summarise", store)
+        return await self._change_chat(role, user, "summarise", lambda d: d.fold(fold, text, files, symbols))
 
     async def _change_chat(
         self,
@@ -259,7 +223,7 @@ class Chats:
             return True
 
         if not await self._call_store(change):
-            return work(_stateless())
+            return work(Document(lambda names: {}, degraded=True))
         if isinstance(outcome := outcomes[-1], ChatError):
             raise outcome
         return outcome
@@ -288,10 +252,6 @@ class Chats:
         if role not in (roles := self._settings.ttl_seconds):
             raise UnknownRoleError(f"That role is not in `chat.ttl_seconds`, which has {', '.join(roles)}.")
         return roles[role]
-
-
-def _stateless() -> Document:
-    return Document(lambda names: {}, degraded=True)
 
 
 def _redis_store(url: str) -> Store:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from livectx.chat import codec
 from livectx.chat.errors import TooLargeError, UnknownActionError
@@ -60,12 +60,12 @@ class Document:
 
     def __init__(self, read: Read, *, marked: bool = False, degraded: bool = False) -> None:
         stored = read([HEAD, *_PARTS])
-        self.found = HEAD in stored
+        self.found, self.degraded = HEAD in stored, degraded
         self.written: dict[str, str | None] = {}
         self._read, self._stored = read, stored
         expired = marked and not self.found
         notice = DEGRADED if degraded else EXPIRED if expired else None
-        self.standing: dict[str, Any] = {"expired": expired, "notice": notice, "degraded": degraded}
+        self._standing: dict[str, Any] = {"expired": expired, "notice": notice, "degraded": degraded}
         if self.found:
             self._head = read_head(stored[HEAD])
         else:
@@ -90,7 +90,7 @@ class Document:
             code_blocks=[codec.decode_code_block(fields) for fields in self._part("code")],
             summary=summary and _summary_text(summary),
             message_count=self._head["count"],
-            **self.standing,
+            **self._standing,
         )
 
     def recent_messages(self, most: int | None = None) -> list[Message]:
@@ -99,12 +99,13 @@ class Document:
         stored = self._read(names)
         return [json.loads(stored[name]) for name in names if name in stored]
 
-    def update_state(self, changes: dict[str, Any]) -> None:
+    def update_state(self, changes: dict[str, Any]) -> Chat:
         state = {key: value for key, value in (self._head["state"] | changes).items() if value is not None}
         checked_text(compact(state), "The state", MOST_STATE_BYTES)
         self._set_head(state=state)
+        return self.chat
 
-    def add_message(self, new: Analysed) -> None:
+    def add_message(self, new: Analysed) -> Chat:
         number = self._head["count"] + 1
         self._set(_field(number), new.message)
         self._set_head(count=number)
@@ -116,6 +117,7 @@ class Document:
         if new.blocks:
             blocks = (codec.encode_code_block(replace(block, message=number)) for block in new.blocks[-_MOST_BLOCKS:])
             self._set("code", _newest_code([*self._part("code"), *blocks]))
+        return self.chat
 
     def due_fold(self) -> Fold | None:
         held = self._head["count"] - self._head["folded"]
@@ -126,10 +128,10 @@ class Document:
             self._head["id"], self._head["folded"] + 1, self.recent_messages(held - _LEFT_AFTER_FOLDING), earlier
         )
 
-    def fold(self, fold: Fold, text: str, files: Sequence[str], symbols: Sequence[str]) -> None:
+    def fold(self, fold: Fold, text: str, files: Sequence[str], symbols: Sequence[str]) -> Chat:
         """Does nothing if another caller was quicker, or the chat has started afresh meanwhile."""
         if (self._head["id"], self._head["folded"] + 1) != (fold.chat_id, fold.first):
-            return
+            return self.chat
         before = self._part("summary") or {"files": [], "symbols": []}
         named = {"files": _latest([*before["files"], *files]), "symbols": _latest([*before["symbols"], *symbols])}
         self._set("summary", {"text": text} | named)
@@ -137,20 +139,24 @@ class Document:
             self.written[_field(number)] = None
             del self._head["sizes"][_field(number)]
         self._set_head(folded=self._head["folded"] + len(fold.messages))
+        return self.chat
 
-    def add_action(self, action: Action) -> None:
+    def add_action(self, action: Action) -> Action:
         pending = self._part("actions")
         if len(pending) >= _MOST_ACTIONS:
             raise TooLargeError(f"The limit of {_MOST_ACTIONS} pending actions is reached; confirm or cancel some.")
         self._set("actions", [*pending, codec.encode_action(action)])
+        return replace(action, status="unknown" if self.degraded else "pending", **self._standing)
 
-    def take_action(self, action_id: str) -> Action:
+    def take_action(self, action_id: str, status: Literal["confirmed", "cancelled"]) -> Action:
+        if self.degraded:
+            return Action(action_id, "", {}, "unknown", **self._standing)
         pending = self._part("actions")
         for fields in pending:
             if (action := codec.decode_action(fields)).id == action_id:
                 self._set("actions", [other for other in pending if other is not fields])
-                return action
-        raise UnknownActionError(f"No such action is pending. {self.standing['notice'] or ''}".strip())
+                return replace(action, status=status)
+        raise UnknownActionError(f"No such action is pending. {self._standing['notice'] or ''}".strip())
 
     def _part(self, name: str) -> Any:
         text = self.written.get(name) or self._stored.get(name)
