@@ -261,9 +261,9 @@ def resolve(name: str, keep: int) -> None:
 
     Example: livectx memory resolve project:shop:database --keep 2
     """
-    from livectx.memory import conflicts
+    from livectx.memory.conflicts import Resolutions
 
-    conflicts.resolve(_workspace().memory, name, keep)
+    Resolutions(_workspace().memory).resolve(name, keep)
     click.echo(f"Kept value {keep}.")
 
 

@@ -1,12 +1,13 @@
 """Context entries and decisions that were written differently in two places at once."""
 
 import sqlite3
+import time
 from collections.abc import Collection
 from itertools import groupby
 from typing import NamedTuple
 
 from livectx.memory.database import Memory
-from livectx.memory.rows import Writer, stored_versions, versions_of_row
+from livectx.memory.rows import stored_versions, versions_of_row
 from livectx.memory.schema import CONTEXT
 from livectx.memory.versions import Row, Version, decode, encode, parsed, ranked
 from livectx.plumbing.errors import LivectxError
@@ -47,18 +48,12 @@ def open_conflicts(
     return found
 
 
-def resolve(memory: Memory, name: str, keep: int) -> None:
-    """Write one of the values again, which covers them all."""
-    with memory.writing() as writer:
-        _keep(writer, _named(open_conflicts(writer.connection), name), keep)
-
-
 class _Resolution(NamedTuple):
     """This is a conflict as it was, with the number of the value that was `kept`, and the versions that this left."""
 
     conflict: Row
     versions: list[Version]
-    made_at: float
+    ends_at: float
 
 
 class Resolutions:
@@ -68,43 +63,35 @@ class Resolutions:
         self._memory = memory
         self._made: dict[str, _Resolution] = {}
 
-    def resolve(self, name: str, keep: int, seen: list[str], now: float) -> None:
-        """`seen` is the times of the values that were on offer."""
+    def resolve(self, name: str, keep: int, seen: list[str] | None = None) -> None:
+        """Write one of the values again, which covers them all. `seen` is the times of those that were on offer."""
         with self._memory.writing() as writer:
-            made = self._still_standing(writer.connection, now)
-            conflict = _named([*open_conflicts(writer.connection), *(one.conflict for one in made.values())], name)
-            if seen != [value["time"] for value in conflict["values"]]:
+            made = self._still_standing(writer.connection)
+            conflicts = (*open_conflicts(writer.connection), *(one.conflict for one in made.values()))
+            if (conflict := next((one for one in conflicts if str(one["key"]) == name), None)) is None:
+                raise LivectxError(f"There is no conflict over {name!r}; `livectx memory conflicts` lists them.")
+            values = conflict["values"]
+            if seen not in (None, [value["time"] for value in values]):
                 raise LivectxError("That conflict has changed meanwhile; look at its values again.")
-            _keep(writer, conflict, keep)
+            if not 1 <= keep <= len(values):
+                raise LivectxError(f"That conflict has {len(values)} values; give --keep one of their numbers.")
+            writer.put(conflict["table"], values[keep - 1]["row"])
             writer.settle()
-            versions = _versions(writer.connection, conflict)
-        self._made = made | {name: _Resolution(conflict | {"kept": keep}, versions, now)}
+            versions, ends_at = _versions(writer.connection, conflict), time.monotonic() + _CHANGEABLE_SECONDS
+        self._made = made | {name: _Resolution(conflict | {"kept": keep}, versions, ends_at)}
 
-    def changeable(self, now: float) -> list[Row]:
+    def changeable(self) -> list[Row]:
         """The resolved conflicts for which another value can still be kept."""
         with self._memory.reading() as connection:
-            return [one.conflict for one in self._still_standing(connection, now).values()]
+            return [one.conflict for one in self._still_standing(connection).values()]
 
-    def _still_standing(self, connection: sqlite3.Connection, now: float) -> dict[str, _Resolution]:
+    def _still_standing(self, connection: sqlite3.Connection) -> dict[str, _Resolution]:
         """A later write ends the choice, since changing it would overwrite that."""
         return {
             name: one
             for name, one in self._made.items()
-            if now - one.made_at < _CHANGEABLE_SECONDS and _versions(connection, one.conflict) == one.versions
+            if time.monotonic() < one.ends_at and _versions(connection, one.conflict) == one.versions
         }
-
-
-def _named(conflicts: list[Row], name: str) -> Row:
-    for conflict in conflicts:
-        if str(conflict["key"]) == name:
-            return conflict
-    raise LivectxError(f"There is no conflict over {name!r}; `livectx memory conflicts` lists them.")
-
-
-def _keep(writer: Writer, conflict: Row, keep: int) -> None:
-    if not 1 <= keep <= len(conflict["values"]):
-        raise LivectxError(f"That conflict has {len(conflict['values'])} values; give --keep one of their numbers.")
-    writer.put(conflict["table"], conflict["values"][keep - 1]["row"])
 
 
 def _versions(connection: sqlite3.Connection, conflict: Row) -> list[Version]:

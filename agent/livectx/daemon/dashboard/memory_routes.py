@@ -1,7 +1,6 @@
 """The routes of the page's Memory view."""
 
 import asyncio
-import time
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -59,7 +58,7 @@ async def browse_memory(
     node, teammates = daemon.config_file.config.node, daemon.team.nodes_by_replica
 
     def read() -> Row:
-        report, resolved = views.overview(page, pinned), resolutions.changeable(time.monotonic())
+        report, resolved = views.overview(page, pinned), resolutions.changeable()
         report["counts"]["conflicts"], report["conflicts"] = views.conflicts(resolved, node, teammates)
         return report | {"projects": views.projects(in_use)}
 
@@ -99,4 +98,4 @@ async def forget_note(daemon: TheDaemon, request: ForgetRequest) -> str:
 
 @router.post("/resolve", status_code=204)
 async def resolve_conflict(resolutions: TheResolutions, request: ResolveRequest) -> None:
-    await asyncio.to_thread(resolutions.resolve, request.key, request.keep, request.times, time.monotonic())
+    await asyncio.to_thread(resolutions.resolve, request.key, request.keep, request.times)
