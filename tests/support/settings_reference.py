@@ -25,8 +25,8 @@ projects:
     output: .claude/context.md
 ```
 
-A save takes effect at once. If the file is wrong, livectx keeps the old settings and tells you, but an `exclude` or `review: all` in it
-holds all the same. With no old settings to keep, it reads no project until the file is right.
+A save takes effect at once. If the file is wrong, livectx keeps the old settings and tells you, but an `exclude` or
+`review: all` in it holds all the same. With no old settings to keep, it reads no project until the file is right.
 
 ## Every key
 

@@ -133,7 +133,7 @@ def off(folder: str) -> None:
     from livectx.core.sources.git import other_work_trees, project_root
 
     home, root = Home.from_environment(), project_root(folder)
-    recorded_ids.note_place(home.data, root)
+    recorded_ids.note_place(home.data, root, lambda folder: is_excluded(home, folder))
     with _changing_settings(home):
         home.set_folders_off(home.folders_off() | {root})
     click.echo(f"livectx is off in {short_path(root)}, and its guards no longer hold.")

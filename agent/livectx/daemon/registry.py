@@ -275,7 +275,7 @@ class Registry(Service):
 
     def _refuse_if_excluded(self, root: str, folder: str | None) -> None:
         if self._is_excluded(folder or root):
-            self.folders.of(root).submit(partial(recorded_ids.note_place, self._home.data, root))
+            self.folders.of(root).submit(partial(recorded_ids.note_place, self._home.data, root, self._is_excluded))
             raise ExcludedError(root)
 
     def _is_excluded(self, folder: str) -> bool:

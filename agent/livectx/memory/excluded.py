@@ -38,7 +38,9 @@ class Exclusions(NamedTuple):
         if not (self.exclude or self.off):
             return frozenset()
         recorded = recorded_ids.by_repository(self.data) if self.data else ()
-        repo_ids = {repo_id for folder, ids in recorded if self.has(folder) for repo_id in ids}
+        repo_ids = {
+            one for folder, ids in recorded if folder == recorded_ids.EXCLUDED or self.has(folder) for one in ids
+        }
         rows = connection.execute("SELECT id, repo_id, location FROM timeline_projects WHERE typeof(id) = 'integer'")
         return frozenset(
             number

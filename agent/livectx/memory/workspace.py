@@ -82,7 +82,7 @@ class Workspace:
     def refuse_if_excluded(self) -> None:
         """A project may be turned off at any time."""
         if folder := next(filter(self.exclusions.has, (self.root, self._folder)), None):
-            recorded_ids.note_place(self.home.data, self.root)
+            recorded_ids.note_place(self.home.data, self.root, self.exclusions.has)
             raise LivectxError(f"livectx is off in {folder}; the user can let it back in with `livectx on`.")
 
     @property

@@ -156,6 +156,7 @@ def test_a_project_that_was_moved_into_an_excluded_folder_is_hidden_once_it_is_s
     else:
         assert box.session(cwd=moved).opening == ""
     until(lambda: tools.found("zebra", project="*") == [])
+    assert [path for path in box.home.glob("data/project-ids/*") if "renamed" in path.read_text()] == []
     box.run("memory", "list", cwd=moved.rename(box.root / "back"))
     assert tools.found("zebra", project="*") == ["Zebra."]
 

@@ -64,7 +64,7 @@ class _Projects:
         settings = ProjectSettings.find(root, self._config, self._home.folders_off())
         if settings.excludes(folder or root):
             self.is_excluded = True
-            recorded_ids.note_place(self._home.data, root)
+            recorded_ids.note_place(self._home.data, root, settings.excludes)
             raise ExcludedError(root)
         sources = Sources(self._home, self._config)
         if self._deadline is not None:
