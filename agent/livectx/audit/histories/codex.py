@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from livectx.audit.histories.reading import converted, files, in_order, opening, text_of, time_of
 from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import Result, ToolCall
-from livectx.core.clients.codex.client import CLIENT, SCRIPTED_CALL_PREFIX
+from livectx.core.clients.codex import CLIENT, SCRIPTED_CALL_PREFIX
 from livectx.core.clients.events import Moment
 from livectx.core.clients.values import Json, text_at
 from livectx.text.shell.results import OUTPUT_CHARACTERS

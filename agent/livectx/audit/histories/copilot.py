@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from livectx.audit.histories.reading import converted, files, opening, step, time_of
 from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
-from livectx.core.clients.copilot.client import CLIENT
+from livectx.core.clients.copilot import CLIENT
 from livectx.core.clients.events import Moment
 from livectx.core.clients.values import Json, text_at
 

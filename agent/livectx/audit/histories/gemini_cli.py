@@ -10,7 +10,7 @@ from livectx.audit.histories.reading import UNKNOWN_FORMAT, converted, files, in
 from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
-from livectx.core.clients.gemini_cli.client import CLIENT
+from livectx.core.clients.gemini_cli import CLIENT
 from livectx.core.clients.values import Json, text_at
 
 _HEAD_BYTES = 200

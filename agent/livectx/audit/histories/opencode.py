@@ -17,7 +17,7 @@ from livectx.audit.histories.reading import UNKNOWN_FORMAT, converted, files, in
 from livectx.audit.history import MOST_LINE_BYTES, PastEvent, PastSession, Skip
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
-from livectx.core.clients.opencode.client import CLIENT
+from livectx.core.clients.opencode import CLIENT
 from livectx.core.clients.values import Json, text_at
 
 _TABLES = "SELECT name FROM sqlite_master WHERE name IN ('session', 'session_v2') ORDER BY name"

@@ -8,7 +8,7 @@ from livectx.audit.histories.reading import converted, files, opening, step, tex
 from livectx.audit.history import PastEvent, PastSession, Skip, entries
 from livectx.core.clients.actions import ToolCall
 from livectx.core.clients.events import Moment
-from livectx.core.clients.pi.client import CLIENT
+from livectx.core.clients.pi import CLIENT
 from livectx.core.clients.values import Json, text_at
 
 _VERSION = 3

@@ -1,13 +1,8 @@
 """The assistants that livectx serves, one module each."""
 
-from livectx.core.clients import cursor, qwen_code
+from livectx.core.clients import codex, copilot, cursor, gemini_cli, opencode, pi, qwen_code
 from livectx.core.clients.claude_code import client as claude_code
 from livectx.core.clients.client import Client
-from livectx.core.clients.codex import client as codex
-from livectx.core.clients.copilot import client as copilot
-from livectx.core.clients.gemini_cli import client as gemini_cli
-from livectx.core.clients.opencode import client as opencode
-from livectx.core.clients.pi import client as pi
 from livectx.plumbing.errors import ConfigError
 
 CLIENTS: dict[str, Client] = {

@@ -15,17 +15,17 @@ from livectx.core.clients.tools import (
     SHELL,
     Tool,
     as_shell_script,
-    split_everywhere,
     with_file_tool,
     with_mcp_tool,
     with_script,
 )
-from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.clients.values import Environment, Json, text_at
 from livectx.core.delta.answer import ANSWER_BYTES
 from livectx.core.rules.model import Launch
 from livectx.text.shell.results import OUTPUT_CHARACTERS
 
+_MOST_SPLITS = 8
 _OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "textResultForLlm", "output")
 
 
@@ -33,6 +33,8 @@ class Conversation(ABC):
     """Turns a client's payloads into events and responses into its replies, and reads its transcripts."""
 
     tools: ClassVar[Mapping[str, Tool]]
+    mcp_naming: ClassVar[tuple[str, str]] = "mcp__", "__"
+    """What stands before the server's name in the name of an MCP tool, and what stands after it."""
     cap: ClassVar[int] = ANSWER_BYTES
     persists: ClassVar[bool] = True
     """Whether injected text stays in the conversation. If not, the whole view is sent each time."""
@@ -98,8 +100,10 @@ class Conversation(ABC):
         return ""
 
     def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
-        """`SERVER/NAME` for the call of an MCP tool, and nothing for another."""
-        return split_everywhere(call.name.removeprefix("mcp__"), "__") if call.name.startswith("mcp__") else ()
+        """Each `SERVER/NAME` that the client may have joined to the name of an MCP tool; nothing for another tool."""
+        prefix, separator = self.mcp_naming
+        parts = call.name.removeprefix(prefix).split(separator, _MOST_SPLITS) if call.name.startswith(prefix) else []
+        return tuple(f"{separator.join(parts[:at])}/{separator.join(parts[at:])}" for at in range(1, len(parts)))
 
     def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
         """The path that the client takes a file tool's argument for; several if that is not certain."""
@@ -134,7 +138,7 @@ class Conversation(ABC):
         return event.can_be_answered and self.persists
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        """The size of the latest request to the model, if that is known."""
+        """The size of the latest request to the model, if that is known and no compaction has followed it."""
         return event.reported_tokens
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
@@ -176,14 +180,12 @@ class Conversation(ABC):
 
     def last_compaction(self, event: HookEvent, offset: int) -> tuple[float | None, int]:
         """The time of the session's latest compaction after that offset of its transcript, and the next offset."""
-
-        def search(found: Transcript) -> tuple[float | None, int]:
-            marks = found.offsets_of(self.compaction_mark, found.resumed_at(offset), found.end)
-            own = [at for at in marks if self.is_own_entry(found.entry_at(at), event)]
-            return found.time_at(max(own, default=-1)), found.end
-
-        nothing: tuple[float | None, int] = None, offset
-        return consult(self.own_transcript(event), search, nothing) if self.compaction_mark else nothing
+        if self.compaction_mark:
+            with Transcript(self.own_transcript(event)) as file:
+                marks = file.offsets_since(self.compaction_mark, offset)
+                own = [at for at in marks if self.is_own_entry(file.entry_at(at), event)]
+                return file.time_at(max(own, default=-1)), file.end
+        return None, offset
 
     def own_transcript(self, event: HookEvent) -> str:
         """That of the event's session, where a subagent's payloads name its parent's."""

@@ -39,6 +39,8 @@ class Installer(ABC):
     """The command by which it is found on `PATH`."""
     hook_file_name: ClassVar[str]
     """The file in its settings folder that holds its hooks, or its plugin."""
+    plugin_name: ClassVar[str] = ""
+    """For a client without hooks: the JavaScript file in this package that is its plugin."""
     allows_comments: ClassVar[bool] = False
     """Whether it reads a settings file that has comments."""
     preamble: ClassVar[tuple[tuple[str, int], ...]] = ()
@@ -63,7 +65,10 @@ class Installer(ABC):
 
     def plugin(self, command: str) -> str:
         """The whole of the hook file, for a client that takes no entries."""
-        return ""
+        if not self.plugin_name:
+            return ""
+        template = package_files(__package__).joinpath(self.plugin_name).read_text(encoding="utf-8")
+        return template.replace('"@COMMAND@"', json.dumps(command))
 
     def permission_to_grant(self, settings: Json) -> str | None:
         """What the user can do so that it stops asking before each MCP call, unless its hook file has that."""
@@ -80,9 +85,3 @@ class Installer(ABC):
     def awaits_user(self, environment: Environment, entries: Sequence[InstalledEntry]) -> bool:
         """Whether it skips any of those entries until the user has followed the `advice`."""
         return False
-
-
-def plugin_text(name: str, command: str) -> str:
-    """One of this package's JavaScript files, with the hook's command filled in."""
-    template = package_files(__package__).joinpath(name).read_text(encoding="utf-8")
-    return template.replace('"@COMMAND@"', json.dumps(command))

@@ -1,7 +1,8 @@
 """The part of a client that says which files it loads by itself."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -98,6 +99,12 @@ class Loader(ABC):
     def loads(self, file: NativeFile, real_path: str, launch: Launch) -> bool:
         """Whether the client can be counted on to load the file unasked. If not, livectx sends it."""
         return not file.displaced
+
+
+def files_in(folders: Iterable[str], names: Sequence[str], *, nested: bool = False) -> Iterator[NativeFile]:
+    """Those of each folder in turn. A nested file loads only once a session touches its folder."""
+    for folder in folders:
+        yield from (NativeFile(os.path.join(folder, name), folder, folder if nested else None) for name in names)
 
 
 def is_markdown_name(name: str) -> bool:

@@ -16,15 +16,14 @@ from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response
 from livectx.core.clients.installer import Installer, McpPlace
-from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names, is_markdown_name
+from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names, files_in, is_markdown_name
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher
-from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.clients.values import Environment, Json, count_at, folder_named_by, text_at
-from livectx.core.rules.front_matter import FrontMatter, read_fields, usable_globs
+from livectx.core.rules.front_matter import FrontMatter, read_fields, split_at_dashes, usable_globs
 from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.imports import find_bare_imports
-from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_down_to
 
 _NAMES = ("QWEN.md", "AGENTS.md")
@@ -45,8 +44,8 @@ _STARTS = {
     # `PostCompact` has come before, so all is sent again, and takes the place of the last such text.
     "compact": (Moment.START, None),
 }
-# It adds these lines after a command's output, so the last of them are its own.
 _SKILL = re.compile(r"Base directory for this skill: (?P<folder>/.*)\n.*\n\n(?P<text>(?s:.*))")
+# It adds these lines after a command's output, so the last of them are its own.
 _EXIT_CODE = re.compile(r"^Exit Code: (.*)\nSignal: .*\nProcess Group PGID: ", re.MULTILINE)
 _ENDING_CHARACTERS = 4000
 _COMPACTION = b'"subtype":"chat_compression"'
@@ -108,7 +107,15 @@ class QwenCodeConversation(Conversation):
         return event.can_be_answered or event.name in ("PostToolUse", "PostToolUseFailure")
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return None if event.agent else event.reported_tokens or consult(event.transcript, _context_tokens, None)
+        if event.agent or event.reported_tokens:
+            return None if event.agent else event.reported_tokens
+        with Transcript(event.transcript) as file:
+            for entry in file.recent_entries(b'"usageMetadata":{', _COMPACTION):
+                if entry.get("subtype") == "chat_compression":
+                    break
+                if tokens := count_at(entry.get("usageMetadata") or {}, "promptTokenCount"):
+                    return tokens
+        return None
 
     def own_transcript(self, event: HookEvent) -> str:
         return "" if event.agent else event.transcript
@@ -125,9 +132,9 @@ class QwenCodeConversation(Conversation):
         return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
 
     def recall(self, transcript: str) -> Past:
-        return consult(
-            transcript, lambda found: Past(found.time_at(0), found.time_at(found.rfind(_COMPACTION))), Past()
-        )
+        with Transcript(transcript) as file:
+            return Past(file.time_at(0), file.time_at(file.rfind(_COMPACTION)))
+        return Past()
 
 
 class QwenCodeLoader(Loader):
@@ -135,13 +142,13 @@ class QwenCodeLoader(Loader):
     other_names = _NAMES
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        names = _file_names(launch, files)
+        # `context.fileName` takes the place of the usual names.
+        names = configured_names((f"{launch.folder}/.qwen", launch.settings), files) or _NAMES
         yield from (NativeFile(os.path.join(launch.settings, name), None) for name in names)
         in_repository = files.is_work_tree(root)
         # It looks one folder above a repository, and without one as far as the folder above the user's home.
         top = os.path.dirname(root if in_repository else os.path.expanduser("~"))
-        for folder in folders_down_to(launch.folder, top):
-            yield from (NativeFile(os.path.join(folder, name), folder) for name in names if folder != "/")
+        yield from files_in((folder for folder in folders_down_to(launch.folder, top) if folder != "/"), names)
         base = root if in_repository else launch.folder
         if in_repository:
             yield NativeFile(os.path.join(root, ".qwen/QWEN.local.md"), root)
@@ -150,12 +157,9 @@ class QwenCodeLoader(Loader):
                 yield NativeFile(path, owner, glob_base=base)
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
-        lines = split_lines(text) if file.glob_base and text.startswith("---") else [""]
-        if lines[0] != "---" or "---" not in lines[1:]:
-            return FrontMatter(), text
-        end = lines.index("---", 1)
-        globs, faults = usable_globs(read_fields(lines[1:end]).get("paths", []))
-        return FrontMatter(globs=globs, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+        fields, body = split_at_dashes(text) if file.glob_base else ([], text)
+        globs, faults = usable_globs(read_fields(fields).get("paths", []))
+        return FrontMatter(globs=globs, faults=tuple(faults)), body
 
     def imports(self, text: str) -> tuple[str, ...]:
         return find_bare_imports(text)
@@ -191,18 +195,3 @@ CLIENT = Client("qwen-code", "Qwen Code", QwenCodeConversation(), QwenCodeLoader
 def _was_started(call: ToolCall) -> bool:
     """A batch also lists the calls that were refused."""
     return call.response_fields.get("execution_status") != "not_started"
-
-
-def _context_tokens(transcript: Transcript) -> int | None:
-    """The size of the last request since any compaction."""
-    for entry in transcript.recent_entries(b'"usageMetadata":{', _COMPACTION):
-        if entry.get("subtype") == "chat_compression":
-            return None
-        if tokens := count_at(entry.get("usageMetadata") or {}, "promptTokenCount"):
-            return tokens
-    return None
-
-
-def _file_names(launch: Launch, files: Files) -> list[str]:
-    """`context.fileName` takes the place of the usual names."""
-    return configured_names((f"{launch.folder}/.qwen", launch.settings), files) or list(_NAMES)

@@ -26,7 +26,6 @@ from livectx.text.shell.invocations import folder_option, invocations
 from livectx.text.shell.script import Command
 
 MOST_FILES = 1000
-_MOST_SPLITS = 8
 # Each client has its own names for the same arguments.
 _WHOLE_TEXT_KEYS = ("content", "file_text")
 _OLD_AND_NEW_KEYS = (
@@ -73,12 +72,6 @@ def matcher(tools: Mapping[str, Tool], mcp_tools: str, *, with_reads: bool = Tru
     """A hook's matcher for those tools. Without the anchors, a part of another tool's name would match."""
     names = (name for name, tool in tools.items() if with_reads or tool.kind is not ToolKind.READ)
     return f"^({'|'.join((*names, mcp_tools))})$"
-
-
-def split_everywhere(name: str, separator: str) -> tuple[str, ...]:
-    """Return each `SERVER/NAME` that a client may have joined to this name."""
-    parts = name.split(separator, _MOST_SPLITS)
-    return tuple(f"{separator.join(parts[:at])}/{separator.join(parts[at:])}" for at in range(1, len(parts)))
 
 
 def with_file_tool(action: Action, call: ToolCall, tool: Tool, paths: Sequence[str], finder: PathFinder) -> Action:

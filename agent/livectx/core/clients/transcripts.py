@@ -3,35 +3,55 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
-from typing import TypeVar, TypeVarTuple
+from typing import Self
 
 from livectx.core.clients.values import Json, text_at
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 _RECENT_BYTES = 4 * 1024 * 1024
 _MOST_RECENT_ENTRIES = 20
 # Most searches end close to where they began, so each starts with a small read.
 _FIRST_READ_BYTES, _LONGEST_READ_BYTES = 8 * 1024, 256 * 1024
+_UNUSABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
 class Transcript:
-    """Quotes inside a message are escaped, so a search for a quoted word finds only the client's own entries.
+    """A `with` block on one ends early, and without an error, if the file is missing, empty or not as expected.
 
+    Quotes inside a message are escaped, so a search for a quoted word finds only the client's own entries.
     The file is read in pieces and not mapped, since truncating a mapped file kills the process that reads it.
     """
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor, self.size = descriptor, os.fstat(descriptor).st_size
+    def __init__(self, path: str) -> None:
+        # No `cached_property` here: in Python 3.11 all objects share its lock, and one stuck file would stop all.
+        self._path, self._descriptor, self._size, self._end = path, -1, 0, 0
 
-    @cached_property
+    def __enter__(self) -> Self:
+        with suppress(OSError):
+            if os.path.isfile(self._path):
+                self._descriptor = os.open(self._path, os.O_RDONLY)
+                self._size = os.fstat(self._descriptor).st_size
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+        return isinstance(error, _UNUSABLE)
+
+    @property
+    def size(self) -> int:
+        """Every read asks for it, so this is what ends the block for a file with nothing to read."""
+        if not self._size:
+            raise FileNotFoundError(self._path)
+        return self._size
+
+    @property
     def end(self) -> int:
         """Where its last whole line ends."""
-        return self.rfind(b"\n") + 1
+        self._end = self._end or self.rfind(b"\n") + 1
+        return self._end
 
     def read(self, start: int, end: int) -> bytes:
         return os.pread(self._descriptor, max(0, min(end, self.size) - start), start)
@@ -86,6 +106,10 @@ class Transcript:
         """Where to go on from an earlier `end`. A file that has become shorter is another one, and is read anew."""
         return offset if offset <= self.end else 0
 
+    def offsets_since(self, mark: bytes, offset: int) -> Iterator[int]:
+        """Those in the whole lines that have come after an earlier `end`."""
+        return self.offsets_of(mark, self.resumed_at(offset), self.end)
+
     def recent_entries(self, *marks: bytes) -> Iterator[Json]:
         """The last few entries that have any of the marks, the newest first. It reads only the end of the file."""
         end, earliest = self.end, max(0, self.size - _RECENT_BYTES)
@@ -100,18 +124,6 @@ class Transcript:
 
     def time_at(self, offset: int) -> float | None:
         return seconds(text_at(self.entry_at(offset), "timestamp"))
-
-
-def consult(path: str, question: Callable[[Transcript, *Arguments], T], default: T, *arguments: *Arguments) -> T:
-    """The default stands for a transcript that is missing, empty or not as expected."""
-    if not os.path.isfile(path):
-        return default
-    try:
-        with open(path, "rb", buffering=0) as file:
-            transcript = Transcript(file.fileno())
-            return question(transcript, *arguments) if transcript.size else default
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return default
 
 
 def seconds(stamp: str) -> float | None:

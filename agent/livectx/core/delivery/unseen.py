@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from livectx.core.clients.events import Past
-from livectx.core.clients.transcripts import consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.rules.items import Items, some_version
 from livectx.core.rules.model import Rule
 from livectx.core.sources.scan import shown_path
@@ -20,7 +20,9 @@ _RULES_SENT = re.compile(rb"livectx: [a-z ]{0,40}rules[a-z ]{0,40} updated\.")
 
 
 def was_sent_rules(transcript: str) -> bool:
-    return consult(transcript, lambda found: any(found.matches(_RULES_SENT, found.size)), False)
+    with Transcript(transcript) as file:
+        return any(file.matches(_RULES_SENT, file.size))
+    return False
 
 
 def ledger_from(past: Past, native: Sequence[Rule], root: str) -> Items:

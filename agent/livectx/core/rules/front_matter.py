@@ -59,6 +59,15 @@ def read_front_matter(text: str) -> tuple[FrontMatter, str]:
     return replace(settings, others=others), "\n".join(lines[end + 1 :])
 
 
+def split_at_dashes(text: str) -> tuple[list[str], str]:
+    """The lines of front matter and the rest, for a client that takes it only between a first `---` and a second."""
+    lines = split_lines(text) if text.startswith("---") else [""]
+    if lines[0] != "---" or "---" not in lines[1:]:
+        return [], text
+    end = lines.index("---", 1)
+    return lines[1:end], "\n".join(lines[end + 1 :])
+
+
 def measure_front_matter(text: str) -> int:
     """Return the length of what any client may read as front matter, without parsing it.
 

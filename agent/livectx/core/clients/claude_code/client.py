@@ -11,7 +11,6 @@ What a session is taken to hold:
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,7 +19,7 @@ from livectx.core.clients.actions import Action, Result, ToolCall
 from livectx.core.clients.claude_code import files as claude_code_files
 from livectx.core.clients.claude_code import skills as claude_code_skills
 from livectx.core.clients.claude_code import transcript as claude_code_transcript
-from livectx.core.clients.claude_code.files import ClaudeCodeLoader
+from livectx.core.clients.claude_code.files import ClaudeCodeLoader, beginning_of, settings_folders
 from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
@@ -28,10 +27,9 @@ from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import MOST_CHARACTERS, PathFinder
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import EDIT, POWERSHELL, READ, SHELL, Tool, loading, matcher
-from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import Launch
-from livectx.text.paths import folders_down_to
 from livectx.text.shell.results import OUTPUT_CHARACTERS
 
 _MOMENTS = {
@@ -51,7 +49,6 @@ _MOMENTS = {
 _SUBAGENT_RESETS = {"Explore": Reset.EMPTY, "Plan": Reset.EMPTY, "fork": Reset.PARENT_LEDGER}
 _OMITS = re.compile(r"""^omitClaudeMd:\s*["']?true\b""", re.MULTILINE)
 _MOST_AGENT_FILES = 500
-_AGENT_FRONT_CHARACTERS = 32_000
 _REFUSED = re.compile(r"PreToolUse:\w+ hook error: ")
 # It tells the model in a prompt that a command in the background has ended.
 NOTIFICATION = re.compile(
@@ -146,7 +143,7 @@ class ClaudeCodeConversation(Conversation):
         return replace(event, opened=opened) if opened else event
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return consult(self.own_transcript(event), claude_code_transcript.context_tokens, None)
+        return claude_code_transcript.context_tokens(self.own_transcript(event))
 
     def own_transcript(self, event: HookEvent) -> str:
         if not event.agent:
@@ -166,16 +163,16 @@ class ClaudeCodeConversation(Conversation):
         return claude_code_transcript.dropped(event, sent, start, launch.settings)
 
     def loaded_files(self, transcript: str, offset: int) -> tuple[Mapping[str, str], int]:
-        return consult(transcript, claude_code_transcript.loaded_files, (dict[str, str](), offset), offset)
+        return claude_code_transcript.loaded_files(transcript, offset)
 
     def skills_named(self, event: HookEvent, launch: Launch) -> Sequence[str]:
         return list(claude_code_skills.named(event, launch))
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        return consult(self.own_transcript(event), claude_code_skills.invoked, (dict[str, str](), offset), offset)
+        return claude_code_skills.invoked(self.own_transcript(event), offset)
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, claude_code_transcript.read_past, Past())
+        return claude_code_transcript.read_past(transcript)
 
 
 class ClaudeCodeInstaller(Installer):
@@ -212,16 +209,12 @@ CLIENT = Client("claude-code", "Claude Code", ClaudeCodeConversation(), ClaudeCo
 
 def _omits_native_files(agent_type: str, launch: Launch) -> bool | None:
     """What the subagent's own definition says, or None where the project and the user have none of that name."""
-    folders = [*(f"{folder}/.claude" for folder in reversed(folders_down_to(launch.folder))), launch.settings]
+    folders = [*settings_folders(launch), launch.settings]
     paths = (path for folder in folders for path in sorted(Path(folder, "agents").rglob("*.md")))
     for path in islice(paths, _MOST_AGENT_FILES):
-        with (
-            suppress(OSError),
-            open(path if path.is_file() else os.devnull, encoding="utf-8-sig", errors="replace") as file,
-        ):
-            front = file.read(_AGENT_FRONT_CHARACTERS).partition("\n---")[0]
-            if re.search(rf"""(?m)^name:\s*["']?{re.escape(agent_type)}["']?\s*$""", front):
-                return bool(_OMITS.search(front))
+        front = beginning_of(path).partition("\n---")[0]
+        if re.search(rf"""(?m)^name:\s*["']?{re.escape(agent_type)}["']?\s*$""", front):
+            return bool(_OMITS.search(front))
     return None
 
 
@@ -238,7 +231,9 @@ def _started(event: HookEvent, payload: Json, *, late: bool) -> HookEvent:
 
 def _ended_job(notification: re.Match[str]) -> Action:
     result = Result.SUCCEEDED if notification["status"] == "completed" else Result.FAILED
-    ending = consult(notification["file"] or "", Transcript.tail, b"", OUTPUT_CHARACTERS)
+    ending = b""
+    with Transcript(notification["file"] or "") as file:
+        ending = file.tail(OUTPUT_CHARACTERS)
     return Action("", result, output=ending.decode(errors="replace"), job=notification["job"])
 
 

@@ -5,18 +5,17 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from pathlib import Path
 
 import yaml
 
 from livectx.core.clients.native_files import Files, Loader, NativeFile, is_markdown_name
-from livectx.core.rules.front_matter import FrontMatter, read_fields, read_front_matter, usable_globs
+from livectx.core.rules.front_matter import FrontMatter, read_fields, read_front_matter, split_at_dashes, usable_globs
 from livectx.core.rules.globs import match_everything, matches_path, split_globs
 from livectx.core.rules.model import Launch
 from livectx.plumbing import system
 from livectx.text.blocks import without_comment_blocks
 from livectx.text.imports import find_text_imports
-from livectx.text.markdown import split_lines
 from livectx.text.paths import folders_below, folders_down_to, is_within
 
 MANAGED_FOLDER = system.claude_code_managed_folder()
@@ -28,6 +27,7 @@ _TOP_FILE = re.compile(r"(.*?)/(?:\.claude/rules/.+\.md|(?:\.claude/)?(?:CLAUDE(
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _AGENTS_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 _DEEPEST_LOADED_IMPORT = 4
+_MOST_FRONT_CHARACTERS = 32_000
 _LOADED_AT_START = {"**", "**/**"}
 """With any other glob, even one that matches every file, a rule waits until a file is opened."""
 _LOOSE_VALUE = re.compile(r"""^([\w-]+):\s+([^"'].*)$""")
@@ -74,19 +74,19 @@ class ClaudeCodeLoader(Loader):
         return lambda path: matches_path(path, globs) and path != f"{MANAGED_FOLDER}/CLAUDE.md"
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
-        lines = split_lines(text) if text.startswith("---") else [""]
-        if lines[0] != "---" or "---" not in lines[1:]:
-            return FrontMatter(), text
-        end = lines.index("---", 1)
-        paths = read_fields(lines[1:end]).get("paths", [])
-        paths = paths if paths and file.glob_base and _parses(lines[1:end]) else []
+        fields, body = split_at_dashes(text)
+        if not fields:
+            return FrontMatter(), body
+        paths = read_fields(fields).get("paths", [])
+        paths = paths if paths and file.glob_base and _parses(fields) else []
         globs, faults = usable_globs(paths)
         listed = {glob for value in paths for glob in split_globs(value)}
         if match_everything(listed) and not listed <= _LOADED_AT_START:
             globs = ("**/*",)
-        ours = read_front_matter("\n".join(lines[: end + 1]))[0]
-        settings = FrontMatter(ours.name, ours.description, ours.authority, ours.priority, (), globs)
-        return replace(settings, faults=tuple(faults)), "\n".join(lines[end + 1 :])
+        ours = read_front_matter("\n".join(("---", *fields, "---")))[0]
+        return FrontMatter(
+            ours.name, ours.description, ours.authority, ours.priority, globs=globs, faults=tuple(faults)
+        ), body
 
     def in_request(self, text: str) -> str:
         return without_comment_blocks(text)
@@ -108,6 +108,20 @@ class ClaudeCodeLoader(Loader):
     def _has_memory(folder: str, launch: Launch, files: Files) -> bool:
         paths = (os.path.join(folder, name) for name in _MEMORY_FILES)
         return any(files.exists(path) for path in paths if os.path.dirname(path) != launch.settings)
+
+
+def settings_folders(launch: Launch) -> list[str]:
+    """Those of the project in which it looks for subagents and skills, the nearest first."""
+    return [f"{folder}/.claude" for folder in reversed(folders_down_to(launch.folder))]
+
+
+def beginning_of(path: Path) -> str:
+    """Enough of a subagent's or a skill's file to hold its front matter. It is empty if the file cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_MOST_FRONT_CHARACTERS)
+    return ""
 
 
 def _folder_files(folder: str, nested_in: str | None, files: Files, names: Iterable[str]) -> Iterator[NativeFile]:

@@ -3,18 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
+from livectx.core.clients.claude_code.files import beginning_of, settings_folders
 from livectx.core.clients.claude_code.transcript import COMPACTION
 from livectx.core.clients.events import HookEvent, Moment
-from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.clients.values import text_at
 from livectx.core.rules.model import SKILL_FILE, Launch
-from livectx.text.paths import folders_down_to
 
 _OPENING = "Base directory for this skill: "
 _NAME = re.compile(r"/?(\w[\w.-]*)(?:\s|$)")
-_RUNS_IN_SUBAGENT = re.compile(rb"""(?m)^context:\s*["']?fork\b""")
-_FRONT_BYTES = 32_000
+_RUNS_IN_SUBAGENT = re.compile(r"""(?m)^context:\s*["']?fork\b""")
 
 
 def named(event: HookEvent, launch: Launch) -> Iterator[str]:
@@ -24,26 +24,27 @@ def named(event: HookEvent, launch: Launch) -> Iterator[str]:
         launched = (call for call in event.calls if call.name == "Skill" and "Launching skill" in str(call.response))
         words += (text_at(call.given, "skill") for call in launched)
     for name in filter(None, map(_NAME.match, words)):
-        for folder in (launch.settings, *(f"{one}/.claude" for one in reversed(folders_down_to(launch.folder)))):
-            path = f"{folder}/skills/{name[1]}/{SKILL_FILE}"
-            if start := consult(path, lambda file: file.read(0, _FRONT_BYTES), b""):
-                yield from () if _RUNS_IN_SUBAGENT.search(start.partition(b"\n---")[0]) else [path]
+        for folder in (launch.settings, *settings_folders(launch)):
+            if text := beginning_of(Path(path := f"{folder}/skills/{name[1]}/{SKILL_FILE}")):
+                yield from () if _RUNS_IN_SUBAGENT.search(text.partition("\n---")[0]) else [path]
                 break
 
 
-def invoked(transcript: Transcript, offset: int) -> tuple[dict[str, str], int]:
-    found = {}
-    for at in transcript.offsets_of(f'"{_OPENING}'.encode(), transcript.resumed_at(offset), transcript.end):
-        entry = transcript.entry_at(at)
-        if entry.get("type") != "user" or not entry.get("isMeta"):
-            continue
-        content = entry["message"]["content"]
-        for text in [content] if isinstance(content, str) else (text_at(part, "text") for part in content):
-            if text.startswith(f"{_OPENING}/"):
-                folder, _, body = text.removeprefix(_OPENING).partition("\n")
-                if _is_still_there(transcript, folder, at):
-                    found[f"{folder}/{SKILL_FILE}"] = body.partition("\n\nARGUMENTS: ")[0]
-    return found, transcript.end
+def invoked(path: str, offset: int) -> tuple[dict[str, str], int]:
+    with Transcript(path) as transcript:
+        found = {}
+        for at in transcript.offsets_since(f'"{_OPENING}'.encode(), offset):
+            entry = transcript.entry_at(at)
+            if entry.get("type") != "user" or not entry.get("isMeta"):
+                continue
+            content = entry["message"]["content"]
+            for text in [content] if isinstance(content, str) else (text_at(part, "text") for part in content):
+                if text.startswith(f"{_OPENING}/"):
+                    folder, _, body = text.removeprefix(_OPENING).partition("\n")
+                    if _is_still_there(transcript, folder, at):
+                        found[f"{folder}/{SKILL_FILE}"] = body.partition("\n\nARGUMENTS: ")[0]
+        return found, transcript.end
+    return {}, offset
 
 
 def _is_still_there(transcript: Transcript, folder: str, invoked_at: int) -> bool:

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from livectx.core.clients.events import HookEvent, Moment, Past, Sent
-from livectx.core.clients.transcripts import Transcript, consult
+from livectx.core.clients.transcripts import Transcript
 from livectx.core.clients.values import count_at, text_at
 from livectx.text.measure import digest
 
 COMPACTION = b'"compact_boundary"'
 _USER, _REPLY = b'"type":"user"', b'"type":"assistant"'
 _INJECTED, _BLOCKED = b'"type":"hook_additional_context"', b"UserPromptSubmit operation blocked by hook"
+_INSTRUCTIONS = b'"type":"instructions"'
 _RULE_TYPES = ("Project", "Local")
 _PARENT = re.compile(rb'"parentUuid":(?:null|"([^"]*)")')
 _REWIND = re.compile(rb'^\{"display":"/(?:rewind|checkpoint|undo)\b.*$', re.MULTILINE)
@@ -29,39 +30,40 @@ _POLL_SECONDS = 0.02
 _FORK_PRECISION_SECONDS = 1.5
 
 
-def read_past(transcript: Transcript) -> Past:
-    boundary = transcript.rfind(COMPACTION)
-    compacted_at = transcript.time_at(boundary)
-    instructions = transcript.entry_at(transcript.find(b'"type":"instructions"', max(0, boundary)))
-    files = tuple(str(file["path"]) for file in instructions["attachment"]["files"]) if instructions else None
-    opened, at = {}, max(0, boundary)
-    while (at := transcript.find(b'"type":"nested_memory"', at + 1)) >= 0:
-        opened[str(transcript.entry_at(at)["attachment"]["path"])] = transcript.time_at(at)
-    began_at = compacted_at or transcript.time_at(transcript.find(b'"timestamp"', 0))
-    return Past(began_at, compacted_at, files, opened, _last_reply_time(transcript))
+def read_past(path: str) -> Past:
+    with Transcript(path) as transcript:
+        boundary = transcript.rfind(COMPACTION)
+        start, compacted_at = max(0, boundary), transcript.time_at(boundary)
+        instructions = transcript.entry_at(transcript.find(_INSTRUCTIONS, start))
+        files = tuple(str(file["path"]) for file in instructions["attachment"]["files"]) if instructions else None
+        nested = transcript.offsets_of(b'"type":"nested_memory"', start, transcript.size)
+        opened = {str(transcript.entry_at(at)["attachment"]["path"]): transcript.time_at(at) for at in nested}
+        began_at = compacted_at or transcript.time_at(transcript.find(b'"timestamp"', 0))
+        return Past(began_at, compacted_at, files, opened, _last_reply_time(transcript))
+    return Past()
 
 
-def context_tokens(transcript: Transcript) -> int | None:
+def context_tokens(path: str) -> int | None:
     """The size of the last request since any compaction. A reply that the client made up itself has no usage."""
-    for entry in transcript.recent_entries(_REPLY, COMPACTION):
-        if entry.get("subtype") == "compact_boundary":
-            return None
-        usage = entry.get("message", {}).get("usage") or {}
-        if tokens := sum(count_at(usage, key) for key in _INPUT_TOKENS):
-            return tokens
+    with Transcript(path) as transcript:
+        for entry in transcript.recent_entries(_REPLY, COMPACTION):
+            if entry.get("subtype") == "compact_boundary":
+                break
+            usage = entry.get("message", {}).get("usage") or {}
+            if tokens := sum(count_at(usage, key) for key in _INPUT_TOKENS):
+                return tokens
     return None
 
 
-def loaded_files(transcript: Transcript, start: int) -> tuple[dict[str, str], int]:
-    found = dict[str, str]()
-    end = transcript.end
-    start = transcript.resumed_at(start)
-    start = max(start, transcript.rfind(COMPACTION, start, end))
-    for at in transcript.offsets_of(b'"type":"instructions"', start, end):
-        listed = transcript.entry_at(at).get("attachment", {}).get("files", ())
-        # The list also has the client's own memory, which holds no rules.
-        found |= {text_at(one, "path"): text_at(one, "content") for one in listed if one.get("type") in _RULE_TYPES}
-    return found, end
+def loaded_files(path: str, offset: int) -> tuple[dict[str, str], int]:
+    with Transcript(path) as transcript:
+        found, start, end = dict[str, str](), transcript.resumed_at(offset), transcript.end
+        for at in transcript.offsets_of(_INSTRUCTIONS, max(start, transcript.rfind(COMPACTION, start, end)), end):
+            listed = transcript.entry_at(at).get("attachment", {}).get("files", ())
+            # The list also has the client's own memory, which holds no rules.
+            found |= {text_at(one, "path"): text_at(one, "content") for one in listed if one.get("type") in _RULE_TYPES}
+        return found, end
+    return {}, offset
 
 
 def forked_from(transcript: str, replied_at: float) -> str | None:
@@ -74,34 +76,34 @@ def forked_from(transcript: str, replied_at: float) -> str | None:
         for entry in entries:
             is_other = entry.name.endswith(".jsonl") and entry.path != transcript
             if is_other and entry.stat().st_mtime >= replied_at - _FORK_PRECISION_SECONDS:
-                moment = consult(entry.path, _last_reply_time, None)
-                if moment and abs(moment - replied_at) <= _FORK_PRECISION_SECONDS:
-                    found.append(entry.name.removesuffix(".jsonl"))
+                with Transcript(entry.path) as other:
+                    if (moment := _last_reply_time(other)) and abs(moment - replied_at) <= _FORK_PRECISION_SECONDS:
+                        found.append(entry.name.removesuffix(".jsonl"))
     return found[0] if len(found) == 1 else None
 
 
 def dropped(event: HookEvent, sent: Sequence[Sent], start: int, settings: str) -> tuple[list[Sent], int]:
     own = [one if one.transcript == event.transcript else one._replace(size=0) for one in sent]
-    is_prompt = event.moment is Moment.PROMPT
-    if is_prompt:
+    if event.moment is Moment.PROMPT:
         _wait_until_written(event.transcript, own[-1])
-
-    def read(transcript: Transcript) -> tuple[list[Sent], int]:
-        end = transcript.end
-        begin = max(transcript.resumed_at(start), min(one.size for one in own))
-        found = [*_bypassed(transcript, own, begin, end), *_blocked(transcript, own, begin, end)]
-        if event.moment not in _WITHIN_A_TURN and _was_blocked_early(transcript, own[-1]):
-            found.append(own[-1])
-        if is_prompt and (unanswered := _unanswered(transcript)) >= 0:
-            found += _carried_by(transcript, unanswered, own)
-        return found, end
-
-    found, end = consult(event.transcript, read, (list[Sent](), 0))
-    # A rewind shows in the transcript only once the next prompt has gone out, so the command itself must do.
-    history = os.path.join(settings, "history.jsonl")
-    rewound_at = consult(history, _last_rewind, 0.0, event.session) if event.moment not in _WITHIN_A_TURN else 0
-    found += [one for one in own if one.time < rewound_at and one.moment in ("prompt", "step")]
+    found, end = list[Sent](), 0
+    with Transcript(event.transcript) as transcript:
+        found, end = list(_left_out(transcript, event.moment, own, start)), transcript.end
+    if event.moment not in _WITHIN_A_TURN:
+        # A rewind shows in the transcript only once the next prompt has gone out, so the command itself must do.
+        rewound_at = _last_rewind(os.path.join(settings, "history.jsonl"), event.session)
+        found += [one for one in own if one.time < rewound_at and one.moment in ("prompt", "step")]
     return [original for original, one in zip(sent, own, strict=True) if one in found], end
+
+
+def _left_out(transcript: Transcript, moment: Moment, sent: Sequence[Sent], offset: int) -> Iterator[Sent]:
+    start = max(transcript.resumed_at(offset), min(one.size for one in sent))
+    yield from _bypassed(transcript, sent, start, transcript.end)
+    yield from _blocked(transcript, sent, start, transcript.end)
+    if moment not in _WITHIN_A_TURN and _was_blocked_early(transcript, sent[-1]):
+        yield sent[-1]
+    if moment is Moment.PROMPT and (unanswered := _unanswered(transcript)) >= 0:
+        yield from _carried_by(transcript, unanswered, sent)
 
 
 def _last_reply_time(transcript: Transcript) -> float | None:
@@ -110,21 +112,19 @@ def _last_reply_time(transcript: Transcript) -> float | None:
 
 def _wait_until_written(path: str, last: Sent) -> None:
     """Wait while it is too early to tell whether the last prompt's delivery got a reply."""
-
-    def is_settled(transcript: Transcript) -> bool:
-        offsets = transcript.offsets_of(_INJECTED, last.size, transcript.end)
-        injected = next((at for at in offsets if _carried_by(transcript, at, [last])), -1)
-        return transcript.find(_BLOCKED, last.size) >= 0 or (injected >= 0 and transcript.find(_REPLY, injected) >= 0)
-
-    def has_no_trace(transcript: Transcript) -> bool:
-        return all(transcript.find(mark, last.size) < 0 for mark in (_INJECTED, _REPLY))
-
     asked_at = time.time()
-    while last.moment == "prompt" and not consult(path, is_settled, True):
-        latest = max(last.time, os.path.getmtime(path))
-        if asked_at - last.time < _LONGEST_HOOK_SECONDS and consult(path, has_no_trace, False):
+    while last.moment == "prompt":
+        # Nothing is waited for if the transcript cannot be read.
+        latest = 0.0
+        with Transcript(path) as transcript:
+            offsets = transcript.offsets_of(_INJECTED, last.size, transcript.end)
+            injected = next((at for at in offsets if _carried_by(transcript, at, [last])), -1)
+            if transcript.find(_BLOCKED, last.size) >= 0 or (injected >= 0 and transcript.find(_REPLY, injected) >= 0):
+                return
+            has_no_trace = all(transcript.find(mark, last.size) < 0 for mark in (_INJECTED, _REPLY))
             # A slow hook of another tool may have refused that prompt only just now.
-            latest = asked_at
+            may_be_refused = has_no_trace and asked_at - last.time < _LONGEST_HOOK_SECONDS
+            latest = asked_at if may_be_refused else max(last.time, os.path.getmtime(path))
         if not 0 <= time.time() - latest < _WRITE_DELAY_SECONDS:
             return
         time.sleep(_POLL_SECONDS)
@@ -193,7 +193,9 @@ def _is_tool_result(transcript: Transcript, at: int) -> bool:
     return b'"tool_use_id"' in opening or b'"tool_result"' in opening or b'"isSidechain":true' in opening
 
 
-def _last_rewind(history: Transcript, session: str) -> float:
-    tail = history.tail(_HISTORY_BYTES)
-    commands = map(json.loads, _REWIND.findall(tail)) if session.encode() in tail else ()
-    return max((float(one["timestamp"]) / 1000 for one in commands if one["sessionId"] == session), default=0)
+def _last_rewind(path: str, session: str) -> float:
+    with Transcript(path) as history:
+        tail = history.tail(_HISTORY_BYTES)
+        commands = map(json.loads, _REWIND.findall(tail)) if session.encode() in tail else ()
+        return max((float(one["timestamp"]) / 1000 for one in commands if one["sessionId"] == session), default=0)
+    return 0

@@ -15,10 +15,10 @@ from pathlib import Path
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import HookEvent, Moment, Reset
-from livectx.core.clients.installer import Installer, McpPlace, plugin_text
-from livectx.core.clients.native_files import Files, Loader, NativeFile
+from livectx.core.clients.installer import Installer, McpPlace
+from livectx.core.clients.native_files import Files, Loader, NativeFile, files_in
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
-from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, split_everywhere
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading
 from livectx.core.clients.values import Environment, Json, text_at, user_home
 from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.paths import folders_below, folders_down_to, is_within
@@ -40,6 +40,7 @@ class OpenCodeConversation(PluginConversation):
     """Reads the payloads of livectx's plugin for OpenCode."""
 
     tools = _TOOLS
+    mcp_naming = "", "_"
     rereads_some_files = True
     moments = _MOMENTS
     giving_context = ("start", "compacted", "request")
@@ -64,9 +65,6 @@ class OpenCodeConversation(PluginConversation):
             return Result.RUNNING
         # A command that was stopped has no status.
         return Result.SUCCEEDED if call.response_fields.get("exit") == 0 else Result.FAILED
-
-    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
-        return split_everywhere(call.name, "_")
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
         """The result of its tool has the skill's text and folder."""
@@ -93,8 +91,7 @@ class OpenCodeLoader(Loader):
         yield NativeFile(os.path.join(launch.settings, name), None, live=True)
         for folder in folders_down_to(launch.folder, home if is_within(launch.folder, home) else root):
             yield NativeFile(os.path.join(folder, name), folder, live=True)
-        for folder in folders_below(launch.folder, nested):
-            yield NativeFile(os.path.join(folder, name), folder, folder)
+        yield from files_in(folders_below(launch.folder, nested), [name], nested=True)
 
     def _of_version_1(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
         own = files.first_of(launch.settings, ["AGENTS.md"]) or [os.path.expanduser("~/.claude/CLAUDE.md")]
@@ -114,6 +111,7 @@ class OpenCodeLoader(Loader):
 class OpenCodeInstaller(Installer):
     program = "opencode"
     hook_file_name = "plugins/livectx.js"
+    plugin_name = "opencode.js"
     advice = "restart any running OpenCode"
 
     def settings_folder(self, environment: Environment) -> str:
@@ -124,9 +122,6 @@ class OpenCodeInstaller(Installer):
         paths = [Path(self.settings_folder(environment), name) for name in ("opencode.json", "opencode.jsonc")]
         path = next((path for path in paths if path.exists()), paths[0])
         return McpPlace(path, {"type": "local", "command": [program, "mcp"]}, "mcp", comments=True)
-
-    def plugin(self, command: str) -> str:
-        return plugin_text("opencode/plugin.js", command)
 
 
 CLIENT = Client("opencode", "OpenCode", OpenCodeConversation(), OpenCodeLoader(), OpenCodeInstaller())

@@ -7,20 +7,20 @@ has its parent's files, and other kinds have none. Under `--acp` it reports the 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
-from livectx.core.clients.copilot import transcript as copilot_transcript
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
 from livectx.core.clients.installer import Installer, McpPlace
-from livectx.core.clients.native_files import Files, Loader, NativeFile, is_markdown_name
+from livectx.core.clients.native_files import Files, Loader, NativeFile, files_in, is_markdown_name
 from livectx.core.clients.payloads import refusal_fields, tool_calls
-from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, matcher, split_everywhere
-from livectx.core.clients.transcripts import consult
-from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.clients.tools import EDIT, PATCH, READ, SHELL, Tool, loading, matcher
+from livectx.core.clients.transcripts import Transcript, seconds
+from livectx.core.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.core.rules.front_matter import FrontMatter, read_front_matter
 from livectx.core.rules.model import Launch
 from livectx.text.imports import find_imports
@@ -56,6 +56,8 @@ _SHELL_ID = re.compile(r"shellId: ([\w.-]*\w)")
 _EXIT_CODE = re.compile(r"<shellId: \S+ completed with exit code (-?\d+)>")
 _PROJECT_FILES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _INSTRUCTIONS_SUFFIX = ".instructions.md"
+# Its hook runs as a compaction starts, which may be long before that is complete.
+_COMPACTION = b'"type":"session.compaction_start"'
 _TOOLS = {
     "bash": SHELL,
     "view": loading(READ),
@@ -68,10 +70,11 @@ _TOOLS = {
 
 class CopilotConversation(Conversation):
     tools = _TOOLS
+    mcp_naming = "", "-"
     can_ask = True
     starts_beside_prompt = True
     repeats_invoked_skills = True
-    compaction_mark = copilot_transcript.COMPACTION
+    compaction_mark = _COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         # In most of a subagent's events, `sessionId` is the subagent's own id.
@@ -120,9 +123,6 @@ class CopilotConversation(Conversation):
         found = _SHELL_ID.search(self.output(call).rstrip().rpartition("\n")[2])
         return found[1] if found else ""
 
-    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
-        return split_everywhere(call.name, "-")
-
     def reply(self, event: HookEvent, response: Response) -> Json:
         receipt = {"systemMessage": response.receipt} if response.receipt else {}
         context = {"additionalContext": response.text} if response.text else {}
@@ -135,30 +135,54 @@ class CopilotConversation(Conversation):
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
         """The tool calls of the model that writes a summary look like the conversation's, and may run beside them."""
-        if not (at_steps := [one for one in sent if one.moment == "step"]):
-            return [], start
-        return consult(event.transcript, copilot_transcript.given_to_summariser, (list[Sent](), start), at_steps, start)
+        if at_steps := [one for one in sent if one.moment == "step"]:
+            with Transcript(event.transcript) as file:
+                # The conversation's own calls have another type of entry.
+                calls = file.offsets_since(b'"type":"model.tool_execution"', max(start, at_steps[0].size))
+                last = file.time_at(max((at for at in calls if b"livectx: " in file.line_at(at)), default=-1))
+                return [one for one in at_steps if last and one.time <= last], file.end
+        return [], start
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return consult(event.transcript, copilot_transcript.context_tokens, None, event.agent)
+        with Transcript(event.transcript) as file:
+            for entry in file.recent_entries(b'"type":"session.usage_record"', b'"type":"session.compaction_complete"'):
+                if self.is_own_entry(entry, event):
+                    return count_at(entry["data"].get("usage") or {}, "inputTokens") or None
+        return None
 
     def subagent_reset(self, agent_type: str, launch: Launch) -> Reset:
         return Reset.PARENT_BASELINE if agent_type == "general-purpose" else Reset.EMPTY
 
     def sharing_files_with(self, event: HookEvent) -> Sequence[str]:
-        # A process reads the files once, for the first prompt that it gets.
-        return copilot_transcript.sessions_in_same_process(event.transcript)
+        """A process reads the files once, for the first prompt that it gets.
+
+        Each session's folder has a lock that is named for its process, and a transcript once it has had a prompt.
+        """
+        own = Path(event.transcript).parent
+        with suppress(OSError):
+            for lock in own.glob("inuse.*.lock"):
+                folders = (found.parent for found in own.parent.glob(f"*/{lock.name}") if found.parent != own)
+                return sorted(folder.name for folder in folders if (folder / "events.jsonl").exists())
+        return []
 
     def is_own_entry(self, entry: Json, event: HookEvent) -> bool:
         return text_at(entry, "agentId") == event.agent
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        return consult(
-            event.transcript, copilot_transcript.invoked_skills, (dict[str, str](), offset), offset, event.agent
-        )
+        with Transcript(event.transcript) as file:
+            entries = map(file.entry_at, file.offsets_since(b'"type":"skill.invoked"', offset))
+            own = (entry["data"] for entry in entries if self.is_own_entry(entry, event))
+            skills = ((text_at(skill, "path"), text_at(skill, "content")) for skill in own)
+            return {path: text for path, text in skills if path.startswith("/")}, file.end
+        return {}, offset
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, copilot_transcript.read_past, Past())
+        with Transcript(transcript) as file:
+            # A resume makes it read its files again, and a compaction does not.
+            opened = max(file.rfind(mark) for mark in (b'"type":"session.start"', b'"type":"session.resume"'))
+            compaction = next((entry for entry in file.recent_entries(_COMPACTION) if "agentId" not in entry), {})
+            return Past(file.time_at(opened), seconds(text_at(compaction, "timestamp")))
+        return Past()
 
 
 class CopilotLoader(Loader):
@@ -169,14 +193,12 @@ class CopilotLoader(Loader):
         yield NativeFile(os.path.join(launch.settings, "copilot-instructions.md"), None)
         for path in files.walk(os.path.join(launch.settings, "instructions"), _is_instructions_name, None):
             yield NativeFile(path, None, glob_base=root)
-        for folder in folders_down_to(launch.folder, root):
-            yield from (NativeFile(os.path.join(folder, name), folder) for name in _PROJECT_FILES)
+        yield from files_in(folders_down_to(launch.folder, root), _PROJECT_FILES)
         for folder in dict.fromkeys((root, launch.folder)):
             for name, wanted in ((".github/instructions", _is_instructions_name), (".claude/rules", is_markdown_name)):
                 for path in files.walk(os.path.join(folder, name), wanted, folder):
                     yield NativeFile(path, folder, glob_base=folder)
-        for folder in folders_below(launch.folder, nested):
-            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in _PROJECT_FILES)
+        yield from files_in(folders_below(launch.folder, nested), _PROJECT_FILES, nested=True)
 
     def read(self, text: str, file: NativeFile) -> tuple[FrontMatter, str]:
         if not file.glob_base:

@@ -18,14 +18,13 @@ from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Response, Sent
-from livectx.core.clients.gemini_cli import transcript as gemini_cli_transcript
 from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import PathFinder
-from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names
+from livectx.core.clients.native_files import Files, Loader, NativeFile, configured_names, files_in
 from livectx.core.clients.payloads import common_entries, common_event
-from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher, split_everywhere
-from livectx.core.clients.transcripts import Transcript, consult, seconds
-from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.clients.tools import EDIT, READ, SHELL, Tool, loading, matcher
+from livectx.core.clients.transcripts import Transcript, seconds
+from livectx.core.clients.values import Environment, Json, count_at, text_at, user_home
 from livectx.core.rules.model import SKILL_FILE, Launch
 from livectx.text.imports import find_bare_imports
 from livectx.text.measure import digest
@@ -54,6 +53,10 @@ _SKILL = re.compile(
     r"<activated_skill .*\n *<instructions>\n *(?P<text>(?s:.*))\n *</instructions>\s*"
     r"<available_resources>\n.*\n\n(?P<folder>/.*)/\n"
 )
+_MESSAGE = re.compile(
+    rb'^\{"id":"([^"]+)","timestamp":"[^"]*","type":"(\w+)"(,"content":\[\{"text":"<session_context>)?', re.MULTILINE
+)
+_REMOVAL = b'"removeIds"'
 _TOOLS = {
     "run_shell_command": SHELL,
     **dict.fromkeys(("read_file", "list_directory"), loading(READ)),
@@ -64,6 +67,7 @@ _TOOLS = {
 
 class GeminiCliConversation(Conversation):
     tools = _TOOLS
+    mcp_naming = "mcp_", "_"
     reloads_scoped = False
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
@@ -101,9 +105,6 @@ class GeminiCliConversation(Conversation):
             return Result.RUNNING
         return Result.FAILED if ending["failure"] else Result.SUCCEEDED
 
-    def mcp_names(self, call: ToolCall) -> tuple[str, ...]:
-        return split_everywhere(call.name.removeprefix("mcp_"), "_") if call.name.startswith("mcp_") else ()
-
     def paths_of(self, call: ToolCall, finder: PathFinder) -> Sequence[str]:
         """It ignores an `@` before a path that is not there, and `replace` then looks for a path with that ending."""
         paths, word = super().paths_of(call, finder), text_at(call.given, "file_path").removeprefix("@")
@@ -115,7 +116,13 @@ class GeminiCliConversation(Conversation):
         return [path]
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return consult(event.transcript, gemini_cli_transcript.context_tokens, None)
+        with Transcript(event.transcript) as file:
+            for entry in file.recent_entries(b'"tokens":{', _REMOVAL):
+                if "removeIds" in entry.get("$patch", {}):
+                    break
+                if tokens := count_at(entry.get("tokens") or {}, "input"):
+                    return tokens
+        return None
 
     def reply(self, event: HookEvent, response: Response) -> Json:
         if event.agent and response.text:
@@ -143,32 +150,41 @@ class GeminiCliConversation(Conversation):
         return {f"{skill['folder']}/{SKILL_FILE}": skill["text"] for skill in skills}, offset
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, lambda found: Past(seconds(text_at(found.entry_at(0), "startTime"))), Past())
+        with Transcript(transcript) as file:
+            return Past(seconds(text_at(file.entry_at(0), "startTime")))
+        return Past()
 
     def read_on(self, transcript: str, offset: int | None) -> tuple[bool, int | None]:
-        def read(found: Transcript) -> tuple[bool, int]:
-            end = found.end
-            start = end if offset is None else found.resumed_at(offset)
-            return gemini_cli_transcript.has_compaction(found, start, end), end
-
-        return consult(transcript, read, (False, offset or 0))
+        """Esc and a rewind remove messages too, but only the last ones, and the client's own notices."""
+        with Transcript(transcript) as file:
+            removals = () if offset is None else file.offsets_since(_REMOVAL, offset)
+            return any(_start_of_removed_end(file, at) is None for at in removals), file.end
+        return False, offset or 0
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
-        own = [one for one in sent if one.transcript == event.transcript]
-        return consult(event.transcript, gemini_cli_transcript.dropped, (list[Sent](), 0), own, start)
+        own, found = [one for one in sent if one.transcript == event.transcript], list[Sent]()
+        with Transcript(event.transcript) as file:
+            for first, at in _cuts(file, start):
+                # A prompt's text is given before the prompt is written down, so all since the reply before it counts.
+                last_kept = file.rfind(b'"type":"gemini"', 0, first)
+                found += [one for one in own if last_kept < one.size <= at]
+            for at in file.offsets_since(b'"content":"Agent execution blocked', start):
+                refused = (one for one in own if one.moment == "prompt" and one.size <= at)
+                found += [one for one in refused if file.find(b"<hook_context>", one.size, at) < 0]
+            return found, file.end
+        return [], 0
 
 
 class GeminiCliLoader(Loader):
     markers = ("GEMINI.md",)
 
     def native_files(self, launch: Launch, root: str, nested: Iterable[str], files: Files) -> Iterator[NativeFile]:
-        names = _file_names(launch, files)
-        for name in names:
-            yield NativeFile(os.path.join(launch.settings, name), None)
-        for folder in folders_down_to(launch.folder, root):
-            yield from (NativeFile(os.path.join(folder, name), folder) for name in names)
-        for folder in folders_below(launch.folder, nested):
-            yield from (NativeFile(os.path.join(folder, name), folder, folder) for name in names)
+        # `context.fileName` adds to `GEMINI.md`.
+        configured = configured_names((f"{launch.folder}/.gemini", launch.settings), files)
+        names = list(dict.fromkeys([*configured, "GEMINI.md"]))
+        yield from (NativeFile(os.path.join(launch.settings, name), None) for name in names)
+        yield from files_in(folders_down_to(launch.folder, root), names)
+        yield from files_in(folders_below(launch.folder, nested), names, nested=True)
 
     def imports(self, text: str) -> tuple[str, ...]:
         return find_bare_imports(text)
@@ -229,7 +245,26 @@ def _only_file_ending_in(ending: str, root: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _file_names(launch: Launch, files: Files) -> list[str]:
-    """`context.fileName`, from the project's settings or else the user's. It adds to `GEMINI.md`."""
-    names = configured_names((f"{launch.folder}/.gemini", launch.settings), files)
-    return list(dict.fromkeys([*names, "GEMINI.md"]))
+def _cuts(file: Transcript, start: int) -> Iterator[tuple[int, int]]:
+    """Each time that the last messages were taken back: where the first of them stands, and where that is noted."""
+    for at in file.offsets_since(b'{"$rewindTo"', start):
+        message = text_at(file.entry_at(at), "$rewindTo")
+        yield max(0, file.find(b'"id":"%b"' % message.encode())), at
+    for at in file.offsets_since(_REMOVAL, start):
+        if (first := _start_of_removed_end(file, at)) is not None and first < at:
+            yield first, at
+
+
+def _start_of_removed_end(file: Transcript, at: int) -> int | None:
+    """Where the prompts and replies begin that a removal takes, if they are the last ones. With none, it is `at`."""
+    removed = {str(one).encode() for one in file.entry_at(at)["$patch"]["removeIds"]}
+    first, seen = at, set[bytes]()
+    for offset, message in file.matches(_MESSAGE, at):
+        seen.add(message[1])
+        if message[2] not in (b"user", b"gemini") or message[3]:
+            continue
+        if message[1] in removed:
+            first = min(first, offset)
+        elif first < at:
+            return None
+    return first if removed and removed <= seen else None

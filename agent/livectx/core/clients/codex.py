@@ -16,15 +16,15 @@ from pathlib import Path
 
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
-from livectx.core.clients.codex import transcript as codex_transcript
 from livectx.core.clients.conversation import Conversation
 from livectx.core.clients.events import HookEvent, Moment, Past, Reset, Sent
 from livectx.core.clients.installer import InstalledEntry, Installer, McpPlace
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.payloads import common_entries, common_event
 from livectx.core.clients.tools import PATCH, SHELL, Tool, matcher
-from livectx.core.clients.transcripts import consult
-from livectx.core.clients.values import Environment, Json, text_at, user_home
+from livectx.core.clients.transcripts import Transcript, seconds
+from livectx.core.clients.values import Environment, Json, count_at, text_at, user_home
+from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.mirrors import split_mirrors
 from livectx.core.rules.model import Launch
 from livectx.text.measure import size
@@ -49,13 +49,15 @@ _STARTS = {
 _CAP = 32 * 1024
 SCRIPTED_CALL_PREFIX = "exec-"
 _FAILED_PATCH = re.compile(r"Exit code: (?!0\b)|apply_patch verification failed")
+_SKILL = re.compile(r"<skill>\n<name>.*</name>\n<path>(?P<path>/.*)</path>\n(?P<text>(?s:.*))</skill>")
+_COMPACTION = b'"type":"compacted"'
 _TOOLS = {"Bash": SHELL, "apply_patch": PATCH}
 
 
 class CodexConversation(Conversation):
     tools = _TOOLS
     rereads_some_files = True
-    compaction_mark = codex_transcript.COMPACTION
+    compaction_mark = _COMPACTION
 
     def event(self, payload: Json, environment: Environment) -> HookEvent | None:
         event = common_event(payload, _MOMENTS)
@@ -71,34 +73,64 @@ class CodexConversation(Conversation):
         if tool is not SHELL:
             has_failed = isinstance(call.response, str) and _FAILED_PATCH.match(call.response)
             return Result.FAILED if has_failed else Result.SUCCEEDED
-        code = consult(event.transcript, codex_transcript.exit_code, None, call.id)
-        return Result.UNKNOWN if code is None else Result.FAILED if code else Result.SUCCEEDED
+        # No payload has the status of a command.
+        with Transcript(event.transcript) as file:
+            for entry in file.recent_entries(b'"id":%b' % json.dumps(call.id).encode()):
+                item = entry["payload"].get("item") or {}
+                if item.get("id") == call.id and isinstance(code := item.get("exit_code"), int):
+                    return Result.FAILED if code else Result.SUCCEEDED
+        return Result.UNKNOWN
 
     def context_tokens(self, event: HookEvent) -> int | None:
-        return consult(event.transcript, codex_transcript.context_tokens, None)
+        with Transcript(event.transcript) as file:
+            for entry in file.recent_entries(b'"type":"token_count"', _COMPACTION):
+                if entry.get("type") == "compacted":
+                    break
+                usage = (entry["payload"].get("info") or {}).get("last_token_usage") or {}
+                if tokens := count_at(usage, "input_tokens"):
+                    return tokens
+        return None
 
     def loaded_otherwise(self, transcript: str, texts: Sequence[str]) -> bool:
         # It reads its files when the thread opens, and runs SessionStart only with the first prompt.
-        loaded = consult(transcript, codex_transcript.last_instructions, "").rpartition("--- project-doc ---")[2]
-        if not loaded or size(loaded) > _CAP - 100:
-            return False
-        return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
+        with Transcript(transcript) as file:
+            instructions = file.entry_at(file.rfind(b'"agents_md":{'))["payload"]["state"]["agents_md"]
+            loaded = text_at(instructions, "text").rpartition("--- project-doc ---")[2]
+            if loaded and size(loaded) <= _CAP - 100:
+                return split_mirrors(loaded.strip() + "\n")[1].split() != " ".join(texts).split()
+        return False
 
     def invoked_skills(self, event: HookEvent, offset: int) -> tuple[Mapping[str, str], int]:
-        return consult(event.transcript, codex_transcript.invoked_skills, (dict[str, str](), offset), offset)
+        """A compaction drops the skills before it."""
+        with Transcript(event.transcript) as file:
+            found = {}
+            for at in file.offsets_since(b'"text":"<skill>', offset):
+                message = file.entry_at(at).get("payload", {})
+                if message.get("role") == "user" and file.find(_COMPACTION, at) < 0:
+                    for skill in filter(None, (_SKILL.fullmatch(part.get("text", "")) for part in message["content"])):
+                        found[skill["path"]] = read_front_matter(skill["text"])[1]
+            return found, file.end
+        return {}, offset
 
     def recall(self, transcript: str) -> Past:
-        return consult(transcript, codex_transcript.read_past, Past())
+        with Transcript(transcript) as file:
+            # A compaction does not make it read its files again.
+            opened_at = seconds(text_at(file.entry_at(0)["payload"], "timestamp"))
+            return Past(opened_at, file.time_at(file.rfind(_COMPACTION)))
+        return Past()
 
     def forked_from(self, event: HookEvent, now: float) -> str | None:
-        return text_at(consult(event.transcript, codex_transcript.opening, {}), "forked_from_id") or None
+        with Transcript(event.transcript) as file:
+            return text_at(file.entry_at(0)["payload"], "forked_from_id") or None
+        return None
 
     def dropped(self, event: HookEvent, sent: Sequence[Sent], start: int, launch: Launch) -> tuple[list[Sent], int]:
-        if event.moment is Moment.RESUME:
-            return consult(event.transcript, codex_transcript.reverted, [], event.transcript, sent), start
         last = sent[-1]
-        if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
-            return [last] if consult(event.transcript, codex_transcript.is_missing, False, last) else [], start
+        with Transcript(event.transcript) as file:
+            if event.moment is Moment.RESUME:
+                return _reverted(file, event.transcript, sent), start
+            if event.moment is Moment.PROMPT and last.moment == "prompt" and last.transcript == event.transcript:
+                return [last] if _is_missing(file, last) else [], start
         return [], start
 
 
@@ -162,6 +194,21 @@ def _trust_record(entry: InstalledEntry) -> tuple[str, str]:
 
 
 CLIENT = Client("codex", "Codex", CodexConversation(), CodexLoader(), CodexInstaller())
+
+
+def _reverted(file: Transcript, path: str, sent: Sequence[Sent]) -> list[Sent]:
+    """A revert or a fork begins a new file, which says up to which byte it goes on from an earlier one."""
+    base = file.entry_at(0)["payload"].get("history_base") or {}
+    ending, kept_bytes = f"{base.get('thread_id')}.jsonl", base.get("end_byte_offset", 0)
+    from_base_on = next((sent[at:] for at, one in enumerate(sent) if one.transcript.endswith(ending)), sent)
+    elsewhere = (one for one in from_base_on if one.transcript != path)
+    return [one for one in elsewhere if not one.transcript.endswith(ending) or one.size >= kept_bytes]
+
+
+def _is_missing(file: Transcript, sent: Sent) -> bool:
+    """Whether the turn of a delivery has ended without its text, as when another hook refused the prompt."""
+    ends = (file.find(mark, sent.size) for mark in (b'"type":"task_complete"', b'"type":"turn_aborted"'))
+    return max(ends) >= 0 and file.find(b'"text":"livectx: ', sent.size) < 0
 
 
 def _fallback_names(config: Json) -> list[str]:

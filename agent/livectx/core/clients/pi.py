@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from livectx.core.clients.actions import Result, ToolCall
 from livectx.core.clients.client import Client
 from livectx.core.clients.events import HookEvent, Moment, Reset
-from livectx.core.clients.installer import Installer, McpPlace, plugin_text
+from livectx.core.clients.installer import Installer, McpPlace
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.native_files import Files, Loader, NativeFile
 from livectx.core.clients.plugins import COMMON_MOMENTS, PluginConversation
@@ -78,6 +78,7 @@ class PiLoader(Loader):
 class PiInstaller(Installer):
     program = "pi"
     hook_file_name = "extensions/livectx.js"
+    plugin_name = "pi.js"
     advice = "run `/reload` in any running pi"
     command_suffix = " start=start start=reloaded env=PI_CODING_AGENT_DIR"
 
@@ -88,9 +89,6 @@ class PiInstaller(Installer):
         # Otherwise the model sees the tools only once it searches for them.
         entry = {"command": program, "args": ["mcp"], "exposure": "direct"}
         return McpPlace(Path(self.settings_folder(environment), "mcp.json"), entry)
-
-    def plugin(self, command: str) -> str:
-        return plugin_text("pi/plugin.js", command)
 
 
 CLIENT = Client("pi", "pi", PiConversation(), PiLoader(), PiInstaller())
