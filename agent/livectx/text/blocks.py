@@ -57,6 +57,11 @@ class Block(NamedTuple):
         return self.path if self.kind == "heading" else (*self.path, self.body)
 
     @property
+    def section(self) -> tuple[str, ...]:
+        """The part of its path that is headings."""
+        return self.path[: len(self.headings)]
+
+    @property
     def repeated(self) -> int:
         """How many characters it repeats of what it stands under. They are stored again with each block."""
         return len("".join((*self.path, *self.headings, *self.leads)))

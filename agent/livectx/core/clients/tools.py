@@ -12,6 +12,7 @@ from livectx.core.clients.actions import Action, Edit, FileUse, Result, Run, Too
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.patches import patch_edits
 from livectx.core.clients.values import text_at
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.lookups import existing_part
 from livectx.text.shell.files import (
     SOME_FILE,
@@ -134,10 +135,7 @@ def as_shell_script(powershell: str) -> str:
 
 
 def changes_by(edits: Iterable[Edit], finder: PathFinder, position: int | None = None) -> tuple[FileUse, ...]:
-    by_path: dict[str, list[Edit]] = {}
-    for edit in edits:
-        by_path.setdefault(edit.path, []).append(edit)
-    files = islice(by_path.items(), MOST_FILES)
+    files = islice(grouped(edits, lambda edit: edit.path).items(), MOST_FILES)
     return tuple(FileUse(path, finder.real_path(path), path, tuple(own), position) for path, own in files)
 
 

@@ -11,7 +11,7 @@ from livectx.core.delta.budget import items_over_budget
 from livectx.core.delta.delta import delta
 from livectx.core.delta.pieces import render
 from livectx.core.delta.receipts import receipt
-from livectx.core.rules.items import Item, Items
+from livectx.core.rules.items import Item, Items, differing_keys
 from livectx.text.measure import clip, size
 
 ANSWER_BYTES = 10_000
@@ -105,7 +105,7 @@ def _composed(
         outdated=after.outdated,
         over_budget=tuple(over_budget),
     )
-    return answer, {item.hash for item in after.ledger.values()} != {item.hash for item in held}
+    return answer, bool(differing_keys(ledger, after.ledger))
 
 
 def _by_key(items: _Listed) -> Items:

@@ -4,12 +4,13 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
 from livectx.core.delta import wording
-from livectx.core.delta.passage_changes import Matching, grouped
+from livectx.core.delta.passage_changes import Matching
 from livectx.core.delta.passages import Copies, InForce, Passage, Place, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.rewording import Difference, compare, excerpt
 from livectx.core.delta.steps import reordered_steps
-from livectx.core.rules.items import Items
+from livectx.core.rules.items import Items, blocks_by_id
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import PART_BYTES
 from livectx.text.measure import size
 from livectx.text.sentences import Sentence, is_code, is_fence_line
@@ -73,10 +74,10 @@ def _first_copies(added: list[Passage], reworded: list[Passage], replaced: Conta
 
 def _headings(pieces: list[Piece], ledger: Items) -> Iterator[Piece]:
     """The new headings above what those pieces bring."""
-    shown = sorted((piece for piece in pieces if piece.text and piece.block), key=lambda piece: piece.item.key)
+    shown = (piece for piece in pieces if piece.text and piece.block)
     for key, own in grouped(shown, lambda piece: piece.item.key).items():
         item, sections = own[0].item, sections_with_text(piece.block for piece in own if piece.block)
-        held = {block.id for block in ledger[key].blocks} if key in ledger else set()
+        held = blocks_by_id(ledger.get(key))
         for position, block in enumerate(item.blocks):
             if block.kind == "heading" and block.path in sections and block.id not in held:
                 yield Piece(Kind.ADDITION, item, block, position, "", block.text, (block,))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from livectx.core.delta import wording
 from livectx.core.delta.change_pieces import tell
-from livectx.core.delta.passage_changes import Matching, grouped
+from livectx.core.delta.passage_changes import Matching
 from livectx.core.delta.passages import InForce, Passage, passages_of, sections_with_text
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.delta.relocations import Relocation, find_relocations, relocated
-from livectx.core.rules.items import PASSING_KEY, Item, Items
+from livectx.core.rules.items import PASSING_KEY, Item, Items, blocks_by_id
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import PART_BYTES, Block
 from livectx.text.measure import size
 
@@ -63,7 +64,7 @@ class Delta:
                 successors[passage.item.key] += [block.id for block in piece.brings]
         for piece in self.files[:count]:
             if current := self.view.get(key := piece.item.key):
-                successors[key] = list(_ids(current).keys() - _ids(self.before.ledger.get(key)).keys())
+                successors[key] = list(blocks_by_id(current).keys() - blocks_by_id(self.before.ledger.get(key)).keys())
         return tuple(
             replace(
                 passages[0].item,
@@ -180,7 +181,7 @@ def _length_kept(plan: Delta, old: Item) -> int:
 
 def _file_piece(key: str, view: Items, known: Knowledge, *, in_part: bool) -> Piece:
     new, held = view.get(key), known.ledger.get(key)
-    removes = tuple(passages_of(held, without=_ids(new))) if held else ()
+    removes = tuple(passages_of(held, without=blocks_by_id(new))) if held else ()
     if new and new.blocks:
         return Piece(Kind.FILE, new, note=wording.file_replaced(new), removes=removes)
     old = held or known.outdated[key]
@@ -201,7 +202,7 @@ def _relocated(known: Knowledge, relocations: Sequence[Relocation], view: Items)
     ledger = dict(relocated(known.ledger, [one for one in relocations if not one.outdated]))
     for key in {one.new.item.key for one in relocations if not one.outdated}:
         # The line that tells of a section's new place also gives the headings above it.
-        sections, held = sections_with_text(ledger[key].blocks), _ids(ledger[key])
+        sections, held = sections_with_text(ledger[key].blocks), blocks_by_id(ledger[key])
         titles = [b for b in view[key].blocks if b.kind == "heading" and b.path in sections and b.id not in held]
         ledger[key] = ledger[key].with_blocks((*titles, *ledger[key].blocks))
     return Knowledge(ledger, relocated(known.outdated, [one for one in relocations if one.outdated]))
@@ -211,7 +212,7 @@ def _blocks_after(
     old: Item | None, new: Item | None, leaving: set[str], arriving: set[str], awaited: set[str]
 ) -> tuple[Block, ...]:
     """The view's blocks in its order, then the others. Those that an `awaited` piece will remove keep their order."""
-    before, wanted = _ids(old), _ids(new)
+    before, wanted = blocks_by_id(old), blocks_by_id(new)
     held = ((before.keys() - leaving) | arriving) - awaited
     current = [block for block in wanted.values() if block.id in held]
     others = [b for b in before.values() if b.id in awaited or (b.id not in wanted and b.id not in leaving)]
@@ -241,7 +242,3 @@ def _held_ids(pieces: Iterable[Piece]) -> defaultdict[str, set[str]]:
     for passage in (passage for piece in pieces for passage in piece.removes if not passage.outdated):
         found[passage.item.key].update(part.id for part in passage.parts)
     return found
-
-
-def _ids(item: Item | None) -> dict[str, Block]:
-    return {block.id: block for block in item.blocks} if item else {}

@@ -3,15 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from livectx.core.delta.passages import Copies, InForce, Passage, Place, passages_of, passages_sharing_a_sentence
-from livectx.core.delta.similarity import pair_by_shared_sentence, pair_passages
-from livectx.core.rules.items import Items
+from livectx.core.delta.similarity import pair_by_shared_sentence, pair_equal, pair_passages
+from livectx.core.rules.items import Items, blocks_by_id, differing_keys
+from livectx.plumbing.grouping import grouped
 from livectx.text.sentences import is_code
 
-K = TypeVar("K")
-G = TypeVar("G")
 _Pairs = dict[Passage, Passage]
 _Pairing = Callable[[Sequence[Passage], Sequence[Passage]], _Pairs]
 
@@ -34,12 +32,17 @@ class Matching:
         self._view, self._ledger, self._outdated, self._replaced = view, ledger, outdated, replaced
         changed = differing_keys(view, ledger)
         self.gone = [
-            one for key in changed if key in ledger for one in passages_of(ledger[key], without=_ids(key, view))
+            one
+            for key in changed
+            if key in ledger
+            for one in passages_of(ledger[key], without=blocks_by_id(view.get(key)))
         ]
         for key, item in outdated.items():
-            self.gone += passages_of(item, without=_ids(key, view, ledger), outdated=True)
+            self.gone += passages_of(
+                item, without=blocks_by_id(view.get(key)) | blocks_by_id(ledger.get(key)), outdated=True
+            )
         due = [key for key in changed if key in view and key not in over_budget]
-        self.added = [one for key in due for one in passages_of(view[key], without=_ids(key, ledger))]
+        self.added = [one for key in due for one in passages_of(view[key], without=blocks_by_id(ledger.get(key)))]
         self.restyled: list[tuple[list[Passage], list[Passage]]] = []
         """Old and new passages that say the same in the same place."""
         self.kept_elsewhere: list[Passage] = []
@@ -84,7 +87,7 @@ class Matching:
             self._pair(closely, self._gone_at(depth), self.place_now)
             self._pair(closely, have_left(depth), innermost)
             self._pair(by_likeness, self._gone_at(depth), self.place_now)
-        self._pair(_pair_same_words, have_left(), lambda _: None)
+        self._pair(pair_equal, have_left(), lambda _: None)
         self._pair(pair_by_shared_sentence, have_left(), lambda _: None)
         self._pair(by_likeness, have_left(), innermost)
         self._pair(closely, have_left(), lambda _: None)
@@ -143,9 +146,8 @@ class Matching:
         ids = {block_id for item in self._outdated.values() for block_id in item.replaced_by}
         found = []
         for key, item in self._view.items() if ids else ():
-            held = ids & _ids(key, self._ledger)
-            if held:
-                found += passages_of(item, without={block.id for block in item.blocks} - held)
+            if held := ids & blocks_by_id(self._ledger.get(key)).keys():
+                found += passages_of(item, without=blocks_by_id(item).keys() - held)
         return found
 
     def _pair(self, pairing: _Pairing, old: list[Passage], group_of: Callable[[Passage], Hashable]) -> None:
@@ -179,11 +181,6 @@ class Matching:
         if taken := set(passages):
             self.gone = [passage for passage in self.gone if passage not in taken]
             self.added = [passage for passage in self.added if passage not in taken]
-
-
-def _pair_same_words(old: Sequence[Passage], new: Sequence[Passage]) -> dict[Passage, Passage]:
-    waiting = {meaning: deque(group) for meaning, group in grouped(new, lambda one: one.meaning).items()}
-    return {one: queue.popleft() for one in old if (queue := waiting.get(one.meaning))}
 
 
 def _equal_runs(old: list[Passage], new: list[Passage]) -> Iterable[tuple[list[Passage], list[Passage]]]:
@@ -229,22 +226,3 @@ def _sentences(passage: Passage) -> Sequence[object]:
     if passage.is_heading or is_code(passage.block) or passage.block.numbered or not passage.statements:
         return [passage.meaning]
     return passage.statements
-
-
-def grouped(things: Iterable[K], key: Callable[[K], G]) -> dict[G, list[K]]:
-    groups: dict[G, list[K]] = {}
-    for thing in things:
-        groups.setdefault(key(thing), []).append(thing)
-    return groups
-
-
-def differing_keys(one: Items, other: Items) -> list[str]:
-    return [key for key in {**one, **other} if _hash(one, key) != _hash(other, key)]
-
-
-def _hash(items: Items, key: str) -> str:
-    return items[key].hash if key in items else ""
-
-
-def _ids(key: str, *collections: Items) -> set[str]:
-    return {block.id for items in collections if key in items for block in items[key].blocks}

@@ -94,7 +94,7 @@ def passages_of(item: Item, *, without: Container[str] = (), outdated: bool = Fa
 
 def sections_with_text(blocks: Iterable[Block]) -> set[tuple[str, ...]]:
     """The paths of the headings that any of the blocks stands under."""
-    innermost = {block.path[: len(block.headings)] for block in blocks if block.kind != "heading"}
+    innermost = {block.section for block in blocks if block.kind != "heading"}
     return {path[:depth] for path in innermost for depth in range(1, len(path) + 1)}
 
 

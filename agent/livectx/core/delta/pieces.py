@@ -1,12 +1,13 @@
 """Pieces, the smallest things that an answer carries, and how they are laid out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from livectx.core.delta import wording
 from livectx.core.delta.passages import Passage
 from livectx.core.rules.items import Item
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import Block, as_sent
 
 _LEADS_SHOWN = 2
@@ -59,14 +60,10 @@ class Piece:
         return self.block.headings[:-1] if is_about_a_heading else self.block.headings
 
 
-def render(pieces: Iterable[Piece]) -> str:
+def render(pieces: Collection[Piece]) -> str:
     """The pieces under their files and headings. Files come in the order of their first piece."""
-    opening, by_item = list[str](), dict[tuple[object, ...], list[Piece]]()
-    for piece in pieces:
-        if piece.block is None:
-            opening.append(piece.note)
-        else:
-            by_item.setdefault((piece.item.key, piece.item.terms), []).append(piece)
+    opening = [piece.note for piece in pieces if piece.block is None]
+    by_item = grouped((piece for piece in pieces if piece.block), lambda piece: (piece.item.key, piece.item.terms))
     files = "\n\n".join(_render_item(_in_reading_order(own)) for own in by_item.values())
     return "\n".join(filter(None, (*opening, files)))
 

@@ -21,7 +21,7 @@ def receipt(pieces: Sequence[Piece], over_budget: int) -> str:
         labels.get(key) or key + (f" +{came[key]}" if came[key] else "") + (f" -{went[key]}" if went[key] else "")
         for key in sorted(came)
     ]
-    notes = [names(entries, 160)] if entries else []
+    notes = [names(entries)] if entries else []
     if over_budget:
         notes.append(f"{over_budget} held back by the token budget")
     return "; ".join(notes)
@@ -35,26 +35,26 @@ def commit_notes(changed: Iterable[str], commits: Mapping[str, str]) -> list[str
 
 def pause_notice(state: str, version: str, edited: Sequence[str]) -> str:
     where = f"{'paused at' if state == 'paused' else 'rolled back to'} {version}"
-    return f"rules are {where}, so changes to {names(edited, 160)} are held back until `livectx resume`"
+    return f"rules are {where}, so changes to {names(edited)} are held back until `livectx resume`"
 
 
 def review_notice(waiting: Sequence[str], taken_back: Sequence[str], edited: Sequence[str]) -> str:
-    notice = f"changes to {names(waiting, 160)} wait for review, and are not in force; run `livectx review`"
+    notice = f"changes to {names(waiting)} wait for review, and are not in force; run `livectx review`"
     if edited:
-        notice = f"your own edit to {names(edited, 160)} waits too, since {notice}"
+        notice = f"your own edit to {names(edited)} waits too, since {notice}"
     if not taken_back:
         return notice
-    return f"the assistant loaded {names(taken_back, 160)} by itself, and was given the earlier text; {notice}"
+    return f"the assistant loaded {names(taken_back)} by itself, and was given the earlier text; {notice}"
 
 
 def unreadable_notice(problems: Sequence[Problem]) -> str:
-    files, cause = names([problem.source for problem in problems], 160), clip(escaped_line(problems[0].message), 160)
+    files, cause = names([problem.source for problem in problems]), clip(escaped_line(problems[0].message), 160)
     return f"cannot read {files} ({cause}), so changes there are not delivered; `livectx check` says more"
 
 
 def protected_notice(problems: Sequence[Problem]) -> str:
     """The message is given whole, since it ends with the cure."""
-    return f"{names([problem.source for problem in problems], 160)}: {escaped_line(problems[0].message)}"
+    return f"{names([problem.source for problem in problems])}: {escaped_line(problems[0].message)}"
 
 
 def refused_notice(reason: str) -> str:

@@ -1,12 +1,15 @@
 """Sections that have a new title, a new parent or a new file, and so cost one line in place of their text."""
 
-from collections import Counter, deque
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from livectx.core.delta.passage_changes import Matching
 from livectx.core.delta.passages import Passage, plain_titles
+from livectx.core.delta.similarity import pair_equal
 from livectx.core.rules.items import Item, Items
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import Block
 from livectx.text.measure import digest
 
@@ -30,45 +33,26 @@ class Relocation(NamedTuple):
     outdated: bool
 
 
-class _Sizes:
-    """This counts how much text the sections of the old items have, and how much of it has left its place."""
-
-    def __init__(self, matching: Matching, view: Items) -> None:
-        self._view = view
-        self._counted: dict[Item, Counter[tuple[str, ...]]] = {}
-        self._left: Counter[tuple[Item, tuple[str, ...]]] = Counter()
-        for passage in (*matching.gone, *matching.kept_elsewhere):
-            for path in () if passage.is_heading else _prefixes(passage.block.path[: len(passage.block.headings)]):
-                self._left[passage.item, path] += len(passage.text)
-
-    def whole(self, section: Section) -> int:
-        return self._count(section.item)[section.path]
-
-    def keeps_something(self, section: Section, *, outdated: bool) -> bool:
-        # Of outdated text only a part may be on record, so the view must show that the section is no more.
-        if outdated and (current := self._view.get(section.item.key)) and self._count(current)[section.path]:
-            return True
-        return self._left[section.item, section.path] < self.whole(section)
-
-    def _count(self, item: Item) -> Counter[tuple[str, ...]]:
-        if item not in self._counted:
-            sizes = self._counted[item] = Counter()
-            for block in item.blocks:
-                for path in () if block.kind == "heading" else _prefixes(block.path[: len(block.headings)]):
-                    sizes[path] += len(block.text)
-        return self._counted[item]
-
-
 def find_relocations(matching: Matching, view: Items, closed: Container[str]) -> list[Relocation]:
     """Inner sections come first. Nothing is moved into the items whose keys are `closed`."""
+    leaving = grouped((*matching.gone, *matching.kept_elsewhere), lambda one: one.item)
+    sizes = cache(lambda item: _section_sizes(item.blocks))
+    sizes_left = cache(lambda item: _section_sizes(part for one in leaving[item] for part in one.parts))
+
+    def is_emptied(section: Section, outdated: bool) -> bool:
+        # Of outdated text only a part may be on record, so the view must show that the section is no more.
+        if outdated and (current := view.get(section.item.key)) and sizes(current)[section.path]:
+            return False
+        return sizes_left(section.item)[section.path] >= sizes(section.item)[section.path]
+
     votes: Counter[Relocation] = Counter()
-    sizes = _Sizes(matching, view)
-    for old, new in _same_words(matching):
-        if new.item.key not in closed and (relocation := _widest_relocation(old, new, sizes)):
+    for old, new in _same_words(matching).items():
+        possible = (one for one in _possible_relocations(old, new) if is_emptied(one.old, one.outdated))
+        if new.item.key not in closed and (relocation := next(possible, None)):
             votes[relocation] += len(old.text)
     chosen: dict[Section, Relocation] = {}
     for relocation, size in votes.most_common():
-        if size > max(_SHORT_SECTION, sizes.whole(relocation.old) // 2):
+        if size > max(_SHORT_SECTION, sizes(relocation.old.item)[relocation.old.path] // 2):
             chosen.setdefault(relocation.old, relocation)
     # Where two sections swap their titles, one line after another would send both to the same place.
     emptied = {(section.item.key, section.path): section for section in chosen}
@@ -90,7 +74,7 @@ def relocated(items: Items, relocations: Sequence[Relocation]) -> Items:
     settings = {one.new.item.key: one.new.item for one in relocations}
     for key in [key for key in blocks if key in items]:
         for block in items[key].blocks:
-            sections = reversed(list(_prefixes(block.path[: len(block.headings)])))
+            sections = reversed(list(_prefixes(block.section)))
             relocation = next((targets[key, path] for path in sections if (key, path) in targets), None)
             if relocation is None:
                 blocks[key].append(block)
@@ -111,27 +95,29 @@ def _moved(block: Block, relocation: Relocation) -> Block:
     return block._replace(id=digest(*path, block.body), path=path, headings=headings)
 
 
-def _same_words(matching: Matching) -> Iterator[tuple[Passage, Passage]]:
-    waiting: dict[tuple[object, ...], deque[Passage]] = {}
-    for new in (*matching.added, *matching.newer) if matching.gone else ():
-        waiting.setdefault((new.meaning, new.place.leads, new.item.terms), deque()).append(new)
-    for old in matching.gone:
-        queue = waiting.get((old.meaning, old.place.leads, old.item.terms))
-        if queue and old.item.announced and not old.is_heading:
-            yield old, queue.popleft()
+def _section_sizes(blocks: Iterable[Block]) -> Counter[tuple[str, ...]]:
+    """How much of their text stands under each heading, by its path."""
+    sizes = Counter[tuple[str, ...]]()
+    for block in blocks:
+        for path in () if block.kind == "heading" else _prefixes(block.section):
+            sizes[path] += len(block.text)
+    return sizes
 
 
-def _widest_relocation(old: Passage, new: Passage, sizes: _Sizes) -> Relocation | None:
-    """The outermost section that could have taken the passage to its new place, and left nothing behind."""
+def _same_words(matching: Matching) -> dict[Passage, Passage]:
+    old = [one for one in matching.gone if one.item.announced and not one.is_heading]
+    new = [*matching.added, *matching.newer] if old else []
+    return pair_equal(old, new, lambda one: (one.meaning, one.place.leads, one.item.terms))
+
+
+def _possible_relocations(old: Passage, new: Passage) -> Iterator[Relocation]:
+    """Those that could have taken the passage to its new place, the outermost section's first."""
     before, after = plain_titles(old.block.headings), plain_titles(new.block.headings)
     common = 0
     while common < min(len(before), len(after)) and before[-1 - common] == after[-1 - common]:
         common += 1
     for inner in range(common, -1, -1):
-        section = _section(old, len(before) - inner)
-        if not sizes.keeps_something(section, outdated=old.outdated):
-            return Relocation(section, _section(new, len(after) - inner), old.outdated)
-    return None
+        yield Relocation(_section(old, len(before) - inner), _section(new, len(after) - inner), old.outdated)
 
 
 def _section(passage: Passage, depth: int) -> Section:

@@ -3,10 +3,11 @@
 A wrong guess costs clarity and never truth: the old passage leaves and the new one arrives either way.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
 
 from livectx.core.delta.passages import Passage
+from livectx.plumbing.grouping import grouped
 from livectx.text.sentences import is_code
 
 # Of the words of both texts, the share that they must have in common. Rules often follow one pattern, so between
@@ -76,6 +77,14 @@ def pair_passages(old: Sequence[Passage], new: Sequence[Passage], *, in_place: b
         found = pair_texts([one.words for one in before], [one.words for one in after], in_place=in_place)
         pairs |= {before[at]: after[other] for at, other in found.items()}
     return {passage: pairs[passage] for passage in old if passage in pairs}
+
+
+def pair_equal(
+    old: Sequence[Passage], new: Sequence[Passage], key: Callable[[Passage], Hashable] = lambda one: one.meaning
+) -> dict[Passage, Passage]:
+    """Those with the same key are paired in their order."""
+    waiting = {value: deque(group) for value, group in grouped(new, key).items()}
+    return {one: queue.popleft() for one in old if (queue := waiting.get(key(one)))}
 
 
 def pair_by_shared_sentence(old: Sequence[Passage], new: Sequence[Passage]) -> dict[Passage, Passage]:

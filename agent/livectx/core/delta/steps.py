@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from livectx.core.delta import wording
-from livectx.core.delta.passage_changes import Matching, grouped
+from livectx.core.delta.passage_changes import Matching
 from livectx.core.delta.passages import Passage
 from livectx.core.delta.pieces import Kind, Piece
 from livectx.core.rules.items import Item, Items
+from livectx.plumbing.grouping import grouped
 
 _Procedure = tuple[str, tuple[str, ...]]
 

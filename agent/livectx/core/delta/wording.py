@@ -112,7 +112,7 @@ def part_number(part: int, parts: int) -> str:
     return f"(part {part} of {parts})"
 
 
-def names(keys: Sequence[str], limit: int) -> str:
+def names(keys: Sequence[str], limit: int = 160) -> str:
     """As many of the names as fit in about `limit` bytes."""
     listed: list[str] = []
     for key in keys:

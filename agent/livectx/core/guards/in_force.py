@@ -136,18 +136,18 @@ def _built_in_guards() -> list[Guard]:
 
 def _rules_for(rule_set: RuleSet, launch: Launch) -> list[Rule]:
     """A refusal quotes its rule, so the project's files hold in every client. The user's own are for their client."""
-    found = {rule.real_path or rule.origin: rule for rule in rule_set.native.get(launch, ()) if rule.kind is not MIRROR}
+    found = {rule.file: rule for rule in rule_set.native.get(launch, ()) if rule.kind is not MIRROR}
     for rule in rule_set.managed:
         if rule.is_for(launch.client):
-            found.setdefault(rule.real_path or rule.origin, rule)
+            found.setdefault(rule.file, rule)
     managed = {rule.real_path for rule in rule_set.managed}
     launches = sorted(rule_set.native, key=lambda other: len(other.folder))
     marked = [(other, rule) for other in launches for rule in rule_set.native[other] if rule.marked.marks]
     for other, rule in marked:
-        if not (rule.personal or rule.real_path in managed or (key := rule.real_path or rule.origin) in found):
+        if not (rule.personal or rule.real_path in managed or rule.file in found):
             # What only a session in a subfolder loads at its start is for that folder.
             is_of_folder = rule.scope is None and other.folder not in (launches[0].folder, launch.folder)
-            found[key] = _for_folder(rule, other.folder, launches[0].folder) if is_of_folder else rule
+            found[rule.file] = _for_folder(rule, other.folder, launches[0].folder) if is_of_folder else rule
     return list(found.values())
 
 

@@ -10,16 +10,10 @@ from livectx.text.paths import is_within
 from livectx.text.shell.invocations import fits
 
 
-def as_seen_by(guard: Guard, path: str, around: Surroundings) -> str | None:
-    """Return the path as it is in the project, or None if it is no business of the guard's."""
-    folder = guard.folder
-    is_its_own = guard.rule.personal or (folder is not None and folder != around.root and is_within(path, folder))
-    return around.in_project(path) or (path if is_its_own else None)
-
-
 def concerns_file(guard: Guard, globs: tuple[str, ...], path: str, around: Surroundings) -> bool:
     """Without globs, any file that is the guard's business will do. A glob may name a path anywhere."""
-    seen = as_seen_by(guard, path, around) or (path if globs else "")
+    is_in_its_folder = guard.folder is not None and guard.folder != around.root and is_within(path, guard.folder)
+    seen = around.in_project(path) or (path if globs or guard.rule.personal or is_in_its_folder else None)
     if not seen or (guard.rule.scope and not guard.rule.scope.matches(seen)):
         return False
     return not globs or matches_globs(guard, globs, seen, around.root, around.user_home)

@@ -73,7 +73,7 @@ def replaced_command(command: str, successor: Excerpt) -> str:
 
 def removed_paths(places: Sequence[tuple[str, int, str]]) -> tuple[str, str]:
     """Each place is a rule's file, a line, and the path that it names. Return the text and the receipt."""
-    shown = [(f"{names([origin], 160)}:{line}", as_code(path)) for origin, line, path in places[:_MOST_PLACES]]
+    shown = [(f"{names([origin])}:{line}", as_code(path)) for origin, line, path in places[:_MOST_PLACES]]
     more = [f"- and {len(places) - len(shown)} more"] if len(places) > len(shown) else []
     opening = "livectx: the project's rules still name what you have just moved or deleted."
     lines = (f"- {where} names {as_rule_text(path)}" for where, path in shown)
@@ -95,7 +95,7 @@ def refusal_receipt(match: Match, *, asks: bool, is_repeated: bool) -> str:
 def stopped_notice(marks: Mapping[str, str]) -> str:
     """`marks` has the file of each."""
     listed = joined_receipts(
-        f"{escaped_line(one_line(mark, 120))} ({names([origin], 160)})" for mark, origin in marks.items()
+        f"{escaped_line(one_line(mark, 120))} ({names([origin])})" for mark, origin in marks.items()
     )
     return f"{'this guard has' if len(marks) == 1 else 'these guards have'} stopped: {listed}"
 
@@ -109,7 +109,7 @@ def reminder_receipt(guard: Guard) -> str:
 
 
 def files_receipt(excerpts: Iterable[Excerpt]) -> str:
-    return f"reminded of {names(list(dict.fromkeys(excerpt.item.key for excerpt in excerpts)), 160)}"
+    return f"reminded of {names(list(dict.fromkeys(excerpt.item.key for excerpt in excerpts)))}"
 
 
 def joined_receipts(receipts: Iterable[str]) -> str:
@@ -119,7 +119,7 @@ def joined_receipts(receipts: Iterable[str]) -> str:
 
 
 def place(guard: Guard) -> str:
-    return guard.origin if guard.rule is built_in_rule() else f"{names([guard.origin], 160)}:{guard.line}"
+    return guard.origin if guard.rule is built_in_rule() else f"{names([guard.origin])}:{guard.line}"
 
 
 def _refusal(guards: Collection[Guard], advice: str) -> str:

@@ -17,8 +17,8 @@ Authority = Literal["absolute", "default"]
 DEFAULT_PRIORITY = 50
 
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?\s*:(.*)""")
-_GLOB_KEYS = ("paths", "globs", "applyto")
-_TRANSLATED_KEYS = {"description", "clients", "alwaysapply", *_GLOB_KEYS}
+GLOB_KEYS = ("paths", "globs", "applyto")
+_TRANSLATED_KEYS = {"description", "clients", "alwaysapply", *GLOB_KEYS}
 KEYS = {"name", "authority", "priority", *_TRANSLATED_KEYS}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # The time that the YAML parser takes grows with the square of the depth.
@@ -166,7 +166,7 @@ def _interpret(fields: dict[str, list[str]]) -> FrontMatter:
     def wrong(key: str, expected: str) -> None:
         faults.append(f"`{key}` is `{one_line(text(key.lower()), 40)}`, and must be {expected}")
 
-    globs, faults = usable_globs([value for key in _GLOB_KEYS for value in fields.get(key, [])])
+    globs, faults = usable_globs([value for key in GLOB_KEYS for value in fields.get(key, [])])
     authority = text("authority").lower()
     if authority not in ("", "absolute", "default"):
         wrong("authority", "`absolute` or `default`")
@@ -185,6 +185,6 @@ def _interpret(fields: dict[str, list[str]]) -> FrontMatter:
         priority=priority,
         clients=tuple(name.lower() for value in fields.get("clients", []) for name in split_globs(value)),
         globs=() if always else globs,
-        on_request=always is False and not any(fields.get(key) for key in _GLOB_KEYS),
+        on_request=always is False and not any(fields.get(key) for key in GLOB_KEYS),
         faults=tuple(faults),
     )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import Block, whole_blocks
 from livectx.text.measure import digest, estimate_tokens
 from livectx.text.sentences import sentences_of
@@ -101,10 +102,7 @@ class Item:
 
     @cached_property
     def _sections_by_title(self) -> Mapping[str, Sequence[tuple[str, ...]]]:
-        found: dict[str, list[tuple[str, ...]]] = {}
-        for headings in {block.headings for block in self.blocks if block.headings}:
-            found.setdefault(headings[-1], []).append(headings)
-        return found
+        return grouped({block.headings for block in self.blocks if block.headings}, lambda headings: headings[-1])
 
     def with_blocks(self, blocks: Iterable[Block]) -> Self:
         return replace(self, blocks=tuple(blocks))
@@ -120,3 +118,11 @@ Items = Mapping[str, Item]
 A ledger has each block under the name by which the session knows it. Text that has moved to another file without
 the session being told stays under the old name, and the new name has an item without it.
 """
+
+
+def blocks_by_id(item: Item | None) -> dict[str, Block]:
+    return {block.id: block for block in item.blocks} if item else {}
+
+
+def differing_keys(one: Items, other: Items) -> list[str]:
+    return [key for key in {**one, **other} if key not in one or key not in other or one[key].hash != other[key].hash]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from livectx.core.rules.front_matter import KEYS, key_lines, read_front_matter
+from livectx.core.rules.front_matter import GLOB_KEYS, KEYS, key_lines, read_front_matter
 from livectx.text.credentials import find_credentials
 from livectx.text.hidden import find_hidden
 from livectx.text.markdown import split_lines
@@ -14,7 +14,6 @@ from livectx.text.markdown import split_lines
 Flavour = Literal["managed", "claude", "cursor", "copilot", "plain"]
 
 _CHARACTERS_SHOWN = 4
-_SCOPE_KEYS = ("paths", "globs", "applyto")
 _READERS = {"claude": ("Claude Code", "paths"), "cursor": ("Cursor", "globs"), "copilot": ("Copilot", "applyTo")}
 _LOOKS_LIKE_FILE = re.compile(r"^(\.{1,2}|~)/|\.(md|mdc|markdown|txt)$", re.IGNORECASE)
 
@@ -45,7 +44,7 @@ def front_matter_remarks(text: str, flavour: Flavour, *, scoped: bool) -> Iterat
         named = re.match(r"`(\w+)`", fault)
         line = next((at for key, at in keys.items() if named and key.lower() == named[1].lower()), 1)
         yield Remark(line, "front-matter", fault)
-    given = [key for key in keys if key.lower() in _SCOPE_KEYS]
+    given = [key for key in keys if key.lower() in GLOB_KEYS]
     if flavour == "managed":
         for key, line in keys.items():
             if key.lower() not in KEYS and (near := difflib.get_close_matches(key.lower(), KEYS, n=1, cutoff=0.8)):

@@ -55,7 +55,10 @@ class MarkedText(NamedTuple):
 
 def without_marks(text: str) -> str:
     """Return the text as it is sent. One that has no marks comes back as it is."""
-    return _without_marks(text) if _MAY_HOLD_MARK.search(text) else text
+    if not _MAY_HOLD_MARK.search(text):
+        return text
+    comments, lines, _ = _stripped(text)
+    return "\n".join(lines) if comments else text
 
 
 def without_marks_in_part(part: str) -> str:
@@ -88,11 +91,6 @@ def _stripped(text: str) -> tuple[list[Comment], list[str], list[int]]:
     lines = split_lines(text)
     comments = find_comments(lines, _OPENING)
     return comments, *without_comments(lines, comments)
-
-
-def _without_marks(text: str) -> str:
-    comments, lines, _ = _stripped(text)
-    return "\n".join(lines) if comments else text
 
 
 @lru_cache(maxsize=64)

@@ -15,9 +15,10 @@ from livectx.core.rules.items import Item, some_version
 from livectx.core.rules.marks import MarkedText, read_marks, without_marks
 from livectx.plumbing.errors import Problem
 from livectx.text.blocks import Block
+from livectx.text.limits import TEXT_BYTES
 from livectx.text.measure import digest, estimate_tokens, one_line
 
-MOST_RULE_BYTES = 1024 * 1024
+MOST_RULE_BYTES = TEXT_BYTES.rule
 MOST_RULES = 10_000
 DEEPEST_IMPORT = 5
 CONFLICT = "has merge conflict markers"
@@ -101,6 +102,11 @@ class Rule:
     @property
     def self_loaded(self) -> bool:
         return self.loads != "never"
+
+    @property
+    def file(self) -> str:
+        """It is the same for all rules that one file gives, by whichever links."""
+        return self.real_path or self.origin
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -256,7 +262,7 @@ class RuleSet:
         # A file stands as a client loads it by itself, so that sharing it is not taken for an edit.
         for rule in (*self.managed, *sorted(native, key=lambda rule: rule.kind is SHARED)):
             if rule.state != "unreadable" and rule.kind is not MIRROR:
-                found.setdefault(rule.real_path or rule.origin, rule)
+                found.setdefault(rule.file, rule)
         return tuple(
             sorted(found.values(), key=lambda r: (r.authority != "absolute", -r.priority, not r.kind.is_native))
         )

@@ -14,21 +14,17 @@ def with_shared(native: Iterable[Rule], shared: Iterable[Rule]) -> list[Rule]:
     A file that applies in several separate folders is there once for each. All of those are the same item, so a
     session is sent it for whichever folder it reaches first.
     """
-    by_file = {_file_of(rule): [rule] for rule in native}
+    by_file = {rule.file: [rule] for rule in native}
     scopes_by_text: dict[str, list[Scope | None]] = {}
     for (rule,) in by_file.values():
         scopes_by_text.setdefault(rule.text, []).append(rule.scope)
     for rule in shared:
-        same_file, scopes = by_file.get(_file_of(rule), []), scopes_by_text.setdefault(rule.text, [])
+        same_file, scopes = by_file.get(rule.file, []), scopes_by_text.setdefault(rule.text, [])
         if any(_covers(scope, rule.scope) for scope in (*scopes, *(other.scope for other in same_file))):
             continue
         scopes.append(rule.scope)
-        by_file[_file_of(rule)] = [*(other for other in same_file if not _covers(rule.scope, other.scope)), rule]
+        by_file[rule.file] = [*(other for other in same_file if not _covers(rule.scope, other.scope)), rule]
     return [rule for same_file in by_file.values() for rule in _as_one_item(same_file)]
-
-
-def _file_of(rule: Rule) -> str:
-    return rule.real_path or rule.origin
 
 
 def _covers(outer: Scope | None, inner: Scope | None) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from livectx.core.delta.answer import Answer
+from livectx.core.rules.items import differing_keys
 from livectx.core.sessions import dropped_turns, ledgers, outdated
 from livectx.core.sessions.state import Offer, Session
 from livectx.text.measure import estimate_tokens
@@ -10,13 +11,13 @@ from livectx.text.measure import estimate_tokens
 
 def has_text_to_confirm(session: Session, answer: Answer, *, text_persists: bool) -> bool:
     """A client that keeps no text is given all of it each time, which is news only if it differs from the last."""
-    return bool(answer.text) and (text_persists or _differs_from_shown(session, answer))
+    return bool(answer.text) and (text_persists or bool(differing_keys(session.shown, answer.ledger)))
 
 
 def after_silence(session: Session, answer: Answer, version: str, *, text_persists: bool) -> Session:
     """An answer without news may still move the ledger on, as when a word was made bold."""
     context = session.context
-    if not text_persists and _differs_from_shown(session, answer):
+    if not text_persists and differing_keys(session.shown, answer.ledger):
         session = _after_showing(session, answer)
     elif text_persists and (answer.ledger is not context.ledger or context.outdated):
         session = replace(session, context=replace(context, ledger=answer.ledger, outdated=answer.outdated))
@@ -32,10 +33,6 @@ def after_printing(session: Session, offer: Offer, *, text_persists: bool) -> Se
     if offer.sent:
         context = dropped_turns.with_checkpoint(session.context, context, offer.sent)
     return replace(session, context=context, lifetime_tokens=session.lifetime_tokens + estimate_tokens(answer.text))
-
-
-def _differs_from_shown(session: Session, answer: Answer) -> bool:
-    return {item.hash for item in answer.ledger.values()} != {item.hash for item in session.shown.values()}
 
 
 def _after_showing(session: Session, answer: Answer) -> Session:

@@ -7,8 +7,7 @@ It is kept apart from the ledger: the next delta withdraws or rewords it, and se
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from livectx.core.delta.passage_changes import differing_keys
-from livectx.core.rules.items import Item, Items, some_version
+from livectx.core.rules.items import Item, Items, blocks_by_id, differing_keys, some_version
 from livectx.core.sessions.state import Context
 
 _RECENT_BLOCKS = 30
@@ -30,8 +29,8 @@ def merged(*collections: Iterable[Item]) -> Items:
 
 def superseded_by(earlier: Item, current: Item | None) -> Item:
     """An earlier version of an item, marked with the blocks that the current one has added."""
-    known = {block.id for block in earlier.blocks}
-    added = (block.id for block in (current.blocks if current else ()) if block.id not in known)
+    known = blocks_by_id(earlier)
+    added = (block_id for block_id in blocks_by_id(current) if block_id not in known)
     return replace(earlier, replaced_by=tuple(dict.fromkeys((*earlier.replaced_by, *added))))
 
 
@@ -89,9 +88,8 @@ def if_never_delivered(context: Context, earlier: Iterable[Item]) -> Context:
         outdated += [item, now] if now else [item]
         if item.unknown or (now and now.unknown) or (now and item.blocks and now.blocks and now.terms != item.terms):
             ledger[item.key] = replace(some_version(item.key), native=item.native)
-        elif now and (since := {block.id for block in now.blocks}):
-            both = item.with_blocks(block for block in item.blocks if block.id in since)
-            ledger |= {item.key: both} if item.blocks else {}
+        elif item.blocks and (since := blocks_by_id(now)):
+            ledger[item.key] = item.with_blocks(block for block in item.blocks if block.id in since)
     return replace(context, ledger=ledger, outdated=merged(context.outdated.values(), outdated))
 
 
@@ -101,5 +99,5 @@ def before_change(before: Items, after: Items) -> Items:
 
 
 def lost_blocks(earlier: Item, current: Item | None) -> Item:
-    in_force = {block.id for block in current.blocks} if current else set()
+    in_force = blocks_by_id(current)
     return earlier.with_blocks(b for b in earlier.blocks if b.id not in in_force and b.kind != "heading")

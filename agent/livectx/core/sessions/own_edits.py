@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from livectx.core.clients.actions import Edit
-from livectx.core.rules.items import Item
+from livectx.core.rules.items import Item, blocks_by_id
 from livectx.core.rules.marks import without_marks_in_part
 from livectx.core.rules.model import Rule
 from livectx.core.sessions.outdated import lost_blocks, superseded_by, with_recent
 from livectx.core.sessions.state import Context
+from livectx.plumbing.grouping import grouped
 
 # A longer text is put in once only, so that the result stays near the size of the file.
 _LONGEST_REPEATED = 100
@@ -20,9 +21,7 @@ _LINE_END = re.compile(r"(?<![ \t])[ \t]*(?:[\r\n][ \t]*)*[\r\n]")
 def with_own_edits(context: Context, edits: Sequence[Edit], in_view: Sequence[Rule]) -> Context:
     """Each edit must have the real path of its file."""
     ledger, superseded = dict(context.ledger), list[Item]()
-    by_path: dict[str, list[Edit]] = {}
-    for edit in edits:
-        by_path.setdefault(edit.path, []).append(edit)
+    by_path = grouped(edits, lambda edit: edit.path)
     for rule in in_view:
         own = by_path.get(rule.real_path or "")
         if not own or rule.state != "current":
@@ -50,7 +49,7 @@ def _known_after(held: Item | None, rule: Rule, edits: Sequence[Edit]) -> Item |
 
 def _with_explained_blocks(held: Item, current: Item, before: set[str], expected: set[str]) -> Item | None:
     """`before` is the lines that the session held, and `expected` is what its edits make of them."""
-    old_ids, new_ids = ({block.id for block in item.blocks} for item in (held, current))
+    old_ids, new_ids = blocks_by_id(held), blocks_by_id(current)
     gone = [block for block in held.blocks if block.id not in new_ids]
     added = [block for block in current.blocks if block.id not in old_ids]
     explained = {block.id for block in gone if not _lines(block.text) <= expected}
