@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from figure import Figure
+from livectx.text.shell.parsing import bash_language, syntax_tree
 from livectx.text.shell.script import parse_script
-from livectx.text.shell.syntax import bash_language, syntax_tree
 from support.guard_samples import CORPUS_GUARDS, Sample, corpus_samples, labelled, matches, script_of, wrongly_judged
 
 # The longer script of each pair is just within the limits.

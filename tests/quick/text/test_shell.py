@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from livectx.text.shell import script as shell
+from livectx.text.shell.parsing import MOST_BYTES, MOST_PIPES
 from livectx.text.shell.script import FARTHEST_NEED, MOST_NODES, Command
-from livectx.text.shell.syntax import MOST_BYTES, MOST_PIPES
 from support import needs
 
 

@@ -13,8 +13,6 @@ from typing import NamedTuple
 from livectx.text.shell.spellings import USUAL_FLAGS, has_spellings, respelt
 from livectx.text.shell.wrappers import runs, subcommand_starts
 
-_Pair = tuple[str | None, str | None]
-
 
 def _table(**flags: str) -> dict[str, frozenset[str]]:
     return {program: frozenset(names.split()) for program, names in flags.items()}
@@ -157,7 +155,7 @@ def is_guarded(wanted: Invocation, actual: Invocation) -> bool:
 
 def _read_only_uses(actual: Invocation) -> tuple[str, list[_Argument]]:
     """Return its subcommand, and those of its arguments that make it read-only."""
-    first, *rest = list(dropwhile(lambda one: one.flag, _given(actual)[0])) or [_Argument(None, "")]
+    first, *rest = list(dropwhile(lambda one: one.flag, _arguments(actual))) or [_Argument(None, "")]
     known = _READ_ONLY.get(actual.program, {}).get(subcommand := first.text or "", frozenset())
     if any(one.flag == "--no-dry-run" or (one.flag, one.text) == ("--dry-run", "none") for one in rest):
         return subcommand, []
@@ -220,19 +218,18 @@ def _is_run(wanted: Invocation, actual: Invocation) -> bool:
     first = wanted.arguments[0] if wanted.arguments else "-"
     if not first.startswith("-") and "*" not in first and first not in actual.arguments:
         return False
-    given, flags, values, only_asks = _given(actual)
-    if only_asks and not _given(wanted)[3]:
+    if _only_asks(actual) and not _only_asks(wanted):
         return False
-    operands, used_as_values = [], set()
+    values, operands, used_as_values = _values(actual), [], set()
     for flag, text, after in _arguments(wanted):
         if flag:
-            if not any(fits(flag, one) and (text is None or fits(text, value)) for one, value in (*values, *flags)):
+            if not any(fits(flag, one) and (text is None or fits(text, value)) for one, value in values):
                 return False
         elif after and (own := {pair for pair in values if pair[0] == after and fits(text, pair[1])}):
             used_as_values |= own
         else:
             operands.append(text)
-    words = [word for word in given if not word.flag and (word.after, word.text) not in used_as_values]
+    words = [word for word in _arguments(actual) if not word.flag and (word.after, word.text) not in used_as_values]
     if actual.program in _RUN_EVERY_OPERAND:
         return all(any(fits(operand, word.text) for word in words) for operand in operands)
     return _starts_with(words, operands)
@@ -242,7 +239,7 @@ def _is_run(wanted: Invocation, actual: Invocation) -> bool:
 def _spellings(actual: Invocation) -> list[Invocation]:
     program, words = actual
     found = [actual]
-    if has_spellings(program) and not _given(actual)[3]:
+    if has_spellings(program) and not _only_asks(actual):
         valued, plain = _TAKE_A_VALUE.get(program, frozenset()), _TAKE_NO_VALUE.get(program, frozenset())
         for at in subcommand_starts(words, valued, plain):
             found += (Invocation(program, (*words[:at], *other)) for other in respelt(program, words[at:]))
@@ -266,20 +263,23 @@ def _has_describing_flag(actual: Invocation) -> bool:
 
 # One command is compared with many guards in turn, and it may have thousands of arguments.
 @lru_cache(maxsize=16)
-def _given(actual: Invocation) -> tuple[Sequence[_Argument], set[_Pair], set[_Pair], bool]:
-    """Return its arguments, its flags, each flag with what may be its value, and whether it only asks about itself."""
-    given, last = _arguments(actual), actual.arguments[-1] if actual.arguments else ""
-    flags = {one.flag for one in given}
-    values: set[_Pair] = {(one.flag or one.after, one.text) for one in given if one.text is not None}
+def _values(actual: Invocation) -> set[tuple[str | None, str | None]]:
+    """Return each flag with what may be its value, and with None if it may have none."""
+    return {(one.flag or one.after, one.text) for one in _arguments(actual)}
+
+
+@lru_cache(maxsize=16)
+def _only_asks(actual: Invocation) -> bool:
+    """Whether it only asks about the program."""
+    flags = {one.flag for one in _arguments(actual)}
     # `--version 2` chooses a version, and `-h db` a host.
-    only_asks = (
+    return (
         "--help" in flags
-        or ("--version" in flags and all(flag != "--version" for flag, _ in values))
-        or (last == "-h" and "-h" in flags and actual.program in _HELP_WITH_H)
+        or ("--version" in flags and all(text is None for flag, text in _values(actual) if flag == "--version"))
+        or (actual.arguments[-1:] == ("-h",) and "-h" in flags and actual.program in _HELP_WITH_H)
         or actual.arguments in (("-V",), ("help",))
         or (actual.arguments == ("-v",) and actual.program in _VERSION_WITH_V)
     )
-    return given, {(flag, None) for flag in flags}, values, only_asks
 
 
 def _starts_with(words: Iterable[_Argument], operands: Sequence[str | None]) -> bool:

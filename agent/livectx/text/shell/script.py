@@ -22,17 +22,8 @@ from livectx.text.shell.facts import (
     with_options,
 )
 from livectx.text.shell.folders import ShellFolders, moved
-from livectx.text.shell.syntax import (
-    MOST_BYTES,
-    Chain,
-    Pipeline,
-    Stage,
-    UnreadableError,
-    bash_language,
-    chains,
-    syntax_tree,
-    unquoted,
-)
+from livectx.text.shell.parsing import MOST_BYTES, UnreadableError, bash_language, syntax_tree
+from livectx.text.shell.syntax import Chain, Pipeline, Stage, chains, unquoted
 from livectx.text.shell.wrappers import InnerScript, inner_script
 
 if TYPE_CHECKING:

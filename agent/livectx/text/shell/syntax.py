@@ -1,50 +1,24 @@
 """The parts of a shell script, grouped as a shell groups them. Pure.
 
-The parser is tree-sitter-bash, which is loaded for the first script. Its tree differs from a shell's reading around
-redirections, so the tree is read from left to right, and its commands are grouped again by the operators between them.
+The parser's tree differs from a shell's reading around redirections, so the tree is read from left to right, and its
+commands are grouped again by the operators between them.
 """
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING
 
-from livectx.text.shell.respelling import TEXT_SIGN, respelled
+from livectx.text.shell.parsing import TEXT_SIGN, UnreadableError
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
-
-MOST_BYTES = 64 * 1024
-# At the end of a faulty pipeline the parser cannot be stopped, and its memory grows with the square of the length.
-MOST_PIPES = 500
-# The parser gets the script in chunks, so that it can be stopped while it reads the same text again and again.
-_CHUNK_BYTES = 1024
-# The grammar's C code looks the character after a `{` up in a table of 256, and a higher one can crash the process.
-# So the parser sees an `x` for each byte beyond ASCII, and words are cut from the real text at the same offsets.
-_AS_ASCII = bytes(range(128)) + b"x" * 128
+    from tree_sitter import Node
 
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|(["$`\\]))')
 
 _LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
-_HERE_DOCUMENT = re.compile(
-    rb"""(?<!<)<<(?P<tabs>-?) ?['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?(?P<errors> 2>(?:&1|/dev/null)(?= *\|)|)"""
-)
-# The grammar sees no error in these, and misreads them. After `<<EOF |` and a line end, it takes the text for the next
-# command. In a text that is expanded, it misses backticks and an indented `$(`.
-_HERE_DOCUMENT_IN_OPEN_LINE = re.compile(rb"<<[^\n]{1,200}(?:\||&&) *\r?\n")
-_EXPANDED_HERE_DOCUMENT = re.compile(rb"(?<!<)<<-? *\w")
-# The grammar knows no compound after `time` or `!`, and then takes the word that closes it for a program.
-# So the parser sees spaces there, and the `!` is read from the real text.
-_BEFORE_COMPOUND = re.compile(
-    rb"((?:^|[;&|({]|\b(?:if|elif|then|else|do|while|until) )[ \t]*+)(time|!)(?= +(?:\{|for|while|until|if|case)\s)",
-    re.MULTILINE,
-)
-_MAY_BE_BEFORE_COMPOUND = re.compile(rb"(?:time|!) +[{fwuic]")
 _CLOSING_WORDS = frozenset({b"}", b"done", b"fi", b"esac"})
-_ESCAPED_LETTER = re.compile(rb"\\[A-Za-z]")
 _ASSIGNMENT = re.compile(rb"\s*[A-Za-z_]\w*=")
 
 # Types of node in the grammar.
@@ -53,10 +27,6 @@ _KEYWORD_COMPOUNDS = frozenset(
     f"{kind}_statement" for kind in ("compound", "for", "c_style_for", "while", "if", "case")
 )
 _WORDS = frozenset({"word", "number", "string", "raw_string", "ansi_c_string", "concatenation"})
-
-
-class UnreadableError(Exception):
-    """The script has a syntax error, or is past a limit of size or time."""
 
 
 @dataclass(slots=True)
@@ -215,74 +185,6 @@ def _add_file(node: "Node", stage: Stage, source: bytes) -> None:
         stage.data.append(stage.given)
     elif destinations and not (operator.endswith("&") and destinations[0].type == "number"):
         (stage.writes if ">" in operator else stage.reads).append(destinations[0])
-
-
-@cache
-def bash_language() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())
-
-
-def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]) -> tuple["Node", bytes]:
-    """Return the tree, and the text from which its words are cut."""
-    if len(source) > MOST_BYTES or source.count(b"|") > MOST_PIPES:
-        raise UnreadableError
-    if _may_be_misread(source):
-        with suppress(UnreadableError):
-            return _parse(other := respelled(source), language, is_late), other
-    with suppress(UnreadableError):
-        return _parse(_with_plain_here_documents(source), language, is_late), source
-    return _parse(other := respelled(source), language, is_late), other
-
-
-def _may_be_misread(source: bytes) -> bool:
-    if b"<<" not in source:
-        return False
-    may_substitute = (b"`" in source or b"$(" in source) and _EXPANDED_HERE_DOCUMENT.search(source)
-    return bool(may_substitute or _HERE_DOCUMENT_IN_OPEN_LINE.search(source))
-
-
-def _parse(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
-    from tree_sitter import Parser
-
-    if _MAY_BE_BEFORE_COMPOUND.search(source):
-        source = _BEFORE_COMPOUND.sub(lambda found: found[1] + b" " * len(found[2]), source)
-    shown = source.translate(_AS_ASCII)
-
-    def read(offset: int, _: object) -> bytes:
-        return b"" if is_late() else shown[offset : offset + _CHUNK_BYTES]
-
-    try:
-        # A parser belongs to one thread. It stops at the first error, since recovering from one is its slowest work.
-        tree = Parser(language).parse(read, progress_callback=lambda _, has_error: has_error or is_late())
-    except ValueError:
-        raise UnreadableError from None
-    if tree.root_node.has_error or is_late():
-        raise UnreadableError
-    return tree.root_node
-
-
-def _with_plain_here_documents(source: bytes) -> bytes:
-    """Replace what the grammar misreads around here-documents. The length stays, so words are cut from the real text.
-
-    The grammar fails at `<<EOF 2>&1 | tail`, takes a first line that starts with a backslash for arguments, and ends
-    the text at any line that merely starts with the delimiter.
-    """
-    if b"<<" not in source:
-        return source
-    lines, opening = source.split(b"\n"), None
-    for at, line in enumerate(lines):
-        if opening is None:
-            if opening := _HERE_DOCUMENT.search(line):
-                start, end = opening.span("errors")
-                lines[at] = line[:start] + b" " * (end - start) + line[end:]
-        elif line.removesuffix(b"\r").lstrip(b"\t" if opening["tabs"] else b"") == opening["delimiter"]:
-            opening = None
-        elif (text := line.lstrip()).startswith(opening["delimiter"]) or _ESCAPED_LETTER.match(text):
-            lines[at] = line.removesuffix(text) + b"." + text[1:]
-    return b"\n".join(lines)
 
 
 def unquoted(node: "Node", source: bytes) -> str:

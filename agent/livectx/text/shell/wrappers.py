@@ -159,7 +159,7 @@ _PYTHON_FLAGS = _wrapper("-W -X", "-u -B -I -P -s -O", idle="-c -h -V")
 
 
 class Started(NamedTuple):
-    """A run is one program that a command starts, itself or through wrappers."""
+    """One program that a command starts, itself or through wrappers."""
 
     program: str
     """As `program_named` gives it."""
