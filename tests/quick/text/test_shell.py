@@ -118,7 +118,10 @@ def test_lines_and_here_documents_end_where_a_shell_ends_them(text, expected):
         ("sh <<E; b\na\nE", [("sh", "a\n"), ("a", None), ("b", None)]),
         ('X="$(a <<E; b\n)\nE\n)"; c', [("a", ")\n"), ("b", None), ("c", None)]),
         ("a '<<A' \"<<B\" $((1<<C)) <<E; b # <<D\nx\nE\nc", [("a <<A <<B $((1<<C))", "x\n"), ("b", None), ("c", None)]),
-        ("a <<-E\n\t$(b) `c` \\`d\\`\n\tE", [("b", None), ("c", None), ("a", "\t$(b) `c` `d`\n")]),
+        ("a <<-E\n\t$(b) `c` \\`d\\`\n\tE", [("b", None), ("c", None), ("a", "$(b) `c` `d`\n")]),
+        ("a $[1<<2] <<E\nEx\nE", [("a $[1<<2]", "Ex\n")]),
+        ("""x="`a "it's"`" b <<'E'\nEx\nE""", [("a it's", None), ("b", "Ex\n")]),
+        ("a -f - <<E\nx\nE", [("a -f -", "x\n")]),
         ("a 2>&1 <<< x | b", [("a", "x"), ("b", None)]),
         ("a x/!(y|z) *.@(c|h) && !(b)", [("a x/!(y|z) *.@(c|h)", None), ("b", None)]),
         ("a x$|b $|c", [("a x$", None), ("b $", None), ("c", None)]),
@@ -353,3 +356,29 @@ def test_the_parser_is_loaded_only_for_the_first_script():
             PathFinder("/", "/").in_tool_input(given)
             print("tree_sitter" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\nTrue\n"
+
+
+def test_a_here_document_has_the_text_that_a_real_shell_gives():
+    bodies = [
+        "x\n",
+        "  x\n y\n",
+        "\tx\n\t\ty\n",
+        "\n\nx\n",
+        "a \\$b \\\\ \\n\n",
+        "a\\\nb\n",
+        "\\b\nEx\n",
+        "\\$b\n",
+        "x\n E\nEx\n",
+        'it\'s "a"\n',
+        "",
+    ]
+    texts = [f"cat <<{opening}\n{body}E\n" for opening in ("E", "'E'", "-E", '-"E"') for body in bodies]
+    program = "printf '\\0'\n".join(texts)
+    done = subprocess.run([needs.program("bash")], input=program, env={}, capture_output=True, text=True, check=True)
+    assert [only("cat", text).given or "" for text in texts] == done.stdout.split("\0")
+
+
+@pytest.mark.parametrize("opening", ["E", "'E'"])
+def test_a_long_here_document_is_not_past_the_limit_of_nodes(opening):
+    text = "\n" + "a('b');\n" * MOST_NODES
+    assert only("cat", f"cat <<{opening}\n{text}E").given == text

@@ -26,13 +26,11 @@ _AS_ASCII = bytes(range(128)) + b"x" * 128
 TEXT_SIGN = b"\"\"''"
 """It adds nothing to a word, and nobody begins a file's name with it."""
 
-_HERE_DOCUMENT = re.compile(
-    rb"""(?<!<)<<(?P<tabs>-?) ?['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?(?P<errors> 2>(?:&1|/dev/null)(?= *\|)|)"""
-)
-# The grammar sees no error in these, and misreads them. After `<<EOF |` and a line end, it takes the text for the next
-# command. In a text that is expanded, it misses backticks and an indented `$(`.
-_HERE_DOCUMENT_IN_OPEN_LINE = re.compile(rb"<<[^\n]{1,200}(?:\||&&) *\r?\n")
-_EXPANDED_HERE_DOCUMENT = re.compile(rb"(?<!<)<<-? *\w")
+_DELIMITER = re.compile(rb"""(?<!<)<< *['"\\]?([A-Za-z_][\w.-]*)""")
+# After `<<EOF |` and a line end, the grammar takes the text for the next command. It drops the space that a text begins
+# with, takes a first line that begins with a backslash for arguments, and keeps the tabs that `<<-` removes.
+_MISREAD_OPENING = re.compile(rb"<<(?:-|[^\n]{1,200}(?:(?:\||&&) *\r?\n|\n[\s\\]))")
+_EXPANDED_HERE_DOCUMENT = re.compile(rb"(?<!<)<< *\w")
 # The grammar knows no compound after `time` or `!`, and then takes the word that closes it for a program.
 # So the parser sees spaces there, and the `!` is read from the real text.
 _BEFORE_COMPOUND = re.compile(
@@ -40,13 +38,12 @@ _BEFORE_COMPOUND = re.compile(
     re.MULTILINE,
 )
 _MAY_BE_BEFORE_COMPOUND = re.compile(rb"(?:time|!) +[{fwuic]")
-_ESCAPED_LETTER = re.compile(rb"\\[A-Za-z]")
 
 _WORD = rb"""(?>'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\;&|()<>])++"""
 _GLOB = rb"[?*+@!]\((?>[^\s()'\"`$\\;&]|\([^\s()'\"`$\\;&]*\))*+\)"
 _IN_CODE = re.compile(
     rb"""\\. | '[^']*' | \$'(?>\\.|[^'\\])*+' | (?<![^\s;&|(])\#[^\n]* | \$\$ | (?P<string><<<[ \t]*)
-    | \(\((?>[^()]|\([^()]*\))*+\)\)  # In arithmetic, `<<` is a shift.
+    | \(\((?>[^()]|\([^()]*\))*+\)\) | \$\[[^][]*\]  # In arithmetic, `<<` is a shift.
     | <<(?P<tabs>-?)[ \t]*(?P<delimiter>%b)
     | (?P<command>(?:^|[;&|{]|\b(?:if|elif|then|else|do|while|until))[ \t]*!(?=\())  # It negates a subshell.
     | (?P<literal>%b | \$(?=[\s|&;<>)]))
@@ -54,8 +51,9 @@ _IN_CODE = re.compile(
     % (_WORD, _GLOB),
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_IN_QUOTES = re.compile(rb'\\.|(?P<mark>"|\$\()', re.DOTALL)
+_IN_QUOTES = re.compile(rb'\\.|`[^`\n]*`|(?P<mark>"|\$\()', re.DOTALL)
 _QUOTING = re.compile(rb"""['"\\]""")
+_ESCAPE_IN_TEXT = re.compile(rb"\\(?:\n|([$\\]))")
 # In a here-document, a double quote is text unless it is in a substitution.
 _IN_TEXT = re.compile(rb'(?P<text>\\?")|\\.|\$\((?>[^()]|\([^()]*\))*+\)', re.DOTALL)
 
@@ -80,15 +78,21 @@ def syntax_tree(source: bytes, language: "Language", is_late: Callable[[], bool]
         with suppress(UnreadableError):
             return _parse(other := _rewritten(source), language, is_late), other
     with suppress(UnreadableError):
-        return _parse(_with_plain_here_documents(source), language, is_late), source
+        return _parse(source, language, is_late), source
     return _parse(other := _rewritten(source), language, is_late), other
 
 
 def _may_be_misread(source: bytes) -> bool:
+    """Whether it has a here-document that the grammar would get wrong without seeing an error."""
     if b"<<" not in source:
         return False
-    may_substitute = (b"`" in source or b"$(" in source) and _EXPANDED_HERE_DOCUMENT.search(source)
-    return bool(may_substitute or _HERE_DOCUMENT_IN_OPEN_LINE.search(source))
+    # In a text that is expanded, it misses backticks and an indented `$(`, and leaves the escapes.
+    has_expansion = any(sign in source for sign in (b"`", b"$(", b"\\")) and _EXPANDED_HERE_DOCUMENT.search(source)
+    # It ends a text at any line that merely starts with the delimiter.
+    delimiters = _DELIMITER.findall(source)
+    may_end_early = delimiters and source.count(delimiters[0]) != 2 * len(delimiters)
+    loses_dash = b" - <<" in source
+    return bool(has_expansion or may_end_early or loses_dash or _MISREAD_OPENING.search(source))
 
 
 def _parse(source: bytes, language: "Language", is_late: Callable[[], bool]) -> "Node":
@@ -109,27 +113,6 @@ def _parse(source: bytes, language: "Language", is_late: Callable[[], bool]) -> 
     if tree.root_node.has_error or is_late():
         raise UnreadableError
     return tree.root_node
-
-
-def _with_plain_here_documents(source: bytes) -> bytes:
-    """Replace what the grammar misreads around here-documents. The length stays, so words are cut from the real text.
-
-    The grammar fails at `<<EOF 2>&1 | tail`, takes a first line that starts with a backslash for arguments, and ends
-    the text at any line that merely starts with the delimiter.
-    """
-    if b"<<" not in source:
-        return source
-    lines, opening = source.split(b"\n"), None
-    for at, line in enumerate(lines):
-        if opening is None:
-            if opening := _HERE_DOCUMENT.search(line):
-                start, end = opening.span("errors")
-                lines[at] = line[:start] + b" " * (end - start) + line[end:]
-        elif line.removesuffix(b"\r").lstrip(b"\t" if opening["tabs"] else b"") == opening["delimiter"]:
-            opening = None
-        elif (text := line.lstrip()).startswith(opening["delimiter"]) or _ESCAPED_LETTER.match(text):
-            lines[at] = line.removesuffix(text) + b"." + text[1:]
-    return b"\n".join(lines)
 
 
 def _rewritten(source: bytes) -> bytes:
@@ -170,10 +153,13 @@ def _as_word(opening: re.Match[bytes], start: int) -> tuple[bytes, int]:
         if source[stop:end].rstrip(b"\r\n").lstrip(b"\t" if opening["tabs"] else b"") == delimiter:
             break
         stop = end
-    text = source[start:stop]
-    if delimiter != opening["delimiter"]:
-        return b"'%b'" % text.replace(b"'", b"'\\''"), end
-    return b'"%b"' % _IN_TEXT.sub(_escaped, text), end
+    text = re.sub(rb"(?m)^\t+", b"", source[start:stop]) if opening["tabs"] else source[start:stop]
+    if delimiter == opening["delimiter"]:
+        if b"`" in text or b"$(" in text:
+            return b'"%b"' % _IN_TEXT.sub(_escaped, text), end
+        text = _ESCAPE_IN_TEXT.sub(rb"\1", text)
+    # In other quotes, each line or apostrophe would add nodes to the tree, whose size has a limit.
+    return b"$'%b'" % text.replace(b"\\", b"\\\\").replace(b"'", b"\\'"), end
 
 
 def _escaped(found: re.Match[bytes]) -> bytes:
