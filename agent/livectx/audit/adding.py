@@ -12,6 +12,7 @@ from livectx.core.rules.mirrors import read_mirror_file
 from livectx.core.rules.model import MIRROR, Rule
 from livectx.plumbing.atomic import replace_if_unchanged
 from livectx.plumbing.errors import LivectxError
+from livectx.plumbing.grouping import grouped
 from livectx.text.limits import TEXT_BYTES
 from livectx.text.markdown import with_line_feeds
 
@@ -36,9 +37,7 @@ def marked_text(whole_text: str, suggestions: Iterable[Suggestion]) -> str:
 
 def add_marks(suggestions: Sequence[Suggestion]) -> None:
     """Raises `LivectxError`, before anything is written, if one of the files cannot take its marks."""
-    by_file: dict[Path, list[Suggestion]] = {}
-    for suggestion in suggestions:
-        by_file.setdefault(_file_of(suggestion.rule), []).append(suggestion)
+    by_file = grouped(suggestions, lambda one: _file_of(one.rule))
     changes = [(path, *_contents(path, own)) for path, own in by_file.items()]
     for path, before, after in changes:
         try:

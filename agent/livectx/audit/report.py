@@ -27,6 +27,7 @@ from livectx.core.sources.git import project_root, work_tree
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import ExcludedError, LivectxError
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.home import Home
 from livectx.text.controls import escaped_line, visible_line, without_surrogates
 from livectx.text.json_text import Json
@@ -93,11 +94,10 @@ class _Totals:
 
     def add(self, root: str, found: Found, replayed: Replayed, holding: Iterable[int]) -> None:
         """`holding` has the numbers of the guards that hold in the session's client."""
-        session, by_guard = found.session, dict[int, list[Finding]]()
+        session = found.session
         self.clients[session.client] += 1
         self.calls.update(replayed.calls)
-        for finding in (one for one in replayed.findings if one.key not in self.judged):
-            by_guard.setdefault(finding.guard, []).append(finding)
+        by_guard = grouped((one for one in replayed.findings if one.key not in self.judged), lambda one: one.guard)
         self.judged.update(one.key for one in replayed.findings)
         for number in holding:
             self.tallies[number].add(by_guard.get(number, ()), found, replayed.last_time)

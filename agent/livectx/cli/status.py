@@ -13,6 +13,7 @@ from livectx.cli.overview import livectx
 from livectx.cli.tell import instruction_lines
 from livectx.plumbing import connection
 from livectx.plumbing.errors import NotRunningError
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.home import Home
 from livectx.text.json_text import Json
 from livectx.text.measure import short_id
@@ -91,9 +92,7 @@ def _headline(report: Json, problems: int) -> Iterator[str]:
 def _projects(report: Json, most: int | None) -> Iterator[str]:
     """Each with its sessions, those that are behind first. A repository's other worktrees follow its first."""
     groups = {path: group for group in report["worktrees"] for path in group["paths"]}
-    sessions: dict[str, list[Json]] = {}
-    for session in sorted(report["sessions"], key=lambda session: session["current"]):
-        sessions.setdefault(session["project"], []).append(session)
+    sessions = grouped(sorted(report["sessions"], key=lambda one: one["current"]), lambda one: one["project"])
     clients = {one["client"] for one in report["sessions"]}.union(*(one["clients"] for one in report["mcp_tools"]))
 
     def first(path: str) -> str:

@@ -4,11 +4,11 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
 
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import LivectxError
 from livectx.text.json_text import Json
 from livectx.text.measure import one_line

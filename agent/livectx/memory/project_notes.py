@@ -7,12 +7,12 @@ share the rows.
 
 import sqlite3
 from collections.abc import Sequence
-from functools import cached_property
 
 from livectx.memory.projects import ProjectRef, all_ids, derived_id, ensure, hidden_from
 from livectx.memory.rows import Writer
 from livectx.memory.schema import THOUGHTS, THREADS, in_sql
 from livectx.memory.versions import Row, parsed
+from livectx.plumbing.cached import cached_property
 
 BRANCH = "iif(json_valid(h.metadata), json_extract(h.metadata, '$.branch'), NULL)"
 """SQL for the branch of the thought `h`."""

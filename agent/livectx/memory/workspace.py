@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 
 from livectx.core.project import recorded_ids
@@ -17,6 +16,7 @@ from livectx.memory.excluded import Exclusions
 from livectx.memory.project_ids import project_at
 from livectx.memory.projects import ProjectRef, hidden_from
 from livectx.memory.timeline import Timeline
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.plumbing.home import Home
 

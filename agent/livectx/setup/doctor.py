@@ -143,7 +143,7 @@ def _client(home: Home, client: Client, status: Json | None, asked_at: float) ->
         yield Finding("warning", *installation.untrusted(client))
     if status is None:
         yield Finding("fault", client.name, "its hook gets no answer without the daemon; run `livectx start`")
-    elif client.installer.plugin("") and hooks.is_outdated(client, os.environ):
+    elif client.installer.plugin_name and hooks.is_outdated(client, os.environ):
         # The round trip does not go through the plugin, and one that fired earlier may have been in another version.
         yield Finding("ok", client.name, f"has a plugin in {path}")
         yield Finding("warning", client.name, f"that plugin is outdated, so the client may refuse it; {install}")
@@ -168,7 +168,7 @@ def _hook_use(home: Home, client: Client, status: Json, asked_at: float) -> Iter
     elif fired:
         yield Finding("ok", client.name, f"its hook reaches the daemon, and last fired at {fired}")
     else:
-        unproven = "has a plugin, which is not yet known to load" if client.installer.plugin("") else None
+        unproven = "has a plugin, which is not yet known to load" if client.installer.plugin_name else None
         yield Finding("ok", client.name, unproven or "its hook reaches the daemon")
         advice = client.installer.advice or "start a session in it, and trust the folder if it asks"
         yield Finding("warning", client.name, f"its hook has never fired; {advice}")
@@ -224,7 +224,7 @@ def permission_advice(client: Client) -> str | None:
 
 def _settings(client: Client, path: Path) -> Json:
     """A plugin has none."""
-    return {} if client.installer.plugin("") else hook_entries.read_settings(read_if_present(path) or "", client)
+    return {} if client.installer.plugin_name else hook_entries.read_settings(read_if_present(path) or "", client)
 
 
 def _unreadable(client: Client, path: Path, error: Exception) -> Finding:

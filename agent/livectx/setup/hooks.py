@@ -169,14 +169,14 @@ def _install_note(file: ClientFile, before: str | None, known: dict[str, Any]) -
 def _text_to_add(file: ClientFile) -> str:
     if file.tools == "none" and not file.has_hooks:
         return _text_to_remove(file)
-    is_plugin = file.has_hooks and file.client.installer.plugin("")
+    is_plugin = file.has_hooks and file.client.installer.plugin_name
     lead = "Make this its whole text:" if is_plugin else "Merge this into it, without repeating what it has already:"
     return f"{lead}\n{(_installed(file, None, {}) or '').strip()}"
 
 
 def _text_to_remove(file: ClientFile) -> str:
     steps = [f"Remove the entry `{mcp_entries.NAME}` from its `{file.place.section}`."] if file.place else []
-    if file.has_hooks and file.client.installer.plugin(""):
+    if file.has_hooks and file.client.installer.plugin_name:
         steps.append("Delete it.")
     elif file.has_hooks:
         steps.append(f"Remove each hook whose command is:\n{json.dumps(hook_command(file.client))}")
@@ -194,7 +194,7 @@ def _left(file: ClientFile, error: SettingsError | UnreadableError | OSError, by
 def is_installed(client: Client, environment: Environment = os.environ) -> bool:
     """Whether any of its entries is there. Raises SettingsError."""
     text = read_if_present(client.installer.hook_file(environment)) or ""
-    is_plugin = client.installer.plugin("")
+    is_plugin = client.installer.plugin_name
     return text.startswith(_OUR_PLUGIN) if is_plugin else bool(hook_entries.installed_entries(text, client))
 
 
@@ -206,7 +206,7 @@ def is_outdated(client: Client, environment: Environment) -> bool:
 
 def awaits_trust(client: Client, environment: Environment) -> bool:
     """Whether it skips some of livectx's entries until the user trusts them. Raises SettingsError."""
-    text = "" if client.installer.plugin("") else read_if_present(client.installer.hook_file(environment)) or ""
+    text = "" if client.installer.plugin_name else read_if_present(client.installer.hook_file(environment)) or ""
     return client.installer.awaits_user(environment, hook_entries.installed_entries(text, client))
 
 
@@ -219,7 +219,7 @@ def _with_hooks(text: str | None, client: Client) -> str:
 
 
 def _without_hooks(text: str, client: Client, note: dict[str, Any]) -> str | None:
-    if client.installer.plugin(""):
+    if client.installer.plugin_name:
         return None if text.startswith(_OUR_PLUGIN) else text
     return hook_entries.remove_entries(text, client, note.get("keep", ()), note.get("added", ()))
 
@@ -235,7 +235,7 @@ def _note(path: Path, text: str | None) -> dict[str, Any]:
 
 
 def _hooks_note(text: str | None, client: Client) -> dict[str, Any]:
-    if client.installer.plugin(""):
+    if client.installer.plugin_name:
         return {}
     settings = hook_entries.read_settings(text or "", client)
     added = [key for key, _ in client.installer.preamble if key not in settings]

@@ -109,6 +109,19 @@ def test_nothing_is_withdrawn_from_a_new_session_while_git_is_slow(box):
             assert session.opening + session.prompt() == "", cwd
 
 
+def test_a_git_that_is_slow_in_one_repository_holds_up_no_other(box):
+    clone, stalled = Clone(box, {"CLAUDE.md": RULES}), box.root / "stalled"
+    box.git("clone", clone.remote, slow := box.root / "slow")
+    wait = f'case "$PWD $*" in */slow\\ *rev-list*) touch {stalled}; while [ -e {stalled} ]; do sleep 0.02; done;; esac'
+    box.write(box.root / "bin/git", f'#!/bin/sh\n{wait}\nexec {shutil.which("git")} "$@"\n').chmod(0o755)
+    box.env["PATH"] = f"{box.root}/bin:{box.env['PATH']}"
+    session = box.start().session()
+    box.session(cwd=slow)
+    until(stalled.exists)
+    box.write("CLAUDE.md", RULES + "- Mine.\n")
+    until(lambda: "Mine." in session.prompt())
+
+
 def test_the_user_is_told_once_when_git_is_missing(box):
     Clone(box, {})
     box.env["PATH"] = str(GatedGit(box).folder)

@@ -6,8 +6,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from livectx.core.check.imports import import_remarks
@@ -31,7 +30,9 @@ from livectx.core.sources.disk import STILL_SECONDS, Disk
 from livectx.core.sources.memo import Memo
 from livectx.core.sources.scan import Scan, shown_path
 from livectx.core.sources.skills import skills_in
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import Problem
+from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import Block
 from livectx.text.limits import PastLimitError
 from livectx.text.paths import is_within
@@ -101,11 +102,7 @@ class Checker:
 
     @cached_property
     def _readers(self) -> dict[str | None, list[Rule]]:
-        found: dict[str | None, list[Rule]] = {}
-        for rules in (self._rule_set.managed, *self._rule_set.native.values()):
-            for rule in rules:
-                found.setdefault(rule.path, []).append(rule)
-        return found
+        return grouped(chain(self._rule_set.managed, *self._rule_set.native.values()), lambda rule: rule.path)
 
     @cached_property
     def _files(self) -> list[str]:

@@ -10,6 +10,7 @@ from livectx.core.clients import INNER_FILES, NATIVE_NAMES
 from livectx.core.rules import mirrors
 from livectx.core.sources import tree
 from livectx.core.sources.folders import MANAGED_FOLDER, is_managed_name
+from livectx.plumbing.grouping import grouped
 
 _ORDINARY_NAME = "CONTEXT.md"
 _ENDINGS = {MANAGED_FOLDER: ".md", ".claude/rules": ".md", **dict(mirrors.FOLDERS.values())}
@@ -63,8 +64,6 @@ def _in_any_case(folder: str, name: str, listing: Callable[[str], dict[str, list
 
 def _listing(folder: str) -> dict[str, list[str]]:
     """The names in a folder, by their lower case."""
-    found: dict[str, list[str]] = {}
     with suppress(OSError):
-        for name in os.listdir(folder):
-            found.setdefault(name.lower(), []).append(name)
-    return found
+        return grouped(os.listdir(folder), str.lower)
+    return {}

@@ -9,10 +9,11 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from livectx.core.review.git_commands import Git, GitError, Removal
+from livectx.plumbing.cached import cached_property
+from livectx.plumbing.grouping import grouped
 
 MOST_COMMITS = 20_000
 UNCOMMITTED = ""
@@ -31,9 +32,7 @@ class Fate(NamedTuple):
 
 class _ByLastName:
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths: dict[str, list[str]] = {}
-        for path in paths:
-            self._paths.setdefault(posixpath.basename(path), []).append(path)
+        self._paths = grouped(paths, posixpath.basename)
 
     def ending_in(self, name: str, folder: str) -> list[str]:
         paths = self._paths.get(posixpath.basename(name), ())

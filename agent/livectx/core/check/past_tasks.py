@@ -5,12 +5,13 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from livectx.core.check.past_files import UNCOMMITTED, PastFiles
 from livectx.core.rules.references import Reference
+from livectx.plumbing.cached import cached_property
 
 _PACKAGE_FILES = ("package.json",)
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from livectx.core.rules.items import Item, Items
+from livectx.plumbing.cached import cached_property
 from livectx.text.blocks import HEADING_NUMBER, LIST_MARKER, Block, as_lead, whole_block_at, whole_blocks
 from livectx.text.sentences import Sentence, is_code, is_fence_line, sentences_of, without_emphasis, word_set
 

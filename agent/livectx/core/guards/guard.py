@@ -4,12 +4,13 @@ import posixpath
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Protocol
 
 from livectx.core.guards.excerpts import Excerpt
 from livectx.core.guards.mark_syntax import Mark, command_words
 from livectx.core.rules.model import Kind, Rule
+from livectx.plumbing.cached import cached_property
 from livectx.text.measure import digest
 from livectx.text.shell.invocations import Invocation
 from livectx.text.shell.spellings import program_named

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -14,6 +14,7 @@ from livectx.core.guards.triggers import read_mark
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import MOST_MARKS
 from livectx.core.rules.model import MIRROR, Launch, Rule, RuleSet, describe_scope
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import Problem
 from livectx.text.paths import is_within
 

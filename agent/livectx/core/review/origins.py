@@ -11,10 +11,10 @@ It goes by statements and not by `HEAD`, since a squash or a `git checkout BRANC
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
 from typing import NamedTuple
 
 from livectx.core.review.statements import StatementChange, statements, together, traces
+from livectx.plumbing.cached import cached_property
 
 _LIKENESS_WHEN_AT_HAND, _LIKENESS = 0.75, 0.9
 _PAST_CHANCE = 25

@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from livectx.core.review.spellings import Spellings
 from livectx.core.review.statements import StatementChange, change_between
 from livectx.core.review.texts import reviewed_text
 from livectx.core.sources import git
+from livectx.plumbing.cached import cached_property
 from livectx.text.markdown import with_line_feeds
 
 LINK_PREFIX = "\x01link to "

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from livectx.core.review.git_commands import Blob, Difference, Git
+from livectx.plumbing.grouping import grouped
 
 
 def folded(path: str) -> str:
@@ -20,9 +21,7 @@ class Spellings:
 
     def find(self, paths: Sequence[str], commit: str) -> None:
         """Look for their other names in the index and in that commit."""
-        by_folded: dict[str, list[str]] = {}
-        for name in self._git.names_like(paths, commit):
-            by_folded.setdefault(folded(name), []).append(name)
+        by_folded = grouped(self._git.names_like(paths, commit), folded)
         for path in paths:
             others = (name for name in by_folded.get(folded(path), ()) if name != path)
             self._others[path] = [name for name in others if not self._are_two_files(name, path)]

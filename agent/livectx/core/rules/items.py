@@ -7,9 +7,9 @@ no blocks, and sessions that hold the same item share one stored copy.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.grouping import grouped
 from livectx.text.blocks import Block, whole_blocks
 from livectx.text.measure import digest, estimate_tokens

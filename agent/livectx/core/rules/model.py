@@ -6,13 +6,13 @@ delivers, from its own folders, from Qdrant or from a followed repository.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from livectx.core.rules.front_matter import DEFAULT_PRIORITY, Authority
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.items import Item, some_version
 from livectx.core.rules.marks import MarkedText, read_marks, without_marks
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import Problem
 from livectx.text.blocks import Block
 from livectx.text.limits import TEXT_BYTES

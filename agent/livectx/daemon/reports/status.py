@@ -27,6 +27,7 @@ from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.memory.notes import in_words
 from livectx.plumbing.errors import Problem
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.system import PROTECTED
 from livectx.plumbing.workers import StuckError
 from livectx.text.json_text import Json
@@ -48,10 +49,8 @@ async def status(daemon: Daemon) -> Json:
     await daemon.ready.wait()
     await daemon.review.read_proposals()
     registry, config, asked = daemon.registry, daemon.config_file.config, time.monotonic()
-    by_root: dict[str, list[Session]] = {}
-    for session in await daemon.keeper.sessions(seen_since=time.time() - SILENCE_SECONDS):
-        if registry.find(session.project, session.launch.folder):
-            by_root.setdefault(session.project, []).append(session)
+    recent = await daemon.keeper.sessions(seen_since=time.time() - SILENCE_SECONDS)
+    by_root = grouped((one for one in recent if registry.find(one.project, one.launch.folder)), lambda one: one.project)
     reading = (_read(daemon, served, by_root.get(root, []), asked) for root, served in registry.served.items())
     readings = [one for one in await asyncio.gather(*reading) if registry.find(one.served.worker.root)]
     sessions = [

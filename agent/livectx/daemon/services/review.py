@@ -9,6 +9,7 @@ from livectx.daemon.announcer import Announcer
 from livectx.daemon.registry import Registry
 from livectx.daemon.review_entries import ReviewEntry, entries_of, still_waiting
 from livectx.plumbing.errors import LivectxError, Problem
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.home import Home
 
 
@@ -45,10 +46,7 @@ class ReviewService(Service):
 
     async def read_proposals(self) -> None:
         async with self._reading:
-            found = await asyncio.to_thread(self.proposals_on_disk)
-            self._proposed = {}
-            for proposal in found:
-                self._proposed.setdefault(proposal.root, []).append(proposal)
+            self._proposed = grouped(await asyncio.to_thread(self.proposals_on_disk), lambda one: one.root)
         self.announce_changes()
 
     def entries(self, root: str) -> list[ReviewEntry]:

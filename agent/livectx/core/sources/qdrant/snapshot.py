@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from livectx.core.rules.model import STORE_PREFIX
 from livectx.core.settings.config import QdrantConfig
 from livectx.core.sources.qdrant.access import Reading
 from livectx.core.sources.qdrant.layouts import MalformedPointError, StoredRule, read_payload
+from livectx.plumbing.cached import cached_property
 from livectx.plumbing.errors import Problem
 from livectx.plumbing.home import read_versioned, write_versioned
 
