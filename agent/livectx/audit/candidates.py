@@ -2,17 +2,16 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from livectx.audit.suggestions import Suggestion, suggest
+from livectx.core.git.commands import Git, GitError
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.in_force import guard_set
 from livectx.core.guards.triggers import read_mark
-from livectx.core.review.git_commands import Git, GitError
 from livectx.core.rules.marks import without_marks
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.plumbing.errors import ConfigError
@@ -74,7 +73,7 @@ def with_commit_times(root: str, candidates: Sequence[Candidate]) -> list[Candid
     paths = {path for one in candidates if (path := one.guard.rule.real_path) and is_within(path, root)}
     try:
         changes = Git(root).changed_lines(sorted(paths)) if paths else []
-    except (GitError, subprocess.TimeoutExpired):
+    except GitError:
         return list(candidates)
     brought_at: dict[str | None, float] = {}
     for time, added, removed in changes:

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.delivery.surroundings import DiskSurroundings
-from livectx.core.review.git_commands import Git, GitError
+from livectx.core.git.commands import Git, GitError
 from livectx.text.paths import is_within
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from livectx.audit.histories import HISTORIES
 from livectx.audit.history import PastSession, Skip
 from livectx.audit.replay import Replay, Replayed
+from livectx.core import git
 from livectx.core.clients import CLIENTS
-from livectx.core.sources import git
 
 # Each adds some 30 MB.
 _MOST_WORKERS = 4

@@ -18,12 +18,12 @@ from livectx.audit.suggestions import count_statements
 from livectx.core.check.stale import find_stale
 from livectx.core.clients import CLIENTS
 from livectx.core.delivery.unshared import instruction_files
+from livectx.core.git import project_root, work_tree
 from livectx.core.guards.guard import Guard
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.settings.loading import load_config
-from livectx.core.sources.git import project_root, work_tree
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import ExcludedError, LivectxError

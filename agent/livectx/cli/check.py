@@ -24,12 +24,12 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
     Example: livectx check CLAUDE.md .claude/rules
     """
     from livectx.core.check.checker import Checker, Finding
+    from livectx.core.git import project_root, rules_root
     from livectx.core.project.project import Project
     from livectx.core.project.settings import ProjectSettings
     from livectx.core.settings.loading import load_config
     from livectx.core.sources.folders import FolderSource
     from livectx.core.sources.followed_source import FollowedSource
-    from livectx.core.sources.git import project_root, rules_root
     from livectx.core.store.database import Database
 
     if github and as_json:

@@ -28,8 +28,8 @@ def remember(text: str, mine: bool, is_global: bool, named: str | None, project:
     Example: livectx remember 'Use pnpm. <!-- livectx: deny run "npm" -->'
     """
     from livectx.core.corrections import remembering
+    from livectx.core.git import project_root, work_tree
     from livectx.core.sources.folders import link_own_rules, own_rules_for
-    from livectx.core.sources.git import project_root, work_tree
 
     home, root = Home.from_environment(), project_root(project)
     if mine + is_global + (named is not None) > 1:
@@ -77,7 +77,7 @@ def _pause_state(home: Home, root: str) -> str | None:
 
 def _project_of(path: Path, root: str) -> str | None:
     """A file that is in no project is the user's own, and may be a link to anywhere."""
-    from livectx.core.sources.git import work_tree
+    from livectx.core.git import work_tree
 
     if any(os.path.realpath(folder) == root for folder in path.parents):
         return root

@@ -185,8 +185,8 @@ def _stored() -> list["StoredRule"]:
 
 
 def _ids(config: "Config", folder: str) -> tuple[str, ...]:
+    from livectx.core.git import project_root
     from livectx.core.project.configured import configured_projects
-    from livectx.core.sources.git import project_root
     from livectx.core.sources.qdrant.source import ids_of
 
     root = project_root(folder)

@@ -129,8 +129,8 @@ def off(folder: str) -> None:
 
     Example: livectx off ~/code/client-work
     """
+    from livectx.core.git import other_work_trees, project_root
     from livectx.core.project import recorded_ids
-    from livectx.core.sources.git import other_work_trees, project_root
 
     home, root = Home.from_environment(), project_root(folder)
     recorded_ids.note_place(home.data, root, lambda folder: is_excluded(home, folder))
@@ -148,8 +148,8 @@ def on(folder: str) -> None:
 
     Example: livectx on ~/code/client-work
     """
+    from livectx.core.git import project_root
     from livectx.core.settings.exclusion import folder_off_around
-    from livectx.core.sources.git import project_root
 
     home, root = Home.from_environment(), project_root(folder)
     named = {system.comparable(path, path) for path in (root, folder)}

@@ -36,7 +36,7 @@ def tell(text: str | None, duration: str | None, everywhere: bool, clear: bool, 
     Example: livectx tell "Do not push; the release is being cut." --for 4h
     """
     from livectx.core.corrections.passing import Audience, PassingInstructions, parse_duration
-    from livectx.core.sources.git import project_root
+    from livectx.core.git import project_root
 
     if clear and duration is not None:
         raise click.UsageError("Give either --for or --clear")

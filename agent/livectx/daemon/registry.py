@@ -17,6 +17,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from livectx.core import git
 from livectx.core.delta.receipts import pause_notice
 from livectx.core.project import recorded_ids
 from livectx.core.project.configured import resolve_entry, worktree_entries
@@ -31,7 +32,6 @@ from livectx.core.review.review import ReviewSetup
 from livectx.core.services import Listeners, Service
 from livectx.core.settings.config import Config, ProjectConfig
 from livectx.core.settings.exclusion import is_excluded
-from livectx.core.sources import git
 from livectx.core.sources.disk import is_unicode, printable
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database

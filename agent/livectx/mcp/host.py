@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from livectx.core.sources.git import work_tree
+from livectx.core.git import work_tree
 from livectx.mcp.relay import GREETING, failure, view_of
 from livectx.mcp.tools import TOOLS, Caller
 from livectx.memory.workspace import Stores, Workspace

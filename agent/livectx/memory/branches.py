@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.core.sources import git
+from livectx.core import git
 from livectx.core.sources.disk import Signature, look, printable
 from livectx.memory.schema import stamp
 

@@ -10,8 +10,8 @@ with no notes, while one that is made there with `git init` has those that were 
 import os
 from pathlib import Path
 
+from livectx.core import git
 from livectx.core.project import recorded_ids
-from livectx.core.sources import git
 from livectx.core.sources.qdrant.layouts import project_ids
 from livectx.memory.projects import Past, ProjectRef, derived_id
 

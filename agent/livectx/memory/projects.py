@@ -7,7 +7,7 @@ notes arrive unasked in none.
 import sqlite3
 from typing import NamedTuple
 
-from livectx.core.sources import git
+from livectx.core import git
 from livectx.memory.excluded import Exclusions
 from livectx.memory.rows import Writer
 from livectx.memory.schema import stamp

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from livectx.core.git import project_root
 from livectx.core.project import recorded_ids
 from livectx.core.project.configured import configured_projects
 from livectx.core.settings.loading import load_config, with_refused_limits
-from livectx.core.sources.git import project_root
 from livectx.memory import model
 from livectx.memory.branches import branch_at
 from livectx.memory.database import Memory

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.client import Client
+from livectx.core.git import project_root
 from livectx.core.settings.loading import load_config
-from livectx.core.sources.git import project_root
 from livectx.plumbing import system
 from livectx.plumbing.errors import LivectxError
 from livectx.plumbing.home import Home

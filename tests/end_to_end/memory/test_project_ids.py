@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from livectx.core.sources.git import project_root
+from livectx.core.git import project_root
 from livectx.core.sources.qdrant.layouts import project_ids
 from livectx.memory.database import Memory
 from livectx.memory.project_ids import project_at

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from livectx.core.clients.actions import Edit
-from livectx.core.review.git_commands import Git
+from livectx.core.git.commands import Git
 from livectx.core.store.projects import prune_projects
 from support.clone import EVIL, GUARD, RULES, Clone, GatedGit, Reader
 

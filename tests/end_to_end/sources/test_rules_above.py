@@ -2,10 +2,10 @@
 
 import pytest
 
+from livectx.core.git import project_root
 from livectx.core.guards.in_force import guard_set
 from livectx.core.guards.scope import matches_globs
 from livectx.core.rules.mirrors import mirrored
-from livectx.core.sources.git import project_root
 from support.clone import EVIL, Clone, Reader
 
 STYLE = ".livectx/rules/style.md"

@@ -15,6 +15,7 @@ from livectx.core.check.mirrors import mirror_remarks
 from livectx.core.check.names import Misnamed, misnamed_files
 from livectx.core.check.stale import Staleness, find_stale
 from livectx.core.clients import CLIENTS
+from livectx.core.git.commands import Git, GitError
 from livectx.core.guards.in_force import guard_set
 from livectx.core.guards.near_marks import near_mark_remarks
 from livectx.core.project.project import Project
@@ -25,7 +26,7 @@ from livectx.core.rules.lint import Remark, line_of
 from livectx.core.rules.marks import read_marks
 from livectx.core.rules.mirrors import read_mirror_file
 from livectx.core.rules.model import MIRROR, SHARED, SKILL_FILE, Launch, Rule, RuleSet
-from livectx.core.sources import git, tree
+from livectx.core.sources import tree
 from livectx.core.sources.disk import STILL_SECONDS, Disk
 from livectx.core.sources.memo import Memo
 from livectx.core.sources.scan import Scan, shown_path
@@ -106,7 +107,10 @@ class Checker:
 
     @cached_property
     def _files(self) -> list[str]:
-        return sorted([*tree.all_files(self._root), *git.files_not_checked_out(self._root)])
+        files = tree.all_files(self._root)
+        with suppress(GitError):
+            files += Git(self._root).files_not_checked_out()
+        return sorted(files)
 
     def _matches_a_file(self, scope: Scope) -> bool:
         """The search begins at the folder that the first glob names, where a match nearly always is."""

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from livectx.core.review.git_commands import Git, GitError, Removal
+from livectx.core.git.commands import Git, GitError, Removal
 from livectx.plumbing.cached import cached_property
 from livectx.plumbing.grouping import grouped
 

@@ -1,17 +1,16 @@
 """Rules that have gone stale: they name what git once had, and what is there no longer."""
 
 import os
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from livectx.core.check.past_files import MOST_COMMITS, PastFiles
 from livectx.core.check.past_tasks import PastTasks
-from livectx.core.review.git_commands import Git, GitError
+from livectx.core.git import work_tree
+from livectx.core.git.commands import Git, GitError
 from livectx.core.rules.model import Rule
 from livectx.core.rules.references import Reference, base_folders, is_of_project, possible_paths, references_in
-from livectx.core.sources.git import work_tree
 from livectx.text.paths import is_within
 
 _COMMIT_DIGITS = 7
@@ -37,9 +36,8 @@ def find_stale(root: str, rules: Iterable[Rule]) -> Staleness:
     try:
         past = PastFiles(Git(top))
         return Staleness(_Judge(root, past).findings(own.values()), _caveat(past))
-    except (GitError, subprocess.TimeoutExpired, OSError) as error:
-        cause = "git took too long" if isinstance(error, subprocess.TimeoutExpired) else error
-        return Staleness([], f"Stale rules were not looked for: {cause}")
+    except (GitError, OSError) as error:
+        return Staleness([], f"Stale rules were not looked for: {error}")
 
 
 def _caveat(past: PastFiles) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
+from livectx.core import git
 from livectx.core.corrections.text import as_items, checked_text
 from livectx.core.rules.marks import read_marks
-from livectx.core.sources import git
 from livectx.plumbing.errors import ConfigError, LivectxError
 from livectx.plumbing.home import Home, read_versioned, write_versioned
 from livectx.plumbing.locks import locked

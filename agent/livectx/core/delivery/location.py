@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from livectx.core import git
 from livectx.core.clients.events import HookEvent, Moment
 from livectx.core.delivery.hook import HookRequest
 from livectx.core.project.places import folder_id
 from livectx.core.rules.model import Launch
 from livectx.core.sessions.state import Anchor, Session
 from livectx.core.sessions.transitions import forked
-from livectx.core.sources import git
 from livectx.core.sources.disk import is_unicode, printable
 from livectx.plumbing.errors import Problem
 from livectx.text.paths import folders_down_to, is_within

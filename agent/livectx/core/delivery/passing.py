@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from livectx.core import git
 from livectx.core.corrections.passing import Audience, Instruction, PassingInstructions
 from livectx.core.corrections.text import as_items
 from livectx.core.rules.items import PASSING_KEY, Item
 from livectx.core.rules.model import RuleSet
 from livectx.core.services import Service
 from livectx.core.sessions.state import Session
-from livectx.core.sources import git
 from livectx.plumbing.errors import LivectxError, Problem
 from livectx.plumbing.home import Home
 from livectx.text.blocks import split_blocks

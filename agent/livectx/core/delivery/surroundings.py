@@ -1,17 +1,16 @@
 """The disk and the clock, as guards ask for them."""
 
 import os
-import subprocess
 import time
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
+from livectx.core import git
 from livectx.core.clients.mentions import PathFinder
 from livectx.core.clients.tools import path_in
+from livectx.core.git.commands import Git, GitError
 from livectx.core.guards.expressions import MOST_TEXT_BYTES
-from livectx.core.review.git_commands import Git, GitError
-from livectx.core.sources import git
 from livectx.core.sources.disk import look
 from livectx.text.paths import is_within
 
@@ -88,5 +87,5 @@ def _head_of(tree: str) -> str:
 def _is_ignored(tree: str, path: str, period: float) -> bool:
     try:
         return Git(tree, _GIT_SECONDS).is_ignored(path)
-    except (GitError, subprocess.TimeoutExpired):
+    except GitError:
         return False

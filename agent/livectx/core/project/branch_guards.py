@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
@@ -11,17 +10,17 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
+from livectx.core import git
 from livectx.core.clients import NATIVE_NAMES
+from livectx.core.git.commands import Git, GitError
 from livectx.core.guards.guard import OF_DEFAULT_BRANCH, Guard
 from livectx.core.guards.in_force import GuardSet, guard_set, read_guards
 from livectx.core.project.project import Project
 from livectx.core.review.commits import default_branch_tips
-from livectx.core.review.git_commands import Git, GitError
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
 from livectx.core.rules.marks import lines_in_file
 from livectx.core.rules.model import Launch, Rule, RuleSet, describe_scope
-from livectx.core.sources import git
 from livectx.core.sources.disk import look, text_fault
 from livectx.plumbing.workers import SerialWorker
 from livectx.text.limits import PastLimitError
@@ -75,7 +74,7 @@ class _DefaultBranch:
                 wait([self.asking], _WAIT_SECONDS)
         if self.asking and self.asking.done():
             done, self.asking = self.asking, None
-            if not isinstance(done.exception(), GitError | subprocess.TimeoutExpired):
+            if not isinstance(done.exception(), GitError):
                 self._gained, self._sets = done.result(), {}
 
 

@@ -2,8 +2,8 @@
 
 import os
 
+from livectx.core import git
 from livectx.core.settings.config import Config, ProjectConfig
-from livectx.core.sources import git
 
 
 def resolve_entry(entry: ProjectConfig) -> tuple[str, ProjectConfig]:

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from livectx.core import git
 from livectx.core.review.review import ReviewSetup
-from livectx.core.sources import git
 from livectx.core.store.database import Database
 from livectx.core.store.moves import bring_here, roots_known_as
 from livectx.core.store.projects import NESTED, ProjectRecord

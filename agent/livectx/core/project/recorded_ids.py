@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from livectx.core.sources import git
+from livectx.core import git
 from livectx.plumbing.errors import NewerFormatError
 from livectx.plumbing.home import read_versioned, write_versioned
 

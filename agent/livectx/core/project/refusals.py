@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from livectx.core import git
 from livectx.core.guards.guard import Guard
 from livectx.core.guards.step import Allowance
-from livectx.core.sources import git
 from livectx.core.store.database import Database
 from livectx.core.store.guards import GuardStore, Refusal
 from livectx.plumbing.errors import LivectxError

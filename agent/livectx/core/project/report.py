@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from livectx.core.clients import client_name
+from livectx.core.git import project_root
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_edits import AssistantEdits
 from livectx.core.review.review import ReviewSetup
 from livectx.core.rules.model import Rule, RuleSet
 from livectx.core.settings.loading import load_config
-from livectx.core.sources.git import project_root
 from livectx.core.sources.registry import Sources
 from livectx.core.store.database import Database
 from livectx.plumbing.errors import ExcludedError, Problem

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+
+from livectx.core.git.commands import LogEntry, Ref
 
 _REMOTES = "refs/remotes/"
 _USUAL_REMOTES = ("origin", "upstream")
@@ -17,22 +18,6 @@ _REARRANGED = re.compile(
 )
 _COPIED = re.compile(r"(?:cherry-pick|commit \(cherry-pick\)|am):(?! [Ff]ast-forward$)")
 _MOST_EARLIER_HEADS = 1000
-
-
-class Ref(NamedTuple):
-    """A ref is a branch or a tag, by its full name."""
-
-    name: str
-    commit: str
-    target: str
-    """The ref that it stands for, as `origin/HEAD` does, or an empty string."""
-
-
-class LogEntry(NamedTuple):
-    ref: str
-    commit: str
-    time: float
-    message: str
 
 
 def trusted_refs(

@@ -1,7 +1,6 @@
 """Asking git where some changed files come from. This runs on a thread of its own, since git may be slow."""
 
 import os
-import subprocess
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -10,7 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from livectx.core.review.git_commands import GitError
+from livectx.core import git
+from livectx.core.git.commands import GitError, GitTimeoutError
 from livectx.core.review.origins import Evidence, Question, Suspect, Trusted, find_suspect
 from livectx.core.review.repository import LINK_PREFIX, NOT_HERE, Repository, may_have_remote
 from livectx.core.review.spellings import folded
@@ -18,7 +18,6 @@ from livectx.core.review.stand_ins import first_text, with_newer_trusted_lines
 from livectx.core.review.statements import StatementChange, change_between, statements, traces
 from livectx.core.review.texts import name_of, reviewed_text
 from livectx.core.rules.model import MOST_RULE_BYTES
-from livectx.core.sources import git
 from livectx.core.sources.disk import text_fault
 from livectx.core.sources.folders import is_managed_name
 from livectx.plumbing.workers import SerialWorker
@@ -84,14 +83,14 @@ class Inquiry(NamedTuple):
             try:
                 if tree and self._ask_git(tree, cases, answers):
                     continue
+            except GitTimeoutError:
+                answers.findings.update({case.path: Suspect(StatementChange()) for case in cases})
+                continue
             except GitError as error:
                 # A worktree that was removed meanwhile is no fault of git's.
                 if git.work_tree(tree) == tree:
                     answers = answers._replace(failure=str(error))
                     answers.untraced.update({case.path: tree for case in cases})
-            except subprocess.TimeoutExpired:
-                answers.findings.update({case.path: Suspect(StatementChange()) for case in cases})
-                continue
             answers.findings.update(self.without_git(cases))
         return answers
 

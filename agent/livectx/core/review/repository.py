@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from livectx.core import git
+from livectx.core.git.commands import Blob, Commit, Difference, Git
 from livectx.core.review import commits
-from livectx.core.review.git_commands import Blob, Commit, Difference, Git
 from livectx.core.review.origins import Trusted
 from livectx.core.review.spellings import Spellings
 from livectx.core.review.statements import StatementChange, change_between
 from livectx.core.review.texts import reviewed_text
-from livectx.core.sources import git
 from livectx.plumbing.cached import cached_property
 from livectx.text.markdown import with_line_feeds
 

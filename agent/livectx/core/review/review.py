@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from livectx.core import git
 from livectx.core.review.assistant_calls import ChangeTime
 from livectx.core.review.assistant_edits import AssistantEdits, Comparison, RecentChanges
 from livectx.core.review.decisions import Decision, Decisions
@@ -21,7 +22,6 @@ from livectx.core.review.texts import comparable_content, is_file, is_same, name
 from livectx.core.review.untraced import is_users_own
 from livectx.core.review.verdicts import MOVED, ReviewFacts, assistants_hold, verdicts
 from livectx.core.rules.model import HeldChange, RuleSet
-from livectx.core.sources import git
 from livectx.core.sources.disk import Content, look
 from livectx.core.sources.scan import Scan, shown_path
 from livectx.core.store.database import Database

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
-from livectx.core.review.git_commands import Blob, Difference, Git
+from livectx.core.git.commands import Blob, Difference, Git
 from livectx.plumbing.grouping import grouped
 
 

@@ -2,9 +2,9 @@
 
 import os
 
+from livectx.core import git
 from livectx.core.review.assistant_calls import ChangeTime
 from livectx.core.review.commits import USUAL_BRANCHES
-from livectx.core.sources import git
 
 
 def is_users_own(path: str, tree: str, reviewed_at: float, *, is_first_sight: bool) -> bool:

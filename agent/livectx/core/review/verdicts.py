@@ -13,7 +13,7 @@ What is checked out decides nothing: a file's statements are compared with those
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from livectx.core.review.git_commands import MOST_SECONDS
+from livectx.core.git.commands import MOST_SECONDS
 from livectx.core.review.origins import Suspect, is_good_part
 from livectx.core.review.records import Held, Records
 from livectx.core.review.statements import StatementChange, change_between, statements

@@ -1,1 +1,1 @@
-"""Where rules come from: files, git and Qdrant, and the watcher that notices changes."""
+"""Where rules come from: files, followed repositories and Qdrant."""

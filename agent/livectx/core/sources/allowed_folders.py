@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 
-from livectx.core.sources import git
+from livectx.core import git
 from livectx.text.paths import folders_down_to, is_within
 
 _MARKDOWN = (".md", ".mdc", ".markdown", ".cursorrules")

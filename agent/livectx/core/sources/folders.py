@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from livectx.core import git
 from livectx.core.clients import CLIENTS
 from livectx.core.rules.front_matter import read_front_matter
 from livectx.core.rules.globs import Scope
@@ -18,7 +19,6 @@ from livectx.core.rules.marks import lines_in_file
 from livectx.core.rules.model import Rule, describe_scope
 from livectx.core.services import Listeners
 from livectx.core.settings.config import Config
-from livectx.core.sources import git
 from livectx.core.sources.building import RuleLocation, managed_rule
 from livectx.core.sources.disk import Content, printable
 from livectx.core.sources.scan import MadeRule, Scan, shown_path

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from livectx.core.sources import git
+from livectx.core import git
 from livectx.text.paths import is_within
 
 

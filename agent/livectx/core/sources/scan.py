@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from loguru import logger
 
+from livectx.core import git
 from livectx.core.clients import INNER_FILES, NATIVE_NAMES
 from livectx.core.clients.values import Json
 from livectx.core.rules.document import is_generated
@@ -16,7 +17,6 @@ from livectx.core.rules.front_matter import measure_front_matter
 from livectx.core.rules.globs import count_patterns
 from livectx.core.rules.mirrors import split_mirrors
 from livectx.core.rules.model import MOST_RULES, Rule
-from livectx.core.sources import git
 from livectx.core.sources.allowed_folders import FolderFinder
 from livectx.core.sources.client_settings import checked_settings
 from livectx.core.sources.disk import Content, Disk, printable

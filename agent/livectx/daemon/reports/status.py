@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from loguru import logger
 
+from livectx.core import git
 from livectx.core.clients import CLIENTS
 from livectx.core.delivery.standing import Standing, state_of
 from livectx.core.delivery.starting import tokens_per_request
@@ -22,7 +23,6 @@ from livectx.core.project.worker import ClosedError
 from livectx.core.refresh.records import refresh_stats
 from livectx.core.rules.model import RuleSet, changed_origins
 from livectx.core.sessions.state import Session
-from livectx.core.sources import git
 from livectx.daemon.core import Daemon
 from livectx.daemon.registry import SILENCE_SECONDS, ServedProject
 from livectx.memory.notes import in_words

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
+from livectx.core import git
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.services import Health, Service, health_of
 from livectx.core.sessions.state import Session
 from livectx.core.settings.config import Config
-from livectx.core.sources import git
 from livectx.core.sources.disk import look
 from livectx.core.store.database import Database
 from livectx.core.store.sessions import AuthorStore

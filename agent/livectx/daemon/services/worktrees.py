@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from livectx.core import git
 from livectx.core.services import Service
 from livectx.core.settings.config import Config
-from livectx.core.sources import git
 from livectx.core.watching.watch import POLL_SECONDS, FileEvent, Watch
 from livectx.core.watching.watcher import Watcher
 from livectx.daemon.registry import Registry

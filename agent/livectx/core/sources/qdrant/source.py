@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
+from livectx.core import git
 from livectx.core.rules.model import MOST_RULES, STORE_PREFIX, Rule
 from livectx.core.services import Health, health_of
 from livectx.core.settings.config import Config
-from livectx.core.sources import git
 from livectx.core.sources.qdrant.access import location
 from livectx.core.sources.qdrant.layouts import StoredRule, project_ids
 from livectx.core.sources.qdrant.store import RuleStore

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from livectx.core.review.commits import LogEntry, Ref
 from livectx.core.rules.model import MOST_RULE_BYTES
 from livectx.text.measure import one_line
 
@@ -32,7 +31,27 @@ _REF_FOLDERS = ["heads", "remotes", "tags", "pull", "pr", "merge-requests", "cha
 
 
 class GitError(Exception):
-    """git is missing, or refuses the repository. The message says why."""
+    """git is missing, refuses the repository, or takes too long. The message says which."""
+
+
+class GitTimeoutError(GitError):
+    pass
+
+
+class Ref(NamedTuple):
+    """A ref is a branch or a tag, by its full name."""
+
+    name: str
+    commit: str
+    target: str
+    """The ref that it stands for, as `origin/HEAD` does, or an empty string."""
+
+
+class LogEntry(NamedTuple):
+    ref: str
+    commit: str
+    time: float
+    message: str
 
 
 class Blob(NamedTuple):
@@ -68,7 +87,7 @@ class Removal(NamedTuple):
 
 
 class Git:
-    """Runs git in one work tree. Every method raises `GitError`, or `subprocess.TimeoutExpired`."""
+    """Runs git in one work tree. Every method may raise `GitError`."""
 
     def __init__(self, work_tree: str, most_seconds: float | None = None) -> None:
         self.work_tree, self._most_seconds = work_tree, most_seconds
@@ -199,6 +218,11 @@ class Git:
         deleted, untracked = ({path for tag, path in tagged if tag == wanted} for wanted in "R?")
         return {path for _, path in tagged} - deleted - untracked, untracked
 
+    def files_not_checked_out(self) -> list[str]:
+        """Return the whole paths of those that a sparse checkout leaves out."""
+        entries = self._text("ls-files", "-z", "-t").split("\0")
+        return [os.path.join(self.work_tree, entry[2:]) for entry in entries if entry.startswith("S ")]
+
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Return those that a pattern ignores, tracked or not. None may lie behind a link."""
         given = _as_input((f"./{path}" for path in paths), "\0")
@@ -253,6 +277,8 @@ class Git:
                 capture_output=True,
                 timeout=self._most_seconds or MOST_SECONDS,
             )
+        except subprocess.TimeoutExpired:
+            raise GitTimeoutError("git took too long") from None
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}") from None
         if done.returncode and not (may_find_nothing and done.returncode == 1):

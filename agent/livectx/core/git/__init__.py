@@ -1,4 +1,7 @@
-"""What git says about a folder: its work tree, its repository and its remote. A workspace of jj counts too."""
+"""What git's own files say about a folder: its work tree, its repository and its remote. A workspace of jj counts too.
+
+`commands.py` has all that takes more than those files.
+"""
 
 import glob
 import os
@@ -150,21 +153,6 @@ def identity(root: str) -> str | None:
 
 def was_cloned(root: str) -> bool:
     return "\tclone: " in first_line(os.path.join(os.path.dirname(config_file(root)), "logs", "HEAD"))
-
-
-def files_not_checked_out(root: str) -> list[str]:
-    """The files that git tracks and that a sparse checkout leaves out."""
-    if not os.path.exists(os.path.join(own_folder(root), "info", "sparse-checkout")):
-        return []
-    # The repository's settings could name a program as its file monitor, or as the way to fetch what a clone lacks.
-    command = ["git", "-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "ls-files", "-z", "-t"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    try:
-        listing = subprocess.run(command, capture_output=True, cwd=root, env=environment, timeout=60).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return []
-    return [os.path.join(root, os.fsdecode(entry[2:])) for entry in listing.split(b"\0") if entry.startswith(b"S ")]
 
 
 def _from_config(config: str, *question: str) -> str:
