@@ -121,6 +121,8 @@ def test_lines_and_here_documents_end_where_a_shell_ends_them(text, expected):
         ("a <<-E\n\t$(b) `c` \\`d\\`\n\tE", [("b", None), ("c", None), ("a", "$(b) `c` `d`\n")]),
         ("a $[1<<2] <<E\nEx\nE", [("a $[1<<2]", "Ex\n")]),
         ("""x="`a "it's"`" b <<'E'\nEx\nE""", [("a it's", None), ("b", "Ex\n")]),
+        ("""a "${x:-"it's"}" <<'E'\nEx (\nE\nb""", [('a ${x:-"it\'s"}', "Ex (\n"), ("b", None)]),
+        ("a <<P\nPx Py\nP\nb <<E\nEx\nc\nE", [("a", "Px Py\n"), ("b", "Ex\nc\n")]),
         ("a -f - <<E\nx\nE", [("a -f -", "x\n")]),
         ("a 2>&1 <<< x | b", [("a", "x"), ("b", None)]),
         ("a x/!(y|z) *.@(c|h) && !(b)", [("a x/!(y|z) *.@(c|h)", None), ("b", None)]),

@@ -51,7 +51,8 @@ _IN_CODE = re.compile(
     % (_WORD, _GLOB),
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_IN_QUOTES = re.compile(rb'\\.|`[^`\n]*`|(?P<mark>"|\$\()', re.DOTALL)
+# A double quote inside `${…}` ends nothing.
+_IN_QUOTES = re.compile(rb'\\.|`[^`\n]*`|\$\{(?>"[^"\n]*"|\\.|\$(?![({])|[^}"$\n])*+\}|(?P<mark>"|\$\()', re.DOTALL)
 _QUOTING = re.compile(rb"""['"\\]""")
 _ESCAPE_IN_TEXT = re.compile(rb"\\(?:\n|([$\\]))")
 # In a here-document, a double quote is text unless it is in a substitution.
@@ -90,7 +91,7 @@ def _may_be_misread(source: bytes) -> bool:
     has_expansion = any(sign in source for sign in (b"`", b"$(", b"\\")) and _EXPANDED_HERE_DOCUMENT.search(source)
     # It ends a text at any line that merely starts with the delimiter.
     delimiters = _DELIMITER.findall(source)
-    may_end_early = delimiters and source.count(delimiters[0]) != 2 * len(delimiters)
+    may_end_early = delimiters and (len(set(delimiters)) > 1 or source.count(delimiters[0]) != 2 * len(delimiters))
     loses_dash = b" - <<" in source
     return bool(has_expansion or may_end_early or loses_dash or _MISREAD_OPENING.search(source))
 
