@@ -13,6 +13,7 @@ from livectx.plumbing import connection, system
 from livectx.plumbing.errors import LivectxError, NotRunningError
 from livectx.plumbing.home import Home
 from livectx.plumbing.locks import locked
+from livectx.text.paths import is_within
 
 
 @livectx.command()
@@ -133,7 +134,7 @@ def off(folder: str) -> None:
     from livectx.core.project import recorded_ids
 
     home, root = Home.from_environment(), project_root(folder)
-    recorded_ids.note_place(home.data, root, lambda folder: is_excluded(home, folder))
+    recorded_ids.note_place(home.data, root, lambda folder: not is_within(folder, root))
     with _changing_settings(home):
         home.set_folders_off(home.folders_off() | {root})
     click.echo(f"livectx is off in {short_path(root)}, and its guards no longer hold.")

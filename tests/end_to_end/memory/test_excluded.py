@@ -156,7 +156,8 @@ def test_a_project_that_was_moved_into_an_excluded_folder_is_hidden_once_it_is_s
     else:
         assert box.session(cwd=moved).opening == ""
     until(lambda: tools.found("zebra", project="*") == [])
-    assert [path for path in box.home.glob("data/project-ids/*") if "renamed" in path.read_text()] == []
+    # Only the user's own `off` may name the folder.
+    assert any("renamed" in path.read_text() for path in box.home.glob("data/project-ids/*")) == (sign == "off")
     box.run("memory", "list", cwd=moved.rename(box.root / "back"))
     assert tools.found("zebra", project="*") == ["Zebra."]
 
@@ -168,6 +169,12 @@ def test_a_clone_that_was_moved_and_used_is_excluded_by_its_new_path(box, tools)
     box.run("memory", "list", cwd=(moved := clone.rename(box.root / "moved")))
     box.configure(exclude=[str(moved)])
     assert tools.found("zebra", project="*") == []
+
+
+def test_a_repository_is_turned_off_under_a_refused_configuration(box):
+    box.configure(bogus=1)
+    box.run("off", secret := repository(box, "secret"))
+    assert Home(box.home).folders_off() == {str(secret)}
 
 
 def test_a_repository_that_was_always_excluded_gets_no_record(box):
