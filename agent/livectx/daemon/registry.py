@@ -85,7 +85,7 @@ class ServedProject:
         rules, found = self.worker.snapshot.rule_set, []
         if self._is_stuck():
             found.append(Problem(self.worker.root, NOT_ANSWERING))
-        if rules.edited_in_pause:
+        if rules.edited_in_pause and self.is_paused:
             found.append(Problem(rules.state, pause_notice(rules.state, rules.version, rules.edited_in_pause)))
         return [*found, *self._tasks.problems, *rules.problems, *self.publisher.problems]
 

@@ -132,6 +132,43 @@ def test_what_is_rejected_after_a_move_stays_rejected_when_it_is_moved_back(box,
     assert box.json("review") == []
 
 
+@pytest.mark.parametrize("has_daemon", [True, False])
+def test_a_pause_holds_in_a_new_clone_at_its_path_and_where_the_repository_went(box, version, has_daemon):
+    box.run("pause")
+    if not has_daemon:
+        box.stop()
+    moved = box.project.rename(box.root / "moved")
+    box.git("clone", moved, box.project, cwd=box.root)
+    box.session()
+    if not has_daemon:
+        box.start()
+    assert [box.json("show", cwd=folder)["state"] for folder in (box.project, moved)] == ["paused", "paused"]
+    box.run("resume")
+    box.stop()
+    assert [box.json("show", cwd=folder)["state"] for folder in (box.project, moved)] == ["live", "paused"]
+
+
+def test_what_is_rejected_in_a_worktree_before_the_moved_repository_is_opened_stays_rejected(box, version):
+    box.reload(review="all")
+    box.git("worktree", "add", worktree := box.root / "w")
+    box.session(cwd=worktree)
+    box.project = box.project.rename(box.root / "moved")
+    box.git("worktree", "repair")
+    box.write(worktree / ".livectx/rules/team.md", "Ask nobody.")
+    box.run("reject", *(one["id"] for one in box.json("review", cwd=worktree)), cwd=worktree)
+    box.session()
+    box.stop()
+    box.start()
+    assert box.json("review", cwd=worktree) == []
+
+
+def test_the_old_path_is_no_problem_once_the_project_is_resumed(box, version):
+    box.run("pause")
+    box.project = box.project.rename(box.root / "moved")
+    box.run("resume")
+    assert "resume" not in box.run("status").stdout
+
+
 def test_a_move_into_an_excluded_folder_is_not_recorded(box, version):
     box.run("tell", "Do not push.")
     box.stop()

@@ -28,12 +28,19 @@ def folder_id(folder: str) -> str:
 
 def follow_move(database: Database, root: str, review: ReviewSetup | None) -> None:
     """If the project was moved here, bring along what is stored about it."""
+    follow_repository(database, root, review)
     known = roots_known_as(database, identity) if (identity := identity_of(root)) else []
     # A folder that is mounted in two places has not moved.
     if known and identity not in map(identity_of, known):
         bring_here(database, identity, root)
         if review:
             review.forget_decisions(f"{root}/.git")
+
+
+def follow_repository(database: Database, root: str, review: ReviewSetup | None) -> None:
+    """A worktree shares its repository's decisions, which move with the main work tree."""
+    if (main := git.main_work_tree(root)) and not git.main_work_tree(main):
+        follow_move(database, main, review)
 
 
 def nested_in_other_work_trees(database: Database, root: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from livectx.core.clients.actions import Edit
 from livectx.core.project.history import History
 from livectx.core.project.interest import Interest
-from livectx.core.project.places import follow_move, identity_of, nested_in_other_work_trees
+from livectx.core.project.places import follow_move, follow_repository, identity_of, nested_in_other_work_trees
 from livectx.core.project.scanner import MANAGED, Scanner
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_calls import AssistantCalls
@@ -19,6 +19,7 @@ from livectx.core.sources.folders import is_managed_name
 from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
+from livectx.core.store.moves import keep_for_predecessor
 from livectx.core.store.projects import IDENTITY, LAUNCHES, NESTED, SKILLS, WAITING, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
@@ -49,7 +50,7 @@ class Project:
         """Without `review`, the rules follow the files whatever their changes are."""
         follow_move(database, root, review)
         self._review = Review(root, review) if review else None
-        self.root, self.settings = root, settings
+        self.root, self.settings, self._database, self._review_setup = root, settings, database, review
         self.record = ProjectRecord(database, root)
         self._note_identity()
         # A session that enters a new worktree must find its nested files there before any walk has.
@@ -184,6 +185,8 @@ class Project:
 
     def _note_identity(self) -> None:
         if identity := identity_of(self.root):
+            if self.record.get(IDENTITY) not in ("", identity):
+                keep_for_predecessor(self._database, self.root)
             self.record.set(IDENTITY, identity)
 
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:
@@ -210,6 +213,7 @@ class Project:
         return changes
 
     def _rescan(self, deadline: float, *, only_files: bool) -> None:
+        follow_repository(self._database, self.root, self._review_setup)
         review = self._review
         rule_set = self._scanner.scan(self.settings, review, self._reviewed, deadline, only_files=only_files)
         self.record.keep_last_good(self._disk.to_store)

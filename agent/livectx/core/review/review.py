@@ -117,8 +117,7 @@ class Review:
         """Decide on each change in what a scan has read. `in_force` is the rule set from before it."""
         readings = Readings.of(scan, on_disk.managed, self._readings)
         records, changes = self._records, self._changes(readings)
-        if changes:
-            self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
+        self._decisions = self._setup.decisions_of(git.repository(self._root) or self._decisions.repository)
         is_outdated = policy != self._policy or self._decided_with is not self._decisions.made
         changes = {
             key: held.content
