@@ -41,3 +41,17 @@ def test_edits_arrive_from_added_folders_and_from_agents_md_beside_claude_md(box
         assert [count(third, text) for text in ("Rule 0 wants", "Rule 1 wants", "Rule 2 wants", "A new rule.")] == [
             1
         ] * 4
+
+
+def test_nothing_is_withdrawn_when_the_repository_is_renamed(box):
+    box.git("init")
+    box.write("CLAUDE.md", f"Use tabs.{FILLER}")
+    install_without_memory_tools(box, "claude-code")
+    box.start()
+    with ClaudeSession(needs.client("claude-code"), box.project, box.user, {}) as session:
+        session.send("Hello.")
+        until(lambda: any("Use tabs." in path.read_text() for path in box.user.glob(".claude/projects/*/*.jsonl")))
+        box.project = box.project.rename(box.root / "moved")
+        assert not contains(session.send("Go on.")[0], "livectx:")
+        box.write("CLAUDE.md", f"Use spaces.{FILLER}")
+        assert contains(session.send("Go on.")[0], "now reads:\nUse spaces.")

@@ -96,7 +96,7 @@ def follow_event(hook: Hook, views: Views) -> Session:
         session = replace(session, transcript_offset=offset)
     if event.moment in (Moment.PROMPT, Moment.STEP):
         loaded, cache.files_read = conversation.loaded_files(event.transcript, cache.files_read)
-        session = with_reported_files(session, loaded, hook.project)
+        session = with_reported_files(session, loaded, event.folder, hook.project)
     session = with_loaded_skills(session, hook)
     cache.saw_every_event, cache.compactions_read = True, searched
     cache.last_event = HookEvent(Moment.STEP, "", event.session, "", "", agent=event.agent, transcript=event.transcript)

@@ -13,14 +13,16 @@ from livectx.core.sources.scan import shown_path
 from livectx.text.blocks import split_blocks
 from livectx.text.imports import find_imports, without_import_lines
 from livectx.text.limits import PastLimitError
+from livectx.text.paths import is_within
 
 _MOST_EXTRAS = 50
 
 
-def with_reported_files(session: Session, loaded: Mapping[str, str], project: Project) -> Session:
+def with_reported_files(session: Session, loaded: Mapping[str, str], started_in: str, project: Project) -> Session:
     """`loaded` has the text of each file as the client loaded it, which may have been edited since."""
     if not loaded or session.context.without_native:
         return session
+    loaded = {_where_it_is_now(path, started_in, session): text for path, text in loaded.items()}
     launch, context, rule_set = session.launch, session.context, project.rule_set
     found = {path for rule in rule_set.disk.native[launch] if not rule.scope for path in (rule.path, rule.real_path)}
     unknown = (path for path in loaded if path not in found and not project.settings.excludes(path))
@@ -39,6 +41,13 @@ def with_reported_files(session: Session, loaded: Mapping[str, str], project: Pr
     }
     context = replace(context, ledger={**context.ledger, **held}, baseline={**context.baseline, **held})
     return replace(session, launch=launch, context=context)
+
+
+def _where_it_is_now(path: str, started_in: str, session: Session) -> str:
+    """Since the client loaded a file, its project may have been renamed, or the session may have entered a worktree."""
+    first_root = started_in.removesuffix(session.launch.folder.removeprefix(session.project))
+    has_moved = is_within(path, first_root) and not is_within(path, session.project)
+    return session.project + path.removeprefix(first_root) if has_moved else path
 
 
 def _as_loaded(key: str, text: str, rule: Rule | None) -> Item:
