@@ -31,7 +31,7 @@ class Host:
 
     def __init__(self, home: str) -> None:
         self._stores = Stores(Home(Path(home)))
-        self._workspaces: dict[str, Workspace] = {}
+        self._workspaces: dict[tuple[str, str], Workspace] = {}
         self._lock = threading.Lock()
 
     def answer(self, request: Json) -> Json:
@@ -68,13 +68,13 @@ class Host:
             connection.sendall(json.dumps(result).encode() + b"\n")
 
     def _workspace(self, session: Json) -> Workspace:
-        if workspace := self._workspaces.get(session["id"]):
+        if workspace := self._workspaces.get(key := (session["id"], session["folder"])):
             workspace.read_config_again()
             return workspace
         folder = _project_folder(session["project"], session["folder"])
         workspace = Workspace(self._stores, folder, session["environment"])
         with self._lock:
-            self._workspaces[session["id"]] = workspace
+            self._workspaces[key] = workspace
             if len(self._workspaces) > _MOST_SESSIONS:
                 del self._workspaces[next(iter(self._workspaces))]
         return workspace

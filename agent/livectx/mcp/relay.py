@@ -44,18 +44,18 @@ class Relay:
         # `Home` finds the same folder, but importing it would make this process half as large again.
         self._home = os.path.abspath(os.path.expanduser(os.environ.get("LIVECTX_HOME") or "~/.livectx"))
         self._folder = os.getcwd()
-        self._session = {
-            "id": os.urandom(16).hex(),
-            "folder": self._folder,
-            "project": project,
-            "environment": dict(os.environ),
-        }
+        self._session = {"id": os.urandom(16).hex(), "project": project, "environment": dict(os.environ)}
         self._load_host = load_host
         self._answer_here: Callable[[Json], Json] | None = None
         self._loading = threading.Lock()
 
     def call(self, tool: str, arguments: Json, client: str | None, *, reads: bool) -> Json:
-        request = {"session": self._session, "client": client, "tool": tool, "arguments": arguments}
+        # The folder may have been renamed. This process leaves it only for the home, to reach the socket.
+        with suppress(OSError):
+            if not os.path.samefile(folder := os.getcwd(), self._home):
+                self._folder = folder
+        session = self._session | {"folder": self._folder}
+        request = {"session": session, "client": client, "tool": tool, "arguments": arguments}
         try:
             result = self._ask_host(request | {"view": view_of(self._folder)})
         except (OSError, ValueError):
