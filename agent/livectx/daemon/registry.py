@@ -18,6 +18,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from livectx.core import git
+from livectx.core.corrections.proposals import Proposals
 from livectx.core.delta.receipts import pause_notice
 from livectx.core.project import recorded_ids
 from livectx.core.project.configured import resolve_entry, worktree_entries
@@ -138,7 +139,7 @@ class Registry(Service):
         """Each is called when the problems of a project may have changed, or whether its folder is there."""
         self._home, self._config, self._off = home, config, home.folders_off()
         self._sources, self._database, self._watcher = sources, database, watcher
-        self._review = ReviewSetup(database, AssistantEdits(), _GIT_SECONDS)
+        self._review = ReviewSetup(database, AssistantEdits(), _GIT_SECONDS, Proposals(home).move)
         self._served: dict[str, ServedProject] = {}
         self._closing: dict[str, asyncio.Event] = {}
         self._newest_config = config

@@ -1,8 +1,14 @@
 """What the user has decided for a repository follows it when its folder is renamed."""
 
+import re
+import shutil
+
 import pytest
 
+from livectx.core.corrections.proposals import Proposals
+from livectx.plumbing.home import Home
 from support.tool_calls import call
+from support.tools import Tools
 
 GUARD = '- Use pnpm. <!-- livectx: deny run "npm" -->\n'
 
@@ -103,6 +109,9 @@ def test_a_repository_that_takes_the_place_of_another_keeps_its_own_history(box,
     first, second = box.project, box.write(box.root / "other/.livectx/rules/team.md", "Use tabs.").parents[2]
     box.git("init", cwd=second)
     box.session(cwd=second)
+    for folder, word in ((first, "first"), (second, "second")):
+        box.run("tell", f"Told the {word}.", cwd=folder)
+        Proposals(Home(box.home)).add(str(folder), f"Proposed to the {word}.")
     others = box.json("history", cwd=second)
     if not has_daemon:
         box.stop()
@@ -112,12 +121,16 @@ def test_a_repository_that_takes_the_place_of_another_keeps_its_own_history(box,
     if not has_daemon:
         box.start()
 
-    assert "Ask first." in box.session().opening
+    opening = box.session().opening
+    assert "Ask first." in opening
+    assert re.findall(r"Told the (\w+)", opening) == ["first"]
+    assert re.findall(r"Proposed to the (\w+)", box.run("review").stdout) == ["first"]
     assert box.json("show")["state"] == "paused"
     assert others[0]["version"] not in [one["version"] for one in box.json("history")]
     assert "Use tabs." in box.session(cwd=other).opening
     assert box.json("show", cwd=other)["state"] == "live"
     assert box.json("history", cwd=other)[-1]["time"] == others[-1]["time"]
+    assert re.findall(r"Proposed to the (\w+)", box.run("review", cwd=other).stdout) == ["second"]
 
 
 def test_what_is_rejected_after_a_move_stays_rejected_when_it_is_moved_back(box, version):
@@ -134,11 +147,13 @@ def test_what_is_rejected_after_a_move_stays_rejected_when_it_is_moved_back(box,
 
 @pytest.mark.parametrize("has_daemon", [True, False])
 def test_a_pause_holds_in_a_new_clone_at_its_path_and_where_the_repository_went(box, version, has_daemon):
+    box.git("clone", "--bare", box.project, remote := box.root / "remote.git")
+    box.git("remote", "add", "origin", remote)
     box.run("pause")
     if not has_daemon:
         box.stop()
     moved = box.project.rename(box.root / "moved")
-    box.git("clone", moved, box.project, cwd=box.root)
+    box.git("clone", remote, box.project, cwd=box.root)
     box.session()
     if not has_daemon:
         box.start()
@@ -160,6 +175,26 @@ def test_what_is_rejected_in_a_worktree_before_the_moved_repository_is_opened_st
     box.stop()
     box.start()
     assert box.json("review", cwd=worktree) == []
+
+
+def test_an_unrelated_repository_at_the_path_is_neither_paused_nor_told(box, version):
+    box.run("pause")
+    box.run("tell", "Do not push.")
+    shutil.rmtree(box.project)
+    box.stop()
+    box.write(".livectx/rules/team.md", "Use tabs.")
+    box.git("init")
+    assert box.start().session().opening == "livectx: rules updated.\n[.livectx/rules/team.md]\nUse tabs."
+
+
+def test_tools_that_were_started_before_a_move_work_in_the_new_place(box, version):
+    tools = Tools(box)
+    tools.call("propose_rule", text="Before the move.")
+    box.project = box.project.rename(box.root / "moved")
+    tools.call("propose_rule", text="After the move.")
+    tools.handoff(done=["Zebra."])
+    assert re.findall(r"(\w+) the move", box.run("review").stdout) == ["Before", "After"]
+    assert "Zebra." in box.session().opening
 
 
 def test_the_old_path_is_no_problem_once_the_project_is_resumed(box, version):

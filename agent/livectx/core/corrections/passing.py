@@ -38,7 +38,9 @@ class Audience(NamedTuple):
         return cls(root, git.repository(root) or "", git.identity(root) or "")
 
     def includes(self, other: Self) -> bool:
-        return self.root == other.root or (bool(self.repository) and self.repository == other.repository)
+        """Another repository may have taken the path."""
+        is_other = self.identity and other.identity and self.identity != other.identity
+        return not is_other and (self.root == other.root or (self.repository == other.repository != ""))
 
 
 class Instruction(NamedTuple):

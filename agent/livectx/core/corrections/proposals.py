@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -88,6 +88,13 @@ class Proposals:
             stored.waiting.remove(proposal := _find(stored.waiting, root, id))
             stored.rejected = [*stored.rejected, id][-_MOST_REJECTED:]
         self._rejected = [*self._rejected, proposal][-MOST_IN_PROJECT:]
+
+    def move(self, old: str, new: str) -> None:
+        """Give those of a moved project its new root. A damaged file or a full disk is reported elsewhere."""
+        with suppress(LivectxError, OSError):
+            if self.waiting(old):
+                with self._changing() as stored:
+                    stored.waiting = [one._replace(root=new) if one.root == old else one for one in stored.waiting]
 
     def rejected_lately(self) -> list[Proposal]:
         """Only this object remembers their texts, since the disk keeps nothing of a rejected one but its id."""

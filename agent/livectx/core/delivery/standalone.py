@@ -17,6 +17,7 @@ from loguru import logger
 
 from livectx.core.clients import CLIENTS
 from livectx.core.clients.events import Response
+from livectx.core.corrections.proposals import Proposals
 from livectx.core.delivery.guarding import GuardsWithoutDaemon
 from livectx.core.delivery.handling import HookSetup
 from livectx.core.delivery.hook import HookRequest
@@ -70,7 +71,7 @@ class _Projects:
         if self._deadline is not None:
             # One that is slow to answer gives its last good rules.
             await sources.catch_up(max(0, self._deadline - _RESERVED_SECONDS - time.monotonic()))
-        review = ReviewSetup(self._database, AssistantEdits(), _RESERVED_SECONDS / 2)
+        review = ReviewSetup(self._database, AssistantEdits(), _RESERVED_SECONDS / 2, Proposals(self._home).move)
         self._opened = ProjectWorker(root, settings, sources, self._database, review)
         return self._opened
 

@@ -8,6 +8,7 @@ from livectx.core.review.review import ReviewSetup
 from livectx.core.store.database import Database
 from livectx.core.store.moves import bring_here, roots_known_as
 from livectx.core.store.projects import NESTED, ProjectRecord
+from livectx.text.measure import digest
 from livectx.text.paths import folders_below
 
 
@@ -15,6 +16,11 @@ def identity_of(root: str) -> str:
     """A work tree keeps this when it is moved within its file system. It is empty without git."""
     repository = git.identity(root) if git.work_tree(root) == root else None
     return f"{repository}/{os.path.basename(git.own_folder(root))}:{os.stat(root).st_ino}" if repository else ""
+
+
+def origin_of(root: str) -> str:
+    """The clones of one remote share this. A URL may hold a password, so it is hashed."""
+    return digest(git.remote_url(git.config_file(root)) or repr(git.made_at(root)))
 
 
 def folder_id(folder: str) -> str:
@@ -32,7 +38,7 @@ def follow_move(database: Database, root: str, review: ReviewSetup | None) -> No
     known = roots_known_as(database, identity) if (identity := identity_of(root)) else []
     # A folder that is mounted in two places has not moved.
     if known and identity not in map(identity_of, known):
-        bring_here(database, identity, root)
+        bring_here(database, identity, root, review.move_proposals if review else lambda old, new: None)
         if review:
             review.forget_decisions(f"{root}/.git")
 

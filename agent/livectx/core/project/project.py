@@ -8,7 +8,13 @@ from typing import NamedTuple
 from livectx.core.clients.actions import Edit
 from livectx.core.project.history import History
 from livectx.core.project.interest import Interest
-from livectx.core.project.places import follow_move, follow_repository, identity_of, nested_in_other_work_trees
+from livectx.core.project.places import (
+    follow_move,
+    follow_repository,
+    identity_of,
+    nested_in_other_work_trees,
+    origin_of,
+)
 from livectx.core.project.scanner import MANAGED, Scanner
 from livectx.core.project.settings import ProjectSettings
 from livectx.core.review.assistant_calls import AssistantCalls
@@ -20,7 +26,7 @@ from livectx.core.sources.protected import folder_exists
 from livectx.core.sources.source import Source
 from livectx.core.store.database import Database
 from livectx.core.store.moves import keep_for_predecessor
-from livectx.core.store.projects import IDENTITY, LAUNCHES, NESTED, SKILLS, WAITING, ProjectRecord
+from livectx.core.store.projects import IDENTITY, LAUNCHES, NESTED, PAUSE, PAUSED_ORIGIN, SKILLS, WAITING, ProjectRecord
 
 LONGEST_WAIT_SECONDS = 0.25
 
@@ -154,6 +160,7 @@ class Project:
         rule_set = self.read()
         # The folder may have become a repository since it was opened.
         self._note_identity()
+        self.record.set(PAUSED_ORIGIN, origin_of(self.root))
         if version is not None:
             self.history.pause("rolled-back", self.history.find(version), rule_set)
         elif rule_set.pause is None:
@@ -187,6 +194,8 @@ class Project:
         if identity := identity_of(self.root):
             if self.record.get(IDENTITY) not in ("", identity):
                 keep_for_predecessor(self._database, self.root)
+                if self.record.get(PAUSE) and self.record.get(PAUSED_ORIGIN) not in ("", origin_of(self.root)):
+                    self.record.set(PAUSE, None)
             self.record.set(IDENTITY, identity)
 
     def _note_launch(self, launch: Launch, folders: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class ReviewSetup:
     edits: AssistantEdits
     git_seconds: float
     """How long a read waits for git. After that, the changes that git is asked about wait for a later read."""
+    move_proposals: Callable[[str, str], None] = lambda old, new: None
     is_read_only: bool = False
     _decisions: dict[str, Decisions] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from collections.abc import Callable
 
 from livectx.core.store.codec import with_moved_paths
 from livectx.core.store.database import Database
@@ -27,18 +28,24 @@ def roots_known_as(database: Database, identity: str) -> list[str]:
     return [root for (root,) in database.query(_KNOWN_AS, IDENTITY.name, json.dumps(identity))]
 
 
-def bring_here(database: Database, identity: str, root: str) -> None:
-    """What another work tree has left at `root` waits under a name that is no folder's, until that one is found.
+def bring_here(database: Database, identity: str, root: str, on_move: Callable[[str, str], None]) -> None:
+    """`on_move` gets each old and new root, on the database's worker, and so in the order of the moves.
 
+    What another work tree has left at `root` waits under a name that is no folder's, until that one is found.
     It is one transaction, since two folders that were swapped may be opened at the same time.
     """
+
+    def move(connection: sqlite3.Connection, old: str, new: str) -> None:
+        _copy(connection, old, new)
+        _delete(connection, old)
+        on_move(old, new)
 
     def change(connection: sqlite3.Connection) -> None:
         known = [old for (old,) in connection.execute(_KNOWN_AS, (IDENTITY.name, json.dumps(identity)))]
         if known and root not in known:
-            _copy(connection, root, f"{root} until {time.time_ns()}")
-            _copy(connection, known[0], root)
-            _delete(connection, known[0])
+            if connection.execute("SELECT 1 FROM versions WHERE root = ?", (root,)).fetchone():
+                move(connection, root, f"{root} until {time.time_ns()}")
+            move(connection, known[0], root)
 
     database.write(change)
 

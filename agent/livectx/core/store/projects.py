@@ -35,6 +35,8 @@ def _set_of_texts(name: str) -> Field[frozenset[str]]:
 PAUSE = Field[Pause | None]("hold", None, codec.encode_pause, codec.decode_pause)
 IDENTITY = Field[str]("identity", "", str, str)
 """By this it is known again after its folder has been moved."""
+PAUSED_ORIGIN = Field[str]("paused origin", "", str, str)
+"""By this a new clone of the repository that was paused is told from some other repository at its path."""
 PUBLISHED = Field[Mapping[str, str] | None]("published", None, lambda hashes: hashes, codec.decode_hashes)
 """The hash of each rule at the last refresh."""
 LAUNCHES = Field[frozenset[Launch]](
