@@ -82,12 +82,12 @@ class History:
         self._record.set(PAUSE, None)
         self._record.set(PAUSED_SKILLS, ())
 
-    def find(self, start: str) -> RuleSet:
+    def find(self, start: str, in_memory: RuleSet | None = None) -> RuleSet:
         """The version that begins with those digits."""
         found = {entry.version for entry in self._store.entries() if start and entry.version.startswith(start.lower())}
         if len(found) > 1:
             raise LivectxError(f"Several versions begin with {start!r}; give more digits.")
-        if not found or (rule_set := self._store.load(found.pop())) is None:
+        if not found or (rule_set := self._store.load(found.pop(), in_memory)) is None:
             raise LivectxError(f"This project has no version {start!r}; `livectx history` lists them.")
         return rule_set
 
@@ -108,4 +108,5 @@ class History:
     def compare(self, older: str | None, newer: str | None) -> dict[str, Any]:
         """By default the newer is the latest, and the older the one before the latest."""
         recent = [entry.version for entry in self._store.entries()[:2]] or [""]
-        return versions.compare(self.find(older or recent[-1]), self.find(newer or recent[0]))
+        before, after = self.find(older or recent[-1], self._latest), self.find(newer or recent[0], self._latest)
+        return versions.compare(before, after)

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from livectx.core.rules.model import Rule, RuleSet
@@ -28,7 +29,7 @@ class VersionStore:
 
     def add(self, entry: HistoryEntry, rule_set: RuleSet, *, keep: str | None, replacing: bool) -> None:
         """Store a version, with `replacing` in place of the latest. The oldest go, except the one to `keep`."""
-        rules = {rule.identity: rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own}
+        rules = _by_identity(rule_set)
         layout = {
             "managed": [rule.identity for rule in rule_set.managed],
             "native": [
@@ -59,18 +60,19 @@ class VersionStore:
 
         self._database.write(change)
 
-    def load(self, version: str) -> RuleSet | None:
-        """Return None for a version that is not there, or is damaged."""
+    def load(self, version: str, in_memory: RuleSet | None = None) -> RuleSet | None:
+        """Return None for a version that is not there, or is damaged. Rules that are `in_memory` are not decoded."""
+        decode = partial(self._rule_set, _by_identity(in_memory or RuleSet()))
 
         def read() -> RuleSet | None:
             self._added = "", 0, ()  # Reading sets damaged rules aside, and the next version must put them back.
             statement = "SELECT id, layout FROM versions WHERE root = ? AND version = ? ORDER BY id DESC"
             rows = self._database.query(statement, self._root, version)
-            return next(self._database.decode_rows("versions", "id", rows, self._rule_set), None)
+            return next(self._database.decode_rows("versions", "id", rows, decode), None)
 
         return self._database.worker.call(read)
 
-    def _rule_set(self, number: int, stored: str) -> RuleSet:
+    def _rule_set(self, known: Mapping[str, Rule], number: int, stored: str) -> RuleSet:
         layout, items = json.loads(stored), ItemStore(self._database)
         # The first launch is always in the project's folder, which may have been moved since.
         old = next((codec.decode_launch(launch).folder for launch, _ in layout["native"]), self._root)
@@ -79,7 +81,7 @@ class VersionStore:
             return value if old == self._root else codec.with_moved_paths(value, old, self._root)
 
         def rule(name: str, item: str, content: str) -> tuple[str, Rule]:
-            return name, codec.decode_rule(here(json.loads(content)), items.get([item])[0].blocks)
+            return name, known.get(name) or codec.decode_rule(here(json.loads(content)), items.get([item])[0].blocks)
 
         rows = self._database.query("SELECT * FROM rules WHERE hash IN (SELECT atom FROM json_tree(?))", stored)
         rules = dict(self._database.decode_rows("rules", "hash", rows, rule))
@@ -91,6 +93,10 @@ class VersionStore:
 def prune_rules(connection: sqlite3.Connection) -> None:
     used = "SELECT atom FROM versions, json_tree(layout) WHERE json_tree.type = 'text'"
     connection.execute(f"DELETE FROM rules WHERE hash NOT IN ({used})")
+
+
+def _by_identity(rule_set: RuleSet) -> dict[str, Rule]:
+    return {rule.identity: rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own}
 
 
 def _rule_row(rule: Rule) -> tuple[str, str, str]:
