@@ -2,12 +2,12 @@
 
 import os
 import sys
-from functools import cache
 
 import click
 
 from livectx.cli.options import counted, json_option, plain, print_json
 from livectx.cli.overview import livectx
+from livectx.plumbing.grouping import grouped
 from livectx.plumbing.home import Home
 from livectx.text.annotations import annotation
 
@@ -36,20 +36,13 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
         raise click.UsageError("Give --github or --json, not both.")
     home = Home.from_environment()
     config = load_config(home)
-
-    @cache
-    def checker(root: str) -> Checker:
-        settings = ProjectSettings.find(root, config.model_copy(update={"exclude": ()}), frozenset())
-        return Checker(Project(root, settings, [FolderSource(home, config), FollowedSource(home, config)], Database()))
-
     found, caveats = set[Finding](), set[str]()
-    for given in paths or (project_root("."),):
-        # The last name stays as it is, since a rule file may be a link.
-        folder, name = os.path.split(os.path.abspath(given))
-        path = os.path.realpath(given) if os.path.isdir(given) else os.path.join(os.path.realpath(folder), name)
-        of_project = checker(rules_root(path))
-        found.update(of_project.check(path))
-        caveats.add(of_project.staleness.caveat)
+    for root, own in grouped(map(_resolved, paths or (project_root("."),)), rules_root).items():
+        settings = ProjectSettings.find(root, config.model_copy(update={"exclude": ()}), frozenset())
+        project = Project(root, settings, [FolderSource(home, config), FollowedSource(home, config)], Database())
+        checker = Checker(project, own)
+        found.update(checker.findings())
+        caveats.add(checker.staleness.caveat)
     for caveat in sorted(filter(None, caveats)):
         click.echo(annotation("warning", plain(caveat)) if github else plain(caveat), err=True)
     findings = [finding._replace(path=os.path.relpath(finding.path)) for finding in sorted(found)]
@@ -62,3 +55,9 @@ def check(paths: tuple[str, ...], github: bool, as_json: bool) -> None:
             click.echo(annotation("error", text, file=plain(path), line=line, title="livectx") if github else text)
         click.echo(f"{counted(len(findings), 'problem')} found.")
     sys.exit(bool(findings))
+
+
+def _resolved(path: str) -> str:
+    """A file's last name stays as it is, since a rule file may be a link."""
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), name)

@@ -82,6 +82,18 @@ def test_any_file_can_be_named_and_so_can_the_users_own_rules(box):
     assert found(box, box.home / "rules") == [("../u/.livectx/rules/a.md", 3, "front-matter")]
 
 
+def test_named_paths_get_their_part_of_what_the_whole_project_gets(box):
+    box.git("init")
+    for name in ("CLAUDE.md", "src/CLAUDE.md", "web/CLAUDE.md"):
+        box.write(name, f"Start {name} at `src/app.py`.\n\nUse {KEY}.")
+    box.commit()
+    box.git("rm", "src/app.py")
+    whole = found(box)
+    assert [kind for _, _, kind in whole] == ["stale", "credential"] * 3
+    assert found(box, "src/CLAUDE.md") == whole[2:4]
+    assert found(box, "CLAUDE.md", "web") == whole[:2] + whole[4:]
+
+
 def test_an_unusual_name_is_no_problem_if_the_file_is_loaded_or_may_be_no_rule(box):
     names = ("claude.md", "gemini.md", ".livectx/rules/a.MD", ".livectx/rules/b.markdown", ".claude/rules/c.md.bak")
     for number, name in enumerate(names):

@@ -7,7 +7,7 @@ from support.clone import Reader
 
 
 def findings(box):
-    return [(one.line, one.message) for one in Checker(Reader(box).project).check(str(box.project))]
+    return [(one.line, one.message) for one in Checker(Reader(box).project, [str(box.project)]).findings()]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def findings(box, monkeypatch):
     (rule,) = project().read().managed
     stored = replace(rule, origin="qdrant:money", name="money", text="Use cents.")
     sync_mirrors(Plan(root, frozenset({"cursor", "copilot", "agents"}), frozenset(), bool), [rule, stored])
-    return lambda: [(one.path.removeprefix(f"{root}/"), one.message) for one in Checker(project()).check(root)]
+    return lambda: [(one.path.removeprefix(f"{root}/"), one.message) for one in Checker(project(), [root]).findings()]
 
 
 def test_current_and_reformatted_mirrors_and_those_of_another_store_are_no_finding(box, findings):

@@ -55,8 +55,9 @@ class Finding(NamedTuple):
 
 
 class Checker:
-    def __init__(self, project: Project) -> None:
-        self._root = project.root
+    def __init__(self, project: Project, paths: Sequence[str]) -> None:
+        """Each path is a file, whether or not it is a rule of the project, or a folder with rule files."""
+        self._root, self._paths = project.root, paths
         self._folders, self._marked, _ = project.survey()
         self._shared = project.settings.bounds.shared
         self._scan = Scan(project.root, project.settings.bounds, Disk(), Memo())
@@ -65,8 +66,17 @@ class Checker:
         self._rule_set: RuleSet = project.read()
         self._rules = (*self._rule_set.rules, *self._rule_set.skills.values())
 
-    def check(self, path: str) -> list[Finding]:
-        """A file, whether or not it is a rule of the project, or the rule files in a folder."""
+    def findings(self) -> list[Finding]:
+        return sorted({finding for path in self._paths for finding in self._findings_in(path)})
+
+    @cached_property
+    def staleness(self) -> Staleness:
+        return find_stale(self._root, self._rules, self._is_asked_for)
+
+    def _is_asked_for(self, path: str) -> bool:
+        return any(is_within(path, given) for given in self._paths)
+
+    def _findings_in(self, path: str) -> list[Finding]:
         known = [finding for finding in self._project_findings if is_within(finding.path, path)]
         if os.path.isdir(path):
             # The user's own rules belong to no project.
@@ -75,17 +85,13 @@ class Checker:
         else:
             personal, paths = False, [] if known else [path]
         of_texts = (finding for one in paths for finding in self._text_findings(one, personal=personal))
-        return sorted({*known, *of_texts, *self._name_findings(path)})
-
-    @cached_property
-    def staleness(self) -> Staleness:
-        return find_stale(self._root, self._rules)
+        return [*known, *of_texts, *self._name_findings(path)]
 
     @cached_property
     def _project_findings(self) -> list[Finding]:
         """Only the project's own files, since the user's would not be there in CI."""
         own = {rule.path: rule for rule in self._rules if rule.path and is_within(rule.path, self._root)}
-        findings = [finding for path in own for finding in self._text_findings(path)]
+        findings = [finding for path in own if self._is_asked_for(path) for finding in self._text_findings(path)]
         seen = {finding.message for finding in findings}
         faulty = {mark.problem: mark for mark in guard_set(self._rule_set).faulty}
         for problem in (problem for problem in self._rule_set.problems if problem.source[0] not in "/~"):
@@ -112,11 +118,15 @@ class Checker:
             files += Git(self._root).files_not_checked_out()
         return sorted(files)
 
+    @cached_property
+    def _has_only_rules(self) -> bool:
+        return all(map(_NO_SOURCE.search, self._files))
+
     def _matches_a_file(self, scope: Scope) -> bool:
         """The search begins at the folder that the first glob names, where a match nearly always is."""
         folder = _LEADING_FOLDER.match(scope.globs[0])
         start = bisect_left(self._files, f"{scope.folder}/{folder[0]}") if folder else 0
-        return any(map(scope.matches, self._files[start:] + self._files[:start]))
+        return any(scope.matches(self._files[at]) for at in chain(range(start, len(self._files)), range(start)))
 
     def _has_folder(self, folder: str) -> bool:
         return os.path.isdir(folder) or any(is_within(path, os.path.normpath(folder)) for path in self._files)
@@ -160,7 +170,7 @@ class Checker:
     def _unmatched_globs(self, rule: Rule, text: str) -> Iterator[Remark]:
         scope = rule.scope
         # In a repository of nothing but rules, every glob is waiting for some other project.
-        if not (scope and scope.globs) or rule.personal or all(map(_NO_SOURCE.search, self._files)):
+        if not (scope and scope.globs) or rule.personal or self._has_only_rules:
             return
         idle = [glob for glob in scope.globs if glob[0] != "!"] or list(scope.globs)
         idle = [glob for glob in idle if not self._matches_a_file(scope._replace(globs=(glob,)))]

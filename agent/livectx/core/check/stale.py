@@ -1,7 +1,7 @@
 """Rules that have gone stale: they name what git once had, and what is there no longer."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +28,15 @@ class Staleness(NamedTuple):
     """A sentence for the user that says why there may be more than was found."""
 
 
-def find_stale(root: str, rules: Iterable[Rule]) -> Staleness:
+def find_stale(root: str, rules: Iterable[Rule], is_asked_for: Callable[[str], bool] = lambda path: True) -> Staleness:
     """Only the project's own rules are judged. Outside a git repository, nothing is found."""
     own = {rule.real_path or rule.path: rule for rule in rules if is_of_project(rule, root)}
     if not (own and (top := work_tree(root))):
         return Staleness([])
     try:
         past = PastFiles(Git(top))
-        return Staleness(_Judge(root, past).findings(own.values()), _caveat(past))
+        judged = (rule for rule in own.values() if is_asked_for(rule.path or ""))
+        return Staleness(_Judge(root, past).findings(judged), _caveat(past))
     except (GitError, OSError) as error:
         return Staleness([], f"Stale rules were not looked for: {error}")
 
