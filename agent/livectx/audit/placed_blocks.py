@@ -1,6 +1,7 @@
 """A rule's blocks, each with the lines that it has in the rule's file. Pure."""
 
 from bisect import bisect_right
+from functools import cache
 from typing import NamedTuple
 
 from livectx.core.rules.marks import read_marks
@@ -25,6 +26,8 @@ def file_text_of(rule: Rule) -> str:
     return rule.file_text or rule.text
 
 
+# An audit goes through all rules to suggest marks, and again to count statements.
+@cache
 def placed_blocks(rule: Rule) -> list[PlacedBlock]:
     """A block that the text repeats word for word stands only at its first place."""
     text = _own_lines(rule)

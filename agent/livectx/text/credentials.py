@@ -26,6 +26,7 @@ _PATTERNS = {
     "a password in a sentence": _IN_A_SENTENCE,
     "a secret": r"(?i:secret|token|(?:api|access|secret)[_-]?key)" + _IS + r"(?P<secret>[\w+/=-]{16,})",
 }
+_COMPILED = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _PATTERNS.items()}
 _PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|^[$<{]|your|placeholder|changeme|redacted")
 
 
@@ -36,8 +37,8 @@ def find_credentials(line: str) -> Iterator[str]:
 
 def credential_spans(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
     """The kind of each, and where its secret part lies. They come by kind, and may overlap."""
-    for kind, pattern in _PATTERNS.items():
-        for found in re.finditer(pattern, text, re.ASCII):
+    for kind, pattern in _COMPILED.items():
+        for found in pattern.finditer(text):
             secret = found.groupdict().get("secret")
             # Without a known prefix, only a mix of letters and digits tells a secret from a word.
             plausible = secret is None or (re.search(r"\d", secret) and re.search("[A-Za-z]", secret))

@@ -117,10 +117,11 @@ def possible_paths(reference: Reference, bases: list[str]) -> list[str]:
 
 
 def _in_sentence(sentence: str, first_line: int) -> Iterator[Reference]:
-    if _SAYS_IT_IS_GONE.search(" ".join(_PIECE.sub("it", sentence).split())):
+    pieces = list(_PIECE.finditer(sentence))
+    if not pieces or _SAYS_IT_IS_GONE.search(" ".join(_PIECE.sub("it", sentence).split())):
         return
     end, is_excused = 0, False
-    for piece in _PIECE.finditer(sentence):
+    for piece in pieces:
         before, end = sentence[end : piece.start()].replace("\n", " "), piece.end()
         is_excused = bool(_NEED_NOT_BE_THERE.search(before[-60:]) or (is_excused and _JOINS_A_LIST.fullmatch(before)))
         line = first_line + sentence.count("\n", 0, piece.start())
