@@ -1,5 +1,6 @@
 """What a dump keeps, and what becomes of the times in an edited export."""
 
+import json
 from contextlib import closing
 
 import pytest
@@ -7,7 +8,9 @@ import pytest
 from livectx.memory import inspection, sql
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef
+from livectx.memory.schema import BUILT_IN, THOUGHTS
 from livectx.memory.transfer.import_export import export, import_source
+from livectx.memory.transfer.json_files import make_files
 
 
 @pytest.fixture
@@ -47,3 +50,14 @@ def test_edited_times_go_to_utc(memories, tmp_path, as_files):
     imported(two, target)
     assert two.query("SELECT created_at FROM timeline_thoughts") == [{"created_at": "2026-03-01T10:00:00.000Z"}]
     assert inspection.check(two)[0] == []
+
+
+def test_each_imported_row_gets_its_own_class_whatever_its_neighbours_have(memories, tmp_path):
+    (memory, _), source = memories, tmp_path / "sessions.json"
+    given = [None, "local", "local", None, "internal", "local", "internal", None, "local"]
+    thoughts = [{"content": f"Note {number}.", "classification": klass} for number, klass in enumerate(given)]
+    source.write_text(json.dumps([{"name": "Work", "thoughts": thoughts}]))
+    imported(memory, source)
+    (session,) = make_files(memory)["sessions"]["sessions"]
+    usual = BUILT_IN[THOUGHTS].klass
+    assert [one["classification"] for one in session["thoughts"]] == [klass or usual for klass in given]

@@ -19,6 +19,7 @@ CLASS_FIELD = "_class"
 _IDENTIFYING = ("created_at", "thread_id", "name", "content", "hostname", "title", "session_id")
 # An id above this is a random one, from another livectx, and is kept.
 _LARGEST_SERIAL = 2**32
+_LONGEST_RUN = 1000
 
 
 @dataclass
@@ -49,8 +50,9 @@ class _Ids:
         referenced = {target for links in REFERENCES.values() for target in links.values()}
         for source in (source for source in sources if source.table in referenced and not exact):
             for row in source.rows():
+                new = self.own(source.table, row)
                 for scope in self._scopes(source, row):
-                    self._known.setdefault((source.table, str(row.get("id")), *scope), self.own(source.table, row))
+                    self._known.setdefault((source.table, str(row.get("id")), *scope), new)
 
     def own(self, table: str, row: Row) -> int:
         old = row.get("id")
@@ -77,10 +79,15 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
     tally, total = Tally(), sum(source.size for source in sources)
     for source in sources:
         table, seen, dropped = writer.tables[source.table], set[str](), set[str]()
+        class_of_run: Class | None = None
         for number, given in enumerate(source.rows(), 1):
             klass: Class | None = given.pop(CLASS_FIELD, None)
             if klass not in (None, *CLASSES):
                 raise LivectxError(f"Row {number} for {table.name} has a `{CLASS_FIELD}` that is no class; rename it.")
+            # Rows of one class are settled together, or the text index would be written out for each.
+            if klass != class_of_run or number % _LONGEST_RUN == 0:
+                writer.settle(class_of_run)
+                class_of_run = klass
             row = _fitted(source, table, given, ids, dropped)
             if missing := [c.name for c in table.columns if (c.required or c.name in table.key) and c.name not in row]:
                 raise LivectxError(
@@ -88,7 +95,6 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
                 )
             key = [row[name] for name in table.key]
             added = bool(writer.put(table.name, row, replacing=False))
-            writer.settle(klass)
             if not added and encode(key) in seen:
                 tally.notes.append(f"Row {number} for {table.name} repeats an earlier one, and was taken once.")
             seen.add(encode(key))
@@ -96,6 +102,7 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
             if read_row(writer.connection, table, key) is None:
                 raise LivectxError(f"Row {number} for {table.name} did not arrive, so nothing was imported.")
             advance(total)
+        writer.settle(class_of_run)
         if dropped:
             tally.notes.append(f"{table.name} has no place for {', '.join(sorted(dropped))}; --map can rename columns.")
     expected = {name: sum(s.size for s in sources if s.table == name) for name in {s.table for s in sources}}
@@ -107,7 +114,8 @@ def merge_rows(writer: Writer, sources: list[Source], advance: Callable[[int], N
 
 
 def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[str]) -> Row:
-    row = {name: _plain(value) for name, value in given.items() if name in table.names and value is not None}
+    names, values = table.names, {name: value for name, value in given.items() if value is not None}
+    row = {name: _plain(value) for name, value in values.items() if name in names}
     if any(c.name == "id" and c.default == RANDOM_ID for c in table.columns) and (
         table.name in BUILT_IN or "id" not in row
     ):
@@ -121,9 +129,8 @@ def _fitted(source: Source, table: Table, given: Row, ids: _Ids, dropped: set[st
             row[name] = stamp(moment if moment < 1e11 else moment / 1000)
         elif isinstance(moment, str):
             row[name] = in_utc(moment)
-    extra = {name: value for name, value in given.items() if name not in (*table.names, "id") and value is not None}
-    metadata = parsed(row.get("metadata", "{}"))
-    if extra and "metadata" in table.names and isinstance(metadata, dict):
+    extra = {name: value for name, value in values.items() if name not in names and name != "id"}
+    if extra and "metadata" in names and isinstance(metadata := parsed(row.get("metadata", "{}")), dict):
         row["metadata"] = _plain(extra | metadata)
     else:
         dropped.update(extra)
