@@ -245,3 +245,12 @@ def test_a_time_with_an_offset_is_stored_in_utc(box):
     box.run("memory", "import", "context.json")
     with closing(sqlite3.connect(box.home / "data/memory.db")) as stored:
         assert stored.execute("SELECT created_at FROM timeline_context").fetchall() == [("2026-01-01T21:30:00.000Z",)]
+
+
+def test_thoughts_without_ids_get_those_of_the_first_release_so_that_none_is_imported_twice(box, tools):
+    box.write("sessions.json", json.dumps([{"name": "s", "thoughts": [{"content": "a"}, {"content": "b"}]}]))
+    box.run("memory", "import", "sessions.json")
+    assert tools.rows("SELECT id, parent_thought_id AS parent FROM timeline_thoughts ORDER BY content") == [
+        {"id": 2204859820489791, "parent": None},
+        {"id": 5189159549033670, "parent": 2204859820489791},
+    ]

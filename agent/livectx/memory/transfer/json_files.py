@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from livectx.memory.database import Memory
 from livectx.memory.projects import ProjectRef, ensure, project_named
@@ -18,6 +18,16 @@ from livectx.plumbing.errors import LivectxError, NewerFormatError
 NAMES = ("sessions", "decisions", "context")
 _FORMAT = 1
 _PROJECTS, _POSITION = "timeline_projects", "timeline_thread_position"
+
+
+class _ThoughtId(NamedTuple):
+    """A session without an id has its whole text for one, which each of its thoughts must share and not copy."""
+
+    session: object
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.session}/{self.number}"
 
 
 def make_files(memory: Memory) -> dict[str, Row]:
@@ -98,7 +108,7 @@ def merge_files(writer: Writer, given: Mapping[str, Row], here: ProjectRef, adva
     def thoughts_of(session: Row) -> Iterator[Row]:
         parent = None
         for number, thought in enumerate(session.pop("thoughts", ())):
-            own = {"id": f"{session['id']}/{number}", "thread_id": session["id"]}
+            own = {"id": _ThoughtId(session["id"], number), "thread_id": session["id"]}
             row = own | ({} if "id" in thought else {"parent_thought_id": parent}) | prepared(thought)
             parent = row["id"]
             yield row

@@ -14,6 +14,7 @@ from livectx.memory.rows import Writer, read_row
 from livectx.memory.schema import BUILT_IN, CLASSES, PRIVATE, RANDOM_ID, REFERENCES, Class, Table, stamp
 from livectx.memory.versions import Row, encode, parsed
 from livectx.plumbing.errors import LivectxError
+from livectx.text.measure import digest
 
 CLASS_FIELD = "_class"
 _IDENTIFYING = ("created_at", "thread_id", "name", "content", "hostname", "title", "session_id")
@@ -50,9 +51,10 @@ class _Ids:
         referenced = {target for links in REFERENCES.values() for target in links.values()}
         for source in (source for source in sources if source.table in referenced and not exact):
             for row in source.rows():
-                new = self.own(source.table, row)
+                # An old id may be long.
+                old, new = digest(str(row.get("id"))), self.own(source.table, row)
                 for scope in self._scopes(source, row):
-                    self._known.setdefault((source.table, str(row.get("id")), *scope), new)
+                    self._known.setdefault((source.table, old, *scope), new)
 
     def own(self, table: str, row: Row) -> int:
         old = row.get("id")
@@ -64,7 +66,8 @@ class _Ids:
 
     def referred(self, source: Source, row: Row, table: str, old: object) -> object:
         """Two tables or threads may use one id, and a reference then means the nearest."""
-        keys = ((table, str(old), *scope) for scope in self._scopes(source, row))
+        name = digest(str(old))
+        keys = ((table, name, *scope) for scope in self._scopes(source, row))
         return next((self._known[key] for key in keys if key in self._known), old)
 
     @staticmethod
