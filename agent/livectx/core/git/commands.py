@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from livectx.core.git import own_folder
 from livectx.core.rules.model import MOST_RULE_BYTES
 from livectx.text.measure import one_line
 
@@ -220,6 +221,8 @@ class Git:
 
     def files_not_checked_out(self) -> list[str]:
         """Return the whole paths of those that a sparse checkout leaves out."""
+        if not os.path.exists(os.path.join(own_folder(self.work_tree), "info", "sparse-checkout")):
+            return []
         entries = self._text("ls-files", "-z", "-t").split("\0")
         return [os.path.join(self.work_tree, entry[2:]) for entry in entries if entry.startswith("S ")]
 
