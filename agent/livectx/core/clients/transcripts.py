@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Self
 
 from livectx.core.clients.values import Json, text_at
+from livectx.plumbing.cached import cached_property
 
 _RECENT_BYTES = 4 * 1024 * 1024
 _MOST_RECENT_ENTRIES = 20
@@ -25,8 +26,7 @@ class Transcript:
     """
 
     def __init__(self, path: str) -> None:
-        # No `cached_property` here: in Python 3.11 all objects share its lock, and one stuck file would stop all.
-        self._path, self._descriptor, self._size, self._end = path, -1, 0, 0
+        self._path, self._descriptor, self._size = path, -1, 0
 
     def __enter__(self) -> Self:
         with suppress(OSError):
@@ -47,11 +47,10 @@ class Transcript:
             raise FileNotFoundError(self._path)
         return self._size
 
-    @property
+    @cached_property
     def end(self) -> int:
         """Where its last whole line ends."""
-        self._end = self._end or self.rfind(b"\n") + 1
-        return self._end
+        return self.rfind(b"\n") + 1
 
     def read(self, start: int, end: int) -> bytes:
         return os.pread(self._descriptor, max(0, min(end, self.size) - start), start)
