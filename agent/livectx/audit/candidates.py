@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 def distinct_rules(rule_set: RuleSet) -> list[Rule]:
     """Clients may read one file under several names."""
-    return list({rule.real_path or rule.origin: rule for rule in reversed(list(rule_set.rules))}.values())[::-1]
+    return list({rule.file: rule for rule in reversed(list(rule_set.rules))}.values())[::-1]
 
 
 def existing(rule_set: RuleSet) -> Iterator[Candidate]:

@@ -57,7 +57,7 @@ def _always_loaded(root: str, rule_set: RuleSet, clients: Sequence[str], budget:
     by_file: dict[str, dict[str, StartingRule]] = {}
     for client in clients:
         for one in starting_rules(root, rule_set, client, budget):
-            by_file.setdefault(one.rule.real_path or one.rule.origin, {})[client] = one
+            by_file.setdefault(one.rule.file, {})[client] = one
     for by_client in by_file.values():
         largest = max(by_client.values(), key=lambda one: one.tokens)
         yield FileCost(largest.rule.origin, largest.tokens, tuple(by_client), 0, _advice(by_client))

@@ -109,7 +109,7 @@ class Checker:
 
     @cached_property
     def _readers(self) -> dict[str | None, list[Rule]]:
-        return grouped(chain(self._rule_set.managed, *self._rule_set.native.values()), lambda rule: rule.path)
+        return grouped(self._rule_set.with_repeats, lambda rule: rule.path)
 
     @cached_property
     def _files(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Whom a rule file reaches."""
 
 import os
-from itertools import chain
 
 from livectx.core.project.project import Project
 from livectx.core.project.settings import ProjectSettings
@@ -21,7 +20,7 @@ def limit_of_reach(home: Home, path: str, root: str) -> str | None:
     project.survey()
     rule_set = project.read().disk
     # The file is a rule for each way in which it is read.
-    rules = [rule for rule in chain(rule_set.managed, *rule_set.native.values()) if rule.real_path == real_path]
+    rules = [rule for rule in rule_set.with_repeats if rule.real_path == real_path]
     if not rules:
         return "No client reads that file"
     if all(rule.on_request for rule in rules):

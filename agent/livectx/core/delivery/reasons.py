@@ -23,8 +23,8 @@ def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int
     candidates: dict[str, tuple[Rule, str | None]] = {}
     for rule, absence in rules_for(session, rule_set):
         # A shared file may be there once for each of several folders, and one in the view is enough.
-        if (file := rule.real_path or rule.origin) not in candidates or absence is None:
-            candidates[file] = rule, absence
+        if rule.file not in candidates or absence is None:
+            candidates[rule.file] = rule, absence
     for rule, absence in candidates.values():
         if rule.state == "unreadable":
             continue
@@ -40,7 +40,7 @@ def explain(session: Session, rule_set: RuleSet, standing: Standing, budget: int
         else:
             yield RuleStanding(rule, True, _how_it_came(session, rule))
     for rule in rule_set.rules:
-        if (rule.real_path or rule.origin) not in candidates:
+        if rule.file not in candidates:
             where = " from the folder that it was started in" if rule.is_for(session.key.client) else ""
             yield _outside_view(rule, standing, f"it is not a file that {session.key.client} loads{where}")
     for rule in rule_set.disk.rules:

@@ -115,7 +115,7 @@ def rules_for(session: Session, rule_set: RuleSet) -> Iterator[tuple[Rule, str |
         yield rule, None if origin in session.context.skills else "the session has not loaded this skill"
     mirrors = {rule.origin: rule for rule in rule_set.disk.native.get(session.launch, ()) if rule.kind is MIRROR}
     # A managed rule that the client reaches by a link or an import of its own is native for that client.
-    own = {rule.real_path or rule.origin for rule in native}
+    own = {rule.file for rule in native}
     for rule in rule_set.managed:
         if rule.real_path in own:
             continue

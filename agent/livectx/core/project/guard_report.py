@@ -93,4 +93,4 @@ def report_guards(root: str, rule_set: RuleSet, store: GuardStore) -> Json:
 
 
 def _place_in_file(guard: Guard) -> object:
-    return guard.rule.real_path or guard.origin, guard.mark, guard.occurrence
+    return guard.rule.file, guard.mark, guard.occurrence

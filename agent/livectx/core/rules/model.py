@@ -252,6 +252,11 @@ class RuleSet:
         differing += changed_origins(*skills)
         return [origin for origin in differing if all(origin != change.origin for change in self.held_changes)]
 
+    @property
+    def with_repeats(self) -> tuple[Rule, ...]:
+        """The managed rules, and each native one as often as launches read it."""
+        return (*self.managed, *(rule for own in self.native.values() for rule in own))
+
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         """Each rule once: absolute ones first, then by priority, then in the order of loading."""
@@ -270,7 +275,7 @@ class RuleSet:
     @cached_property
     def unusable(self) -> list[str]:
         """The rules whose present text reaches no session, since it cannot be used."""
-        rules = (rule for own in (self.managed, *self.native.values()) for rule in own)
+        rules = self.with_repeats
         return sorted({*self.unreadable, *(rule.origin for rule in rules if rule.state != "current")})
 
     @cached_property

@@ -96,7 +96,7 @@ def prune_rules(connection: sqlite3.Connection) -> None:
 
 
 def _by_identity(rule_set: RuleSet) -> dict[str, Rule]:
-    return {rule.identity: rule for own in (rule_set.managed, *rule_set.native.values()) for rule in own}
+    return {rule.identity: rule for rule in rule_set.with_repeats}
 
 
 def _rule_row(rule: Rule) -> tuple[str, str, str]:
